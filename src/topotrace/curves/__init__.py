@@ -1,0 +1,1 @@
+"""Regions, their closed curves, and the way to pixels and back."""

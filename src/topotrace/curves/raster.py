@@ -1,0 +1,80 @@
+"""Regions to pixels. A pixel belongs to a region if its centre does."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from topotrace.compiled import inlined, kernel
+from topotrace.curves.region import Region, numbered
+from topotrace.errors import TopoTraceError
+
+Window = tuple[slice, slice]
+
+
+def to_labels(regions: Iterable[Region], shape: Sequence[int]) -> np.ndarray:
+    """Paint regions into a label image of `shape`; contested pixels go to the earlier region.
+
+    Regions without a label are numbered in order. With more than two axes, each region lands on
+    its own plane. The type is uint16, or wider where the labels need it.
+    """
+    regions = numbered(regions)
+    largest = max((region.label or 0 for region in regions), default=0)
+    labels = np.zeros(tuple(shape), np.promote_types(np.min_scalar_type(largest), np.uint16))
+    for region in reversed(regions):
+        plane = labels if labels.ndim == 2 else plane_of(labels, region)
+        window, mask = rasterise(region, plane.shape)
+        plane[window][mask] = region.label
+    return labels
+
+
+def plane_of(stack: np.ndarray, region: Region) -> np.ndarray:
+    """A view of the plane of `stack` that the region lies in."""
+    view = np.moveaxis(stack, region.axes or (-2, -1), (-2, -1))
+    if len(region.plane) != stack.ndim - 2 or not all(
+        0 <= index < size for index, size in zip(region.plane, view.shape, strict=False)
+    ):
+        raise TopoTraceError(
+            f"A region on plane {region.plane} does not fit shape {stack.shape}. "
+            "For one image, give its height and width only."
+        )
+    return view[region.plane]
+
+
+def rasterise(region: Region, shape: Sequence[int]) -> tuple[Window, np.ndarray]:
+    """The region's bounding window within `shape`, and its mask there."""
+    top, left = np.clip(np.floor(region.outline.min(0)), 0, shape).astype(int)
+    bottom, right = np.clip(np.floor(region.outline.max(0)) + 1, 0, shape).astype(int)
+    mask = np.zeros((bottom - top, right - left), bool)
+    for ring in region.rings:
+        _mark_crossings(ring, top, left, mask)
+    _fill_between_crossings(mask)
+    return (slice(top, bottom), slice(left, right)), mask
+
+
+@inlined
+def first_column_past(row: int, r0: float, c0: float, r1: float, c1: float) -> int:
+    """The first pixel of `row` to the right of a side. As in ImageJ, a centre on it is not."""
+    if r1 < r0:
+        r0, c0, r1, c1 = r1, c1, r0, c0
+    return int(np.floor(c0 + (row - r0) * (c1 - c0) / (r1 - r0))) + 1
+
+
+@kernel
+def _mark_crossings(ring: np.ndarray, top: int, left: int, mask: np.ndarray) -> None:
+    height, width = mask.shape
+    for i in range(len(ring)):
+        r0, c0, r1, c1 = ring[i - 1, 0], ring[i - 1, 1], ring[i, 0], ring[i, 1]
+        first, last = max(np.ceil(min(r0, r1)), top), min(np.ceil(max(r0, r1)), top + height)
+        for row in range(int(first), int(last)):
+            column = max(first_column_past(row, r0, c0, r1, c1) - left, 0)
+            if column < width:
+                mask[row - top, column] = not mask[row - top, column]
+
+
+@kernel
+def _fill_between_crossings(mask: np.ndarray) -> None:
+    for row in range(mask.shape[0]):
+        inside = False
+        for column in range(mask.shape[1]):
+            inside = inside != mask[row, column]
+            mask[row, column] = inside

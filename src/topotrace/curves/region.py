@@ -1,0 +1,98 @@
+"""The one currency of all methods."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from topotrace.curves.rings import side_lengths
+from topotrace.errors import TopoTraceError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Region:
+    """One piece of an object: a polygon with holes, in (row, column) pixel centres.
+
+    Parameters
+    ----------
+    outline : (N, 2) array
+        In either direction. A repeated end point is dropped.
+    holes : sequence of (N, 2) arrays
+    label : int, optional
+        The object's id. The pieces of one object share it.
+    score : float, optional
+        How object-like TOP found it; higher is better.
+    plane : tuple of int
+        In a stack, the indices along the axes that the region does not lie in.
+    axes : pair of int, optional
+        In a stack, the two axes that it lies in, unless they are the last two.
+    """
+
+    outline: np.ndarray
+    holes: Sequence[np.ndarray] = ()
+    _: KW_ONLY
+    label: int | None = None
+    score: float | None = None
+    plane: tuple[int, ...] = ()
+    axes: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outline", _as_ring(self.outline, "outline"))
+        object.__setattr__(self, "holes", tuple(_as_ring(hole, "hole") for hole in self.holes))
+        object.__setattr__(self, "plane", tuple(map(int, np.atleast_1d(self.plane))))
+        if self.label is not None:
+            if self.label < 1 or self.label != int(self.label):
+                raise TopoTraceError(f"A label is a whole number from 1 up, not {self.label}.")
+            object.__setattr__(self, "label", int(self.label))
+
+    def __repr__(self) -> str:
+        return f"Region({len(self.outline)} points, {len(self.holes)} holes, label={self.label})"
+
+    @property
+    def rings(self) -> tuple[np.ndarray, ...]:
+        return (self.outline, *self.holes)
+
+    @cached_property
+    def polygon(self) -> shapely.Polygon:
+        """For shapely, whose x is our row."""
+        return shapely.Polygon(self.outline, self.holes)
+
+    @cached_property
+    def area(self) -> float:
+        return float(self.polygon.area)
+
+    @cached_property
+    def perimeter(self) -> float:
+        """The length of the outline and of the holes' edges."""
+        return float(sum(side_lengths(ring).sum() for ring in self.rings))
+
+    def but(self, **changes: Any) -> "Region":
+        return replace(self, **changes)
+
+    def shaped(self, polygon: shapely.Polygon) -> "Region":
+        """The same object with another geometry."""
+        outline, *holes = map(shapely.get_coordinates, shapely.get_rings(polygon))
+        return self.but(outline=outline, holes=holes)
+
+
+def _as_ring(points: Any, name: str) -> np.ndarray:
+    ring = np.array(points, dtype=float, order="C")
+    if ring.ndim != 2 or ring.shape[1] != 2:
+        raise TopoTraceError(f"A region's {name} must have shape (N, 2), not {ring.shape}.")
+    if len(ring) > 3 and ring[0, 0] == ring[-1, 0] and ring[0, 1] == ring[-1, 1]:
+        ring = ring[:-1]
+    if len(ring) < 3 or not np.isfinite(ring).all():
+        raise TopoTraceError(f"A region's {name} needs three or more points, all finite.")
+    ring.flags.writeable = False
+    return ring
+
+
+def numbered(regions: Iterable[Region]) -> list[Region]:
+    """The regions, those without a label given the lowest free ones in order."""
+    regions = list(regions)
+    taken = {region.label for region in regions}
+    free = (label for label in range(1, len(regions) + 1) if label not in taken)
+    return [region if region.label else region.but(label=next(free)) for region in regions]

@@ -1,0 +1,36 @@
+"""Closed curves as (N, 2) arrays of (row, column), the end point not repeated."""
+
+import numpy as np
+
+from topotrace.compiled import kernel
+
+
+@kernel
+def signed_area(ring: np.ndarray) -> float:
+    """Positive for an outline in our orientation, whose outward normal is (d_column, -d_row)."""
+    total = 0.0
+    for i in range(len(ring)):
+        total += (ring[i - 1, 0] - ring[0, 0]) * (ring[i, 1] - ring[0, 1])
+        total -= (ring[i, 0] - ring[0, 0]) * (ring[i - 1, 1] - ring[0, 1])
+    return total / 2
+
+
+def closed(ring: np.ndarray) -> np.ndarray:
+    return np.concatenate([ring, ring[:1]])
+
+
+def side_lengths(ring: np.ndarray) -> np.ndarray:
+    return np.hypot(*np.diff(closed(ring), axis=0).T)
+
+
+def oriented(ring: np.ndarray, *, hole: bool = False) -> np.ndarray:
+    """The ring with its region on the same hand, whichever way it was drawn."""
+    ring = np.array(ring, dtype=float, order="C")
+    return ring if (signed_area(ring) < 0) == hole else ring[::-1].copy()
+
+
+def resample(ring: np.ndarray, count: int) -> np.ndarray:
+    """Points equally spaced in arc length, from the same start."""
+    along = np.append(0, np.cumsum(side_lengths(ring)))
+    wanted = np.linspace(0, along[-1], count, endpoint=False)
+    return np.column_stack([np.interp(wanted, along, axis) for axis in closed(ring).T])

@@ -1,0 +1,1 @@
+"""Images as the methods see them: one range, one layout, any working size."""

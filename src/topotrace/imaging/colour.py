@@ -1,0 +1,46 @@
+"""sRGB to CIE Lab, by look-up because it runs on every pixel."""
+
+import numpy as np
+
+from topotrace.compiled import inlined, kernel
+
+_STEPS = 4096
+_LEVELS = np.arange(_STEPS + 2) / _STEPS
+_LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
+_CUBE_ROOT = np.where(_LEVELS > 0.008856, np.cbrt(_LEVELS), 7.787 * _LEVELS + 16 / 116)
+
+
+@inlined
+def _look_up(table: np.ndarray, value: float) -> float:
+    position = min(max(value, 0.0), 1.0) * _STEPS
+    index = int(position)
+    return table[index] + (position - index) * (table[index + 1] - table[index])
+
+
+@kernel
+def to_lab(rgb: np.ndarray) -> np.ndarray:
+    """Lab under D65 from (H, W, 3) values between 0 and 1."""
+    lab = np.empty(rgb.shape, np.float32)
+    for r in range(rgb.shape[0]):
+        for c in range(rgb.shape[1]):
+            red = _look_up(_LINEAR, rgb[r, c, 0])
+            green = _look_up(_LINEAR, rgb[r, c, 1])
+            blue = _look_up(_LINEAR, rgb[r, c, 2])
+            x = _look_up(_CUBE_ROOT, 0.433953 * red + 0.376219 * green + 0.189828 * blue)
+            y = _look_up(_CUBE_ROOT, 0.212671 * red + 0.715160 * green + 0.072169 * blue)
+            z = _look_up(_CUBE_ROOT, 0.017758 * red + 0.109477 * green + 0.872765 * blue)
+            lab[r, c, 0], lab[r, c, 1], lab[r, c, 2] = 116 * y - 16, 500 * (x - y), 200 * (y - z)
+    return lab
+
+
+def grey_lightness(grey: np.ndarray) -> np.ndarray:
+    """L* of grey values between 0 and 1, with the gamma of 2.2 that Paris and Durand use."""
+    luminance = np.clip(grey, 0, 1) ** 2.2
+    return np.where(luminance > 0.008856, 116 * np.cbrt(luminance) - 16, 903.3 * luminance)
+
+
+def over_black(rgba: np.ndarray) -> np.ndarray:
+    """Drop the alpha channel, leaving what a viewer with a black canvas shows."""
+    colour, alpha = rgba[..., :-1], rgba[..., -1:]
+    opaque = alpha.max()
+    return colour if alpha.min() == opaque else colour * (alpha / np.float32(opaque))

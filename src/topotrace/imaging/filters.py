@@ -1,0 +1,106 @@
+"""Shrinking, blurring and sampling of (H, W, channels) float32 images."""
+
+import numpy as np
+
+from topotrace.compiled import inlined, kernel
+
+
+@kernel
+def shrink(values: np.ndarray, factor: int) -> np.ndarray:
+    """Means of square blocks; those on the far edges may be partial."""
+    height, width, channels = values.shape
+    rows, columns = -(-height // factor), -(-width // factor)
+    means = np.empty((rows, columns, channels), np.float32)
+    lines = values.reshape(height, width * channels)
+    total = np.empty(width * channels, np.float32)
+    for row in range(rows):
+        total[:] = 0
+        bottom = min((row + 1) * factor, height)
+        for r in range(row * factor, bottom):
+            for i in range(width * channels):
+                total[i] += lines[r, i]
+        for column in range(columns):
+            right = min((column + 1) * factor, width)
+            count = (bottom - row * factor) * (right - column * factor)
+            for k in range(channels):
+                block = 0.0
+                for c in range(column * factor, right):
+                    block += total[c * channels + k]
+                means[row, column, k] = block / count
+    return means
+
+
+def blur(values: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur with mirrored edges, of (H, W) or (H, W, channels) values."""
+    values = np.ascontiguousarray(values, np.float32)
+    if sigma < 0.2:
+        return values
+    radius = int(3 * sigma + 0.5)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    planes = values.reshape(*values.shape[:2], -1)
+    return _convolve(planes, (weights / weights.sum()).astype(np.float32)).reshape(values.shape)
+
+
+@inlined
+def _mirrored(index: int, size: int) -> int:
+    index %= 2 * size
+    return index if index < size else 2 * size - 1 - index
+
+
+@kernel
+def _convolve(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    height, width, channels = values.shape
+    radius, length = len(weights) // 2, width * channels
+    lines = values.reshape(height, length)
+    result = np.zeros((height, length), np.float32)
+    padded = np.empty(length + 2 * radius * channels, np.float32)
+    middle = padded[radius * channels : radius * channels + length]
+    for r in range(height):
+        middle[:] = 0
+        for j in range(len(weights)):
+            line, weight = lines[_mirrored(r + j - radius, height)], weights[j]
+            for i in range(length):
+                middle[i] += weight * line[i]
+        for j in range(radius):
+            for c in (-1 - j, width + j):
+                for k in range(channels):
+                    padded[(c + radius) * channels + k] = middle[_mirrored(c, width) * channels + k]
+        out = result[r]
+        for j in range(len(weights)):
+            line, weight = padded[j * channels : j * channels + length], weights[j]
+            for i in range(length):
+                out[i] += weight * line[i]
+    return result.reshape(height, width, channels)
+
+
+@inlined
+def sample(values: np.ndarray, row: float, column: float, channel: int) -> float:
+    """Bilinear interpolation, with the edge values continued outwards."""
+    row = min(max(row, 0.0), values.shape[0] - 1.0)
+    column = min(max(column, 0.0), values.shape[1] - 1.0)
+    r, c = int(row), int(column)
+    r1, c1 = min(r + 1, values.shape[0] - 1), min(c + 1, values.shape[1] - 1)
+    upper = values[r, c, channel] + (column - c) * (values[r, c1, channel] - values[r, c, channel])
+    lower = values[r1, c, channel] + (column - c) * (
+        values[r1, c1, channel] - values[r1, c, channel]
+    )
+    return upper + (row - r) * (lower - upper)
+
+
+@kernel
+def noise_level(values: np.ndarray) -> float:
+    """The standard deviation of white noise, by Immerkær's operator, over all channels."""
+    height, width, channels = values.shape
+    variance = 0.0
+    for k in range(channels):
+        total, count = 0.0, 0
+        for r in range(1, height - 1, max(height // 128, 1)):
+            for c in range(1, width - 1):
+                response = 0.0
+                for dr in range(-1, 2):
+                    line = values[r + dr, c - 1, k] - 2 * values[r + dr, c, k]
+                    response += (line + values[r + dr, c + 1, k]) * (1 if dr else -2)
+                total += abs(response)
+                count += 1
+        variance += (np.sqrt(np.pi / 2) * total / (6 * max(count, 1))) ** 2
+    return np.sqrt(variance)

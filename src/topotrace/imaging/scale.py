@@ -1,0 +1,29 @@
+"""The size of an image's objects, before any has been found."""
+
+import numpy as np
+
+from topotrace.imaging.filters import blur, noise_level, shrink
+from topotrace.imaging.picture import Picture
+
+
+def octave_energies(picture: Picture) -> np.ndarray:
+    """Contrast in bands an octave apart, the first at about four pixels, less that of noise."""
+    level, energies = picture.values(2), []
+    noise = noise_level(level)
+    while min(level.shape[:2]) >= 6:
+        band = blur(level, 1) - blur(level, 2)
+        # The fourth power lets a few strong objects outweigh faint texture everywhere.
+        strength = float(np.mean(np.einsum("ijk,ijk->ij", band, band) ** 2) ** 0.25)
+        energies.append(np.sqrt(max(strength**2 - (0.25 * noise) ** 2, 0)))
+        level, noise = shrink(level, 2), noise / 2
+    return np.array(energies)
+
+
+def object_scale(picture: Picture) -> float:
+    """Roughly the radius, in pixels, of the smallest objects that stand out."""
+    energies = octave_energies(picture)
+    if not energies.any():
+        return 4.0
+    share = energies / energies.max()
+    peaks = share >= np.append(share[1:], 0)
+    return 4.0 * 2 ** int(np.argmax((share >= 0.75) | (peaks & (share >= 0.65))))

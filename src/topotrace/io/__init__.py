@@ -1,0 +1,1 @@
+"""Files: images in, outlines and tables out."""

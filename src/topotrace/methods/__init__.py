@@ -1,0 +1,1 @@
+"""The segmentation methods. None of them imports another."""

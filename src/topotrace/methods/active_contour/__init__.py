@@ -1,0 +1,1 @@
+"""BAC: Bayesian active contours that keep their topology."""

@@ -1,0 +1,282 @@
+"""All rings of a refinement, and the one operation that changes them.
+
+`reroute` refuses any change that would make two sides cross, swallow a vertex, take another
+region's pixel, or flip a pixel that is not simple. Every guarantee of BAC follows by induction:
+whatever the forces, the regions stay valid and disjoint and keep their pieces and holes, as
+polygons and as pixels.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from topotrace.compiled import inlined, kernel
+from topotrace.curves.raster import first_column_past
+from topotrace.topology.simple_points import AROUND_COLUMNS, AROUND_ROWS, SIMPLE
+
+_CLEARANCE = 0.05  # pixels kept between sides, so that rounding in a file cannot cross them
+LONGEST_SIDE = 2.0  # in units of a region's point spacing
+
+# Columns of `Mesh.links`. A free vertex has ring -1 and is chained through NEXT.
+NEXT, PREVIOUS, RING, NEXT_IN_CELL = range(4)
+# Columns of `Mesh.rings`.
+HEAD, SIZE, REGION = range(3)
+
+
+class Mesh(NamedTuple):
+    points: np.ndarray  # (capacity, 2)
+    links: np.ndarray  # (capacity, 4)
+    rings: np.ndarray  # (rings, 3)
+    free: np.ndarray  # the first free vertex, and how many are free
+    cells: np.ndarray  # a grid of lists of vertices, to find the sides near a point
+    cell_size: float  # also the longest that any side may be
+    owner: np.ndarray  # with a margin: for each pixel, 1 + the index of its region, or 0
+    group: np.ndarray  # by owner; pieces of one object share a group and must not fuse
+    flips: np.ndarray  # scratch space for the pixels that a change sweeps
+
+
+def build_mesh(
+    rings: Sequence[np.ndarray],
+    regions: Sequence[int],
+    owner: np.ndarray,
+    group: np.ndarray,
+    cell_size: float,
+) -> Mesh:
+    """No side of the rings may be longer than `cell_size`."""
+    sizes = np.array([len(ring) for ring in rings])
+    heads, total = np.cumsum(sizes) - sizes, int(sizes.sum())
+    links = np.full((total, 4), -1)
+    links[:, NEXT], links[:, PREVIOUS] = np.arange(total) + 1, np.arange(total) - 1
+    links[heads + sizes - 1, NEXT], links[heads, PREVIOUS] = heads, heads + sizes - 1
+    links[:, RING] = np.repeat(np.arange(len(rings)), sizes)
+    mesh = Mesh(
+        points=np.concatenate(rings),
+        links=links,
+        rings=np.column_stack([heads, sizes, regions]),
+        free=np.array([-1, 0]),
+        cells=np.full([int(size / cell_size) + 1 for size in owner.shape], -1, np.int32),
+        cell_size=float(cell_size),
+        owner=owner,
+        group=group,
+        flips=np.empty((2 * int(2 * cell_size + 3) ** 2, 2), np.int64),
+    )
+    _file_all(mesh)
+    return with_room(mesh)
+
+
+def with_room(mesh: Mesh) -> Mesh:
+    """The mesh, enlarged if few vertices are free."""
+    capacity = len(mesh.points)
+    if 4 * mesh.free[1] > capacity:
+        return mesh
+    spare = np.full((capacity, 4), -1)
+    spare[:, NEXT] = np.append(np.arange(capacity + 1, 2 * capacity), mesh.free[0])
+    return mesh._replace(
+        points=np.concatenate([mesh.points, np.zeros_like(mesh.points)]),
+        links=np.concatenate([mesh.links, spare]),
+        free=np.array([capacity, mesh.free[1] + capacity]),
+    )
+
+
+@kernel
+def ring_vertices(links: np.ndarray, head: int, size: int) -> np.ndarray:
+    vertices = np.empty(size, np.int64)
+    for i in range(size):
+        vertices[i], head = head, links[head, NEXT]
+    return vertices
+
+
+@inlined
+def _file(points: np.ndarray, links: np.ndarray, cells: np.ndarray, size: float, v: int) -> None:
+    y, x = int((points[v, 0] + 1) / size), int((points[v, 1] + 1) / size)
+    links[v, NEXT_IN_CELL], cells[y, x] = cells[y, x], v
+
+
+@inlined
+def _unfile(points: np.ndarray, links: np.ndarray, cells: np.ndarray, size: float, v: int) -> None:
+    y, x = int((points[v, 0] + 1) / size), int((points[v, 1] + 1) / size)
+    before = np.int64(cells[y, x])
+    if before == v:
+        cells[y, x] = links[v, NEXT_IN_CELL]
+    else:
+        while links[before, NEXT_IN_CELL] != v:
+            before = links[before, NEXT_IN_CELL]
+        links[before, NEXT_IN_CELL] = links[v, NEXT_IN_CELL]
+
+
+@kernel
+def _file_all(mesh: Mesh) -> None:
+    for vertex in range(len(mesh.points)):
+        _file(mesh.points, mesh.links, mesh.cells, mesh.cell_size, vertex)
+
+
+@kernel
+def reroute(mesh: Mesh, a: int, b: int, row: float, column: float, through: bool) -> bool:
+    """Lead a ring from vertex `a` to `b` through a point, or straight, if that is safe.
+
+    At most one vertex lies between them, so this moves, inserts or removes one.
+    """
+    points, links, size = mesh.points, mesh.links, mesh.cell_size
+    old = links[a, NEXT]
+    start, end = (points[a, 0], points[a, 1]), (points[b, 0], points[b, 1])
+    was, new = (points[old, 0], points[old, 1]), (row, column) if through else end
+    if max(_squared(start, new), _squared(new, end)) > size * size:
+        return False
+    if not _is_clear(points, links, mesh.cells, size, a, b, was, new, through):
+        return False
+    ring = links[a, RING]
+    me = mesh.rings[ring, REGION] + 1
+    if not _flip_swept_pixels(mesh.owner, mesh.group, mesh.flips, me, start, was, end, new):
+        return False
+    if old != b:
+        _unfile(points, links, mesh.cells, size, old)
+        links[old, RING], links[old, NEXT], mesh.free[0] = -1, mesh.free[0], old
+        links[a, NEXT], links[b, PREVIOUS] = b, a
+        mesh.rings[ring, SIZE] -= 1
+        mesh.free[1] += 1
+        if not through:
+            mesh.rings[ring, HEAD] = a
+    if through:  # a moved vertex takes back the slot that it has just given up
+        vertex = mesh.free[0]
+        mesh.free[0] = links[vertex, NEXT]
+        points[vertex, 0], points[vertex, 1] = row, column
+        links[vertex, PREVIOUS], links[vertex, NEXT], links[vertex, RING] = a, b, ring
+        links[a, NEXT] = links[b, PREVIOUS] = vertex
+        _file(points, links, mesh.cells, size, vertex)
+        mesh.rings[ring, SIZE] += 1
+        mesh.free[1] -= 1
+    return True
+
+
+Point = tuple[float, float]
+
+
+@kernel
+def _squared(p: Point, q: Point) -> float:
+    return (p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2
+
+
+@kernel
+def _turn(p: Point, q: Point, r: Point) -> float:
+    return (q[0] - p[0]) * (r[1] - p[1]) - (q[1] - p[1]) * (r[0] - p[0])
+
+
+@kernel
+def _cross(p: Point, q: Point, r: Point, s: Point) -> bool:
+    return _turn(p, q, r) * _turn(p, q, s) < -1e-18 and _turn(r, s, p) * _turn(r, s, q) < -1e-18
+
+
+@kernel
+def _squared_to_side(point: Point, p: Point, q: Point) -> float:
+    along = (point[0] - p[0]) * (q[0] - p[0]) + (point[1] - p[1]) * (q[1] - p[1])
+    t = min(max(along / (_squared(p, q) + 1e-30), 0.0), 1.0)
+    return _squared(point, (p[0] + t * (q[0] - p[0]), p[1] + t * (q[1] - p[1])))
+
+
+@kernel
+def _passes_left(point: Point, p: Point, q: Point) -> bool:
+    return (p[0] <= point[0]) != (q[0] <= point[0]) and (_turn(p, q, point) > 0) == (q[0] > p[0])
+
+
+@kernel
+def _is_clear(
+    points: np.ndarray,
+    links: np.ndarray,
+    cells: np.ndarray,
+    size: float,
+    a: int,
+    b: int,
+    was: Point,
+    new: Point,
+    through: bool,
+) -> bool:
+    start, end = (points[a, 0], points[a, 1]), (points[b, 0], points[b, 1])
+    old, near = links[a, NEXT], _CLEARANCE**2
+    top = min(start[0], end[0], was[0], new[0]) - _CLEARANCE
+    bottom = max(start[0], end[0], was[0], new[0]) + _CLEARANCE
+    left = min(start[1], end[1], was[1], new[1]) - _CLEARANCE
+    right = max(start[1], end[1], was[1], new[1]) + _CLEARANCE
+    if through and min(_squared_to_side(start, new, end), _squared_to_side(end, start, new)) < near:
+        return False
+    # Any side that enters the box has an end within half a side of it; look at both its sides.
+    reach = size / 2
+    for y in range(max(int((top + 1 - reach) / size), 0), int((bottom + 1 + reach) / size) + 1):
+        for x in range(max(int((left + 1 - reach) / size), 0), int((right + 1 + reach) / size) + 1):
+            following = np.int64(cells[y, x]) if y < cells.shape[0] and x < cells.shape[1] else -1
+            while following >= 0:
+                v, following = following, links[following, NEXT_IN_CELL]
+                if v == old and old != b:
+                    continue
+                p = (points[v, 0], points[v, 1])
+                if v != a and v != b and top <= p[0] <= bottom and left <= p[1] <= right:
+                    gap = min(_squared_to_side(p, start, new), _squared_to_side(p, new, end))
+                    before = min(_squared_to_side(p, start, was), _squared_to_side(p, was, end))
+                    swept = _passes_left(p, start, was) ^ _passes_left(p, was, end)
+                    swept ^= _passes_left(p, end, new) ^ _passes_left(p, new, start)
+                    if swept or gap < min(near, before):
+                        return False
+                for way in (NEXT, PREVIOUS):
+                    if v == (a if way == NEXT else b):
+                        continue
+                    q = (points[links[v, way], 0], points[links[v, way], 1])
+                    if max(p[0], q[0]) < top or min(p[0], q[0]) > bottom:
+                        continue
+                    if max(p[1], q[1]) < left or min(p[1], q[1]) > right:
+                        continue
+                    if _cross(p, q, start, new) or _cross(p, q, new, end):
+                        return False
+                    if through:
+                        gap = _squared_to_side(new, p, q)
+                        if gap < near and gap <= max(_squared_to_side(was, p, q), 1e-12):
+                            return False
+    return True
+
+
+@kernel
+def _side_column(row: int, p: Point, q: Point, otherwise: int) -> int:
+    if (p[0] <= row) == (q[0] <= row):
+        return otherwise
+    return first_column_past(row, p[0], p[1], q[0], q[1])
+
+
+@kernel
+def _flip_swept_pixels(
+    owner: np.ndarray,
+    group: np.ndarray,
+    flips: np.ndarray,
+    me: int,
+    start: Point,
+    was: Point,
+    end: Point,
+    new: Point,
+) -> bool:
+    """Flip every pixel between the old route and the new, or none."""
+    count, never = 0, owner.shape[1]
+    top, bottom = min(start[0], was[0], end[0], new[0]), max(start[0], was[0], end[0], new[0])
+    for row in range(int(np.ceil(top)), int(np.ceil(bottom))):
+        w, x = _side_column(row, start, was, never), _side_column(row, was, end, never)
+        y, z = _side_column(row, end, new, never), _side_column(row, new, start, never)
+        last = max(w * (w < never), x * (x < never), y * (y < never), z * (z < never))
+        for column in range(min(w, x, y, z), last):
+            if (w <= column) ^ (x <= column) ^ (y <= column) ^ (z <= column):
+                flips[count, 0], flips[count, 1] = row + 1, column + 1
+                count += 1
+    done, stuck = 0, False
+    while done < count and not stuck:  # a pixel may become simple once its neighbour has flipped
+        stuck = True
+        for i in range(done, count):
+            r, c, code, fuses = flips[i, 0], flips[i, 1], 0, False
+            for k in range(8):
+                other = owner[r + AROUND_ROWS[k], c + AROUND_COLUMNS[k]]
+                code |= (other == me) << k
+                fuses |= k % 2 == 0 and other != me and group[other] == group[me]
+            if SIMPLE[code] and (owner[r, c] == me or (owner[r, c] == 0 and not fuses)):
+                owner[r, c] = me - owner[r, c]
+                flips[i, 0], flips[i, 1] = flips[done, 0], flips[done, 1]
+                flips[done, 0], flips[done, 1] = r, c
+                done, stuck = done + 1, False
+    if done < count:
+        for i in range(done):
+            owner[flips[i, 0], flips[i, 1]] = me - owner[flips[i, 0], flips[i, 1]]
+    return done == count

@@ -1,0 +1,1 @@
+"""TOP: candidate regions from persistence hierarchies."""

@@ -1,0 +1,123 @@
+"""Ranked candidates, traced only when they are asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import overload
+
+import numpy as np
+
+from topotrace.curves.raster import Window, rasterise
+from topotrace.curves.region import Region
+from topotrace.curves.trace import trace_piece
+from topotrace.methods.top.masks import piece_with_holes
+from topotrace.methods.top.survey import Survey
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The working image that hierarchies are built on."""
+
+    values: np.ndarray
+    factor: int
+    full_shape: tuple[int, int]
+    noise: float  # of `values`, before smoothing
+    min_area: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[:2]
+
+    def to_full(self, ring: np.ndarray) -> np.ndarray:
+        if self.factor == 1:
+            return ring
+        full = (ring + 0.5) * self.factor - 0.5
+        for axis, size in enumerate(self.shape):  # the last block may be narrower
+            overhang = size * self.factor - self.full_shape[axis]
+            full[:, axis] -= overhang * np.maximum(ring[:, axis] - (size - 1.5), 0)
+        return full
+
+    def rasterise(self, region: Region) -> tuple[Window, np.ndarray]:
+        outline, *holes = ((ring + 0.5) / self.factor - 0.5 for ring in region.rings)
+        return rasterise(Region(outline, holes), self.shape)
+
+
+class Candidates(Sequence[Region]):
+    """Regions, best first. They may nest."""
+
+    def __init__(self, grid: Grid, orders: np.ndarray, survey: Survey, scores: np.ndarray) -> None:
+        self.grid, self.orders, self.survey, self.scores = grid, orders, survey, scores
+        self._traced: dict[tuple[int, int, int], Region] = {}
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __repr__(self) -> str:
+        return f"Candidates({len(self)} regions)"
+
+    @overload
+    def __getitem__(self, index: int) -> Region: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Region]: ...
+    def __getitem__(self, index: int | slice) -> Region | list[Region]:
+        if isinstance(index, slice):
+            return [self[i] for i in range(*index.indices(len(self)))]
+        key = (self.survey.tree[index], self.survey.low[index], self.survey.high[index])
+        if key not in self._traced:
+            corner = self.survey.box[index, :2]
+            outline, *holes = (
+                self.grid.to_full(ring + corner) for ring in trace_piece(self.piece(index))
+            )
+            self._traced[key] = Region(outline, holes, score=float(self.scores[index]))
+        return self._traced[key]
+
+    def subset(self, rows: np.ndarray) -> "Candidates":
+        part = Candidates(self.grid, self.orders, self.survey[rows], self.scores[rows])
+        part._traced = self._traced
+        return part
+
+    def piece(self, index: int) -> np.ndarray:
+        """The candidate's working pixels as ones, in its box with a margin."""
+        survey = self.survey
+        solid = survey.area[index] == survey.pixels[index]
+        return piece_with_holes(
+            self.orders[survey.tree[index]],
+            survey.low[index],
+            survey.high[index],
+            survey.box[index],
+            self.grid.values,
+            survey.inside[index],
+            survey.outside[index],
+            0.0 if solid else float(self.grid.min_area),
+        )
+
+    def shared_with(self, region: Region) -> tuple[np.ndarray, int]:
+        """How many working pixels each candidate shares with a region, and how many that has."""
+        window, mask = self.grid.rasterise(region)
+        shared = np.zeros(len(self), int)
+        for tree, order in enumerate(self.orders):
+            leaves, mine = np.sort(order[1:-1, 1:-1][window][mask]), self.survey.tree == tree
+            shared[mine] = np.searchsorted(leaves, self.survey.high[mine])
+            shared[mine] -= np.searchsorted(leaves, self.survey.low[mine])
+        return shared, int(mask.sum())
+
+    def under(self, point: Sequence[float]) -> list[int]:
+        """The candidates that hold a point of the full image, best first."""
+        pixel = np.floor(np.add(point, 0.5)).astype(int)
+        if (pixel < 0).any() or (pixel >= self.grid.full_shape).any():
+            return []
+        row, column = pixel // self.grid.factor + 1
+        leaves = self.orders[self.survey.tree, row, column]
+        return np.flatnonzero((self.survey.low <= leaves) & (leaves < self.survey.high)).tolist()
+
+    def grown(self, region: Region) -> Region | None:
+        """The next larger candidate round a region."""
+        shared, size = self.shared_with(region)
+        around = np.flatnonzero((shared >= 0.9 * size) & (self.survey.pixels >= 1.08 * size))
+        return self[around[self.survey.pixels[around].argmin()]] if size and len(around) else None
+
+    def shrunk(self, region: Region) -> Region | None:
+        """The next smaller candidate within a region."""
+        shared, size = self.shared_with(region)
+        pixels = self.survey.pixels
+        within = np.flatnonzero((shared >= 0.9 * pixels) & (1.08 * pixels <= size))
+        return self[within[pixels[within].argmax()]] if len(within) else None

@@ -1,0 +1,194 @@
+"""The density of pixels in the joint space of position and value, its modes and their saddles.
+
+Only occupied cells of the grid are stored, listed by spatial tile. They never outnumber the
+pixels, so memory does not depend on the bandwidths or on the number of channels.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topotrace.compiled import inlined, kernel
+
+_BINOMIAL = np.array([6.0, 4.0, 1.0]) / 6  # a variance of one cell
+
+
+@dataclass(frozen=True)
+class Modes:
+    image: np.ndarray  # the mode that each pixel climbs to
+    heights: np.ndarray  # the density at each summit
+    colours: np.ndarray  # the mean value round each summit, in units of σ₁
+    pairs: np.ndarray  # (N, 2) modes whose basins touch
+    saddles: np.ndarray  # the highest density on the border of each pair
+
+
+def find_modes(values: np.ndarray, sigma_value: float, sigma_space: float) -> Modes:
+    low = np.array([channel.min() for channel in np.moveaxis(values, 2, 0)], np.float32)
+    scaled = (values - low) / np.float32(sigma_value)
+    cell_of, starts, bins, counts, sums, columns = _occupy(scaled, max(sigma_space, 1.0))
+    density = _smooth(starts, bins, counts, columns)
+    mode_of, summits = _climb(starts, bins, density, columns)
+    contacts, heights = _contacts(starts, bins, density, mode_of, columns)
+    order = np.argsort(contacts)
+    keys, firsts = np.unique(contacts[order], return_index=True)
+    return Modes(
+        image=mode_of[cell_of],
+        heights=density[summits],
+        colours=_summit_colours(starts, bins, counts, sums, summits, columns),
+        pairs=np.column_stack([keys >> 32, keys & 0xFFFFFFFF]),
+        saddles=np.maximum.reduceat(heights[order], firsts) if len(keys) else heights,
+    )
+
+
+@kernel
+def _occupy(
+    scaled: np.ndarray, tile: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+    height, width, channels = scaled.shape
+    rows, columns = int((height - 1) / tile + 0.5) + 1, int((width - 1) / tile + 0.5) + 1
+    cell_of = np.empty((height, width), np.int32)
+    starts = np.zeros(rows * columns + 1, np.int32)
+    bins = np.empty((height * width, channels), np.int32)
+    counts = np.zeros(height * width, np.float32)
+    sums = np.zeros((height * width, channels), np.float32)
+    total = 0
+    for index in range(rows * columns):
+        y, x = index // columns, index % columns
+        top, bottom = max(int(np.ceil((y - 0.5) * tile)), 0), int(np.ceil((y + 0.5) * tile))
+        left, right = max(int(np.ceil((x - 0.5) * tile)), 0), int(np.ceil((x + 0.5) * tile))
+        for r in range(top, height if y == rows - 1 else min(bottom, height)):
+            for c in range(left, width if x == columns - 1 else min(right, width)):
+                for k in range(channels):
+                    bins[total, k] = int(scaled[r, c, k] + 0.5)
+                cell = starts[index]
+                while cell < total and not _within(bins, cell, total, 0):
+                    cell += 1
+                total += cell == total
+                cell_of[r, c] = cell
+                counts[cell] += 1
+                for k in range(channels):
+                    sums[cell, k] += scaled[r, c, k]
+        starts[index + 1] = total
+    return cell_of, starts, bins[:total], counts[:total], sums[:total], columns
+
+
+@inlined
+def _within(bins: np.ndarray, a: int, b: int, reach: int) -> bool:
+    apart = 0
+    for k in range(bins.shape[1]):
+        apart = max(apart, abs(bins[a, k] - bins[b, k]))
+    return apart <= reach
+
+
+@inlined
+def _value_weight(bins: np.ndarray, a: int, b: int) -> float:
+    weight = 1.0
+    for k in range(bins.shape[1]):
+        apart = abs(bins[a, k] - bins[b, k])
+        weight *= _BINOMIAL[min(apart, 2)] * (apart <= 2)
+    return weight
+
+
+@kernel
+def _smooth(starts: np.ndarray, bins: np.ndarray, counts: np.ndarray, columns: int) -> np.ndarray:
+    rows = (len(starts) - 1) // columns
+    density = np.zeros(len(counts))
+    for index in range(rows * columns):
+        y, x = index // columns, index % columns
+        for v in range(y, min(y + 3, rows)):  # each pair of tiles once
+            for u in range(x if v == y else max(x - 2, 0), min(x + 3, columns)):
+                near, other = _BINOMIAL[v - y] * _BINOMIAL[abs(u - x)], v * columns + u
+                for a in range(starts[index], starts[index + 1]):
+                    for b in range(starts[other], starts[other + 1]):
+                        weight = near * _value_weight(bins, a, b)
+                        density[a] += weight * counts[b]
+                        if other != index:
+                            density[b] += weight * counts[a]
+    return density
+
+
+@kernel
+def _climb(
+    starts: np.ndarray, bins: np.ndarray, density: np.ndarray, columns: int
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = (len(starts) - 1) // columns
+    uphill = np.empty(len(density), np.int32)
+    for index in range(rows * columns):
+        y, x = index // columns, index % columns
+        for a in range(starts[index], starts[index + 1]):
+            best = a
+            for v in range(max(y - 1, 0), min(y + 2, rows)):
+                row = v * columns
+                for b in range(starts[row + max(x - 1, 0)], starts[row + min(x + 2, columns)]):
+                    higher = density[b] > density[best] or (
+                        density[b] == density[best] and b < best
+                    )
+                    if higher and _within(bins, a, b, 1):
+                        best = b
+            uphill[a] = best
+    mode_of = np.full(len(density), -1, np.int32)
+    summits, count = np.empty(len(density), np.int32), 0
+    for a in range(len(density)):
+        top = a
+        while mode_of[top] < 0 and uphill[top] != top:
+            top = uphill[top]
+        if mode_of[top] < 0:
+            mode_of[top], summits[count] = count, top
+            count += 1
+        cell = a
+        while mode_of[cell] < 0:
+            mode_of[cell], cell = mode_of[top], uphill[cell]
+    return mode_of, summits[:count]
+
+
+@kernel
+def _contacts(
+    starts: np.ndarray, bins: np.ndarray, density: np.ndarray, mode_of: np.ndarray, columns: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell and each other mode that it touches: the pair, and the lower density."""
+    rows = (len(starts) - 1) // columns
+    keys, heights = [np.int64(0)], [0.0]
+    last_seen_by = np.full(len(density), -1, np.int32)
+    for index in range(rows * columns):
+        y, x = index // columns, index % columns
+        for a in range(starts[index], starts[index + 1]):
+            for v in range(max(y - 1, 0), min(y + 2, rows)):
+                row = v * columns
+                for b in range(starts[row + max(x - 1, 0)], starts[row + min(x + 2, columns)]):
+                    mine, theirs = np.int64(mode_of[a]), np.int64(mode_of[b])
+                    if mine == theirs or density[b] < density[a] or last_seen_by[theirs] == a:
+                        continue
+                    if _within(bins, a, b, 1):
+                        last_seen_by[theirs] = a
+                        keys.append(min(mine, theirs) << 32 | max(mine, theirs))
+                        heights.append(density[a])
+    return np.array(keys)[1:], np.array(heights)[1:]
+
+
+@kernel
+def _summit_colours(
+    starts: np.ndarray,
+    bins: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    summits: np.ndarray,
+    columns: int,
+) -> np.ndarray:
+    rows = (len(starts) - 1) // columns
+    colours = np.zeros((len(summits), bins.shape[1]))
+    tile_of = np.empty(len(counts), np.int32)
+    for index in range(rows * columns):
+        tile_of[starts[index] : starts[index + 1]] = index
+    for mode, a in enumerate(summits):
+        y, x, total = tile_of[a] // columns, tile_of[a] % columns, 0.0
+        for v in range(max(y - 2, 0), min(y + 3, rows)):
+            for u in range(max(x - 2, 0), min(x + 3, columns)):
+                near = _BINOMIAL[abs(v - y)] * _BINOMIAL[abs(u - x)]
+                for b in range(starts[v * columns + u], starts[v * columns + u + 1]):
+                    weight = near * _value_weight(bins, a, b)
+                    total += weight * counts[b]
+                    for k in range(bins.shape[1]):
+                        colours[mode, k] += weight * sums[b, k]
+        for k in range(bins.shape[1]):
+            colours[mode, k] /= total
+    return colours

@@ -1,0 +1,130 @@
+"""A merge tree of connected regions, in a form where asking about a pixel costs nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topotrace.compiled import kernel
+from topotrace.topology.union_find import find
+
+_SIZE_STEP = 1.12  # nested nodes closer in area than this are one candidate
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Node n holds the pixels with `low[n] <= order < high[n]`, while `birth[n] <= T < death[n]`.
+
+    Children come before their parents; a root is its own parent.
+    """
+
+    order: np.ndarray  # int32 image with a margin of -1: each pixel's leaf, in depth-first order
+    low: np.ndarray
+    high: np.ndarray
+    parent: np.ndarray
+    birth: np.ndarray
+    death: np.ndarray
+    area: np.ndarray
+    first: np.ndarray  # the flat index in `order` of each node's first pixel
+
+    def cut(self, threshold: float, min_area: float) -> np.ndarray:
+        """The nodes of the flat clustering at one level."""
+        alive = (self.birth <= threshold) & (threshold < self.death)
+        return np.flatnonzero(alive & (self.area >= min_area))
+
+    def distinct(self, min_area: float) -> tuple[np.ndarray, np.ndarray]:
+        """Of each chain of nearly equal nodes the longest-lived, and the level where it ends."""
+        size_class = (np.log(self.area) / np.log(_SIZE_STEP)).astype(np.int64)
+        life = np.where(self.area >= min_area, self.death - self.birth, 0)
+        nodes, tops = _longest_lived(self.parent, size_class, life)
+        return nodes, self.death[tops]
+
+
+def touching(leaves: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of leaves that share a side, and the lowest pass of `height` between each."""
+    return _touching(leaves, np.ascontiguousarray(height, np.float32), int(leaves.max()) + 1)
+
+
+def merge_tree(leaves: np.ndarray, pairs: np.ndarray, levels: np.ndarray) -> Hierarchy:
+    """Join the leaves, numbered from 0, across each pair at its level."""
+    ranked = np.argsort(levels, kind="stable")
+    count = int(leaves.max()) + 1
+    return Hierarchy(*_kruskal(leaves, count, pairs[ranked], levels[ranked].astype(float)))
+
+
+@kernel
+def _touching(leaves: np.ndarray, height: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = leaves.shape
+    # Adjacency is planar, so there are under three pairs a leaf. Each is listed under its later
+    # leaf, which keeps the lists short even beside a background that touches everything.
+    pairs, passes = np.empty((3 * count, 2), np.int64), np.empty(3 * count)
+    head, following = np.full(count, -1, np.int32), np.empty(3 * count, np.int32)
+    total = 0
+    for r in range(rows):
+        for c in range(columns):
+            for v, u in ((r, min(c + 1, columns - 1)), (min(r + 1, rows - 1), c)):
+                if leaves[r, c] == leaves[v, u]:
+                    continue
+                a, b = min(leaves[r, c], leaves[v, u]), max(leaves[r, c], leaves[v, u])
+                edge = head[b]
+                while edge >= 0 and pairs[edge, 0] != a:
+                    edge = following[edge]
+                if edge < 0:
+                    edge, total = total, total + 1
+                    pairs[edge, 0], pairs[edge, 1], passes[edge] = a, b, np.inf
+                    following[edge], head[b] = head[b], edge
+                passes[edge] = min(passes[edge], max(height[r, c], height[v, u]))
+    return pairs[:total], passes[:total]
+
+
+@kernel
+def _kruskal(
+    leaves: np.ndarray, count: int, pairs: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    rows, columns = leaves.shape
+    parent, root = np.arange(2 * count), np.arange(2 * count)
+    birth, death = np.zeros(2 * count), np.full(2 * count, np.inf)
+    area, first = np.zeros(2 * count, np.int64), np.zeros(2 * count, np.int64)
+    span = np.ones(2 * count, np.int64)
+    for r in range(rows - 1, -1, -1):
+        for c in range(columns - 1, -1, -1):
+            area[leaves[r, c]] += 1
+            first[leaves[r, c]] = (r + 1) * (columns + 2) + c + 1
+    total = count
+    for edge in range(len(pairs)):
+        a, b = find(root, pairs[edge, 0]), find(root, pairs[edge, 1])
+        if a != b and levels[edge] < np.inf:
+            parent[a] = parent[b] = root[a] = root[b] = total
+            birth[total] = death[a] = death[b] = levels[edge]
+            area[total], span[total] = area[a] + area[b], span[a] + span[b]
+            first[total] = min(first[a], first[b])
+            total += 1
+    low, free, outermost = np.empty(total, np.int64), np.empty(total, np.int64), 0
+    for node in range(total - 1, -1, -1):
+        if parent[node] == node:
+            low[node], outermost = outermost, outermost + span[node]
+        else:
+            low[node] = free[parent[node]]
+            free[parent[node]] += span[node]
+        free[node] = low[node]
+    order = np.full((rows + 2, columns + 2), -1, np.int32)
+    for r in range(rows):
+        for c in range(columns):
+            order[r + 1, c + 1] = low[leaves[r, c]]
+    high = low + span[:total]
+    return (
+        order, low, high, parent[:total], birth[:total], death[:total], area[:total], first[:total]
+    )  # fmt: skip
+
+
+@kernel
+def _longest_lived(
+    parent: np.ndarray, size_class: np.ndarray, life: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    top, best = np.arange(len(parent)), np.full(len(parent), -1)
+    for node in range(len(parent) - 1, -1, -1):
+        if size_class[node] == size_class[parent[node]]:
+            top[node] = top[parent[node]]
+        if life[node] > 0 and (best[top[node]] < 0 or life[node] > life[best[top[node]]]):
+            best[top[node]] = node
+    tops = np.flatnonzero(best >= 0)
+    return best[tops], tops

@@ -1,0 +1,115 @@
+"""The pixels of candidates: their holes, and how much two of them share."""
+
+import numpy as np
+
+from topotrace.compiled import inlined, kernel
+
+
+@kernel
+def piece_with_holes(
+    order: np.ndarray,
+    low: int,
+    high: int,
+    box: np.ndarray,
+    values: np.ndarray,
+    inside: np.ndarray,
+    outside: np.ndarray,
+    min_hole: float,
+) -> np.ndarray:
+    """A node as ones in its box, with a margin. A hole stays only if the outside shows through."""
+    top, left = box[0], box[1]
+    height, width = box[2] - top + 2, box[3] - left + 2
+    piece = np.empty((height, width), np.int32)
+    for r in range(height):
+        for c in range(width):
+            piece[r, c] = low <= order[top + r, left + c] < high
+    if min_hole == 0:
+        return piece
+    seen, queue = piece.astype(np.bool_), np.empty(height * width, np.int32)
+    contrast = 1e-12
+    for k in range(len(inside)):
+        contrast += (outside[k] - inside[k]) ** 2
+    for start in range(height * width):
+        if seen[start // width, start % width]:
+            continue
+        seen[start // width, start % width] = True
+        queue[0], done, size, deepest, total = start, 0, 1, 0.0, 0.0
+        while done < size:
+            r, c = queue[done] // width, queue[done] % width
+            done += 1
+            if start:  # the first gap is the outside itself
+                depth = 0.0
+                for k in range(len(inside)):
+                    value = values[top + r - 1, left + c - 1, k]
+                    depth += (value - inside[k]) * (outside[k] - inside[k]) / contrast
+                deepest, total = max(deepest, depth), total + depth
+            for v in range(max(r - 1, 0), min(r + 2, height)):
+                for u in range(max(c - 1, 0), min(c + 2, width)):
+                    if not seen[v, u]:
+                        seen[v, u], queue[size] = True, v * width + u
+                        size += 1
+        if start and (size < min_hole or deepest < 0.9 or total < 0.5 * size):
+            for index in queue[:size]:
+                piece[index // width, index % width] = 1
+    return piece
+
+
+@inlined
+def _stride(pixels: int) -> int:
+    return max(int(np.sqrt(pixels / 100)), 1)
+
+
+@kernel
+def share_taken(order: np.ndarray, low: int, high: int, box: np.ndarray, taken: np.ndarray) -> float:
+    """Roughly the share of a node's pixels that are marked in `taken`."""
+    stride, hits, count = _stride((box[2] - box[0]) * (box[3] - box[1]) // 4), 0, 0
+    for r in range(box[0], box[2], stride):
+        for c in range(box[1], box[3], stride):
+            if low <= order[r + 1, c + 1] < high:
+                hits, count = hits + taken[r, c], count + 1
+    return hits / max(count, 1)
+
+
+@kernel
+def first_of_alike(
+    orders: np.ndarray,
+    tree: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    boxes: np.ndarray,
+    pixels: np.ndarray,
+    alike: float,
+) -> np.ndarray:
+    """For each node, the first that overlaps it with an IoU above `alike`; perhaps itself."""
+    first = np.arange(len(tree))
+    # Kept nodes are filed by size and place, so that only plausible twins are compared.
+    slots = 2 * len(tree) + 1
+    head, following = np.full(slots, -1), np.full(len(tree), -1)
+    for n in range(len(tree)):
+        top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
+        size = np.log2(pixels[n])
+        for level in range(int(size + np.log2(alike)), int(size - np.log2(alike)) + 1):
+            y, x = (top + bottom) / 2 ** (level / 2 + 1), (left + right) / 2 ** (level / 2 + 1)
+            for corner in range(4):
+                v, u = int(y + corner // 2 - 0.5), int(x + corner % 2 - 0.5)
+                m = head[(level + 61 * v + 60_013 * u) % slots]
+                while m >= 0 and first[n] == n:
+                    needed = alike * (pixels[n] + pixels[m]) / (1 + alike)
+                    rows = min(bottom, boxes[m, 2]) - max(top, boxes[m, 0])
+                    columns = min(right, boxes[m, 3]) - max(left, boxes[m, 1])
+                    if min(pixels[n], pixels[m], max(rows, 0) * max(columns, 0)) > needed:
+                        stride, hits, count = _stride(pixels[n]), 0, 0
+                        for r in range(top + 1, bottom + 1, stride):
+                            for c in range(left + 1, right + 1, stride):
+                                if low[n] <= orders[tree[n], r, c] < high[n]:
+                                    hits += low[m] <= orders[tree[m], r, c] < high[m]
+                                    count += 1
+                        if hits * pixels[n] > needed * count:
+                            first[n] = m
+                    m = following[m]
+        if first[n] == n:
+            cell = 2 ** (int(size) / 2 + 1)
+            v, u = int((top + bottom) / cell), int((left + right) / cell)
+            slot = (int(size) + 61 * v + 60_013 * u) % slots
+            following[n], head[slot] = head[slot], n
+    return first

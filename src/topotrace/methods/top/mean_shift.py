@@ -1,0 +1,106 @@
+"""Paris and Durand's hierarchy: modes merge in the order of their boundaries' persistence."""
+
+import heapq
+
+import numpy as np
+from skimage import measure
+
+from topotrace.compiled import inlined, kernel
+from topotrace.methods.top.density import find_modes
+from topotrace.methods.top.hierarchy import Hierarchy, merge_tree, touching
+from topotrace.topology.union_find import find
+
+
+def mean_shift_hierarchy(values: np.ndarray, sigma_value: float, sigma_space: float) -> Hierarchy:
+    """A cluster need not be connected, so the tree is over the connected pieces of the basins."""
+    modes = find_modes(values, sigma_value, sigma_space)
+    merges, levels = merge_modes(modes.heights, modes.colours, modes.pairs, modes.saddles)
+    pieces = (measure.label(modes.image, background=-1, connectivity=1) - 1).astype(np.int32)
+    mode_of = np.empty(pieces.max() + 1, np.int64)
+    mode_of[pieces] = modes.image
+    pairs, _ = touching(pieces, values[..., 0])
+    joined = _joining_levels(len(modes.heights), merges, levels, mode_of[pairs])
+    return merge_tree(pieces, pairs, joined)
+
+
+@inlined
+def _persistence(heights: np.ndarray, colours: np.ndarray, a: int, b: int, saddle: float) -> float:
+    distance = 0.0
+    for k in range(colours.shape[1]):
+        distance += (colours[a, k] - colours[b, k]) ** 2
+    return np.log(min(heights[a], heights[b]) / saddle) * np.sqrt(distance)
+
+
+@kernel
+def merge_modes(
+    heights: np.ndarray, colours: np.ndarray, pairs: np.ndarray, saddles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge the least persistent boundary again and again; the higher summit stands for both.
+
+    Returns the merged pairs, and the running maximum of their persistence, since a merge can
+    make other boundaries cheaper.
+    """
+    summit = np.arange(len(heights))
+    # Each cluster's boundaries form a linked list, in which boundary e appears as 2e and 2e + 1.
+    head, following = np.full(len(heights), -1), np.empty(2 * len(pairs), np.int64)
+    costs = np.empty(len(pairs))
+    for edge in range(len(pairs)):
+        for side in range(2):
+            following[2 * edge + side] = head[pairs[edge, side]]
+            head[pairs[edge, side]] = 2 * edge + side
+        costs[edge] = _persistence(heights, colours, pairs[edge, 0], pairs[edge, 1], saddles[edge])
+    heap = [(costs[edge], edge) for edge in range(len(pairs))]
+    heapq.heapify(heap)
+    merges, levels = np.empty((len(heights), 2), np.int64), np.empty(len(heights))
+    count, level = 0, 0.0
+    while heap:
+        cost, edge = heapq.heappop(heap)
+        high, low = find(summit, pairs[edge, 0]), find(summit, pairs[edge, 1])
+        if high == low or cost != costs[edge]:
+            continue
+        if heights[low] > heights[high]:
+            high, low = low, high
+        summit[low], level = high, max(level, cost)
+        merges[count, 0], merges[count, 1], levels[count] = high, low, level
+        count += 1
+        link = head[low]
+        while link >= 0:
+            after, moved = following[link], link // 2
+            other = find(summit, pairs[moved, 1 - link % 2])
+            if other != high:
+                following[link], head[high] = head[high], link
+                costs[moved] = _persistence(heights, colours, high, other, saddles[moved])
+                heapq.heappush(heap, (costs[moved], moved))
+            link = after
+    return merges[:count], levels[:count]
+
+
+@kernel
+def _joining_levels(
+    count: int, merges: np.ndarray, levels: np.ndarray, queries: np.ndarray
+) -> np.ndarray:
+    """The level at which each queried pair of modes is first in one cluster; infinite if never."""
+    # Union by size without path compression keeps the history, at logarithmic depth.
+    parent, size = np.arange(count), np.ones(count, np.int64)
+    when = np.full(count, len(merges))
+    for step in range(len(merges)):
+        a, b = merges[step, 0], merges[step, 1]
+        while parent[a] != a:
+            a = parent[a]
+        while parent[b] != b:
+            b = parent[b]
+        if size[a] < size[b]:
+            a, b = b, a
+        parent[b], when[b] = a, step
+        size[a] += size[b]
+    joined = np.zeros(len(queries))
+    for i in range(len(queries)):
+        a, b = queries[i, 0], queries[i, 1]
+        while a != b:
+            if when[b] < when[a]:
+                a, b = b, a
+            if parent[a] == a:
+                joined[i] = np.inf
+                break
+            joined[i], a = levels[when[a]], parent[a]
+    return joined

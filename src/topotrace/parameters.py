@@ -1,0 +1,150 @@
+"""Every setting, declared once. The forms, the command's options and recipes derive from these."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from topotrace.errors import TopoTraceError
+
+
+def setting(
+    default: Any, title: str, tip: str, *, slider: tuple[float, float] | None = None, **bounds: Any
+) -> Any:
+    """A field with its plain name, its tooltip, and the range of its slider.
+
+    A slider whose range starts above zero is logarithmic. A default of None means automatic.
+    """
+    extra: Any = {"slider": slider}
+    return Field(default, title=title, description=tip, json_schema_extra=extra, **bounds)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """Validate, with an error that names the setting and its value."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            faults = (
+                f"{'.'.join(map(str, fault['loc']))}={fault['input']!r}: {fault['msg']}"
+                for fault in error.errors()
+            )
+            raise TopoTraceError("; ".join(faults)) from None
+
+    def but(self, **changes: Any) -> Self:
+        return self.of(**{**self.model_dump(), **changes})
+
+
+class ProposeSettings(Settings):
+    sigma_value: float | None = setting(
+        None,
+        "Contrast σ₁",
+        "Differences smaller than this, in percent of the image's range, count as one shade. "
+        "Lower finds fainter objects; higher ignores texture.",
+        slider=(0.5, 30),
+        ge=0.1,
+    )
+    sigma_space: float | None = setting(
+        None,
+        "Size σ₂",
+        "The scale of detail, in pixels. Lower finds smaller objects; higher is faster and "
+        "ignores them.",
+        slider=(1, 100),
+        ge=0.5,
+        le=10_000,
+    )
+    threshold: float | None = setting(
+        None,
+        "Merging T",
+        "Boundaries less persistent than this are dissolved. Higher leaves fewer, clearer "
+        "candidates.",
+        slider=(0.01, 100),
+        ge=0,
+    )
+    smoothing: float | None = setting(
+        None,
+        "Pre-smoothing",
+        "Blur applied first, in pixels. Higher hides noise and speckle; lower keeps thin parts.",
+        slider=(0, 20),
+        ge=0,
+        le=1000,
+    )
+    flat: bool = setting(
+        False,
+        "One level only",
+        "Offer only the clusters at T, as the paper does, instead of all levels above it.",
+    )
+    paper_units: bool = setting(
+        False,
+        "Paper's units",
+        "Measure σ₁ in unstretched CIE L* and skip the automatic pre-smoothing.",
+    )
+
+
+class RefineSettings(Settings):
+    lambda_image: float = setting(
+        1.0,
+        "Image λ₁",
+        "How hard the image pulls. Higher follows its detail more closely.",
+        slider=(0, 3),
+        ge=0,
+    )
+    lambda_smooth: float = setting(
+        0.3,
+        "Smoothness λ₂",
+        "How hard the outline resists bending. Higher gives rounder outlines.",
+        slider=(0, 3),
+        ge=0,
+    )
+    bandwidth: float | None = setting(
+        None,
+        "Density bandwidth",
+        "Blur of the inside and outside densities, in percent of the image's range. Lower "
+        "tells finer shades apart; higher puts the edge midway between the two means.",
+        slider=(0.5, 50),
+        gt=0,
+    )
+    pooled: bool = setting(
+        False,
+        "Pool the densities",
+        "One pair of densities for all regions instead of a pair each. Steadier where the "
+        "objects look alike.",
+    )
+    tolerance: float = setting(
+        0.01,
+        "Tolerance",
+        "An outline has settled when it moves less than this share of its point spacing in a "
+        "step. Higher stops sooner.",
+        slider=(0.0005, 0.2),
+        ge=0,
+    )
+    max_steps: int = setting(
+        300, "Step limit", "Refinement stops after this many steps. Higher travels further.", ge=0
+    )
+
+
+class ChoiceSettings(Settings):
+    count: int | None = setting(
+        None,
+        "Objects",
+        "Keep this many of the best candidates. Automatic keeps all that stand out.",
+        ge=1,
+    )
+
+
+class Recipe(Settings):
+    """All the settings of one job."""
+
+    propose: ProposeSettings = ProposeSettings()
+    choose: ChoiceSettings = ChoiceSettings()
+    refine: RefineSettings = RefineSettings()
+
+    def with_options(self, **options: Any) -> Self:
+        """The recipe with settings changed by their own names, whichever step they belong to."""
+        steps = {}
+        for step, settings in self:
+            own = [name for name in options if name in type(settings).model_fields]
+            steps[step] = settings.but(**{name: options.pop(name) for name in own})
+        return self.of(**steps, **options)

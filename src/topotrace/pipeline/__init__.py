@@ -1,0 +1,1 @@
+"""The methods chained into whole jobs."""

@@ -1,0 +1,76 @@
+"""BAC as one call."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from topotrace.curves.region import Region
+from topotrace.imaging.picture import Picture
+from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
+from topotrace.parameters import RefineSettings
+
+
+def evolve(
+    image: np.ndarray,
+    regions: Iterable[Region],
+    *,
+    obstacles: Iterable[Region] = (),
+    lambda_image: Weight | None = None,
+    lambda_smooth: Weight | None = None,
+    **options: Any,
+) -> Evolution:
+    """Like `refine`, but to iterate over: each state has `regions`, `energy` and `outcomes`."""
+    weights = {"lambda_image": lambda_image, "lambda_smooth": lambda_smooth}
+    return Evolution(
+        Picture.of(image),
+        list(regions),
+        RefineSettings.of(**options),
+        obstacles=list(obstacles),
+        weights={name: weight for name, weight in weights.items() if weight is not None},
+    )
+
+
+def refine(
+    image: np.ndarray,
+    regions: Iterable[Region],
+    *,
+    obstacles: Iterable[Region] = (),
+    lambda_image: Weight | None = None,
+    lambda_smooth: Weight | None = None,
+    **options: Any,
+) -> list[Region]:
+    """Settle outlines on the image by Bayesian active contours.
+
+    At any weights the results are valid and disjoint, and each keeps its holes, as a polygon and
+    in `to_labels`. A region that collapses or has no room is named in a warning.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, channels) array
+    regions : iterable of Region
+        A self-crossing one is repaired; contested area goes to the earlier one.
+    obstacles : iterable of Region
+        Fixed regions that the others stay out of.
+    lambda_image, lambda_smooth : float, or one for each region
+        λ₁ pulls towards the image's edges; λ₂ straightens.
+    **options
+        The other fields of `RefineSettings`.
+
+    Returns
+    -------
+    The refined regions, in order.
+    """
+    state = evolve(
+        image,
+        regions,
+        obstacles=obstacles,
+        lambda_image=lambda_image,
+        lambda_smooth=lambda_smooth,
+        **options,
+    ).finish()
+    for outcome in (Outcome.COLLAPSED, Outcome.NO_ROOM):
+        if indices := [i for i, found in enumerate(state.outcomes) if found is outcome]:
+            warnings.warn(f"The regions at positions {indices} {outcome}.", stacklevel=2)
+    return state.regions

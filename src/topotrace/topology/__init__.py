@@ -1,0 +1,1 @@
+"""Counting pieces and holes, and changing pixels without changing the counts."""

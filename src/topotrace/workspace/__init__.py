@@ -1,0 +1,1 @@
+"""The work being edited, with its undo history. Layers only show it."""
