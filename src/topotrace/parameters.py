@@ -121,7 +121,11 @@ class RefineSettings(Settings):
         ge=0,
     )
     max_steps: int = setting(
-        300, "Step limit", "Refinement stops after this many steps. Higher travels further.", ge=0
+        300,
+        "Step limit",
+        "Refinement stops after this many steps. Higher travels further.",
+        slider=(4, 5000),
+        ge=0,
     )
 
 
@@ -130,7 +134,41 @@ class ChoiceSettings(Settings):
         None,
         "Objects",
         "Keep this many of the best candidates. Automatic keeps all that stand out.",
+        slider=(1, 2000),
         ge=1,
+    )
+    min_area: float = setting(
+        0, "Smallest area", "Drop candidates of fewer pixels.", slider=(1, 1e6), ge=0
+    )
+    max_area: float | None = setting(
+        None, "Largest area", "Drop candidates of more pixels.", slider=(10, 1e7), gt=0
+    )
+    min_score: float = setting(
+        0,
+        "Lowest score",
+        "Drop candidates below this share of the best score. Higher keeps fewer.",
+        slider=(0, 1),
+        ge=0,
+        le=1,
+    )
+    min_roundness: float = setting(
+        0,
+        "Least roundness",
+        "Drop candidates whose 4π·area/perimeter² is lower. A circle has about 0.9 in pixels.",
+        slider=(0, 1),
+        ge=0,
+        le=1,
+    )
+    max_distance: float = setting(
+        1,
+        "From the centre",
+        "Drop candidates further out than this share of the way to a corner. Lower keeps fewer.",
+        slider=(0, 1),
+        ge=0,
+        le=1,
+    )
+    drop_on_frame: bool = setting(
+        False, "Drop those on the frame", "Drop candidates that the image's edge cuts."
     )
 
 

@@ -56,7 +56,7 @@ def fit_densities(
     for side, samples in enumerate((inside, outside)):
         counts = np.zeros(BINS)
         for i in range(len(samples)):
-            position = axis[channels]
+            position = float(axis[channels])
             for k in range(channels):
                 position += axis[k] * samples[i, k]
             position = min(max(position, 0.0), BINS - 1.001)

@@ -43,6 +43,27 @@ def without(area: shapely.Geometry, others: Sequence[shapely.Geometry]) -> shape
     return area
 
 
+def disjoint(regions: Sequence[Region], fixed: Sequence[Region] = ()) -> list[list[Region]]:
+    """The valid pieces of each region that are clear of the fixed and of the earlier ones."""
+    areas = [valid_area(region) for region in (*fixed, *regions)]
+    earlier: list[list[int]] = [[] for _ in regions]
+    if regions:
+        pairs = shapely.STRtree(areas).query(areas[len(fixed) :], "dwithin", GAP / 2)
+        for mine, other in pairs[:, pairs[1] < pairs[0] + len(fixed)].T.tolist():
+            earlier[mine].append(other)
+    results = []
+    for index, (region, others) in enumerate(zip(regions, earlier, strict=True), len(fixed)):
+        area = without(areas[index], [areas[other] for other in others])
+        if area is region.polygon:
+            results.append([region])
+            continue
+        parts = polygons_in(area)
+        crumb = max(0.05 * parts[0].area, 1) if parts and others else 0
+        results.append([region.shaped(part) for part in parts if part.area > crumb])
+        areas[index] = area
+    return results
+
+
 def neighbours(
     areas: Sequence[shapely.Geometry], others: Sequence[shapely.Geometry], reach: float = GAP
 ) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """The one currency of all methods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -43,6 +44,7 @@ class Region:
         object.__setattr__(self, "outline", _as_ring(self.outline, "outline"))
         object.__setattr__(self, "holes", tuple(_as_ring(hole, "hole") for hole in self.holes))
         object.__setattr__(self, "plane", tuple(map(int, np.atleast_1d(self.plane))))
+        object.__setattr__(self, "axes", self.axes and tuple(self.axes))
         if self.label is not None:
             if self.label < 1 or self.label != int(self.label):
                 raise TopoTraceError(f"A label is a whole number from 1 up, not {self.label}.")
@@ -65,12 +67,28 @@ class Region:
         return float(self.polygon.area)
 
     @cached_property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """Top, left, bottom and right."""
+        return tuple(shapely.bounds(self.polygon).tolist())
+
+    @cached_property
     def perimeter(self) -> float:
         """The length of the outline and of the holes' edges."""
         return float(sum(side_lengths(ring).sum() for ring in self.rings))
 
     def but(self, **changes: Any) -> "Region":
         return replace(self, **changes)
+
+    def labelled(self, label: int) -> "Region":
+        """Like `but(label=...)`, sharing the geometry and all that was computed from it."""
+        if label == self.label:
+            return self
+        twin = copy(self)
+        object.__setattr__(twin, "label", label)
+        return twin
+
+    def mapped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Region":
+        return self.but(outline=move(self.outline), holes=[move(hole) for hole in self.holes])
 
     def shaped(self, polygon: shapely.Polygon) -> "Region":
         """The same object with another geometry."""
@@ -95,4 +113,4 @@ def numbered(regions: Iterable[Region]) -> list[Region]:
     regions = list(regions)
     taken = {region.label for region in regions}
     free = (label for label in range(1, len(regions) + 1) if label not in taken)
-    return [region if region.label else region.but(label=next(free)) for region in regions]
+    return [region if region.label else region.labelled(next(free)) for region in regions]

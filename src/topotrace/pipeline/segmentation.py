@@ -13,7 +13,12 @@ from topotrace.parameters import Recipe
 
 
 def segment(
-    image: np.ndarray, *, model: None = None, count: int | None = None, recipe: Recipe | None = None, **options: Any
+    image: np.ndarray,
+    *,
+    model: None = None,
+    count: int | None = None,
+    recipe: Recipe | None = None,
+    **options: Any,
 ) -> list[Region]:
     """Find the objects of an image as disjoint regions, labelled from 1, best first.
 
@@ -31,8 +36,7 @@ def segment(
     recipe = (recipe or Recipe()).with_options(**options)
     picture = Picture.of(image)
     candidates = Proposal(picture, recipe.propose).at(recipe.propose.threshold)
-    chosen = [candidates[index] for index in choose(candidates, count=recipe.choose.count)]
-    state = Evolution(picture, chosen, recipe.refine).finish()
+    state = Evolution(picture, choose(candidates, recipe.choose), recipe.refine).finish()
     lost = (Outcome.COLLAPSED, Outcome.NO_ROOM)
     return numbered(
         region

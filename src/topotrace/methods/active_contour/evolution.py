@@ -95,7 +95,9 @@ class Evolution:
         outcomes = np.full(len(prepared), Outcome.NO_ROOM, object)
         if not starts:
             nothing = np.empty((0, 4), int)
-            yield State(0, 0.0, tuple(outcomes), self._inputs, {}, np.empty((0, 2)), nothing, nothing)
+            yield State(
+                0, 0.0, tuple(outcomes), self._inputs, {}, np.empty((0, 2)), nothing, nothing
+            )
             return
         live = np.array(list(starts))
         forces = _forces(self.picture, list(starts.values()))
@@ -110,7 +112,9 @@ class Evolution:
                 deadline = step + settings.max_steps
                 for name in ("lambda_image", "lambda_smooth"):
                     given = self._weights.get(name)
-                    getattr(forces, name)[:] = getattr(settings, name) if given is None else given[live]
+                    getattr(forces, name)[:] = (
+                        getattr(settings, name) if given is None else given[live]
+                    )
             assert settings is not None
             steps = min(_STEPS_PER_ROUND, deadline - step)
             mesh = meshes.with_room(mesh)
@@ -123,7 +127,9 @@ class Evolution:
             forces.moving[:] &= moves >= count * settings.tolerance**2
             outcomes[live] = Outcome.SETTLED
             outcomes[live[collapsed]] = Outcome.COLLAPSED
-            outcomes[live[forces.moving]] = Outcome.MOVING if step < deadline else Outcome.STEP_LIMIT
+            outcomes[live[forces.moving]] = (
+                Outcome.MOVING if step < deadline else Outcome.STEP_LIMIT
+            )
             copies = (mesh.points.copy(), mesh.links.copy(), mesh.rings.copy())
             yield State(step, energy, tuple(outcomes), self._inputs, rings, *copies)
             if Outcome.MOVING not in outcomes and settings == self.settings:

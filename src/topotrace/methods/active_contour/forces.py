@@ -20,6 +20,7 @@ from topotrace.methods.active_contour.mesh import (
 
 _DEPTHS = 6  # samples on each side of the outline, along each normal
 _NORMALS = 160  # roughly the most normals that a region's densities are sampled along
+_DISTINCT = 0.3  # the total variation between the densities at which an edge is in sight
 _FEWEST_POINTS = 8
 COLLAPSED_AREA = 3.0
 # λ₂ is measured against this many point spacings, so that it means the same at any size.
@@ -50,18 +51,25 @@ def _normal(points: np.ndarray, links: np.ndarray, v: int) -> tuple[float, float
 
 @kernel
 def _sample_bands(
-    mesh: Mesh, forces: Forces, first: int, last: int, samples: np.ndarray, counts: np.ndarray
+    mesh: Mesh,
+    forces: Forces,
+    first: int,
+    last: int,
+    widening: float,
+    samples: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Add the values on both sides of one region's rings. Other regions count as neither."""
     points, links, owner, values = mesh.points, mesh.links, mesh.owner, forces.values
     region = mesh.rings[first, REGION]
+    band = widening * forces.band[region]
     stride = mesh.rings[first:last, SIZE].sum() // _NORMALS + 1
     for ring in range(first, last):
         for v in ring_vertices(links, mesh.rings[ring, HEAD], mesh.rings[ring, SIZE])[::stride]:
             out_r, out_c = _normal(points, links, v)
             for side in range(2):
                 for depth in range(_DEPTHS):
-                    offset = (2 * side - 1) * (depth + 0.5) / _DEPTHS * forces.band[region]
+                    offset = (2 * side - 1) * (depth + 0.5) / _DEPTHS * band
                     row, column = points[v, 0] + offset * out_r, points[v, 1] + offset * out_c
                     r, c = int(row + 1.5), int(column + 1.5)
                     if not (0 < r < owner.shape[0] - 1 and 0 < c < owner.shape[1] - 1):
@@ -83,18 +91,25 @@ def estimate_densities(
     regions = len(first_ring) - 1
     room = _DEPTHS * (len(mesh.points) if pooled else 4 * _NORMALS)
     samples, counts = np.empty((2, room, forces.values.shape[2])), np.zeros(2, np.int64)
-    for region in range(regions):
-        if pooled or forces.moving[region]:
-            _sample_bands(mesh, forces, first_ring[region], first_ring[region + 1], samples, counts)
-        if (region == regions - 1) if pooled else forces.moving[region]:
-            axis, found = fit_densities(samples[0, : counts[0]], samples[1, : counts[1]], bandwidth)
-            table = log_ratio_table(found)
-            for fitted in range(0 if pooled else region, region + 1):
-                for k in range(len(axis)):
-                    forces.axes[fitted, k] = axis[k]
-                for k in range(len(table)):
-                    forces.tables[fitted, k] = table[k]
+    for first in range(1 if pooled else regions):
+        last = regions if pooled else first + 1
+        # An outline far from any edge sees no difference nearby, so it looks further.
+        widening, best = 1.0, -1.0
+        while forces.moving[first:last].any() and best < _DISTINCT and widening <= 16:
             counts[:] = 0
+            for region in range(first, last):
+                rings = first_ring[region], first_ring[region + 1]
+                _sample_bands(mesh, forces, rings[0], rings[1], widening, samples, counts)
+            axis, found = fit_densities(samples[0, : counts[0]], samples[1, : counts[1]], bandwidth)
+            distinct = np.abs(found[0] - found[1]).sum() / 2
+            if distinct > max(1.5 * best, 0.2) or widening == 1:
+                best, table = distinct, log_ratio_table(found)
+                for region in range(first, last):
+                    for k in range(len(axis)):
+                        forces.axes[region, k] = axis[k]
+                    for k in range(len(table)):
+                        forces.tables[region, k] = table[k]
+            widening *= 2
 
 
 @kernel
@@ -157,8 +172,8 @@ def _move_ring(
         image[i] = pull * (outer + inner) / 2
         force[i] = image[i] + bend * turn / widths[i]
         # A vertex that turns back has overshot, and goes more carefully until it stops doing so.
-        memory[v, 1] = min(2 * memory[v, 1] + 1, 60) if force[i] * memory[v, 0] < 0 else (
-            0.6 * memory[v, 1]
+        memory[v, 1] = (
+            min(2 * memory[v, 1] + 1, 60) if force[i] * memory[v, 0] < 0 else (0.6 * memory[v, 1])
         )
         slope = pull * max(inner - outer, 0.0) / (0.3 * spacing)
         stiffness[i] = slope + total * (0.7 + memory[v, 1]) / spacing

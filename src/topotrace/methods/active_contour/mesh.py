@@ -112,10 +112,11 @@ def _file_all(mesh: Mesh) -> None:
 
 
 @kernel
-def reroute(mesh: Mesh, a: int, b: int, row: float, column: float, through: bool) -> bool:
+def reroute(mesh: Mesh, a: int, b: int, row: float, column: float, through: np.bool_) -> bool:
     """Lead a ring from vertex `a` to `b` through a point, or straight, if that is safe.
 
-    At most one vertex lies between them, so this moves, inserts or removes one.
+    At most one vertex lies between them, so this moves, inserts or removes one. (A plain True or
+    False for `through` would make numba compile all this once for each.)
     """
     points, links, size = mesh.points, mesh.links, mesh.cell_size
     old = links[a, NEXT]
@@ -189,7 +190,7 @@ def _is_clear(
     b: int,
     was: Point,
     new: Point,
-    through: bool,
+    through: np.bool_,
 ) -> bool:
     start, end = (points[a, 0], points[a, 1]), (points[b, 0], points[b, 1])
     old, near = links[a, NEXT], _CLEARANCE**2

@@ -37,8 +37,7 @@ class Grid:
         return full
 
     def rasterise(self, region: Region) -> tuple[Window, np.ndarray]:
-        outline, *holes = ((ring + 0.5) / self.factor - 0.5 for ring in region.rings)
-        return rasterise(Region(outline, holes), self.shape)
+        return rasterise(region.mapped(lambda ring: (ring + 0.5) / self.factor - 0.5), self.shape)
 
 
 class Candidates(Sequence[Region]):

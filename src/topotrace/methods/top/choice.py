@@ -1,33 +1,28 @@
 """Choosing the objects among nested candidates."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import shapely
 
+from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region
 from topotrace.methods.top.candidates import Candidates
 from topotrace.methods.top.masks import share_taken
 from topotrace.methods.top.ranking import frame_share
+from topotrace.parameters import ChoiceSettings
 
 _MOST_OVERLAP = 0.1
 
 
-def choose(
-    candidates: Candidates, *, count: int | None = None, taken: Sequence[Region] = ()
-) -> list[int]:
-    """The best candidates that do not overlap each other or what is `taken`.
+def choose(candidates: Candidates, settings: ChoiceSettings) -> list[Region]:
+    """The best candidates that pass the filters, made disjoint.
 
-    Without a `count`, only those that stand out from the noise.
+    Without a count, only those that stand out from the noise.
     """
     survey, grid = candidates.survey, candidates.grid
-    eligible = frame_share(survey, grid.shape) < 0.3
-    if count is None:
+    eligible = (frame_share(survey, grid.shape) < 0.3) & _pass_filters(candidates, settings)
+    if settings.count is None:
         eligible &= _stand_out(candidates)
     claimed = np.zeros(grid.shape, bool)
-    for region in taken:
-        window, mask = grid.rasterise(region)
-        claimed[window] |= mask
     chosen = []
     for index in np.flatnonzero(eligible).tolist():
         box, order = survey.box[index], candidates.orders[survey.tree[index]]
@@ -38,7 +33,21 @@ def choose(
         if there[mask].mean() <= _MOST_OVERLAP:
             there |= mask
             chosen.append(index)
-    return _without_holes(candidates, chosen, taken)[:count]
+    objects = [candidates[i] for i in _without_holes(candidates, chosen)[: settings.count]]
+    return [pieces[0] for pieces in disjoint(objects) if pieces]
+
+
+def _pass_filters(candidates: Candidates, settings: ChoiceSettings) -> np.ndarray:
+    survey, grid = candidates.survey, candidates.grid
+    area, middle = survey.pixels * grid.factor**2, (np.array(grid.shape) - 1) / 2
+    return (
+        (area >= settings.min_area)
+        & (area <= (settings.max_area or np.inf))
+        & (candidates.scores >= settings.min_score * candidates.scores.max(initial=0))
+        & (survey.roundness >= settings.min_roundness)
+        & (np.hypot(*(survey.centre - middle).T) <= settings.max_distance * np.hypot(*middle))
+        & ~((survey.on_frame > 0) & settings.drop_on_frame)
+    )
 
 
 def _stand_out(candidates: Candidates) -> np.ndarray:
@@ -46,21 +55,25 @@ def _stand_out(candidates: Candidates) -> np.ndarray:
     survey = candidates.survey
     noise = max(candidates.grid.noise, 0.2)
     needed = noise * (1 + 20 / np.sqrt(survey.pixels))
-    return (survey.contrast > needed) & (survey.edge > 0.8 * survey.unevenness)
+    leading = candidates.scores >= 0.8 * candidates.scores.max(initial=0)
+    even = survey.edge > np.where(leading, 0.8, 1.5) * survey.unevenness
+    along_frame = (survey.on_frame > 0.4 * survey.perimeter) & (survey.elongation > 4)
+    return (survey.contrast > needed) & even & ~along_frame
 
 
-def _without_holes(candidates: Candidates, chosen: list[int], taken: Sequence[Region]) -> list[int]:
+def _without_holes(candidates: Candidates, chosen: list[int]) -> list[int]:
     """Leave out those that are only the background, seen through another's hole."""
     steps = candidates.survey.step
-    owners = [(candidates[i], steps[i]) for i in chosen] + [(region, None) for region in taken]
-    holes = [(shapely.Polygon(hole), step) for region, step in owners for hole in region.holes]
-    if not holes or not chosen:
+    holes = [
+        (shapely.Polygon(hole), k) for k, i in enumerate(chosen) for hole in candidates[i].holes
+    ]
+    if not holes:
         return chosen
     outlines = [shapely.Polygon(candidates[index].outline) for index in chosen]
     tree, background = shapely.STRtree(outlines), set()
-    for hole, step in holes:
-        for i in tree.query(hole):
-            opposite = step is None or steps[chosen[i]] @ step < 0
+    for hole, owner in sorted(holes, key=lambda pair: -pair[0].area):
+        for i in () if owner in background else tree.query(hole):
+            opposite = steps[chosen[i]] @ steps[chosen[owner]] < 0
             shared = hole.intersection(outlines[i]).area
             if opposite and shared > max(0.3 * hole.area, 0.8 * outlines[i].area):
                 background.add(i)

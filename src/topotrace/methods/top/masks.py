@@ -60,7 +60,9 @@ def _stride(pixels: int) -> int:
 
 
 @kernel
-def share_taken(order: np.ndarray, low: int, high: int, box: np.ndarray, taken: np.ndarray) -> float:
+def share_taken(
+    order: np.ndarray, low: int, high: int, box: np.ndarray, taken: np.ndarray
+) -> float:
     """Roughly the share of a node's pixels that are marked in `taken`."""
     stride, hits, count = _stride((box[2] - box[0]) * (box[3] - box[1]) // 4), 0, 0
     for r in range(box[0], box[2], stride):

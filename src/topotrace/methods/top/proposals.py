@@ -66,8 +66,7 @@ def automatic(picture: Picture, settings: ProposeSettings) -> ProposeSettings:
     if smoothing is None:
         wanted = max(picture.denoising_blur(factor, 1.5), 1.0)
         smoothing = 0 if settings.paper_units else factor * wanted
-    threshold = 1 / sigma_value**2 if settings.threshold is None else settings.threshold
-    return settings.but(smoothing=smoothing, threshold=threshold)
+    return settings.but(smoothing=smoothing, threshold=1 / sigma_value**2)
 
 
 def _factor(picture: Picture, settings: ProposeSettings) -> int:
@@ -86,7 +85,9 @@ class Proposal:
         values = picture.paper_values(factor) if chosen.paper_units else picture.values(factor)
         tile = chosen.sigma_space / factor
         smoothed = blur(values, chosen.smoothing / factor)
-        self.grid = Grid(smoothed, factor, picture.shape, noise_level(values), max(1.5 * tile**2, 6))
+        self.grid = Grid(
+            smoothed, factor, picture.shape, noise_level(values), max(1.5 * tile**2, 6)
+        )
         self.hierarchies: list[Hierarchy] = [
             mean_shift_hierarchy(smoothed, chosen.sigma_value, tile)
         ]
@@ -97,8 +98,17 @@ class Proposal:
         same = settings.but(threshold=self.asked.threshold) == self.asked
         return same and picture is self.picture
 
+    def settings_at(self, threshold: float | None) -> ProposeSettings:
+        """The settings in force, with nothing left automatic."""
+        return self.settings if threshold is None else self.settings.but(threshold=threshold)
+
+    @property
+    def persistence(self) -> np.ndarray:
+        """The T at which each candidate disappears."""
+        return self.all_levels.survey.persistence
+
     def at(self, threshold: float | None) -> Candidates:
-        level = (self.settings.threshold or 0.0) if threshold is None else threshold
+        level = self.settings_at(threshold).threshold or 0.0
         if not self.settings.flat:
             return self.all_levels.subset(self.all_levels.survey.persistence > level)
         tree = self.hierarchies[0]

@@ -183,7 +183,9 @@ def _walk(
             outside[n, k] /= seen
             step[n, k] /= max(perimeter - framed, 1)
             slope += step[n, k] ** 2
-        hull = _hull_side(lefts, top, bottom + 1, stack) + _hull_side(rights, top, bottom + 1, stack)
+        hull = _hull_side(lefts, top, bottom + 1, stack) + _hull_side(
+            rights, top, bottom + 1, stack
+        )
         lefts[top : bottom + 1], rights[top : bottom + 1] = -width - 1, -1
         mean_r, mean_c = sum_r / area, sum_c / area
         boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3] = top, left, bottom + 1, right + 1

@@ -1,0 +1,26 @@
+"""`topotrace gui`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from topotrace.cli.options import command
+
+
+@command()
+def gui(
+    image: Annotated[
+        Path | None, typer.Argument(help="By default, a sample.", exists=True, show_default=False)
+    ] = None,
+) -> None:
+    """Open napari with the Trace dock."""
+    import napari
+
+    viewer = napari.Viewer()
+    if image is None:
+        viewer.open_sample("topotrace", "coins")
+    else:
+        viewer.open(image)
+    viewer.window.add_plugin_dock_widget("topotrace", "Trace")
+    napari.run()

@@ -1,0 +1,51 @@
+"""What the commands share: options made from the settings, and plain errors."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from topotrace.errors import TopoTraceError
+from topotrace.parameters import Settings
+
+Command = Callable[..., None]
+
+
+def command(*groups: type[Settings]) -> Callable[[Command], Command]:
+    """Add an option for each setting; those that are given arrive as `**options`."""
+
+    def decorate(function: Command) -> Command:
+        fields = {name: field for group in groups for name, field in group.model_fields.items()}
+
+        @functools.wraps(function)
+        def run(**arguments: Any) -> None:
+            given = {k: v for k, v in arguments.items() if k not in fields or v is not None}
+            try:
+                function(**given)
+            except TopoTraceError as error:
+                typer.echo(f"Error: {error}", err=True)
+                raise typer.Exit(1) from None
+
+        signature = inspect.signature(function)
+        parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        for name, field in fields.items():
+            default = "automatic" if field.default is None else field.default
+            option = typer.Option(
+                help=f"{field.description} [default: {default}]", show_default=False
+            )
+            kind: Any = field.annotation
+            parameters.append(
+                inspect.Parameter(
+                    name,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=None,
+                    annotation=Annotated[kind | None, option],
+                )
+            )
+        run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate

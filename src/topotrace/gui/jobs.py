@@ -1,0 +1,131 @@
+"""Work off the GUI thread. Only the latest request counts, and only its latest frame is shown."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any
+
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from topotrace.errors import TopoTraceError
+
+_FRAME_SECONDS = 0.033
+_NOTHING = object()
+
+
+@dataclass(eq=False)
+class _Job:
+    work: Callable[[], Any]
+    on_done: Callable[[Any], None]
+    on_frame: Callable[[Any], None] | None
+    on_stop: Callable[[], None] | None
+    frame: Any = _NOTHING
+    result: Any = None
+    error: Exception | None = None
+    stopped: bool = False
+
+    def run(self) -> None:
+        try:
+            self.result = self.work()
+            if isinstance(self.result, Generator):
+                frames = self.result
+                try:
+                    while not self.stopped:
+                        self.frame = next(frames)
+                except StopIteration as end:
+                    self.result = end.value
+                finally:
+                    frames.close()
+        except Exception as error:
+            self.error = error
+
+
+class Lane:
+    """Runs one job at a time in a thread, and calls back on the GUI thread.
+
+    napari's own workers queue every yield, so a fast one floods the window; this one polls.
+    """
+
+    busy_changed = Signal()
+    failed = Signal(str)
+
+    def __init__(self, stoppable: bool = True) -> None:
+        self.stoppable = stoppable  # by the Stop button
+        self._wanted: _Job | None = None
+        self._running: tuple[_Job, threading.Thread] | None = None
+        self._next_frame = 0.0
+        self._timer = QTimer()
+        self._timer.setInterval(5)
+        self._timer.timeout.connect(self._poll)
+
+    @property
+    def busy(self) -> bool:
+        return self._wanted is not None
+
+    def start(
+        self,
+        work: Callable[[], Any],
+        on_done: Callable[[Any], None],
+        on_frame: Callable[[Any], None] | None = None,
+        on_stop: Callable[[], None] | None = None,
+    ) -> None:
+        """Run `work`, a function or a generator of frames, instead of any earlier request.
+
+        `on_stop` is called instead of `on_done` if the job is stopped or fails.
+        """
+        if self._wanted:
+            self._wanted.stopped = True
+        self._wanted = _Job(work, on_done, on_frame, on_stop)
+        self._timer.start()
+        self._poll()
+        self.busy_changed.emit()
+
+    def stop(self) -> None:
+        """Takes effect at once; the thread ends at its next frame."""
+        job, self._wanted = self._wanted, None
+        if job:
+            job.stopped = True
+            if job.on_stop:
+                job.on_stop()
+            self.busy_changed.emit()
+
+    def close(self) -> None:
+        self.stop()
+        self._timer.stop()
+
+    def _poll(self) -> None:
+        if self._running:
+            job, thread = self._running
+            if thread.is_alive():
+                self._show_frame(job)
+                return
+            self._running = None
+            if job is self._wanted:
+                self._finish(job)
+        if self._wanted and not self._running:
+            thread = threading.Thread(target=self._wanted.run, name="topotrace", daemon=True)
+            self._running = (self._wanted, thread)
+            thread.start()
+        if not self._running:
+            self._timer.stop()
+
+    def _show_frame(self, job: _Job) -> None:
+        due = time.monotonic() >= self._next_frame
+        if due and job is self._wanted and job.on_frame and job.frame is not _NOTHING:
+            frame, job.frame = job.frame, _NOTHING
+            job.on_frame(frame)
+            self._next_frame = time.monotonic() + _FRAME_SECONDS
+
+    def _finish(self, job: _Job) -> None:
+        if job.error is None:
+            self._wanted = None
+            job.on_done(job.result)
+            self.busy_changed.emit()
+            return
+        self.stop()
+        if not isinstance(job.error, TopoTraceError):
+            logging.getLogger("topotrace").error("A job failed.", exc_info=job.error)
+        self.failed.emit(str(job.error) or type(job.error).__name__)

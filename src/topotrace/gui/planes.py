@@ -1,0 +1,118 @@
+"""From napari's world to the pixels of one plane of one layer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+from napari.viewer import ViewerModel
+
+from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.imaging.colour import over_black
+from topotrace.metrics.measurements import Calibration
+from topotrace.workspace.work import PlaneKey
+
+
+@dataclass(frozen=True)
+class Plane:
+    axes: tuple[int, int]  # of the layer's data, ascending whichever way they are shown
+    index: tuple[int, ...]  # along the other axes
+
+    @classmethod
+    def of(cls, region: Region) -> "Plane":
+        return cls(region.axes or (len(region.plane), len(region.plane) + 1), region.plane)
+
+    @property
+    def key(self) -> PlaneKey:
+        return None if self.axes[0] == len(self.index) else self.axes, self.index
+
+    @property
+    def other_axes(self) -> list[int]:
+        return [axis for axis in range(len(self.index) + 2) if axis not in self.axes]
+
+    def place(self, region: Region) -> Region:
+        if (region.axes, region.plane) == self.key:
+            return region
+        return region.but(axes=self.key[0], plane=self.index)
+
+    def embed(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2) points of the plane in the layer's data coordinates."""
+        full = np.empty((len(points), len(self.index) + 2))
+        full[:, self.axes], full[:, self.other_axes] = points, self.index
+        return full
+
+    def read(self, layer: Layer) -> np.ndarray:
+        """The plane's pixels. This may be slow for a lazy array, so call it in a worker."""
+        where: list[Any] = list(self.index)
+        for axis in self.axes:
+            where.insert(axis, slice(None))
+        pixels = np.asarray(full_data(layer)[tuple(where)])
+        return over_black(pixels) if pixels.shape[2:] == (4,) else pixels
+
+
+def full_data(layer: Layer) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def data_shape(layer: Layer) -> tuple[int, ...]:
+    return tuple(full_data(layer).shape[: layer.ndim])
+
+
+def unit_factors(viewer: ViewerModel, layer: Layer) -> np.ndarray:
+    """By axis, what turns the viewer's world coordinates into the layer's."""
+    if viewer.layers.units is None:
+        return np.ones(layer.ndim)
+    pairs = zip(viewer.layers.units[-layer.ndim :], layer.units, strict=True)
+    return np.array([1.0 if ours == its else (1 * ours).to(its).magnitude for ours, its in pairs])
+
+
+def to_data(viewer: ViewerModel, layer: Layer, position: Any) -> np.ndarray:
+    world = np.asarray(position, float)[-layer.ndim :] * unit_factors(viewer, layer)
+    return np.asarray(layer.world_to_data(world))
+
+
+def to_world(viewer: ViewerModel, layer: Layer, point: Any) -> np.ndarray:
+    """All of the viewer's axes; those that the layer lacks stay where the sliders are."""
+    position = np.array(viewer.dims.point, float)
+    position[-layer.ndim :] = np.asarray(layer.data_to_world(point)) / unit_factors(viewer, layer)
+    return position
+
+
+def plane_in_view(viewer: ViewerModel, layer: Layer, *, bounded: bool = True) -> Plane:
+    if viewer.dims.ndisplay != 2:
+        raise TopoTraceError("Switch to the 2D view: outlines are drawn on one plane.")
+    first, second = sorted(axis - viewer.dims.ndim + layer.ndim for axis in viewer.dims.displayed)
+    if first < 0:
+        raise TopoTraceError(f"{layer.name} does not extend along the axes in view.")
+    if layer.ndim == 2:
+        return Plane((0, 1), ())
+    point = np.round(to_data(viewer, layer, viewer.dims.point)).astype(int)
+    others = [axis for axis in range(layer.ndim) if axis not in (first, second)]
+    if bounded and not all(0 <= point[axis] < data_shape(layer)[axis] for axis in others):
+        raise TopoTraceError(f"The slice in view is outside {layer.name}.")
+    return Plane((first, second), tuple(point[others].tolist()))
+
+
+def plane_map(viewer: ViewerModel, source: Layer, target: Layer) -> np.ndarray:
+    """The (3, 2) matrix from (row, column, 1) in one layer's plane in view to another's."""
+    here, there = (plane_in_view(viewer, layer, bounded=False) for layer in (source, target))
+    corners = here.embed(np.array([[1.0, 0], [0, 1], [0, 0]]))
+    mapped = np.array([to_data(viewer, target, to_world(viewer, source, c)) for c in corners])
+    mapped = mapped[:, there.axes]
+    return np.round(np.vstack([mapped[:2] - mapped[2], mapped[2]]), 9)
+
+
+def placement(layer: Layer) -> dict[str, Any]:
+    """What another layer needs to lie exactly on this one. napari inherits none of it."""
+    names = ("scale", "translate", "rotate", "shear", "units", "axis_labels")
+    return {name: getattr(layer, name) for name in names} | {"affine": layer.affine.affine_matrix}
+
+
+def calibration(layer: Layer, plane: Plane) -> Calibration:
+    corners = plane.embed(np.array([[1.0, 0], [0, 1], [0, 0]]))
+    down, across, origin = (np.asarray(layer.data_to_world(corner)) for corner in corners)
+    row_unit, unit = (layer.units[axis] for axis in plane.axes)
+    factor = (1 * row_unit).to(unit).magnitude if row_unit.is_compatible_with(unit) else 1
+    height, width = factor * np.linalg.norm(down - origin), np.linalg.norm(across - origin)
+    return Calibration((float(height), float(width)), str(unit))

@@ -1,0 +1,219 @@
+"""A Shapes layer that shows regions, and reports what the user does to it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+import shapely
+from napari.layers import Layer, Shapes
+from napari.utils.colormaps.standardize_color import transform_color
+from napari.viewer import ViewerModel
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from topotrace.curves.paths import from_path, to_path
+from topotrace.curves.region import Region
+from topotrace.gui.overlay import YELLOW, Overlay
+from topotrace.gui.planes import Plane
+
+_SIMPLIFY = 0.15  # pixels; fewer vertices draw faster and are easier to drag
+_BATCH_SHAPES, _BATCH_VERTICES = 60, 4000  # added between two turns of the event loop
+_BREATHER = 8  # ms between heavy steps, in which the window can answer the user
+
+
+@dataclass
+class Edits:
+    drawn: list[list[Region]] = field(default_factory=list)
+    reshaped: dict[Region, list[Region]] = field(default_factory=dict)
+    removed: list[Region] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    region: Region | None  # None once the user has changed it and it has to be drawn again
+    path: np.ndarray
+    key: int
+
+
+class RegionLayer(Overlay):
+    edited = Signal(Edits)
+    picked = Signal(list)
+    created = Signal(Layer)
+
+    def __init__(self, viewer: ViewerModel, image: Layer, suffix: str, colour: str) -> None:
+        super().__init__(viewer, image, suffix)
+        self._colours = transform_color([colour, YELLOW])
+        self._wanted: list[Region] = []
+        self._selected: set[Region] = set()
+        self._shapes: list[_Shape] = []
+        self._keys = count(1)
+        self._writing = self._in_gesture = self._unread = False
+        self._timer = QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._update)
+
+    @property
+    def settled(self) -> bool:
+        return not self._timer.isActive()
+
+    def open(self) -> Layer:
+        if self.layer is None:
+            self._shapes, self._in_gesture, self._unread = [], False, False
+            layer = self.ensure(
+                Shapes,
+                ndim=self.image.ndim,
+                edge_color=self._colours[0],
+                face_color="transparent",
+                opacity=1,
+            )
+            self._write_features(layer)
+            layer.events.data.connect(self._on_data)
+            layer.selected_data.events.items_changed.connect(self._on_selection)
+            self.fit_lines()
+            self.created.emit(layer)
+            self._timer.start(_BREATHER)
+        return self.layer
+
+    def show(self, regions: Sequence[Region]) -> None:
+        self._wanted = list(regions)
+        self._timer.start(0)
+
+    def highlight(self, regions: Sequence[Region]) -> None:
+        self._selected = set(regions)
+        if self.layer is not None and self.settled and not self._in_gesture:
+            self._paint_selection(self.layer)
+
+    def fit_lines(self) -> None:
+        if self.layer is not None:
+            with self._quietly(self.layer):
+                self.layer.edge_width = self.layer.current_edge_width = self.line_width()
+                self.layer.refresh(extent=False)
+
+    def close(self) -> None:
+        self._timer.stop()
+
+    @contextmanager
+    def _quietly(self, layer: Shapes) -> Iterator[None]:
+        was, self._writing = self._writing, True
+        try:
+            with layer.block_thumbnail_update():
+                yield
+        finally:
+            self._writing = was
+
+    def _update(self) -> None:
+        layer = self.layer
+        if layer is None:
+            if self._wanted and self.image in self.viewer.layers:
+                self.open()
+            return
+        if self._in_gesture and layer.mode != "pan_zoom":
+            self._timer.start(50)
+            return
+        self._in_gesture = False
+        if self._unread:
+            self._unread = False
+            self.edited.emit(self._read_edits(layer))
+        with self._quietly(layer):
+            wanted = set(self._wanted)
+            stale = [i for i, shape in enumerate(self._shapes) if shape.region not in wanted]
+            self._shapes = [shape for shape in self._shapes if shape.region in wanted]
+            if stale:
+                layer.selected_data = set()
+                layer.remove(stale)
+            shown = {shape.region for shape in self._shapes}
+            missing = [region for region in self._wanted if region not in shown]
+            added = self._add_some(layer, missing)
+            if stale or added:
+                self._write_features(layer)
+        if added < len(missing):
+            self._timer.start(_BREATHER)
+        else:
+            self._paint_selection(layer)
+
+    def _add_some(self, layer: Shapes, regions: Sequence[Region]) -> int:
+        paths: list[np.ndarray] = []
+        for region in regions[:_BATCH_SHAPES]:
+            plain = region.shaped(shapely.simplify(region.polygon, _SIMPLIFY))
+            paths.append(Plane.of(region).embed(to_path(plain)).astype(np.float32))
+            self._shapes.append(_Shape(region, paths[-1].copy(), next(self._keys)))
+            if sum(map(len, paths)) > _BATCH_VERTICES:
+                break
+        if paths:
+            layer.add_polygons(
+                paths,
+                edge_width=layer.current_edge_width,
+                edge_color=self._colours[0],
+                face_color="transparent",
+            )
+        return len(paths)
+
+    def _write_features(self, layer: Shapes) -> None:
+        ids = [(shape.region and shape.region.label) or 0 for shape in self._shapes]
+        keys = [shape.key for shape in self._shapes]
+        layer.features = {"id": np.array(ids, int), "key": np.array(keys, int)}
+        layer.feature_defaults = {"id": 0, "key": 0}
+
+    def _paint_selection(self, layer: Shapes) -> None:
+        chosen = np.array([shape.region in self._selected for shape in self._shapes], int)
+        if len(chosen) != layer.nshapes or not len(chosen):
+            return
+        with self._quietly(layer):
+            if not np.allclose(layer.edge_color, self._colours[chosen]):
+                layer.edge_color = self._colours[chosen]
+            # napari can box only the shapes of the plane in view, so it selects just when editing.
+            rows = set(np.flatnonzero(chosen).tolist())
+            if set(layer.selected_data) - rows:
+                layer.selected_data = set(layer.selected_data) & rows
+
+    def _on_data(self, event: Any) -> None:
+        if not self._writing:
+            self._in_gesture = str(event.action) in ("adding", "changing", "removing")
+            self._unread = True
+            # Later, because napari is still in the middle of its own bookkeeping.
+            self._timer.start(0)
+
+    def _on_selection(self, *_: Any) -> None:
+        if not self._writing and not self._unread and self.layer is not None:
+            shapes = [self._shapes[i] for i in self.layer.selected_data if i < len(self._shapes)]
+            self.picked.emit([shape.region for shape in shapes if shape.region])
+
+    def _read_edits(self, layer: Shapes) -> Edits:
+        edits, before = Edits(), {shape.key: shape for shape in self._shapes}
+        self._shapes = []
+        for path, kind, key in zip(
+            layer.data, layer.shape_type, layer.features["key"], strict=True
+        ):
+            shape = before.pop(key, None)  # a pasted copy repeats its original's key
+            if shape and np.array_equal(shape.path, path):
+                self._shapes.append(shape)
+                continue
+            self._shapes.append(_Shape(None, path, 0))
+            if shape and shape.region:
+                edits.reshaped[shape.region] = regions_of(_twins_moved(shape.path, path), kind)
+            else:
+                edits.drawn.append(regions_of(path, kind))
+        edits.removed = [shape.region for shape in before.values() if shape.region]
+        return edits
+
+
+def regions_of(path: np.ndarray, kind: str) -> list[Region]:
+    """The regions of one shape, on the plane that it was drawn in."""
+    path = np.asarray(path, float)
+    first, second = sorted(np.argsort(np.ptp(path, axis=0), kind="stable")[-2:].tolist())
+    index = np.round(np.delete(path[0], [first, second])).astype(int)
+    plane = Plane((first, second), tuple(index.tolist()))
+    return [plane.place(region) for region in from_path(path[:, plane.axes], kind)]
+
+
+def _twins_moved(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """A path with holes repeats some vertices; dragging one must drag its twins."""
+    if before.shape != after.shape:
+        return after
+    moved, result = np.flatnonzero((before != after).any(axis=1)), after.copy()
+    if len(moved) == 1:
+        result[(before == before[moved[0]]).all(axis=1)] = after[moved[0]]
+    return result

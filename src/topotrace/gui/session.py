@@ -1,0 +1,180 @@
+"""What the docks of one viewer share: the images, the settings, and the running jobs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from napari.layers import Image, Layer, Shapes
+from napari.viewer import ViewerModel
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from topotrace.errors import TopoTraceError
+from topotrace.gui.image_view import ImageView
+from topotrace.gui.jobs import Lane
+from topotrace.gui.planes import Plane
+from topotrace.parameters import Recipe, Settings
+from topotrace.pipeline.warm_up import warm_up
+
+Tool = TypeVar("Tool")
+
+_sessions: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
+
+
+class Session:
+    """Lives as long as its viewer, so closing a dock loses nothing."""
+
+    changed = Signal()  # anything that a dock shows, or that decides what it can do
+    view_added = Signal(ImageView)
+    settings_changed = Signal(str)  # the name of the recipe's step
+    said = Signal(str)
+    progressed = Signal(float)
+
+    @classmethod
+    def of(cls, viewer: ViewerModel) -> "Session":
+        # napari hands each dock its own proxy, and layers behind a proxy have no identity.
+        viewer = getattr(viewer, "__wrapped__", viewer)
+        if id(viewer) not in _sessions:
+            _sessions[id(viewer)] = session = cls(viewer)
+            return session
+        return _sessions[id(viewer)]
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer, self.recipe = viewer, Recipe()
+        self.views: dict[Image, ImageView] = {}
+        self.view: ImageView | None = None
+        self._tools: dict[Any, Any] = {}
+        self._lanes: list[Lane] = []
+        self.run = self.lane()  # the one job that changes regions
+        self.compiling = self.lane(stoppable=False)
+        self._warm = False
+        self._zoomed = QTimer()
+        self._zoomed.setSingleShot(True)
+        self._zoomed.timeout.connect(self._fit_lines)
+        viewer.layers.events.inserted.connect(self._on_layers)
+        viewer.layers.events.removed.connect(self._on_layers)
+        viewer.layers.selection.events.active.connect(self._on_active_layer)
+        viewer.scene.camera.events.zoom.connect(self._on_zoom)
+        for event in (
+            viewer.dims.events.point,
+            viewer.dims.events.order,
+            viewer.dims.events.ndisplay,
+        ):
+            event.connect(self._on_dims)
+        # napari holds bound methods weakly; this reference is what keeps the session alive.
+        viewer.layers.events.removed.connect(lambda _: self)
+        self._on_layers()
+        self._on_active_layer()
+
+    def tool(self, kind: Callable[["Session"], Tool]) -> Tool:
+        """The session's one instance of a controller."""
+        if kind not in self._tools:
+            self._tools[kind] = kind(self)
+        return self._tools[kind]
+
+    def lane(self, *, stoppable: bool = True) -> Lane:
+        lane = Lane(stoppable)
+        lane.busy_changed.connect(self.changed)
+        lane.failed.connect(self.said)
+        self._lanes.append(lane)
+        return lane
+
+    @property
+    def busy(self) -> bool:
+        return any(lane.busy for lane in self._lanes)
+
+    @property
+    def images(self) -> list[Image]:
+        """The image layers that are not ours."""
+        ours = [each.layer for view in self.views.values() for each in view.overlays.values()]
+        images = [layer for layer in self.viewer.layers if isinstance(layer, Image)]
+        return [image for image in images if image not in ours]
+
+    def here(self) -> tuple[ImageView, Plane]:
+        """The image and plane to work on, or an error that says why there is none."""
+        if self.view is None:
+            raise TopoTraceError("Open an image first.")
+        return self.view, self.view.plane()
+
+    def require_idle(self) -> None:
+        if self.run.busy:
+            raise TopoTraceError("Wait for the run to end, or press Stop.")
+
+    def require_running(self) -> None:
+        if not any(lane.busy and lane.stoppable for lane in self._lanes):
+            raise TopoTraceError("Nothing is running.")
+
+    def attempt(self, action: Callable[[], Any]) -> None:
+        """Do what the user asked for, or say why not."""
+        try:
+            action()
+        except TopoTraceError as error:
+            self.said.emit(str(error))
+
+    def foreign_layer(self) -> Layer | None:
+        """The selected layer, if it is neither an image nor ours."""
+        layer = self.viewer.layers.selection.active
+        ours = any(view.owns(layer) for view in self.views.values())
+        return None if ours or isinstance(layer, Image) else layer
+
+    def choose_image(self, image: Image | None) -> None:
+        if image is not None and image not in self.views:
+            self.views[image] = view = ImageView(self.viewer, image)
+            view.document.selection_changed.connect(self.changed)
+            self.view_added.emit(view)
+        self.view = None if image is None else self.views[image]
+        self.changed.emit()
+
+    def set_settings(self, step: str, settings: Settings) -> None:
+        if settings != getattr(self.recipe, step):
+            self.recipe = self.recipe.model_copy(update={step: settings})
+            self.settings_changed.emit(step)
+
+    def stop(self) -> None:
+        for lane in self._lanes:
+            if lane.stoppable:
+                lane.stop()
+
+    def prepare(self) -> None:
+        """Compile in the background, once."""
+        if self._warm:
+            return
+        self._warm = True
+
+        def compile_all() -> Any:
+            Shapes()  # napari compiles its own triangulation for the first one
+            yield from warm_up()
+
+        self.said.emit("Getting ready. Only the first start after installing takes long.")
+        self.compiling.start(compile_all, lambda _: self.said.emit("Ready."), self.progressed.emit)
+
+    def _on_layers(self, event: Any = None) -> None:
+        images = self.images
+        if event is not None and event.type == "removed" and event.value in self.views:
+            self.stop()
+            self.views.pop(event.value).close()
+        if not self.viewer.layers:  # perhaps the window is closing: leave no timer running
+            self._zoomed.stop()
+            for lane in self._lanes:
+                lane.close()
+        if self.view is None or self.view.image not in images:
+            self.choose_image(images[-1] if images else None)
+        self.changed.emit()
+
+    def _on_active_layer(self, _: Any = None) -> None:
+        layer = self.viewer.layers.selection.active
+        owner = next((view for view in self.views.values() if view.owns(layer)), None)
+        if layer is not None and (owner or layer in self.images):
+            self.choose_image(owner.image if owner else layer)
+        self.changed.emit()
+
+    def _on_dims(self, _: Any) -> None:
+        self.changed.emit()
+
+    def _on_zoom(self, _: Any) -> None:
+        if self.views:
+            self._zoomed.start(120)
+
+    def _fit_lines(self) -> None:
+        for view in self.views.values():
+            view.fit_lines()

@@ -1,0 +1,109 @@
+"""Step 1: Propose, and keep the candidates up to date as the sliders move."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+from napari.layers import Image
+from psygnal import Signal
+
+from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.gui.image_view import ImageView
+from topotrace.gui.planes import Plane
+from topotrace.gui.session import Session
+from topotrace.methods.top.boundary_map import boundary_map
+from topotrace.methods.top.candidates import Candidates
+from topotrace.methods.top.choice import choose
+from topotrace.methods.top.proposals import Proposal
+from topotrace.parameters import ProposeSettings
+
+MOST_SHOWN = 1000
+
+
+@dataclass(frozen=True)
+class Proposed:
+    view: ImageView
+    plane: Plane
+    proposal: Proposal
+    settings: ProposeSettings  # with the automatic ones filled in
+    candidates: Candidates
+    shown: list[Region]
+    boundaries: np.ndarray | None
+
+
+class Proposing:
+    finished = Signal(Proposed)
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.lane = session, session.lane()
+        self.last: Proposed | None = None
+        self._proposal: Proposal | None = None
+        self._asked_for: ImageView | None = None
+        self._with_boundaries = False
+        session.settings_changed.connect(self._on_settings)
+
+    def current(self) -> Proposed:
+        view, plane = self.session.here()
+        if self.last is None or (self.last.view, self.last.plane) != (view, plane):
+            raise TopoTraceError("Press Propose first.")
+        return self.last
+
+    def propose(self) -> None:
+        view, plane = self.session.here()
+        recipe, with_boundaries = self.session.recipe, self._with_boundaries
+
+        def work() -> Generator[None, None, Proposed]:
+            picture, proposal = view.picture(plane), self._proposal
+            if proposal is None or not proposal.serves(picture, recipe.propose):
+                self._proposal = proposal = Proposal(picture, recipe.propose)
+            yield
+            settings = proposal.settings_at(recipe.propose.threshold)
+            candidates = proposal.at(settings.threshold)
+            yield
+            shown = [plane.place(r) for r in choose(candidates, recipe.choose)[:MOST_SHOWN]]
+            boundaries = None
+            if with_boundaries:
+                boundaries = boundary_map(proposal.hierarchies[0], settings.threshold or 0)
+            return Proposed(view, plane, proposal, settings, candidates, shown, boundaries)
+
+        self._asked_for = view
+        self.lane.start(work, self._show)
+        view.candidates.open()  # napari takes a while to add a layer; let the worker run meanwhile
+
+    def show_boundaries(self, shown: bool) -> None:
+        self._with_boundaries = shown
+        self._on_settings("propose")
+
+    def _on_settings(self, step: str) -> None:
+        if step in ("propose", "choose") and self._asked_for is self.session.view is not None:
+            self.session.attempt(self.propose)
+
+    def _show(self, proposed: Proposed) -> None:
+        view, self.last = proposed.view, proposed
+        self._show_boundaries(proposed)
+        view.document.propose(proposed.shown)
+        layer = view.candidates.open()
+        if self.session.view is view and not isinstance(
+            self.session.viewer.layers.selection.active, type(layer)
+        ):
+            self.session.viewer.layers.selection.active = layer
+        shown, more = len(proposed.shown), len(proposed.candidates) - len(proposed.shown)
+        if shown or more:
+            self.session.said.emit(f"{shown} shown, {more} more: click anywhere to fetch one.")
+        else:
+            self.session.said.emit("Nothing stands out in this image at these settings.")
+        self.finished.emit(proposed)
+
+    def _show_boundaries(self, proposed: Proposed) -> None:
+        overlay, plane = proposed.view.overlay("boundaries"), proposed.plane
+        if proposed.boundaries is not None:
+            factor = proposed.proposal.grid.factor
+            data = np.expand_dims(proposed.boundaries, plane.other_axes)
+            layer = overlay.ensure(
+                Image, data, blending="additive", contrast_limits=(0, 1), rgb=False
+            )
+            layer.data = data
+            overlay.lay_on(plane.embed(np.full((1, 2), (factor - 1) / 2))[0], plane.axes, factor)
+        if overlay.layer is not None:
+            overlay.layer.visible = proposed.boundaries is not None

@@ -1,0 +1,183 @@
+"""What every dock has: the image to work on, buttons that know why they cannot act, a status."""
+
+from collections.abc import Callable
+from typing import Any
+
+from napari.viewer import ViewerModel
+from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from topotrace.errors import TopoTraceError
+from topotrace.gui.session import Session
+from topotrace.gui.tools.reviewing import Reviewing
+from topotrace.gui.widgets.progress import Progress
+
+
+class Button(QPushButton):
+    """Enabled while `check` passes; otherwise its tooltip is the error that `check` raised."""
+
+    def __init__(self, text: str, tip: str, check: Callable[[], Any]) -> None:
+        super().__init__(text)
+        self._text, self._tip, self._check = text, tip, check
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the canvas
+
+    def refresh(self) -> None:
+        count = None
+        try:
+            result = self._check()
+        except TopoTraceError as error:
+            self.setEnabled(False)
+            self.setToolTip(str(error))
+        else:
+            self.setEnabled(True)
+            self.setToolTip(self._tip)
+            count = getattr(result, "count", None)
+        self.setText(f"{self._text} {count}" if isinstance(count, int) else self._text)
+
+
+def row(*widgets: QWidget) -> QWidget:
+    box = QWidget()
+    layout = QHBoxLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(3)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return box
+
+
+class Fold(QWidget):
+    """A heading that hides its controls until it is clicked."""
+
+    def __init__(self, title: str, *widgets: QWidget) -> None:
+        super().__init__()
+        self._title, self._widgets, self.heading = title, widgets, QPushButton()
+        self.heading.setCheckable(True)
+        self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.heading.setStyleSheet("text-align: left; background: transparent; padding: 1px;")
+        self.heading.toggled.connect(self._unfold)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for widget in (self.heading, *widgets):
+            layout.addWidget(widget)
+        self._unfold(False)
+
+    def _unfold(self, shown: bool) -> None:
+        self.heading.setText(f"{'▾' if shown else '▸'} {self._title}")
+        for widget in self._widgets:
+            widget.setVisible(shown)
+
+
+def note(text: str = "") -> QLabel:
+    """Wrapped, and plain, since it may quote what a user typed."""
+    label = QLabel(text)
+    label.setWordWrap(True)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+class Dock(QWidget):
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.session = Session.of(viewer)
+        self.buttons: dict[str, Button] = {}
+        self.image = QComboBox()
+        self.image.setToolTip("The image to work on.")
+        self.image.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.image.activated.connect(self._on_image)
+        self.status, self.progress = note(), Progress()
+        content, scroll = QWidget(), QScrollArea()
+        self.body = QVBoxLayout(content)
+        self.body.setContentsMargins(0, 0, 0, 0)
+        self.body.setSpacing(4)
+        scroll.setWidget(content)
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setMinimumWidth(330)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 2, 4, 2)
+        layout.setSpacing(3)
+        layout.addWidget(scroll, 1)
+        layout.addWidget(self.progress)
+        layout.addWidget(self.status)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self._stale = QTimer(self)
+        self._stale.setSingleShot(True)
+        self._stale.timeout.connect(self.refresh)
+        self.session.changed.connect(self._on_change)
+        self.session.said.connect(self._say)
+        self.session.progressed.connect(self.progress.set_share)
+        self.session.prepare()
+
+    def add(self, *widgets: QWidget) -> None:
+        for widget in widgets:
+            self.body.addWidget(widget)
+
+    def button(
+        self,
+        text: str,
+        tip: str,
+        action: Callable[[], Any],
+        check: Callable[[], Any] = lambda: None,
+    ) -> Button:
+        self.buttons[text] = button = Button(text, tip, check)
+        button.clicked.connect(lambda: self._press(action))
+        return button
+
+    def stop_button(self) -> Button:
+        tip = "End the run and keep what is on screen."
+        return self.button("Stop", tip, self.session.stop, self.session.require_running)
+
+    def history_buttons(self) -> tuple[Button, Button]:
+        review = self.session.tool(Reviewing)
+        return (
+            self.button("Undo", "Take back the last change (Ctrl+Z).", review.undo, review.past),
+            self.button("Redo", "Make it again (Ctrl+Shift+Z).", review.redo, review.future),
+        )
+
+    def refresh(self) -> None:
+        session = self.session
+        names = [image.name for image in session.images]
+        if names != [self.image.itemText(i) for i in range(self.image.count())]:
+            self.image.clear()
+            self.image.addItems(names)
+        if session.view and session.view.image in session.images:
+            self.image.setCurrentIndex(session.images.index(session.view.image))
+        for button in self.buttons.values():
+            button.refresh()
+        self.progress.set_share(max(self.progress.share, 0.05) if session.busy else 0)
+
+    def sizeHint(self) -> QSize:
+        return QSize(350, 700)
+
+    def hideEvent(self, event: Any) -> None:
+        # Closing a dock only hides it. Minimising the window is spontaneous, and stops nothing.
+        if not event.spontaneous():
+            self.closed()
+
+    def closed(self) -> None:
+        self.session.stop()
+
+    def _press(self, action: Callable[[], Any]) -> None:
+        self.session.attempt(action)
+        self.refresh()
+
+    def _on_image(self, index: int) -> None:
+        self.session.choose_image(self.session.images[index])
+
+    def _on_change(self) -> None:
+        self._stale.start(0)
+
+    def _say(self, text: str) -> None:
+        self.status.setText(text)

@@ -1,0 +1,153 @@
+"""The regions of the plane in view, linked both ways with the canvas."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, Qt
+from qtpy.QtGui import QColor, QKeySequence
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.gui.overlay import ORANGE, SKY_BLUE
+from topotrace.gui.planes import Plane, calibration
+from topotrace.gui.tools.reviewing import Reviewing
+from topotrace.metrics.measurements import PIXELS, mean_values
+
+COLUMNS = ("id", "area", "perim.", "holes", "mean", "score")
+_ROLE = Qt.ItemDataRole
+
+
+class RegionModel(QAbstractTableModel):
+    """Cells are computed only when they are seen or sorted by."""
+
+    def __init__(self, reviewing: Reviewing) -> None:
+        super().__init__()
+        self.session, self.calibration = reviewing.session, PIXELS
+        self.regions: list[Region] = []
+        self._means: WeakKeyDictionary[Region, float] = WeakKeyDictionary()
+
+    def value(self, region: Region, column: int) -> float | None:
+        match COLUMNS[column]:
+            case "id":
+                return region.label
+            case "area":
+                return self.calibration.area(region)
+            case "perim.":
+                return self.calibration.perimeter(region)
+            case "holes":
+                return len(region.holes)
+            case "mean":
+                view = self.session.view
+                picture = view and view.picture_at_hand(Plane.of(region))
+                if picture and region not in self._means:
+                    self._means[region] = float(mean_values([region], picture.raw).mean())
+                return self._means.get(region)
+        return region.score
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.regions)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(COLUMNS)
+
+    def headerData(self, section: int, orientation: Any, role: Any = _ROLE.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        unit = self.calibration.unit
+        tips = (
+            "Accepted regions have an id; candidates do not yet.",
+            f"Area in square {unit}s, holes left out.",
+            f"Perimeter in {unit}s, holes included.",
+            "The number of holes.",
+            "Mean intensity, over all channels.",
+            "How much it looks like an object.",
+        )
+        return {_ROLE.DisplayRole: COLUMNS[section], _ROLE.ToolTipRole: tips[section]}.get(role)
+
+    def data(self, index: Any, role: Any = _ROLE.DisplayRole) -> Any:
+        region = self.regions[index.row()]
+        if role == _ROLE.ForegroundRole and index.column() == 0:
+            return QColor(SKY_BLUE if region.label else ORANGE).darker(115)
+        if role != _ROLE.DisplayRole:
+            return None
+        value = self.value(region, index.column())
+        if value is None:
+            return "" if index.column() else "new"
+        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+class RegionTable(QTableView):
+    def __init__(self, reviewing: Reviewing) -> None:
+        super().__init__()
+        self.reviewing, self.rows = reviewing, RegionModel(reviewing)
+        self._mirroring = False
+        self.setModel(self.rows)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setMinimumHeight(90)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(19)
+        header = self.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        header.setMinimumSectionSize(30)
+        header.setStyleSheet("QHeaderView::section { padding: 1px; }")
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.setSortIndicatorShown(True)
+        header.sortIndicatorChanged.connect(self._on_sort)
+        self.selectionModel().selectionChanged.connect(self._on_selection)
+
+    def sizeHint(self) -> Any:
+        return self.minimumSize()
+
+    def keyPressEvent(self, event: Any) -> None:
+        """Letters go on to napari, which knows the review keys, instead of searching the table."""
+        if event.text() and not event.matches(QKeySequence.StandardKey.SelectAll):
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+
+    def refresh(self) -> None:
+        regions, selection = [], []
+        try:
+            view, plane = self.reviewing.session.here()
+            self.rows.calibration = calibration(view.image, plane)
+            regions, selection = self.reviewing.listed(), view.document.selection
+        except TopoTraceError:
+            pass
+        self._mirroring = True
+        if regions != self.rows.regions:
+            scrolled = self.verticalScrollBar().value()
+            self.rows.beginResetModel()
+            self.rows.regions = regions
+            self.rows.endResetModel()
+            self.verticalScrollBar().setValue(scrolled)
+        if set(selection) != set(self._selected()):
+            self._select(set(selection))
+        self._mirroring = False
+        self.viewport().update()
+
+    def _select(self, regions: set[Region]) -> None:
+        chosen = QItemSelection()
+        for line, region in enumerate(self.rows.regions):
+            if region in regions:
+                chosen.select(self.rows.index(line, 0), self.rows.index(line, len(COLUMNS) - 1))
+        flag = QItemSelectionModel.SelectionFlag
+        self.selectionModel().select(chosen, flag.ClearAndSelect)
+        if not chosen.isEmpty():
+            self.selectionModel().setCurrentIndex(chosen.indexes()[0], flag.NoUpdate)
+
+    def _selected(self) -> list[Region]:
+        return [self.rows.regions[index.row()] for index in self.selectionModel().selectedRows()]
+
+    def _on_sort(self, column: int, order: Any) -> None:
+        value, descending = self.rows.value, order == Qt.SortOrder.DescendingOrder
+        self.reviewing.order = lambda regions: sorted(
+            regions, key=lambda region: value(region, column) or 0, reverse=descending
+        )
+        self.refresh()
+
+    def _on_selection(self, *_: Any) -> None:
+        if not self._mirroring and self.reviewing.session.view:
+            self.reviewing.document.select(regions := self._selected())
+            if len(regions) == 1:
+                self.reviewing.reveal(regions[0])

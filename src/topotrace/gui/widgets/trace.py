@@ -1,0 +1,128 @@
+"""The Trace dock: propose, review, refine and export."""
+
+from pathlib import Path
+from typing import Any
+
+from napari.viewer import Viewer
+from qtpy.QtWidgets import QCheckBox, QFileDialog
+
+from topotrace.gui.tools.exporting import Exporting
+from topotrace.gui.tools.proposing import Proposed, Proposing
+from topotrace.gui.tools.refining import Refining
+from topotrace.gui.tools.reviewing import Reviewing
+from topotrace.gui.widgets.dock import Dock, Fold, row
+from topotrace.gui.widgets.forms import Form
+from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
+from topotrace.gui.widgets.table import RegionTable
+from topotrace.parameters import ChoiceSettings
+
+
+class TraceDock(Dock):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.proposing = self.session.tool(Proposing)
+        self.reviewing = self.session.tool(Reviewing)
+        self.refining = self.session.tool(Refining)
+        self.exporting = self.session.tool(Exporting)
+        self._add_proposing()
+        self._add_reviewing()
+        self._add_refining()
+        self._add_exporting()
+        self.refresh()
+
+    def _add_proposing(self) -> None:
+        tip = "Find candidate outlines on the plane in view."
+        propose = self.button("Propose", tip, self.proposing.propose, self.session.here)
+        self.scales = Form(self.session, "propose", ["sigma_value", "sigma_space", "threshold"])
+        self.more = Form(self.session, "propose", ["smoothing", "flat", "paper_units"])
+        self.counts, self.boundaries = ThresholdPlot(), QCheckBox("Show the boundary map")
+        self.boundaries.setToolTip("TOP's boundaries as a layer; brighter ones persist longer.")
+        self.boundaries.toggled.connect(self.proposing.show_boundaries)
+        self.proposing.finished.connect(self._on_proposed)
+        self.add(
+            row(self.image, propose),
+            self.scales,
+            Fold("More on proposing", self.counts, self.more, self.boundaries),
+        )
+
+    def _add_reviewing(self) -> None:
+        review, button = self.reviewing, self.button
+        self.table = RegionTable(review)
+        self.filters = Form(self.session, "choose", list(ChoiceSettings.model_fields))
+        replace = "Swap the accepted regions that were in the way for the new one."
+        self.add(
+            row(
+                button(
+                    "Accept",
+                    "Accept the selection (A), or click an outline.",
+                    review.accept,
+                    review.selected_candidates,
+                ),
+                button(
+                    "Reject",
+                    "Reject the selection (R), or right-click an outline.",
+                    review.reject,
+                    review.selected,
+                ),
+                button("Accept all", "Accept all shown.", review.accept_all, review.candidates),
+                button("Replace", replace, review.replace, review.replacement),
+            ),
+            row(
+                button("◀", "The previous region (Up).", review.previous, review.listed),
+                button("▶", "The next region (Down).", review.next, review.listed),
+                button(
+                    "Shrink", "The next smaller candidate ([).", review.shrink, review.resizable
+                ),
+                button("Grow", "The next larger candidate (]).", review.grow, review.resizable),
+                *self.history_buttons(),
+            ),
+        )
+        self.body.addWidget(self.table, 1)
+        self.add(Fold("Filter the candidates", self.filters))
+
+    def _add_refining(self) -> None:
+        tip = "Settle the selected outlines, or all accepted ones, on the image's edges."
+        self.weights = Form(self.session, "refine", ["lambda_image", "lambda_smooth"])
+        self.energy = EnergyPlot()
+        self.energy.hide()
+        self.refining.energies_changed.connect(self.energy.show_energies)
+        more = Form(self.session, "refine", ["bandwidth", "pooled", "tolerance", "max_steps"])
+        refine = self.button("Refine", tip, self.refining.refine, self.refining.targets)
+        self.add(
+            row(refine, self.stop_button()),
+            self.weights,
+            self.energy,
+            Fold("More on refining", more),
+        )
+
+    def _add_exporting(self) -> None:
+        files = "Write the accepted regions as outlines, a label image and measurements."
+        layer = "Add the accepted regions as a Labels layer."
+        self.add(
+            row(
+                self.button("Export", files, self._export, self.exporting.accepted),
+                self.button("To labels", layer, self.exporting.to_layer, self.exporting.accepted),
+            )
+        )
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.table.refresh()
+
+    def showEvent(self, event: Any) -> None:
+        self.reviewing.listening = True
+
+    def closed(self) -> None:
+        super().closed()
+        self.reviewing.listening = False
+
+    def _on_proposed(self, proposed: Proposed) -> None:
+        self.scales.show_automatic(proposed.settings)
+        self.more.show_automatic(proposed.settings)
+        self.counts.show_counts(proposed.proposal.persistence, proposed.settings.threshold or 0)
+
+    def _export(self) -> None:
+        suggestion = f"{self.exporting.suggested_stem()}.geojson"
+        name, _ = QFileDialog.getSaveFileName(self, "Export", suggestion, "Outlines (*.geojson)")
+        if name:
+            self.exporting.export(Path(name.removesuffix(".geojson")))

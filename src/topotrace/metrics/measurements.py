@@ -1,0 +1,73 @@
+"""The measurements table: one row for each object on each plane."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from topotrace.curves.raster import rasterise
+from topotrace.curves.region import Region, numbered
+from topotrace.curves.rings import side_lengths
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The size of a pixel along rows and columns."""
+
+    spacing: tuple[float, float] = (1.0, 1.0)
+    unit: str = "pixel"
+
+    def area(self, region: Region) -> float:
+        return region.area * self.spacing[0] * self.spacing[1]
+
+    def perimeter(self, region: Region) -> float:
+        return float(sum(side_lengths(ring * self.spacing).sum() for ring in region.rings))
+
+
+PIXELS = Calibration()
+
+
+def measure(
+    regions: Iterable[Region], image: np.ndarray | None = None, calibration: Calibration = PIXELS
+) -> list[Row]:
+    """Measure objects, the pieces of one label together. `image` is the plane that they lie in."""
+    objects: dict[tuple[Any, ...], list[Region]] = {}
+    for region in numbered(regions):
+        objects.setdefault((region.label, region.plane), []).append(region)
+    return [_row(objects[key], image, calibration) for key in sorted(objects)]
+
+
+def _row(pieces: Sequence[Region], image: np.ndarray | None, calibration: Calibration) -> Row:
+    first = pieces[0]
+    centre = shapely.GeometryCollection([piece.polygon for piece in pieces]).centroid
+    row: Row = {
+        "id": first.label,
+        "plane": " ".join(map(str, first.plane)),
+        "area": sum(map(calibration.area, pieces)),
+        "perimeter": sum(map(calibration.perimeter, pieces)),
+        "centre_row": centre.x * calibration.spacing[0],
+        "centre_column": centre.y * calibration.spacing[1],
+        "unit": calibration.unit,
+        "pieces": len(pieces),
+        "holes": sum(len(piece.holes) for piece in pieces),
+        "score": first.score,
+    }
+    if image is not None:
+        means = mean_values(pieces, image)
+        row["mean"] = float(means.mean())
+        if len(means) > 1:
+            row |= {f"mean_{channel}": float(mean) for channel, mean in enumerate(means, 1)}
+    return row
+
+
+def mean_values(pieces: Sequence[Region], image: np.ndarray) -> np.ndarray:
+    """The mean of each channel over the regions' pixels, missing values left out."""
+    planes = np.atleast_3d(image)
+    masks = (rasterise(piece, planes.shape[:2]) for piece in pieces)
+    values = np.concatenate([planes[window][mask] for window, mask in masks]).astype(float)
+    values = values[np.isfinite(values).all(axis=1)]
+    return values.mean(axis=0) if len(values) else np.full(planes.shape[2], np.nan)

@@ -1,0 +1,48 @@
+import subprocess
+import sys
+from importlib import resources
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+from scenes import discs
+from typer.testing import CliRunner
+
+from topotrace import read_regions, to_labels
+from topotrace.cli import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def test_segment_writes_outlines_and_labels_that_agree(tmp_path):
+    iio.imwrite(
+        path := tmp_path / "a.b é.png", np.clip(200 * discs() + 20, 0, 255).astype(np.uint8)
+    )
+    assert run("segment", path, "--out", tmp_path / "out", "--count", 3).exit_code == 0
+    labels = iio.imread(tmp_path / "out/a.b é.labels.tif")
+    assert labels.max() == 3
+    assert np.array_equal(
+        to_labels(read_regions(tmp_path / "out/a.b é.geojson"), labels.shape), labels
+    )
+
+
+def test_a_missing_image_is_a_plain_error(tmp_path):
+    result = run("segment", tmp_path / "absent.png", "--out", tmp_path / "out")
+    assert result.exit_code == 1
+    assert "absent.png" in result.output
+
+
+def test_the_api_and_the_command_load_neither_qt_nor_napari():
+    code = (
+        "import sys, topotrace, topotrace.cli; assert 'numba' not in sys.modules;"
+        "[getattr(topotrace, name) for name in topotrace.__all__];"
+        "print(sorted({'napari', 'qtpy', 'PyQt6', 'PySide6'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_installed_manifest_is_current():
+    installed = resources.files("topotrace_manifest") / "napari.yaml"
+    assert installed.read_bytes() == (Path(__file__).parents[2] / "napari.yaml").read_bytes()

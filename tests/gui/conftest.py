@@ -1,0 +1,35 @@
+import pytest
+from driver import Driver
+from qtpy.QtWidgets import QFileDialog
+
+
+@pytest.fixture
+def start(make_napari_viewer):
+    """Open a real window on an image, with one of the docks."""
+    drivers = []
+
+    def start(image=None, dock="Trace", **options):
+        viewer = make_napari_viewer(show=True)
+        viewer.window.resize(1300, 740)
+        if image is not None:
+            viewer.add_image(image, name="cells", **options)
+        drivers.append(Driver(viewer, dock))
+        viewer.reset_view()
+        return drivers[-1]
+
+    yield start
+    while drivers:
+        drivers[-1].session.stop()
+        drivers.pop().wait()
+
+
+@pytest.fixture
+def choose_file(monkeypatch):
+    """Answer the next file dialogs with a path."""
+
+    def choose(path):
+        for dialog in ("getSaveFileName", "getOpenFileName"):
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_, **__: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_, **__: str(path))
+
+    return choose

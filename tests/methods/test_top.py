@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from scenes import CENTRES, disc, discs, iou, smooth_noise
+from scipy import ndimage as ndi
+from skimage import measure
+
+from topotrace import TopoTraceError, propose, samples, to_labels
+from topotrace.imaging.picture import Picture
+from topotrace.methods.top.boundary_map import boundary_map
+from topotrace.methods.top.density import find_modes
+from topotrace.methods.top.mean_shift import mean_shift_hierarchy, merge_modes
+from topotrace.methods.top.proposals import Proposal
+from topotrace.methods.top.survey import survey
+from topotrace.parameters import ProposeSettings
+
+
+def field(seed, channels=1):
+    rng = np.random.default_rng(seed)
+    planes = [20 * smooth_noise(rng, (40, 50), 3) for _ in range(channels)]
+    return np.dstack(planes).astype(np.float32)
+
+
+def same_partition(a, b):
+    pairs = set(zip(a.ravel(), b.ravel(), strict=True))
+    return len(pairs) == len(np.unique(a)) == len(np.unique(b))
+
+
+def greedy_clusters(modes, threshold):
+    """Recompute every persistence after every merge."""
+    summit = np.arange(len(modes.heights))
+    while True:
+        a, b = summit[modes.pairs].T
+        lower = np.minimum(modes.heights[a], modes.heights[b])
+        distance = np.linalg.norm(modes.colours[a] - modes.colours[b], axis=1)
+        costs = np.where(a != b, np.log(lower / modes.saddles) * distance, np.inf)
+        if costs.min() > threshold:
+            return summit
+        low, high = sorted(summit[modes.pairs[costs.argmin()]], key=modes.heights.__getitem__)
+        summit[summit == low] = high
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_modes_are_the_maxima_of_the_dense_density(channels):
+    values = field(0, channels)
+    bins = ((values - values.min((0, 1))) / np.float32(6) + 0.5).astype(int)
+    cells = (*(np.indices(values.shape[:2]) / 3 + 0.5).astype(int), *np.moveaxis(bins, 2, 0))
+    counts = np.zeros([axis.max() + 1 for axis in cells])
+    np.add.at(counts, cells, 1)
+    density = counts
+    for axis in range(counts.ndim):
+        density = ndi.convolve1d(density, np.array([1, 4, 6, 4, 1]) / 6, axis, mode="constant")
+    density *= counts > 0
+    summits = density[(density == ndi.maximum_filter(density, 3)) & (counts > 0)]
+    found = find_modes(values, 6, 3).heights
+    assert np.allclose(np.unique(found.round(6)), np.unique(summits.round(6)))
+
+
+@pytest.mark.parametrize("threshold", [0.05, 0.5, 2])
+def test_the_tree_holds_the_pieces_of_a_brute_force_merge(threshold):
+    values = field(1)
+    modes = find_modes(values, 4, 3)
+    modes.heights[:] += np.arange(len(modes.heights)) * 1e-12
+    assert (
+        np.diff(merge_modes(modes.heights, modes.colours, modes.pairs, modes.saddles)[1]) >= 0
+    ).all()
+    clusters = greedy_clusters(modes, threshold)[modes.image]
+    pieces = measure.label(clusters, background=-1, connectivity=1)
+    tree = mean_shift_hierarchy(values, 4, 3)
+    ours = np.searchsorted(
+        np.sort(tree.low[tree.cut(threshold, 0)]), tree.order[1:-1, 1:-1], "right"
+    )
+    assert same_partition(ours, pieces)
+    border = np.zeros(pieces.shape, bool)
+    border[:-1] |= pieces[:-1] != pieces[1:]
+    border[:, :-1] |= pieces[:, :-1] != pieces[:, 1:]
+    assert np.array_equal(boundary_map(tree, threshold) > 0, border)
+
+
+def test_walking_round_a_node_measures_its_filled_pixels():
+    values = field(2)
+    tree = mean_shift_hierarchy(values, 6, 3)
+    found = survey(0, tree, *tree.distinct(10), values)
+    assert len(found) > 20
+    for i in range(len(found)):
+        mask = ((tree.order >= found.low[i]) & (tree.order < found.high[i]))[1:-1, 1:-1]
+        filled = ndi.binary_fill_holes(mask, np.ones((3, 3)))
+        assert found.area[i] == filled.sum()
+        assert np.allclose(found.centre[i], ndi.center_of_mass(filled))
+        assert found.inside[i, 0] == pytest.approx(values[mask].mean(), abs=1e-3)
+
+
+def test_the_papers_flat_cut_finds_the_blurred_donuts_two_contours():
+    truth = samples.donut_mask((768, 1024))
+    image = ndi.gaussian_filter(255.0 * truth, 15, truncate=2).round().astype(np.uint8)
+    found = propose(image, sigma_value=3, sigma_space=5, threshold=5, flat=True, paper_units=True)
+    ring, hole = sorted(found, key=lambda region: -len(region.holes))
+    assert len(ring.holes) == 1
+    assert iou(to_labels([ring], truth.shape) > 0, truth) > 0.85
+    assert iou(to_labels([hole], truth.shape) > 0, ndi.binary_fill_holes(truth) & ~truth) > 0.85
+
+
+def test_the_best_candidates_are_the_objects():
+    best = propose(discs())[:4]
+    for centre in CENTRES:
+        assert min(np.hypot(*(region.outline.mean(0) - centre)) for region in best) < 1.5
+    assert all(region.polygon.is_valid for region in propose(discs(0.2)))
+
+
+def test_a_higher_threshold_only_removes_candidates():
+    proposal = Proposal(Picture(discs(0.1)), ProposeSettings())
+    levels = [set(proposal.at(threshold)) for threshold in (0, 0.5, 50)]
+    assert levels[0] > levels[1] > levels[2]
+
+
+def test_any_channel_may_hold_the_object():
+    image = np.random.default_rng(0).normal(0, 0.02, (80, 80, 5))
+    image[..., 4] += disc((80, 80), (40, 40), 20)
+    assert propose(image)[0].area == pytest.approx(np.pi * 400, rel=0.15)
+
+
+def test_a_bad_setting_is_named():
+    with pytest.raises(TopoTraceError, match="sigma_space=-1"):
+        propose(discs(), sigma_space=-1)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from scenes import disc, disc_labels, discs, iou
+from skimage import data
+
+from topotrace import samples, segment, to_labels
+from topotrace.topology.betti import betti
+
+
+@pytest.mark.parametrize("sample", [samples.blurred_donut, samples.speckled_donut])
+@pytest.mark.parametrize("negative", [False, True])
+def test_a_donut_is_one_ring(sample, negative):
+    image = 255 - sample() if negative else sample()
+    mask = to_labels(segment(image), image.shape) > 0
+    assert betti(mask) == (1, 1)
+    assert iou(mask, samples.donut_mask()) > 0.98
+
+
+def test_the_samples_objects_are_counted():
+    assert len(segment(samples.two_part_lesion())) == 2
+    assert len(segment(data.coins())) == 24
+    assert len(segment(data.cell(), count=1)) == 1
+
+
+def test_a_faint_object_is_told_from_noise():
+    image = discs(0.01) + 0.1 * disc((160, 180), (80, 90), 12)
+    assert len(segment(image)) == 5
+    assert segment(np.random.default_rng(0).normal(size=(200, 200))) == []
+
+
+def test_an_object_inside_a_hole_is_kept():
+    image = samples.donut_mask() + disc((384, 512), (192, 256), 20)
+    assert betti(to_labels(segment(image), image.shape) > 0) == (2, 1)
+
+
+def test_missing_values_are_bridged():
+    image = discs()
+    image[::7, ::5], image[150:] = np.nan, np.inf
+    assert iou(to_labels(segment(image), image.shape) > 0, disc_labels() > 0) > 0.97
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (2, 2), (3, 3, 3), (50, 60)])
+def test_tiny_and_constant_images_hold_nothing(shape):
+    assert segment(np.full(shape, 7)) == []
+    assert len(segment(np.arange(np.prod(shape)).reshape(shape))) <= 1
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [({"count": 2}, 2), ({"min_area": 900}, 2), ({"max_distance": 0.42}, 1), ({"min_score": 1}, 1)],
+)
+def test_filters_prune(options, count):
+    assert len(segment(discs(), **options)) == count
