@@ -15,6 +15,8 @@ def main() -> None:
     viewer.window.resize(1300, 730)
     app = Driver(viewer)
     viewer.open_sample("topotrace", "coins")
+    app.wait()
+    viewer.reset_view()
     app.press("Propose")
     for region in app.document.candidates:
         if region.outline[:, 0].mean() < 160:

@@ -47,7 +47,7 @@ def test_tiny_and_constant_images_hold_nothing(shape):
 
 @pytest.mark.parametrize(
     ("options", "count"),
-    [({"count": 2}, 2), ({"min_area": 900}, 2), ({"max_distance": 0.42}, 1), ({"min_score": 1}, 1)],
+    [({"count": 2}, 2), ({"min_area": 900}, 2), ({"max_distance": 0.4}, 1), ({"min_score": 1}, 1)],
 )
 def test_filters_prune(options, count):
     assert len(segment(discs(), **options)) == count

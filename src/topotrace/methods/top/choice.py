@@ -57,7 +57,7 @@ def _stand_out(candidates: Candidates) -> np.ndarray:
     needed = noise * (1 + 20 / np.sqrt(survey.pixels))
     leading = candidates.scores >= 0.8 * candidates.scores.max(initial=0)
     even = survey.edge > np.where(leading, 0.8, 1.5) * survey.unevenness
-    along_frame = (survey.on_frame > 0.4 * survey.perimeter) & (survey.elongation > 4)
+    along_frame = (survey.on_frame > 0.4 * survey.perimeter) & ~leading
     return (survey.contrast > needed) & even & ~along_frame
 
 
