@@ -7,6 +7,9 @@ contributions:
     - id: topotrace.trace
       title: Propose, review, refine and export outlines
       python_name: topotrace.gui.widgets.trace:TraceDock
+    - id: topotrace.topocut
+      title: Cut an object with a guaranteed topology
+      python_name: topotrace.gui.widgets.topocut:TopoCutDock
     - id: topotrace.blurred_donut
       title: Open the blurred donut
       python_name: topotrace.gui.sample_layers:blurred_donut
@@ -25,9 +28,12 @@ contributions:
   widgets:
     - command: topotrace.trace
       display_name: Trace
+    - command: topotrace.topocut
+      display_name: TopoCut
   menus:
     napari/layers/segment:
       - command: topotrace.trace
+      - command: topotrace.topocut
   sample_data:
     - { key: blurred_donut, display_name: Blurred donut, command: topotrace.blurred_donut }
     - { key: speckled_donut, display_name: Speckled donut, command: topotrace.speckled_donut }

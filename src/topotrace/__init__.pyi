@@ -2,11 +2,17 @@ from .curves.raster import to_labels as to_labels
 from .curves.region import Region as Region
 from .curves.trace import from_labels as from_labels
 from .errors import FileError as FileError
+from .errors import ImpossibleTopology as ImpossibleTopology
+from .errors import TopologyNotFound as TopologyNotFound
 from .errors import TopoTraceError as TopoTraceError
 from .io.regions import read_regions as read_regions
 from .io.regions import write_regions as write_regions
 from .methods.top.proposals import propose as propose
+from .methods.topocut.solver import topocut as topocut
 from .metrics.measurements import measure as measure
+from .pipeline.cutting import cut as cut
 from .pipeline.refinement import evolve as evolve
 from .pipeline.refinement import refine as refine
+from .pipeline.repairing import repair as repair
 from .pipeline.segmentation import segment as segment
+from .topology.toposimp import toposimp as toposimp

@@ -7,3 +7,11 @@ class TopoTraceError(ValueError):
 
 class FileError(TopoTraceError):
     """A file that cannot be read or written. The message names it."""
+
+
+class ImpossibleTopology(TopoTraceError):
+    """No mask can meet the request, for the reason given."""
+
+
+class TopologyNotFound(TopoTraceError):
+    """No mask was found that meets the request, although one may exist."""

@@ -1,6 +1,6 @@
 """Every setting, declared once. The forms, the command's options and recipes derive from these."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -8,13 +8,19 @@ from topotrace.errors import TopoTraceError
 
 
 def setting(
-    default: Any, title: str, tip: str, *, slider: tuple[float, float] | None = None, **bounds: Any
+    default: Any,
+    title: str,
+    tip: str,
+    *,
+    slider: tuple[float, float] | None = None,
+    unset: str = "auto",
+    **bounds: Any,
 ) -> Any:
     """A field with its plain name, its tooltip, and the range of its slider.
 
-    A slider whose range starts above zero is logarithmic. A default of None means automatic.
+    A slider whose range starts above zero is logarithmic. `unset` says what None means.
     """
-    extra: Any = {"slider": slider}
+    extra: Any = {"slider": slider, "unset": unset}
     return Field(default, title=title, description=tip, json_schema_extra=extra, **bounds)
 
 
@@ -141,7 +147,7 @@ class ChoiceSettings(Settings):
         0, "Smallest area", "Drop candidates of fewer pixels.", slider=(1, 1e6), ge=0
     )
     max_area: float | None = setting(
-        None, "Largest area", "Drop candidates of more pixels.", slider=(10, 1e7), gt=0
+        None, "Largest area", "Drop candidates of more pixels.", unset="any", slider=(10, 1e7), gt=0
     )
     min_score: float = setting(
         0,
@@ -172,12 +178,73 @@ class ChoiceSettings(Settings):
     )
 
 
+class TopologySettings(Settings):
+    components: int | None = setting(
+        1, "Pieces", "The most pieces that an object may have.", unset="any", slider=(1, 20), ge=1
+    )
+    holes: int | None = setting(
+        None, "Holes", "The most holes that an object may have.", unset="any", slider=(0, 20), ge=0
+    )
+    exact: bool = setting(False, "Exactly so many", "Make the counts exact, not upper bounds.")
+    min_size: int = setting(
+        9,
+        "Smallest size",
+        "With exact counts, each piece and hole has at least this many pixels.",
+        slider=(2, 5000),
+        ge=1,
+    )
+    eagerness: float = setting(
+        1.0,
+        "Connect or discard",
+        "What a stray piece is worth against the bridge to it. Higher connects; lower discards.",
+        slider=(0.1, 10),
+        gt=0,
+    )
+    strategy: Literal["energy", "robustness"] = setting(
+        "energy",
+        "Repair by",
+        "Energy makes the cheapest repairs. Robustness is the paper's: it bridges more readily.",
+    )
+
+
+class CutSettings(Settings):
+    smoothness: float = setting(
+        1.0,
+        "Smoothness η",
+        "The price of outline. Higher gives plainer shapes; lower follows thin parts.",
+        slider=(0.05, 20),
+        ge=0,
+    )
+    nearness: float = setting(
+        1.0,
+        "Trust in distance",
+        "How much a pixel's distance from the strokes counts beside its colour. Higher stays "
+        "closer to them.",
+        slider=(0, 4),
+        ge=0,
+    )
+    appearance: Literal["mixtures", "densities"] = setting(
+        "mixtures",
+        "Appearance",
+        "Mixtures suit objects of several colours. Densities are those that Refine uses.",
+    )
+    band: float | None = setting(
+        None,
+        "Band",
+        "When cutting from regions, how many pixels either side of the outline are decided anew.",
+        slider=(1, 200),
+        gt=0,
+    )
+
+
 class Recipe(Settings):
     """All the settings of one job."""
 
     propose: ProposeSettings = ProposeSettings()
     choose: ChoiceSettings = ChoiceSettings()
     refine: RefineSettings = RefineSettings()
+    topology: TopologySettings = TopologySettings()
+    cut: CutSettings = CutSettings()
 
     def with_options(self, **options: Any) -> Self:
         """The recipe with settings changed by their own names, whichever step they belong to."""

@@ -46,3 +46,11 @@ def test_the_api_and_the_command_load_neither_qt_nor_napari():
 def test_the_installed_manifest_is_current():
     installed = resources.files("topotrace_manifest") / "napari.yaml"
     assert installed.read_bytes() == (Path(__file__).parents[2] / "napari.yaml").read_bytes()
+
+
+def test_cut_takes_a_box_or_repairs_a_probability_map(tmp_path):
+    iio.imwrite(path := tmp_path / "p.png", np.clip(255 * discs(), 0, 255).astype(np.uint8))
+    for options, count in [(("--box", 10, 10, 70, 70), 1), (("--probability", "--any-pieces"), 4)]:
+        result = run("cut", path, "--out", tmp_path, "--holes", 0, *options)
+        assert f"→ {count}. Holes" in result.output
+        assert len(read_regions(tmp_path / "p.geojson")) == count

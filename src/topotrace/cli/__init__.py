@@ -2,6 +2,7 @@
 
 import typer
 
+from topotrace.cli.cut import cut
 from topotrace.cli.gui import gui
 from topotrace.cli.segment import segment
 
@@ -12,5 +13,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (segment, gui):
+for command in (segment, cut, gui):
     app.command()(command)

@@ -31,7 +31,8 @@ def command(*groups: type[Settings]) -> Callable[[Command], Command]:
         signature = inspect.signature(function)
         parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
         for name, field in fields.items():
-            default = "automatic" if field.default is None else field.default
+            extra: Any = field.json_schema_extra
+            default = extra["unset"] if field.default is None else field.default
             option = typer.Option(
                 help=f"{field.description} [default: {default}]", show_default=False
             )

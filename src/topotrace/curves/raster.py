@@ -1,8 +1,10 @@
 """Regions to pixels. A pixel belongs to a region if its centre does."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from topotrace.compiled import inlined, kernel
 from topotrace.curves.region import Region, numbered
@@ -78,3 +80,17 @@ def _fill_between_crossings(mask: np.ndarray) -> None:
         for column in range(mask.shape[1]):
             inside = inside != mask[row, column]
             mask[row, column] = inside
+
+
+def window_round(mask: np.ndarray, *, share: float = 0.0, pixels: int = 0) -> Any:
+    """The slices that hold a mask with a margin, or all of the image if the mask is empty."""
+    boxes = ndi.find_objects(mask.view(np.uint8)) or [tuple(slice(0, n) for n in mask.shape)]
+    return widened(boxes[0], mask.shape, share=share, pixels=pixels)
+
+
+def widened(box: Sequence[slice], shape: Sequence[int], *, share: float, pixels: int) -> Any:
+    margins = [pixels + int(share * (span.stop - span.start)) for span in box]
+    return tuple(
+        slice(max(span.start - margin, 0), min(span.stop + margin, size))
+        for span, margin, size in zip(box, margins, shape, strict=True)
+    )

@@ -18,6 +18,17 @@ def sides_of(regions: Iterable[Region]) -> np.ndarray:
     return np.concatenate([np.empty((0, 2, 2)), *sides])
 
 
+def sides_round(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
+    """The pixel edges round a mask whose first pixel is at `corner`."""
+    padded = np.pad(mask, 1)
+    across, down = (
+        np.argwhere(padded[1:] != padded[:-1]),
+        np.argwhere(padded[:, 1:] != padded[:, :-1]),
+    )
+    sides = [across[:, None] + [(0, -1), (0, 0)], down[:, None] + [(-1, 0), (0, 0)]]
+    return np.concatenate(sides) + corner - 0.5
+
+
 class LineLayer(Overlay):
     def open(self) -> Vectors:
         nothing = np.zeros((0, 2, self.image.ndim))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from napari.layers import Image, Layer, Shapes
 from napari.viewer import ViewerModel
@@ -27,6 +27,7 @@ class Session:
     changed = Signal()  # anything that a dock shows, or that decides what it can do
     view_added = Signal(ImageView)
     settings_changed = Signal(str)  # the name of the recipe's step
+    emptied = Signal()  # of layers, as when the window closes
     said = Signal(str)
     progressed = Signal(float)
 
@@ -43,6 +44,7 @@ class Session:
         self.viewer, self.recipe = viewer, Recipe()
         self.views: dict[Image, ImageView] = {}
         self.view: ImageView | None = None
+        self.open_docks: WeakSet[Any] = WeakSet()
         self._tools: dict[Any, Any] = {}
         self._lanes: list[Lane] = []
         self.run = self.lane()  # the one job that changes regions
@@ -84,11 +86,13 @@ class Session:
         return any(lane.busy for lane in self._lanes)
 
     @property
-    def images(self) -> list[Image]:
-        """The image layers that are not ours."""
+    def users_layers(self) -> list[Layer]:
         ours = [each.layer for view in self.views.values() for each in view.overlays.values()]
-        images = [layer for layer in self.viewer.layers if isinstance(layer, Image)]
-        return [image for image in images if image not in ours]
+        return [layer for layer in self.viewer.layers if layer not in ours]
+
+    @property
+    def images(self) -> list[Image]:
+        return [layer for layer in self.users_layers if isinstance(layer, Image)]
 
     def here(self) -> tuple[ImageView, Plane]:
         """The image and plane to work on, or an error that says why there is none."""
@@ -157,6 +161,7 @@ class Session:
             self._zoomed.stop()
             for lane in self._lanes:
                 lane.close()
+            self.emptied.emit()
         if self.view is None or self.view.image not in images:
             self.choose_image(images[-1] if images else None)
         self.changed.emit()

@@ -30,6 +30,11 @@ def shrink(values: np.ndarray, factor: int) -> np.ndarray:
     return means
 
 
+def enlarge(small: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
+    """The inverse of `shrink`, by repeating pixels."""
+    return small.repeat(factor, axis=1)[:, : shape[1]].repeat(factor, axis=0)[: shape[0]]
+
+
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur with mirrored edges, of (H, W) or (H, W, channels) values."""
     values = np.ascontiguousarray(values, np.float32)

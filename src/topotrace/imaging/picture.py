@@ -1,5 +1,6 @@
 """One image, brought to the same range and layout whatever its type."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,16 @@ class Picture:
     @classmethod
     def of(cls, image: "np.ndarray | Picture") -> "Picture":
         return image if isinstance(image, Picture) else cls(image)
+
+    def part(self, window: tuple[slice, slice]) -> "Picture":
+        """A window of the image, on the whole image's scale of values."""
+        if self._planes[window].shape == self._planes.shape:
+            return self
+        part = copy(self)
+        part._range, part._white, part._levels = self._range, self._white, {}
+        part.raw, part._planes = self.raw[window], np.ascontiguousarray(self._planes[window])
+        part.shape = part.raw.shape[:2]
+        return part
 
     def values(self, factor: int = 1) -> np.ndarray:
         """The image shrunk by `factor`. It is shared: do not write to it."""

@@ -7,6 +7,7 @@ import numpy as np
 from topotrace.curves.raster import to_labels
 from topotrace.curves.trace import from_labels
 from topotrace.methods.top.proposals import propose
+from topotrace.pipeline.cutting import cut
 from topotrace.pipeline.segmentation import segment
 from topotrace.samples import donut_mask
 
@@ -18,6 +19,11 @@ def warm_up() -> Iterator[float]:
     to_labels(from_labels(image), image.shape)
     yield 0.1
     propose(np.dstack([image, image // 2, image]))
-    yield 0.5
+    yield 0.3
     segment(image.astype(float))
+    yield 0.7
+    cut(image, np.pad(np.zeros((44, 60), int), 2, constant_values=1), holes=1, exact=True)
+    seeds = np.zeros(image.shape, int)
+    seeds[24, 20] = 2
+    cut(image, seeds, holes=0)
     yield 1.0

@@ -1,7 +1,12 @@
 """Pieces are face-connected and holes fully connected: 4 and 8 in 2D, 6 and 26 in 3D."""
 
+from dataclasses import dataclass
+from numbers import Integral
+
 import numpy as np
 from scipy import ndimage as ndi
+
+from topotrace.errors import TopoTraceError
 
 
 def label_holes(mask: np.ndarray) -> tuple[np.ndarray, int]:
@@ -18,3 +23,23 @@ def betti(mask: np.ndarray) -> tuple[int, int]:
 def largest_piece(mask: np.ndarray) -> np.ndarray:
     pieces, count = ndi.label(mask)
     return pieces == np.bincount(pieces.ravel())[1:].argmax() + 1 if count > 1 else mask
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The most pieces and holes that a mask may have. None leaves one free."""
+
+    components: int | None = None
+    holes: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, bound, least in (("components", self.components, 1), ("holes", self.holes, 0)):
+            if bound is not None and not (isinstance(bound, Integral) and bound >= least):
+                raise TopoTraceError(
+                    f"{name} must be None or a whole number from {least}: {bound}."
+                )
+
+    def met_by(self, mask: np.ndarray) -> bool:
+        if self.components is not None and ndi.label(mask)[1] > self.components:
+            return False
+        return self.holes is None or label_holes(mask)[1] <= self.holes

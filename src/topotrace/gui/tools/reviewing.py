@@ -21,7 +21,6 @@ _DRAG_PIXELS = 4  # on the screen: further than this is a pan, not a click
 class Reviewing:
     def __init__(self, session: Session) -> None:
         self.session, self.proposing = session, session.tool(Proposing)
-        self.listening = False  # to clicks, only while the dock is open
         self.order: Callable[[list[Region]], list[Region]] = list
         self._offer: tuple[Work, Work] | None = None  # after clipping, and after replacing
         self.keys = {
@@ -184,7 +183,11 @@ class Reviewing:
     def _on_mouse(self, viewer: Any, event: Any) -> Iterator[None]:
         view, layer = self.session.view, viewer.layers.selection.active
         if not (
-            self.listening and view and layer and view.owns(layer) and layer.mode == "pan_zoom"
+            self.session.open_docks
+            and view
+            and layer
+            and view.owns(layer)
+            and layer.mode == "pan_zoom"
         ):
             return
         start, position, button = np.array(event.pos), event.position, event.button

@@ -36,11 +36,11 @@ class Targets:
         results = {old: new for old, new in results.items() if new and old not in gone}
         objects = list(results.values())
         if self.foreign:
-            objects = _with_free_labels(objects, {region.label for region in work.accepted})
+            objects = with_free_labels(objects, {region.label for region in work.accepted})
         document.commit(work.without(results).accept(objects))
 
 
-def _with_free_labels(objects: list[list[Region]], taken: set[int | None]) -> list[list[Region]]:
+def with_free_labels(objects: list[list[Region]], taken: set[int | None]) -> list[list[Region]]:
     """Another layer's ids are kept where ours leave them free."""
     by_label: dict[object, list[Region]] = {}
     for pieces in objects:

@@ -1,6 +1,6 @@
 """What every dock has: the image to work on, buttons that know why they cannot act, a status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from napari.viewer import ViewerModel
@@ -78,6 +78,20 @@ class Fold(QWidget):
             widget.setVisible(shown)
 
 
+def choice(tip: str, items: Sequence[str] = ()) -> QComboBox:
+    box = QComboBox()
+    box.setToolTip(tip)
+    box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    set_choices(box, items)
+    return box
+
+
+def set_choices(box: QComboBox, items: Sequence[str]) -> None:
+    if list(items) != [box.itemText(i) for i in range(box.count())]:
+        box.clear()
+        box.addItems([str(item) for item in items])
+
+
 def note(text: str = "") -> QLabel:
     """Wrapped, and plain, since it may quote what a user typed."""
     label = QLabel(text)
@@ -92,9 +106,7 @@ class Dock(QWidget):
         super().__init__()
         self.session = Session.of(viewer)
         self.buttons: dict[str, Button] = {}
-        self.image = QComboBox()
-        self.image.setToolTip("The image to work on.")
-        self.image.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.image = choice("The image to work on.")
         self.image.activated.connect(self._on_image)
         self.status, self.progress = note(), Progress()
         content, scroll = QWidget(), QScrollArea()
@@ -136,7 +148,7 @@ class Dock(QWidget):
         return button
 
     def stop_button(self) -> Button:
-        tip = "End the run and keep what is on screen."
+        tip = "End the run. A refinement keeps what is on screen."
         return self.button("Stop", tip, self.session.stop, self.session.require_running)
 
     def history_buttons(self) -> tuple[Button, Button]:
@@ -148,10 +160,7 @@ class Dock(QWidget):
 
     def refresh(self) -> None:
         session = self.session
-        names = [image.name for image in session.images]
-        if names != [self.image.itemText(i) for i in range(self.image.count())]:
-            self.image.clear()
-            self.image.addItems(names)
+        set_choices(self.image, [image.name for image in session.images])
         if session.view and session.view.image in session.images:
             self.image.setCurrentIndex(session.images.index(session.view.image))
         for button in self.buttons.values():
@@ -166,7 +175,11 @@ class Dock(QWidget):
         if not event.spontaneous():
             self.closed()
 
+    def showEvent(self, event: Any) -> None:
+        self.session.open_docks.add(self)
+
     def closed(self) -> None:
+        self.session.open_docks.discard(self)
         self.session.stop()
 
     def _press(self, action: Callable[[], Any]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, Slider
@@ -29,8 +30,10 @@ class NumberRow:
         self.box = LineEdit(tooltip=field.description)
         self.box.native.setFixedWidth(48)
         self.box.native.setStyleSheet("min-width: 36px; padding: 1px;")
-        self.auto = CheckBox(text="auto", tooltip="Let TopoTrace choose.")
-        self.widgets = [self.slider, self.box] + [self.auto] * (field.default is None)
+        self.auto = CheckBox(text=extra["unset"], tooltip="Leave it open.")
+        self.widgets = [self.slider, self.box] + [self.auto] * (
+            NoneType in get_args(field.annotation)
+        )
         self._shown: float = self.low
         self.slider.changed.connect(self._on_slider)
         self.box.native.editingFinished.connect(self._on_typed)

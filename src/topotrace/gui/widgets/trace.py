@@ -1,7 +1,6 @@
 """The Trace dock: propose, review, refine and export."""
 
 from pathlib import Path
-from typing import Any
 
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QFileDialog
@@ -108,13 +107,6 @@ class TraceDock(Dock):
     def refresh(self) -> None:
         super().refresh()
         self.table.refresh()
-
-    def showEvent(self, event: Any) -> None:
-        self.reviewing.listening = True
-
-    def closed(self) -> None:
-        super().closed()
-        self.reviewing.listening = False
 
     def _on_proposed(self, proposed: Proposed) -> None:
         self.scales.show_automatic(proposed.settings)

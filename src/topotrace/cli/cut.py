@@ -1,0 +1,62 @@
+"""`topotrace cut`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from topotrace.cli.options import command
+from topotrace.errors import TopoTraceError
+from topotrace.parameters import CutSettings, Recipe, TopologySettings
+
+
+@command(TopologySettings, CutSettings)
+def cut(
+    image: Annotated[Path, typer.Argument(help="An image, or another tool's output to repair.")],
+    out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    seeds: Annotated[
+        Path | None, typer.Option(help="An image: 0 unmarked, 1 background, 2 and above objects.")
+    ] = None,
+    box: Annotated[
+        tuple[int, int, int, int] | None,
+        typer.Option(help="Top, left, bottom and right pixel of a box round the object."),
+    ] = None,
+    probability: Annotated[
+        bool, typer.Option("--probability", help="Repair a probability map.")
+    ] = False,
+    labels: Annotated[bool, typer.Option("--labels", help="Repair a mask or label image.")] = False,
+    any_pieces: Annotated[
+        bool, typer.Option("--any-pieces", help="Do not bound the pieces.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Cut an object out, or repair a prediction, with a guaranteed topology."""
+    import numpy as np
+
+    import topotrace
+    from topotrace.curves.trace import as_labels
+    from topotrace.imaging.picture import Picture
+    from topotrace.io.exports import export
+    from topotrace.io.images import read_image
+    from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds, finish
+    from topotrace.pipeline.cutting import cutting
+    from topotrace.pipeline.repairing import as_probability, repairing
+
+    if not (seeds or box or probability or labels) or (probability and labels):
+        raise TopoTraceError("Give --seeds or --box, or one of --probability and --labels.")
+    recipe = Recipe().with_options(**options, **({"components": None} if any_pieces else {}))
+    pixels = read_image(image)
+    shape = pixels.shape if probability or labels else pixels.shape[:2]
+    marks = checked_seeds(read_image(seeds) if seeds else None, shape)
+    if box:
+        outside = np.ones(shape, bool)
+        outside[..., max(box[0], 0) : box[2] + 1, max(box[1], 0) : box[3] + 1] = False
+        marks = np.where(outside & (marks == 0), BACKGROUND, marks)
+    if probability or labels:
+        prediction = as_probability(pixels) if probability else as_labels(pixels)
+        result = finish(repairing(prediction, recipe, marks))
+    else:
+        result = finish(cutting(Picture(pixels), recipe, marks))
+    regions = topotrace.from_labels(result.labels, smooth=True)
+    export(out / image.stem, regions, shape, topotrace.measure(regions))
+    typer.echo(f"{image}: {result}")

@@ -1,0 +1,234 @@
+"""Step 4: Cut, and cut again at each new stroke."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import shapely
+from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+from scipy import ndimage as ndi
+
+from topotrace.curves.raster import to_labels
+from topotrace.curves.region import Region, numbered
+from topotrace.curves.trace import from_labels
+from topotrace.errors import TopoTraceError
+from topotrace.gui.image_view import ImageView
+from topotrace.gui.line_layer import sides_round
+from topotrace.gui.marks import MarkLayers
+from topotrace.gui.overlay import GREEN, ORANGE, PINK, YELLOW
+from topotrace.gui.planes import Plane, plane_in_view
+from topotrace.gui.session import Session
+from topotrace.gui.tools.targets import Targets, targets, with_free_labels
+from topotrace.methods.topocut.child_flow import ChildFlow
+from topotrace.methods.topocut.solver import OBJECT, Edit
+from topotrace.pipeline.cutting import CutResult, cutting
+from topotrace.pipeline.repairing import as_probability, repairing
+from topotrace.workspace.work import on_plane
+
+EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
+
+
+class Source(StrEnum):
+    STROKES = "Strokes, box or lasso"
+    REGIONS = "Selected regions or layer"
+    PREDICTION = "Probability or mask layer"
+
+
+@dataclass
+class _Subject:
+    """What is being cut. A new stroke cuts it again and replaces the last result."""
+
+    view: ImageView
+    plane: Plane
+    regions: Callable[[], list[Region]] = list
+    prediction: Callable[[], np.ndarray] | None = None
+    connect: bool = False
+    count: int | None = None
+    results: list[Region] = field(default_factory=list)
+
+
+class Cutting:
+    finished = Signal(CutResult)
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.flow = session, ChildFlow()
+        self.source = Source.STROKES
+        self.prediction: Layer | None = None
+        self._subject: _Subject | None = None
+        self._running = False
+        self._marks: dict[ImageView, MarkLayers] = {}
+        self._soon = QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._cut_again)
+        session.settings_changed.connect(self._on_settings)
+        session.emptied.connect(self.close)
+
+    @property
+    def marks(self) -> MarkLayers:
+        view = self.session.here()[0]
+        if view not in self._marks:
+            self._marks[view] = MarkLayers(view)
+            self._marks[view].changed.connect(self._on_marks)
+        return self._marks[view]
+
+    def subject(self) -> _Subject:
+        view, plane = self.session.here()
+        if not self._running:
+            self.session.require_idle()
+        if self.source is Source.REGIONS:
+            chosen: Targets = targets(self.session)
+            return _Subject(view, plane, chosen.load, count=chosen.count)
+        if self.source is Source.PREDICTION:
+            return _Subject(view, plane, prediction=self._reader(self.prediction))
+        if not self.marks.exist():
+            raise TopoTraceError("Paint the object, or draw a box round it.")
+        return _Subject(view, plane)
+
+    def pair(self) -> _Subject:
+        self.session.require_idle()
+        view, plane = self.session.here()
+        regions = on_plane(view.document.selection, plane.key)
+        if len(regions) < 2:
+            raise TopoTraceError("Shift-click the pieces to connect.")
+        return _Subject(view, plane, lambda: regions, connect=True)
+
+    def cut(self) -> None:
+        subject, last = self.subject(), self._subject
+        if last and self.source is not Source.REGIONS and last.plane == subject.plane:
+            subject.results = last.results
+        self._run(subject)
+
+    def connect(self) -> None:
+        self._run(self.pair())
+
+    def next_object(self) -> None:
+        self._subject = None
+        view, plane = self.session.here()
+        self.marks.clear(plane)
+        if repairs := view.overlay("repairs").layer:
+            repairs.visible = False
+
+    def close(self) -> None:
+        self._soon.stop()
+        self._subject, self._marks = None, {}
+        self.flow.close()
+
+    def _reader(self, layer: Layer | None) -> Callable[[], np.ndarray]:
+        if layer is None or layer not in self.session.viewer.layers:
+            raise TopoTraceError("Open the probability map or mask, and pick its layer.")
+        plane = plane_in_view(self.session.viewer, layer)
+        if isinstance(layer, Image):
+            return lambda: as_probability(plane.read(layer))
+        return lambda: plane.read(layer)
+
+    def _on_marks(self) -> None:
+        self.session.changed.emit()
+        self._soon.start(0)
+
+    def _on_settings(self, step: str) -> None:
+        if step in ("topology", "cut"):
+            self._soon.start(0)
+
+    def _cut_again(self) -> None:
+        subject, session = self._subject, self.session
+        if subject is None or (session.run.busy and not self._running):
+            return
+        intact = set(subject.results) <= set(subject.view.document.work.accepted)
+        try:
+            if intact and session.here() == (subject.view, subject.plane):
+                self._run(subject)
+        except TopoTraceError:
+            return  # the user has turned to something else
+
+    def _run(self, subject: _Subject) -> None:
+        session, view, plane = self.session, subject.view, subject.plane
+        marks, recipe, work = self.marks.snapshot(plane), session.recipe, view.document.work
+
+        def rounds() -> Generator[np.ndarray, None, tuple[CutResult, list[Region], list[Region]]]:
+            picture, given = view.picture(plane), subject.regions()
+            seeds, holes = marks()
+            others = on_plane(work.without([*given, *subject.results]).accepted, plane.key)
+            taken = ndi.maximum_filter(to_labels(others, picture.shape) > 0, 3) if others else None
+            if subject.prediction:
+                prediction = subject.prediction()
+                if prediction.shape != picture.shape:
+                    raise TopoTraceError(
+                        f"That layer has shape {prediction.shape}; the image has {picture.shape}."
+                    )
+                job = repairing(
+                    prediction, recipe, seeds, hole_seeds=holes, taken=taken, flow=self.flow
+                )
+            else:
+                regions, asked = numbered(given), recipe
+                if subject.connect:
+                    regions, seeds = _as_one(regions, seeds)
+                    asked = recipe.with_options(components=1, holes=None, exact=False, band=2)
+                job = cutting(
+                    picture,
+                    asked,
+                    seeds,
+                    regions=regions,
+                    hole_seeds=holes,
+                    taken=taken,
+                    flow=self.flow,
+                )
+            try:
+                while True:
+                    (rows, columns), mask = next(job)
+                    yield sides_round(mask, (rows.start, columns.start))
+            except StopIteration as end:
+                found = from_labels(end.value.labels, smooth=True)
+                return end.value, given, [plane.place(region) for region in found]
+
+        def done(outcome: tuple[CutResult, list[Region], list[Region]]) -> None:
+            result, given, found = outcome
+            stopped()
+            self._commit(subject, given, found)
+            self._show_edits(subject, result.edits)
+            session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
+            self.finished.emit(result)
+
+        def stopped() -> None:
+            self._running = False
+            self.flow.interrupt()
+            view.live.hide()
+
+        self._subject, self._running = subject, True
+        session.run.start(rounds, done, lambda sides: view.live.show(sides, plane), stopped)
+
+    def _commit(self, subject: _Subject, given: list[Region], found: list[Region]) -> None:
+        document = subject.view.document
+        work = document.work.without([*given, *subject.results])
+        own_ids = {region.label for region in given}
+        taken = {region.label for region in work.accepted}
+        if not subject.prediction or len({region.label for region in found}) == 1:
+            taken |= {region.label for region in found} - own_ids  # brush values are no ids
+        result = work.accept(with_free_labels([[region] for region in found], taken))
+        subject.results = list(result.accepted[len(work.accepted) :])
+        document.commit(result)
+
+    def _show_edits(self, subject: _Subject, edits: np.ndarray) -> None:
+        overlay, plane = subject.view.overlay("repairs"), subject.plane
+        if overlay.layer is not None or edits.any():
+            colours: dict[Any, str] = {int(edit): colour for edit, colour in EDIT_COLOURS.items()}
+            colormap = DirectLabelColormap(
+                color_dict={0: "transparent", None: "transparent", **colours}
+            )
+            data = np.expand_dims(edits, plane.other_axes)
+            layer = overlay.ensure(Labels, data, colormap=colormap, opacity=0.6)
+            layer.data, layer.visible = data, True
+            overlay.lay_on(plane.embed(np.zeros((1, 2)))[0], plane.axes, 1)
+
+
+def _as_one(regions: list[Region], seeds: np.ndarray) -> tuple[list[Region], np.ndarray]:
+    """One label for all, and a seed deep in each so that none is discarded."""
+    for region in regions:
+        centre = np.round(shapely.maximum_inscribed_circle(region.polygon).coords[0]).astype(int)
+        seeds[tuple(np.clip(centre, 0, np.array(seeds.shape) - 1))] = OBJECT
+    label = min(region.label or 1 for region in regions)
+    return [region.labelled(label) for region in regions], seeds

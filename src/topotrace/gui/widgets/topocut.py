@@ -1,0 +1,153 @@
+"""The TopoCut dock: mark an object, say what shape of thing it is, and get exactly that."""
+
+from functools import partial
+from typing import Any
+
+from napari.layers import Image, Labels, Layer
+from napari.viewer import Viewer
+from qtpy.QtWidgets import QLabel
+
+from topotrace.gui.marks import HOLE
+from topotrace.gui.tools.cutting import EDIT_COLOURS, Cutting, Source
+from topotrace.gui.widgets.dock import Dock, Fold, choice, note, row, set_choices
+from topotrace.gui.widgets.forms import Form
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
+from topotrace.pipeline.cutting import CutResult
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "One piece": {"components": 1, "holes": None, "exact": False},
+    "One piece, no holes": {"components": 1, "holes": 0, "exact": False},
+    "Ring": {"components": 1, "holes": 1, "exact": True},
+}
+_COUNTS = "Counts…"
+
+
+class TopoCutDock(Dock):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.cutting = cutting = self.session.tool(Cutting)
+        self.source = choice("What to start from. Strokes correct any of them.", list(Source))
+        self.source.setCurrentText(cutting.source)
+        self.source.currentTextChanged.connect(self._on_source)
+        self.prediction = choice("An Image layer of probabilities, or a Labels layer.")
+        self._picked: Layer | None = None  # until then, the newest layer
+        self.prediction.activated.connect(self._on_prediction)
+        self.preset = choice("The topology that the result will have.", [*PRESETS, _COUNTS])
+        self.preset.currentTextChanged.connect(self._on_preset)
+        self.counts = Form(self.session, "topology", ["components", "holes", "exact"])
+        self.outcome = note()
+        self.legend = QLabel(
+            " ".join(
+                f'<font color="{colour}">■</font>&nbsp;{edit.name.lower()}'
+                for edit, colour in EDIT_COLOURS.items()
+            )
+        )
+        self.legend.hide()
+        cut = "Find the object, with the topology chosen above."
+        connect = "Join the selected regions by the likeliest bridge."
+        fresh = "Keep the result and clear the marks."
+        self.add(
+            self.image,
+            self.source,
+            self.prediction,
+            *self._mark_buttons(),
+            self.preset,
+            self.counts,
+            Form(self.session, "cut", ["smoothness"]),
+            row(self.button("Cut", cut, cutting.cut, cutting.subject), self.stop_button()),
+            row(
+                self.button("Next object", fresh, cutting.next_object, self.session.here),
+                self.button("Connect", connect, cutting.connect, cutting.pair),
+                *self.history_buttons(),
+            ),
+            self.outcome,
+            self.legend,
+            Fold(
+                "More on cutting",
+                Form(self.session, "topology", ["eagerness", "min_size", "strategy"]),
+                Form(self.session, "cut", ["nearness", "band", "appearance"]),
+            ),
+        )
+        self.body.addStretch(1)
+        cutting.finished.connect(self._on_cut)
+        self.session.settings_changed.connect(self._show_preset)
+        self._show_preset("topology")
+        self.refresh()
+
+    def _mark_buttons(self) -> list[Any]:
+        brushes = {
+            "Object": (
+                OBJECT,
+                "Paint on the object. For several at once, raise the layer's label.",
+            ),
+            "Background": (BACKGROUND, "Paint on what is not the object."),
+            "Hole": (HOLE, "Paint in a hole that the object has to close round."),
+        }
+        outlines = {"Box": "add_rectangle", "Lasso": "add_polygon_lasso"}
+        here, tip = self.session.here, "Draw round the object; all that is outside is background."
+        return [
+            row(
+                *(
+                    self.button(name, words, partial(self._brush, label), here)
+                    for name, (label, words) in brushes.items()
+                )
+            ),
+            row(
+                *(
+                    self.button(name, tip, partial(self._enclose, mode), here)
+                    for name, mode in outlines.items()
+                ),
+                self.button("Erase", "Rub out strokes.", partial(self._brush, 0), here),
+            ),
+        ]
+
+    def refresh(self) -> None:
+        layers = self._layers()
+        set_choices(self.prediction, [layer.name for layer in layers])
+        if self._picked not in layers:
+            self.cutting.prediction = layers[-1] if layers else None
+        if layers:
+            self.prediction.setCurrentIndex(layers.index(self.cutting.prediction))
+        self.prediction.setVisible(self.cutting.source is Source.PREDICTION)
+        super().refresh()
+
+    def showEvent(self, event: Any) -> None:
+        super().showEvent(event)
+        self.cutting.flow.start()
+
+    def closed(self) -> None:
+        super().closed()
+        self.cutting.flow.close()
+
+    def _layers(self) -> list[Layer]:
+        return [layer for layer in self.session.users_layers if isinstance(layer, Image | Labels)]
+
+    def _brush(self, label: int) -> None:
+        self.cutting.marks.brush(label)
+
+    def _enclose(self, mode: str) -> None:
+        self.cutting.marks.enclose(mode)
+
+    def _on_source(self, text: str) -> None:
+        self.cutting.source = Source(text)
+        self.refresh()
+
+    def _on_prediction(self, index: int) -> None:
+        self.cutting.prediction = self._picked = self._layers()[index]
+        self.refresh()
+
+    def _on_preset(self, text: str) -> None:
+        self.counts.setVisible(text == _COUNTS)
+        topology = self.session.recipe.topology
+        self.session.set_settings("topology", topology.but(**PRESETS.get(text, {})))
+
+    def _show_preset(self, step: str) -> None:
+        if step == "topology" and self.preset.currentText() != _COUNTS:
+            asked = self.session.recipe.topology
+            fits = (name for name, values in PRESETS.items() if asked.but(**values) == asked)
+            self.preset.setCurrentText(next(fits, _COUNTS))
+            self.counts.setVisible(self.preset.currentText() == _COUNTS)
+
+    def _on_cut(self, result: CutResult) -> None:
+        self.outcome.setText(str(result))
+        self.legend.setVisible(bool(result.edits.any()))

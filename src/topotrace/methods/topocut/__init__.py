@@ -1,0 +1,1 @@
+"""TopoCut: graph cuts whose topology is guaranteed."""

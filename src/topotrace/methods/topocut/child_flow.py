@@ -1,0 +1,69 @@
+"""Cuts in a child process. PyMaxflow holds the GIL, so in a thread it would freeze the window."""
+
+import atexit
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+
+from topotrace.errors import TopoTraceError
+from topotrace.methods.topocut import flow
+
+
+class ChildFlow:
+    """One long-lived child, started again if it has ended. It also ends when our pipe closes."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+        self._waiting = False
+
+    def start(self) -> None:
+        if self.process is None or self.process.poll() is not None:
+            self.close()
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", flow.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+            atexit.register(self.close)
+
+    def solve(
+        self, unary: np.ndarray, tails: np.ndarray, heads: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        self.start()
+        return self._ask(unary, tails, heads, weights)
+
+    def update(self, nodes: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        return self._ask(nodes, changes)
+
+    def interrupt(self) -> None:
+        """From another thread: end the cut that is being waited for, if there is one."""
+        process = self.process
+        if process and self._waiting:
+            process.kill()
+
+    def close(self) -> None:
+        process, self.process = self.process, None
+        atexit.unregister(self.close)
+        if process:
+            process.kill()
+            with suppress(OSError), process:  # closes the pipes and waits
+                pass
+
+    def _ask(self, *arrays: np.ndarray) -> np.ndarray:
+        process, self._waiting = self.process, True
+        try:
+            if not (process and process.stdin and process.stdout):
+                raise EOFError
+            flow.send(process.stdin, *arrays)
+            return flow.receive(process.stdout)[0]
+        except (EOFError, OSError, ValueError):
+            self.close()
+            raise TopoTraceError(
+                "The cutting process ended, perhaps for lack of memory. Nothing was lost: "
+                "press Cut again, or box a smaller area."
+            ) from None
+        finally:
+            self._waiting = False

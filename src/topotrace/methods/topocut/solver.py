@@ -1,0 +1,203 @@
+"""TopoCut on a given energy."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from topotrace.curves.trace import as_labels
+from topotrace.errors import ImpossibleTopology, TopologyNotFound, TopoTraceError
+from topotrace.methods.topocut.bounded import Problem, refuse_if_impossible, within_bounds
+from topotrace.methods.topocut.energy import Energy, Smoothness, require_memory, steps_for
+from topotrace.methods.topocut.exact import is_exact, path_cost, with_exact_seeds
+from topotrace.methods.topocut.flow import Flow, LocalFlow
+from topotrace.methods.topocut.paths import cheapest_path
+from topotrace.parameters import TopologySettings
+from topotrace.topology.betti import Bounds, label_holes
+
+BACKGROUND, OBJECT = 1, 2  # in seeds; 0 is unmarked
+Result = TypeVar("Result")
+Point = Sequence[int]
+
+
+class Edit(IntEnum):
+    """What the topology cost a pixel."""
+
+    BRIDGED = 1
+    REMOVED = 2
+    FILLED = 3
+    OPENED = 4
+
+
+@dataclass(frozen=True)
+class Solution:
+    mask: np.ndarray
+    plain: np.ndarray  # the cut with no regard for topology
+
+    def edits(self) -> np.ndarray:
+        edits = np.zeros(self.mask.shape, np.uint8)
+        added, lost = self.mask & ~self.plain, self.plain & ~self.mask
+        if added.any():
+            edits[added] = np.where(label_holes(self.plain)[0][added], Edit.FILLED, Edit.BRIDGED)
+        if lost.any():
+            pieces, count = ndi.label(self.plain)
+            survives = np.bincount(pieces[self.mask], minlength=count + 1) > 0
+            edits[lost] = np.where(survives[pieces[lost]], Edit.OPENED, Edit.REMOVED)
+        return edits
+
+
+def finish(rounds: Generator[Any, None, Result]) -> Result:
+    try:
+        while True:
+            next(rounds)
+    except StopIteration as end:
+        return end.value
+
+
+def topocut(
+    unary: np.ndarray,
+    smoothness: Smoothness,
+    *,
+    components: int | None = None,
+    holes: int | None = None,
+    exact: bool = False,
+    seeds: np.ndarray | None = None,
+    hole_seeds: np.ndarray | None = None,
+    connect: Sequence[tuple[Point, Point]] = (),
+    neighbours: int | None = None,
+    **options: Any,
+) -> np.ndarray:
+    """A boolean mask of low Σ unary·y + smoothness·(cut pairs) with the topology asked for.
+
+    Parameters
+    ----------
+    unary : 2D or 3D array
+        Negative favours the object.
+    smoothness : float, or one array for each direction
+        The directions are along each axis, then with `neighbours=8` down-right and down-left.
+        An array gives the weight of the pair that starts at each pixel.
+    components, holes : int, optional
+        Upper bounds, or with `exact` the counts, each of at least `min_size` pixels.
+    seeds : array, optional
+        0 is unmarked, 1 background, 2 and above object. They are never overruled.
+    hole_seeds : boolean array, optional
+        Background that the object has to close round.
+    connect : pairs of pixels
+        Each pair ends up in one piece.
+    **options
+        The other fields of `TopologySettings`: `strategy`, `eagerness` and `min_size`.
+
+    Raises
+    ------
+    ImpossibleTopology
+        If the seeds rule the request out.
+    TopologyNotFound
+        If no mask was found. Under upper bounds this needs both bounds and both kinds of seed.
+    """
+    settings = TopologySettings.of(components=components, holes=holes, exact=exact, **options)
+    rounds = solve(
+        unary,
+        smoothness,
+        settings,
+        seeds=seeds,
+        hole_seeds=hole_seeds,
+        connect=connect,
+        neighbours=neighbours,
+    )
+    return finish(rounds).mask
+
+
+def checked_seeds(seeds: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    seeds = np.zeros(shape, np.uint8) if seeds is None else np.asarray(seeds)
+    if seeds.shape != shape:
+        raise TopoTraceError(f"The seeds have shape {seeds.shape}, but the image has {shape}.")
+    if seeds.dtype == bool:
+        raise TopoTraceError("Seeds are numbers: 0 unmarked, 1 background, 2 and above objects.")
+    return as_labels(seeds)
+
+
+def solve(
+    unary: np.ndarray,
+    smoothness: Smoothness,
+    settings: TopologySettings,
+    *,
+    seeds: np.ndarray | None = None,
+    hole_seeds: np.ndarray | None = None,
+    settled: np.ndarray | None = None,
+    connect: Sequence[tuple[Point, Point]] = (),
+    neighbours: int | None = None,
+    flow: Flow | None = None,
+) -> Generator[np.ndarray, None, Solution]:
+    """Yield the mask of each round. `settled` pixels, ±1, change only for the topology's sake."""
+    unary, flow = np.asarray(unary), flow or LocalFlow()
+    if unary.ndim not in (2, 3) or not unary.size or unary.dtype.kind not in "biuf":
+        raise TopoTraceError(f"The unaries must be a 2D or 3D array of numbers: {unary.shape}.")
+    seeds = checked_seeds(seeds, unary.shape)
+    marks = np.zeros(unary.shape, bool) if hole_seeds is None else np.asarray(hole_seeds) != 0
+    if marks.shape != unary.shape or (marks & (seeds >= OBJECT)).any():
+        raise TopoTraceError("The hole seeds must fit the image and keep off the object's seeds.")
+    free = seeds == 0 if settled is None else (seeds == 0) & (settled == 0)
+    require_memory(unary.size, int(free.sum()), len(steps_for(unary.ndim, neighbours)))
+    energy = Energy.of(unary, smoothness, neighbours)
+    lattice = energy.lattice
+    problem = Problem(
+        energy,
+        Bounds(settings.components, settings.holes),
+        inside=lattice.flat(seeds >= OBJECT),
+        outside=lattice.flat((seeds == BACKGROUND) | marks),
+        by_robustness=settings.strategy == "robustness",
+        eagerness=settings.eagerness,
+    )
+    cutter = problem.cutter(flow, None if settled is None else lattice.flat(settled))
+    mask = plain = cutter.cut()
+    yield lattice.image(plain)
+    if connect or settings.exact or marks.any():
+        refuse_if_impossible(problem)
+        problem = _connected(problem, plain, connect)
+        problem = with_exact_seeds(
+            problem, plain, lattice.flat(marks), settings.exact, settings.min_size
+        )
+        cutter.clamp(np.flatnonzero(problem.inside | problem.outside), problem.inside)
+        mask = cutter.cut()
+    rounds = within_bounds(problem, cutter, mask)
+    try:
+        while True:
+            yield lattice.image(next(rounds))
+    except StopIteration as end:
+        result = lattice.image(end.value).copy()
+    except ImpossibleTopology:
+        if mask is not plain:  # the user's seeds passed above, so ours are to blame
+            raise TopologyNotFound(_NOT_FOUND) from None
+        raise
+    if settings.exact and not is_exact(
+        result, settings.components, settings.holes, settings.min_size
+    ):
+        raise TopologyNotFound(_NOT_FOUND)
+    return Solution(result, lattice.image(plain))
+
+
+_NOT_FOUND = (
+    "No mask with exactly that topology was found, although one may exist. Mark each hole and "
+    "each piece with a stroke, or lower the smallest size."
+)
+
+
+def _connected(problem: Problem, mask: np.ndarray, pairs: Sequence[tuple[Point, Point]]) -> Problem:
+    lattice = problem.energy.lattice
+    for pair in pairs:
+        ends = np.round(pair).astype(int)
+        if ends.shape != (2, len(lattice.shape)) or ((ends < 0) | (ends >= lattice.shape)).any():
+            raise TopoTraceError(f"Connect takes pairs of pixels within the image, not {pair}.")
+        start, end = np.ravel_multi_index(tuple(ends.T + 1), lattice.padded_shape).tolist()
+        path = cheapest_path(lattice, path_cost(problem, mask | problem.inside), start, end)
+        if path is None or problem.outside[start]:
+            raise ImpossibleTopology(
+                f"Impossible, because background seeds part the pixels {pair}."
+            )
+        inside = problem.inside.copy()
+        inside[path] = True
+        problem = replace(problem, inside=inside)
+    return problem

@@ -1,0 +1,151 @@
+"""TopoCut on images: several objects, each in its own window."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from topotrace.curves.raster import Window, to_labels, window_round
+from topotrace.curves.region import Region, numbered
+from topotrace.errors import TopoTraceError
+from topotrace.imaging.picture import Picture
+from topotrace.methods.topocut.flow import Flow, LocalFlow
+from topotrace.methods.topocut.interactive import Marks, cut_object
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, checked_seeds, finish
+from topotrace.parameters import Recipe
+from topotrace.topology.betti import betti
+
+Frame = tuple[Window, np.ndarray]  # the object being cut, so far
+
+
+@dataclass
+class CutResult:
+    labels: np.ndarray
+    edits: np.ndarray  # an `Edit` for each pixel that the topology changed
+    before: np.ndarray  # the pieces and holes of the plain cuts, summed over the objects
+    after: np.ndarray
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], largest: int) -> "CutResult":
+        labels = np.zeros(shape, np.promote_types(np.min_scalar_type(largest), np.uint16))
+        return cls(labels, np.zeros(shape, np.uint8), np.zeros(2, int), np.zeros(2, int))
+
+    def __str__(self) -> str:
+        counts = zip(("Pieces", "Holes"), self.before, self.after, strict=True)
+        return " ".join(f"{name}: {before} → {after}." for name, before, after in counts)
+
+    def add(self, label: int, window: tuple[slice, ...], solution: Solution) -> None:
+        if not solution.mask.any():
+            raise TopoTraceError(
+                f"The cut found no object {label}. Paint a stroke on it, or lower the smoothness."
+            )
+        self.labels[window][solution.mask] = label
+        np.maximum(self.edits[window], solution.edits(), out=self.edits[window])
+        self.before += betti(solution.plain)
+        self.after += betti(solution.mask)
+
+
+def cut(
+    image: np.ndarray,
+    seeds: np.ndarray | None = None,
+    *,
+    components: int | None = 1,
+    holes: int | None = None,
+    exact: bool = False,
+    regions: Iterable[Region] = (),
+    hole_seeds: np.ndarray | None = None,
+    **options: Any,
+) -> np.ndarray:
+    """Cut objects out of an image, each with the topology asked for.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, channels) array
+    seeds : (H, W) array
+        0 is unmarked, 1 background, and each value from 2 up an object. For a box or a lasso,
+        mark all that is outside as background; no object stroke is then needed.
+    components, holes, exact
+        As in `topocut`, for each object.
+    regions : iterable of Region
+        Outlines to decide anew within a band, instead of object strokes. They keep their labels.
+    hole_seeds : (H, W) boolean array
+        Background that the object has to close round.
+    **options
+        The other fields of `TopologySettings` and `CutSettings`.
+
+    Returns
+    -------
+    A label image: 0 is background, and an object has its seeds' value, or 2 if it had none.
+    """
+    recipe = Recipe().with_options(components=components, holes=holes, exact=exact, **options)
+    rounds = cutting(Picture.of(image), recipe, seeds, regions=list(regions), hole_seeds=hole_seeds)
+    return finish(rounds).labels
+
+
+def cutting(
+    picture: Picture,
+    recipe: Recipe,
+    seeds: np.ndarray | None,
+    *,
+    regions: Sequence[Region] = (),
+    hole_seeds: np.ndarray | None = None,
+    taken: np.ndarray | None = None,
+    flow: Flow | None = None,
+) -> Generator[Frame, None, CutResult]:
+    """Earlier objects bar later ones, as do `taken` pixels."""
+    shape = picture.shape
+    seeds = checked_seeds(seeds, shape)
+    holes = checked_seeds(None if hole_seeds is None else 1 * (hole_seeds != 0), shape) > 0
+    taken = np.zeros(shape, bool) if taken is None else taken
+    starts = to_labels(regions, shape) if regions else None
+    objects = seeds * (seeds >= OBJECT) if starts is None else starts
+    labels = np.unique(objects[objects > 0]).tolist()
+    if regions and (lost := {region.label for region in numbered(regions)} - set(labels)):
+        raise TopoTraceError(f"The regions {sorted(map(str, lost))} hold no pixel of the image.")
+    if not labels and not (seeds == BACKGROUND).any():
+        raise TopoTraceError("Mark the object with a stroke, or draw a box round it.")
+    result = CutResult.empty(shape, max(labels, default=OBJECT))
+    # Corrective strokes and hole marks belong to the nearest object.
+    nearest = _nearest(objects, (seeds >= OBJECT) | holes) if len(labels) > 1 else None
+    for label in labels or [OBJECT]:
+        start, band = None, 0.0
+        if starts is None:
+            window = window_round(seeds != BACKGROUND, share=0.25, pixels=8)
+        else:
+            band = recipe.cut.band or max(np.sqrt(np.count_nonzero(starts == label)) / 6, 4)
+            strokes = (seeds >= OBJECT) & (True if nearest is None else nearest == label)
+            window = window_round((starts == label) | strokes, pixels=int(2 * band) + 2)
+            start = starts[window] == label
+        mine = np.True_ if nearest is None else nearest[window] == label
+        barred = taken[window] | (result.labels[window] > 0)
+        inside = (seeds[window] >= OBJECT) & mine & ~barred
+        if labels and start is None and not inside.any():
+            raise TopoTraceError(f"The strokes of object {label} lie on an accepted region.")
+        outside = (seeds[window] == BACKGROUND) | ((seeds[window] >= OBJECT) & ~mine)
+        if start is not None:
+            barred |= (objects[window] > 0) & ~start & ~inside
+        marks = Marks(inside, outside, holes[window] & mine & ~inside, barred, start, band)
+        rounds = cut_object(
+            picture.part(window), marks, recipe.topology, recipe.cut, flow or LocalFlow()
+        )
+        result.add(label, window, (yield from framed(window, rounds)))
+    return result
+
+
+def framed(
+    window: Any, rounds: Generator[np.ndarray, None, Solution]
+) -> Generator[Frame, None, Solution]:
+    try:
+        while True:
+            yield window, next(rounds)
+    except StopIteration as end:
+        return end.value
+
+
+def _nearest(objects: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    if not (wanted & (objects == 0)).any():
+        return objects
+    where = ndi.distance_transform_edt(objects == 0, return_distances=False, return_indices=True)
+    return objects[tuple(where)]

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from scenes import CENTRES, RADII, circle, disc_labels, discs, iou, smooth_noise
+from scipy import ndimage as ndi
+
+from topotrace import Region, TopoTraceError, cut, repair, samples
+from topotrace.topology.betti import betti
+
+TRUTH = disc_labels()
+
+
+@pytest.mark.parametrize("appearance", ["mixtures", "densities"])
+@pytest.mark.parametrize("background", [False, True])
+def test_each_stroke_value_gives_its_own_object(appearance, background):
+    seeds = np.zeros(TRUTH.shape, int)
+    seeds[40, 30:50], seeds[44, 112:128], seeds[80] = 2, 300, background
+    labels = cut(discs(0.1), seeds, appearance=appearance)
+    assert iou(labels == 2, TRUTH == 1) > 0.93
+    assert iou(labels == 300, TRUTH == 2) > 0.93
+
+
+def test_a_box_alone_finds_a_ring_or_fills_it():
+    image, truth = samples.speckled_donut(), samples.donut_mask()
+    seeds = np.ones(truth.shape, int)
+    seeds[25:360, 120:390] = 0
+    assert iou(cut(image, seeds, holes=1, exact=True) == 2, truth) > 0.95
+    assert betti(cut(image, seeds, holes=0) == 2) == (1, 0)
+
+
+def test_regions_are_decided_anew_and_keep_their_labels():
+    rough = [Region(circle(np.add(CENTRES[i], 2), RADII[i]), label=i + 1) for i in (0, 2)]
+    labels = cut(discs(), regions=rough)
+    assert min(iou(labels == i, i == TRUTH) for i in (1, 3)) > 0.93
+
+
+@pytest.mark.parametrize("value", [0, 1])
+def test_a_cut_is_never_empty(value):
+    with pytest.raises(TopoTraceError):
+        cut(discs(), np.full(TRUTH.shape, value))
+
+
+def test_a_broken_probability_map_becomes_one_solid_piece():
+    noise = smooth_noise(np.random.default_rng(0), TRUTH.shape, 1.5)
+    probability = np.clip(0.2 + 0.6 * (TRUTH == 1) + 0.2 * noise, 0, 1)
+    assert min(betti(probability > 0.5)) > 1
+    mask = repair(probability, holes=0, eagerness=0.3) == 1
+    assert betti(mask) == (1, 0) and iou(mask, TRUTH == 1) > 0.9
+
+
+def test_labels_are_repaired_one_by_one_and_valid_ones_kept():
+    broken = TRUTH * 1000
+    broken[:, 40], broken[44, 120] = 0, 0
+    broken[TRUTH == 3] = 3000
+    labels = repair(broken, holes=0)
+    assert [betti(labels == 1000 * i) for i in (1, 2, 3, 4)] == [(1, 0)] * 4
+    assert np.count_nonzero(labels != broken) == 2
+
+
+def test_ambiguous_predictions_are_refused():
+    smooth = ndi.gaussian_filter(np.random.default_rng(0).random((90, 90)), 1)
+    with pytest.raises(TopoTraceError, match="probabilities"):
+        repair((255 * smooth).astype(np.uint8))
+    with pytest.raises(TopoTraceError, match="sigmoid"):
+        repair(10 * smooth)
