@@ -7,8 +7,6 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QWidget
 
-from topotrace.gui.region_layer import RegionLayer
-
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT, CONTROL = (
     Qt.KeyboardModifier.NoModifier,
@@ -56,16 +54,9 @@ class Driver:
             time.sleep(0.002)
 
     def wait(self):
-        def idle():
-            overlays = [
-                each for view in self.session.views.values() for each in view.overlays.values()
-            ]
-            drawn = all(each.settled for each in overlays if isinstance(each, RegionLayer))
-            return drawn and not self.session.busy
-
         for _ in range(3):
             QApplication.processEvents()
-            self.until(idle)
+            self.until(lambda: self.session.settled)
 
     def press(self, text, wait=True):
         QApplication.processEvents()

@@ -43,7 +43,7 @@ def test_a_broken_probability_map_becomes_one_solid_piece():
     noise = smooth_noise(np.random.default_rng(0), TRUTH.shape, 1.5)
     probability = np.clip(0.2 + 0.6 * (TRUTH == 1) + 0.2 * noise, 0, 1)
     assert min(betti(probability > 0.5)) > 1
-    mask = repair(probability, holes=0, eagerness=0.3) == 1
+    mask = repair(probability, holes=0) == 1
     assert betti(mask) == (1, 0) and iou(mask, TRUTH == 1) > 0.9
 
 

@@ -23,7 +23,14 @@ class ImageView:
         self.candidates = RegionLayer(viewer, image, "candidates", ORANGE)
         self.live = LineLayer(viewer, image, "live")
         self.overlays: dict[str, Overlay] = {
-            overlay.suffix: overlay for overlay in (self.accepted, self.candidates, self.live)
+            overlay.suffix: overlay
+            for overlay in (
+                self.accepted,
+                self.candidates,
+                self.live,
+                self.accepted.rest.lines,
+                self.candidates.rest.lines,
+            )
         }
         self._picture: tuple[Plane, Picture] | None = None
         self._reading = threading.Lock()
@@ -57,9 +64,9 @@ class ImageView:
     def owns(self, layer: Layer) -> bool:
         return layer is self.image or any(layer is each.layer for each in self.overlays.values())
 
-    def fit_lines(self) -> None:
-        self.accepted.fit_lines()
-        self.candidates.fit_lines()
+    def fit_to_view(self) -> None:
+        self.accepted.fit_to_view()
+        self.candidates.fit_to_view()
 
     def close(self) -> None:
         self.accepted.close()

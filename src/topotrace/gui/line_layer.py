@@ -1,21 +1,11 @@
 """Outlines that only need to be seen. A Vectors layer redraws many times faster than Shapes."""
 
-from collections.abc import Iterable
-
 import numpy as np
-from napari.layers import Vectors
+from napari.layers import Layer, Vectors
+from napari.viewer import ViewerModel
 
-from topotrace.curves.region import Region
 from topotrace.gui.overlay import YELLOW, Overlay
 from topotrace.gui.planes import Plane
-
-_MOST_SIDES = 16_384
-
-
-def sides_of(regions: Iterable[Region]) -> np.ndarray:
-    rings = [ring for region in regions for ring in region.rings]
-    sides = [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings]
-    return np.concatenate([np.empty((0, 2, 2)), *sides])
 
 
 def sides_round(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
@@ -30,29 +20,38 @@ def sides_round(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
 
 
 class LineLayer(Overlay):
+    def __init__(
+        self, viewer: ViewerModel, image: Layer, suffix: str, colour: str = YELLOW
+    ) -> None:
+        super().__init__(viewer, image, suffix)
+        self.colour = colour
+
     def open(self) -> Vectors:
         nothing = np.zeros((0, 2, self.image.ndim))
         return self.ensure(
-            Vectors, nothing, vector_style="line", edge_color=YELLOW, opacity=1, visible=False
+            Vectors, nothing, vector_style="line", edge_color=self.colour, opacity=1, visible=False
         )
 
-    def show(self, sides: np.ndarray, plane: Plane) -> None:
+    def show(self, sides: np.ndarray, plane: Plane, most: int = 16_000) -> None:
         """Draw (N, 2, 2) starts and ends. Too many are thinned to a dashed line."""
         if not len(sides):
             self.hide()
             return
-        sides = sides[:: -(-len(sides) // _MOST_SIDES)]
+        sides = sides[:: -(-len(sides) // most)]
         starts, ends = plane.embed(sides[:, 0]), plane.embed(sides[:, 1])
-        vectors = np.zeros((max(1 << len(sides).bit_length(), 512), *(2, starts.shape[1])))
+        vectors = np.zeros((-(-len(sides) // 2048) * 2048, *(2, starts.shape[1])))
         vectors[:, 0] = starts[0]
         vectors[: len(sides), 0], vectors[: len(sides), 1] = starts, ends - starts
         layer = self.open()
-        if layer.visible and len(layer.data) == len(vectors):
+        if layer.visible and (len(layer.data), layer.edge_width) == (
+            len(vectors),
+            self.line_width(),
+        ):
             layer.data[:] = vectors
             layer.refresh(thumbnail=False, extent=False, highlight=False)
         else:
             layer.data, layer.edge_width = vectors, self.line_width()
-            layer.edge_color, layer.visible = YELLOW, True
+            layer.edge_color, layer.visible = self.colour, True
 
     def hide(self) -> None:
         if self.layer is not None:

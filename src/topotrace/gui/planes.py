@@ -94,6 +94,17 @@ def plane_in_view(viewer: ViewerModel, layer: Layer, *, bounded: bool = True) ->
     return Plane((first, second), tuple(point[others].tolist()))
 
 
+def visible_box(viewer: ViewerModel, layer: Layer, plane: Plane) -> np.ndarray:
+    """The least and the greatest (row, column) of the plane that the canvas covers."""
+    camera, corners = viewer.scene.camera, []
+    for corner in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
+        position = np.array(viewer.dims.point, float)
+        offset = np.multiply(corner, viewer.canvas.size) / (2 * camera.zoom)
+        position[list(viewer.dims.displayed)] = camera.center[-2:] + offset
+        corners.append(to_data(viewer, layer, position)[list(plane.axes)])
+    return np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
+
+
 def plane_map(viewer: ViewerModel, source: Layer, target: Layer) -> np.ndarray:
     """The (3, 2) matrix from (row, column, 1) in one layer's plane in view to another's."""
     here, there = (plane_in_view(viewer, layer, bounded=False) for layer in (source, target))

@@ -16,6 +16,8 @@ from qtpy.QtCore import QTimer
 
 from topotrace.curves.paths import from_path, to_path
 from topotrace.curves.region import Region
+from topotrace.gui.line_layer import LineLayer
+from topotrace.gui.overflow import Overflow
 from topotrace.gui.overlay import YELLOW, Overlay
 from topotrace.gui.planes import Plane
 
@@ -46,6 +48,8 @@ class RegionLayer(Overlay):
     def __init__(self, viewer: ViewerModel, image: Layer, suffix: str, colour: str) -> None:
         super().__init__(viewer, image, suffix)
         self._colours = transform_color([colour, YELLOW])
+        self.rest = Overflow(LineLayer(viewer, image, f"{suffix} (rest)", colour))
+        self._all: list[Region] = []
         self._wanted: list[Region] = []
         self._selected: set[Region] = set()
         self._shapes: list[_Shape] = []
@@ -72,13 +76,14 @@ class RegionLayer(Overlay):
             self._write_features(layer)
             layer.events.data.connect(self._on_data)
             layer.selected_data.events.items_changed.connect(self._on_selection)
-            self.fit_lines()
+            self._fit_lines()
             self.created.emit(layer)
             self._timer.start(_BREATHER)
         return self.layer
 
     def show(self, regions: Sequence[Region]) -> None:
-        self._wanted = list(regions)
+        self._all = list(regions)
+        self._wanted = self.rest.editable_of(self._all)
         self._timer.start(0)
 
     def highlight(self, regions: Sequence[Region]) -> None:
@@ -86,8 +91,14 @@ class RegionLayer(Overlay):
         if self.layer is not None and self.settled and not self._in_gesture:
             self._paint_selection(self.layer)
 
-    def fit_lines(self) -> None:
-        if self.layer is not None:
+    def fit_to_view(self) -> None:
+        if self.rest.regions:
+            self.rest.forget()
+            self.show(self._all)
+        self._fit_lines()
+
+    def _fit_lines(self) -> None:
+        if self.layer is not None and self.layer.current_edge_width != self.line_width():
             with self._quietly(self.layer):
                 self.layer.edge_width = self.layer.current_edge_width = self.line_width()
                 self.layer.refresh(extent=False)
@@ -107,7 +118,7 @@ class RegionLayer(Overlay):
     def _update(self) -> None:
         layer = self.layer
         if layer is None:
-            if self._wanted and self.image in self.viewer.layers:
+            if self._all and self.image in self.viewer.layers:
                 self.open()
             return
         if self._in_gesture and layer.mode != "pan_zoom":
@@ -129,7 +140,7 @@ class RegionLayer(Overlay):
             added = self._add_some(layer, missing)
             if stale or added:
                 self._write_features(layer)
-        if added < len(missing):
+        if added < len(missing) or self.rest.draw():
             self._timer.start(_BREATHER)
         else:
             self._paint_selection(layer)

@@ -10,6 +10,7 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from topotrace.errors import TopoTraceError
+from topotrace.gui.gl_guard import release_vertex_attributes
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.jobs import Lane
 from topotrace.gui.planes import Plane
@@ -50,13 +51,13 @@ class Session:
         self.run = self.lane()  # the one job that changes regions
         self.compiling = self.lane(stoppable=False)
         self._warm = False
-        self._zoomed = QTimer()
-        self._zoomed.setSingleShot(True)
-        self._zoomed.timeout.connect(self._fit_lines)
+        self._timers: list[QTimer] = []
+        self._moved = self.timer(self._fit_to_view)
         viewer.layers.events.inserted.connect(self._on_layers)
         viewer.layers.events.removed.connect(self._on_layers)
         viewer.layers.selection.events.active.connect(self._on_active_layer)
-        viewer.scene.camera.events.zoom.connect(self._on_zoom)
+        viewer.scene.camera.events.zoom.connect(self._on_camera)
+        viewer.scene.camera.events.center.connect(self._on_camera)
         for event in (
             viewer.dims.events.point,
             viewer.dims.events.order,
@@ -80,6 +81,22 @@ class Session:
         lane.failed.connect(self.said)
         self._lanes.append(lane)
         return lane
+
+    def timer(self, action: Callable[[], None]) -> QTimer:
+        """Acts once, a while after it was last started."""
+        timer = QTimer()
+        timer.setSingleShot(True)
+        timer.timeout.connect(action)
+        self._timers.append(timer)
+        return timer
+
+    @property
+    def settled(self) -> bool:
+        """Whether nothing is running or waiting to be drawn."""
+        drawn = all(
+            view.accepted.settled and view.candidates.settled for view in self.views.values()
+        )
+        return drawn and not self.busy and not any(timer.isActive() for timer in self._timers)
 
     @property
     def busy(self) -> bool:
@@ -154,11 +171,14 @@ class Session:
 
     def _on_layers(self, event: Any = None) -> None:
         images = self.images
+        if event is not None and event.type == "removed":
+            release_vertex_attributes()
         if event is not None and event.type == "removed" and event.value in self.views:
             self.stop()
             self.views.pop(event.value).close()
         if not self.viewer.layers:  # perhaps the window is closing: leave no timer running
-            self._zoomed.stop()
+            for timer in self._timers:
+                timer.stop()
             for lane in self._lanes:
                 lane.close()
             self.emptied.emit()
@@ -173,13 +193,14 @@ class Session:
             self.choose_image(owner.image if owner else layer)
         self.changed.emit()
 
-    def _on_dims(self, _: Any) -> None:
+    def _on_dims(self, event: Any) -> None:
         self.changed.emit()
+        self._on_camera(event)
 
-    def _on_zoom(self, _: Any) -> None:
+    def _on_camera(self, _: Any) -> None:
         if self.views:
-            self._zoomed.start(120)
+            self._moved.start(100)
 
-    def _fit_lines(self) -> None:
+    def _fit_to_view(self) -> None:
         for view in self.views.values():
-            view.fit_lines()
+            view.fit_to_view()

@@ -123,7 +123,8 @@ def cutting(
         inside = (seeds[window] >= OBJECT) & mine & ~barred
         if labels and start is None and not inside.any():
             raise TopoTraceError(f"The strokes of object {label} lie on an accepted region.")
-        outside = (seeds[window] == BACKGROUND) | ((seeds[window] >= OBJECT) & ~mine)
+        outside = seeds[window] == BACKGROUND
+        barred |= (seeds[window] >= OBJECT) & ~mine
         if start is not None:
             barred |= (objects[window] > 0) & ~start & ~inside
         marks = Marks(inside, outside, holes[window] & mine & ~inside, barred, start, band)

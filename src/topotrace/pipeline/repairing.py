@@ -80,7 +80,13 @@ def repairing(
             _PROBABILITY_SMOOTHNESS * recipe.cut.smoothness,
         )
         rounds = solve(
-            unary, smoothness, recipe.topology, seeds=seeds, hole_seeds=hole_seeds, flow=flow
+            unary,
+            smoothness,
+            recipe.topology,
+            seeds=seeds,
+            hole_seeds=hole_seeds,
+            flow=flow,
+            distrust_specks=True,
         )
         result.add(1, whole, (yield from framed(whole, rounds)))
         return result

@@ -10,7 +10,6 @@ import shapely
 from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import DirectLabelColormap
 from psygnal import Signal
-from qtpy.QtCore import QTimer
 from scipy import ndimage as ndi
 
 from topotrace.curves.raster import to_labels
@@ -62,9 +61,8 @@ class Cutting:
         self._subject: _Subject | None = None
         self._running = False
         self._marks: dict[ImageView, MarkLayers] = {}
-        self._soon = QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._cut_again)
+        self._edits: tuple[_Subject, np.ndarray] | None = None
+        self._soon, self._later = session.timer(self._cut_again), session.timer(self._show_edits)
         session.settings_changed.connect(self._on_settings)
         session.emptied.connect(self.close)
 
@@ -114,7 +112,6 @@ class Cutting:
             repairs.visible = False
 
     def close(self) -> None:
-        self._soon.stop()
         self._subject, self._marks = None, {}
         self.flow.close()
 
@@ -187,19 +184,25 @@ class Cutting:
 
         def done(outcome: tuple[CutResult, list[Region], list[Region]]) -> None:
             result, given, found = outcome
-            stopped()
+            clear_up()
             self._commit(subject, given, found)
-            self._show_edits(subject, result.edits)
+            self._edits = (subject, result.edits)
+            self._later.start(30)  # after the outline has been drawn
             session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
             self.finished.emit(result)
 
-        def stopped() -> None:
+        def clear_up() -> None:
             self._running = False
-            self.flow.interrupt()
             view.live.hide()
+
+        def stopped() -> None:
+            clear_up()
+            self.flow.interrupt()
+            session.said.emit("Stopped; nothing has changed.")
 
         self._subject, self._running = subject, True
         session.run.start(rounds, done, lambda sides: view.live.show(sides, plane), stopped)
+        view.live.open()
 
     def _commit(self, subject: _Subject, given: list[Region], found: list[Region]) -> None:
         document = subject.view.document
@@ -212,7 +215,10 @@ class Cutting:
         subject.results = list(result.accepted[len(work.accepted) :])
         document.commit(result)
 
-    def _show_edits(self, subject: _Subject, edits: np.ndarray) -> None:
+    def _show_edits(self) -> None:
+        if self._edits is None or self._edits[0].view is not self.session.view:
+            return
+        (subject, edits), self._edits = self._edits, None
         overlay, plane = subject.view.overlay("repairs"), subject.plane
         if overlay.layer is not None or edits.any():
             colours: dict[Any, str] = {int(edit): colour for edit, colour in EDIT_COLOURS.items()}

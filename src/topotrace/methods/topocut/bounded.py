@@ -27,6 +27,8 @@ class Problem:
     outside: np.ndarray
     by_robustness: bool = False
     eagerness: float = 1.0
+    # In real images errors are correlated, so a speck is less certain than its pixels' sum says.
+    distrust_specks: bool = False
 
     def cutter(self, flow: Flow, settled: np.ndarray | None = None) -> Cutter:
         """`settled` pixels, ±1, are left out of the graph, but a repair may still change them."""
@@ -53,8 +55,17 @@ class Problem:
         bound = self.bounds.holes if pieces.holes else self.bounds.components
         own, other = (self.outside, self.inside) if pieces.holes else (self.inside, self.outside)
         blocked = None if locked is None else other | locked
-        eagerness = 1.0 if pieces.holes else self.eagerness
-        return pieces.reduced((bound or 0) + pieces.holes, own, blocked, eagerness)
+        worth = self.credible if pieces.holes else self.worth
+        return pieces.reduced((bound or 0) + pieces.holes, own, blocked, worth)
+
+    def worth(self, prizes: np.ndarray) -> np.ndarray:
+        """What the object's pieces count for against the bridges to them."""
+        return self.eagerness * self.credible(prizes)
+
+    def credible(self, prizes: np.ndarray) -> np.ndarray:
+        if not self.distrust_specks:
+            return prizes
+        return prizes * np.sqrt(np.clip(prizes / prizes.max(initial=1e-9), 0, 1))
 
 
 def within_bounds(problem: Problem, cutter: Cutter, plain: np.ndarray) -> Rounds:
@@ -79,7 +90,7 @@ def within_bounds(problem: Problem, cutter: Cutter, plain: np.ndarray) -> Rounds
         if problem.within_bounds(mask):
             found.append(mask)
             break
-    if found and (problem.by_robustness or problem.eagerness != 1):
+    if found and (problem.by_robustness or problem.eagerness != 1 or problem.distrust_specks):
         return found[-1]
     found += _keep_largest(problem, plain)
     if not found:

@@ -5,6 +5,7 @@ The best few trees of pieces and bridges stay, and the rest goes. On the backgro
 bridge opens a hole and deleting fills one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,11 @@ class Pieces:
         return cls(energy, holes, *energy.lattice.label(mask != holes, full=holes))
 
     def reduced(
-        self, keep: int, pinned: np.ndarray, blocked: np.ndarray | None, eagerness: float = 1.0
+        self,
+        keep: int,
+        pinned: np.ndarray,
+        blocked: np.ndarray | None,
+        worth: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
         """The mask with `keep` pieces, or more if the pinned pixels' pieces cannot be joined.
 
@@ -38,7 +43,7 @@ class Pieces:
         energy, sign = self.energy, -1.0 if self.holes else 1.0
         terms = (sign, energy.unary, energy.offsets, energy.weights)
         prizes, forced = _prizes(self.labels, self.count, energy.lattice.margin, pinned, *terms)
-        prizes *= eagerness
+        prizes = worth(prizes) if worth else prizes
         forced[1:2] |= self.holes
         ranked = np.argsort(np.where(forced, -np.inf, -prizes)[1:], kind="stable") + 1
         stays = forced.copy()

@@ -101,7 +101,7 @@ def _loop_round(problem: Problem, plain: np.ndarray, core: np.ndarray) -> np.nda
 def _anchored(problem: Problem, mask: np.ndarray, count: int, min_size: int) -> Problem:
     lattice = problem.energy.lattice
     pieces = Pieces.of(problem.energy, mask, holes=False)
-    mask = pieces.reduced(count, problem.inside, problem.outside, problem.eagerness)
+    mask = pieces.reduced(count, problem.inside, problem.outside, problem.worth)
     unary, inside, outside = map(
         lattice.image, (problem.energy.unary, problem.inside, problem.outside)
     )

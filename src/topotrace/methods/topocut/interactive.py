@@ -117,6 +117,7 @@ def cut_object(
             settled=settled,
             neighbours=8,
             flow=flow,
+            distrust_specks=True,
         )
     )
 
@@ -148,11 +149,15 @@ def _position_prior(values: np.ndarray, marks: Marks) -> tuple[np.ndarray, np.nd
         return 0.1 * middle, (guess > -0.1) & ~outside
     if not marks.outside.any():  # the frame stands in for a background stroke
         outside[[0, -1]] = outside[:, [0, -1]] = True
-    straight = evidence.nearer(values, marks.inside, outside, 0.0)
-    winding = evidence.nearer(blur(values, 0.7), marks.inside, outside, 4.0)
+    guide = marks.inside
+    if ndi.label(marks.holes)[1] == 1:  # a stroke on part of a ring speaks for the way round
+        radius = ndi.distance_transform_edt(~marks.holes)
+        guide = guide | ((abs(radius - np.median(radius[marks.inside])) < 1) & ~outside)
+    straight = evidence.nearer(values, guide, outside, 0.0)
+    winding = evidence.nearer(blur(values, 0.7), guide, outside, 4.0)
     # The more is marked, the more its position says about the rest.
     prior = (2 + 3 * (marks.inside | outside).mean()) * straight + 2 * winding
-    colour = _learnt(by_mixtures, values, marks.inside, outside & ~marks.inside)
+    colour = _learnt(by_mixtures, values, marks.inside, outside & ~marks.inside & ~marks.taken)
     like_strokes = _bounded(colour(values.reshape(prior.size, -1))).reshape(prior.shape)
     return prior, marks.inside | (prior + 0.3 * like_strokes > 0)
 

@@ -130,6 +130,7 @@ def solve(
     connect: Sequence[tuple[Point, Point]] = (),
     neighbours: int | None = None,
     flow: Flow | None = None,
+    distrust_specks: bool = False,
 ) -> Generator[np.ndarray, None, Solution]:
     """Yield the mask of each round. `settled` pixels, ±1, change only for the topology's sake."""
     unary, flow = np.asarray(unary), flow or LocalFlow()
@@ -150,6 +151,7 @@ def solve(
         outside=lattice.flat((seeds == BACKGROUND) | marks),
         by_robustness=settings.strategy == "robustness",
         eagerness=settings.eagerness,
+        distrust_specks=distrust_specks,
     )
     cutter = problem.cutter(flow, None if settled is None else lattice.flat(settled))
     mask = plain = cutter.cut()

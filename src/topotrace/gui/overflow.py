@@ -1,0 +1,75 @@
+"""A Shapes layer crawls beyond some hundreds of shapes, so the rest are drawn as plain lines.
+
+Those nearest the middle of the view stay editable. All of them can still be clicked.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.gui.line_layer import LineLayer
+from topotrace.gui.planes import Plane, plane_in_view, visible_box
+from topotrace.workspace.work import on_plane
+
+MOST_SHAPES, _SLACK = 500, 100
+_MOST_VERTICES = 12_000  # of one shape
+_MOST_SIDES = 40_000
+
+
+class Overflow:
+    def __init__(self, lines: LineLayer) -> None:
+        self.lines = lines
+        self.regions: set[Region] = set()
+        self._stale = False
+
+    def forget(self) -> None:
+        self.regions, self._stale = set(), True
+
+    def editable_of(self, regions: Sequence[Region]) -> list[Region]:
+        """Regions stay where they are if they can, so that one more costs only itself."""
+        editable = [region for region in regions if region not in self.regions]
+        editable = [region for region in editable if sum(map(len, region.rings)) <= _MOST_VERTICES]
+        if len(editable) > MOST_SHAPES + _SLACK:
+            editable = self._nearest(editable)
+        if (rest := set(regions).difference(editable)) != self.regions:
+            self.regions, self._stale = rest, True
+        return editable
+
+    def draw(self) -> bool:
+        """Do a step of what is outstanding, and say whether there was any."""
+        if not self._stale:
+            return False
+        if self.regions and self.lines.layer is None:
+            self.lines.open()
+            return True
+        self._stale, (plane, box) = False, self._view()
+        regions = on_plane(self.regions, plane.key) if plane else []
+        bounds = np.array([region.bounds for region in regions]).reshape(-1, 4)
+        seen = np.flatnonzero(((bounds[:, :2] <= box[1]) & (bounds[:, 2:] >= box[0])).all(axis=1))
+        rings = [ring for i in seen for ring in regions[i].rings]
+        if plane and rings:
+            stride = sum(map(len, rings)) // _MOST_SIDES + 1
+            rings = [ring[:: min(stride, len(ring) // 6 or 1)] for ring in rings]
+            starts, lasts = np.concatenate(rings), np.cumsum([len(ring) for ring in rings]) - 1
+            following = np.arange(1, len(starts) + 1)
+            following[lasts] = np.append(0, lasts[:-1] + 1)
+            self.lines.show(np.stack([starts, starts[following]], axis=1), plane, 2 * _MOST_SIDES)
+        else:
+            self.lines.hide()
+        return True
+
+    def _view(self) -> tuple[Plane | None, np.ndarray]:
+        try:
+            plane = plane_in_view(self.lines.viewer, self.lines.image)
+        except TopoTraceError:
+            return None, np.zeros((2, 2))
+        return plane, visible_box(self.lines.viewer, self.lines.image, plane)
+
+    def _nearest(self, regions: list[Region]) -> list[Region]:
+        plane, box = self._view()
+        here = set(on_plane(regions, plane.key) if plane else ())
+        distance = np.hypot(*(np.array([region.outline[0] for region in regions]) - box.mean(0)).T)
+        order = np.lexsort((distance, [region not in here for region in regions]))
+        return [regions[i] for i in np.sort(order[:MOST_SHAPES])]
