@@ -10,6 +10,9 @@ contributions:
     - id: topotrace.topocut
       title: Cut an object with a guaranteed topology
       python_name: topotrace.gui.widgets.topocut:TopoCutDock
+    - id: topotrace.train
+      title: Learn appearance and shape from examples
+      python_name: topotrace.gui.widgets.train:TrainDock
     - id: topotrace.blurred_donut
       title: Open the blurred donut
       python_name: topotrace.gui.sample_layers:blurred_donut
@@ -30,6 +33,8 @@ contributions:
       display_name: Trace
     - command: topotrace.topocut
       display_name: TopoCut
+    - command: topotrace.train
+      display_name: Train
   menus:
     napari/layers/segment:
       - command: topotrace.trace

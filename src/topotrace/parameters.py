@@ -104,6 +104,14 @@ class RefineSettings(Settings):
         slider=(0, 3),
         ge=0,
     )
+    lambda_prior: float | None = setting(
+        None,
+        "Shape prior λ₃",
+        "How hard the trained shape pulls. Higher completes hidden parts more firmly. Automatic "
+        "is 1 if the training shapes agree, and less if they do not.",
+        slider=(0, 3),
+        ge=0,
+    )
     bandwidth: float | None = setting(
         None,
         "Density bandwidth",
@@ -142,6 +150,12 @@ class ChoiceSettings(Settings):
         "Keep this many of the best candidates. Automatic keeps all that stand out.",
         slider=(1, 2000),
         ge=1,
+    )
+    like: Literal["score", "circle", "trained mean", "selected region"] = setting(
+        "score",
+        "Best by",
+        "What the best candidates are: the highest in score, or the nearest to a shape by elastic "
+        "distance.",
     )
     min_area: float = setting(
         0, "Smallest area", "Drop candidates of fewer pixels.", slider=(1, 1e6), ge=0
@@ -237,6 +251,17 @@ class CutSettings(Settings):
     )
 
 
+class TrainSettings(Settings):
+    bandwidth: float | None = setting(
+        None,
+        "Density bandwidth",
+        "Blur of the learnt densities, in percent of an image's range. Lower tells finer shades "
+        "apart; higher carries over better to other images.",
+        slider=(0.5, 50),
+        gt=0,
+    )
+
+
 class Recipe(Settings):
     """All the settings of one job."""
 
@@ -245,6 +270,7 @@ class Recipe(Settings):
     refine: RefineSettings = RefineSettings()
     topology: TopologySettings = TopologySettings()
     cut: CutSettings = CutSettings()
+    train: TrainSettings = TrainSettings()
 
     def with_options(self, **options: Any) -> Self:
         """The recipe with settings changed by their own names, whichever step they belong to."""

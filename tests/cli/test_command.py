@@ -1,3 +1,4 @@
+import csv
 import subprocess
 import sys
 from importlib import resources
@@ -5,7 +6,7 @@ from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
-from scenes import discs
+from scenes import disc_labels, discs
 from typer.testing import CliRunner
 
 from topotrace import read_regions, to_labels
@@ -54,3 +55,19 @@ def test_cut_takes_a_box_or_repairs_a_probability_map(tmp_path):
         result = run("cut", path, "--out", tmp_path, "--holes", 0, *options)
         assert f"→ {count}. Holes" in result.output
         assert len(read_regions(tmp_path / "p.geojson")) == count
+
+
+def test_train_segment_and_evaluate_chain(tmp_path):
+    for folder, pixels in [
+        ("images", np.clip(200 * discs() + 20, 0, 255)),
+        ("masks", disc_labels()),
+    ]:
+        (tmp_path / folder).mkdir()
+        iio.imwrite(tmp_path / folder / "a.png", pixels.astype(np.uint8))
+    model = tmp_path / "m.topomodel"
+    assert "4 objects" in run("train", tmp_path, "--out", model).output
+    run("segment", tmp_path / "images/a.png", "--out", tmp_path / "out", "--model", model)
+    (row,) = csv.DictReader(
+        run("evaluate", tmp_path / "out", tmp_path / "masks").stdout.splitlines()
+    )
+    assert row["f1"] == "1" and float(row["dice"]) > 0.98

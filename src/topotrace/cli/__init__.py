@@ -5,6 +5,7 @@ import typer
 from topotrace.cli.cut import cut
 from topotrace.cli.gui import gui
 from topotrace.cli.segment import segment
+from topotrace.cli.train import evaluate, train
 
 app = typer.Typer(
     help="Outline objects in images, with the right number of pieces and holes.",
@@ -13,5 +14,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (segment, cut, gui):
+for command in (segment, cut, train, evaluate, gui):
     app.command()(command)

@@ -28,6 +28,7 @@ def cut(
     any_pieces: Annotated[
         bool, typer.Option("--any-pieces", help="Do not bound the pieces.")
     ] = False,
+    model: Annotated[Path | None, typer.Option(help="A model from `topotrace train`.")] = None,
     **options: Any,
 ) -> None:
     """Cut an object out, or repair a prediction, with a guaranteed topology."""
@@ -38,9 +39,10 @@ def cut(
     from topotrace.imaging.picture import Picture
     from topotrace.io.exports import export
     from topotrace.io.images import read_image
-    from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds, finish
+    from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.pipeline.cutting import cutting
     from topotrace.pipeline.repairing import as_probability, repairing
+    from topotrace.rounds import finish
 
     if not (seeds or box or probability or labels) or (probability and labels):
         raise TopoTraceError("Give --seeds or --box, or one of --probability and --labels.")
@@ -56,7 +58,11 @@ def cut(
         prediction = as_probability(pixels) if probability else as_labels(pixels)
         result = finish(repairing(prediction, recipe, marks))
     else:
-        result = finish(cutting(Picture(pixels), recipe, marks))
+        result = finish(
+            cutting(
+                Picture(pixels), recipe, marks, model=topotrace.load_model(model) if model else None
+            )
+        )
     regions = topotrace.from_labels(result.labels, smooth=True)
     export(out / image.stem, regions, shape, topotrace.measure(regions))
     typer.echo(f"{image}: {result}")

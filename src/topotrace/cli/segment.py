@@ -14,6 +14,7 @@ from topotrace.parameters import ChoiceSettings, ProposeSettings, RefineSettings
 def segment(
     images: Annotated[list[Path], typer.Argument(help="Image files.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    model: Annotated[Path | None, typer.Option(help="A model from `topotrace train`.")] = None,
     **options: Any,
 ) -> None:
     """Outline the objects of images with no clicks."""
@@ -25,6 +26,8 @@ def segment(
         raise TopoTraceError("Two images have the same stem, so their results would collide.")
     for path in images:
         image = read_image(path)
-        regions = topotrace.segment(image, **options)
+        regions = topotrace.segment(
+            image, model=topotrace.load_model(model) if model else None, **options
+        )
         export(out / path.stem, regions, image.shape[:2], topotrace.measure(regions, image))
         typer.echo(f"{path}: {len(regions)} objects")

@@ -8,15 +8,15 @@ from topotrace.gui.overlay import YELLOW, Overlay
 from topotrace.gui.planes import Plane
 
 
-def sides_round(mask: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
-    """The pixel edges round a mask whose first pixel is at `corner`."""
+def sides_round(mask: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
+    """The pixel edges round a mask that fills a window."""
     padded = np.pad(mask, 1)
     across, down = (
         np.argwhere(padded[1:] != padded[:-1]),
         np.argwhere(padded[:, 1:] != padded[:, :-1]),
     )
     sides = [across[:, None] + [(0, -1), (0, 0)], down[:, None] + [(-1, 0), (0, 0)]]
-    return np.concatenate(sides) + corner - 0.5
+    return np.concatenate(sides) + [span.start for span in window] - 0.5
 
 
 class LineLayer(Overlay):

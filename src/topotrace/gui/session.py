@@ -14,6 +14,7 @@ from topotrace.gui.gl_guard import release_vertex_attributes
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.jobs import Lane
 from topotrace.gui.planes import Plane
+from topotrace.learning.model import Model
 from topotrace.parameters import Recipe, Settings
 from topotrace.pipeline.warm_up import warm_up
 
@@ -27,7 +28,7 @@ class Session:
 
     changed = Signal()  # anything that a dock shows, or that decides what it can do
     view_added = Signal(ImageView)
-    settings_changed = Signal(str)  # the name of the recipe's step
+    settings_changed = Signal(str)  # the name of the recipe's step, or "model"
     emptied = Signal()  # of layers, as when the window closes
     said = Signal(str)
     progressed = Signal(float)
@@ -43,6 +44,7 @@ class Session:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer, self.recipe = viewer, Recipe()
+        self.model: Model | None = None
         self.views: dict[Image, ImageView] = {}
         self.view: ImageView | None = None
         self.open_docks: WeakSet[Any] = WeakSet()
@@ -150,6 +152,12 @@ class Session:
         if settings != getattr(self.recipe, step):
             self.recipe = self.recipe.model_copy(update={step: settings})
             self.settings_changed.emit(step)
+
+    def set_model(self, model: Model | None) -> None:
+        self.model = model
+        self.said.emit("Propose, Refine and Cut now use the model." if model else "No model.")
+        self.settings_changed.emit("model")
+        self.changed.emit()
 
     def stop(self) -> None:
         for lane in self._lanes:

@@ -8,7 +8,7 @@ from scipy import ndimage as ndi
 
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.colour import grey_lightness, to_lab
-from topotrace.imaging.filters import noise_level, shrink
+from topotrace.imaging.filters import blur, noise_level, shrink
 
 MAX_PIXELS = 150_000_000
 MAX_CHANNELS = 64
@@ -61,6 +61,9 @@ class Picture:
 
     def noise(self, factor: int = 1) -> float:
         return noise_level(self.values(factor))
+
+    def denoised(self, factor: int) -> np.ndarray:
+        return blur(self.values(factor), self.denoising_blur(factor, 3.0))
 
     def denoising_blur(self, factor: int, tolerated: float) -> float:
         """The blur, in working pixels, that brings white noise down to `tolerated` percent."""

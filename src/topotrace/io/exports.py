@@ -1,6 +1,5 @@
 """Everything that is written for one image."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
 from topotrace.io.files import replacing
 from topotrace.io.regions import write_regions
+from topotrace.io.tables import write_table
 from topotrace.metrics.measurements import Row
 
 
@@ -25,8 +25,6 @@ def export(
         tifffile.imwrite(
             partial, to_labels(regions, shape), photometric="minisblack", compression="zlib"
         )
-    with replacing(table) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.DictWriter(file, list(rows[0]) if rows else ["id"])
-        writer.writeheader()
-        writer.writerows(rows)
+    with replacing(table) as partial:
+        write_table(partial, list(rows[0]) if rows else ["id"], rows)
     return [outlines, labels, table]

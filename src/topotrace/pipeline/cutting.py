@@ -11,10 +11,12 @@ from topotrace.curves.raster import Window, to_labels, window_round
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.picture import Picture
+from topotrace.learning.model import Model
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.interactive import Marks, cut_object
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, checked_seeds, finish
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, checked_seeds
 from topotrace.parameters import Recipe
+from topotrace.rounds import finish, relayed
 from topotrace.topology.betti import betti
 
 Frame = tuple[Window, np.ndarray]  # the object being cut, so far
@@ -54,6 +56,7 @@ def cut(
     components: int | None = 1,
     holes: int | None = None,
     exact: bool = False,
+    model: Model | None = None,
     regions: Iterable[Region] = (),
     hole_seeds: np.ndarray | None = None,
     **options: Any,
@@ -68,6 +71,8 @@ def cut(
         mark all that is outside as background; no object stroke is then needed.
     components, holes, exact
         As in `topocut`, for each object.
+    model : Model, optional
+        Its evidence adds to what the strokes teach.
     regions : iterable of Region
         Outlines to decide anew within a band, instead of object strokes. They keep their labels.
     hole_seeds : (H, W) boolean array
@@ -80,7 +85,9 @@ def cut(
     A label image: 0 is background, and an object has its seeds' value, or 2 if it had none.
     """
     recipe = Recipe().with_options(components=components, holes=holes, exact=exact, **options)
-    rounds = cutting(Picture.of(image), recipe, seeds, regions=list(regions), hole_seeds=hole_seeds)
+    rounds = cutting(
+        Picture.of(image), recipe, seeds, model=model, regions=list(regions), hole_seeds=hole_seeds
+    )
     return finish(rounds).labels
 
 
@@ -89,13 +96,14 @@ def cutting(
     recipe: Recipe,
     seeds: np.ndarray | None,
     *,
+    model: Model | None = None,
     regions: Sequence[Region] = (),
     hole_seeds: np.ndarray | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
 ) -> Generator[Frame, None, CutResult]:
     """Earlier objects bar later ones, as do `taken` pixels."""
-    shape = picture.shape
+    shape, evidence = picture.shape, model.evidence(picture) if model else None
     seeds = checked_seeds(seeds, shape)
     holes = checked_seeds(None if hole_seeds is None else 1 * (hole_seeds != 0), shape) > 0
     taken = np.zeros(shape, bool) if taken is None else taken
@@ -128,9 +136,10 @@ def cutting(
         if start is not None:
             barred |= (objects[window] > 0) & ~start & ~inside
         marks = Marks(inside, outside, holes[window] & mine & ~inside, barred, start, band)
-        rounds = cut_object(
-            picture.part(window), marks, recipe.topology, recipe.cut, flow or LocalFlow()
-        )
+        corner = (window[0].start, window[1].start)
+        known = evidence.on_grid(1, inside.shape, corner) if evidence else None
+        part, cutter = picture.part(window), flow or LocalFlow()
+        rounds = cut_object(part, marks, recipe.topology, recipe.cut, cutter, known)
         result.add(label, window, (yield from framed(window, rounds)))
     return result
 
@@ -138,11 +147,7 @@ def cutting(
 def framed(
     window: Any, rounds: Generator[np.ndarray, None, Solution]
 ) -> Generator[Frame, None, Solution]:
-    try:
-        while True:
-            yield window, next(rounds)
-    except StopIteration as end:
-        return end.value
+    return relayed(rounds, lambda mask: (window, mask))
 
 
 def _nearest(objects: np.ndarray, wanted: np.ndarray) -> np.ndarray:

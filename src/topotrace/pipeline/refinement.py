@@ -8,6 +8,7 @@ import numpy as np
 
 from topotrace.curves.region import Region
 from topotrace.imaging.picture import Picture
+from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
 from topotrace.parameters import RefineSettings
 
@@ -16,17 +17,24 @@ def evolve(
     image: np.ndarray,
     regions: Iterable[Region],
     *,
+    model: Model | None = None,
     obstacles: Iterable[Region] = (),
     lambda_image: Weight | None = None,
     lambda_smooth: Weight | None = None,
+    lambda_prior: Weight | None = None,
     **options: Any,
 ) -> Evolution:
     """Like `refine`, but to iterate over: each state has `regions`, `energy` and `outcomes`."""
-    weights = {"lambda_image": lambda_image, "lambda_smooth": lambda_smooth}
+    weights = {
+        "lambda_image": lambda_image,
+        "lambda_smooth": lambda_smooth,
+        "lambda_prior": lambda_prior,
+    }
     return Evolution(
         Picture.of(image),
         list(regions),
         RefineSettings.of(**options),
+        model=model,
         obstacles=list(obstacles),
         weights={name: weight for name, weight in weights.items() if weight is not None},
     )
@@ -36,9 +44,11 @@ def refine(
     image: np.ndarray,
     regions: Iterable[Region],
     *,
+    model: Model | None = None,
     obstacles: Iterable[Region] = (),
     lambda_image: Weight | None = None,
     lambda_smooth: Weight | None = None,
+    lambda_prior: Weight | None = None,
     **options: Any,
 ) -> list[Region]:
     """Settle outlines on the image by Bayesian active contours.
@@ -51,10 +61,12 @@ def refine(
     image : (H, W) or (H, W, channels) array
     regions : iterable of Region
         A self-crossing one is repaired; contested area goes to the earlier one.
+    model : Model, optional
+        Its appearance replaces the densities of the image, and its shapes act as a prior.
     obstacles : iterable of Region
         Fixed regions that the others stay out of.
-    lambda_image, lambda_smooth : float, or one for each region
-        λ₁ pulls towards the image's edges; λ₂ straightens.
+    lambda_image, lambda_smooth, lambda_prior : float, or one for each region
+        λ₁ pulls towards the image's edges; λ₂ straightens; λ₃ pulls towards the trained shape.
     **options
         The other fields of `RefineSettings`.
 
@@ -65,9 +77,11 @@ def refine(
     state = evolve(
         image,
         regions,
+        model=model,
         obstacles=obstacles,
         lambda_image=lambda_image,
         lambda_smooth=lambda_smooth,
+        lambda_prior=lambda_prior,
         **options,
     ).finish()
     for outcome in (Outcome.COLLAPSED, Outcome.NO_ROOM):

@@ -12,9 +12,10 @@ from topotrace.curves.raster import widened
 from topotrace.curves.trace import as_labels
 from topotrace.errors import TopoTraceError
 from topotrace.methods.topocut.flow import Flow
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds, finish, solve
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds, solve
 from topotrace.parameters import Recipe
 from topotrace.pipeline.cutting import CutResult, Frame, framed
+from topotrace.rounds import finish
 
 _PROBABILITY_SMOOTHNESS = 0.3
 

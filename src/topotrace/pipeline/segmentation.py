@@ -6,8 +6,9 @@ import numpy as np
 
 from topotrace.curves.region import Region, numbered
 from topotrace.imaging.picture import Picture
+from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
-from topotrace.methods.top.choice import choose
+from topotrace.methods.top.choice import choose, reference_shape
 from topotrace.methods.top.proposals import Proposal
 from topotrace.parameters import Recipe
 
@@ -15,7 +16,8 @@ from topotrace.parameters import Recipe
 def segment(
     image: np.ndarray,
     *,
-    model: None = None,
+    model: Model | None = None,
+    like: Region | str | None = None,
     count: int | None = None,
     recipe: Recipe | None = None,
     **options: Any,
@@ -25,18 +27,22 @@ def segment(
     Parameters
     ----------
     image : (H, W) or (H, W, channels) array
+    model : Model, optional
+    like : Region, "circle" or "trained mean", optional
+        The best objects are those nearest to this in shape.
     count : int, optional
         Keep this many of the best. By default, all that stand out.
     recipe : Recipe, optional
     **options
         Any setting of `propose` or `refine`, overriding the recipe.
     """
-    if count is not None:
-        options["count"] = count
-    recipe = (recipe or Recipe()).with_options(**options)
-    picture = Picture.of(image)
-    candidates = Proposal(picture, recipe.propose).at(recipe.propose.threshold)
-    state = Evolution(picture, choose(candidates, recipe.choose), recipe.refine).finish()
+    pattern = like if isinstance(like, Region) else None
+    given = {"count": count, "like": "selected region" if pattern else like}
+    options |= {name: value for name, value in given.items() if value is not None}
+    recipe, picture = (recipe or Recipe()).with_options(**options), Picture.of(image)
+    candidates = Proposal(picture, recipe.propose, model).at(recipe.propose.threshold)
+    chosen = choose(candidates, recipe.choose, reference_shape(recipe.choose, model, pattern))
+    state = Evolution(picture, chosen, recipe.refine, model=model).finish()
     lost = (Outcome.COLLAPSED, Outcome.NO_ROOM)
     return numbered(
         region

@@ -9,6 +9,7 @@ from topotrace.curves.trace import from_labels
 from topotrace.methods.top.proposals import propose
 from topotrace.pipeline.cutting import cut
 from topotrace.pipeline.segmentation import segment
+from topotrace.pipeline.training import train
 from topotrace.samples import donut_mask
 
 
@@ -26,4 +27,6 @@ def warm_up() -> Iterator[float]:
     seeds = np.zeros(image.shape, int)
     seeds[24, 20] = 2
     cut(image, seeds, holes=0)
+    yield 0.85
+    segment(image, model=train([image], [image]))
     yield 1.0

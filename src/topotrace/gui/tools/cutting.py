@@ -27,6 +27,7 @@ from topotrace.methods.topocut.child_flow import ChildFlow
 from topotrace.methods.topocut.solver import OBJECT, Edit
 from topotrace.pipeline.cutting import CutResult, cutting
 from topotrace.pipeline.repairing import as_probability, repairing
+from topotrace.rounds import relayed
 from topotrace.workspace.work import on_plane
 
 EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
@@ -144,6 +145,7 @@ class Cutting:
 
     def _run(self, subject: _Subject) -> None:
         session, view, plane = self.session, subject.view, subject.plane
+        model = session.model
         marks, recipe, work = self.marks.snapshot(plane), session.recipe, view.document.work
 
         def rounds() -> Generator[np.ndarray, None, tuple[CutResult, list[Region], list[Region]]]:
@@ -169,18 +171,14 @@ class Cutting:
                     picture,
                     asked,
                     seeds,
+                    model=model,
                     regions=regions,
                     hole_seeds=holes,
                     taken=taken,
                     flow=self.flow,
                 )
-            try:
-                while True:
-                    (rows, columns), mask = next(job)
-                    yield sides_round(mask, (rows.start, columns.start))
-            except StopIteration as end:
-                found = from_labels(end.value.labels, smooth=True)
-                return end.value, given, [plane.place(region) for region in found]
+            result = yield from relayed(job, lambda frame: sides_round(frame[1], frame[0]))
+            return result, given, [plane.place(r) for r in from_labels(result.labels, smooth=True)]
 
         def done(outcome: tuple[CutResult, list[Region], list[Region]]) -> None:
             result, given, found = outcome

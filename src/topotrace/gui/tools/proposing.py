@@ -14,7 +14,7 @@ from topotrace.gui.planes import Plane
 from topotrace.gui.session import Session
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.candidates import Candidates
-from topotrace.methods.top.choice import choose
+from topotrace.methods.top.choice import choose, reference_shape
 from topotrace.methods.top.proposals import Proposal
 from topotrace.parameters import ProposeSettings
 
@@ -41,6 +41,7 @@ class Proposing:
         self._proposal: Proposal | None = None
         self._asked_for: ImageView | None = None
         self._with_boundaries = False
+        self._pattern: Region | None = None
         session.settings_changed.connect(self._on_settings)
 
     def current(self) -> Proposed:
@@ -52,16 +53,19 @@ class Proposing:
     def propose(self) -> None:
         view, plane = self.session.here()
         recipe, with_boundaries = self.session.recipe, self._with_boundaries
+        model, reference = self.session.model, self._reference(view)
 
         def work() -> Generator[None, None, Proposed]:
             picture, proposal = view.picture(plane), self._proposal
-            if proposal is None or not proposal.serves(picture, recipe.propose):
-                self._proposal = proposal = Proposal(picture, recipe.propose)
+            if proposal is None or not proposal.serves(picture, recipe.propose, model):
+                self._proposal = proposal = Proposal(picture, recipe.propose, model)
             yield
             settings = proposal.settings_at(recipe.propose.threshold)
             candidates = proposal.at(settings.threshold)
             yield
-            shown = [plane.place(r) for r in choose(candidates, recipe.choose)[:MOST_SHOWN]]
+            shown = [
+                plane.place(r) for r in choose(candidates, recipe.choose, reference)[:MOST_SHOWN]
+            ]
             boundaries = None
             if with_boundaries:
                 boundaries = boundary_map(proposal.hierarchies[0], settings.threshold or 0)
@@ -75,8 +79,16 @@ class Proposing:
         self._with_boundaries = shown
         self._on_settings("propose")
 
+    def _reference(self, view: ImageView) -> np.ndarray | None:
+        """A selected region stays the pattern until another is selected."""
+        self._pattern = next(iter(view.document.selection), self._pattern)
+        return reference_shape(self.session.recipe.choose, self.session.model, self._pattern)
+
     def _on_settings(self, step: str) -> None:
-        if step in ("propose", "choose") and self._asked_for is self.session.view is not None:
+        if (
+            step in ("propose", "choose", "model")
+            and self._asked_for is self.session.view is not None
+        ):
             self.session.attempt(self.propose)
 
     def _show(self, proposed: Proposed) -> None:

@@ -40,6 +40,7 @@ class Refining:
                 view.picture(plane),
                 inputs,
                 session.recipe.refine,
+                model=session.model,
                 obstacles=chosen.obstacles(before, inputs),
             )
             for state in evolution:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyqtgraph as pg
 
+from topotrace.curves.rings import closed
 from topotrace.gui.overlay import ORANGE, SKY_BLUE
+from topotrace.learning.model import Model
 
 _GREY = "#8a8a8a"
 
@@ -22,8 +24,8 @@ class Plot(pg.PlotWidget):
             self.getAxis(side).setPen(_GREY)
             self.getAxis(side).setTextPen(_GREY)
 
-    def line(self, colour: str) -> pg.PlotDataItem:
-        return self.plot(pen=pg.mkPen(colour, width=2))
+    def line(self, colour: str, name: str | None = None) -> pg.PlotDataItem:
+        return self.plot(pen=pg.mkPen(colour, width=2), name=name)
 
 
 class EnergyPlot(Plot):
@@ -49,3 +51,40 @@ class ThresholdPlot(Plot):
         dissolved = np.searchsorted(np.sort(persistence), levels, "right")
         self.curve.setData(levels, len(persistence) - dissolved)
         self.marker.setValue(np.log10(max(threshold, 0.01)))
+
+
+class DensityPlot(Plot):
+    def __init__(self) -> None:
+        super().__init__("How values are spread inside and outside. Less overlap is better.", 95)
+        self.hideAxis("left")
+        self.addLegend(offset=(-1, 1), labelTextColor=_GREY, colCount=2)
+        self.curves = [self.line(SKY_BLUE, "inside"), self.line(ORANGE, "outside")]
+
+    def show_model(self, model: Model) -> None:
+        slope = np.linalg.norm(model.axis[:-1]) * np.sign(model.axis[0] or 1)
+        percent = (np.arange(model.densities.shape[1]) - model.axis[-1]) / slope
+        for curve, density in zip(self.curves, model.densities, strict=True):
+            curve.setData(percent, density)
+
+
+class ShapePlot(Plot):
+    def __init__(self) -> None:
+        super().__init__("The mean shape, then each main mode at two deviations either way.", 95)
+        self.hideAxis("left")
+        self.hideAxis("bottom")
+        self.setAspectLocked()
+        self.invertY()
+
+    def show_model(self, model: Model) -> None:
+        self.clear()
+        prior = model.outline_prior
+        if prior is None:
+            return
+        panels = [[(prior.outline(), _GREY)]]
+        panels += [[(model.hole_prior.outline() / 2, _GREY)]] if model.hole_prior else []
+        for mode in range(min(len(prior.variances), 3)):
+            panels.append([(prior.outline(mode, -2), ORANGE), (prior.outline(mode, 2), SKY_BLUE)])
+        for place, panel in enumerate(panels):
+            for outline, colour in panel:
+                self.line(colour).setData(closed(outline)[:, ::-1] + (0.45 * place, 0))
+        self.autoRange()

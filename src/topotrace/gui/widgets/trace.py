@@ -82,6 +82,7 @@ class TraceDock(Dock):
     def _add_refining(self) -> None:
         tip = "Settle the selected outlines, or all accepted ones, on the image's edges."
         self.weights = Form(self.session, "refine", ["lambda_image", "lambda_smooth"])
+        self.prior = Form(self.session, "refine", ["lambda_prior"])
         self.energy = EnergyPlot()
         self.energy.hide()
         self.refining.energies_changed.connect(self.energy.show_energies)
@@ -90,6 +91,7 @@ class TraceDock(Dock):
         self.add(
             row(refine, self.stop_button()),
             self.weights,
+            self.prior,
             self.energy,
             Fold("More on refining", more),
         )
@@ -107,6 +109,10 @@ class TraceDock(Dock):
     def refresh(self) -> None:
         super().refresh()
         self.table.refresh()
+        shapes = self.session.model and self.session.model.outline_prior
+        self.prior.setVisible(bool(shapes))
+        if shapes:
+            self.prior.show_automatic(self.session.recipe.refine.but(lambda_prior=shapes.agreement))
 
     def _on_proposed(self, proposed: Proposed) -> None:
         self.scales.show_automatic(proposed.settings)

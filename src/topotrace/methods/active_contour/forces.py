@@ -1,4 +1,4 @@
-"""One step of descent on λ₁·E_image + λ₂·E_smooth, for every ring that still moves."""
+"""One step of descent on λ₁·E_image + λ₂·E_smooth + λ₃·E_prior, for every ring that still moves."""
 
 from typing import NamedTuple
 
@@ -26,6 +26,10 @@ COLLAPSED_AREA = 3.0
 # λ₂ is measured against this many point spacings, so that it means the same at any size.
 _BENDING_LENGTH = 4.0
 
+# Columns of the memory that each vertex has: its last force, its damping, and the point that the
+# shape prior draws it to, with the strength of that pull.
+_FORCE, _DAMPING, TARGET, PULL, MEMORY = 0, 1, 2, 4, 5
+
 
 class Forces(NamedTuple):
     """The image, and one row for each region."""
@@ -38,6 +42,7 @@ class Forces(NamedTuple):
     band: np.ndarray  # how far from the outline the densities are sampled
     lambda_image: np.ndarray
     lambda_smooth: np.ndarray
+    lambda_prior: np.ndarray
     moving: np.ndarray
 
 
@@ -124,7 +129,17 @@ def _log_ratio(
 
 
 @kernel
-def _respace(mesh: Mesh, ring: int, spacing: float) -> None:
+def log_ratios(forces: Forces, region: int, points: np.ndarray) -> np.ndarray:
+    ratios, axis, table = np.empty(len(points)), forces.axes[region], forces.tables[region]
+    for i in range(len(points)):
+        ratios[i] = _log_ratio(
+            forces.values, forces.factor, axis, table, points[i, 0], points[i, 1]
+        )
+    return ratios
+
+
+@kernel
+def _respace(mesh: Mesh, ring: int, spacing: float, memory: np.ndarray) -> None:
     points, links = mesh.points, mesh.links
     a = mesh.rings[ring, HEAD]
     for _ in range(mesh.rings[ring, SIZE]):
@@ -133,7 +148,9 @@ def _respace(mesh: Mesh, ring: int, spacing: float) -> None:
         few = mesh.rings[ring, SIZE] <= _FEWEST_POINTS
         if length > 1.4 * spacing and mesh.free[1]:
             row, column = (points[a, 0] + points[b, 0]) / 2, (points[a, 1] + points[b, 1]) / 2
-            reroute(mesh, a, b, row, column, np.bool_(True))
+            if reroute(mesh, a, b, row, column, np.bool_(True)):
+                for k in range(MEMORY):
+                    memory[links[a, NEXT], k] = (memory[a, k] + memory[b, k]) / 2
         elif length < 0.55 * spacing and not few:
             beyond = links[b, NEXT]
             if reroute(mesh, a, beyond, 0.0, 0.0, np.bool_(False)):
@@ -170,13 +187,18 @@ def _move_ring(
         inner = _log_ratio(values, factor, axis, table, row - r, column - c)
         normals[i, 0], normals[i, 1], widths[i] = out_r, out_c, (back + ahead) / 2
         image[i] = pull * (outer + inner) / 2
-        force[i] = image[i] + bend * turn / widths[i]
+        held = forces.lambda_prior[region] * memory[v, PULL]
+        off = (memory[v, TARGET] - row) * out_r + (memory[v, TARGET + 1] - column) * out_c
+        # Bounded, so that a clear edge always outweighs the prior at the default weights.
+        force[i] = image[i] + bend * turn / widths[i] + held * min(max(off / spacing, -1.5), 1.5)
         # A vertex that turns back has overshot, and goes more carefully until it stops doing so.
-        memory[v, 1] = (
-            min(2 * memory[v, 1] + 1, 60) if force[i] * memory[v, 0] < 0 else (0.6 * memory[v, 1])
+        memory[v, _DAMPING] = (
+            min(2 * memory[v, _DAMPING] + 1, 60)
+            if force[i] * memory[v, _FORCE] < 0
+            else (0.6 * memory[v, _DAMPING])
         )
         slope = pull * max(inner - outer, 0.0) / (0.3 * spacing)
-        stiffness[i] = slope + total * (0.7 + memory[v, 1]) / spacing
+        stiffness[i] = slope + (held + total * (0.7 + memory[v, _DAMPING])) / spacing
         coupling[i] = bend / widths[i] ** 2
         length += ahead
     for sweep in range(8):  # Gauss-Seidel, there and back
@@ -187,7 +209,7 @@ def _move_ring(
     bottom, right = mesh.owner.shape[0] - 2.5, mesh.owner.shape[1] - 2.5
     for i, v in enumerate(vertices):
         step = min(max(shift[i], -0.45 * spacing), 0.45 * spacing)
-        memory[v, 0] = force[i]
+        memory[v, _FORCE] = force[i]
         for _ in range(2):
             if abs(step) < 0.002 * spacing:
                 break
@@ -219,6 +241,6 @@ def advance(mesh: Mesh, forces: Forces, memory: np.ndarray, steps: int) -> np.nd
         for ring in range(len(mesh.rings)):
             region = mesh.rings[ring, REGION]
             if region < len(forces.moving) and forces.moving[region]:
-                _respace(mesh, ring, forces.spacing[region])
+                _respace(mesh, ring, forces.spacing[region], memory)
                 _move_ring(mesh, forces, ring, memory, progress)
     return progress

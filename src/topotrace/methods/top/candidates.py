@@ -11,6 +11,7 @@ from topotrace.curves.region import Region
 from topotrace.curves.trace import trace_piece
 from topotrace.methods.top.masks import piece_with_holes
 from topotrace.methods.top.survey import Survey
+from topotrace.shape.registration import shape_distance
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Candidates(Sequence[Region]):
     def __init__(self, grid: Grid, orders: np.ndarray, survey: Survey, scores: np.ndarray) -> None:
         self.grid, self.orders, self.survey, self.scores = grid, orders, survey, scores
         self._traced: dict[tuple[int, int, int], Region] = {}
+        self._distances: dict[tuple[Region, int], float] = {}
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -71,7 +73,7 @@ class Candidates(Sequence[Region]):
 
     def subset(self, rows: np.ndarray) -> "Candidates":
         part = Candidates(self.grid, self.orders, self.survey[rows], self.scores[rows])
-        part._traced = self._traced
+        part._traced, part._distances = self._traced, self._distances
         return part
 
     def piece(self, index: int) -> np.ndarray:
@@ -88,6 +90,13 @@ class Candidates(Sequence[Region]):
             survey.outside[index],
             0.0 if solid else float(self.grid.min_area),
         )
+
+    def distance(self, region: Region, outline: np.ndarray) -> float:
+        """A candidate's elastic distance from an outline, remembered for the next slider move."""
+        key = (region, hash(outline.tobytes()))
+        if key not in self._distances:
+            self._distances[key] = shape_distance(region.outline, outline, rough=True)
+        return self._distances[key]
 
     def shared_with(self, region: Region) -> tuple[np.ndarray, int]:
         """How many working pixels each candidate shares with a region, and how many that has."""

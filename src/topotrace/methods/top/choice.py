@@ -5,23 +5,30 @@ import shapely
 
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.learning.model import Model
 from topotrace.methods.top.candidates import Candidates
 from topotrace.methods.top.masks import share_taken
 from topotrace.methods.top.ranking import frame_share
 from topotrace.parameters import ChoiceSettings
+from topotrace.shape.registration import CIRCLE
 
 _MOST_OVERLAP = 0.1
 
 
-def choose(candidates: Candidates, settings: ChoiceSettings) -> list[Region]:
+def choose(
+    candidates: Candidates, settings: ChoiceSettings, reference: np.ndarray | None = None
+) -> list[Region]:
     """The best candidates that pass the filters, made disjoint.
 
-    Without a count, only those that stand out from the noise.
+    Without a count, only those that stand out from the noise. With a `reference` outline, the best
+    of those are the nearest to it in shape.
     """
     survey, grid = candidates.survey, candidates.grid
     eligible = (frame_share(survey, grid.shape) < 0.3) & _pass_filters(candidates, settings)
-    if settings.count is None:
+    if settings.count is None or reference is not None:
         eligible &= _stand_out(candidates)
+    eligible &= candidates.scores > 0
     claimed = np.zeros(grid.shape, bool)
     chosen = []
     for index in np.flatnonzero(eligible).tolist():
@@ -33,8 +40,25 @@ def choose(candidates: Candidates, settings: ChoiceSettings) -> list[Region]:
         if there[mask].mean() <= _MOST_OVERLAP:
             there |= mask
             chosen.append(index)
-    objects = [candidates[i] for i in _without_holes(candidates, chosen)[: settings.count]]
-    return [pieces[0] for pieces in disjoint(objects) if pieces]
+    objects = [candidates[i] for i in _without_holes(candidates, chosen)]
+    if reference is not None:
+        objects.sort(key=lambda region: candidates.distance(region, reference))
+    return [pieces[0] for pieces in disjoint(objects[: settings.count]) if pieces]
+
+
+def reference_shape(
+    settings: ChoiceSettings, model: Model | None, selected: Region | None
+) -> np.ndarray | None:
+    match settings.like:
+        case "circle":
+            return CIRCLE
+        case "trained mean" if model and model.outline_prior:
+            return model.outline_prior.outline()
+        case "selected region" if selected:
+            return selected.outline
+        case "score":
+            return None
+    raise TopoTraceError(f"There is no {settings.like} to compare the candidates with.")
 
 
 def _pass_filters(candidates: Candidates, settings: ChoiceSettings) -> np.ndarray:

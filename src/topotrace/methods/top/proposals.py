@@ -9,12 +9,13 @@ import numpy as np
 from topotrace.imaging.filters import blur, noise_level
 from topotrace.imaging.picture import Picture
 from topotrace.imaging.scale import object_scale
+from topotrace.learning.model import Model
 from topotrace.methods.top import ranking
 from topotrace.methods.top.candidates import Candidates, Grid
 from topotrace.methods.top.hierarchy import Hierarchy
 from topotrace.methods.top.masks import first_of_alike
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
-from topotrace.methods.top.survey import Survey, survey
+from topotrace.methods.top.survey import Survey, running_totals, survey
 from topotrace.parameters import ProposeSettings
 
 _TILE = 3  # σ₂ in working pixels: the image is shrunk to make it about this
@@ -28,6 +29,7 @@ def propose(
     sigma_value: float | None = None,
     sigma_space: float | None = None,
     threshold: float | None = None,
+    model: Model | None = None,
     **options: Any,
 ) -> Candidates:
     """Candidate regions, best first, from all levels of the hierarchy at or above `threshold`.
@@ -41,6 +43,8 @@ def propose(
         σ₂, in pixels. Lower finds smaller objects.
     threshold : float, optional
         T. Higher leaves fewer, more persistent candidates.
+    model : Model, optional
+        Ranks the candidates by what it has learnt.
     **options
         The other fields of `ProposeSettings`: `smoothing`, `flat` and `paper_units`.
 
@@ -51,7 +55,7 @@ def propose(
     settings = ProposeSettings.of(
         sigma_value=sigma_value, sigma_space=sigma_space, threshold=threshold, **options
     )
-    return Proposal(Picture.of(image), settings).at(threshold)
+    return Proposal(Picture.of(image), settings, model).at(threshold)
 
 
 def automatic(picture: Picture, settings: ProposeSettings) -> ProposeSettings:
@@ -77,8 +81,10 @@ def _factor(picture: Picture, settings: ProposeSettings) -> int:
 class Proposal:
     """The hierarchies of one image at one σ₁ and σ₂. Moving T only filters what they hold."""
 
-    def __init__(self, picture: Picture, settings: ProposeSettings) -> None:
-        self.picture, self.asked = picture, settings
+    def __init__(
+        self, picture: Picture, settings: ProposeSettings, model: Model | None = None
+    ) -> None:
+        self.picture, self.asked, self.model = picture, settings, model
         self.settings = chosen = automatic(picture, settings)
         assert chosen.sigma_value and chosen.sigma_space and chosen.smoothing is not None
         factor = _factor(picture, chosen)
@@ -93,10 +99,10 @@ class Proposal:
         ]
         self._orders = np.stack([hierarchy.order for hierarchy in self.hierarchies])
 
-    def serves(self, picture: Picture, settings: ProposeSettings) -> bool:
+    def serves(self, picture: Picture, settings: ProposeSettings, model: Model | None) -> bool:
         """Whether these settings need no new hierarchy."""
         same = settings.but(threshold=self.asked.threshold) == self.asked
-        return same and picture is self.picture
+        return same and picture is self.picture and model is self.model
 
     def settings_at(self, threshold: float | None) -> ProposeSettings:
         """The settings in force, with nothing left automatic."""
@@ -136,5 +142,15 @@ class Proposal:
 
     def _ranked(self, found: Survey) -> Candidates:
         scores = ranking.scores(found, self.grid.shape)
+        if self.model:
+            ratios = self.model.evidence(self.picture).on_grid(self.grid.factor, self.grid.shape)
+            for tree, order in enumerate(self._orders):
+                totals, mine = (
+                    running_totals(order, np.tanh(ratios)[..., None])[:, 0],
+                    found.tree == tree,
+                )
+                scores[mine] *= (totals[found.high[mine]] - totals[found.low[mine]]) / found.pixels[
+                    mine
+                ]
         best_first = np.argsort(-scores, kind="stable")
         return Candidates(self.grid, self._orders, found[best_first], scores[best_first])

@@ -17,8 +17,9 @@ from topotrace.imaging.picture import Picture
 from topotrace.methods.topocut import evidence
 from topotrace.methods.topocut.energy import require_memory
 from topotrace.methods.topocut.flow import Flow
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, finish, solve
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, solve
 from topotrace.parameters import CutSettings, TopologySettings
+from topotrace.rounds import finish
 
 _WORKING_PIXELS, _ROUNDS = 40_000, 4
 _SMOOTHNESS, _MOST_EVIDENCE = 12.0, 8.0  # in nats: for a pair of like pixels, and for a colour
@@ -68,11 +69,12 @@ def cut_object(
     factor = max(round(np.sqrt(marks.inside.size / _WORKING_PIXELS)), 1)
     if marks.start is not None:
         factor = max(min(factor, int(marks.band / 3)), 1)
-    small, values = marks.shrunk(factor), _denoised(picture, factor)
+    small, values = marks.shrunk(factor), picture.denoised(factor)
     prior, mask = _position_prior(values, small)
     prior = settings.nearness * prior
     if known is not None:
-        prior += shrink(np.ascontiguousarray(known[..., None], np.float32), factor)[..., 0]
+        known = shrink(known[..., None], factor)[..., 0]
+        prior, mask = prior + known, small.inside | ((known + 2 * mask - 1 > 0) & ~small.outside)
     fit = by_mixtures if settings.appearance == "mixtures" else by_densities
     weights = evidence.edge_weights(values, _SMOOTHNESS * settings.smoothness)
     settled = None if small.start is None else _beyond(small.start, small.band)
@@ -94,7 +96,7 @@ def cut_object(
             break
     sides = evidence.side_colours(values, plain)
     if factor > 1:
-        values = _denoised(picture, 1)
+        values = picture.denoised(1)
         weights = evidence.edge_weights(values, _SMOOTHNESS * settings.smoothness)
     settled = enlarge(_beyond(plain, 2), factor, picture.shape)
     unary, band = enlarge(unary, factor, picture.shape), np.nonzero(settled == 0)
@@ -120,10 +122,6 @@ def cut_object(
             distrust_specks=True,
         )
     )
-
-
-def _denoised(picture: Picture, factor: int) -> np.ndarray:
-    return blur(picture.values(factor), picture.denoising_blur(factor, 3.0))
 
 
 def _bounded(log_ratio: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -16,10 +16,10 @@ from topotrace.methods.topocut.exact import is_exact, path_cost, with_exact_seed
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.paths import cheapest_path
 from topotrace.parameters import TopologySettings
+from topotrace.rounds import finish, relayed
 from topotrace.topology.betti import Bounds, label_holes
 
 BACKGROUND, OBJECT = 1, 2  # in seeds; 0 is unmarked
-Result = TypeVar("Result")
 Point = Sequence[int]
 
 
@@ -47,14 +47,6 @@ class Solution:
             survives = np.bincount(pieces[self.mask], minlength=count + 1) > 0
             edits[lost] = np.where(survives[pieces[lost]], Edit.OPENED, Edit.REMOVED)
         return edits
-
-
-def finish(rounds: Generator[Any, None, Result]) -> Result:
-    try:
-        while True:
-            next(rounds)
-    except StopIteration as end:
-        return end.value
 
 
 def topocut(
@@ -164,12 +156,10 @@ def solve(
         )
         cutter.clamp(np.flatnonzero(problem.inside | problem.outside), problem.inside)
         mask = cutter.cut()
-    rounds = within_bounds(problem, cutter, mask)
     try:
-        while True:
-            yield lattice.image(next(rounds))
-    except StopIteration as end:
-        result = lattice.image(end.value).copy()
+        result = lattice.image(
+            (yield from relayed(within_bounds(problem, cutter, mask), lattice.image))
+        ).copy()
     except ImpossibleTopology:
         if mask is not plain:  # the user's seeds passed above, so ours are to blame
             raise TopologyNotFound(_NOT_FOUND) from None

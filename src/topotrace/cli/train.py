@@ -1,0 +1,54 @@
+"""`topotrace train` and `topotrace evaluate`."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from topotrace.cli.options import command
+from topotrace.parameters import TrainSettings
+
+
+@command(TrainSettings)
+def train(
+    images: Annotated[Path, typer.Argument(help="A folder of images, or of images/ and masks/.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    masks: Annotated[
+        Path | None, typer.Argument(help="A folder of masks of the same stems.")
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Only some objects of each image are outlined.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Learn appearance and shape from images with masks."""
+    from topotrace.io.models import save_model
+    from topotrace.io.pairs import paired, read_example
+    from topotrace.pipeline.training import training
+    from topotrace.rounds import finish
+
+    settings = TrainSettings.of(**options)
+    examples = [read_example(image, mask, partial) for image, mask in paired(images, masks)]
+    save_model(out, model := finish(training(examples, settings)))
+    typer.echo(f"{out}: a model of {model}")
+
+
+@command()
+def evaluate(
+    found: Annotated[Path, typer.Argument(help="A label image, or a folder of them.")],
+    truth: Annotated[Path, typer.Argument(help="The true one, or a folder with the same stems.")],
+) -> None:
+    """Compare label images with the truth, and print a CSV table."""
+    from topotrace.io.images import read_labels
+    from topotrace.io.pairs import paired
+    from topotrace.io.tables import as_text
+    from topotrace.metrics import evaluation
+
+    pairs = paired(found, truth)
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["image", *evaluation.MEANINGS])
+    for ours, true in pairs:
+        scores = evaluation.evaluate(read_labels(ours), read_labels(true))
+        table.writerow([as_text(ours.name), *(f"{score:.5g}" for score in scores.values())])

@@ -1,0 +1,117 @@
+"""The Train dock: learn from examples, see what was learnt, and evaluate."""
+
+from pathlib import Path
+
+from napari.layers import Image, Labels, Layer, Shapes
+from napari.viewer import Viewer
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget
+
+from topotrace.gui.tools.training import Training
+from topotrace.gui.widgets.dock import Dock, Fold, choice, note, row, set_choices
+from topotrace.gui.widgets.forms import Form
+from topotrace.gui.widgets.plots import DensityPlot, ShapePlot
+from topotrace.io.models import SUFFIX, load_model, save_model
+from topotrace.metrics.evaluation import MEANINGS
+
+_FILES = f"TopoTrace models (*{SUFFIX})"
+
+
+class TrainDock(Dock):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.training = training = self.session.tool(Training)
+        self.examples = QListWidget()
+        self.examples.setFixedHeight(80)
+        self.complete = QCheckBox("Every object is outlined")
+        self.complete.setToolTip("Tick it to let all that is not accepted count as background.")
+        self.complete.setChecked(training.complete)
+        self.complete.toggled.connect(self._on_complete)
+        self.summary, self.densities, self.shapes = note(), DensityPlot(), ShapePlot()
+        self.truth, self.scores = choice("The layer with the true outlines."), note()
+        self.scores.setToolTip("\n".join(f"{name}: {words}" for name, words in MEANINGS.items()))
+        accepted = "Add the accepted regions of all open images."
+        folder = "Add a folder that holds images/ and masks/, or masks named like cell_mask.png."
+        compare = "Compare the accepted regions on this plane with that layer."
+        self.add(
+            row(
+                self.button("Add accepted", accepted, training.add_accepted, training.outlined),
+                self.button("Add folder", folder, self._add_folder),
+                self.button("Clear", "Empty the list of examples.", training.examples.clear),
+            ),
+            self.examples,
+            self.complete,
+            row(
+                self.button("Train", "Learn appearance and shape.", training.train, training.ready),
+                self.stop_button(),
+            ),
+            self.summary,
+            self.densities,
+            self.shapes,
+            row(
+                self.button("Save", "Save the model.", self._save, training.model),
+                self.button("Load", "Load a model.", self._load),
+                self.button("Forget", "Work without a model.", self._forget, training.model),
+            ),
+            Fold("More on training", Form(self.session, "train", ["bandwidth"])),
+            row(self.truth, self.button("Evaluate", compare, self._evaluate, self._comparable)),
+            self.scores,
+        )
+        self.body.addStretch(1)
+        self.session.settings_changed.connect(self._show_model)
+        training.evaluated.connect(self._show_scores)
+        self._show_model("model")
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.examples.clear()
+        self.examples.addItems([Path(name).name for name in self.training.examples])
+        set_choices(self.truth, [layer.name for layer in self._truths()])
+        super().refresh()
+
+    def _truths(self) -> list[Layer]:
+        image = self.session.view and self.session.view.image
+        layers = reversed(self.session.users_layers)
+        return [x for x in layers if isinstance(x, Image | Labels | Shapes) and x is not image]
+
+    def _truth(self) -> Layer | None:
+        return next((x for x in self._truths() if x.name == self.truth.currentText()), None)
+
+    def _comparable(self) -> None:
+        self.training.comparable(self._truth())
+
+    def _evaluate(self) -> None:
+        self.training.evaluate(self._truth())
+
+    def _on_complete(self, complete: bool) -> None:
+        self.training.complete = complete
+
+    def _add_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Images and masks"):
+            self.training.add_folder(Path(folder))
+
+    def _save(self) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Save the model", f"model{SUFFIX}", _FILES)[0]:
+            save_model(path := Path(name.removesuffix(SUFFIX) + SUFFIX), self.training.model())
+            self.session.said.emit(f"Saved {path.name}.")
+
+    def _load(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Load a model", "", _FILES)[0]:
+            self.session.set_model(load_model(name))
+
+    def _forget(self) -> None:
+        self.session.set_model(None)
+
+    def _show_model(self, step: str) -> None:
+        if step != "model":
+            return
+        model = self.session.model
+        self.summary.setText(f"In use: a model of {model}." if model else "No model is in use.")
+        self.densities.setVisible(model is not None)
+        self.shapes.setVisible(bool(model and model.outline_prior))
+        if model:
+            self.densities.show_model(model)
+            self.shapes.show_model(model)
+
+    def _show_scores(self, scores: dict[str, float]) -> None:
+        lines = (f"{name.replace('_', ' ')} {value:.3g}" for name, value in scores.items())
+        self.scores.setText("\n".join(lines))

@@ -1,0 +1,22 @@
+"""Tables as CSV that spreadsheets open rightly."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from topotrace.metrics.measurements import Row
+
+
+def as_text(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    # The byte order mark is how Excel knows that µ and accents are UTF-8.
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows({name: as_text(value) for name, value in row.items()} for row in rows)

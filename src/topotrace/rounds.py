@@ -1,0 +1,27 @@
+"""Long jobs are generators: they yield what they have so far, and return their result."""
+
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar
+
+Frame = TypeVar("Frame")
+Shown = TypeVar("Shown")
+Result = TypeVar("Result")
+
+
+def finish(rounds: Generator[Any, None, Result]) -> Result:
+    try:
+        while True:
+            next(rounds)
+    except StopIteration as end:
+        return end.value
+
+
+def relayed(
+    rounds: Generator[Frame, None, Result], convert: Callable[[Frame], Shown]
+) -> Generator[Shown, None, Result]:
+    """Like `yield from`, with each frame converted."""
+    try:
+        while True:
+            yield convert(next(rounds))
+    except StopIteration as end:
+        return end.value
