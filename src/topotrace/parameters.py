@@ -252,6 +252,12 @@ class CutSettings(Settings):
 
 
 class TrainSettings(Settings):
+    learner: Literal["auto", "densities", "classifier"] = setting(
+        "auto",
+        "Appearance",
+        "Densities are the paper's. A classifier also sees texture and context. Automatic takes "
+        "it where the densities fall short.",
+    )
     bandwidth: float | None = setting(
         None,
         "Density bandwidth",

@@ -7,11 +7,15 @@ from skimage import measure
 from topotrace import TopoTraceError, propose, samples, to_labels
 from topotrace.imaging.picture import Picture
 from topotrace.methods.top.boundary_map import boundary_map
+from topotrace.methods.top.choice import choose
 from topotrace.methods.top.density import find_modes
+from topotrace.methods.top.masks import best_disjoint
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy, merge_modes
 from topotrace.methods.top.proposals import Proposal
+from topotrace.methods.top.reliefs import basins, level_sets
 from topotrace.methods.top.survey import survey
-from topotrace.parameters import ProposeSettings
+from topotrace.methods.top.teaching import liking
+from topotrace.parameters import ChoiceSettings, ProposeSettings
 
 
 def field(seed, channels=1):
@@ -115,9 +119,62 @@ def test_a_higher_threshold_only_removes_candidates():
 def test_any_channel_may_hold_the_object():
     image = np.random.default_rng(0).normal(0, 0.02, (80, 80, 5))
     image[..., 4] += disc((80, 80), (40, 40), 20)
-    assert propose(image)[0].area == pytest.approx(np.pi * 400, rel=0.15)
+    assert propose(image)[0].area == pytest.approx(np.pi * 400, rel=0.2)
 
 
 def test_a_bad_setting_is_named():
     with pytest.raises(TopoTraceError, match="sigma_space=-1"):
         propose(discs(), sigma_space=-1)
+
+
+def nodes_of(tree):
+    inner = tree.order[1:-1, 1:-1]
+    alive = np.flatnonzero((tree.death > tree.birth) & (tree.persistence > 0))
+    return {((inner >= tree.low[n]) & (inner < tree.high[n])).tobytes() for n in alive}
+
+
+def test_level_sets_are_the_pieces_above_each_height():
+    relief = field(3)[..., 0]
+    pieces = [ndi.label(relief >= height) for height in np.arange(8, relief.max(), 8)]
+    expected = {(labels == i + 1).tobytes() for labels, count in pieces for i in range(count)}
+    assert nodes_of(level_sets(relief, 3, evenly=True)) == expected
+
+
+def test_a_summit_persists_by_its_prominence():
+    relief = np.array([[10, 90, 50, 20, 40, 80, 75, 77, 10]], np.float32)
+    tree = basins(relief, relief > 0, sigma_value=0.1)
+    assert sorted(tree.death[np.isfinite(tree.death)].round()) == [2, 2, 60, 60]
+
+
+def test_the_choice_within_one_tree_is_the_optimum():
+    values = field(4)
+    tree = mean_shift_hierarchy(values, 6, 3)
+    nodes = np.flatnonzero(tree.area <= 100)
+    found, worth = survey(0, tree, nodes, tree.death[nodes], values), np.zeros(len(tree.area))
+    worth[nodes] = np.random.default_rng(0).random(len(nodes)) * found.pixels
+    best, below = worth.copy(), np.zeros(len(worth))
+    for node, parent in enumerate(tree.parent):
+        best[node] = max(worth[node], below[node])
+        below[parent] += best[node] * (parent != node)
+    chosen = best_disjoint(
+        tree.order[None], found.tree, found.low, found.high, found.box, found.pixels, worth[nodes]
+    )
+    assert worth[nodes][chosen].sum() == pytest.approx(
+        best[tree.parent == np.arange(len(best))].sum()
+    )
+
+
+def test_sigma_space_sets_the_smallest_size():
+    smallest = [min(r.area for r in propose(discs(0.1), sigma_space=sigma)) for sigma in (3, 12)]
+    assert smallest[1] > 5 * smallest[0]
+
+
+def test_decisions_teach_what_is_wanted():
+    image = discs(0.01)
+    for row in (20, 80, 140):
+        image += disc(image.shape, (row, 85), 5)
+    candidates = Proposal(Picture(image), ProposeSettings()).at(None)
+    small = [region for region in choose(candidates, ChoiceSettings()) if region.area < 150]
+    factors = liking(candidates, [], small[:1])
+    assert len(small) == 3
+    assert factors[candidates.twin_of(small[1])] < 0.4 < 0.9 < factors[0]

@@ -3,7 +3,7 @@ import pytest
 from scenes import disc, disc_labels, discs, iou
 from skimage import data
 
-from topotrace import samples, segment, to_labels
+from topotrace import evaluate, samples, segment, to_labels
 from topotrace.topology.betti import betti
 
 
@@ -51,3 +51,21 @@ def test_tiny_and_constant_images_hold_nothing(shape):
 )
 def test_filters_prune(options, count):
     assert len(segment(discs(), **options)) == count
+
+
+def test_touching_objects_in_a_crowd_are_parted_under_uneven_light():
+    centres = [(r, c) for r in range(25, 200, 50) for c in range(25, 200, 50)]
+    centres += [(r + 5, c + 17) for r, c in centres[::3]]
+    masks = np.array([disc((210, 210), centre, 10) for centre in centres])
+    truth = np.where(masks.max(0) > 0.5, masks.argmax(0) + 1, 0)
+    light = np.linspace(0, 1.5, 210) ** 2
+    image = masks.max(0) + light + np.random.default_rng(0).normal(0, 0.04, truth.shape)
+    assert evaluate(to_labels(segment(image), truth.shape), truth)["f1"] > 0.9
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_lit_field_of_an_eyepiece_is_no_object(channels):
+    spot, field = disc((300, 400), (150, 200), 50), disc((300, 400), (150, 200), 205)
+    image = (field * (1 - 0.4 * spot))[..., None] * (0.9, 0.7, 0.6)[:channels]
+    image += np.random.default_rng(0).normal(0, 0.02, image.shape)
+    assert iou(to_labels(segment(image), spot.shape) > 0, spot > 0.5) > 0.97

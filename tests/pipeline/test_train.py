@@ -124,3 +124,16 @@ def test_the_papers_blurred_donut(lambda_prior):
     found = tt.segment(image, model=tt.train(images, masks), lambda_prior=lambda_prior)
     scores = tt.evaluate(tt.to_labels(found, truth.shape), truth)
     assert scores["pm"] <= 0.025 and scores["holes_error"] == scores["pieces_error"] == 0
+
+
+def test_a_classifier_finds_objects_that_only_their_texture_tells(tmp_path):
+    def textured(labels, seed):
+        return np.random.default_rng(seed).normal(0, np.where(labels, 3, 1))
+
+    truth = disc_labels()
+    tt.save_model(
+        path := tmp_path / "m", tt.train([textured(truth, i) for i in (0, 1)], [truth] * 2)
+    )
+    model, turned = tt.load_model(path), truth[::-1, ::-1]
+    found = tt.to_labels(tt.segment(textured(turned, 2), model=model), truth.shape)
+    assert model.classifier and tt.evaluate(found, turned)["f1"] == 1

@@ -22,9 +22,12 @@ def by_mixtures(inside: np.ndarray, outside: np.ndarray) -> LogRatio:
 
 
 def by_densities(inside: np.ndarray, outside: np.ndarray) -> LogRatio:
-    axis, densities = fit_densities(
-        thinned(inside).astype(float), thinned(outside).astype(float), 0.0
+    return by_table(
+        *fit_densities(thinned(inside).astype(float), thinned(outside).astype(float), 0.0)
     )
+
+
+def by_table(axis: np.ndarray, densities: np.ndarray) -> LogRatio:
     table = log_ratio_table(densities)
     return lambda values: np.interp(values @ axis[:-1] + axis[-1], np.arange(BINS), table)
 

@@ -109,3 +109,19 @@ def noise_level(values: np.ndarray) -> float:
                 count += 1
         variance += (np.sqrt(np.pi / 2) * total / (6 * max(count, 1))) ** 2
     return np.sqrt(variance)
+
+
+@kernel
+def curvatures(plane: np.ndarray) -> np.ndarray:
+    """The Hessian's eigenvalues as (2, H, W), the greater first. It is high along a dark line."""
+    height, width = plane.shape
+    result = np.empty((2, height, width), np.float32)
+    for r in range(height):
+        above, here, below = plane[max(r - 1, 0)], plane[r], plane[min(r + 1, height - 1)]
+        for c in range(width):
+            left, right = max(c - 1, 0), min(c + 1, width - 1)
+            down, across = above[c] + below[c] - 2 * here[c], here[left] + here[right] - 2 * here[c]
+            twist = (above[left] + below[right] - above[right] - below[left]) / 2
+            gap = np.sqrt((down - across) ** 2 + twist**2)
+            result[0, r, c], result[1, r, c] = (down + across + gap) / 2, (down + across - gap) / 2
+    return result

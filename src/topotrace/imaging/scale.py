@@ -27,3 +27,14 @@ def object_scale(picture: Picture) -> float:
     share = energies / energies.max()
     peaks = share >= np.append(share[1:], 0)
     return 4.0 * 2 ** int(np.argmax((share >= 0.75) | (peaks & (share >= 0.65))))
+
+
+def clutter(values: np.ndarray) -> np.ndarray:
+    """By octave, from a radius of one pixel: how much the quieter parts of the image vary."""
+    levels: list[float] = []
+    while min(values.shape[:2]) >= 12 or not levels:
+        stride = max(min(values.shape[:2]) // 100, 1)
+        band = (values - blur(values, 1.5))[::stride, ::stride]
+        levels.append(np.percentile(np.linalg.norm(band, axis=2), 30))
+        values = shrink(values, 2)
+    return np.array(levels)

@@ -5,11 +5,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from topotrace.appearance.densities import BINS, log_ratio_table
+from topotrace.appearance.classifier import Classifier, pixel_features
 from topotrace.appearance.evidence import Evidence
+from topotrace.appearance.log_ratio import by_table
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.filters import blur
 from topotrace.imaging.picture import Picture
 from topotrace.shape.statistics import ShapePrior
+
+_FILLS_FRAME = 0.1  # objects thicker than this share of the image were framed by the photographer
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,19 +21,32 @@ class Model:
     """Appearance and shape. Save it with `save_model`."""
 
     channels: int
-    thickness: float  # of a typical object, in pixels
-    axis: np.ndarray  # as `fit_densities` gives them
-    densities: np.ndarray
-    outline_prior: ShapePrior | None
-    hole_prior: ShapePrior | None
     images: int
     objects: int
+    thickness: float  # of a typical object, in pixels
+    frame: float  # the typical training image's side, in pixels
+    axis: np.ndarray  # as `fit_densities` gives them
+    densities: np.ndarray
+    classifier: Classifier | None = None
+    edge: float = 0.0  # the log ratio at which the examples' outlines were drawn
+    ranking: np.ndarray | None = None  # weights on the candidates' traits, then an offset
+    outline_prior: ShapePrior | None = None
+    hole_prior: ShapePrior | None = None
     _evidence: WeakKeyDictionary[Picture, Evidence] = field(
         default_factory=WeakKeyDictionary, init=False, repr=False
     )
 
     def __str__(self) -> str:
         return f"{self.objects} objects in {self.images} {_kind(self.channels)} image(s)"
+
+    def thickness_in(self, picture: Picture) -> float:
+        """An object that fills the frame scales with it; smaller ones keep their size in pixels."""
+        if self.thickness < _FILLS_FRAME * self.frame:
+            return self.thickness
+        return self.thickness * float(np.sqrt(np.prod(picture.shape))) / self.frame
+
+    def classifier_factor(self, picture: Picture) -> int:
+        return max(round(self.thickness_in(picture) / 25.0), 1)
 
     def evidence(self, picture: Picture) -> Evidence:
         if picture.channels != self.channels:
@@ -38,15 +55,21 @@ class Model:
                 f"{_kind(picture.channels)}: the channels differ."
             )
         if picture not in self._evidence:
-            factor = working_factor(self.thickness)
-            bins = picture.denoised(factor) @ self.axis[:-1] + self.axis[-1]
-            ratios = np.interp(bins, np.arange(BINS), log_ratio_table(self.densities))
-            self._evidence[picture] = Evidence(ratios.astype(np.float32)[..., None], factor)
+            self._evidence[picture] = self._weighed(picture)
         return self._evidence[picture]
 
-
-def working_factor(thickness: float) -> int:
-    return max(int(thickness / 40), 1)
+    def _weighed(self, picture: Picture) -> Evidence:
+        if self.classifier is None:
+            factor = max(int(self.thickness / 40), 1)
+            inside = cores = by_table(self.axis, self.densities)(picture.denoised(factor))
+        else:
+            factor = self.classifier_factor(picture)
+            odds = np.clip(self.classifier(pixel_features(picture.values(factor))), -6, 6)
+            inside, cores = (blur(plane, 0.8) for plane in odds)
+        inside, cores = (
+            np.asarray(plane, np.float32)[..., None] for plane in (inside - self.edge, cores)
+        )
+        return Evidence(inside, factor, Evidence(cores, factor))
 
 
 def _kind(channels: int) -> str:

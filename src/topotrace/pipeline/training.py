@@ -1,18 +1,22 @@
 """Learning a model from examples."""
 
 from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from topotrace.appearance.densities import fit_densities
-from topotrace.appearance.log_ratio import thinned
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.picture import Picture
+from topotrace.learning import appearance
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model, working_factor
+from topotrace.learning.model import Model
+from topotrace.methods.top.teaching import fit_ranking
 from topotrace.parameters import TrainSettings
 from topotrace.rounds import finish
 from topotrace.shape.statistics import ShapePrior
+
+_DENSITIES_SUFFICE = 0.08  # the share of pixels beside the outlines that they may get wrong
 
 
 def train(
@@ -20,7 +24,7 @@ def train(
     labels: Iterable[np.ndarray],
     *,
     partial: bool = False,
-    bandwidth: float | None = None,
+    **options: Any,
 ) -> Model:
     """Learn appearance and shape from images and their label images.
 
@@ -31,8 +35,8 @@ def train(
         0 is background. Booleans and 0/255 masks work.
     partial : bool
         Only some objects are outlined, so the rest of each image is not taken for background.
-    bandwidth : float, optional
-        Of the densities, in percent of an image's range.
+    **options
+        The fields of `TrainSettings`: `learner` and `bandwidth`.
     """
     pictures, masks = [Picture.of(image) for image in images], list(labels)
     if len(pictures) != len(masks):
@@ -41,7 +45,7 @@ def train(
         Example(picture, mask, partial, f"image {number}")
         for number, (picture, mask) in enumerate(zip(pictures, masks, strict=True), 1)
     ]
-    return finish(training(examples, TrainSettings.of(bandwidth=bandwidth)))
+    return finish(training(examples, TrainSettings.of(**options)))
 
 
 def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[float, None, Model]:
@@ -59,30 +63,31 @@ def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[
     thickness = float(
         np.median([2 * region.area / region.perimeter for region in whole or regions])
     )
-    yield 0.1
-    axis, densities = _densities(examples, thickness, settings.bandwidth)
-    yield 0.3
-    outline_prior = ShapePrior.fit([region.outline for region in whole]) if whole else None
-    yield 0.7
+    frame = float(np.median([np.sqrt(example.labels.size) for example in examples]))
+    axis, densities, error = appearance.densities(examples, thickness, settings.bandwidth)
+    model = Model(channels, len(examples), len(regions), thickness, frame, axis, densities)
+    yield 0.2
+    if settings.learner == "classifier" or (
+        settings.learner == "auto" and error > _DENSITIES_SUFFICE
+    ):
+        model = replace(model, classifier=appearance.classifier(examples, model))
+    yield 0.6
+    model = replace(model, edge=_drawn_edge(examples, model))
+    model = replace(model, ranking=fit_ranking(examples, model))
+    yield 0.8
     holes = [hole for region in whole for hole in region.holes if len(hole) >= 12]
-    hole_prior = ShapePrior.fit(holes) if holes else None
-    return Model(
-        channels, thickness, axis, densities, outline_prior, hole_prior, len(examples), len(regions)
+    return replace(
+        model,
+        outline_prior=ShapePrior.fit([region.outline for region in whole]) if whole else None,
+        hole_prior=ShapePrior.fit(holes) if holes else None,
     )
 
 
-def _densities(
-    examples: Sequence[Example], thickness: float, bandwidth: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """From bands beside the outlines: both sides then weigh alike, and the rest may be unknown."""
-    factor, inside, outside = working_factor(thickness), [], []
+def _drawn_edge(examples: Sequence[Example], model: Model) -> float:
+    """People draw tightly or generously; this is the level that their outlines follow."""
+    levels = []
     for example in examples:
-        values = example.picture.denoised(factor)
-        inner, outer = example.bands(factor, max(thickness / 3, 3))
-        inside.append(thinned(values[inner], 20_000))
-        outside.append(thinned(values[outer], 20_000))
-    samples = [np.concatenate(side).astype(float) for side in (inside, outside)]
-    if not all(map(len, samples)):
-        raise TopoTraceError("The examples show no background beside their objects; 0 marks it.")
-    binary = len(np.unique(np.concatenate(samples))) <= 2  # then a histogram, as in the paper
-    return fit_densities(samples[0], samples[1], bandwidth or (0.1 if binary else 0.0))
+        if example.regions:
+            points = np.concatenate([ring for region in example.regions for ring in region.rings])
+            levels.append(np.median(model.evidence(example.picture).at(points)))
+    return float(np.clip(np.median(levels), -1.5, 1.5))

@@ -16,7 +16,9 @@ from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.candidates import Candidates
 from topotrace.methods.top.choice import choose, reference_shape
 from topotrace.methods.top.proposals import Proposal
+from topotrace.methods.top.teaching import liking, taught
 from topotrace.parameters import ProposeSettings
+from topotrace.workspace.work import on_plane
 
 MOST_SHOWN = 1000
 
@@ -37,6 +39,7 @@ class Proposing:
 
     def __init__(self, session: Session) -> None:
         self.session, self.lane = session, session.lane()
+        self._ranking = session.lane(stoppable=False)
         self.last: Proposed | None = None
         self._proposal: Proposal | None = None
         self._asked_for: ImageView | None = None
@@ -53,6 +56,7 @@ class Proposing:
     def propose(self) -> None:
         view, plane = self.session.here()
         recipe, with_boundaries = self.session.recipe, self._with_boundaries
+        decisions = _decisions(view, plane)
         model, reference = self.session.model, self._reference(view)
 
         def work() -> Generator[None, None, Proposed]:
@@ -63,9 +67,8 @@ class Proposing:
             settings = proposal.settings_at(recipe.propose.threshold)
             candidates = proposal.at(settings.threshold)
             yield
-            shown = [
-                plane.place(r) for r in choose(candidates, recipe.choose, reference)[:MOST_SHOWN]
-            ]
+            judged = taught(candidates, *decisions)
+            shown = [plane.place(r) for r in choose(judged, recipe.choose, reference)[:MOST_SHOWN]]
             boundaries = None
             if with_boundaries:
                 boundaries = boundary_map(proposal.hierarchies[0], settings.threshold or 0)
@@ -74,6 +77,24 @@ class Proposing:
         self._asked_for = view
         self.lane.start(work, self._show)
         view.candidates.open()  # napari takes a while to add a layer; let the worker run meanwhile
+
+    def rerank(self) -> None:
+        """Put the shown candidates that resemble the accepted first. None appears or vanishes."""
+        last = self.last
+        if last is None or self.lane.busy or self.session.recipe.choose.like != "score":
+            return
+        decisions = _decisions(last.view, last.plane)
+
+        def work() -> list[Region]:
+            scores = last.candidates.verdict.score * liking(last.candidates, *decisions)
+            twins = {region: last.candidates.twin_of(region) for region in last.shown}
+            return sorted(last.shown, key=lambda r: 0 if twins[r] is None else -scores[twins[r]])
+
+        def done(ordered: list[Region]) -> None:
+            if self.last is last:
+                last.view.document.propose(ordered)
+
+        self._ranking.start(work, done)
 
     def show_boundaries(self, shown: bool) -> None:
         self._with_boundaries = shown
@@ -119,3 +140,8 @@ class Proposing:
             overlay.lay_on(plane.embed(np.full((1, 2), (factor - 1) / 2))[0], plane.axes, factor)
         if overlay.layer is not None:
             overlay.layer.visible = proposed.boundaries is not None
+
+
+def _decisions(view: ImageView, plane: Plane) -> tuple[list[Region], list[Region]]:
+    work = view.document.work
+    return on_plane(work.accepted, plane.key), on_plane(work.rejected, plane.key)

@@ -126,11 +126,17 @@ class Reviewing:
         work, covered = before.accept(objects), before.covered_by(regions)
         self._offer = (work, before.without(covered).accept(objects)) if covered else None
         self.document.commit(work)
+        self._learn()
         clipped = f" Clipped round {len(covered)} accepted; Replace swaps them." if covered else ""
         self.session.said.emit(f"{len({r.label for r in work.accepted})} accepted.{clipped}")
 
     def _reject(self, regions: Sequence[Region]) -> None:
         self.document.commit(self.document.work.reject(regions))
+        self._learn()
+
+    def _learn(self) -> None:
+        if len(self.document.candidates) > 1:
+            self.proposing.rerank()
 
     def _deciding(self, decide: Callable[[Sequence[Region]], None], regions: list[Region]) -> None:
         """Decide, then move on to the next candidate, so that one key walks through them all."""

@@ -52,7 +52,7 @@ class TrainDock(Dock):
                 self.button("Load", "Load a model.", self._load),
                 self.button("Forget", "Work without a model.", self._forget, training.model),
             ),
-            Fold("More on training", Form(self.session, "train", ["bandwidth"])),
+            Fold("More on training", Form(self.session, "train", ["learner", "bandwidth"])),
             row(self.truth, self.button("Evaluate", compare, self._evaluate, self._comparable)),
             self.scores,
         )

@@ -18,10 +18,12 @@ from topotrace.learning.model import Model
 from topotrace.methods.active_contour import mesh as meshes
 from topotrace.methods.active_contour.forces import (
     MEMORY,
+    ORIGIN,
     PULL,
     TARGET,
     Forces,
     advance,
+    clarity,
     estimate_densities,
     log_ratios,
 )
@@ -47,7 +49,8 @@ class Descent:
         self.rings = list(map(range, self._first_ring[:-1], self._first_ring[1:]))
         self.step, self.energy, self._rounds = 0, 0.0, 0
         self.collapsed = np.zeros(len(regions), bool)
-        self._memory = np.zeros((0, MEMORY))
+        self._memory = np.zeros((len(self.mesh.points), MEMORY))
+        self._memory[:, ORIGIN:] = self.mesh.points
         self._priors: dict[int, RingPrior] = {}  # by ring
         self._agreement = 0.0
         if model and model.outline_prior:
@@ -68,6 +71,8 @@ class Descent:
         if not self._trained:
             bandwidth = settings.bandwidth or 0.0
             estimate_densities(self.mesh, forces, self._first_ring, bandwidth, settings.pooled)
+            if self.step == 0:
+                self._tether()
         held = np.zeros(len(self.rings), bool)
         for ring, prior in self._priors.items():
             region = self.mesh.rings[ring, meshes.REGION]
@@ -82,6 +87,12 @@ class Descent:
         self.step, self.energy = self.step + steps, self.energy + float(change.sum())
         self._rounds += 1
 
+    def _tether(self) -> None:
+        """An outline that begins on a weak edge would pour through the first gap in it."""
+        on_edge, strength = clarity(self.mesh, self.forces).T
+        doubtful = (on_edge > 0.35) & (strength < 2)
+        self.forces.leash[doubtful] = np.maximum(self.forces.band[doubtful, 0] / 2, 1.5)
+
     def _attach(
         self,
         outline: ShapePrior,
@@ -92,7 +103,7 @@ class Descent:
         """An outline that the frame cuts is no whole shape, so it gets no prior."""
         inner = frame_of(shape).buffer(-0.25)
         for region, rings, band in zip(regions, self.rings, self.forces.band, strict=True):
-            probe = max(band / 4, 2)
+            probe = max(band[0] / 4, 2)
             if inner.covers(region.polygon):
                 self._priors[rings[0]] = RingPrior(outline, False, probe)
             if hole:
@@ -133,7 +144,9 @@ def _forces(picture: Picture, regions: Sequence[Region], evidence: Evidence | No
         axes=np.tile(axis, (count, 1)),
         tables=np.tile(table, (count, 1)),
         spacing=spacing,
-        band=np.maximum(0.7 * thickness, 4.0),
+        band=np.maximum(0.7 * thickness[:, None], [3.0, 10.0]),
+        bending=np.minimum(4 * spacing, thickness * 0.25),
+        leash=np.full(count, np.inf),
         lambda_image=np.zeros(count),
         lambda_smooth=np.zeros(count),
         lambda_prior=np.zeros(count),

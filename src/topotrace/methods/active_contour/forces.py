@@ -12,6 +12,7 @@ from topotrace.methods.active_contour.mesh import (
     NEXT,
     PREVIOUS,
     REGION,
+    RING,
     SIZE,
     Mesh,
     reroute,
@@ -23,12 +24,9 @@ _NORMALS = 160  # roughly the most normals that a region's densities are sampled
 _DISTINCT = 0.3  # the total variation between the densities at which an edge is in sight
 _FEWEST_POINTS = 8
 COLLAPSED_AREA = 3.0
-# λ₂ is measured against this many point spacings, so that it means the same at any size.
-_BENDING_LENGTH = 4.0
-
-# Columns of the memory that each vertex has: its last force, its damping, and the point that the
-# shape prior draws it to, with the strength of that pull.
-_FORCE, _DAMPING, TARGET, PULL, MEMORY = 0, 1, 2, 4, 5
+# Columns of the memory that each vertex has: its last force, its damping, the point that the shape
+# prior draws it to, the strength of that pull, and where it began.
+_FORCE, _DAMPING, TARGET, PULL, ORIGIN, MEMORY = 0, 1, 2, 4, 5, 7
 
 
 class Forces(NamedTuple):
@@ -39,7 +37,9 @@ class Forces(NamedTuple):
     axes: np.ndarray  # the densities, as `fit_densities` and `log_ratio_table` give them
     tables: np.ndarray
     spacing: np.ndarray  # between points, in pixels
-    band: np.ndarray  # how far from the outline the densities are sampled
+    band: np.ndarray  # how far inside and outside the outline the densities are sampled
+    bending: np.ndarray  # the length that λ₂ is measured against, so that size does not matter
+    leash: np.ndarray  # how far a point may stray from where it began
     lambda_image: np.ndarray
     lambda_smooth: np.ndarray
     lambda_prior: np.ndarray
@@ -74,7 +74,7 @@ def _sample_bands(
             out_r, out_c = _normal(points, links, v)
             for side in range(2):
                 for depth in range(_DEPTHS):
-                    offset = (2 * side - 1) * (depth + 0.5) / _DEPTHS * band
+                    offset = (2 * side - 1) * (depth + 0.5) / _DEPTHS * band[side]
                     row, column = points[v, 0] + offset * out_r, points[v, 1] + offset * out_c
                     r, c = int(row + 1.5), int(column + 1.5)
                     if not (0 < r < owner.shape[0] - 1 and 0 < c < owner.shape[1] - 1):
@@ -139,6 +139,35 @@ def log_ratios(forces: Forces, region: int, points: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def clarity(mesh: Mesh, forces: Forces) -> np.ndarray:
+    """By region: the share of the outline that lies on an edge, and the mean log ratio beside it."""
+    points, links, totals = mesh.points, mesh.links, np.zeros((len(forces.moving), 3))
+    for v in range(len(points)):
+        region = mesh.rings[links[v, RING], REGION]
+        if links[v, RING] >= 0 and region < len(totals):
+            axis, table, probe = (
+                forces.axes[region],
+                forces.tables[region],
+                max(forces.band[region, 0] / 3, 2),
+            )
+            out_r, out_c = _normal(points, links, v)
+            r, c = probe * out_r, probe * out_c
+            inner = _log_ratio(
+                forces.values, forces.factor, axis, table, points[v, 0] - r, points[v, 1] - c
+            )
+            outer = _log_ratio(
+                forces.values, forces.factor, axis, table, points[v, 0] + r, points[v, 1] + c
+            )
+            totals[region, 0] += inner > 0 > outer
+            totals[region, 1] += (inner - outer) / 2
+            totals[region, 2] += 1
+    for region in range(len(totals)):
+        for k in range(2):
+            totals[region, k] /= totals[region, 2]
+    return totals[:, :2]
+
+
+@kernel
 def _respace(mesh: Mesh, ring: int, spacing: float, memory: np.ndarray) -> None:
     points, links = mesh.points, mesh.links
     a = mesh.rings[ring, HEAD]
@@ -168,7 +197,7 @@ def _move_ring(
     axis, table, spacing = forces.axes[region], forces.tables[region], forces.spacing[region]
     pull, bend = forces.lambda_image[region], forces.lambda_smooth[region]
     total = pull + bend + 1e-12  # only their ratio decides where the outline settles
-    bend *= _BENDING_LENGTH * spacing
+    bend *= forces.bending[region]
     vertices = ring_vertices(links, mesh.rings[ring, HEAD], mesh.rings[ring, SIZE])
     count = len(vertices)
     normals, image, force = np.empty((count, 2)), np.empty(count), np.empty(count)
@@ -216,6 +245,12 @@ def _move_ring(
             row = min(max(points[v, 0] + step * normals[i, 0], -0.5), bottom)
             column = min(max(points[v, 1] + step * normals[i, 1], -0.5), right)
             made = (row - points[v, 0]) * normals[i, 0] + (column - points[v, 1]) * normals[i, 1]
+            strayed = (row - memory[v, ORIGIN]) ** 2 + (column - memory[v, ORIGIN + 1]) ** 2
+            away = (row - memory[v, ORIGIN]) * normals[i, 0] + (
+                column - memory[v, ORIGIN + 1]
+            ) * normals[i, 1]
+            if strayed > forces.leash[region] ** 2 and away * step > 0:
+                break
             if reroute(mesh, links[v, PREVIOUS], links[v, NEXT], row, column, np.bool_(True)):
                 progress[region, 0] += (made / spacing) ** 2
                 progress[region, 2] -= image[i] * made * widths[i]

@@ -9,7 +9,8 @@ import numpy as np
 from topotrace.curves.raster import Window, rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.trace import trace_piece
-from topotrace.methods.top.masks import piece_with_holes
+from topotrace.methods.top.masks import best_disjoint, first_of_alike, piece_with_holes
+from topotrace.methods.top.ranking import BACKGROUND_SHARE, Verdict
 from topotrace.methods.top.survey import Survey
 from topotrace.shape.registration import shape_distance
 
@@ -21,7 +22,6 @@ class Grid:
     values: np.ndarray
     factor: int
     full_shape: tuple[int, int]
-    noise: float  # of `values`, before smoothing
     min_area: float
 
     @property
@@ -44,13 +44,14 @@ class Grid:
 class Candidates(Sequence[Region]):
     """Regions, best first. They may nest."""
 
-    def __init__(self, grid: Grid, orders: np.ndarray, survey: Survey, scores: np.ndarray) -> None:
-        self.grid, self.orders, self.survey, self.scores = grid, orders, survey, scores
+    def __init__(self, grid: Grid, orders: np.ndarray, survey: Survey, verdict: Verdict) -> None:
+        self.grid, self.orders, self.survey, self.verdict = grid, orders, survey, verdict
         self._traced: dict[tuple[int, int, int], Region] = {}
+        self._twins: dict[Region, int | None] = {}
         self._distances: dict[tuple[Region, int], float] = {}
 
     def __len__(self) -> int:
-        return len(self.scores)
+        return len(self.survey)
 
     def __repr__(self) -> str:
         return f"Candidates({len(self)} regions)"
@@ -68,18 +69,48 @@ class Candidates(Sequence[Region]):
             outline, *holes = (
                 self.grid.to_full(ring + corner) for ring in trace_piece(self.piece(index))
             )
-            self._traced[key] = Region(outline, holes, score=float(self.scores[index]))
+            self._traced[key] = Region(outline, holes, score=float(self.verdict.score[index]))
         return self._traced[key]
 
     def subset(self, rows: np.ndarray) -> "Candidates":
-        part = Candidates(self.grid, self.orders, self.survey[rows], self.scores[rows])
+        part = Candidates(self.grid, self.orders, self.survey[rows], self.verdict[rows])
         part._traced, part._distances = self._traced, self._distances
         return part
+
+    def disjoint_rows(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+        """The nearly disjoint set of eligible candidates that is worth most."""
+        rows = np.flatnonzero(eligible & (self.survey.frame_share < BACKGROUND_SHARE))
+        return rows[best_disjoint(self.orders, *self._nodes(rows), worth[rows])]
+
+    def first_of_alike(self, rows: np.ndarray, alike: float) -> np.ndarray:
+        """For each of these rows, the first of them that it overlaps with an IoU above `alike`."""
+        return rows[first_of_alike(self.orders, *self._nodes(rows), alike)]
+
+    def _nodes(
+        self, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        survey = self.survey
+        return (
+            survey.tree[rows],
+            survey.low[rows],
+            survey.high[rows],
+            survey.box[rows],
+            survey.pixels[rows],
+        )
+
+    def twin_of(self, region: Region) -> int | None:
+        """The candidate that is most nearly this region."""
+        if region not in self._twins:
+            shared, size = self.shared_with(region)
+            overlap = shared / (size + self.survey.pixels - shared)
+            self._twins[region] = int(overlap.argmax()) if overlap.max(initial=0) > 0.5 else None
+        return self._twins[region]
 
     def piece(self, index: int) -> np.ndarray:
         """The candidate's working pixels as ones, in its box with a margin."""
         survey = self.survey
         solid = survey.area[index] == survey.pixels[index]
+        mottled = survey.contrast[index] < 5 * survey.spread[index]  # then small holes are texture
         return piece_with_holes(
             self.orders[survey.tree[index]],
             survey.low[index],
@@ -88,7 +119,7 @@ class Candidates(Sequence[Region]):
             self.grid.values,
             survey.inside[index],
             survey.outside[index],
-            0.0 if solid else float(self.grid.min_area),
+            0.0 if solid else max(float(self.grid.min_area), 0.04 * survey.area[index] * mottled),
         )
 
     def distance(self, region: Region, outline: np.ndarray) -> float:
@@ -101,9 +132,15 @@ class Candidates(Sequence[Region]):
     def shared_with(self, region: Region) -> tuple[np.ndarray, int]:
         """How many working pixels each candidate shares with a region, and how many that has."""
         window, mask = self.grid.rasterise(region)
+        (rows, columns), boxes = window, self.survey.box
+        near = (boxes[:, 0] < rows.stop) & (boxes[:, 2] > rows.start)
+        near = np.flatnonzero(near & (boxes[:, 1] < columns.stop) & (boxes[:, 3] > columns.start))
         shared = np.zeros(len(self), int)
         for tree, order in enumerate(self.orders):
-            leaves, mine = np.sort(order[1:-1, 1:-1][window][mask]), self.survey.tree == tree
+            leaves, mine = (
+                np.sort(order[1:-1, 1:-1][window][mask]),
+                near[self.survey.tree[near] == tree],
+            )
             shared[mine] = np.searchsorted(leaves, self.survey.high[mine])
             shared[mine] -= np.searchsorted(leaves, self.survey.low[mine])
         return shared, int(mask.sum())

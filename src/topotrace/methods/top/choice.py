@@ -8,12 +8,8 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.learning.model import Model
 from topotrace.methods.top.candidates import Candidates
-from topotrace.methods.top.masks import share_taken
-from topotrace.methods.top.ranking import frame_share
 from topotrace.parameters import ChoiceSettings
 from topotrace.shape.registration import CIRCLE
-
-_MOST_OVERLAP = 0.1
 
 
 def choose(
@@ -24,23 +20,14 @@ def choose(
     Without a count, only those that stand out from the noise. With a `reference` outline, the best
     of those are the nearest to it in shape.
     """
-    survey, grid = candidates.survey, candidates.grid
-    eligible = (frame_share(survey, grid.shape) < 0.3) & _pass_filters(candidates, settings)
-    if settings.count is None or reference is not None:
-        eligible &= _stand_out(candidates)
-    eligible &= candidates.scores > 0
-    claimed = np.zeros(grid.shape, bool)
-    chosen = []
-    for index in np.flatnonzero(eligible).tolist():
-        box, order = survey.box[index], candidates.orders[survey.tree[index]]
-        if share_taken(order, survey.low[index], survey.high[index], box, claimed) > _MOST_OVERLAP:
-            continue
-        mask = candidates.piece(index)[1:-1, 1:-1] > 0
-        there = claimed[box[0] : box[2], box[1] : box[3]]
-        if there[mask].mean() <= _MOST_OVERLAP:
-            there |= mask
-            chosen.append(index)
-    objects = [candidates[i] for i in _without_holes(candidates, chosen)]
+    verdict, eligible = candidates.verdict, _pass_filters(candidates, settings)
+    chosen = candidates.disjoint_rows(verdict.worth, eligible & (verdict.standing >= 1))
+    if reference is None and len(chosen) < (settings.count or 0):
+        chosen = candidates.disjoint_rows(verdict.worth, eligible)
+    chosen = chosen[np.argsort(-verdict.score[chosen], kind="stable")]
+    if reference is None and settings.count:  # some may yet prove to be holes
+        chosen = chosen[: 2 * settings.count + 5]
+    objects = [candidates[i] for i in _without_holes(candidates, chosen.tolist())]
     if reference is not None:
         objects.sort(key=lambda region: candidates.distance(region, reference))
     return [pieces[0] for pieces in disjoint(objects[: settings.count]) if pieces]
@@ -67,22 +54,11 @@ def _pass_filters(candidates: Candidates, settings: ChoiceSettings) -> np.ndarra
     return (
         (area >= settings.min_area)
         & (area <= (settings.max_area or np.inf))
-        & (candidates.scores >= settings.min_score * candidates.scores.max(initial=0))
+        & (candidates.verdict.score >= settings.min_score * candidates.verdict.score.max(initial=0))
         & (survey.roundness >= settings.min_roundness)
         & (np.hypot(*(survey.centre - middle).T) <= settings.max_distance * np.hypot(*middle))
         & ~((survey.on_frame > 0) & settings.drop_on_frame)
     )
-
-
-def _stand_out(candidates: Candidates) -> np.ndarray:
-    """Specks fail by their contrast, and halos because their edge has no one direction."""
-    survey = candidates.survey
-    noise = max(candidates.grid.noise, 0.2)
-    needed = noise * (1 + 20 / np.sqrt(survey.pixels))
-    leading = candidates.scores >= 0.8 * candidates.scores.max(initial=0)
-    even = survey.edge > np.where(leading, 0.8, 1.5) * survey.unevenness
-    along_frame = (survey.on_frame > 0.4 * survey.perimeter) & ~leading
-    return (survey.contrast > needed) & even & ~along_frame
 
 
 def _without_holes(candidates: Candidates, chosen: list[int]) -> list[int]:

@@ -12,7 +12,7 @@ _SIZE_STEP = 1.12  # nested nodes closer in area than this are one candidate
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """Node n holds the pixels with `low[n] <= order < high[n]`, while `birth[n] <= T < death[n]`.
+    """Node n holds the pixels with `low[n] <= order < high[n]`, from its birth to its death.
 
     Children come before their parents; a root is its own parent.
     """
@@ -25,6 +25,7 @@ class Hierarchy:
     death: np.ndarray
     area: np.ndarray
     first: np.ndarray  # the flat index in `order` of each node's first pixel
+    persistence: np.ndarray  # the T above which a node is no longer offered
 
     def cut(self, threshold: float, min_area: float) -> np.ndarray:
         """The nodes of the flat clustering at one level."""
@@ -34,9 +35,11 @@ class Hierarchy:
     def distinct(self, min_area: float) -> tuple[np.ndarray, np.ndarray]:
         """Of each chain of nearly equal nodes the longest-lived, and the level where it ends."""
         size_class = (np.log(self.area) / np.log(_SIZE_STEP)).astype(np.int64)
-        life = np.where(self.area >= min_area, self.death - self.birth, 0)
+        life = np.where(
+            (self.area >= min_area) & (self.persistence > 0), self.death - self.birth, 0
+        )
         nodes, tops = _longest_lived(self.parent, size_class, life)
-        return nodes, self.death[tops]
+        return nodes, np.maximum(self.persistence[tops], self.persistence[nodes])
 
 
 def touching(leaves: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,11 +47,47 @@ def touching(leaves: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.nda
     return _touching(leaves, np.ascontiguousarray(height, np.float32), int(leaves.max()) + 1)
 
 
-def merge_tree(leaves: np.ndarray, pairs: np.ndarray, levels: np.ndarray) -> Hierarchy:
+def merge_tree(
+    leaves: np.ndarray, pairs: np.ndarray, levels: np.ndarray, births: np.ndarray | None = None
+) -> Hierarchy:
     """Join the leaves, numbered from 0, across each pair at its level."""
     ranked = np.argsort(levels, kind="stable")
     count = int(leaves.max()) + 1
-    return Hierarchy(*_kruskal(leaves, count, pairs[ranked], levels[ranked].astype(float)))
+    order, low, high, parent, birth, death, area, first = _kruskal(
+        leaves, count, pairs[ranked], levels[ranked].astype(float)
+    )
+    if births is not None:
+        birth[:count] = births
+    return Hierarchy(order, low, high, parent, birth, death, area, first, persistence=death)
+
+
+@kernel
+def zones(image: np.ndarray) -> np.ndarray:
+    """Number the 4-connected pieces of equal value, from 0."""
+    rows, columns = image.shape
+    leaves, parent, count = np.empty((rows, columns), np.int32), np.empty(image.size, np.int32), 0
+    for r in range(rows):
+        for c in range(columns):
+            like_above = r > 0 and image[r, c] == image[r - 1, c]
+            if c > 0 and image[r, c] == image[r, c - 1]:
+                leaves[r, c] = leaves[r, c - 1]
+                if like_above and leaves[r - 1, c] != leaves[r, c]:
+                    a, b = find(parent, leaves[r, c]), find(parent, leaves[r - 1, c])
+                    leaves[r, c] = parent[max(a, b)] = min(a, b)
+            elif like_above:
+                leaves[r, c] = leaves[r - 1, c]
+            else:
+                leaves[r, c] = parent[count] = count
+                count += 1
+    total = 0
+    for zone in range(count):  # parents come first, so they hold their final numbers already
+        is_root = parent[zone] == zone
+        parent[zone] = total if is_root else parent[parent[zone]]
+        total += is_root
+    for r in range(rows):
+        for c in range(columns):
+            leaves[r, c] = parent[leaves[r, c]]
+    return leaves
 
 
 @kernel

@@ -60,19 +60,6 @@ def _stride(pixels: int) -> int:
 
 
 @kernel
-def share_taken(
-    order: np.ndarray, low: int, high: int, box: np.ndarray, taken: np.ndarray
-) -> float:
-    """Roughly the share of a node's pixels that are marked in `taken`."""
-    stride, hits, count = _stride((box[2] - box[0]) * (box[3] - box[1]) // 4), 0, 0
-    for r in range(box[0], box[2], stride):
-        for c in range(box[1], box[3], stride):
-            if low <= order[r + 1, c + 1] < high:
-                hits, count = hits + taken[r, c], count + 1
-    return hits / max(count, 1)
-
-
-@kernel
 def first_of_alike(
     orders: np.ndarray,
     tree: np.ndarray,
@@ -115,3 +102,49 @@ def first_of_alike(
             slot = (int(size) + 61 * v + 60_013 * u) % slots
             following[n], head[slot] = head[slot], n
     return first
+
+
+@kernel
+def best_disjoint(
+    orders: np.ndarray,
+    tree: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    boxes: np.ndarray,
+    pixels: np.ndarray,
+    worth: np.ndarray,
+) -> np.ndarray:
+    """Which nodes make a nearly disjoint set of high total worth.
+
+    From small to large, a node replaces those that it overlaps if it is worth more than they are
+    together. Within one tree that is the exact optimum, by dynamic programming. A second pass
+    lets nodes into the room that replacing has left.
+    """
+    owner = np.full(orders.shape[1:], -1, np.int32)
+    chosen, shared = np.zeros(len(tree), np.bool_), np.zeros(len(tree), np.int64)
+    met = np.empty(len(tree) + 1, np.int64)
+    ascending = np.argsort(pixels, kind="mergesort")
+    for n in np.concatenate((ascending, ascending)):
+        if chosen[n]:
+            continue
+        order, stride, count = orders[tree[n]], max(_stride(pixels[n]) // 2, 1), 0
+        for r in range(boxes[n, 0] + 1, boxes[n, 2] + 1, stride):
+            for c in range(boxes[n, 1] + 1, boxes[n, 3] + 1, stride):
+                m = owner[r, c]
+                if m >= 0 and chosen[m] and low[n] <= order[r, c] < high[n]:
+                    met[count] = m
+                    count += shared[m] == 0
+                    shared[m] += stride * stride
+        rivals = 0.0
+        for m in met[:count]:
+            if shared[m] <= 0.2 * min(pixels[m], pixels[n]):
+                shared[m] = 0
+            rivals += worth[m] * (shared[m] > 0)
+        chosen[n] = worth[n] > rivals
+        for m in met[:count]:
+            chosen[m], shared[m] = not (chosen[n] and shared[m]), 0
+        for r in range(boxes[n, 0] + 1, boxes[n, 2] + 1 if chosen[n] else 0):
+            for c in range(boxes[n, 1] + 1, boxes[n, 3] + 1):
+                if low[n] <= order[r, c] < high[n]:
+                    owner[r, c] = n
+    return chosen

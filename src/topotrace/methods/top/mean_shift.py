@@ -3,11 +3,10 @@
 import heapq
 
 import numpy as np
-from skimage import measure
 
 from topotrace.compiled import inlined, kernel
 from topotrace.methods.top.density import find_modes
-from topotrace.methods.top.hierarchy import Hierarchy, merge_tree, touching
+from topotrace.methods.top.hierarchy import Hierarchy, merge_tree, touching, zones
 from topotrace.topology.union_find import find
 
 
@@ -15,7 +14,7 @@ def mean_shift_hierarchy(values: np.ndarray, sigma_value: float, sigma_space: fl
     """A cluster need not be connected, so the tree is over the connected pieces of the basins."""
     modes = find_modes(values, sigma_value, sigma_space)
     merges, levels = merge_modes(modes.heights, modes.colours, modes.pairs, modes.saddles)
-    pieces = (measure.label(modes.image, background=-1, connectivity=1) - 1).astype(np.int32)
+    pieces = zones(modes.image)
     mode_of = np.empty(pieces.max() + 1, np.int64)
     mode_of[pieces] = modes.image
     pairs, _ = touching(pieces, values[..., 0])

@@ -1,26 +1,29 @@
 """From an image to its ranked candidates."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from topotrace.imaging.filters import blur, noise_level
+from topotrace.appearance.evidence import Evidence
+from topotrace.imaging.background import flattened
+from topotrace.imaging.filters import blur
 from topotrace.imaging.picture import Picture
-from topotrace.imaging.scale import object_scale
+from topotrace.imaging.scale import clutter, object_scale
 from topotrace.learning.model import Model
-from topotrace.methods.top import ranking
+from topotrace.methods.top import pool, ranking
 from topotrace.methods.top.candidates import Candidates, Grid
 from topotrace.methods.top.hierarchy import Hierarchy
-from topotrace.methods.top.masks import first_of_alike
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
-from topotrace.methods.top.survey import Survey, running_totals, survey
+from topotrace.methods.top.pool import Origin
+from topotrace.methods.top.ranking import Verdict
+from topotrace.methods.top.survey import Survey, survey
 from topotrace.parameters import ProposeSettings
 
 _TILE = 3  # σ₂ in working pixels: the image is shrunk to make it about this
 _PAPER_TILE = 8
-_ALIKE = 0.85  # candidates with a higher IoU are duplicates
+_ALIKE = 0.8  # candidates with a higher IoU are duplicates
+_SIMILAR = 0.55  # and above this, the lesser waits until other objects have had their turn
 
 
 def propose(
@@ -58,13 +61,12 @@ def propose(
     return Proposal(Picture.of(image), settings, model).at(threshold)
 
 
-def automatic(picture: Picture, settings: ProposeSettings) -> ProposeSettings:
-    """The settings, with those left open chosen from the image."""
+def automatic(picture: Picture, settings: ProposeSettings, radius: float) -> ProposeSettings:
+    """The settings, with those left open chosen from the image and its objects' radius."""
     sigma_value = settings.sigma_value or 3.0
     sigma_space = settings.sigma_space
     if sigma_space is None:
-        coarsest = max(picture.shape) // 300
-        sigma_space = _TILE * max(min(object_scale(picture) // 16, coarsest), 1)
+        sigma_space = _TILE * max(min(radius // 16, max(picture.shape) // 200), 1)
     settings = settings.but(sigma_value=sigma_value, sigma_space=sigma_space)
     smoothing, factor = settings.smoothing, _factor(picture, settings)
     if smoothing is None:
@@ -85,18 +87,24 @@ class Proposal:
         self, picture: Picture, settings: ProposeSettings, model: Model | None = None
     ) -> None:
         self.picture, self.asked, self.model = picture, settings, model
-        self.settings = chosen = automatic(picture, settings)
+        radius = model.thickness_in(picture) if model else object_scale(picture)
+        self.settings = chosen = automatic(picture, settings, radius)
         assert chosen.sigma_value and chosen.sigma_space and chosen.smoothing is not None
-        factor = _factor(picture, chosen)
+        factor, sigma_value = _factor(picture, chosen), chosen.sigma_value
+        tile, self._radius = chosen.sigma_space / factor, radius / factor
         values = picture.paper_values(factor) if chosen.paper_units else picture.values(factor)
-        tile = chosen.sigma_space / factor
-        smoothed = blur(values, chosen.smoothing / factor)
-        self.grid = Grid(
-            smoothed, factor, picture.shape, noise_level(values), max(1.5 * tile**2, 6)
-        )
-        self.hierarchies: list[Hierarchy] = [
-            mean_shift_hierarchy(smoothed, chosen.sigma_value, tile)
-        ]
+        values = blur(values, chosen.smoothing / factor)
+        if not chosen.paper_units:
+            values = flattened(values)
+        trees = [(Origin.MEAN_SHIFT, mean_shift_hierarchy(values, sigma_value, tile))]
+        if model:
+            values = _probabilities(model.evidence(picture), factor, values.shape[:2])
+        if not chosen.flat:
+            more = pool.from_probabilities if model else pool.from_values
+            trees += more(values, sigma_value, max(self._radius, 5))
+        self.grid = Grid(values, factor, picture.shape, max(1.5 * tile**2, 6))
+        self.hierarchies: list[Hierarchy] = [tree for _, tree in trees]
+        self._origins = np.array([origin for origin, _ in trees])
         self._orders = np.stack([hierarchy.order for hierarchy in self.hierarchies])
 
     def serves(self, picture: Picture, settings: ProposeSettings, model: Model | None) -> bool:
@@ -120,37 +128,50 @@ class Proposal:
         tree = self.hierarchies[0]
         nodes = tree.cut(level, self.grid.min_area)
         found = survey(0, tree, nodes, tree.death[nodes], self.grid.values)
-        return self._ranked(found[ranking.frame_share(found, self.grid.shape) < 0.3])
+        flat = self._judged(found[found.frame_share < ranking.BACKGROUND_SHARE])
+        return flat.subset(np.argsort(-flat.verdict.score, kind="stable"))
 
     @cached_property
     def all_levels(self) -> Candidates:
+        """The best disjoint set comes first, then other objects, then other versions of them."""
         found = Survey.joined(
             [
                 survey(index, tree, *tree.distinct(self.grid.min_area), self.grid.values)
                 for index, tree in enumerate(self.hierarchies)
             ]
         )
-        ranked = self._ranked(found[ranking.frame_share(found, self.grid.shape) < 0.75])
-        rows = ranked.survey
-        first = first_of_alike(
-            self._orders, rows.tree, rows.low, rows.high, rows.box, rows.pixels, _ALIKE
-        )
-        persistence = rows.persistence.copy()
-        np.maximum.at(persistence, first, rows.persistence)
-        ranked.survey = replace(rows, persistence=persistence)
-        return ranked.subset(np.unique(first))
+        every = self._judged(found[(found.frame_share < 0.75) & ~found.is_halo])
+        verdict, persistence = every.verdict, every.survey.persistence
+        usual = persistence > (self.settings.threshold or 0)
+        rank = verdict.score * np.where(usual, 1, 1e-3)
+        rank[every.disjoint_rows(verdict.worth, usual & (verdict.standing >= 1))] *= 1e3
+        rows = np.argsort(-rank, kind="stable")
+        first = every.first_of_alike(rows, _ALIKE)
+        np.maximum.at(persistence, first, persistence[rows])
+        rows = rows[first == rows]
+        rank[rows[every.first_of_alike(rows, _SIMILAR) != rows]] *= 0.15
+        return every.subset(rows[np.argsort(-rank[rows], kind="stable")])
 
-    def _ranked(self, found: Survey) -> Candidates:
-        scores = ranking.scores(found, self.grid.shape)
+    def traits(self, found: Survey) -> np.ndarray:
+        return ranking.traits(found, self._radius, self.grid.shape)
+
+    def _judged(self, found: Survey) -> Candidates:
+        candidates = Candidates(self.grid, self._orders, found, Verdict(*np.zeros((3, len(found)))))
+        usual = found.persistence > (self.settings.threshold or 0)
         if self.model:
-            ratios = self.model.evidence(self.picture).on_grid(self.grid.factor, self.grid.shape)
-            for tree, order in enumerate(self._orders):
-                totals, mine = (
-                    running_totals(order, np.tanh(ratios)[..., None])[:, 0],
-                    found.tree == tree,
-                )
-                scores[mine] *= (totals[found.high[mine]] - totals[found.low[mine]]) / found.pixels[
-                    mine
-                ]
-        best_first = np.argsort(-scores, kind="stable")
-        return Candidates(self.grid, self._orders, found[best_first], scores[best_first])
+            candidates.verdict = ranking.trained(found, self.traits(found), self.model.ranking)
+        else:
+            candidates.verdict = ranking.untrained(
+                found,
+                self._origins[found.tree],
+                clutter(self.picture.values(self.grid.factor)),
+                self._radius,
+                self.grid.shape,
+                lambda worth, eligible: candidates.disjoint_rows(worth, eligible & usual),
+            )
+        return candidates
+
+
+def _probabilities(evidence: Evidence, factor: int, shape: tuple[int, int]) -> np.ndarray:
+    odds = [each.on_grid(factor, shape) for each in (evidence, evidence.cores or evidence)]
+    return 100 / (1 + np.exp(-np.dstack(odds)))

@@ -1,6 +1,7 @@
 """Measuring many nodes of a hierarchy by walking round each, at a cost of its perimeter."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -21,12 +22,14 @@ class Survey:
     area: np.ndarray
     perimeter: np.ndarray
     on_frame: np.ndarray  # the length of outline that lies along the frame
+    frame_share: np.ndarray  # and the share of the frame that this is
     centre: np.ndarray
     hull: np.ndarray  # the area of the convex hull
     ellipse: np.ndarray  # the area of the ellipse with the same second moments
     elongation: np.ndarray  # the ratio of that ellipse's axes
     inside: np.ndarray  # mean values, by channel
     outside: np.ndarray  # just beyond the outline
+    gaps: np.ndarray  # in its holes
     step: np.ndarray  # the mean slope across the outline, inwards, by channel
     unevenness: np.ndarray  # the spread of that slope along the outline
     spread: np.ndarray  # the standard deviation of the values inside
@@ -41,13 +44,38 @@ class Survey:
     def joined(cls, parts: "list[Survey]") -> "Survey":
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
-    @property
+    @cached_property
+    def edge(self) -> np.ndarray:
+        return np.linalg.norm(self.step, axis=1) + 1e-9
+
+    @cached_property
+    def height(self) -> np.ndarray:
+        """How far it lies from the background, in the direction that its edge steps."""
+        return (self.inside * self.step).sum(axis=1) / self.edge
+
+    @cached_property
     def contrast(self) -> np.ndarray:
-        return np.linalg.norm(self.inside - self.outside, axis=1)
+        """The same, from what surrounds it."""
+        return self.height - (self.outside * self.step).sum(axis=1) / self.edge
+
+    @cached_property
+    def evenness(self) -> np.ndarray:
+        """1 where the edge is equally steep all round, and near 0 for a halo or a random blotch."""
+        return self.edge / np.hypot(self.edge, self.unevenness)
 
     @property
-    def edge(self) -> np.ndarray:
-        return np.linalg.norm(self.step, axis=1)
+    def is_halo(self) -> np.ndarray:
+        """A band round something that stands out further in the same direction."""
+        beyond = ((self.gaps - self.inside) * self.step).sum(axis=1) > 0
+        return beyond & (self.pixels < 0.9 * self.area)
+
+    @property
+    def solidity(self) -> np.ndarray:
+        return np.minimum(self.area / self.hull, 1)
+
+    @property
+    def ellipticity(self) -> np.ndarray:
+        return np.minimum(self.area / self.ellipse, 1)
 
     @property
     def roundness(self) -> np.ndarray:
@@ -57,12 +85,13 @@ class Survey:
 def survey(
     tree: int, hierarchy: Hierarchy, nodes: np.ndarray, persistence: np.ndarray, values: np.ndarray
 ) -> Survey:
+    sums = _row_sums(values)
     low, high, pixels = hierarchy.low[nodes], hierarchy.high[nodes], hierarchy.area[nodes]
-    box, sizes, outside, step = _walk(
-        hierarchy.order, low, high, hierarchy.first[nodes], pixels, values
+    box, sizes, outside, step, filled = _walk(
+        hierarchy.order, low, high, hierarchy.first[nodes], pixels, values, sums
     )
     area, perimeter, on_frame, hull, unevenness, row, column, rr, rc, cc = sizes.T
-    totals = running_totals(hierarchy.order, values)
+    totals = _running_totals(hierarchy.order, values)
     means = (totals[high] - totals[low]) / pixels[:, None]
     inside, power = means[:, :-1], means[:, -1]
     determinant = np.maximum(rr * cc - rc**2, 1e-6)
@@ -77,12 +106,14 @@ def survey(
         area=area,
         perimeter=perimeter,
         on_frame=on_frame,
+        frame_share=on_frame / (2 * sum(values.shape[:2])),
         centre=np.column_stack([row, column]),
         hull=hull,
         ellipse=4 * np.pi * np.sqrt(determinant),
         elongation=major / np.sqrt(determinant),
         inside=inside,
         outside=outside,
+        gaps=(filled - inside * pixels[:, None]) / np.maximum(area - pixels, 1)[:, None],
         step=step,
         unevenness=unevenness,
         spread=np.sqrt(np.maximum(power - (inside**2).sum(1), 0)),
@@ -90,7 +121,7 @@ def survey(
 
 
 @kernel
-def running_totals(order: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _running_totals(order: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Sums of each channel, and of all squares, over the leaves before each position."""
     height, width, channels = values.shape
     totals = np.zeros((order.max() + 2, channels + 1))
@@ -103,6 +134,17 @@ def running_totals(order: np.ndarray, values: np.ndarray) -> np.ndarray:
         for k in range(channels + 1):
             totals[leaf, k] += totals[leaf - 1, k]
     return totals
+
+
+@kernel
+def _row_sums(values: np.ndarray) -> np.ndarray:
+    height, width, channels = values.shape
+    sums = np.zeros((height, width + 1, channels), np.float32)
+    for r in range(height):
+        for c in range(width):
+            for k in range(channels):
+                sums[r, c + 1, k] = sums[r, c, k] + values[r, c, k]
+    return sums
 
 
 @inlined
@@ -131,10 +173,12 @@ def _walk(
     firsts: np.ndarray,
     pixels: np.ndarray,
     values: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    sums: np.ndarray,
+) -> tuple[np.ndarray, ...]:
     height, width, channels = values.shape
     boxes, sizes = np.empty((len(lows), 4), np.int64), np.zeros((len(lows), 10))
     outside, step = np.zeros((len(lows), channels)), np.zeros((len(lows), channels))
+    filled = np.zeros((len(lows), channels))
     lefts, rights = np.full(height, -width - 1), np.full(height, -1)
     stack = np.empty(height, np.int64)
     for n in range(len(lows)):
@@ -154,6 +198,8 @@ def _walk(
                 sum_r, sum_rr = sum_r + out_c * x * y, sum_rr + out_c * x * (y * y + 1 / 12)
                 sum_c, sum_cc = sum_c + out_c * x * x / 2, sum_cc + out_c * x * x * x / 3
                 sum_rc += out_c * x * x * y / 2
+                for k in range(channels):
+                    filled[n, k] += out_c * sums[r, c + (out_c > 0), k]
                 bottom, left, right = max(bottom, r), min(left, c), max(right, c)
                 lefts[r], rights[r] = max(lefts[r], -c), max(rights[r], c + 1)
             if order[r + 1 + out_r, c + 1 + out_c] < 0:
@@ -194,4 +240,4 @@ def _walk(
         row[4], row[5], row[6] = np.sqrt(max(power / seen - slope, 0)), top + mean_r, start + mean_c
         row[7], row[9] = sum_rr / area - mean_r**2, sum_cc / area - mean_c**2
         row[8] = sum_rc / area - mean_r * mean_c
-    return boxes, sizes, outside, step
+    return boxes, sizes, outside, step, filled

@@ -1,0 +1,135 @@
+"""What each part contributes: the accuracy cases again, with one part left out.
+
+python benchmarks/ablation.py DATA [untrained | trained]
+"""
+
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import accuracy
+import numpy as np
+from common import training
+from peers import Product, grey
+from scipy import ndimage as ndi
+from scipy.cluster.vq import kmeans2
+
+import topotrace as tt
+from topotrace.methods.top import pool, proposals, ranking
+
+
+class Variant(Product):
+    def __init__(self, model=None, **options):
+        super().__init__()
+        self.model, self.options = model, options
+
+    def train(self, images, labels):
+        return self.model
+
+    def segment(self, image, model=None, count=None):
+        regions = tt.segment(image, model=model, count=count, **self.options)
+        return tt.to_labels(regions, image.shape[:2])
+
+    def candidates(self, image, most):
+        options = {name: value for name, value in self.options.items() if name != "max_steps"}
+        for region in tt.propose(image, **options)[:most]:
+            yield tt.to_labels([region], image.shape[:2]) > 0
+
+
+class KMeans(Product):
+    """The paper's baseline start: the pieces of two clusters of grey values."""
+
+    def pieces(self, image):
+        plane = ndi.gaussian_filter(grey(image), 1.5)
+        centres = kmeans2(plane.ravel()[::7], np.percentile(plane, [5, 99]), minit="matrix")[0]
+        bright = plane > centres.mean()
+        sides = sorted((bright, ~bright), key=np.count_nonzero)
+        return [
+            [r for r in tt.from_labels(ndi.label(side)[0], smooth=True) if r.area > 15]
+            for side in sides
+        ]
+
+    def segment(self, image, model=None, count=None):
+        return tt.to_labels(
+            tt.evolve(image, self.pieces(image)[0]).finish().regions, image.shape[:2]
+        )
+
+    def candidates(self, image, most):
+        fewer, more = self.pieces(image)
+        for region in sorted(fewer + more, key=lambda region: -region.area)[:most]:
+            yield tt.to_labels([region], image.shape[:2]) > 0
+
+
+def without(origin):
+    whole = pool.from_values
+    return patch.object(pool, "from_values", lambda *a: [x for x in whole(*a) if x[0] != origin])
+
+
+def first_choice_only():
+    whole = ranking.untrained
+    return patch.object(ranking, "untrained", lambda *a: whole(*a[:-1], lambda *_: []))
+
+
+def by_rank():
+    """With a steep enough worth, the best one always beats its rivals together."""
+    whole = ranking.untrained
+
+    def greedy(*arguments):
+        verdict = whole(*arguments)
+        return replace(verdict, worth=(verdict.score / verdict.score.max()) ** 40)
+
+    return patch.object(ranking, "untrained", greedy)
+
+
+def print_row(name, figures):
+    print(
+        f"| {name} | " + " | ".join(f"{figure.value:.2f}" for figure in figures) + " |", flush=True
+    )
+
+
+def untrained(data):
+    rows = {
+        "TopoTrace": (Variant(), nullcontext()),
+        "without level sets": (Variant(), without(pool.Origin.LEVEL_SETS)),
+        "without ridges": (Variant(), without(pool.Origin.RIDGES)),
+        "without necks": (Variant(), without(pool.Origin.NECKS)),
+        "without the background": (
+            Variant(),
+            patch.object(proposals, "flattened", lambda v: v - np.median(v, (0, 1))),
+        ),
+        "without the crowd": (Variant(), first_choice_only()),
+        "chosen greedily by rank": (Variant(), by_rank()),
+        "without BAC": (Variant(max_steps=0), nullcontext()),
+        "the paper's TOP+BAC at (3, 5, 5)": (
+            Variant(sigma_value=3, sigma_space=5, threshold=5, flat=True, paper_units=True),
+            nullcontext(),
+        ),
+        "k-means start, then BAC": (KMeans(), nullcontext()),
+    }
+    for name, (method, change) in rows.items():
+        with change:
+            print_row(name, [*accuracy.proposals(method, data), *accuracy.nuclei(method, data)])
+
+
+def trained(data):
+    cases = (accuracy.lesions, accuracy.neurons)
+    examples = [training(data / case.__name__) for case in cases]
+    whole = [tt.train(*pairs) for pairs in examples]
+    rows = {
+        "TopoTrace": whole,
+        "densities, no classifier": [tt.train(*pairs, learner="densities") for pairs in examples],
+        "without the learnt ranking": [replace(model, ranking=None) for model in whole],
+        "without the learnt edge": [replace(model, edge=0.0) for model in whole],
+        "without the shape prior": [replace(model, outline_prior=None) for model in whole],
+    }
+    for name, models in rows.items():
+        print_row(
+            name, [next(case(Variant(m), data)) for case, m in zip(cases, models, strict=True)]
+        )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[2:] or ("untrained", "trained"):
+        {"untrained": untrained, "trained": trained}[part](Path(sys.argv[1]))
