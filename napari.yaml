@@ -13,6 +13,21 @@ contributions:
     - id: topotrace.train
       title: Learn appearance and shape from examples
       python_name: topotrace.gui.widgets.train:TrainDock
+    - id: topotrace.batch
+      title: Run the recipe over a folder
+      python_name: topotrace.gui.widgets.batch:BatchDock
+    - id: topotrace.read_outlines
+      title: Open ImageJ ROIs or QuPath GeoJSON
+      python_name: topotrace.gui.file_plugins:outline_reader
+    - id: topotrace.read_project
+      title: Open a TopoTrace project
+      python_name: topotrace.gui.file_plugins:project_reader
+    - id: topotrace.write_shapes
+      title: Save shapes for ImageJ or QuPath
+      python_name: topotrace.gui.file_plugins:write_shapes
+    - id: topotrace.write_labels
+      title: Save labels as outlines for ImageJ or QuPath
+      python_name: topotrace.gui.file_plugins:write_labels
     - id: topotrace.blurred_donut
       title: Open the blurred donut
       python_name: topotrace.gui.sample_layers:blurred_donut
@@ -35,6 +50,22 @@ contributions:
       display_name: TopoCut
     - command: topotrace.train
       display_name: Train
+    - command: topotrace.batch
+      display_name: Batch
+  readers:
+    - command: topotrace.read_outlines
+      filename_patterns: ["*.geojson", "*.roi", "*.zip"]
+    - command: topotrace.read_project
+      filename_patterns: ["*.topotrace"]
+  writers:
+    - command: topotrace.write_shapes
+      display_name: QuPath or ImageJ outlines
+      layer_types: [shapes]
+      filename_extensions: [.geojson, .zip, .roi]
+    - command: topotrace.write_labels
+      display_name: QuPath or ImageJ outlines
+      layer_types: [labels]
+      filename_extensions: [.geojson, .zip]
   menus:
     napari/layers/segment:
       - command: topotrace.trace

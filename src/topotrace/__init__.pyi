@@ -7,12 +7,15 @@ from .errors import TopologyNotFound as TopologyNotFound
 from .errors import TopoTraceError as TopoTraceError
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model
+from .io.recipes import load_recipe as load_recipe
+from .io.recipes import save_recipe as save_recipe
 from .io.regions import read_regions as read_regions
 from .io.regions import write_regions as write_regions
 from .learning.model import Model as Model
 from .methods.top.proposals import propose as propose
 from .methods.topocut.solver import topocut as topocut
 from .metrics.evaluation import evaluate as evaluate
+from .metrics.measurements import Calibration as Calibration
 from .metrics.measurements import measure as measure
 from .parameters import Recipe as Recipe
 from .pipeline.cutting import cut as cut

@@ -120,6 +120,14 @@ class RefineSettings(Settings):
         slider=(0.5, 50),
         gt=0,
     )
+    reach: float | None = setting(
+        None,
+        "Furthest move",
+        "How many pixels a point may move. Automatic holds back only outlines that begin on a "
+        "weak edge, which would leak through its gaps.",
+        slider=(0.5, 200),
+        gt=0,
+    )
     pooled: bool = setting(
         False,
         "Pool the densities",
@@ -268,6 +276,16 @@ class TrainSettings(Settings):
     )
 
 
+class ExportSettings(Settings):
+    geojson: bool = setting(True, "GeoJSON, for QuPath", "Write <name>.geojson.")
+    labels: bool = setting(True, "Label image", "Write <name>.labels.tif.")
+    measurements: bool = setting(True, "Measurements", "Write <name>.measurements.csv.")
+    rois: bool = setting(True, "ROIs, for ImageJ", "Write <name>.rois.zip.")
+    overlay: bool = setting(True, "Picture of the outlines", "Write <name>.overlay.png.")
+    coco: bool = setting(False, "COCO (export only)", "Write <name>.coco.json.")
+    svg: bool = setting(False, "SVG (export only)", "Write <name>.svg.")
+
+
 class Recipe(Settings):
     """All the settings of one job."""
 
@@ -277,6 +295,7 @@ class Recipe(Settings):
     topology: TopologySettings = TopologySettings()
     cut: CutSettings = CutSettings()
     train: TrainSettings = TrainSettings()
+    export: ExportSettings = ExportSettings()
 
     def with_options(self, **options: Any) -> Self:
         """The recipe with settings changed by their own names, whichever step they belong to."""

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from topotrace.cli.options import command
+from topotrace.cli.options import ModelFile, RecipeFile, command, loaded
 from topotrace.errors import TopoTraceError
-from topotrace.parameters import CutSettings, Recipe, TopologySettings
+from topotrace.parameters import CutSettings, TopologySettings
 
 
 @command(TopologySettings, CutSettings)
@@ -28,7 +28,8 @@ def cut(
     any_pieces: Annotated[
         bool, typer.Option("--any-pieces", help="Do not bound the pieces.")
     ] = False,
-    model: Annotated[Path | None, typer.Option(help="A model from `topotrace train`.")] = None,
+    recipe: RecipeFile = None,
+    model: ModelFile = None,
     **options: Any,
 ) -> None:
     """Cut an object out, or repair a prediction, with a guaranteed topology."""
@@ -37,8 +38,8 @@ def cut(
     import topotrace
     from topotrace.curves.trace import as_labels
     from topotrace.imaging.picture import Picture
-    from topotrace.io.exports import export
-    from topotrace.io.images import read_image
+    from topotrace.io.exports import Outlined, export
+    from topotrace.io.images import read_array, read_image, read_labels
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.pipeline.cutting import cutting
     from topotrace.pipeline.repairing import as_probability, repairing
@@ -46,23 +47,28 @@ def cut(
 
     if not (seeds or box or probability or labels) or (probability and labels):
         raise TopoTraceError("Give --seeds or --box, or one of --probability and --labels.")
-    recipe = Recipe().with_options(**options, **({"components": None} if any_pieces else {}))
-    pixels = read_image(image)
+    settings, trained = loaded(
+        recipe, model, options | ({"components": None} if any_pieces else {})
+    )
+    pixels = read_array(image) if probability or labels else read_image(image)
     shape = pixels.shape if probability or labels else pixels.shape[:2]
-    marks = checked_seeds(read_image(seeds) if seeds else None, shape)
+    marks = checked_seeds(read_labels(seeds) if seeds else None, shape)
     if box:
         outside = np.ones(shape, bool)
         outside[..., max(box[0], 0) : box[2] + 1, max(box[1], 0) : box[3] + 1] = False
         marks = np.where(outside & (marks == 0), BACKGROUND, marks)
     if probability or labels:
         prediction = as_probability(pixels) if probability else as_labels(pixels)
-        result = finish(repairing(prediction, recipe, marks))
+        result = finish(repairing(prediction, settings, marks))
     else:
-        result = finish(
-            cutting(
-                Picture(pixels), recipe, marks, model=topotrace.load_model(model) if model else None
-            )
-        )
+        result = finish(cutting(Picture(pixels), settings, marks, model=trained))
     regions = topotrace.from_labels(result.labels, smooth=True)
-    export(out / image.stem, regions, shape, topotrace.measure(regions))
+    outlined = Outlined(
+        image.name,
+        shape,
+        regions,
+        topotrace.measure(regions),
+        lambda region, window: pixels[region.plane if region else ()][window],
+    )
+    export(out / image.stem, outlined, settings)
     typer.echo(f"{image}: {result}")

@@ -2,22 +2,45 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from topotrace.errors import TopoTraceError
-from topotrace.parameters import Settings
+from topotrace.parameters import Recipe, Settings
+
+if TYPE_CHECKING:
+    from topotrace.learning.model import Model
 
 Command = Callable[..., None]
+RecipeFile = Annotated[
+    Path | None, typer.Option(help="A recipe, from the Batch dock or an export.")
+]
+ModelFile = Annotated[Path | None, typer.Option(help="A model, from `train` or the Train dock.")]
 
 
-def command(*groups: type[Settings]) -> Callable[[Command], Command]:
+def loaded(
+    recipe: Path | None, model: Path | None, options: dict[str, Any]
+) -> "tuple[Recipe, Model | None]":
+    """Options given on the command line override the recipe's."""
+    import topotrace
+
+    settings = topotrace.load_recipe(recipe) if recipe else Recipe()
+    return settings.with_options(**options), topotrace.load_model(model) if model else None
+
+
+def command(*groups: type[Settings], omit: Sequence[str] = ()) -> Callable[[Command], Command]:
     """Add an option for each setting; those that are given arrive as `**options`."""
 
     def decorate(function: Command) -> Command:
-        fields = {name: field for group in groups for name, field in group.model_fields.items()}
+        fields = {
+            name: field
+            for group in groups
+            for name, field in group.model_fields.items()
+            if name not in omit
+        }
 
         @functools.wraps(function)
         def run(**arguments: Any) -> None:

@@ -5,29 +5,46 @@ from typing import Annotated, Any
 
 import typer
 
-from topotrace.cli.options import command
-from topotrace.errors import TopoTraceError
-from topotrace.parameters import ChoiceSettings, ProposeSettings, RefineSettings
+from topotrace.cli.options import ModelFile, RecipeFile, command, loaded
+from topotrace.parameters import ChoiceSettings, ExportSettings, ProposeSettings, RefineSettings
 
 
-@command(ProposeSettings, ChoiceSettings, RefineSettings)
+@command(
+    ProposeSettings,
+    ChoiceSettings,
+    RefineSettings,
+    ExportSettings,
+    omit=("geojson", "measurements"),
+)
 def segment(
-    images: Annotated[list[Path], typer.Argument(help="Image files.")],
+    images: Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
-    model: Annotated[Path | None, typer.Option(help="A model from `topotrace train`.")] = None,
+    recipe: RecipeFile = None,
+    model: ModelFile = None,
+    axes: Annotated[
+        str | None, typer.Option(help="The files' axes, such as CYX, where they do not say.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="By default, one for each core.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A dask cluster's address.")] = None,
     **options: Any,
 ) -> None:
-    """Outline the objects of images with no clicks."""
-    import topotrace
-    from topotrace.io.exports import export
-    from topotrace.io.images import read_image
+    """Outline the objects of images with no clicks. Run it again to resume."""
+    from topotrace.batch.job import Job
+    from topotrace.batch.results import Results
+    from topotrace.batch.run import inputs, run_batch
+    from topotrace.batch.runner import Runner
 
-    if len({path.stem.lower() for path in images}) < len(images):
-        raise TopoTraceError("Two images have the same stem, so their results would collide.")
-    for path in images:
-        image = read_image(path)
-        regions = topotrace.segment(
-            image, model=topotrace.load_model(model) if model else None, **options
-        )
-        export(out / path.stem, regions, image.shape[:2], topotrace.measure(regions, image))
-        typer.echo(f"{path}: {len(regions)} objects")
+    sources, failures = inputs(images), 0
+    job = Job(Results(out), *loaded(recipe, model, options), axes)
+    with Runner(workers, scheduler) as runner:
+        for number, report in enumerate(run_batch(sources, job, runner), 1):
+            failures += report.failed
+            words = f"failed: {report.words}" if report.failed else report.words
+            typer.echo(
+                f"[{number}/{len(sources)}] {report.source.name}: {words}", err=report.failed
+            )
+    if failures:
+        typer.echo(f"{failures} of {len(sources)} images failed.", err=True)
+        raise typer.Exit(1)

@@ -20,13 +20,17 @@ def to_labels(regions: Iterable[Region], shape: Sequence[int]) -> np.ndarray:
     its own plane. The type is uint16, or wider where the labels need it.
     """
     regions = numbered(regions)
-    largest = max((region.label or 0 for region in regions), default=0)
-    labels = np.zeros(tuple(shape), np.promote_types(np.min_scalar_type(largest), np.uint16))
+    labels = np.zeros(tuple(shape), label_type(regions))
     for region in reversed(regions):
         plane = labels if labels.ndim == 2 else plane_of(labels, region)
         window, mask = rasterise(region, plane.shape)
         plane[window][mask] = region.label
     return labels
+
+
+def label_type(regions: Iterable[Region]) -> np.dtype:
+    largest = max((region.label or 0 for region in regions), default=0)
+    return np.promote_types(np.min_scalar_type(largest), np.uint16)
 
 
 def plane_of(stack: np.ndarray, region: Region) -> np.ndarray:

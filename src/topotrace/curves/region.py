@@ -30,6 +30,8 @@ class Region:
         In a stack, the indices along the axes that the region does not lie in.
     axes : pair of int, optional
         In a stack, the two axes that it lies in, unless they are the last two.
+    name, category : str, optional
+        As given in ImageJ or QuPath, where the category is the class.
     """
 
     outline: np.ndarray
@@ -39,6 +41,8 @@ class Region:
     score: float | None = None
     plane: tuple[int, ...] = ()
     axes: tuple[int, int] | None = None
+    name: str | None = None
+    category: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outline", _as_ring(self.outline, "outline"))
@@ -89,6 +93,9 @@ class Region:
 
     def mapped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Region":
         return self.but(outline=move(self.outline), holes=[move(hole) for hole in self.holes])
+
+    def shifted(self, offset: Any) -> "Region":
+        return self.mapped(lambda ring: ring + offset) if np.any(offset) else self
 
     def shaped(self, polygon: shapely.Polygon) -> "Region":
         """The same object with another geometry."""

@@ -7,6 +7,7 @@ from napari.layers import Image, Layer
 from napari.viewer import ViewerModel
 
 from topotrace.gui.line_layer import LineLayer
+from topotrace.gui.marks import MarkLayers
 from topotrace.gui.overlay import ORANGE, SKY_BLUE, Overlay
 from topotrace.gui.planes import Plane, plane_in_view
 from topotrace.gui.region_layer import Edits, RegionLayer
@@ -32,6 +33,7 @@ class ImageView:
                 self.candidates.rest.lines,
             )
         }
+        self.marks = MarkLayers(self.overlay("strokes"), self.overlay("box"))
         self._picture: tuple[Plane, Picture] | None = None
         self._reading = threading.Lock()
         self.document.changed.connect(self._show)
@@ -43,6 +45,10 @@ class ImageView:
         image.events.data.connect(self._forget_picture)
         for name in _FOLLOWED:
             getattr(image.events, name).connect(self._follow_image)
+
+    @property
+    def has_work(self) -> bool:
+        return any(vars(self.document.work).values()) or self.marks.exist()
 
     def plane(self) -> Plane:
         return plane_in_view(self.viewer, self.image)

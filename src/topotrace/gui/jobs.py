@@ -53,7 +53,7 @@ class Lane:
     failed = Signal(str)
 
     def __init__(self, stoppable: bool = True) -> None:
-        self.stoppable = stoppable  # by the Stop button
+        self.stoppable = stoppable  # if not, it is a write, which even quitting waits for
         self._wanted: _Job | None = None
         self._running: tuple[_Job, threading.Thread] | None = None
         self._next_frame = 0.0
@@ -92,9 +92,16 @@ class Lane:
                 job.on_stop()
             self.busy_changed.emit()
 
+    def wait(self) -> None:
+        """Block until all that was asked for is done. For writes that must not be left behind."""
+        while self._running:
+            self._running[1].join()
+            self._poll()
+
     def close(self) -> None:
-        self.stop()
-        self._timer.stop()
+        if self.stoppable:
+            self.stop()
+            self._timer.stop()
 
     def _poll(self) -> None:
         if self._running:
@@ -106,7 +113,9 @@ class Lane:
             if job is self._wanted:
                 self._finish(job)
         if self._wanted and not self._running:
-            thread = threading.Thread(target=self._wanted.run, name="topotrace", daemon=True)
+            thread = threading.Thread(
+                target=self._wanted.run, name="topotrace", daemon=self.stoppable
+            )
             self._running = (self._wanted, thread)
             thread.start()
         if not self._running:

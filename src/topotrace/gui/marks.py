@@ -8,11 +8,11 @@ from napari.layers import Labels, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 from psygnal import Signal
 
+from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.raster import to_labels
-from topotrace.gui.image_view import ImageView
-from topotrace.gui.overlay import GREEN, ORANGE, PINK, SKY_BLUE, YELLOW
+from topotrace.curves.region import Region
+from topotrace.gui.overlay import GREEN, ORANGE, PINK, SKY_BLUE, YELLOW, Overlay
 from topotrace.gui.planes import Plane, data_shape
-from topotrace.gui.region_layer import regions_of
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.workspace.work import on_plane
 
@@ -23,13 +23,13 @@ _OBJECT_COLOURS = (GREEN, ORANGE, SKY_BLUE)
 class MarkLayers:
     changed = Signal()
 
-    def __init__(self, view: ImageView) -> None:
-        self.view = view
-        self._strokes, self._boxes = view.overlay("strokes"), view.overlay("box")
+    def __init__(self, strokes: Overlay, boxes: Overlay) -> None:
+        self._strokes, self._boxes = strokes, boxes
+        self.viewer, self.image = strokes.viewer, strokes.image
 
     def strokes(self) -> Labels:
         if self._strokes.layer is None:
-            shape = data_shape(self.view.image)
+            shape = data_shape(self.image)
             colours: dict[int | None, str] = {
                 label: _OBJECT_COLOURS[(label - OBJECT) % 3] for label in range(OBJECT, 32)
             }
@@ -41,20 +41,42 @@ class MarkLayers:
         return self._strokes.layer
 
     def brush(self, label: int) -> None:
-        layer = self.view.viewer.layers.selection.active = self.strokes()
+        layer = self.viewer.layers.selection.active = self.strokes()
         layer.visible, layer.mode = True, "paint" if label else "erase"
         layer.selected_label = label or layer.selected_label
 
-    def enclose(self, mode: str) -> None:
-        layer = self._boxes.layer
-        if layer is None:
+    def boxes(self) -> Shapes:
+        if self._boxes.layer is None:
             layer = self._boxes.ensure(
-                Shapes, ndim=self.view.image.ndim, edge_color=PINK, face_color="transparent"
+                Shapes, ndim=self.image.ndim, edge_color=PINK, face_color="transparent"
             )
             layer.current_edge_width = self._boxes.line_width()
             layer.events.data.connect(self._on_box)
-        self.view.viewer.layers.selection.active = layer
+        return self._boxes.layer
+
+    def enclose(self, mode: str) -> None:
+        layer = self.viewer.layers.selection.active = self.boxes()
         layer.visible, layer.mode = True, mode
+
+    def enclosures(self) -> tuple[Region, ...]:
+        boxes = self._boxes.layer
+        shapes = [] if boxes is None else zip(boxes.data, boxes.shape_type, strict=True)
+        return tuple(region for shape in shapes for region in from_vertices(*shape))
+
+    def marked_pixels(self) -> np.ndarray | None:
+        """A row for each: its indices, then its value."""
+        if self._strokes.layer is None:
+            return None
+        data = self._strokes.layer.data
+        marked = np.flatnonzero(data != 0)
+        return np.column_stack([*np.unravel_index(marked, data.shape), data.flat[marked]])
+
+    def restore(self, marked: np.ndarray | None, enclosures: tuple[Region, ...]) -> None:
+        if marked is not None and len(marked):
+            self.strokes().data[tuple(marked.T[:-1])] = marked[:, -1]
+            self.strokes().refresh()
+        if enclosures:
+            self.boxes().data = [(to_vertices(region), "polygon") for region in enclosures]
 
     def exist(self) -> bool:
         boxes = self._boxes.layer
@@ -62,11 +84,9 @@ class MarkLayers:
 
     def snapshot(self, plane: Plane) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
         """Copy the marks now; the function makes seeds and hole seeds of them in a worker."""
-        shape = [data_shape(self.view.image)[axis] for axis in plane.axes]
-        layer, boxes = self._strokes.layer, self._boxes.layer
+        shape = [data_shape(self.image)[axis] for axis in plane.axes]
+        layer, enclosures = self._strokes.layer, on_plane(self.enclosures(), plane.key)
         strokes = np.zeros(shape, np.uint8) if layer is None else plane.read(layer).copy()
-        shapes = [] if boxes is None else zip(boxes.data, boxes.shape_type, strict=True)
-        enclosures = on_plane([r for shape in shapes for r in regions_of(*shape)], plane.key)
 
         def seeds() -> tuple[np.ndarray, np.ndarray]:
             holes = strokes == HOLE

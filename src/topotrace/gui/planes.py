@@ -7,6 +7,7 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
+from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.colour import over_black
@@ -42,11 +43,11 @@ class Plane:
         full[:, self.axes], full[:, self.other_axes] = points, self.index
         return full
 
-    def read(self, layer: Layer) -> np.ndarray:
+    def read(self, layer: Layer, window: Window = np.s_[:, :]) -> np.ndarray:
         """The plane's pixels. This may be slow for a lazy array, so call it in a worker."""
         where: list[Any] = list(self.index)
-        for axis in self.axes:
-            where.insert(axis, slice(None))
+        for axis, span in zip(self.axes, window, strict=True):
+            where.insert(axis, span)
         pixels = np.asarray(full_data(layer)[tuple(where)])
         return over_black(pixels) if pixels.shape[2:] == (4,) else pixels
 

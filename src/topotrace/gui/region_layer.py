@@ -14,12 +14,12 @@ from napari.viewer import ViewerModel
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from topotrace.curves.paths import from_path, to_path
+from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.region import Region
+from topotrace.gui.file_plugins import REGIONS
 from topotrace.gui.line_layer import LineLayer
 from topotrace.gui.overflow import Overflow
 from topotrace.gui.overlay import YELLOW, Overlay
-from topotrace.gui.planes import Plane
 
 _SIMPLIFY = 0.15  # pixels; fewer vertices draw faster and are easier to drag
 _BATCH_SHAPES, _BATCH_VERTICES = 60, 4000  # added between two turns of the event loop
@@ -125,6 +125,7 @@ class RegionLayer(Overlay):
             self._timer.start(50)
             return
         self._in_gesture = False
+        layer.metadata[REGIONS] = self._all
         if self._unread:
             self._unread = False
             self.edited.emit(self._read_edits(layer))
@@ -149,7 +150,7 @@ class RegionLayer(Overlay):
         paths: list[np.ndarray] = []
         for region in regions[:_BATCH_SHAPES]:
             plain = region.shaped(shapely.simplify(region.polygon, _SIMPLIFY))
-            paths.append(Plane.of(region).embed(to_path(plain)).astype(np.float32))
+            paths.append(to_vertices(plain).astype(np.float32))
             self._shapes.append(_Shape(region, paths[-1].copy(), next(self._keys)))
             if sum(map(len, paths)) > _BATCH_VERTICES:
                 break
@@ -204,20 +205,11 @@ class RegionLayer(Overlay):
                 continue
             self._shapes.append(_Shape(None, path, 0))
             if shape and shape.region:
-                edits.reshaped[shape.region] = regions_of(_twins_moved(shape.path, path), kind)
+                edits.reshaped[shape.region] = from_vertices(_twins_moved(shape.path, path), kind)
             else:
-                edits.drawn.append(regions_of(path, kind))
+                edits.drawn.append(from_vertices(path, kind))
         edits.removed = [shape.region for shape in before.values() if shape.region]
         return edits
-
-
-def regions_of(path: np.ndarray, kind: str) -> list[Region]:
-    """The regions of one shape, on the plane that it was drawn in."""
-    path = np.asarray(path, float)
-    first, second = sorted(np.argsort(np.ptp(path, axis=0), kind="stable")[-2:].tolist())
-    index = np.round(np.delete(path[0], [first, second])).astype(int)
-    plane = Plane((first, second), tuple(index.tolist()))
-    return [plane.place(region) for region in from_path(path[:, plane.axes], kind)]
 
 
 def _twins_moved(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ class Session:
 
     changed = Signal()  # anything that a dock shows, or that decides what it can do
     view_added = Signal(ImageView)
+    view_closing = Signal(ImageView)
+    marks_changed = Signal()
     settings_changed = Signal(str)  # the name of the recipe's step, or "model"
     emptied = Signal()  # of layers, as when the window closes
     said = Signal(str)
@@ -51,7 +53,8 @@ class Session:
         self._tools: dict[Any, Any] = {}
         self._lanes: list[Lane] = []
         self.run = self.lane()  # the one job that changes regions
-        self.compiling = self.lane(stoppable=False)
+        self.compiling = Lane()
+        self.compiling.busy_changed.connect(self.changed)
         self._warm = False
         self._timers: list[QTimer] = []
         self._moved = self.timer(self._fit_to_view)
@@ -102,7 +105,7 @@ class Session:
 
     @property
     def busy(self) -> bool:
-        return any(lane.busy for lane in self._lanes)
+        return any(lane.busy for lane in (*self._lanes, self.compiling))
 
     @property
     def users_layers(self) -> list[Layer]:
@@ -144,6 +147,7 @@ class Session:
         if image is not None and image not in self.views:
             self.views[image] = view = ImageView(self.viewer, image)
             view.document.selection_changed.connect(self.changed)
+            view.marks.changed.connect(self.marks_changed)
             self.view_added.emit(view)
         self.view = None if image is None else self.views[image]
         self.changed.emit()
@@ -152,6 +156,16 @@ class Session:
         if settings != getattr(self.recipe, step):
             self.recipe = self.recipe.model_copy(update={step: settings})
             self.settings_changed.emit(step)
+
+    def close_view(self, view: ImageView) -> None:
+        """Remove an image and our layers on it."""
+        for layer in (view.image, *(overlay.layer for overlay in view.overlays.values())):
+            if layer is not None and layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        for step, settings in recipe:
+            self.set_settings(step, settings)
 
     def set_model(self, model: Model | None) -> None:
         self.model = model
@@ -183,6 +197,7 @@ class Session:
             release_vertex_attributes()
         if event is not None and event.type == "removed" and event.value in self.views:
             self.stop()
+            self.view_closing.emit(self.views[event.value])
             self.views.pop(event.value).close()
         if not self.viewer.layers:  # perhaps the window is closing: leave no timer running
             for timer in self._timers:

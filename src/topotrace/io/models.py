@@ -1,5 +1,7 @@
 """Model files."""
 
+import hashlib
+import json
 from dataclasses import fields, is_dataclass
 from typing import Any, get_args, get_type_hints
 
@@ -23,6 +25,15 @@ def load_model(path: PathLike) -> Model:
     with reading(path) as source:
         facts, arrays = read_archive(source, "model", FORMAT)
         return unpacked(Model, facts, arrays)
+
+
+def digest(model: Model) -> str:
+    """Names a model by its contents, in the records of what it made."""
+    arrays: dict[str, np.ndarray] = {}
+    content = hashlib.sha256(json.dumps(packed(model, arrays, "model")).encode())
+    for array in arrays.values():
+        content.update(array.tobytes())
+    return content.hexdigest()[:16]
 
 
 def packed(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:

@@ -10,13 +10,23 @@ from topotrace.metrics.measurements import Row
 
 def as_text(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@", "'"))
     return f"'{value}" if risky else value
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
+def from_text(cell: str) -> str:
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row)) or ["id"]
+
+
+def write_table(
+    path: Path, columns: Sequence[str], rows: Iterable[Row], encoding: str = "utf-8-sig"
+) -> None:
     # The byte order mark is how Excel knows that µ and accents are UTF-8.
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
+    with path.open("w", newline="", encoding=encoding) as file:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
         writer.writerows({name: as_text(value) for name, value in row.items()} for row in rows)

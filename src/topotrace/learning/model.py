@@ -1,6 +1,7 @@
 """What training learns."""
 
 from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -38,6 +39,13 @@ class Model:
 
     def __str__(self) -> str:
         return f"{self.objects} objects in {self.images} {_kind(self.channels)} image(s)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers get the model without what it has cached."""
+        return {name: value for name, value in vars(self).items() if name != "_evidence"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _evidence=WeakKeyDictionary())
 
     def thickness_in(self, picture: Picture) -> float:
         """An object that fills the frame scales with it; smaller ones keep their size in pixels."""

@@ -46,6 +46,8 @@ def _row(pieces: Sequence[Region], image: np.ndarray | None, calibration: Calibr
     centre = shapely.GeometryCollection([piece.polygon for piece in pieces]).centroid
     row: Row = {
         "id": first.label,
+        "name": first.name,
+        "class": first.category,
         "plane": " ".join(map(str, first.plane)),
         "area": sum(map(calibration.area, pieces)),
         "perimeter": sum(map(calibration.perimeter, pieces)),

@@ -13,13 +13,14 @@ class Document:
     """The truth that layers and tables show. Decisions are undoable; proposals come and go."""
 
     changed = Signal()
+    edited = Signal()  # by the user, as opposed to a new proposal
     selection_changed = Signal()
 
     def __init__(self) -> None:
         self.work = Work()
         self.candidates: list[Region] = []
         self.selection: list[Region] = []
-        self._proposed: list[Region] = []
+        self.proposed: tuple[Region, ...] = ()
         self._past: list[Work] = []
         self._future: list[Work] = []
 
@@ -42,6 +43,11 @@ class Document:
             self._future.clear()
         self._show(work)
 
+    def load(self, work: Work) -> None:
+        """Start from work that is already in a file."""
+        self.work = work
+        self._show(work)
+
     def undo(self) -> None:
         if self._past:
             self._future.append(self.work)
@@ -53,7 +59,7 @@ class Document:
             self._show(self._future.pop())
 
     def propose(self, regions: Sequence[Region]) -> None:
-        self._proposed = list(regions)
+        self.proposed = tuple(regions)
         self._show(self.work)
 
     def select(self, regions: Sequence[Region]) -> None:
@@ -69,9 +75,11 @@ class Document:
         return regions[min(near)[2]] if near else None
 
     def _show(self, work: Work) -> None:
-        self.work = work
-        self.candidates = [*work.kept, *work.undecided(self._proposed)]
+        is_edit, self.work = vars(work) != vars(self.work), work
+        self.candidates = [*work.kept, *work.undecided(self.proposed)]
         present = set(self.regions)
         self.selection = [region for region in self.selection if region in present]
         self.changed.emit()
+        if is_edit:
+            self.edited.emit()
         self.selection_changed.emit()

@@ -61,19 +61,15 @@ class Cutting:
         self.prediction: Layer | None = None
         self._subject: _Subject | None = None
         self._running = False
-        self._marks: dict[ImageView, MarkLayers] = {}
         self._edits: tuple[_Subject, np.ndarray] | None = None
         self._soon, self._later = session.timer(self._cut_again), session.timer(self._show_edits)
         session.settings_changed.connect(self._on_settings)
         session.emptied.connect(self.close)
+        session.marks_changed.connect(self._on_marks)
 
     @property
     def marks(self) -> MarkLayers:
-        view = self.session.here()[0]
-        if view not in self._marks:
-            self._marks[view] = MarkLayers(view)
-            self._marks[view].changed.connect(self._on_marks)
-        return self._marks[view]
+        return self.session.here()[0].marks
 
     def subject(self) -> _Subject:
         view, plane = self.session.here()
@@ -113,7 +109,7 @@ class Cutting:
             repairs.visible = False
 
     def close(self) -> None:
-        self._subject, self._marks = None, {}
+        self._subject = None
         self.flow.close()
 
     def _reader(self, layer: Layer | None) -> Callable[[], np.ndarray]:

@@ -1,20 +1,25 @@
-"""Step 5: Export."""
+"""Step 5: Export, and importing outlines from other programs."""
 
 from pathlib import Path
 
 import numpy as np
 from napari.layers import Labels
 
-from topotrace.curves.raster import to_labels
+from topotrace.curves.raster import Window, to_labels
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.overlay import undisturbed
 from topotrace.gui.planes import Plane, calibration, data_shape, placement
 from topotrace.gui.session import Session
-from topotrace.io.exports import export
+from topotrace.gui.sheets import source_of
+from topotrace.gui.tools.saving import Saving
+from topotrace.gui.tools.targets import with_free_labels
+from topotrace.io.exports import Outlined, export
+from topotrace.io.models import digest
+from topotrace.io.regions import read_found
 from topotrace.metrics.measurements import measure
-from topotrace.workspace.work import on_plane
+from topotrace.workspace.work import Work, on_plane
 
 
 class Exporting:
@@ -30,29 +35,43 @@ class Exporting:
         return view, view.document.work.accepted
 
     def suggested_stem(self) -> Path:
-        image = self.accepted()[0].image
-        source = image.source.path
-        return (
-            Path(source).with_suffix("") if source else Path.home() / image.name.replace("/", "-")
-        )
+        if self.session.view is None:
+            return Path.home() / "untitled"
+        image = self.session.view.image
+        source = source_of(image)
+        return source.with_suffix("") if source else Path.home() / image.name.replace("/", "-")
 
     def export(self, stem: Path) -> None:
         view, regions = self.accepted()
-        image = view.image
+        image, work, recipe, model = (
+            view.image,
+            view.document.work,
+            self.session.recipe,
+            self.session.model,
+        )
         planes = {plane: calibration(image, plane) for plane in set(map(Plane.of, regions))}
 
-        def work() -> list[Path]:
+        def read(region: Region | None, window: Window) -> np.ndarray:
+            return Plane.of(region or regions[0]).read(image, window)
+
+        def write() -> list[Path]:
             rows = [
                 row
                 for plane in sorted(planes, key=lambda plane: plane.index)
                 for row in measure(on_plane(regions, plane.key), plane.read(image), planes[plane])
             ]
-            return export(stem, regions, data_shape(image), rows)
+            outlined = Outlined(
+                (source_of(image) or Path(image.name)).name, data_shape(image), regions, rows, read
+            )
+            return export(stem, outlined, recipe, model=model and digest(model))
 
         def done(paths: list[Path]) -> None:
-            self.session.said.emit(f"Wrote {', '.join(path.name for path in paths)}.")
+            if recipe.export.geojson or recipe.export.rois:
+                self.session.tool(Saving).mark_safe(view, work)
+            endings = ", ".join(path.name.removeprefix(stem.name) for path in paths)
+            self.session.said.emit(f"Wrote {stem.name}{endings}.")
 
-        self.lane.start(work, done)
+        self.lane.start(write, done)
 
     def to_layer(self) -> None:
         """A new layer each time: the user may have painted in the last one."""
@@ -65,3 +84,28 @@ class Exporting:
                 self.session.viewer.add_layer(layer)
 
         self.lane.start(lambda: to_labels(regions, shape), done)
+
+    def import_regions(self, path: Path) -> None:
+        """Accept a file's outlines. Those that name no plane go on the one in view."""
+        view, plane = self.session.here()
+        before = view.document.work
+
+        def read() -> tuple[list[list[Region]], Work, int]:
+            found = read_found(path)
+            regions = [
+                r if len(r.plane) == len(plane.index) else plane.place(r) for r in found.regions()
+            ]
+            objects = with_free_labels([[r] for r in regions], {r.label for r in before.accepted})
+            return objects, before.accept(objects), found.skipped
+
+        def done(result: tuple[list[list[Region]], Work, int]) -> None:
+            objects, work, skipped = result
+            now = view.document.work
+            view.document.commit(work if now is before else now.accept(objects))
+            count = len({r.label for r in work.accepted}) - len({r.label for r in before.accepted})
+            words = f"Imported {count} of {len(objects)} objects; overlaps are clipped."
+            self.session.said.emit(
+                f"{words} Skipped {skipped} without an area." if skipped else words
+            )
+
+        self.session.run.start(read, done)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from napari.layers import Labels, Layer, Shapes
 
+from topotrace.curves.paths import from_vertices
 from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.planes import Plane, plane_in_view, plane_map
-from topotrace.gui.region_layer import regions_of
 from topotrace.gui.session import Session
 from topotrace.workspace.work import Work, on_plane
 
@@ -89,7 +89,7 @@ def layer_targets(session: Session, layer: Layer) -> Targets:
 
     def load() -> list[Region]:
         if isinstance(layer, Shapes):
-            regions = [region for shape in shapes for region in regions_of(*shape)]
+            regions = [region for shape in shapes for region in from_vertices(*shape)]
         else:
             regions = from_labels(own.read(layer), smooth=True)
         return [

@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session import Session
 from topotrace.gui.tools.reviewing import Reviewing
+from topotrace.gui.tools.saving import Saving
 from topotrace.gui.widgets.progress import Progress
 
 
@@ -124,6 +125,14 @@ class Dock(QWidget):
         layout.addWidget(self.progress)
         layout.addWidget(self.status)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.saving, self.offer = self.session.tool(Saving), note()
+        self.recovery = row(
+            self.offer,
+            self.button("Restore", "Open that work again.", self.saving.recover),
+            self.button("Discard", "Delete that work for good.", self.saving.discard),
+        )
+        self.recovery.layout().setStretch(0, 1)
+        layout.insertWidget(0, self.recovery)
         self._stale = QTimer(self)
         self._stale.setSingleShot(True)
         self._stale.timeout.connect(self.refresh)
@@ -165,6 +174,8 @@ class Dock(QWidget):
             self.image.setCurrentIndex(session.images.index(session.view.image))
         for button in self.buttons.values():
             button.refresh()
+        self.offer.setText(self.saving.offer())
+        self.recovery.setVisible(bool(self.offer.text()))
         self.progress.set_share(max(self.progress.share, 0.05) if session.busy else 0)
 
     def sizeHint(self) -> QSize:

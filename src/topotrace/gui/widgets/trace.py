@@ -13,7 +13,10 @@ from topotrace.gui.widgets.dock import Dock, Fold, row
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
 from topotrace.gui.widgets.table import RegionTable
-from topotrace.parameters import ChoiceSettings
+from topotrace.parameters import ChoiceSettings, ExportSettings
+from topotrace.workspace.project import SUFFIX
+
+_PROJECTS = f"TopoTrace projects (*{SUFFIX})"
 
 
 class TraceDock(Dock):
@@ -86,7 +89,9 @@ class TraceDock(Dock):
         self.energy = EnergyPlot()
         self.energy.hide()
         self.refining.energies_changed.connect(self.energy.show_energies)
-        more = Form(self.session, "refine", ["bandwidth", "pooled", "tolerance", "max_steps"])
+        more = Form(
+            self.session, "refine", ["reach", "bandwidth", "pooled", "tolerance", "max_steps"]
+        )
         refine = self.button("Refine", tip, self.refining.refine, self.refining.targets)
         self.add(
             row(refine, self.stop_button()),
@@ -97,13 +102,24 @@ class TraceDock(Dock):
         )
 
     def _add_exporting(self) -> None:
+        exporting, saving, button = self.exporting, self.saving, self.button
         files = "Write the accepted regions as outlines, a label image and measurements."
         layer = "Add the accepted regions as a Labels layer."
+        outlines = "Accept the outlines of an ImageJ, QuPath or napari file, or of a label image."
         self.add(
             row(
-                self.button("Export", files, self._export, self.exporting.accepted),
-                self.button("To labels", layer, self.exporting.to_layer, self.exporting.accepted),
-            )
+                button("Export", files, self._export, exporting.accepted),
+                button("Save", "Save all work as a project.", self._save, saving.savable),
+                button("Open", "Open a project.", self._open),
+            ),
+            Fold(
+                "More on files",
+                Form(self.session, "export", list(ExportSettings.model_fields)),
+                row(
+                    button("To labels", layer, exporting.to_layer, exporting.accepted),
+                    button("Import", outlines, self._import, self.session.here),
+                ),
+            ),
         )
 
     def refresh(self) -> None:
@@ -124,3 +140,18 @@ class TraceDock(Dock):
         name, _ = QFileDialog.getSaveFileName(self, "Export", suggestion, "Outlines (*.geojson)")
         if name:
             self.exporting.export(Path(name.removesuffix(".geojson")))
+
+    def _import(self) -> None:
+        kinds = "Outlines (*.geojson *.zip *.roi *.csv *.tif *.tiff *.png)"
+        folder = str(self.exporting.suggested_stem().parent)
+        if name := QFileDialog.getOpenFileName(self, "Import outlines", folder, kinds)[0]:
+            self.exporting.import_regions(Path(name))
+
+    def _save(self) -> None:
+        suggestion = str(self.saving.project or f"{self.exporting.suggested_stem()}{SUFFIX}")
+        if name := QFileDialog.getSaveFileName(self, "Save the project", suggestion, _PROJECTS)[0]:
+            self.saving.save(Path(name.removesuffix(SUFFIX) + SUFFIX))
+
+    def _open(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Open a project", "", _PROJECTS)[0]:
+            self.saving.open(Path(name))

@@ -59,7 +59,7 @@ class Descent:
 
     def steer(self, settings: RefineSettings, weights: dict[str, np.ndarray]) -> None:
         """New weights wake every outline."""
-        self.forces.moving[:], self._rounds = True, 0
+        self.forces.moving[:], self.forces.leash[:], self._rounds = True, np.inf, 0
         for name in ("lambda_image", "lambda_smooth", "lambda_prior"):
             weight = weights.get(name, getattr(settings, name))
             getattr(self.forces, name)[:] = self._agreement if weight is None else weight
@@ -71,8 +71,10 @@ class Descent:
         if not self._trained:
             bandwidth = settings.bandwidth or 0.0
             estimate_densities(self.mesh, forces, self._first_ring, bandwidth, settings.pooled)
-            if self.step == 0:
+            if self.step == 0 or np.isfinite(forces.leash[forces.moving]).any():
                 self._tether()
+        if settings.reach is not None:
+            forces.leash[:] = settings.reach
         held = np.zeros(len(self.rings), bool)
         for ring, prior in self._priors.items():
             region = self.mesh.rings[ring, meshes.REGION]
@@ -90,7 +92,10 @@ class Descent:
     def _tether(self) -> None:
         """An outline that begins on a weak edge would pour through the first gap in it."""
         on_edge, strength = clarity(self.mesh, self.forces).T
-        doubtful = (on_edge > 0.35) & (strength < 2)
+        doubtful = (
+            (on_edge > 0.35) & (strength < 2) & (self.step == 0) & (self.forces.lambda_image > 0)
+        )
+        self.forces.leash[strength > 2.4] = np.inf
         self.forces.leash[doubtful] = np.maximum(self.forces.band[doubtful, 0] / 2, 1.5)
 
     def _attach(

@@ -140,7 +140,7 @@ def log_ratios(forces: Forces, region: int, points: np.ndarray) -> np.ndarray:
 
 @kernel
 def clarity(mesh: Mesh, forces: Forces) -> np.ndarray:
-    """By region: the share of the outline that lies on an edge, and the mean log ratio beside it."""
+    """By region: the share of its outline that is on an edge, and the log ratio beside it."""
     points, links, totals = mesh.points, mesh.links, np.zeros((len(forces.moving), 3))
     for v in range(len(points)):
         region = mesh.rings[links[v, RING], REGION]

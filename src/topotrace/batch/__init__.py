@@ -1,0 +1,1 @@
+"""Running a recipe over many images, resumably."""

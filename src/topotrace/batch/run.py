@@ -1,0 +1,52 @@
+"""A whole batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from topotrace.batch.job import Job
+from topotrace.batch.runner import Runner
+from topotrace.errors import TopoTraceError
+from topotrace.io.exports import ENDINGS
+from topotrace.io.images import image_files
+
+
+@dataclass(frozen=True)
+class Report:
+    source: Path
+    words: str
+    failed: bool = False
+
+
+def inputs(paths: Sequence[Path]) -> list[Path]:
+    """The files given and the images directly in the folders given, once each, less our outputs."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        is_folder = path.is_dir() and path.suffix.lower() != ".zarr"
+        for file in image_files(path) if is_folder else [path]:
+            if not file.name.endswith((ENDINGS["labels"], ENDINGS["overlay"])):
+                found.setdefault(file.resolve(), file.absolute())
+    if not found:
+        raise TopoTraceError(f"No images were found in {', '.join(map(str, paths))}.")
+    return list(found.values())
+
+
+def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Report]:
+    """Yield a report for each image as it finishes. The table is written even after Ctrl-C."""
+    results, tasks = job.results, []
+    try:
+        for source, stem in results.assign_stems(sources).items():
+            record = results.record(stem)
+            if record and results.is_done(stem, job.fingerprint(source)):
+                why = "corrected by hand" if record.corrected else "already done"
+                yield Report(source, f"{record.objects} objects, {why}")
+            else:
+                tasks.append((source, stem))
+        for (source, stem), outcome in runner.map(job.whole, tasks):
+            if isinstance(outcome, Exception):
+                results.forget(stem)  # what other settings made must not pass for this run's
+                yield Report(source, str(outcome) or type(outcome).__name__, failed=True)
+            else:
+                yield Report(source, f"{outcome} objects")
+    finally:
+        results.write_table()

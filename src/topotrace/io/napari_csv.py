@@ -1,0 +1,67 @@
+"""napari's CSV of shapes. It ignores the columns that we add for ids and names."""
+
+import csv
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from topotrace.curves.paths import from_vertices, to_vertices
+from topotrace.curves.region import Region
+from topotrace.io.objects import Found, objects_of
+from topotrace.io.tables import from_text, write_table
+
+
+def write_shapes_csv(path: Path, regions: Sequence[Region], provenance: Any) -> None:
+    pieces = [piece for pieces in objects_of(regions) for piece in pieces]
+    axes = [f"axis-{axis}" for axis in range(2 + max((len(p.plane) for p in pieces), default=0))]
+    rows = (
+        {"index": index, "shape-type": "polygon", "vertex-index": number}
+        | dict(zip(axes, vertex, strict=True))
+        | {"id": piece.label, "name": piece.name, "class": piece.category}
+        for index, piece in enumerate(pieces)
+        for number, vertex in enumerate(to_vertices(piece).tolist())
+    )
+    columns = ["index", "shape-type", "vertex-index", *axes, "id", "name", "class"]
+    write_table(path, columns, rows, encoding="utf-8")  # napari cannot skip a byte order mark
+
+
+def read_shapes_csv(path: Path) -> Found:
+    found = Found()
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        header = file.readline()
+        # A spreadsheet in a language with decimal commas saves with semicolons.
+        separator = max(",;\t", key=header.count)
+        columns = [
+            name.strip().lower() for name in next(csv.reader([header], delimiter=separator), [])
+        ]
+        axes = sorted(name for name in columns if name.startswith("axis-"))
+        if len(axes) < 2 or not {"index", "shape-type"} <= set(columns):
+            raise ValueError(
+                "its first line must name napari's columns index, shape-type, axis-0 and axis-1"
+            )
+        lines = [cells for cells in csv.reader(file, delimiter=separator) if "".join(cells).strip()]
+    if wrong := next((cells for cells in lines if len(cells) != len(columns)), None):
+        raise ValueError(f"the row {separator.join(wrong)!r} does not have {len(columns)} cells")
+    rows = [dict(zip(columns, cells, strict=True)) for cells in lines]
+    rows.sort(key=lambda row: (float(row["index"]), float(row.get("vertex-index", 0))))
+    for _, group in groupby(rows, lambda row: float(row["index"])):
+        first, *_ = shape = list(group)
+        vertices = np.array(
+            [[row[axis].replace(",", ".") for axis in axes] for row in shape], float
+        )
+        kind = first["shape-type"].strip().lower()
+        if (
+            kind not in ("polygon", "rectangle", "ellipse", "line", "path")
+            or not np.isfinite(vertices).all()
+        ):
+            raise ValueError(f"shape {first['index']} is a {kind!r} or has a missing coordinate")
+        found.add(
+            [] if kind == "path" else from_vertices(vertices, kind),
+            label=float(first["id"]) if first.get("id") else None,
+            name=from_text(first.get("name", "")) or None,
+            category=from_text(first.get("class", "")) or None,
+        )
+    return found
