@@ -40,6 +40,14 @@ def discs(noise=0.03, shape=(160, 180)):
     return ndi.gaussian_filter(image, 1) + np.random.default_rng(0).normal(0, noise, shape)
 
 
+def drifting_ring(count=7, gone_from=99):
+    """A ring that moves and grows, and its masks."""
+    places = [((50 + 3 * z, 45 + 4 * z), 22 * 1.05**z) for z in range(count)]
+    masks = np.array([disc((120, 130), c, r) - disc((120, 130), c, 0.6 * r) for c, r in places])
+    masks[gone_from:] = 0
+    return masks + np.random.default_rng(0).normal(0, 0.08, masks.shape), masks > 0.5
+
+
 def smooth_noise(rng, shape, size):
     noise = ndi.gaussian_filter(rng.standard_normal(shape), size)
     return noise / (noise.std() or 1)

@@ -19,6 +19,7 @@ from .metrics.measurements import Calibration as Calibration
 from .metrics.measurements import measure as measure
 from .parameters import Recipe as Recipe
 from .pipeline.cutting import cut as cut
+from .pipeline.propagation import propagate as propagate
 from .pipeline.refinement import evolve as evolve
 from .pipeline.refinement import refine as refine
 from .pipeline.repairing import repair as repair

@@ -207,6 +207,9 @@ class TopologySettings(Settings):
     holes: int | None = setting(
         None, "Holes", "The most holes that an object may have.", unset="any", slider=(0, 20), ge=0
     )
+    tunnels: int | None = setting(
+        None, "Tunnels", "In 3D, 0 forbids tunnels.", slider=(0, 1), unset="any", ge=0, le=0
+    )
     exact: bool = setting(False, "Exactly so many", "Make the counts exact, not upper bounds.")
     min_size: int = setting(
         9,

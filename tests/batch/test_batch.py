@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
+import zarr
 from scenes import discs
 from typer.testing import CliRunner
 
@@ -83,3 +84,27 @@ def test_a_dask_cluster_gives_the_same(tmp_path):
     assert result.exit_code == 0, result.output
     expected = tt.to_labels(tt.segment(IMAGE), IMAGE.shape)
     assert np.array_equal(tifffile.imread(tmp_path / "out/a.labels.tif"), expected)
+
+
+def test_tiles_give_each_object_once_and_whole_and_stacks_go_plane_by_plane(tmp_path):
+    field = np.tile(IMAGE, (3, 3))
+    tifffile.imwrite(tmp_path / "field.tif", field, tile=(64, 64), compression="zlib")
+    zarr.save_array(tmp_path / "chunks.zarr", field)
+    tifffile.imwrite(
+        tmp_path / "stack.tif",
+        np.stack([IMAGE, IMAGE[::-1]]),
+        imagej=True,
+        metadata={"axes": "ZYX"},
+    )
+    assert segment(tmp_path, "--out", tmp_path / "out", "--tile", 128).exit_code == 0
+    whole = tt.to_labels(tt.segment(field), field.shape)
+    for name in ("field", "chunks"):
+        scores = tt.evaluate(tifffile.imread(tmp_path / f"out/{name}.labels.tif"), whole)
+        assert scores["f1"] == 1 and scores["dice"] > 0.99
+    stack = tifffile.imread(tmp_path / "out/stack.labels.tif")
+    assert [np.unique(plane)[1:].tolist() for plane in stack] == [[1, 2, 3, 4], [5, 6, 7, 8]]
+    row = next(
+        row for row in table(tmp_path / "out") if row["image"] == "field" and row["id"] == "30"
+    )
+    centre = tuple(round(float(row[f"centre_{axis}"])) for axis in ("row", "column"))
+    assert tifffile.imread(tmp_path / "out/field.labels.tif")[centre] == 30

@@ -31,10 +31,11 @@ class Job:
     recipe: Recipe
     model: Model | None = None
     axes: str | None = None
+    tile: int = 2048  # a plane is tiled if it has more than four tiles' pixels
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        return {"model": self.model and digest(self.model), "axes": self.axes}
+        return {"model": self.model and digest(self.model), "axes": self.axes, "tile": self.tile}
 
     def fingerprint(self, source: Path) -> str:
         files = sorted(source.rglob("*")) if source.is_dir() else [source]
@@ -42,10 +43,12 @@ class Job:
         record = [provenance(self.recipe, **self.facts), stamps]
         return hashlib.sha256(json.dumps(record).encode()).hexdigest()
 
-    def whole(self, task: tuple[Path, str]) -> int:
-        """Segment an image plane by plane, write its results, and count its objects."""
+    def whole(self, task: tuple[Path, str]) -> int | None:
+        """Segment an image plane by plane, write its results and count them; None if too large."""
         source, stem = task
         fingerprint, image = self.fingerprint(source), open_image(source, self.axes)
+        if image.shape[-2] * image.shape[-1] > 4 * self.tile**2:
+            return None
         regions: list[Region] = []
         rows: list[Row] = []
         for index in np.ndindex(image.shape[:-2]):

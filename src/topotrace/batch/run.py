@@ -6,9 +6,10 @@ from pathlib import Path
 
 from topotrace.batch.job import Job
 from topotrace.batch.runner import Runner
+from topotrace.batch.tiles import segment_tiled
 from topotrace.errors import TopoTraceError
 from topotrace.io.exports import ENDINGS
-from topotrace.io.images import image_files
+from topotrace.io.images import image_files, open_image
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Rep
                 yield Report(source, f"{record.objects} objects, {why}")
             else:
                 tasks.append((source, stem))
-        for (source, stem), outcome in runner.map(job.whole, tasks):
+        for (source, stem), outcome in _outcomes(tasks, job, runner):
             if isinstance(outcome, Exception):
                 results.forget(stem)  # what other settings made must not pass for this run's
                 yield Report(source, str(outcome) or type(outcome).__name__, failed=True)
@@ -50,3 +51,24 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Rep
                 yield Report(source, f"{outcome} objects")
     finally:
         results.write_table()
+
+
+def _outcomes(
+    tasks: Sequence[tuple[Path, str]], job: Job, runner: Runner
+) -> Iterator[tuple[tuple[Path, str], int | Exception]]:
+    """Small images take a worker each; then each large one takes them all."""
+    large = []
+    for task, outcome in runner.map(job.whole, tasks):
+        if outcome is None:
+            large.append(task)
+        else:
+            yield task, outcome
+    for source, stem in large:
+        try:
+            fingerprint, image = job.fingerprint(source), open_image(source, job.axes)
+            outcome = job.save(
+                source, stem, image, *segment_tiled(source, image, job, runner), fingerprint
+            )
+        except Exception as error:
+            outcome = error
+        yield (source, stem), outcome

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from topotrace.cli.options import ModelFile, RecipeFile, command, loaded
+from topotrace.cli.options import Axes, ModelFile, RecipeFile, command, loaded
 from topotrace.errors import TopoTraceError
 from topotrace.parameters import CutSettings, TopologySettings
 
@@ -28,6 +28,10 @@ def cut(
     any_pieces: Annotated[
         bool, typer.Option("--any-pieces", help="Do not bound the pieces.")
     ] = False,
+    axes: Axes = None,
+    spacing: Annotated[
+        tuple[float, float, float] | None, typer.Option(help="A voxel's size along Z, Y and X.")
+    ] = None,
     recipe: RecipeFile = None,
     model: ModelFile = None,
     **options: Any,
@@ -39,10 +43,11 @@ def cut(
     from topotrace.curves.trace import as_labels
     from topotrace.imaging.picture import Picture
     from topotrace.io.exports import Outlined, export
-    from topotrace.io.images import read_array, read_image, read_labels
+    from topotrace.io.images import open_image, read_array, read_labels
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.pipeline.cutting import cutting
     from topotrace.pipeline.repairing import as_probability, repairing
+    from topotrace.pipeline.volumes import cutting_volume
     from topotrace.rounds import finish
 
     if not (seeds or box or probability or labels) or (probability and labels):
@@ -50,8 +55,13 @@ def cut(
     settings, trained = loaded(
         recipe, model, options | ({"components": None} if any_pieces else {})
     )
-    pixels = read_array(image) if probability or labels else read_image(image)
-    shape = pixels.shape if probability or labels else pixels.shape[:2]
+    if probability or labels:
+        pixels, calibration = read_array(image), topotrace.Calibration()
+        shape = pixels.shape
+    else:
+        opened = open_image(image, axes)
+        shape, calibration = opened.shape, opened.calibration
+        pixels = opened.plane() if len(shape) == 2 else np.asarray(opened.data)
     marks = checked_seeds(read_labels(seeds) if seeds else None, shape)
     if box:
         outside = np.ones(shape, bool)
@@ -59,7 +69,9 @@ def cut(
         marks = np.where(outside & (marks == 0), BACKGROUND, marks)
     if probability or labels:
         prediction = as_probability(pixels) if probability else as_labels(pixels)
-        result = finish(repairing(prediction, settings, marks))
+        result = finish(repairing(prediction, settings, marks, spacing=spacing))
+    elif len(shape) == 3:
+        result = finish(cutting_volume(pixels, settings, marks, spacing))
     else:
         result = finish(cutting(Picture(pixels), settings, marks, model=trained))
     regions = topotrace.from_labels(result.labels, smooth=True)
@@ -67,7 +79,7 @@ def cut(
         image.name,
         shape,
         regions,
-        topotrace.measure(regions),
+        topotrace.measure(regions, None, calibration),
         lambda region, window: pixels[region.plane if region else ()][window],
     )
     export(out / image.stem, outlined, settings)

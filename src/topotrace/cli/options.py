@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from topotrace.learning.model import Model
 
 Command = Callable[..., None]
+Axes = Annotated[str | None, typer.Option(help="A file's axes, such as CYX, if it does not say.")]
 RecipeFile = Annotated[
     Path | None, typer.Option(help="A recipe, from the Batch dock or an export.")
 ]

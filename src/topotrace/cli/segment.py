@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from topotrace.cli.options import ModelFile, RecipeFile, command, loaded
+from topotrace.cli.options import Axes, ModelFile, RecipeFile, command, loaded
 from topotrace.parameters import ChoiceSettings, ExportSettings, ProposeSettings, RefineSettings
 
 
@@ -21,9 +21,10 @@ def segment(
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     recipe: RecipeFile = None,
     model: ModelFile = None,
-    axes: Annotated[
-        str | None, typer.Option(help="The files' axes, such as CYX, where they do not say.")
-    ] = None,
+    axes: Axes = None,
+    tile: Annotated[
+        int, typer.Option(min=128, help="The side of the tiles of a large image.")
+    ] = 2048,
     workers: Annotated[
         int | None, typer.Option(min=1, help="By default, one for each core.")
     ] = None,
@@ -37,7 +38,7 @@ def segment(
     from topotrace.batch.runner import Runner
 
     sources, failures = inputs(images), 0
-    job = Job(Results(out), *loaded(recipe, model, options), axes)
+    job = Job(Results(out), *loaded(recipe, model, options), axes, tile)
     with Runner(workers, scheduler) as runner:
         for number, report in enumerate(run_batch(sources, job, runner), 1):
             failures += report.failed

@@ -32,6 +32,8 @@ class Region:
         In a stack, the two axes that it lies in, unless they are the last two.
     name, category : str, optional
         As given in ImageJ or QuPath, where the category is the class.
+    carried : bool
+        It came from another slice and nobody has corrected it, so it may be carried anew.
     """
 
     outline: np.ndarray
@@ -43,6 +45,7 @@ class Region:
     axes: tuple[int, int] | None = None
     name: str | None = None
     category: str | None = None
+    carried: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outline", _as_ring(self.outline, "outline"))

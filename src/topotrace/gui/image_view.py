@@ -1,18 +1,24 @@
 """One image layer with its document, and the layers that show the document."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from napari.layers import Image, Layer
 from napari.viewer import ViewerModel
 
+from topotrace.curves.region import Region
 from topotrace.gui.line_layer import LineLayer
 from topotrace.gui.marks import MarkLayers
 from topotrace.gui.overlay import ORANGE, SKY_BLUE, Overlay
-from topotrace.gui.planes import Plane, plane_in_view
+from topotrace.gui.patches import Patch, PlaneReader
+from topotrace.gui.planes import Plane, plane_in_view, visible_box
 from topotrace.gui.region_layer import Edits, RegionLayer
 from topotrace.imaging.picture import Picture
+from topotrace.metrics.measurements import mean_values
 from topotrace.workspace.document import Document
+from topotrace.workspace.work import on_plane
 
 _FOLLOWED = ("name", "scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -34,7 +40,7 @@ class ImageView:
             )
         }
         self.marks = MarkLayers(self.overlay("strokes"), self.overlay("box"))
-        self._picture: tuple[Plane, Picture] | None = None
+        self._picture: tuple[Patch, Picture] | None = None
         self._reading = threading.Lock()
         self.document.changed.connect(self._show)
         self.document.selection_changed.connect(self._highlight)
@@ -53,16 +59,36 @@ class ImageView:
     def plane(self) -> Plane:
         return plane_in_view(self.viewer, self.image)
 
-    def picture(self, plane: Plane) -> Picture:
-        """Read a plane, or reuse the last one read. For workers."""
+    def patch(self, plane: Plane) -> Patch:
+        """Of a large image, what is in the user's box or else in view."""
+        if boxes := on_plane(self.marks.enclosures(), plane.key):
+            return self.patch_round(plane, boxes, 0.1)
+        return Patch.covering(self.image, plane, visible_box(self.viewer, self.image, plane))
+
+    def patch_round(self, plane: Plane, regions: Sequence[Region], margin: float) -> Patch:
+        """With a margin that is a share of the largest region's width."""
+        boxes = np.array([region.bounds for region in regions]).reshape(-1, 2, 2)
+        room = margin * np.ptp(boxes, axis=1).max() + 16
+        return Patch.covering(
+            self.image, plane, np.array([boxes.min((0, 1)) - room, boxes.max((0, 1)) + room])
+        )
+
+    def picture(self, patch: Patch) -> Picture:
+        """Read a patch, or reuse the last one read. For workers."""
         with self._reading:
-            picture = self.picture_at_hand(plane) or Picture(plane.read(self.image))
-            self._picture = (plane, picture)
+            last = self._picture
+            picture = last[1] if last and last[0] == patch else Picture(patch.read(self.image))
+            self._picture = (patch, picture)
             return picture
 
-    def picture_at_hand(self, plane: Plane) -> Picture | None:
-        last = self._picture
-        return last[1] if last and last[0] == plane else None
+    def mean_value(self, region: Region) -> float | None:
+        """If its pixels are at hand; the GUI thread must not wait for a disk."""
+        last, plane = self._picture, Plane.of(region)
+        if type(self.image.data) is np.ndarray:
+            return float(mean_values([region], PlaneReader(self.image, plane)).mean())
+        if last and last[0].plane == plane and last[0].meets(region):
+            return float(mean_values([last[0].local(region)], last[1].raw).mean())
+        return None
 
     def overlay(self, suffix: str) -> Overlay:
         return self.overlays.setdefault(suffix, Overlay(self.viewer, self.image, suffix))

@@ -1,11 +1,20 @@
 """Outlines that only need to be seen. A Vectors layer redraws many times faster than Shapes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from napari.layers import Layer, Vectors
 from napari.viewer import ViewerModel
 
+from topotrace.curves.region import Region
 from topotrace.gui.overlay import YELLOW, Overlay
 from topotrace.gui.planes import Plane
+
+
+def sides_of(regions: Iterable[Region]) -> np.ndarray:
+    rings = [ring for region in regions for ring in region.rings]
+    sides = [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings]
+    return np.concatenate([np.empty((0, 2, 2)), *sides])
 
 
 def sides_round(mask: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:

@@ -11,12 +11,15 @@ from psygnal import Signal
 from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
 from topotrace.gui.overlay import GREEN, ORANGE, PINK, SKY_BLUE, YELLOW, Overlay
+from topotrace.gui.patches import Patch
 from topotrace.gui.planes import Plane, data_shape
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.workspace.work import on_plane
 
 HOLE = 255
+_MOST_PAINTABLE = 1e9  # pixels
 _OBJECT_COLOURS = (GREEN, ORANGE, SKY_BLUE)
 
 
@@ -30,6 +33,8 @@ class MarkLayers:
     def strokes(self) -> Labels:
         if self._strokes.layer is None:
             shape = data_shape(self.image)
+            if np.prod(shape, dtype=float) > _MOST_PAINTABLE:
+                raise TopoTraceError("This image is too large to paint on; use a box or a lasso.")
             colours: dict[int | None, str] = {
                 label: _OBJECT_COLOURS[(label - OBJECT) % 3] for label in range(OBJECT, 32)
             }
@@ -82,11 +87,20 @@ class MarkLayers:
         boxes = self._boxes.layer
         return self._strokes.layer is not None or (boxes is not None and boxes.nshapes > 0)
 
-    def snapshot(self, plane: Plane) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
-        """Copy the marks now; the function makes seeds and hole seeds of them in a worker."""
-        shape = [data_shape(self.image)[axis] for axis in plane.axes]
-        layer, enclosures = self._strokes.layer, on_plane(self.enclosures(), plane.key)
-        strokes = np.zeros(shape, np.uint8) if layer is None else plane.read(layer).copy()
+    def snapshot(
+        self, patch: Patch, every_box: bool = False
+    ) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
+        """Copy the marks now; the function makes seeds and hole seeds of them in a worker.
+
+        With `every_box`, boxes drawn on other planes count too.
+        """
+        layer, shape, boxes = self._strokes.layer, patch.shape, self.enclosures()
+        enclosures = patch.within(boxes if every_box else on_plane(boxes, patch.plane.key))
+        strokes = (
+            np.zeros(shape, np.uint8)
+            if layer is None
+            else patch.plane.read(layer, patch.window).copy()
+        )
 
         def seeds() -> tuple[np.ndarray, np.ndarray]:
             holes = strokes == HOLE

@@ -43,21 +43,30 @@ class Plane:
         full[:, self.axes], full[:, self.other_axes] = points, self.index
         return full
 
-    def read(self, layer: Layer, window: Window = np.s_[:, :]) -> np.ndarray:
+    def read(self, layer: Layer, window: Window = np.s_[:, :], level: int = 0) -> np.ndarray:
         """The plane's pixels. This may be slow for a lazy array, so call it in a worker."""
         where: list[Any] = list(self.index)
         for axis, span in zip(self.axes, window, strict=True):
             where.insert(axis, span)
-        pixels = np.asarray(full_data(layer)[tuple(where)])
+        pixels = np.asarray((layer.data[level] if layer.multiscale else layer.data)[tuple(where)])
         return over_black(pixels) if pixels.shape[2:] == (4,) else pixels
 
 
-def full_data(layer: Layer) -> Any:
-    return layer.data[0] if layer.multiscale else layer.data
-
-
 def data_shape(layer: Layer) -> tuple[int, ...]:
-    return tuple(full_data(layer).shape[: layer.ndim])
+    return tuple((layer.data[0] if layer.multiscale else layer.data).shape[: layer.ndim])
+
+
+def planes_through(layer: Layer, plane: Plane) -> list[Plane]:
+    """The stack that a plane is in: along the last of the axes that are not in view."""
+    count = data_shape(layer)[plane.other_axes[-1]]
+    return [Plane(plane.axes, (*plane.index[:-1], index)) for index in range(count)]
+
+
+def voxel_size(layer: Layer, plane: Plane) -> list[float]:
+    """Along the stack, the rows and the columns, in the columns' unit."""
+    axes, unit = (plane.other_axes[-1], *plane.axes), layer.units[plane.axes[1]]
+    sizes = [abs(layer.scale[axis]) * layer.units[axis] for axis in axes]
+    return [float((s.to(unit) if s.is_compatible_with(unit) else s).magnitude) for s in sizes]
 
 
 def unit_factors(viewer: ViewerModel, layer: Layer) -> np.ndarray:

@@ -33,7 +33,11 @@ class ImageFile:
         return tuple(self.data.shape[:-1])
 
     def plane(self, index: tuple[int, ...] = (), window: Window = np.s_[:, :]) -> np.ndarray:
-        pixels = np.asarray(self.data[(*index, *window)])
+        part = self.data[(*index, *window)]
+        # dask's threads would each hold a chunk, beside workers that already use every core.
+        pixels = (
+            part.compute(scheduler="synchronous") if hasattr(part, "dask") else np.asarray(part)
+        )
         return over_black(pixels) if self.alpha else pixels
 
 

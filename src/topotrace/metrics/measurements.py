@@ -32,7 +32,7 @@ PIXELS = Calibration()
 
 
 def measure(
-    regions: Iterable[Region], image: np.ndarray | None = None, calibration: Calibration = PIXELS
+    regions: Iterable[Region], image: Any = None, calibration: Calibration = PIXELS
 ) -> list[Row]:
     """Measure objects, the pieces of one label together. `image` is the plane that they lie in."""
     objects: dict[tuple[Any, ...], list[Region]] = {}
@@ -41,7 +41,7 @@ def measure(
     return [_row(objects[key], image, calibration) for key in sorted(objects)]
 
 
-def _row(pieces: Sequence[Region], image: np.ndarray | None, calibration: Calibration) -> Row:
+def _row(pieces: Sequence[Region], image: Any, calibration: Calibration) -> Row:
     first = pieces[0]
     centre = shapely.GeometryCollection([piece.polygon for piece in pieces]).centroid
     row: Row = {
@@ -66,10 +66,11 @@ def _row(pieces: Sequence[Region], image: np.ndarray | None, calibration: Calibr
     return row
 
 
-def mean_values(pieces: Sequence[Region], image: np.ndarray) -> np.ndarray:
+def mean_values(pieces: Sequence[Region], image: Any) -> np.ndarray:
     """The mean of each channel over the regions' pixels, missing values left out."""
-    planes = np.atleast_3d(image)
-    masks = (rasterise(piece, planes.shape[:2]) for piece in pieces)
-    values = np.concatenate([planes[window][mask] for window, mask in masks]).astype(float)
+    masks = (rasterise(piece, image.shape[:2]) for piece in pieces)
+    values = np.concatenate([np.atleast_3d(image[window])[mask] for window, mask in masks]).astype(
+        float
+    )
     values = values[np.isfinite(values).all(axis=1)]
-    return values.mean(axis=0) if len(values) else np.full(planes.shape[2], np.nan)
+    return values.mean(axis=0) if len(values) else np.full(values.shape[1], np.nan)

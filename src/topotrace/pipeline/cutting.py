@@ -1,52 +1,23 @@
 """TopoCut on images: several objects, each in its own window."""
 
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.curves.raster import Window, to_labels, window_round
+from topotrace.curves.raster import to_labels, window_round
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.picture import Picture
 from topotrace.learning.model import Model
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.interactive import Marks, cut_object
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, checked_seeds
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds
 from topotrace.parameters import Recipe
-from topotrace.rounds import finish, relayed
-from topotrace.topology.betti import betti
-
-Frame = tuple[Window, np.ndarray]  # the object being cut, so far
-
-
-@dataclass
-class CutResult:
-    labels: np.ndarray
-    edits: np.ndarray  # an `Edit` for each pixel that the topology changed
-    before: np.ndarray  # the pieces and holes of the plain cuts, summed over the objects
-    after: np.ndarray
-
-    @classmethod
-    def empty(cls, shape: tuple[int, ...], largest: int) -> "CutResult":
-        labels = np.zeros(shape, np.promote_types(np.min_scalar_type(largest), np.uint16))
-        return cls(labels, np.zeros(shape, np.uint8), np.zeros(2, int), np.zeros(2, int))
-
-    def __str__(self) -> str:
-        counts = zip(("Pieces", "Holes"), self.before, self.after, strict=True)
-        return " ".join(f"{name}: {before} → {after}." for name, before, after in counts)
-
-    def add(self, label: int, window: tuple[slice, ...], solution: Solution) -> None:
-        if not solution.mask.any():
-            raise TopoTraceError(
-                f"The cut found no object {label}. Paint a stroke on it, or lower the smoothness."
-            )
-        self.labels[window][solution.mask] = label
-        np.maximum(self.edits[window], solution.edits(), out=self.edits[window])
-        self.before += betti(solution.plain)
-        self.after += betti(solution.mask)
+from topotrace.pipeline.results import CutResult, Frame, framed
+from topotrace.pipeline.volumes import cutting_volume
+from topotrace.rounds import finish
 
 
 def cut(
@@ -59,6 +30,7 @@ def cut(
     model: Model | None = None,
     regions: Iterable[Region] = (),
     hole_seeds: np.ndarray | None = None,
+    spacing: Sequence[float] | None = None,
     **options: Any,
 ) -> np.ndarray:
     """Cut objects out of an image, each with the topology asked for.
@@ -66,7 +38,7 @@ def cut(
     Parameters
     ----------
     image : (H, W) or (H, W, channels) array
-    seeds : (H, W) array
+    seeds : (H, W) array, or (Z, H, W) to cut a volume
         0 is unmarked, 1 background, and each value from 2 up an object. For a box or a lasso,
         mark all that is outside as background; no object stroke is then needed.
     components, holes, exact
@@ -77,6 +49,8 @@ def cut(
         Outlines to decide anew within a band, instead of object strokes. They keep their labels.
     hole_seeds : (H, W) boolean array
         Background that the object has to close round.
+    spacing : three floats, optional
+        A voxel's size.
     **options
         The other fields of `TopologySettings` and `CutSettings`.
 
@@ -85,6 +59,12 @@ def cut(
     A label image: 0 is background, and an object has its seeds' value, or 2 if it had none.
     """
     recipe = Recipe().with_options(components=components, holes=holes, exact=exact, **options)
+    if seeds is not None and np.ndim(seeds) == 3:
+        if model or regions or hole_seeds is not None:
+            raise TopoTraceError(
+                "A volume is cut from seeds alone: no model, regions or hole seeds."
+            )
+        return finish(cutting_volume(image, recipe, seeds, spacing)).labels
     rounds = cutting(
         Picture.of(image), recipe, seeds, model=model, regions=list(regions), hole_seeds=hole_seeds
     )
@@ -142,12 +122,6 @@ def cutting(
         rounds = cut_object(part, marks, recipe.topology, recipe.cut, cutter, known)
         result.add(label, window, (yield from framed(window, rounds)))
     return result
-
-
-def framed(
-    window: Any, rounds: Generator[np.ndarray, None, Solution]
-) -> Generator[Frame, None, Solution]:
-    return relayed(rounds, lambda mask: (window, mask))
 
 
 def _nearest(objects: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The nearest valid segmentation to another tool's."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from topotrace.appearance.log_ratio import of_probability
 from topotrace.curves.raster import widened
 from topotrace.curves.trace import as_labels
 from topotrace.errors import TopoTraceError
+from topotrace.methods.topocut.energy import face_weights
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds, solve
 from topotrace.parameters import Recipe
-from topotrace.pipeline.cutting import CutResult, Frame, framed
+from topotrace.pipeline.results import CutResult, Frame, framed
 from topotrace.rounds import finish
 
 _PROBABILITY_SMOOTHNESS = 0.3
@@ -28,6 +29,7 @@ def repair(
     exact: bool = False,
     seeds: np.ndarray | None = None,
     hole_seeds: np.ndarray | None = None,
+    spacing: Sequence[float] | None = None,
     **options: Any,
 ) -> np.ndarray:
     """Give another tool's output the topology asked for, changing little.
@@ -37,7 +39,7 @@ def repair(
     prediction : 2D or 3D array
         Floats are probabilities from 0 to 1. Booleans are a mask, and integers are labels, each
         repaired without taking another's pixels. A label that is valid stays as it is.
-    components, holes, exact, seeds, hole_seeds, **options
+    components, holes, exact, seeds, hole_seeds, spacing, **options
         As in `cut`.
 
     Returns
@@ -45,7 +47,9 @@ def repair(
     A label image: the labels given, or 1 for a probability map or a mask.
     """
     recipe = Recipe().with_options(components=components, holes=holes, exact=exact, **options)
-    return finish(repairing(prediction, recipe, seeds, hole_seeds=hole_seeds)).labels
+    return finish(
+        repairing(prediction, recipe, seeds, hole_seeds=hole_seeds, spacing=spacing)
+    ).labels
 
 
 def as_probability(values: np.ndarray) -> np.ndarray:
@@ -62,6 +66,7 @@ def repairing(
     seeds: np.ndarray | None,
     *,
     hole_seeds: np.ndarray | None = None,
+    spacing: Sequence[float] | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
 ) -> Generator[Frame, None, CutResult]:
@@ -78,7 +83,9 @@ def repairing(
         result, whole = CutResult.empty(prediction.shape, 1), (slice(0, None),) * prediction.ndim
         unary, smoothness = (
             -of_probability(prediction),
-            _PROBABILITY_SMOOTHNESS * recipe.cut.smoothness,
+            face_weights(
+                _PROBABILITY_SMOOTHNESS * recipe.cut.smoothness, spacing or (1,) * prediction.ndim
+            ),
         )
         rounds = solve(
             unary,

@@ -17,7 +17,7 @@ from topotrace.workspace.work import Work
 
 FORMAT = 1
 SUFFIX = ".topotrace"
-_ATTRIBUTES = ("label", "score", "plane", "axes", "name", "category")
+_ATTRIBUTES = ("label", "score", "plane", "axes", "name", "category", "carried")
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,7 +67,9 @@ class Work:
         accepted = set(self.accepted)
         objects, kept = [], []
         for old, pieces in shapes.items():
-            new = [old.but(outline=piece.outline, holes=piece.holes) for piece in pieces]
+            new = [
+                old.but(outline=piece.outline, holes=piece.holes, carried=False) for piece in pieces
+            ]
             if old in accepted:
                 objects.append(new)
             else:

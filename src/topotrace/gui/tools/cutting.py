@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from napari.layers import Image, Labels, Layer
+from napari.layers import Labels, Layer
 from napari.utils.colormaps import DirectLabelColormap
 from psygnal import Signal
 from scipy import ndimage as ndi
@@ -20,13 +20,16 @@ from topotrace.gui.image_view import ImageView
 from topotrace.gui.line_layer import sides_round
 from topotrace.gui.marks import MarkLayers
 from topotrace.gui.overlay import GREEN, ORANGE, PINK, YELLOW
-from topotrace.gui.planes import Plane, plane_in_view
+from topotrace.gui.patches import Patch, plane_shape
+from topotrace.gui.planes import plane_in_view, planes_through
 from topotrace.gui.session import Session
 from topotrace.gui.tools.targets import Targets, targets, with_free_labels
+from topotrace.gui.tools.volume_cutting import Outcome, show_volume, volume_job
 from topotrace.methods.topocut.child_flow import ChildFlow
 from topotrace.methods.topocut.solver import OBJECT, Edit
-from topotrace.pipeline.cutting import CutResult, cutting
+from topotrace.pipeline.cutting import cutting
 from topotrace.pipeline.repairing import as_probability, repairing
+from topotrace.pipeline.results import CutResult
 from topotrace.rounds import relayed
 from topotrace.workspace.work import on_plane
 
@@ -44,10 +47,11 @@ class _Subject:
     """What is being cut. A new stroke cuts it again and replaces the last result."""
 
     view: ImageView
-    plane: Plane
+    patch: Patch
     regions: Callable[[], list[Region]] = list
     prediction: Callable[[], np.ndarray] | None = None
     connect: bool = False
+    in_3d: bool = False
     count: int | None = None
     results: list[Region] = field(default_factory=list)
 
@@ -57,7 +61,7 @@ class Cutting:
 
     def __init__(self, session: Session) -> None:
         self.session, self.flow = session, ChildFlow()
-        self.source = Source.STROKES
+        self.source, self.in_3d = Source.STROKES, False
         self.prediction: Layer | None = None
         self._subject: _Subject | None = None
         self._running = False
@@ -75,14 +79,17 @@ class Cutting:
         view, plane = self.session.here()
         if not self._running:
             self.session.require_idle()
+        patch, in_3d = view.patch(plane), self.in_3d and bool(plane.index)
         if self.source is Source.REGIONS:
+            if in_3d:
+                raise TopoTraceError("In 3D, start from strokes or from a probability layer.")
             chosen: Targets = targets(self.session)
-            return _Subject(view, plane, chosen.load, count=chosen.count)
+            return _Subject(view, patch, chosen.load, count=chosen.count)
         if self.source is Source.PREDICTION:
-            return _Subject(view, plane, prediction=self._reader(self.prediction))
+            return _Subject(view, patch, prediction=self._reader(patch, in_3d), in_3d=in_3d)
         if not self.marks.exist():
             raise TopoTraceError("Paint the object, or draw a box round it.")
-        return _Subject(view, plane)
+        return _Subject(view, patch, in_3d=in_3d)
 
     def pair(self) -> _Subject:
         self.session.require_idle()
@@ -90,11 +97,16 @@ class Cutting:
         regions = on_plane(view.document.selection, plane.key)
         if len(regions) < 2:
             raise TopoTraceError("Shift-click the pieces to connect.")
-        return _Subject(view, plane, lambda: regions, connect=True)
+        return _Subject(view, view.patch_round(plane, regions, 0.5), lambda: regions, connect=True)
 
     def cut(self) -> None:
         subject, last = self.subject(), self._subject
-        if last and self.source is not Source.REGIONS and last.plane == subject.plane:
+        if (
+            last
+            and self.source is not Source.REGIONS
+            and last.view is subject.view
+            and (last.in_3d or last.patch.plane == subject.patch.plane)
+        ):
             subject.results = last.results
         self._run(subject)
 
@@ -112,13 +124,26 @@ class Cutting:
         self._subject = None
         self.flow.close()
 
-    def _reader(self, layer: Layer | None) -> Callable[[], np.ndarray]:
+    def _reader(self, patch: Patch, in_3d: bool) -> Callable[[], np.ndarray]:
+        layer = self.prediction
         if layer is None or layer not in self.session.viewer.layers:
             raise TopoTraceError("Open the probability map or mask, and pick its layer.")
         plane = plane_in_view(self.session.viewer, layer)
-        if isinstance(layer, Image):
-            return lambda: as_probability(plane.read(layer))
-        return lambda: plane.read(layer)
+        if plane_shape(layer, plane) != patch.full or (in_3d and not plane.index):
+            raise TopoTraceError(f"{layer.name} does not have the image's shape.")
+
+        def read() -> np.ndarray:
+            planes = planes_through(layer, plane) if in_3d else []
+            values = (
+                np.stack([each.read(layer) for each in planes])
+                if in_3d
+                else patch.read(layer, plane)
+            )
+            if isinstance(layer, Labels):
+                return values
+            return as_probability(values[..., 0] if layer.rgb else values)
+
+        return read
 
     def _on_marks(self) -> None:
         self.session.changed.emit()
@@ -134,54 +159,66 @@ class Cutting:
             return
         intact = set(subject.results) <= set(subject.view.document.work.accepted)
         try:
-            if intact and session.here() == (subject.view, subject.plane):
+            view, plane = session.here()
+            if intact and view is subject.view and (subject.in_3d or plane == subject.patch.plane):
                 self._run(subject)
         except TopoTraceError:
             return  # the user has turned to something else
 
-    def _run(self, subject: _Subject) -> None:
-        session, view, plane = self.session, subject.view, subject.plane
-        model = session.model
-        marks, recipe, work = self.marks.snapshot(plane), session.recipe, view.document.work
+    def _plane_job(self, subject: _Subject) -> Callable[[], Generator[np.ndarray, None, Outcome]]:
+        view, patch, model, flow = subject.view, subject.patch, self.session.model, self.flow
+        marks, work = view.marks.snapshot(patch), view.document.work
+        recipe = patch.rescaled(self.session.recipe)
 
-        def rounds() -> Generator[np.ndarray, None, tuple[CutResult, list[Region], list[Region]]]:
-            picture, given = view.picture(plane), subject.regions()
-            seeds, holes = marks()
-            others = on_plane(work.without([*given, *subject.results]).accepted, plane.key)
-            taken = ndi.maximum_filter(to_labels(others, picture.shape) > 0, 3) if others else None
+        def rounds() -> Generator[np.ndarray, None, Outcome]:
+            given, (seeds, holes) = subject.regions(), marks()
+            others = patch.within(
+                on_plane(work.without([*given, *subject.results]).accepted, patch.plane.key)
+            )
+            taken = ndi.maximum_filter(to_labels(others, patch.shape) > 0, 3) if others else None
             if subject.prediction:
-                prediction = subject.prediction()
-                if prediction.shape != picture.shape:
-                    raise TopoTraceError(
-                        f"That layer has shape {prediction.shape}; the image has {picture.shape}."
-                    )
                 job = repairing(
-                    prediction, recipe, seeds, hole_seeds=holes, taken=taken, flow=self.flow
+                    subject.prediction(), recipe, seeds, hole_seeds=holes, taken=taken, flow=flow
                 )
             else:
-                regions, asked = numbered(given), recipe
+                regions, asked = numbered(map(patch.local, given)), recipe
                 if subject.connect:
                     regions, seeds = _as_one(regions, seeds)
                     asked = recipe.with_options(components=1, holes=None, exact=False, band=2)
                 job = cutting(
-                    picture,
+                    view.picture(patch),
                     asked,
                     seeds,
-                    model=model,
                     regions=regions,
+                    model=model,
                     hole_seeds=holes,
                     taken=taken,
-                    flow=self.flow,
+                    flow=flow,
                 )
-            result = yield from relayed(job, lambda frame: sides_round(frame[1], frame[0]))
-            return result, given, [plane.place(r) for r in from_labels(result.labels, smooth=True)]
+            result = yield from relayed(
+                job, lambda frame: patch.full_points(sides_round(frame[1], frame[0]))
+            )
+            return result, given, [patch.placed(r) for r in from_labels(result.labels, smooth=True)]
 
-        def done(outcome: tuple[CutResult, list[Region], list[Region]]) -> None:
+        return rounds
+
+    def _run(self, subject: _Subject) -> None:
+        session, view, plane = self.session, subject.view, subject.patch.plane
+        if subject.in_3d:
+            plane, others = view.plane(), view.document.work.without(subject.results)
+            rounds = volume_job(view, plane, subject.prediction, others, session.recipe, self.flow)
+        else:
+            rounds = self._plane_job(subject)
+
+        def done(outcome: Outcome) -> None:
             result, given, found = outcome
             clear_up()
             self._commit(subject, given, found)
-            self._edits = (subject, result.edits)
-            self._later.start(30)  # after the outline has been drawn
+            if subject.in_3d:
+                show_volume(view, plane, result.labels)
+            else:
+                self._edits = (subject, result.edits)
+                self._later.start(30)  # after the outline has been drawn
             session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
             self.finished.emit(result)
 
@@ -213,7 +250,7 @@ class Cutting:
         if self._edits is None or self._edits[0].view is not self.session.view:
             return
         (subject, edits), self._edits = self._edits, None
-        overlay, plane = subject.view.overlay("repairs"), subject.plane
+        overlay, plane = subject.view.overlay("repairs"), subject.patch.plane
         if overlay.layer is not None or edits.any():
             colours: dict[Any, str] = {int(edit): colour for edit, colour in EDIT_COLOURS.items()}
             colormap = DirectLabelColormap(
@@ -222,7 +259,9 @@ class Cutting:
             data = np.expand_dims(edits, plane.other_axes)
             layer = overlay.ensure(Labels, data, colormap=colormap, opacity=0.6)
             layer.data, layer.visible = data, True
-            overlay.lay_on(plane.embed(np.zeros((1, 2)))[0], plane.axes, 1)
+            overlay.lay_on(
+                plane.embed(subject.patch.origin[None])[0], plane.axes, subject.patch.step
+            )
 
 
 def _as_one(regions: list[Region], seeds: np.ndarray) -> tuple[list[Region], np.ndarray]:

@@ -10,6 +10,7 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.overlay import undisturbed
+from topotrace.gui.patches import PlaneReader, is_large
 from topotrace.gui.planes import Plane, calibration, data_shape, placement
 from topotrace.gui.session import Session
 from topotrace.gui.sheets import source_of
@@ -54,11 +55,14 @@ class Exporting:
         def read(region: Region | None, window: Window) -> np.ndarray:
             return Plane.of(region or regions[0]).read(image, window)
 
+        def pixels_of(plane: Plane) -> np.ndarray | PlaneReader:
+            return PlaneReader(image, plane) if is_large(image, plane) else plane.read(image)
+
         def write() -> list[Path]:
             rows = [
                 row
                 for plane in sorted(planes, key=lambda plane: plane.index)
-                for row in measure(on_plane(regions, plane.key), plane.read(image), planes[plane])
+                for row in measure(on_plane(regions, plane.key), pixels_of(plane), planes[plane])
             ]
             outlined = Outlined(
                 (source_of(image) or Path(image.name)).name, data_shape(image), regions, rows, read

@@ -10,23 +10,23 @@ from psygnal import Signal
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
-from topotrace.gui.planes import Plane
+from topotrace.gui.patches import Patch
 from topotrace.gui.session import Session
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.candidates import Candidates
 from topotrace.methods.top.choice import choose, reference_shape
 from topotrace.methods.top.proposals import Proposal
 from topotrace.methods.top.teaching import liking, taught
-from topotrace.parameters import ProposeSettings
+from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.workspace.work import on_plane
 
-MOST_SHOWN = 1000
+MOST_SHOWN = 10_000
 
 
 @dataclass(frozen=True)
 class Proposed:
     view: ImageView
-    plane: Plane
+    patch: Patch
     proposal: Proposal
     settings: ProposeSettings  # with the automatic ones filled in
     candidates: Candidates
@@ -49,18 +49,19 @@ class Proposing:
 
     def current(self) -> Proposed:
         view, plane = self.session.here()
-        if self.last is None or (self.last.view, self.last.plane) != (view, plane):
+        if self.last is None or (self.last.view, self.last.patch.plane) != (view, plane):
             raise TopoTraceError("Press Propose first.")
         return self.last
 
     def propose(self) -> None:
         view, plane = self.session.here()
-        recipe, with_boundaries = self.session.recipe, self._with_boundaries
-        decisions = _decisions(view, plane)
+        patch, with_boundaries = view.patch(plane), self._with_boundaries
+        recipe = patch.rescaled(self.session.recipe)
+        decisions = _decisions(view, patch)
         model, reference = self.session.model, self._reference(view)
 
         def work() -> Generator[None, None, Proposed]:
-            picture, proposal = view.picture(plane), self._proposal
+            picture, proposal = view.picture(patch), self._proposal
             if proposal is None or not proposal.serves(picture, recipe.propose, model):
                 self._proposal = proposal = Proposal(picture, recipe.propose, model)
             yield
@@ -68,11 +69,13 @@ class Proposing:
             candidates = proposal.at(settings.threshold)
             yield
             judged = taught(candidates, *decisions)
-            shown = [plane.place(r) for r in choose(judged, recipe.choose, reference)[:MOST_SHOWN]]
+            chosen = [r for r in choose(judged, recipe.choose, reference) if not patch.cuts(r)]
+            shown = [patch.placed(region) for region in chosen[:MOST_SHOWN]]
             boundaries = None
             if with_boundaries:
                 boundaries = boundary_map(proposal.hierarchies[0], settings.threshold or 0)
-            return Proposed(view, plane, proposal, settings, candidates, shown, boundaries)
+            settings = patch.rescaled(Recipe(propose=settings), 1).propose
+            return Proposed(view, patch, proposal, settings, candidates, shown, boundaries)
 
         self._asked_for = view
         self.lane.start(work, self._show)
@@ -83,11 +86,13 @@ class Proposing:
         last = self.last
         if last is None or self.lane.busy or self.session.recipe.choose.like != "score":
             return
-        decisions = _decisions(last.view, last.plane)
+        decisions = _decisions(last.view, last.patch)
 
         def work() -> list[Region]:
             scores = last.candidates.verdict.score * liking(last.candidates, *decisions)
-            twins = {region: last.candidates.twin_of(region) for region in last.shown}
+            twins = {
+                region: last.candidates.twin_of(last.patch.local(region)) for region in last.shown
+            }
             return sorted(last.shown, key=lambda r: 0 if twins[r] is None else -scores[twins[r]])
 
         def done(ordered: list[Region]) -> None:
@@ -129,7 +134,7 @@ class Proposing:
         self.finished.emit(proposed)
 
     def _show_boundaries(self, proposed: Proposed) -> None:
-        overlay, plane = proposed.view.overlay("boundaries"), proposed.plane
+        overlay, plane = proposed.view.overlay("boundaries"), proposed.patch.plane
         if proposed.boundaries is not None:
             factor = proposed.proposal.grid.factor
             data = np.expand_dims(proposed.boundaries, plane.other_axes)
@@ -137,11 +142,14 @@ class Proposing:
                 Image, data, blending="additive", contrast_limits=(0, 1), rgb=False
             )
             layer.data = data
-            overlay.lay_on(plane.embed(np.full((1, 2), (factor - 1) / 2))[0], plane.axes, factor)
+            origin = proposed.patch.full_points(np.full((1, 2), (factor - 1) / 2))
+            overlay.lay_on(plane.embed(origin)[0], plane.axes, factor * proposed.patch.step)
         if overlay.layer is not None:
             overlay.layer.visible = proposed.boundaries is not None
 
 
-def _decisions(view: ImageView, plane: Plane) -> tuple[list[Region], list[Region]]:
-    work = view.document.work
-    return on_plane(work.accepted, plane.key), on_plane(work.rejected, plane.key)
+def _decisions(view: ImageView, patch: Patch) -> tuple[list[Region], list[Region]]:
+    work, key = view.document.work, patch.plane.key
+    return patch.within(on_plane(work.accepted[-200:], key)), patch.within(
+        on_plane(work.rejected[-200:], key)
+    )

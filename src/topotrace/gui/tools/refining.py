@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from psygnal import Signal
 
 from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
 from topotrace.gui.session import Session
 from topotrace.gui.tools.targets import Targets, targets
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, State
@@ -34,25 +35,33 @@ class Refining:
         view, plane, before = chosen.view, chosen.plane, chosen.view.document.work
         on_screen: _Frame | None = None
 
+        patch = view.patch(plane) if chosen.foreign else view.patch_round(plane, chosen.load(), 0.5)
+
         def work() -> Generator[_Frame, None, tuple[_Frame, list[Region]]]:
             inputs, energies = chosen.load(), [(0, 0.0)]
+            if patch.step > 1:  # at this level, small regions would only be damaged
+                inputs = [r for r in inputs if r.area / r.perimeter > 2 * patch.step]
+                if not inputs:
+                    raise TopoTraceError(
+                        "Zoom in: these regions are too small to refine from here."
+                    )
             evolution = Evolution(
-                view.picture(plane),
-                inputs,
-                session.recipe.refine,
+                view.picture(patch),
+                [patch.local(region) for region in inputs],
+                patch.rescaled(session.recipe).refine,
                 model=session.model,
-                obstacles=chosen.obstacles(before, inputs),
+                obstacles=patch.within(chosen.obstacles(before, inputs)),
             )
             for state in evolution:
                 energies = [*energies, (state.step, state.energy)]
                 yield _Frame(inputs, state, energies)
-                evolution.settings = session.recipe.refine
+                evolution.settings = patch.rescaled(session.recipe).refine
             return _Frame(inputs, state, energies), state.regions
 
         def draw(frame: _Frame) -> None:
             nonlocal on_screen
             on_screen, state = frame, frame.state
-            view.live.show(state.sides(), plane)
+            view.live.show(patch.full_points(state.sides()), plane)
             settled = 1 - state.outcomes.count(Outcome.MOVING) / max(len(state.outcomes), 1)
             session.progressed.emit(
                 max(settled, state.step / (session.recipe.refine.max_steps or 1))
@@ -62,7 +71,9 @@ class Refining:
         def keep(frame: _Frame, regions: list[Region]) -> None:
             view.live.hide()
             moved = zip(frame.inputs, regions, frame.state.outcomes, strict=True)
-            chosen.commit(before, {a: [b] for a, b, why in moved if why is not Outcome.NO_ROOM})
+            chosen.commit(
+                before, {a: [patch.placed(b)] for a, b, why in moved if why is not Outcome.NO_ROOM}
+            )
             self.energies_changed.emit(frame.energies)
             session.said.emit(_report(frame))
 

@@ -12,6 +12,7 @@ from topotrace.gui.image_view import ImageView
 from topotrace.gui.planes import to_data, to_world
 from topotrace.gui.session import Session
 from topotrace.gui.tools.proposing import Proposing
+from topotrace.methods.top.candidates import Candidates
 from topotrace.workspace.document import Document
 from topotrace.workspace.work import Work, on_plane
 
@@ -107,12 +108,10 @@ class Reviewing:
         self._step(-1)
 
     def grow(self) -> None:
-        region = self.resizable()
-        self._resize(region, self.proposing.current().candidates.grown(region), "larger")
+        self._resize(Candidates.grown, "larger")
 
     def shrink(self) -> None:
-        region = self.resizable()
-        self._resize(region, self.proposing.current().candidates.shrunk(region), "smaller")
+        self._resize(Candidates.shrunk, "smaller")
 
     def undo(self) -> None:
         self.session.run.stop()
@@ -168,11 +167,13 @@ class Reviewing:
         ).any():
             camera.center = tuple(centre)
 
-    def _resize(self, region: Region, resized: Region | None, word: str) -> None:
+    def _resize(self, step: Callable[[Candidates, Region], Region | None], word: str) -> None:
+        region, proposed = self.resizable(), self.proposing.current()
+        resized = step(proposed.candidates, proposed.patch.local(region))
         if resized is None:
             raise TopoTraceError(f"There is no {word} candidate here; a lower T or σ₂ offers more.")
         before = set(self.document.regions)
-        self.document.commit(self.document.work.reshape({region: [resized]}))
+        self.document.commit(self.document.work.reshape({region: [proposed.patch.placed(resized)]}))
         work = self.document.work
         self.document.select([r for r in work.kept + work.accepted if r not in before][:1])
 
@@ -228,8 +229,8 @@ class Reviewing:
     def _fetch(self, point: np.ndarray) -> None:
         proposed, work = self.proposing.current(), self.document.work
         fetched = None
-        for index in proposed.candidates.under(point.tolist())[:10]:
-            region = proposed.plane.place(proposed.candidates[index])
+        for index in proposed.candidates.under(proposed.patch.local_points(point).tolist())[:10]:
+            region = proposed.patch.placed(proposed.candidates[index])
             if Work(rejected=work.rejected).undecided([region]):
                 fetched = fetched or region
                 if not work.covered_by([region]):

@@ -11,7 +11,8 @@ from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
-from topotrace.gui.planes import Plane, plane_in_view, plane_map
+from topotrace.gui.patches import Patch, is_large
+from topotrace.gui.planes import Plane, plane_in_view, plane_map, visible_box
 from topotrace.gui.session import Session
 from topotrace.workspace.work import Work, on_plane
 
@@ -34,7 +35,9 @@ class Targets:
         gone = {*before.accepted, *before.kept} - {*work.accepted, *work.kept}
         gone |= set(work.rejected) - set(before.rejected)
         results = {old: new for old, new in results.items() if new and old not in gone}
-        objects = list(results.values())
+        objects = [
+            [r.but(carried=False) if r.carried else r for r in new] for new in results.values()
+        ]
         if self.foreign:
             objects = with_free_labels(objects, {region.label for region in work.accepted})
         document.commit(work.without(results).accept(objects))
@@ -62,6 +65,8 @@ def targets(session: Session) -> Targets:
         return found
     document = view.document
     regions = on_plane(document.selection, plane.key) or on_plane(document.work.accepted, plane.key)
+    if is_large(view.image, plane):
+        regions = list(filter(view.patch(plane).meets, regions))
     if not regions:
         raise TopoTraceError("Accept or select some regions, or select a Shapes or Labels layer.")
     return Targets(view, plane, len(regions), lambda: regions)
@@ -72,7 +77,12 @@ def layer_targets(session: Session, layer: Layer) -> Targets:
     view, plane = session.here()
     own = plane_in_view(session.viewer, layer, bounded=isinstance(layer, Labels))
     matrix = plane_map(session.viewer, layer, view.image)
-    count = None
+    count, patch = (
+        None,
+        Patch.covering(layer, own, visible_box(session.viewer, layer, own))
+        if isinstance(layer, Labels)
+        else view.patch(plane),
+    )
     if isinstance(layer, Shapes):
         data, kinds = layer.data, layer.shape_type
         shapes = [
@@ -81,7 +91,7 @@ def layer_targets(session: Session, layer: Layer) -> Targets:
             if kinds[i] != "line" and (np.round(data[i][:, own.other_axes]) == own.index).all()
         ]
         count = len(shapes)
-    elif isinstance(layer.data, np.ndarray):
+    elif isinstance(layer.data, np.ndarray) and not is_large(layer, own):
         labels = own.read(layer)
         # Every label starts a run somewhere, and there are far fewer runs than pixels.
         starts = np.append(labels[:, 1:][labels[:, 1:] != labels[:, :-1]], labels[:, 0])
@@ -91,7 +101,8 @@ def layer_targets(session: Session, layer: Layer) -> Targets:
         if isinstance(layer, Shapes):
             regions = [region for shape in shapes for region in from_vertices(*shape)]
         else:
-            regions = from_labels(own.read(layer), smooth=True)
+            found = from_labels(patch.read(layer), smooth=True)
+            regions = [patch.placed(region) for region in found if not patch.cuts(region)]
         return [
             plane.place(region.mapped(lambda p: p @ matrix[:2] + matrix[2])) for region in regions
         ]

@@ -12,6 +12,7 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
+from topotrace.gui.patches import Patch
 from topotrace.gui.planes import Plane, data_shape, plane_in_view
 from topotrace.gui.session import Session
 from topotrace.gui.tools.targets import layer_targets
@@ -54,7 +55,9 @@ class Training:
             for plane in set(map(Plane.of, accepted)):
                 name = " ".join([view.image.name, *map(str, plane.index)])
                 regions = on_plane(accepted, plane.key)
-                self.examples[name] = partial(self._example, view.image, plane, regions, name)
+                self.examples[name] = partial(
+                    self._example, view.image, view.patch_round(plane, regions, 2), regions, name
+                )
 
     def add_folder(self, folder: Path) -> None:
         for image, mask in paired(folder):
@@ -90,6 +93,8 @@ class Training:
         labels = self.comparable(truth)
         self.lane.start(lambda: evaluate(*labels()), self.evaluated.emit)
 
-    def _example(self, image: Image, plane: Plane, regions: list[Region], name: str) -> Example:
-        picture = Picture(plane.read(image))
-        return Example(picture, to_labels(regions, picture.shape), not self.complete, name)
+    def _example(self, image: Image, patch: Patch, regions: list[Region], name: str) -> Example:
+        picture = Picture(patch.read(image))
+        return Example(
+            picture, to_labels(patch.within(regions), picture.shape), not self.complete, name
+        )

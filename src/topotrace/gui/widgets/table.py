@@ -10,9 +10,9 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.overlay import ORANGE, SKY_BLUE
-from topotrace.gui.planes import Plane, calibration
+from topotrace.gui.planes import calibration
 from topotrace.gui.tools.reviewing import Reviewing
-from topotrace.metrics.measurements import PIXELS, mean_values
+from topotrace.metrics.measurements import PIXELS
 
 COLUMNS = ("id", "area", "perim.", "holes", "mean", "score")
 _ROLE = Qt.ItemDataRole
@@ -25,7 +25,7 @@ class RegionModel(QAbstractTableModel):
         super().__init__()
         self.session, self.calibration = reviewing.session, PIXELS
         self.regions: list[Region] = []
-        self._means: WeakKeyDictionary[Region, float] = WeakKeyDictionary()
+        self._means: WeakKeyDictionary[Region, float | None] = WeakKeyDictionary()
 
     def value(self, region: Region, column: int) -> float | None:
         match COLUMNS[column]:
@@ -39,9 +39,8 @@ class RegionModel(QAbstractTableModel):
                 return len(region.holes)
             case "mean":
                 view = self.session.view
-                picture = view and view.picture_at_hand(Plane.of(region))
-                if picture and region not in self._means:
-                    self._means[region] = float(mean_values([region], picture.raw).mean())
+                if view and self._means.get(region) is None:
+                    self._means[region] = view.mean_value(region)
                 return self._means.get(region)
         return region.score
 

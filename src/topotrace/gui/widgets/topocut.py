@@ -5,19 +5,19 @@ from typing import Any
 
 from napari.layers import Image, Labels, Layer
 from napari.viewer import Viewer
-from qtpy.QtWidgets import QLabel
+from qtpy.QtWidgets import QCheckBox, QLabel
 
 from topotrace.gui.marks import HOLE
 from topotrace.gui.tools.cutting import EDIT_COLOURS, Cutting, Source
 from topotrace.gui.widgets.dock import Dock, Fold, choice, note, row, set_choices
 from topotrace.gui.widgets.forms import Form
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
-from topotrace.pipeline.cutting import CutResult
+from topotrace.pipeline.results import CutResult
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "One piece": {"components": 1, "holes": None, "exact": False},
-    "One piece, no holes": {"components": 1, "holes": 0, "exact": False},
-    "Ring": {"components": 1, "holes": 1, "exact": True},
+    "One piece": {"components": 1, "holes": None, "tunnels": None, "exact": False},
+    "One piece, no holes": {"components": 1, "holes": 0, "tunnels": 0, "exact": False},
+    "Ring": {"components": 1, "holes": 1, "tunnels": None, "exact": True},
 }
 _COUNTS = "Counts…"
 
@@ -34,7 +34,11 @@ class TopoCutDock(Dock):
         self.prediction.activated.connect(self._on_prediction)
         self.preset = choice("The topology that the result will have.", [*PRESETS, _COUNTS])
         self.preset.currentTextChanged.connect(self._on_preset)
-        self.counts = Form(self.session, "topology", ["components", "holes", "exact"])
+        self.counts = Form(self.session, "topology", ["components", "holes", "tunnels", "exact"])
+        self.in_3d = QCheckBox("In 3D, through all slices")
+        self.in_3d.setToolTip("Holes are then cavities, and no holes also means no tunnels.")
+        self.in_3d.setChecked(cutting.in_3d)
+        self.in_3d.toggled.connect(self._on_3d)
         self.outcome = note()
         self.legend = QLabel(
             " ".join(
@@ -51,6 +55,7 @@ class TopoCutDock(Dock):
             self.source,
             self.prediction,
             *self._mark_buttons(),
+            self.in_3d,
             self.preset,
             self.counts,
             Form(self.session, "cut", ["smoothness"]),
@@ -109,6 +114,7 @@ class TopoCutDock(Dock):
         if layers:
             self.prediction.setCurrentIndex(layers.index(self.cutting.prediction))
         self.prediction.setVisible(self.cutting.source is Source.PREDICTION)
+        self.in_3d.setVisible(bool(self.session.view and self.session.view.image.ndim > 2))
         super().refresh()
 
     def showEvent(self, event: Any) -> None:
@@ -127,6 +133,10 @@ class TopoCutDock(Dock):
 
     def _enclose(self, mode: str) -> None:
         self.cutting.marks.enclose(mode)
+
+    def _on_3d(self, in_3d: bool) -> None:
+        self.cutting.in_3d = in_3d
+        self.refresh()
 
     def _on_source(self, text: str) -> None:
         self.cutting.source = Source(text)

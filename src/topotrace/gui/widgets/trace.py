@@ -6,6 +6,7 @@ from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QFileDialog
 
 from topotrace.gui.tools.exporting import Exporting
+from topotrace.gui.tools.propagating import Propagating
 from topotrace.gui.tools.proposing import Proposed, Proposing
 from topotrace.gui.tools.refining import Refining
 from topotrace.gui.tools.reviewing import Reviewing
@@ -92,9 +93,14 @@ class TraceDock(Dock):
         more = Form(
             self.session, "refine", ["reach", "bandwidth", "pooled", "tolerance", "max_steps"]
         )
+        through = (
+            "Carry the accepted outlines on this slice through the stack. Corrected slices stay."
+        )
+        propagating = self.session.tool(Propagating)
+        carry = self.button("Carry", through, propagating.propagate, propagating.targets)
         refine = self.button("Refine", tip, self.refining.refine, self.refining.targets)
         self.add(
-            row(refine, self.stop_button()),
+            row(refine, carry, self.stop_button()),
             self.weights,
             self.prior,
             self.energy,
@@ -125,6 +131,9 @@ class TraceDock(Dock):
     def refresh(self) -> None:
         super().refresh()
         self.table.refresh()
+        self.buttons["Carry"].setVisible(
+            bool(self.session.view and self.session.view.image.ndim > 2)
+        )
         shapes = self.session.model and self.session.model.outline_prior
         self.prior.setVisible(bool(shapes))
         if shapes:

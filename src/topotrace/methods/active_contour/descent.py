@@ -42,7 +42,9 @@ class Descent:
         obstacles: Sequence[Region],
         model: Model | None,
         evidence: Evidence | None,
+        tether: float | None,
     ) -> None:
+        self._first_leash = tether
         self.forces, self._trained = _forces(picture, regions, evidence), evidence is not None
         self.mesh = _mesh(regions, obstacles, self.forces.spacing, picture.shape)
         self._first_ring = np.cumsum([0] + [len(region.rings) for region in regions])
@@ -97,6 +99,8 @@ class Descent:
         )
         self.forces.leash[strength > 2.4] = np.inf
         self.forces.leash[doubtful] = np.maximum(self.forces.band[doubtful, 0] / 2, 1.5)
+        if self._first_leash is not None and self.step == 0:
+            self.forces.leash[:] = self._first_leash
 
     def _attach(
         self,

@@ -66,7 +66,8 @@ class State:
 class Evolution:
     """Iterate over it for the states. Assign to `settings` meanwhile to steer it.
 
-    `weights` may give any of the three λ by region, instead of the settings'.
+    `weights` may give any of the three λ by region, instead of the settings'. With a `tether`,
+    outlines move only so many pixels unless their edge proves to be very clear.
     """
 
     def __init__(
@@ -78,7 +79,9 @@ class Evolution:
         model: Model | None = None,
         obstacles: Sequence[Region] = (),
         weights: dict[str, Weight] | None = None,
+        tether: float | None = None,
     ) -> None:
+        self._tether = tether
         self.picture, self.settings, self.model = picture, settings, model
         self._inputs, self._obstacles = list(regions), list(obstacles)
         self._weights = {
@@ -99,7 +102,7 @@ class Evolution:
             return
         live = np.array(list(starts))
         descent = Descent(
-            self.picture, list(starts.values()), self._obstacles, self.model, evidence
+            self.picture, list(starts.values()), self._obstacles, self.model, evidence, self._tether
         )
         rings = dict(zip(starts, descent.rings, strict=True))
         settings, deadline = None, 0

@@ -65,7 +65,8 @@ class Problem:
     def credible(self, prizes: np.ndarray) -> np.ndarray:
         if not self.distrust_specks:
             return prizes
-        return prizes * np.sqrt(np.clip(prizes / prizes.max(initial=1e-9), 0, 1))
+        power = len(self.energy.lattice.shape) - 1.5
+        return prizes * np.clip(prizes / prizes.max(initial=1e-9), 0, 1) ** power
 
 
 def within_bounds(problem: Problem, cutter: Cutter, plain: np.ndarray) -> Rounds:

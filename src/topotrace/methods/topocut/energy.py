@@ -33,6 +33,13 @@ def pair_slices(step: Sequence[int]) -> tuple[tuple[slice, ...], tuple[slice, ..
     return tuple(along[move] for move in step), tuple(along[-move] for move in step)
 
 
+def face_weights(smoothness: float, spacing: Sequence[float]) -> list[float]:
+    """By axis: a pair far apart shares a small face for the volume that it parts."""
+    if not all(0 < step < np.inf for step in spacing):
+        raise TopoTraceError(f"The spacing must be positive, not {spacing}.")
+    return [smoothness * min(spacing) / step for step in spacing]
+
+
 def require_memory(pixels: int, undecided: int, directions: int) -> None:
     needed = pixels * _BYTES_PER_PIXEL + undecided * (
         _BYTES_PER_NODE + directions * _BYTES_PER_EDGE

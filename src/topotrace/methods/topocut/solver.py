@@ -3,21 +3,30 @@
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
 
+from topotrace.curves.raster import window_round
 from topotrace.curves.trace import as_labels
 from topotrace.errors import ImpossibleTopology, TopologyNotFound, TopoTraceError
 from topotrace.methods.topocut.bounded import Problem, refuse_if_impossible, within_bounds
-from topotrace.methods.topocut.energy import Energy, Smoothness, require_memory, steps_for
+from topotrace.methods.topocut.energy import (
+    Energy,
+    Smoothness,
+    face_weights,
+    require_memory,
+    steps_for,
+)
 from topotrace.methods.topocut.exact import is_exact, path_cost, with_exact_seeds
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.paths import cheapest_path
 from topotrace.parameters import TopologySettings
 from topotrace.rounds import finish, relayed
 from topotrace.topology.betti import Bounds, label_holes
+from topotrace.topology.tunnels import count_tunnels, without_tunnels
 
 BACKGROUND, OBJECT = 1, 2  # in seeds; 0 is unmarked
 Point = Sequence[int]
@@ -55,11 +64,13 @@ def topocut(
     *,
     components: int | None = None,
     holes: int | None = None,
+    tunnels: int | None = None,
     exact: bool = False,
     seeds: np.ndarray | None = None,
     hole_seeds: np.ndarray | None = None,
     connect: Sequence[tuple[Point, Point]] = (),
     neighbours: int | None = None,
+    spacing: Sequence[float] | None = None,
     **options: Any,
 ) -> np.ndarray:
     """A boolean mask of low Σ unary·y + smoothness·(cut pairs) with the topology asked for.
@@ -73,6 +84,10 @@ def topocut(
         An array gives the weight of the pair that starts at each pixel.
     components, holes : int, optional
         Upper bounds, or with `exact` the counts, each of at least `min_size` pixels.
+    tunnels : 0 or None
+        In 3D, where `holes` are cavities, 0 forbids tunnels.
+    spacing : floats, optional
+        A voxel's size, which scales a single smoothness along each axis.
     seeds : array, optional
         0 is unmarked, 1 background, 2 and above object. They are never overruled.
     hole_seeds : boolean array, optional
@@ -89,7 +104,11 @@ def topocut(
     TopologyNotFound
         If no mask was found. Under upper bounds this needs both bounds and both kinds of seed.
     """
-    settings = TopologySettings.of(components=components, holes=holes, exact=exact, **options)
+    settings = TopologySettings.of(
+        components=components, holes=holes, tunnels=tunnels, exact=exact, **options
+    )
+    if spacing is not None and isinstance(smoothness, Real):
+        smoothness = face_weights(float(smoothness), spacing)
     rounds = solve(
         unary,
         smoothness,
@@ -143,7 +162,8 @@ def solve(
         outside=lattice.flat((seeds == BACKGROUND) | marks),
         by_robustness=settings.strategy == "robustness",
         eagerness=settings.eagerness,
-        distrust_specks=distrust_specks,
+        # In 3D a bridge is so thin that nearly every speck would be worth one.
+        distrust_specks=distrust_specks or unary.ndim == 3,
     )
     cutter = problem.cutter(flow, None if settled is None else lattice.flat(settled))
     mask = plain = cutter.cut()
@@ -164,6 +184,8 @@ def solve(
         if mask is not plain:  # the user's seeds passed above, so ours are to blame
             raise TopologyNotFound(_NOT_FOUND) from None
         raise
+    if settings.tunnels == 0 and result.ndim == 3 and count_tunnels(result):
+        result = _without_tunnels(problem, result)
     if settings.exact and not is_exact(
         result, settings.components, settings.holes, settings.min_size
     ):
@@ -175,6 +197,21 @@ _NOT_FOUND = (
     "No mask with exactly that topology was found, although one may exist. Mark each hole and "
     "each piece with a stroke, or lower the smallest size."
 )
+
+
+def _without_tunnels(problem: Problem, mask: np.ndarray) -> np.ndarray:
+    lattice, box, found = problem.energy.lattice, window_round(mask, pixels=1), []
+    inside, outside = (lattice.image(seeds)[box] for seeds in (problem.inside, problem.outside))
+    for option in without_tunnels(mask[box], inside, outside):
+        whole = np.zeros_like(mask)
+        whole[box] = option
+        if problem.obeyed_by(flat := lattice.flat(whole)) and problem.within_bounds(flat):
+            found.append(flat)
+    if not found:
+        raise TopologyNotFound(
+            "No mask without tunnels was found: the object's seeds may loop round the background's."
+        )
+    return lattice.image(min(found, key=problem.energy)).copy()
 
 
 def _connected(problem: Problem, mask: np.ndarray, pairs: Sequence[tuple[Point, Point]]) -> Problem:

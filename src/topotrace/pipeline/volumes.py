@@ -1,0 +1,50 @@
+"""TopoCut from strokes in 3D."""
+
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from topotrace.curves.raster import window_round
+from topotrace.errors import TopoTraceError
+from topotrace.imaging.picture import Picture
+from topotrace.methods.topocut.flow import Flow, LocalFlow
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds
+from topotrace.methods.topocut.volume import cut_volume
+from topotrace.parameters import Recipe
+from topotrace.pipeline.results import CutResult, Frame, framed
+
+
+def cutting_volume(
+    volume: np.ndarray,
+    recipe: Recipe,
+    seeds: np.ndarray,
+    spacing: Sequence[float] | None = None,
+    *,
+    taken: np.ndarray | None = None,
+    flow: Flow | None = None,
+) -> Generator[Frame, None, CutResult]:
+    seeds = checked_seeds(seeds, np.shape(volume)[:3])
+    if not seeds.any() or (seeds == BACKGROUND).all():
+        raise TopoTraceError("Mark the object with a stroke, or draw a box round it.")
+    labels = np.unique(seeds[seeds >= OBJECT]).tolist() or [OBJECT]
+    result = CutResult.empty(seeds.shape, labels[-1])
+    window = window_round(seeds != BACKGROUND, pixels=4)
+    part, marks = np.asarray(volume[window]), seeds[window]
+    # As one tall picture, all slices share one scale of values.
+    values = Picture(part.reshape(-1, *part.shape[2:])).denoised(1).reshape(*marks.shape, -1)
+    for label in labels:
+        barred = (result.labels[window] > 0) | ((marks >= OBJECT) & (marks != label))
+        barred |= taken is not None and taken[window]
+        inside, outside = (marks == label) & ~barred, marks == BACKGROUND
+        rounds = cut_volume(
+            values,
+            inside,
+            outside,
+            barred,
+            spacing or (1, 1, 1),
+            recipe.topology,
+            recipe.cut,
+            flow or LocalFlow(),
+        )
+        result.add(label, window, (yield from framed(window, rounds)))
+    return result

@@ -1,0 +1,101 @@
+import threading
+
+import dask.array as da
+import numpy as np
+import pytest
+from scenes import circle, discs, drifting_ring, iou, square
+
+import topotrace as tt
+from topotrace.gui.overflow import MOST_SHAPES
+
+
+def accept(app, *regions):
+    app.document.commit(app.document.work.accept([[region] for region in regions]))
+    app.wait()
+
+
+def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start):
+    stack, truth = drifting_ring()
+    app = start(np.moveaxis(stack, 0, 2), rgb=False)
+    app.viewer.dims.order = (2, 1, 0)
+    app.viewer.dims.set_point(2, 1)
+    for button in ("Propose", "Accept all", "Refine"):
+        app.press(button)
+    app.press("Carry", wait=False)
+    app.viewer.dims.set_point(2, 5)
+    app.wait()
+    labels = np.moveaxis(tt.to_labels(app.accepted, (120, 130, 7)), 2, 0)
+    assert labels.max() == 1 and iou(labels > 0, truth) > 0.95
+    (fourth,) = (region for region in app.accepted if region.plane == (4,))
+    app.document.commit(app.document.work.reshape({fourth: [fourth.but(holes=())]}))
+    app.viewer.dims.set_point(2, 1)
+    app.press("Carry")
+    assert [len(r.holes) for r in sorted(app.accepted, key=lambda r: r.plane)] == [
+        1,
+        1,
+        1,
+        1,
+        0,
+        0,
+        0,
+    ]
+    for _ in range(3):
+        app.press("Undo")
+    assert len(app.accepted) == 1
+
+
+def test_a_volume_is_cut_from_one_stroke(start):
+    z, y, x = np.indices((12, 60, 60))
+    ball = np.sqrt((3 * (z - 6)) ** 2 + (y - 30) ** 2 + (x - 30) ** 2) < 15
+    app = start(
+        ball + np.random.default_rng(0).normal(0, 0.1, ball.shape), "TopoCut", scale=(3, 1, 1)
+    )
+    app.press("Object")
+    app.drag((30, 24), (30, 30), (30, 36))
+    app.dock.in_3d.click()
+    app.dock.preset.setCurrentText("One piece, no holes")
+    app.press("Cut")
+    assert app.dock.outcome.text().endswith("Tunnels: 0 → 0.")
+    assert iou(app.viewer.layers["cells volume"].data > 0, ball) > 0.85
+    assert np.array_equal(
+        tt.to_labels(app.accepted, ball.shape) > 0, app.viewer.layers["cells volume"].data > 0
+    )
+
+
+@pytest.mark.parametrize("zoom", [2.0, 0.15])
+def test_a_huge_multiscale_image_is_read_only_in_view_and_off_the_gui_thread(start, zoom):
+    reads, tile = [], np.kron(discs(0.01, (160, 160)), np.ones((4, 4))).astype(np.float32)
+
+    def level(step):
+        def chunk():
+            reads.append((step, threading.current_thread().name))
+            return np.tile(tile[::step, ::step], (step, step))
+
+        return da.map_blocks(
+            chunk, chunks=((640,) * (64 // step),) * 2, dtype=np.float32, meta=np.empty((0, 0))
+        )
+
+    app = start([level(step) for step in (1, 2, 8, 32)], contrast_limits=(0, 1))
+    app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (12_960, 19_360), zoom
+    app.wait()
+    reads.clear()
+    app.press("Propose")
+    assert len(reads) <= 30 and {step for step, _ in reads} == {1 if zoom > 1 else 2}
+    app.click((12_960, 19_360))
+    app.press("Refine")
+    (found,) = app.accepted
+    assert np.allclose(found.polygon.centroid.coords[0], (12_961.5, 19_361.5), atol=1)
+    assert found.area == pytest.approx(np.pi * 88**2, rel=0.03)
+
+
+def test_thousands_of_regions_are_all_drawn_and_those_in_view_editable(start):
+    app = start(np.zeros((800, 800), np.uint8))
+    accept(app, *(tt.Region(square(r, c, 8)) for r in range(0, 800, 20) for c in range(0, 800, 20)))
+    shapes, rest = (app.viewer.layers[f"cells accepted{end}"] for end in ("", " (rest)"))
+    assert shapes.nshapes == MOST_SHAPES
+    assert np.count_nonzero(rest.data[:, 1].any(axis=1)) == 4 * (1600 - MOST_SHAPES)
+    app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (0, 0), 8
+    app.wait()
+    assert 1 in shapes.features["id"].tolist()
+    accept(app, tt.Region(circle((14, 14), 3)))
+    assert shapes.nshapes == MOST_SHAPES + 1
