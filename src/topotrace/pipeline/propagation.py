@@ -1,7 +1,7 @@
 """Carrying outlines from slice to slice."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
 from topotrace.imaging.picture import Picture
-from topotrace.methods.active_contour.evolution import Evolution, Outcome
+from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
 from topotrace.methods.active_contour.motion import followed, laid_over
 from topotrace.parameters import RefineSettings
 
@@ -58,6 +58,14 @@ class _Track:
     region: Region
     guide: Region  # what the next slice starts from
     contrast: np.ndarray  # where the user last accepted it, in the stack's own values
+    tether: float
+
+
+def _tracks(accepted: Sequence[Region], picture: Picture) -> list[_Track]:
+    return [
+        _Track(region, region, _contrast(region, picture), np.inf if clear else _TETHER)
+        for region, clear in zip(accepted, on_clear_edge(picture, accepted), strict=True)
+    ]
 
 
 def carrying(
@@ -74,7 +82,7 @@ def carrying(
     """
     for step in (1, -1):
         picture = read(start)
-        tracks = [_Track(region, region, _contrast(region, picture)) for region in regions]
+        tracks = _tracks(regions, picture)
         labels = {region.label for region in regions}
         for index in range(start + step, count if step > 0 else -1, step):
             there = (fixed or {}).get(index, ())
@@ -85,7 +93,7 @@ def carrying(
             tracks = [t for t in tracks if t.region.label not in {key.label for key in keys}]
             tracks = _moved(tracks, before, picture, there, settings)
             yield index, [track.region for track in tracks]
-            tracks += [_Track(key, key, _contrast(key, picture)) for key in keys]
+            tracks += _tracks(keys, picture)
 
 
 def _moved(
@@ -100,8 +108,9 @@ def _moved(
     old, new = (blur(picture.values(), 1) for picture in (before, after))
     guesses = [(track, *followed(track.guide, old, new)) for track in tracks]
     guesses = sorted((g for g in guesses if g[2] > _LEAST_MATCH), key=lambda guess: -guess[2])
+    tethers = [guess[0].tether for guess in guesses]
     state = Evolution(
-        after, [guess[1] for guess in guesses], settings, obstacles=obstacles, tether=_TETHER
+        after, [guess[1] for guess in guesses], settings, obstacles=obstacles, tethers=tethers
     ).finish()
     moved = []
     for (track, guess, _), region, outcome in zip(
@@ -118,7 +127,7 @@ def _moved(
                 shapely.hausdorff_distance(region.polygon, guess.polygon) > 1.5 * _TETHER + 0.5
             )
             guide = region if changed else laid_over(guess, region)
-            moved.append(_Track(region, guide, track.contrast))
+            moved.append(replace(track, region=region, guide=guide))
     return sorted(moved, key=lambda track: track.region.label or 0)
 
 

@@ -32,6 +32,7 @@ from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
 
 _PRIOR_EVERY = 3  # rounds
+_CLEAR, _VERY_CLEAR = 2.0, 2.4  # the mean log ratio beside an outline
 
 
 class Descent:
@@ -42,9 +43,9 @@ class Descent:
         obstacles: Sequence[Region],
         model: Model | None,
         evidence: Evidence | None,
-        tether: float | None,
+        tethers: np.ndarray | None = None,
     ) -> None:
-        self._first_leash = tether
+        self._tethers = tethers
         self.forces, self._trained = _forces(picture, regions, evidence), evidence is not None
         self.mesh = _mesh(regions, obstacles, self.forces.spacing, picture.shape)
         self._first_ring = np.cumsum([0] + [len(region.rings) for region in regions])
@@ -95,12 +96,21 @@ class Descent:
         """An outline that begins on a weak edge would pour through the first gap in it."""
         on_edge, strength = clarity(self.mesh, self.forces).T
         doubtful = (
-            (on_edge > 0.35) & (strength < 2) & (self.step == 0) & (self.forces.lambda_image > 0)
+            (on_edge > 0.35)
+            & (strength < _CLEAR)
+            & (self.step == 0)
+            & (self.forces.lambda_image > 0)
         )
-        self.forces.leash[strength > 2.4] = np.inf
+        self.forces.leash[strength > _VERY_CLEAR] = np.inf
         self.forces.leash[doubtful] = np.maximum(self.forces.band[doubtful, 0] / 2, 1.5)
-        if self._first_leash is not None and self.step == 0:
-            self.forces.leash[:] = self._first_leash
+        if self._tethers is not None and self.step == 0:
+            self.forces.leash[:] = self._tethers
+
+    def on_clear_edges(self) -> np.ndarray:
+        """By region, whether its outline lies on a clear edge all round."""
+        estimate_densities(self.mesh, self.forces, self._first_ring, 0.0, False)
+        on_edge, strength = clarity(self.mesh, self.forces).T
+        return (on_edge > 0.98) & (strength > _CLEAR)
 
     def _attach(
         self,

@@ -66,8 +66,8 @@ class State:
 class Evolution:
     """Iterate over it for the states. Assign to `settings` meanwhile to steer it.
 
-    `weights` may give any of the three λ by region, instead of the settings'. With a `tether`,
-    outlines move only so many pixels unless their edge proves to be very clear.
+    `weights` may give any of the three λ by region, instead of the settings'. With `tethers`,
+    each outline moves only so many pixels unless their edge proves to be very clear.
     """
 
     def __init__(
@@ -79,9 +79,9 @@ class Evolution:
         model: Model | None = None,
         obstacles: Sequence[Region] = (),
         weights: dict[str, Weight] | None = None,
-        tether: float | None = None,
+        tethers: Sequence[float] | None = None,
     ) -> None:
-        self._tether = tether
+        self._tethers = tethers
         self.picture, self.settings, self.model = picture, settings, model
         self._inputs, self._obstacles = list(regions), list(obstacles)
         self._weights = {
@@ -101,8 +101,9 @@ class Evolution:
             )
             return
         live = np.array(list(starts))
+        tethers = None if self._tethers is None else np.array(self._tethers)[live]
         descent = Descent(
-            self.picture, list(starts.values()), self._obstacles, self.model, evidence, self._tether
+            self.picture, list(starts.values()), self._obstacles, self.model, evidence, tethers
         )
         rings = dict(zip(starts, descent.rings, strict=True))
         settings, deadline = None, 0
@@ -124,6 +125,14 @@ class Evolution:
 
     def finish(self) -> State:
         return deque(self, maxlen=1)[0]
+
+
+def on_clear_edge(picture: Picture, regions: Sequence[Region]) -> list[bool]:
+    """For each region, whether its edge is so clear that it cannot leak."""
+    prepared = starting_regions(regions, (), picture.shape)
+    starts = [start for start in prepared if start is not None]
+    clear = iter(Descent(picture, starts, (), None, None).on_clear_edges() if starts else ())
+    return [start is not None and bool(next(clear)) for start in prepared]
 
 
 def _per_region(name: str, weight: Weight, count: int) -> np.ndarray:
