@@ -125,3 +125,24 @@ def curvatures(plane: np.ndarray) -> np.ndarray:
             gap = np.sqrt((down - across) ** 2 + twist**2)
             result[0, r, c], result[1, r, c] = (down + across + gap) / 2, (down + across - gap) / 2
     return result
+
+
+@kernel
+def depths(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's distance from the outside of a mask, along paths of eight directions."""
+    height, width = mask.shape
+    far = np.float32(height + width)
+    depth, diagonal = np.full((height + 2, width + 2), far), np.float32(np.sqrt(2))
+    for r in range(height):
+        for c in range(width):
+            depth[r + 1, c + 1] = far * mask[r, c]
+    for way in (1, -1):
+        for i in range(1, height + 1):
+            r = i if way > 0 else height + 1 - i
+            line, before = depth[r], depth[r - way]
+            for c in range(1, width + 1):
+                line[c] = min(line[c], before[c] + 1, min(before[c - 1], before[c + 1]) + diagonal)
+            for j in range(1, width + 1):
+                c = j if way > 0 else width + 1 - j
+                line[c] = min(line[c], line[c - way] + 1)
+    return depth[1:-1, 1:-1]

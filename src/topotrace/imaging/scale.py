@@ -29,10 +29,19 @@ def object_scale(picture: Picture) -> float:
     return 4.0 * 2 ** int(np.argmax((share >= 0.75) | (peaks & (share >= 0.65))))
 
 
-def clutter(values: np.ndarray) -> np.ndarray:
+def is_textured(picture: Picture) -> bool:
+    """Whether there is detail everywhere, as in electron microscopy. It is then not the objects.
+
+    Noise is everywhere too, but fades from one octave to the next.
+    """
+    levels = clutter(picture.values(2), 2)
+    return len(levels) == 2 and levels[1] > levels[0] > 2
+
+
+def clutter(values: np.ndarray, octaves: int = 32) -> np.ndarray:
     """By octave, from a radius of one pixel: how much the quieter parts of the image vary."""
     levels: list[float] = []
-    while min(values.shape[:2]) >= 12 or not levels:
+    while not levels or (min(values.shape[:2]) >= 12 and len(levels) < octaves):
         stride = max(min(values.shape[:2]) // 100, 1)
         band = (values - blur(values, 1.5))[::stride, ::stride]
         levels.append(np.percentile(np.linalg.norm(band, axis=2), 30))

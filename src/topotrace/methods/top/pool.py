@@ -1,12 +1,14 @@
 """The hierarchies that candidates are drawn from, beside TOP's own."""
 
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.imaging.background import leading_channel
-from topotrace.imaging.filters import blur
+from topotrace.imaging.filters import blur, depths
 from topotrace.methods.top.hierarchy import Hierarchy
 from topotrace.methods.top.reliefs import basins, level_sets
 
@@ -18,28 +20,19 @@ class Origin(IntEnum):
     NECKS = 3  # objects that touch, parted where they narrow
 
 
-Pool = list[tuple[Origin, Hierarchy]]
+Pool = list[tuple[Origin, Callable[[], Hierarchy]]]  # unbuilt, to be built side by side
 
 
 def from_values(values: np.ndarray, sigma_value: float, radius: float) -> Pool:
     """For bright objects and for dark ones, given flattened values and a typical radius."""
-    lead, pool = leading_channel(values), []
-    width = float(np.clip(radius / 5, 2, 4))
-    soft = blur(lead, width)
-    ridges = ndi.laplace(soft) * np.float32(width**2)
-    for sign in (1, -1):
-        relief, ridge = sign * lead, sign * ridges
-        if relief.max() < sigma_value:
-            continue
-        between = ridge < 0.7 * abs(ridge).mean()
-        pool.append((Origin.LEVEL_SETS, level_sets(relief, sigma_value)))
-        pool.append(
-            (Origin.RIDGES, basins(300 + 0.5 * sign * soft - 2 * ridge, between, sigma_value))
-        )
-        summit = blur(ndi.maximum_filter(relief, 2 * int(radius) + 1), min(radius / 4, 3))
-        mask = (relief > 0.4 * summit) & (summit > sigma_value)
-        depth = blur(ndi.distance_transform_edt(mask), 1) / radius + relief / np.maximum(summit, 1)
-        pool.append((Origin.NECKS, basins(50 * depth, mask, sigma_value)))
+    lead, pool = leading_channel(values), Pool()
+    for relief in (lead, -lead):
+        if relief.max() >= sigma_value:
+            pool += [
+                (Origin.LEVEL_SETS, partial(level_sets, relief, sigma_value)),
+                (Origin.RIDGES, partial(_between_ridges, relief, sigma_value, radius)),
+                (Origin.NECKS, partial(_between_necks, relief, sigma_value, radius)),
+            ]
     return pool
 
 
@@ -47,9 +40,25 @@ def from_probabilities(values: np.ndarray, sigma_value: float, radius: float) ->
     """`values` are a model's chances, in percent, of being inside and of being a core."""
     inside, cores = values[..., 0], values[..., 1]
     mask = inside > 50
-    depth = blur(ndi.distance_transform_edt(mask), 1) / max(radius, 1)
     return [
-        (Origin.LEVEL_SETS, level_sets(inside, sigma_value, evenly=True)),
-        (Origin.RIDGES, basins(blur(cores, 1) + 1, mask, sigma_value)),
-        (Origin.NECKS, basins(50 * depth, mask, sigma_value)),
+        (Origin.LEVEL_SETS, lambda: level_sets(inside, sigma_value, evenly=True)),
+        (Origin.RIDGES, lambda: basins(blur(cores, 1) + 1, mask, sigma_value)),
+        (Origin.NECKS, lambda: basins(50 * _depth(mask) / radius, mask, sigma_value)),
     ]
+
+
+def _between_ridges(relief: np.ndarray, sigma_value: float, radius: float) -> Hierarchy:
+    width = float(np.clip(radius / 5, 2, 4))
+    soft = blur(relief, width)
+    ridge = ndi.laplace(soft) * np.float32(width**2)
+    return basins(300 + 0.5 * soft - 2 * ridge, ridge < 0.7 * abs(ridge).mean(), sigma_value)
+
+
+def _between_necks(relief: np.ndarray, sigma_value: float, radius: float) -> Hierarchy:
+    summit = blur(ndi.maximum_filter(relief, 2 * int(radius) + 1), min(radius / 4, 3))
+    mask = (relief > 0.4 * summit) & (summit > sigma_value)
+    return basins(50 * (_depth(mask) / radius + relief / np.maximum(summit, 1)), mask, sigma_value)
+
+
+def _depth(mask: np.ndarray) -> np.ndarray:
+    return blur(depths(mask), 1)

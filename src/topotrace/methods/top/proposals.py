@@ -1,6 +1,6 @@
 """From an image to its ranked candidates."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,16 @@ from topotrace.appearance.evidence import Evidence
 from topotrace.imaging.background import flattened
 from topotrace.imaging.filters import blur
 from topotrace.imaging.picture import Picture
-from topotrace.imaging.scale import clutter, object_scale
+from topotrace.imaging.scale import clutter, is_textured, object_scale
 from topotrace.learning.model import Model
 from topotrace.methods.top import pool, ranking
 from topotrace.methods.top.candidates import Candidates, Grid
-from topotrace.methods.top.hierarchy import Hierarchy
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.pool import Origin
 from topotrace.methods.top.ranking import Verdict
 from topotrace.methods.top.survey import Survey, survey
 from topotrace.parameters import ProposeSettings
+from topotrace.threads import side_by_side
 
 _TILE = 3  # σ₂ in working pixels: the image is shrunk to make it about this
 _PAPER_TILE = 8
@@ -61,17 +61,20 @@ def propose(
     return Proposal(Picture.of(image), settings, model).at(threshold)
 
 
-def automatic(picture: Picture, settings: ProposeSettings, radius: float) -> ProposeSettings:
+def automatic(
+    picture: Picture, settings: ProposeSettings, radius: float, model: Model | None
+) -> ProposeSettings:
     """The settings, with those left open chosen from the image and its objects' radius."""
     sigma_value = settings.sigma_value or 3.0
     sigma_space = settings.sigma_space
     if sigma_space is None:
-        sigma_space = _TILE * max(min(radius // 16, max(picture.shape) // 200), 1)
+        wanted = max(radius // 8, 1 if model or not is_textured(picture) else 2)
+        sigma_space = _TILE * max(min(wanted, round(max(picture.shape) / 200)), 1)
     settings = settings.but(sigma_value=sigma_value, sigma_space=sigma_space)
     smoothing, factor = settings.smoothing, _factor(picture, settings)
     if smoothing is None:
-        wanted = max(picture.denoising_blur(factor, 1.5), 1.0)
-        smoothing = 0 if settings.paper_units else factor * wanted
+        needed = max(picture.denoising_blur(factor, 1.5), 1.0)
+        smoothing = 0 if settings.paper_units else factor * needed
     return settings.but(smoothing=smoothing, threshold=1 / sigma_value**2)
 
 
@@ -88,7 +91,7 @@ class Proposal:
     ) -> None:
         self.picture, self.asked, self.model = picture, settings, model
         radius = model.thickness_in(picture) if model else object_scale(picture)
-        self.settings = chosen = automatic(picture, settings, radius)
+        self.settings = chosen = automatic(picture, settings, radius, model)
         assert chosen.sigma_value and chosen.sigma_space and chosen.smoothing is not None
         factor, sigma_value = _factor(picture, chosen), chosen.sigma_value
         tile, self._radius = chosen.sigma_space / factor, radius / factor
@@ -96,14 +99,16 @@ class Proposal:
         values = blur(values, chosen.smoothing / factor)
         if not chosen.paper_units:
             values = flattened(values)
-        trees = [(Origin.MEAN_SHIFT, mean_shift_hierarchy(values, sigma_value, tile))]
+        trees: pool.Pool = [
+            (Origin.MEAN_SHIFT, partial(mean_shift_hierarchy, values, sigma_value, tile))
+        ]
         if model:
             values = _probabilities(model.evidence(picture), factor, values.shape[:2])
         if not chosen.flat:
             more = pool.from_probabilities if model else pool.from_values
             trees += more(values, sigma_value, max(self._radius, 5))
         self.grid = Grid(values, factor, picture.shape, max(1.5 * tile**2, 6))
-        self.hierarchies: list[Hierarchy] = [tree for _, tree in trees]
+        self.hierarchies = side_by_side([build for _, build in trees])
         self._origins = np.array([origin for origin, _ in trees])
         self._orders = np.stack([hierarchy.order for hierarchy in self.hierarchies])
 
@@ -134,13 +139,8 @@ class Proposal:
     @cached_property
     def all_levels(self) -> Candidates:
         """The best disjoint set comes first, then other objects, then other versions of them."""
-        found = Survey.joined(
-            [
-                survey(index, tree, *tree.distinct(self.grid.min_area), self.grid.values)
-                for index, tree in enumerate(self.hierarchies)
-            ]
-        )
-        every = self._judged(found[(found.frame_share < 0.75) & ~found.is_halo])
+        surveys = [partial(self._surveyed, index) for index in range(len(self.hierarchies))]
+        every = self._judged(Survey.joined(side_by_side(surveys)))
         verdict, persistence = every.verdict, every.survey.persistence
         usual = persistence > (self.settings.threshold or 0)
         rank = verdict.score * np.where(usual, 1, 1e-3)
@@ -154,6 +154,11 @@ class Proposal:
 
     def traits(self, found: Survey) -> np.ndarray:
         return ranking.traits(found, self._radius, self.grid.shape)
+
+    def _surveyed(self, index: int) -> Survey:
+        tree = self.hierarchies[index]
+        found = survey(index, tree, *tree.distinct(self.grid.min_area), self.grid.values)
+        return found[(found.frame_share < 0.75) & ~found.is_halo]
 
     def _judged(self, found: Survey) -> Candidates:
         candidates = Candidates(self.grid, self._orders, found, Verdict(*np.zeros((3, len(found)))))

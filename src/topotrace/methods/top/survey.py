@@ -85,10 +85,9 @@ class Survey:
 def survey(
     tree: int, hierarchy: Hierarchy, nodes: np.ndarray, persistence: np.ndarray, values: np.ndarray
 ) -> Survey:
-    sums = _row_sums(values)
     low, high, pixels = hierarchy.low[nodes], hierarchy.high[nodes], hierarchy.area[nodes]
     box, sizes, outside, step, filled = _walk(
-        hierarchy.order, low, high, hierarchy.first[nodes], pixels, values, sums
+        hierarchy.order, low, high, hierarchy.first[nodes], pixels, values, _row_sums(values)
     )
     area, perimeter, on_frame, hull, unevenness, row, column, rr, rc, cc = sizes.T
     totals = _running_totals(hierarchy.order, values)
@@ -141,9 +140,11 @@ def _row_sums(values: np.ndarray) -> np.ndarray:
     height, width, channels = values.shape
     sums = np.zeros((height, width + 1, channels), np.float32)
     for r in range(height):
-        for c in range(width):
-            for k in range(channels):
-                sums[r, c + 1, k] = sums[r, c, k] + values[r, c, k]
+        for k in range(channels):
+            total = np.float32(0)
+            for c in range(width):
+                total += values[r, c, k]
+                sums[r, c + 1, k] = total
     return sums
 
 
