@@ -157,7 +157,14 @@ def test_the_choice_within_one_tree_is_the_optimum():
         best[node] = max(worth[node], below[node])
         below[parent] += best[node] * (parent != node)
     chosen = best_disjoint(
-        tree.order[None], found.tree, found.low, found.high, found.box, found.pixels, worth[nodes]
+        tree.order[None],
+        found.tree,
+        found.low,
+        found.high,
+        found.box,
+        found.pixels,
+        worth[nodes],
+        np.full_like(tree.order, -1),
     )
     assert worth[nodes][chosen].sum() == pytest.approx(
         best[tree.parent == np.arange(len(best))].sum()

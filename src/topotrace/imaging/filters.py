@@ -43,7 +43,10 @@ def blur(values: np.ndarray, sigma: float) -> np.ndarray:
     radius = int(3 * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     planes = values.reshape(*values.shape[:2], -1)
-    return _convolve(planes, (weights / weights.sum()).astype(np.float32)).reshape(values.shape)
+    # NumPy asks for huge pages and numba does not, which tells on large images.
+    result = np.zeros(planes.shape, np.float32)
+    _convolve(planes, (weights / weights.sum()).astype(np.float32), result)
+    return result.reshape(values.shape)
 
 
 @inlined
@@ -53,11 +56,11 @@ def _mirrored(index: int, size: int) -> int:
 
 
 @kernel
-def _convolve(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _convolve(values: np.ndarray, weights: np.ndarray, blurred: np.ndarray) -> None:
     height, width, channels = values.shape
     radius, length = len(weights) // 2, width * channels
     lines = values.reshape(height, length)
-    result = np.zeros((height, length), np.float32)
+    result = blurred.reshape(height, length)
     padded = np.empty(length + 2 * radius * channels, np.float32)
     middle = padded[radius * channels : radius * channels + length]
     for r in range(height):
@@ -75,7 +78,6 @@ def _convolve(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
             line, weight = padded[j * channels : j * channels + length], weights[j]
             for i in range(length):
                 out[i] += weight * line[i]
-    return result.reshape(height, width, channels)
 
 
 @inlined

@@ -1,6 +1,5 @@
 """Running BAC on many regions at once, a few steps at a time."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -90,6 +89,12 @@ class Evolution:
         }
 
     def __iter__(self) -> Iterator[State]:
+        return self._states(only_last=False)
+
+    def finish(self) -> State:
+        return next(self._states(only_last=True))
+
+    def _states(self, only_last: bool) -> Iterator[State]:
         evidence = self.model.evidence(self.picture) if self.model else None
         prepared = starting_regions(self._inputs, self._obstacles, self.picture.shape)
         starts = {index: start for index, start in enumerate(prepared) if start is not None}
@@ -119,12 +124,11 @@ class Evolution:
             outcomes[live[descent.collapsed]] = Outcome.COLLAPSED
             unsettled = Outcome.MOVING if descent.step < deadline else Outcome.STEP_LIMIT
             outcomes[live[descent.forces.moving]] = unsettled
+            if only_last and Outcome.MOVING in outcomes:
+                continue
             mesh = descent.mesh
             copies = (mesh.points.copy(), mesh.links.copy(), mesh.rings.copy())
             yield State(descent.step, descent.energy, tuple(outcomes), self._inputs, rings, *copies)
-
-    def finish(self) -> State:
-        return deque(self, maxlen=1)[0]
 
 
 def on_clear_edge(picture: Picture, regions: Sequence[Region]) -> list[bool]:

@@ -23,6 +23,7 @@ _DEPTHS = 6  # samples on each side of the outline, along each normal
 _NORMALS = 160  # roughly the most normals that a region's densities are sampled along
 _DISTINCT = 0.3  # the total variation between the densities at which an edge is in sight
 _FEWEST_POINTS = 8
+_AT_ONCE = 200  # rings that take their steps together, few enough for the processor's cache
 COLLAPSED_AREA = 3.0
 # Columns of the memory that each vertex has: its last force, its damping, the point that the shape
 # prior draws it to, the strength of that pull, and where it began.
@@ -140,11 +141,11 @@ def log_ratios(forces: Forces, region: int, points: np.ndarray) -> np.ndarray:
 
 @kernel
 def clarity(mesh: Mesh, forces: Forces) -> np.ndarray:
-    """By region: the share of its outline that is on an edge, and the log ratio beside it."""
+    """By moving region: the share of its outline on an edge, and the log ratio beside it."""
     points, links, totals = mesh.points, mesh.links, np.zeros((len(forces.moving), 3))
     for v in range(len(points)):
         region = mesh.rings[links[v, RING], REGION]
-        if links[v, RING] >= 0 and region < len(totals):
+        if links[v, RING] >= 0 and region < len(totals) and forces.moving[region]:
             axis, table, probe = (
                 forces.axes[region],
                 forces.tables[region],
@@ -163,7 +164,7 @@ def clarity(mesh: Mesh, forces: Forces) -> np.ndarray:
             totals[region, 2] += 1
     for region in range(len(totals)):
         for k in range(2):
-            totals[region, k] /= totals[region, 2]
+            totals[region, k] /= max(totals[region, 2], 1)
     return totals[:, :2]
 
 
@@ -272,10 +273,17 @@ def advance(mesh: Mesh, forces: Forces, memory: np.ndarray, steps: int) -> np.nd
     """Move the rings. For each region, returns the sum of its squared moves in spacings, their
     number, its change in energy, and whether a ring of it has collapsed."""
     progress = np.zeros((len(forces.moving), 4))
-    for _ in range(steps):
-        for ring in range(len(mesh.rings)):
-            region = mesh.rings[ring, REGION]
-            if region < len(forces.moving) and forces.moving[region]:
-                _respace(mesh, ring, forces.spacing[region], memory)
+    moving = [
+        ring
+        for ring, region in enumerate(mesh.rings[:, REGION])
+        if region < len(forces.moving) and forces.moving[region]
+    ]
+    if len(moving) > _AT_ONCE:
+        rows = np.array([mesh.points[mesh.rings[ring, HEAD], 0] for ring in moving])
+        moving = [moving[i] for i in np.argsort(rows)]
+    for first in range(0, len(moving), _AT_ONCE):
+        for _ in range(steps):
+            for ring in moving[first : first + _AT_ONCE]:
+                _respace(mesh, ring, forces.spacing[mesh.rings[ring, REGION]], memory)
                 _move_ring(mesh, forces, ring, memory, progress)
     return progress

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import overload
 
 import numpy as np
@@ -80,7 +81,8 @@ class Candidates(Sequence[Region]):
     def disjoint_rows(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         """The nearly disjoint set of eligible candidates that is worth most."""
         rows = np.flatnonzero(eligible & (self.survey.frame_share < BACKGROUND_SHARE))
-        return rows[best_disjoint(self.orders, *self._nodes(rows), worth[rows])]
+        owner = np.full(self.orders.shape[1:], -1, np.int32)
+        return rows[best_disjoint(self.orders, *self._nodes(rows), worth[rows], owner)]
 
     def first_of_alike(self, rows: np.ndarray, alike: float) -> np.ndarray:
         """For each of these rows, the first of them that it overlaps with an IoU above `alike`."""
@@ -109,8 +111,6 @@ class Candidates(Sequence[Region]):
     def piece(self, index: int) -> np.ndarray:
         """The candidate's working pixels as ones, in its box with a margin."""
         survey = self.survey
-        solid = survey.area[index] == survey.pixels[index]
-        mottled = survey.contrast[index] < 5 * survey.spread[index]  # then small holes are texture
         return piece_with_holes(
             self.orders[survey.tree[index]],
             survey.low[index],
@@ -119,8 +119,15 @@ class Candidates(Sequence[Region]):
             self.grid.values,
             survey.inside[index],
             survey.outside[index],
-            0.0 if solid else max(float(self.grid.min_area), 0.04 * survey.area[index] * mottled),
+            self._least_holes[index],
         )
+
+    @cached_property
+    def _least_holes(self) -> np.ndarray:
+        survey = self.survey
+        mottled = survey.contrast < 5 * survey.spread  # then small holes are texture
+        least = np.maximum(self.grid.min_area, 0.04 * survey.area * mottled)
+        return np.where(survey.area == survey.pixels, 0.0, least)
 
     def distance(self, region: Region, outline: np.ndarray) -> float:
         """A candidate's elastic distance from an outline, remembered for the next slider move."""

@@ -49,8 +49,8 @@ def _occupy(
     cell_of = np.empty((height, width), np.int32)
     starts = np.zeros(rows * columns + 1, np.int32)
     bins = np.empty((height * width, channels), np.int32)
-    counts = np.zeros(height * width, np.float32)
-    sums = np.zeros((height * width, channels), np.float32)
+    counts = np.empty(height * width, np.float32)
+    sums = np.empty((height * width, channels), np.float32)
     total = 0
     for index in range(rows * columns):
         y, x = index // columns, index % columns
@@ -63,7 +63,11 @@ def _occupy(
                 cell = starts[index]
                 while cell < total and not _within(bins, cell, total, 0):
                     cell += 1
-                total += cell == total
+                if cell == total:
+                    counts[cell] = 0
+                    for k in range(channels):
+                        sums[cell, k] = 0
+                    total += 1
                 cell_of[r, c] = cell
                 counts[cell] += 1
                 for k in range(channels):

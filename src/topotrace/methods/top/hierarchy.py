@@ -39,6 +39,8 @@ class Hierarchy:
             (self.area >= min_area) & (self.persistence > 0), self.death - self.birth, 0
         )
         nodes, tops = _longest_lived(self.parent, size_class, life)
+        downwards = np.argsort(self.first[nodes])  # neighbours in turn are kinder to the cache
+        nodes, tops = nodes[downwards], tops[downwards]
         return nodes, np.maximum(self.persistence[tops], self.persistence[nodes])
 
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
+_STRIPE_PIXELS = 300_000
+
 
 @kernel
 def piece_with_holes(
@@ -55,8 +57,31 @@ def piece_with_holes(
 
 
 @inlined
+def _by_stripe(boxes: np.ndarray, order: np.ndarray, width: int) -> np.ndarray:
+    """The order within stripes that fit the processor's cache. No node precedes one inside it."""
+    stripes = boxes[:, 2][order] // max(_STRIPE_PIXELS // width, 32)
+    return order[np.argsort(stripes, kind="mergesort")]
+
+
+@inlined
 def _stride(pixels: int) -> int:
-    return max(int(np.sqrt(pixels / 100)), 1)
+    """Overlaps are estimated from a lattice of fifty or more of a node's pixels."""
+    return max(int(np.sqrt(pixels / 50)), 1)
+
+
+@inlined
+def _share_within(
+    orders: np.ndarray, tree: np.ndarray, low: np.ndarray, high: np.ndarray, box: np.ndarray,
+    stride: int, n: int, m: int,
+) -> float:  # fmt: skip
+    """The share of node n that lies in node m."""
+    hits, count = 0, 0
+    for r in range(box[0] + 1, box[2] + 1, stride):
+        for c in range(box[1] + 1, box[3] + 1, stride):
+            mine = (low[n] <= orders[tree[n], r, c]) & (orders[tree[n], r, c] < high[n])
+            hits += mine & (low[m] <= orders[tree[m], r, c]) & (orders[tree[m], r, c] < high[m])
+            count += mine
+    return hits / max(count, 1)
 
 
 @kernel
@@ -74,7 +99,7 @@ def first_of_alike(
     # Kept nodes are filed by size and place, so that only plausible twins are compared.
     slots = 2 * len(tree) + 1
     head, following = np.full(slots, -1), np.full(len(tree), -1)
-    for n in range(len(tree)):
+    for n in _by_stripe(boxes, np.arange(len(tree)), orders.shape[2]):
         top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
         size = np.log2(pixels[n])
         for level in range(int(size + np.log2(alike)), int(size - np.log2(alike)) + 1):
@@ -86,21 +111,24 @@ def first_of_alike(
                     needed = alike * (pixels[n] + pixels[m]) / (1 + alike)
                     rows = min(bottom, boxes[m, 2]) - max(top, boxes[m, 0])
                     columns = min(right, boxes[m, 3]) - max(left, boxes[m, 1])
-                    if min(pixels[n], pixels[m], max(rows, 0) * max(columns, 0)) > needed:
-                        stride, hits, count = _stride(pixels[n]), 0, 0
-                        for r in range(top + 1, bottom + 1, stride):
-                            for c in range(left + 1, right + 1, stride):
-                                if low[n] <= orders[tree[n], r, c] < high[n]:
-                                    hits += low[m] <= orders[tree[m], r, c] < high[m]
-                                    count += 1
-                        if hits * pixels[n] > needed * count:
-                            first[n] = m
+                    most = min(pixels[n], pixels[m], max(rows, 0) * max(columns, 0))
+                    if most > needed and first[m] == m:
+                        if tree[n] == tree[m]:  # then they nest or are apart
+                            twins = low[n] < high[m] and low[m] < high[n]
+                        else:
+                            stride = _stride(pixels[n])
+                            share = _share_within(orders, tree, low, high, boxes[n], stride, n, m)
+                            twins = share * pixels[n] > needed
+                        if twins:
+                            first[max(n, m)] = min(n, m)
                     m = following[m]
         if first[n] == n:
             cell = 2 ** (int(size) / 2 + 1)
             v, u = int((top + bottom) / cell), int((left + right) / cell)
             slot = (int(size) + 61 * v + 60_013 * u) % slots
             following[n], head[slot] = head[slot], n
+    for n in range(len(tree)):
+        first[n] = first[first[n]]
     return first
 
 
@@ -113,21 +141,21 @@ def best_disjoint(
     boxes: np.ndarray,
     pixels: np.ndarray,
     worth: np.ndarray,
+    owner: np.ndarray,
 ) -> np.ndarray:
     """Which nodes make a nearly disjoint set of high total worth.
 
     From small to large, a node replaces those that it overlaps if it is worth more than they are
     together. Within one tree that is the exact optimum, by dynamic programming. A second pass
-    lets nodes into the room that replacing has left.
+    lets nodes into the room that replacing has left. `owner` is a scratch image of -1.
     """
-    owner = np.full(orders.shape[1:], -1, np.int32)
     chosen, shared = np.zeros(len(tree), np.bool_), np.zeros(len(tree), np.int64)
     met = np.empty(len(tree) + 1, np.int64)
-    ascending = np.argsort(pixels, kind="mergesort")
+    ascending = _by_stripe(boxes, np.argsort(pixels, kind="mergesort"), orders.shape[2])
     for n in np.concatenate((ascending, ascending)):
         if chosen[n]:
             continue
-        order, stride, count = orders[tree[n]], max(_stride(pixels[n]) // 2, 1), 0
+        order, stride, count = orders[tree[n]], _stride(pixels[n] // 8), 0
         for r in range(boxes[n, 0] + 1, boxes[n, 2] + 1, stride):
             for c in range(boxes[n, 1] + 1, boxes[n, 3] + 1, stride):
                 m = owner[r, c]
@@ -135,6 +163,8 @@ def best_disjoint(
                     met[count] = m
                     count += shared[m] == 0
                     shared[m] += stride * stride
+            if count and worth[met[0]] >= worth[n] and shared[met[0]] > 0.2 * pixels[n]:
+                break  # beaten already
         rivals = 0.0
         for m in met[:count]:
             if shared[m] <= 0.2 * min(pixels[m], pixels[n]):

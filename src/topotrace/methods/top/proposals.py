@@ -1,5 +1,6 @@
 """From an image to its ranked candidates."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -68,8 +69,9 @@ def automatic(
     sigma_value = settings.sigma_value or 3.0
     sigma_space = settings.sigma_space
     if sigma_space is None:
-        wanted = max(radius // 8, 1 if model or not is_textured(picture) else 2)
-        sigma_space = _TILE * max(min(wanted, round(max(picture.shape) / 200)), 1)
+        most = round(max(picture.shape) / 200)
+        least = 2 if most > 1 and not model and is_textured(picture) else 1
+        sigma_space = _TILE * max(min(radius // 16, most), least)
     settings = settings.but(sigma_value=sigma_value, sigma_space=sigma_space)
     smoothing, factor = settings.smoothing, _factor(picture, settings)
     if smoothing is None:
@@ -108,9 +110,12 @@ class Proposal:
             more = pool.from_probabilities if model else pool.from_values
             trees += more(values, sigma_value, max(self._radius, 5))
         self.grid = Grid(values, factor, picture.shape, max(1.5 * tile**2, 6))
-        self.hierarchies = side_by_side([build for _, build in trees])
+        built = side_by_side([build for _, build in trees])
         self._origins = np.array([origin for origin, _ in trees])
-        self._orders = np.stack([hierarchy.order for hierarchy in self.hierarchies])
+        self._orders = np.stack([hierarchy.order for hierarchy in built])
+        self.hierarchies = [
+            replace(tree, order=order) for tree, order in zip(built, self._orders, strict=True)
+        ]
 
     def serves(self, picture: Picture, settings: ProposeSettings, model: Model | None) -> bool:
         """Whether these settings need no new hierarchy."""

@@ -31,7 +31,8 @@ def level_sets(relief: np.ndarray, sigma_value: float, *, evenly: bool = False) 
 
 def basins(relief: np.ndarray, mask: np.ndarray, sigma_value: float) -> Hierarchy:
     """Each summit's slopes within the mask. The lower of two joins the higher at its prominence."""
-    leaves, summits = _climb(np.ascontiguousarray(relief, np.float32), mask)
+    parent, leaves = np.empty(mask.size, np.int32), np.empty(mask.shape, np.int32)
+    summits = _climb(np.ascontiguousarray(relief, np.float32), mask, parent, leaves.ravel())
     pairs, passes = touching(leaves, -relief)
     order = np.argsort(passes)
     pairs = pairs[order]
@@ -52,35 +53,37 @@ def _lowest_below(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _climb(relief: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Connected basins and their summits. Those outside the mask have a summit of 0."""
+def _climb(
+    relief: np.ndarray, mask: np.ndarray, parent: np.ndarray, leaves: np.ndarray
+) -> np.ndarray:
+    """Number the connected basins in `leaves`, and give their summits: 0 outside the mask."""
     height, width = relief.shape
-    parent = np.arange(height * width).astype(np.int32)
     for r in range(height):
         for c in range(width):
-            here, best, highest = r * width + c, r * width + c, relief[r, c]
-            for v, u in ((r - 1, c), (r, c - 1), (r, c + 1), (r + 1, c)):
-                if 0 <= v < height and 0 <= u < width and mask[v, u] == mask[r, c]:
-                    there = v * width + u
-                    if not mask[r, c]:
-                        if there < here:
-                            a, b = find(parent, here), find(parent, there)
-                            parent[max(a, b)] = min(a, b)
-                    elif relief[v, u] > highest or (relief[v, u] == highest and there < best):
-                        best, highest = there, relief[v, u]
+            here = best = parent[r * width + c] = r * width + c
             if mask[r, c]:
+                highest = relief[r, c]
+                for v, u in ((r - 1, c), (r, c - 1), (r, c + 1), (r + 1, c)):
+                    if 0 <= v < height and 0 <= u < width and mask[v, u]:
+                        there = v * width + u
+                        if relief[v, u] > highest or (relief[v, u] == highest and there < best):
+                            best, highest = there, relief[v, u]
                 parent[here] = best
-    leaves, number = np.empty((height, width), np.int32), np.full(height * width, -1, np.int32)
-    summits, count = np.zeros(height * width), 0
-    for r in range(height):
-        for c in range(width):
-            root = find(parent, r * width + c)
-            if number[root] < 0:
-                number[root] = count
-                summits[count] = max(relief[root // width, root % width], 1e-6) if mask[r, c] else 0
-                count += 1
-            leaves[r, c] = number[root]
-    return leaves, summits[:count]
+                continue
+            if c and not mask[r, c - 1]:
+                parent[here] = parent[here - 1]
+            if r and not mask[r - 1, c] and parent[here - width] != parent[here]:
+                a, b = find(parent, here), find(parent, here - width)
+                parent[max(a, b)] = min(a, b)
+    summits, count = np.empty(height * width), 0
+    for pixel in range(height * width):
+        if parent[pixel] == pixel:
+            r, c = pixel // width, pixel % width
+            leaves[pixel], summits[count] = count, max(relief[r, c], 1e-6) if mask[r, c] else 0
+            count += 1
+    for pixel in range(height * width):
+        leaves[pixel] = leaves[find(parent, pixel)]
+    return summits[:count]
 
 
 @kernel

@@ -85,9 +85,11 @@ class Survey:
 def survey(
     tree: int, hierarchy: Hierarchy, nodes: np.ndarray, persistence: np.ndarray, values: np.ndarray
 ) -> Survey:
+    sums = np.zeros(np.add(values.shape, (0, 1, 0)), np.float32)
+    _sum_rows(values, sums)
     low, high, pixels = hierarchy.low[nodes], hierarchy.high[nodes], hierarchy.area[nodes]
     box, sizes, outside, step, filled = _walk(
-        hierarchy.order, low, high, hierarchy.first[nodes], pixels, values, _row_sums(values)
+        hierarchy.order, low, high, hierarchy.first[nodes], pixels, values, sums
     )
     area, perimeter, on_frame, hull, unevenness, row, column, rr, rc, cc = sizes.T
     totals = _running_totals(hierarchy.order, values)
@@ -136,16 +138,14 @@ def _running_totals(order: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _row_sums(values: np.ndarray) -> np.ndarray:
+def _sum_rows(values: np.ndarray, sums: np.ndarray) -> None:
     height, width, channels = values.shape
-    sums = np.zeros((height, width + 1, channels), np.float32)
     for r in range(height):
         for k in range(channels):
             total = np.float32(0)
             for c in range(width):
                 total += values[r, c, k]
                 sums[r, c + 1, k] = total
-    return sums
 
 
 @inlined
