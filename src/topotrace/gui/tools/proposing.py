@@ -36,10 +36,12 @@ class Proposed:
 
 class Proposing:
     finished = Signal(Proposed)
+    counted = Signal(np.ndarray, float)  # every candidate's persistence, and T
 
     def __init__(self, session: Session) -> None:
         self.session, self.lane = session, session.lane()
         self._ranking = session.lane(stoppable=False)
+        self._ahead, self._idle = session.lane(), session.timer(self._look_ahead)
         self.last: Proposed | None = None
         self._proposal: Proposal | None = None
         self._asked_for: ImageView | None = None
@@ -78,6 +80,7 @@ class Proposing:
             return Proposed(view, patch, proposal, settings, candidates, shown, boundaries)
 
         self._asked_for = view
+        self._idle.stop()
         self.lane.start(work, self._show)
         view.candidates.open()  # napari takes a while to add a layer; let the worker run meanwhile
 
@@ -132,6 +135,15 @@ class Proposing:
         else:
             self.session.said.emit("Nothing stands out in this image at these settings.")
         self.finished.emit(proposed)
+        self._idle.start(200)
+
+    def _look_ahead(self) -> None:
+        """Rank the low levels while the user looks, so that lowering T is instant too."""
+        if last := self.last:
+            self._ahead.start(
+                lambda: last.proposal.persistence,
+                lambda levels: self.counted.emit(levels, last.settings.threshold or 0),
+            )
 
     def _show_boundaries(self, proposed: Proposed) -> None:
         overlay, plane = proposed.view.overlay("boundaries"), proposed.patch.plane

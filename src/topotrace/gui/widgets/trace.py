@@ -42,6 +42,7 @@ class TraceDock(Dock):
         self.boundaries.setToolTip("TOP's boundaries as a layer; brighter ones persist longer.")
         self.boundaries.toggled.connect(self.proposing.show_boundaries)
         self.proposing.finished.connect(self._on_proposed)
+        self.proposing.counted.connect(self.counts.show_counts)
         self.add(
             row(self.image, propose),
             self.scales,
@@ -142,7 +143,6 @@ class TraceDock(Dock):
     def _on_proposed(self, proposed: Proposed) -> None:
         self.scales.show_automatic(proposed.settings)
         self.more.show_automatic(proposed.settings)
-        self.counts.show_counts(proposed.proposal.persistence, proposed.settings.threshold or 0)
 
     def _export(self) -> None:
         suggestion = f"{self.exporting.suggested_stem()}.geojson"

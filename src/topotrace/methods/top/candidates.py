@@ -15,6 +15,8 @@ from topotrace.methods.top.ranking import BACKGROUND_SHARE, Verdict
 from topotrace.methods.top.survey import Survey
 from topotrace.shape.registration import shape_distance
 
+Traced = dict[tuple[int, int, int], Region]  # by tree and range of leaves
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -45,9 +47,11 @@ class Grid:
 class Candidates(Sequence[Region]):
     """Regions, best first. They may nest."""
 
-    def __init__(self, grid: Grid, orders: np.ndarray, survey: Survey, verdict: Verdict) -> None:
+    def __init__(
+        self, grid: Grid, orders: np.ndarray, survey: Survey, verdict: Verdict, traced: Traced
+    ) -> None:
         self.grid, self.orders, self.survey, self.verdict = grid, orders, survey, verdict
-        self._traced: dict[tuple[int, int, int], Region] = {}
+        self._traced = traced
         self._twins: dict[Region, int | None] = {}
         self._distances: dict[tuple[Region, int], float] = {}
 
@@ -74,8 +78,10 @@ class Candidates(Sequence[Region]):
         return self._traced[key]
 
     def subset(self, rows: np.ndarray) -> "Candidates":
-        part = Candidates(self.grid, self.orders, self.survey[rows], self.verdict[rows])
-        part._traced, part._distances = self._traced, self._distances
+        part = Candidates(
+            self.grid, self.orders, self.survey[rows], self.verdict[rows], self._traced
+        )
+        part._distances = self._distances
         return part
 
     def disjoint_rows(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from topotrace.imaging.picture import Picture
 from topotrace.imaging.scale import clutter, is_textured, object_scale
 from topotrace.learning.model import Model
 from topotrace.methods.top import pool, ranking
-from topotrace.methods.top.candidates import Candidates, Grid
+from topotrace.methods.top.candidates import Candidates, Grid, Traced
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.pool import Origin
 from topotrace.methods.top.ranking import Verdict
@@ -96,6 +96,8 @@ class Proposal:
         self.settings = chosen = automatic(picture, settings, radius, model)
         assert chosen.sigma_value and chosen.sigma_space and chosen.smoothing is not None
         factor, sigma_value = _factor(picture, chosen), chosen.sigma_value
+        self._usual = chosen.threshold or 0.0
+        self._traced: Traced = {}
         tile, self._radius = chosen.sigma_space / factor, radius / factor
         values = picture.paper_values(factor) if chosen.paper_units else picture.values(factor)
         values = blur(values, chosen.smoothing / factor)
@@ -134,7 +136,8 @@ class Proposal:
     def at(self, threshold: float | None) -> Candidates:
         level = self.settings_at(threshold).threshold or 0.0
         if not self.settings.flat:
-            return self.all_levels.subset(self.all_levels.survey.persistence > level)
+            ranked = self.usual_levels if level >= self._usual else self.all_levels
+            return ranked.subset(ranked.survey.persistence > level)
         tree = self.hierarchies[0]
         nodes = tree.cut(level, self.grid.min_area)
         found = survey(0, tree, nodes, tree.death[nodes], self.grid.values)
@@ -142,32 +145,44 @@ class Proposal:
         return flat.subset(np.argsort(-flat.verdict.score, kind="stable"))
 
     @cached_property
+    def usual_levels(self) -> Candidates:
+        """Those above the automatic T. Most nodes lie below it, and are seldom asked for."""
+        return self._ranked(self._usual)
+
+    @cached_property
     def all_levels(self) -> Candidates:
+        return self._ranked(0)
+
+    def _ranked(self, floor: float) -> Candidates:
         """The best disjoint set comes first, then other objects, then other versions of them."""
-        surveys = [partial(self._surveyed, index) for index in range(len(self.hierarchies))]
+        surveys = [partial(self._surveyed, index, floor) for index in range(len(self.hierarchies))]
         every = self._judged(Survey.joined(side_by_side(surveys)))
         verdict, persistence = every.verdict, every.survey.persistence
-        usual = persistence > (self.settings.threshold or 0)
-        rank = verdict.score * np.where(usual, 1, 1e-3)
+        usual, rank = persistence > self._usual, verdict.score.copy()
         rank[every.disjoint_rows(verdict.worth, usual & (verdict.standing >= 1))] *= 1e3
-        rows = np.argsort(-rank, kind="stable")
+        rows = np.lexsort((-rank, ~usual))
         first = every.first_of_alike(rows, _ALIKE)
         np.maximum.at(persistence, first, persistence[rows])
         rows = rows[first == rows]
         rank[rows[every.first_of_alike(rows, _SIMILAR) != rows]] *= 0.15
-        return every.subset(rows[np.argsort(-rank[rows], kind="stable")])
+        return every.subset(rows[np.lexsort((-rank[rows], ~usual[rows]))])
 
     def traits(self, found: Survey) -> np.ndarray:
         return ranking.traits(found, self._radius, self.grid.shape)
 
-    def _surveyed(self, index: int) -> Survey:
+    def _surveyed(self, index: int, floor: float) -> Survey:
         tree = self.hierarchies[index]
-        found = survey(index, tree, *tree.distinct(self.grid.min_area), self.grid.values)
+        nodes, persistence = tree.distinct(self.grid.min_area)
+        above = persistence > floor
+        found = survey(index, tree, nodes[above], persistence[above], self.grid.values)
         return found[(found.frame_share < 0.75) & ~found.is_halo]
 
     def _judged(self, found: Survey) -> Candidates:
-        candidates = Candidates(self.grid, self._orders, found, Verdict(*np.zeros((3, len(found)))))
-        usual = found.persistence > (self.settings.threshold or 0)
+        blank = Verdict(*np.zeros((3, len(found))))
+        candidates = Candidates(
+            self.grid, self._orders, found, blank, {} if self.settings.flat else self._traced
+        )
+        usual = found.persistence > self._usual
         if self.model:
             candidates.verdict = ranking.trained(found, self.traits(found), self.model.ranking)
         else:
