@@ -6,9 +6,10 @@ import warnings
 from pathlib import Path
 
 import accuracy
+import speed
 from peers import METHODS
 
-CASES = {case.__name__: case for case in accuracy.CASES}
+CASES = {case.__name__: case for case in accuracy.CASES + speed.CASES}
 
 
 def main():

@@ -45,6 +45,9 @@ def without(area: shapely.Geometry, others: Sequence[shapely.Geometry]) -> shape
 
 def disjoint(regions: Sequence[Region], fixed: Sequence[Region] = ()) -> list[list[Region]]:
     """The valid pieces of each region that are clear of the fixed and of the earlier ones."""
+    if len(fixed) > 100 and regions:
+        near = neighbours([r.polygon for r in regions], [r.polygon for r in fixed])
+        fixed = [fixed[index] for index in sorted(set().union(*near))]
     areas = [valid_area(region) for region in (*fixed, *regions)]
     earlier: list[list[int]] = [[] for _ in regions]
     if regions:

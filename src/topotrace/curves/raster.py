@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.compiled import inlined, kernel
 from topotrace.curves.region import Region, numbered
@@ -88,8 +87,12 @@ def _fill_between_crossings(mask: np.ndarray) -> None:
 
 def window_round(mask: np.ndarray, *, share: float = 0.0, pixels: int = 0) -> Any:
     """The slices that hold a mask with a margin, or all of the image if the mask is empty."""
-    boxes = ndi.find_objects(mask.view(np.uint8)) or [tuple(slice(0, n) for n in mask.shape)]
-    return widened(boxes[0], mask.shape, share=share, pixels=pixels)
+    axes = range(mask.ndim)
+    held = [np.flatnonzero(mask.any(tuple(a for a in axes if a != axis))).tolist() for axis in axes]
+    box = [
+        slice(h[0], h[-1] + 1) if h else slice(0, n) for h, n in zip(held, mask.shape, strict=True)
+    ]
+    return widened(box, mask.shape, share=share, pixels=pixels)
 
 
 def widened(box: Sequence[slice], shape: Sequence[int], *, share: float, pixels: int) -> Any:

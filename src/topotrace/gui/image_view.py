@@ -29,12 +29,14 @@ class ImageView:
         self.accepted = RegionLayer(viewer, image, "accepted", SKY_BLUE)
         self.candidates = RegionLayer(viewer, image, "candidates", ORANGE)
         self.live = LineLayer(viewer, image, "live")
+        self.preview = LineLayer(viewer, image, "preview", ORANGE)
         self.overlays: dict[str, Overlay] = {
             overlay.suffix: overlay
             for overlay in (
                 self.accepted,
                 self.candidates,
                 self.live,
+                self.preview,
                 self.accepted.rest.lines,
                 self.candidates.rest.lines,
             )
@@ -44,6 +46,7 @@ class ImageView:
         self._reading = threading.Lock()
         self.document.changed.connect(self._show)
         self.document.selection_changed.connect(self._highlight)
+        self.candidates.drawn.connect(self.preview.hide)
         self.accepted.edited.connect(self._on_accepted_edits)
         self.candidates.edited.connect(self._on_candidate_edits)
         for shapes in (self.accepted, self.candidates):

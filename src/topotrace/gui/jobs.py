@@ -71,14 +71,17 @@ class Lane:
         on_done: Callable[[Any], None],
         on_frame: Callable[[Any], None] | None = None,
         on_stop: Callable[[], None] | None = None,
+        quiet_for: float = 0.0,
     ) -> None:
         """Run `work`, a function or a generator of frames, instead of any earlier request.
 
-        `on_stop` is called instead of `on_done` if the job is stopped or fails.
+        `on_stop` is called instead of `on_done` if the job is stopped or fails. No frame is shown
+        for the first `quiet_for` seconds, so that drawing does not hold up a short job.
         """
         if self._wanted:
             self._wanted.stopped = True
         self._wanted = _Job(work, on_done, on_frame, on_stop)
+        self._next_frame = time.monotonic() + quiet_for
         self._timer.start()
         self._poll()
         self.busy_changed.emit()

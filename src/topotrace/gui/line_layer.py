@@ -1,6 +1,6 @@
 """Outlines that only need to be seen. A Vectors layer redraws many times faster than Shapes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from napari.layers import Layer, Vectors
@@ -10,11 +10,20 @@ from topotrace.curves.region import Region
 from topotrace.gui.overlay import YELLOW, Overlay
 from topotrace.gui.planes import Plane
 
+_ROOM = 2048  # lines that are allotted at a time
+
 
 def sides_of(regions: Iterable[Region]) -> np.ndarray:
-    rings = [ring for region in regions for ring in region.rings]
-    sides = [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings]
-    return np.concatenate([np.empty((0, 2, 2)), *sides])
+    return ring_sides([ring for region in regions for ring in region.rings])
+
+
+def ring_sides(rings: Sequence[np.ndarray]) -> np.ndarray:
+    if not rings:
+        return np.empty((0, 2, 2))
+    starts, lasts = np.concatenate(rings), np.cumsum([len(ring) for ring in rings]) - 1
+    following = np.arange(1, len(starts) + 1)
+    following[lasts] = np.append(0, lasts[:-1] + 1)
+    return np.stack([starts, starts[following]], axis=1)
 
 
 def sides_round(mask: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
@@ -29,39 +38,47 @@ def sides_round(mask: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
 
 
 class LineLayer(Overlay):
+    """Lines are rewritten in place, and hidden by shrinking to nothing: any other change makes
+    napari draw the layer's thumbnail, which takes a tenth of a second."""
+
     def __init__(
         self, viewer: ViewerModel, image: Layer, suffix: str, colour: str = YELLOW
     ) -> None:
         super().__init__(viewer, image, suffix)
         self.colour = colour
 
+    @property
+    def showing(self) -> bool:
+        return self.layer is not None and bool(self.layer.data[:, 1].any())
+
     def open(self) -> Vectors:
         nothing = np.zeros((0, 2, self.image.ndim))
-        return self.ensure(
-            Vectors, nothing, vector_style="line", edge_color=self.colour, opacity=1, visible=False
-        )
+        return self.ensure(Vectors, nothing, vector_style="line", edge_color=self.colour, opacity=1)
 
     def show(self, sides: np.ndarray, plane: Plane, most: int = 16_000) -> None:
         """Draw (N, 2, 2) starts and ends. Too many are thinned to a dashed line."""
         if not len(sides):
             self.hide()
             return
-        sides = sides[:: -(-len(sides) // most)]
+        sides, layer = sides[:: -(-len(sides) // most)], self.open()
         starts, ends = plane.embed(sides[:, 0]), plane.embed(sides[:, 1])
-        vectors = np.zeros((-(-len(sides) // 2048) * 2048, *(2, starts.shape[1])))
+        fits = len(sides) <= len(layer.data) <= 4 * len(sides) + _ROOM
+        room = len(layer.data) if fits else -(-len(sides) // _ROOM) * _ROOM
+        vectors = np.zeros((room, 2, starts.shape[1]))
         vectors[:, 0] = starts[0]
         vectors[: len(sides), 0], vectors[: len(sides), 1] = starts, ends - starts
-        layer = self.open()
-        if layer.visible and (len(layer.data), layer.edge_width) == (
-            len(vectors),
-            self.line_width(),
-        ):
+        if not layer.visible:
+            layer.visible = True  # first, since a hidden layer keeps the slice of its old data
+        if layer.edge_width != self.line_width():
+            layer.edge_width = self.line_width()
+        if fits:
             layer.data[:] = vectors
             layer.refresh(thumbnail=False, extent=False, highlight=False)
         else:
-            layer.data, layer.edge_width = vectors, self.line_width()
-            layer.edge_color, layer.visible = self.colour, True
+            layer.data = vectors
+            layer.edge_color = self.colour
 
     def hide(self) -> None:
-        if self.layer is not None:
-            self.layer.visible = False
+        if self.layer is not None and self.showing:
+            self.layer.data[:, 1] = 0
+            self.layer.refresh(thumbnail=False, extent=False, highlight=False)

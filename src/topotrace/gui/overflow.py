@@ -9,7 +9,7 @@ import numpy as np
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.gui.line_layer import LineLayer
+from topotrace.gui.line_layer import LineLayer, ring_sides
 from topotrace.gui.planes import Plane, plane_in_view, visible_box
 from topotrace.workspace.work import on_plane
 
@@ -52,10 +52,7 @@ class Overflow:
         if plane and rings:
             stride = sum(map(len, rings)) // _MOST_SIDES + 1
             rings = [ring[:: min(stride, len(ring) // 6 or 1)] for ring in rings]
-            starts, lasts = np.concatenate(rings), np.cumsum([len(ring) for ring in rings]) - 1
-            following = np.arange(1, len(starts) + 1)
-            following[lasts] = np.append(0, lasts[:-1] + 1)
-            self.lines.show(np.stack([starts, starts[following]], axis=1), plane, 2 * _MOST_SIDES)
+            self.lines.show(ring_sides(rings), plane, 2 * _MOST_SIDES)
         else:
             self.lines.hide()
         return True

@@ -139,6 +139,8 @@ class Patch:
 
     def cuts(self, local: Region) -> bool:
         """Whether a region found in the patch ends at an edge that the image does not have."""
+        if self.is_whole:
+            return False
         low, high = np.reshape(local.bounds, (2, 2))
         before = (low <= 0) & (np.array(self.corner) > 0)
         return bool(

@@ -44,6 +44,7 @@ class RegionLayer(Overlay):
     edited = Signal(Edits)
     picked = Signal(list)
     created = Signal(Layer)
+    drawn = Signal()  # all that was to be shown
 
     def __init__(self, viewer: ViewerModel, image: Layer, suffix: str, colour: str) -> None:
         super().__init__(viewer, image, suffix)
@@ -145,6 +146,7 @@ class RegionLayer(Overlay):
             self._timer.start(_BREATHER)
         else:
             self._paint_selection(layer)
+            self.drawn.emit()
 
     def _add_some(self, layer: Shapes, regions: Sequence[Region]) -> int:
         paths: list[np.ndarray] = []

@@ -32,7 +32,7 @@ class Picture:
     def of(cls, image: "np.ndarray | Picture") -> "Picture":
         return image if isinstance(image, Picture) else cls(image)
 
-    def part(self, window: tuple[slice, slice]) -> "Picture":
+    def part(self, window: tuple[slice, ...]) -> "Picture":
         """A window of the image, on the whole image's scale of values."""
         if self._planes[window].shape == self._planes.shape:
             return self

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
 from topotrace.methods.topocut.solver import Solution
 from topotrace.rounds import relayed
@@ -52,4 +53,5 @@ def framed(
 
 
 def _counts(mask: np.ndarray) -> tuple[int, ...]:
+    mask = mask[window_round(mask)]
     return betti(mask) if mask.ndim == 2 else (*betti(mask), count_tunnels(mask))

@@ -29,8 +29,7 @@ from topotrace.methods.topocut.child_flow import ChildFlow
 from topotrace.methods.topocut.solver import OBJECT, Edit
 from topotrace.pipeline.cutting import cutting
 from topotrace.pipeline.repairing import as_probability, repairing
-from topotrace.pipeline.results import CutResult
-from topotrace.rounds import relayed
+from topotrace.pipeline.results import CutResult, Frame
 from topotrace.workspace.work import on_plane
 
 EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
@@ -165,12 +164,12 @@ class Cutting:
         except TopoTraceError:
             return  # the user has turned to something else
 
-    def _plane_job(self, subject: _Subject) -> Callable[[], Generator[np.ndarray, None, Outcome]]:
+    def _plane_job(self, subject: _Subject) -> Callable[[], Generator[Frame, None, Outcome]]:
         view, patch, model, flow = subject.view, subject.patch, self.session.model, self.flow
         marks, work = view.marks.snapshot(patch), view.document.work
         recipe = patch.rescaled(self.session.recipe)
 
-        def rounds() -> Generator[np.ndarray, None, Outcome]:
+        def rounds() -> Generator[Frame, None, Outcome]:
             given, (seeds, holes) = subject.regions(), marks()
             others = patch.within(
                 on_plane(work.without([*given, *subject.results]).accepted, patch.plane.key)
@@ -195,9 +194,7 @@ class Cutting:
                     taken=taken,
                     flow=flow,
                 )
-            result = yield from relayed(
-                job, lambda frame: patch.full_points(sides_round(frame[1], frame[0]))
-            )
+            result = yield from job
             return result, given, [patch.placed(r) for r in from_labels(result.labels, smooth=True)]
 
         return rounds
@@ -222,6 +219,10 @@ class Cutting:
             session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
             self.finished.emit(result)
 
+        def draw(frame: Frame) -> None:
+            sides = sides_round(frame[1], frame[0])
+            view.live.show(sides if subject.in_3d else subject.patch.full_points(sides), plane)
+
         def clear_up() -> None:
             self._running = False
             view.live.hide()
@@ -232,8 +233,7 @@ class Cutting:
             session.said.emit("Stopped; nothing has changed.")
 
         self._subject, self._running = subject, True
-        session.run.start(rounds, done, lambda sides: view.live.show(sides, plane), stopped)
-        view.live.open()
+        session.run.start(rounds, done, draw, stopped, quiet_for=0.6)
 
     def _commit(self, subject: _Subject, given: list[Region], found: list[Region]) -> None:
         document = subject.view.document

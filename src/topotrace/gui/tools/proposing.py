@@ -10,8 +10,10 @@ from psygnal import Signal
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
+from topotrace.gui.line_layer import sides_of
 from topotrace.gui.patches import Patch
 from topotrace.gui.session import Session
+from topotrace.learning.model import Model
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.candidates import Candidates
 from topotrace.methods.top.choice import choose, reference_shape
@@ -21,6 +23,7 @@ from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.workspace.work import on_plane
 
 MOST_SHOWN = 10_000
+_PREVIEW_ABOVE = 300_000  # working pixels
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,17 @@ class Proposing:
         decisions = _decisions(view, patch)
         model, reference = self.session.model, self._reference(view)
 
-        def work() -> Generator[None, None, Proposed]:
+        def work() -> Generator[np.ndarray | None, None, Proposed]:
             picture, proposal = view.picture(patch), self._proposal
             if proposal is None or not proposal.serves(picture, recipe.propose, model):
+                if proposal and proposal.picture is picture:
+                    sides = _preview(proposal, recipe, model)
+                    yield None if sides is None else patch.full_points(sides)
                 self._proposal = proposal = Proposal(picture, recipe.propose, model)
-            yield
+            yield None
             settings = proposal.settings_at(recipe.propose.threshold)
             candidates = proposal.at(settings.threshold)
-            yield
+            yield None
             judged = taught(candidates, *decisions)
             chosen = [r for r in choose(judged, recipe.choose, reference) if not patch.cuts(r)]
             shown = [patch.placed(region) for region in chosen[:MOST_SHOWN]]
@@ -79,9 +85,13 @@ class Proposing:
             settings = patch.rescaled(Recipe(propose=settings), 1).propose
             return Proposed(view, patch, proposal, settings, candidates, shown, boundaries)
 
+        def draw(sides: np.ndarray | None) -> None:
+            if sides is not None:
+                view.preview.show(sides, plane)
+
         self._asked_for = view
         self._idle.stop()
-        self.lane.start(work, self._show)
+        self.lane.start(work, self._show, draw, view.preview.hide)
         view.candidates.open()  # napari takes a while to add a layer; let the worker run meanwhile
 
     def rerank(self) -> None:
@@ -135,7 +145,7 @@ class Proposing:
         else:
             self.session.said.emit("Nothing stands out in this image at these settings.")
         self.finished.emit(proposed)
-        self._idle.start(200)
+        self._idle.start(700)
 
     def _look_ahead(self) -> None:
         """Rank the low levels while the user looks, so that lowering T is instant too."""
@@ -158,6 +168,18 @@ class Proposing:
             overlay.lay_on(plane.embed(origin)[0], plane.axes, factor * proposed.patch.step)
         if overlay.layer is not None:
             overlay.layer.visible = proposed.boundaries is not None
+
+
+def _preview(last: Proposal, recipe: Recipe, model: Model | None) -> np.ndarray | None:
+    """The outlines' sides from a coarser grid, where the true one takes long."""
+    assert last.settings.sigma_space
+    sigma_space = recipe.propose.sigma_space or last.settings.sigma_space
+    pixels = np.prod(last.grid.shape) * (last.settings.sigma_space / sigma_space) ** 2
+    if pixels < _PREVIEW_ABOVE:
+        return None
+    coarse = recipe.propose.but(sigma_space=sigma_space * np.ceil(np.sqrt(pixels / 80_000)))
+    candidates = Proposal(last.picture, coarse, model).at(coarse.threshold)
+    return sides_of(choose(candidates, recipe.choose))
 
 
 def _decisions(view: ImageView, patch: Patch) -> tuple[list[Region], list[Region]]:

@@ -12,7 +12,7 @@ from topotrace.workspace import recovery
 from topotrace.workspace.project import Project, Sheet, load_project, save_project
 from topotrace.workspace.work import Work
 
-_DELAY = 300  # ms from a change to its autosave
+_DELAY = 700  # ms from a change to its autosave
 _AUTOSAVED_BYTES, _SAVED_BYTES = 20e6, 1e9  # the largest fileless image that goes in with its work
 
 

@@ -9,7 +9,6 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
 from topotrace.gui.image_view import ImageView
-from topotrace.gui.line_layer import sides_round
 from topotrace.gui.patches import Patch
 from topotrace.gui.planes import Plane, planes_through, voxel_size
 from topotrace.methods.topocut.energy import require_memory
@@ -17,7 +16,7 @@ from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.solver import BACKGROUND
 from topotrace.parameters import Recipe
 from topotrace.pipeline.repairing import repairing
-from topotrace.pipeline.results import CutResult
+from topotrace.pipeline.results import CutResult, Frame
 from topotrace.pipeline.volumes import cutting_volume
 from topotrace.rounds import relayed
 from topotrace.workspace.work import Work, on_plane
@@ -32,14 +31,14 @@ def volume_job(
     others: Work,
     recipe: Recipe,
     flow: Flow,
-) -> Callable[[], Generator[np.ndarray, None, Outcome]]:
+) -> Callable[[], Generator[Frame, None, Outcome]]:
     """Take what is needed from the layers now, and give the work for a thread."""
     planes, patch = planes_through(view.image, plane), Patch.whole(view.image, plane)
     require_memory(len(planes) * int(np.prod(patch.shape)), 0, 0)
     marks = [view.marks.snapshot(Patch.whole(view.image, each), every_box=True) for each in planes]
     spacing, here = voxel_size(view.image, plane), planes.index(plane)
 
-    def work() -> Generator[np.ndarray, None, Outcome]:
+    def work() -> Generator[Frame, None, Outcome]:
         seeds = np.stack(
             [np.where(holes, BACKGROUND, strokes) for strokes, holes in (read() for read in marks)]
         )
@@ -52,9 +51,9 @@ def volume_job(
             volume = np.stack([each.read(view.image) for each in planes])
             job = cutting_volume(volume, recipe, seeds, spacing, taken=taken, flow=flow)
 
-        def on_this_slice(frame: tuple[tuple[slice, ...], np.ndarray]) -> np.ndarray:
+        def on_this_slice(frame: Frame) -> Frame:
             window, mask = frame
-            return sides_round(mask[np.clip(here - window[0].start, 0, len(mask) - 1)], window[1:])
+            return window[1:], mask[np.clip(here - window[0].start, 0, len(mask) - 1)]
 
         result = yield from relayed(job, on_this_slice)
         found = [planes[r.plane[0]].place(r) for r in from_labels(result.labels, smooth=True)]

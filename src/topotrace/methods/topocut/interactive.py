@@ -11,6 +11,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.appearance.log_ratio import LogRatio, by_densities, by_mixtures
+from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur, enlarge, shrink
 from topotrace.imaging.picture import Picture
@@ -19,7 +20,7 @@ from topotrace.methods.topocut.energy import require_memory
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, solve
 from topotrace.parameters import CutSettings, TopologySettings
-from topotrace.rounds import finish
+from topotrace.rounds import finish, relayed
 
 _WORKING_PIXELS, _ROUNDS = 40_000, 4
 _SMOOTHNESS, _MOST_EVIDENCE = 12.0, 8.0  # in nats: for a pair of like pixels, and for a colour
@@ -94,34 +95,43 @@ def cut_object(
         yield enlarge(mask, factor, picture.shape)
         if changed <= 0.005 * mask.sum():
             break
-    sides = evidence.side_colours(values, plain)
-    if factor > 1:
-        values = picture.denoised(1)
-        weights = evidence.edge_weights(values, _SMOOTHNESS * settings.smoothness)
-    settled = enlarge(_beyond(plain, 2), factor, picture.shape)
-    unary, band = enlarge(unary, factor, picture.shape), np.nonzero(settled == 0)
-    coarse = (band[0] // factor, band[1] // factor)
-    nearby = evidence.between_sides(values[band], sides[coarse])
-    unary[band] = -(
-        0.35 * _bounded(log_ratio(values[band])) + 0.7 * _bounded(nearby) + prior[coarse]
-    )
     if marks.inside.any() and marks.start is None and not topology.exact:
         # A few strokes point at one object among look-alikes; a lasso vouches for all within it.
         vouched = max((small.inside | small.outside).mean(), 0.02)
         topology = topology.but(eagerness=topology.eagerness * vouched)
-    return (
-        yield from solve(
-            unary,
-            weights,
-            topology,
-            seeds=marks.seeds,
-            hole_seeds=marks.holes,
-            settled=settled,
-            neighbours=8,
-            flow=flow,
-            distrust_specks=True,
-        )
+    # Rings and bridges may have to go far round; any other repair stays near the object.
+    local = not (topology.exact or marks.holes.any()) and ndi.label(mask)[1] == 1
+    coarse = window_round((plain | small.inside) & local, share=0.1, pixels=6)
+    window = tuple(slice(span.start * factor, span.stop * factor) for span in coarse)
+    sides = evidence.side_colours(values[coarse], plain[coarse])
+    values = picture.part(window).denoised(1)
+    weights = evidence.edge_weights(values, _SMOOTHNESS * settings.smoothness)
+    settled = enlarge(_beyond(plain[coarse], 2), factor, values.shape)
+    unary, band = enlarge(unary[coarse], factor, values.shape), np.nonzero(settled == 0)
+    blocks = (band[0] // factor, band[1] // factor)
+    nearby = evidence.between_sides(values[band], sides[blocks])
+    unary[band] = -(
+        0.35 * _bounded(log_ratio(values[band])) + 0.7 * _bounded(nearby) + prior[coarse][blocks]
     )
+
+    def whole(part: np.ndarray) -> np.ndarray:
+        full = np.zeros(picture.shape, bool)
+        full[window] = part
+        return full
+
+    rounds = solve(
+        unary,
+        weights,
+        topology,
+        seeds=marks.seeds[window],
+        hole_seeds=marks.holes[window],
+        settled=settled,
+        neighbours=8,
+        flow=flow,
+        distrust_specks=True,
+    )
+    solution = yield from relayed(rounds, whole)
+    return Solution(whole(solution.mask), whole(solution.plain))
 
 
 def _bounded(log_ratio: np.ndarray) -> np.ndarray:

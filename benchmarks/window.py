@@ -1,0 +1,145 @@
+"""From a gesture to the updated layer, in a real window. Needs a screen or Xvfb.
+
+python benchmarks/window.py DATA
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import napari
+import numpy as np
+import tifffile
+from common import examples
+from fields import nuclei
+from qtpy.QtWidgets import QApplication
+from skimage.transform import resize
+
+import topotrace as tt
+from topotrace.gui.jobs import Lane
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from driver import Driver
+
+
+def report(name, seconds):
+    print(f"{name}: median {1e3 * np.median(seconds):.1f} ms, most {1e3 * max(seconds):.0f} ms")
+
+
+def until_shown(app, gesture, signal=None):
+    """Seconds until the document has changed and the layers hold all of it."""
+    view, changed = app.session.view, []
+    signal = signal or view.document.changed
+    app.wait()
+    signal.connect(note := lambda *_: changed.append(True))
+    start = time.perf_counter()
+    gesture()
+    while not (changed and view.accepted.settled and view.candidates.settled):
+        QApplication.processEvents()
+        time.sleep(0.0005)
+    seconds = time.perf_counter() - start
+    signal.disconnect(note)
+    return seconds
+
+
+def slide(app, name, moves, signal=None):
+    row = app.dock.scales.rows[name].slider
+    return [
+        until_shown(app, lambda by=by: setattr(row, "value", row.value + by), signal)
+        for by in moves
+    ]
+
+
+def sliders(app, name):
+    app.open("Trace")
+    app.press("Propose")
+    report(f"{name}, T slider", slide(app, "threshold", [4] * 8 + [-4] * 12 + [4] * 4))
+    for sigma in ("sigma_value", "sigma_space"):
+        report(f"{name}, {sigma} slider", slide(app, sigma, [4] * 4 + [-4] * 4))
+    if app.session.view.preview.layer is not None:
+        report(f"{name}, preview", [until_previewed(app, by) for by in (4, 4, 4, -4, -4, -4)])
+
+
+def until_previewed(app, by):
+    app.wait()
+    start = time.perf_counter()
+    app.dock.scales.rows["sigma_value"].slider.value += by
+    app.until(lambda: app.session.view.preview.showing)
+    return time.perf_counter() - start
+
+
+def live_frames(app, name):
+    app.set("choose", count=35)
+    app.wait()
+    app.press("Accept all")
+    app.set("refine", tolerance=0, max_steps=2000)
+    seconds, whole = [], Lane._show_frame
+
+    def timed(lane, job):
+        due, start = lane._next_frame, time.thread_time()
+        whole(lane, job)
+        if lane._next_frame != due:
+            seconds.append(time.thread_time() - start)
+
+    with patch.object(Lane, "_show_frame", timed):
+        app.press("Refine")
+    report(f"{name}, a live frame of {len(app.accepted)} contours", seconds)
+
+
+def strokes(app, name, inside, corrections):
+    app.open("TopoCut")
+    app.press("Object")
+    app.drag(inside, np.add(inside, 3))
+    app.press("Cut")
+    app.press("Background")
+    layer = app.session.view.marks.strokes()
+    seconds = [until_shown(app, lambda at=at: layer.paint(at, 1)) for at in corrections]
+    report(f"{name}, a corrective stroke", seconds)
+    app.press("Next object")
+
+
+def crowded(app):
+    ring = 6 * np.column_stack([f(np.linspace(0, 6.1, 30)) for f in (np.sin, np.cos)])
+    regions = [tt.Region(ring + 20 * np.array(at) + 10) for at in np.ndindex(71, 71)]
+    app.open("Trace")
+    app.document.commit(app.document.work.accept([[region] for region in regions[:5000]]))
+    app.document.propose(regions[5000:])
+    seconds = []
+    for region in regions[5000:5015]:
+        app.document.select([region])
+        seconds.append(until_shown(app, lambda: app.press("Accept", wait=False)))
+    report("Accept among 5,000 accepted", seconds)
+
+
+def opened(viewer, image):
+    viewer.layers.clear()
+    tifffile.imwrite(path := Path(tempfile.mkdtemp(), "image.tif"), image)
+    viewer.open(path)
+    app = Driver(viewer)
+    app.session.set_recipe(tt.Recipe())
+    viewer.reset_view()
+    return app
+
+
+def main(data):
+    viewer = napari.Viewer()
+    viewer.window.resize(1300, 730)
+    photo = next(examples(data / "lesions/test"))[1]
+    app = opened(viewer, resize(photo, (768, 1024), preserve_range=True).astype(np.uint8))
+    sliders(app, "lesion")
+    strokes(app, "lesion", (384, 512), [(100 + 20 * i, 200) for i in range(6)])
+    field = nuclei((760, 760))
+    app = opened(viewer, field)
+    sliders(app, "300 nuclei")
+    brightest = np.array(np.unravel_index(field[300:460, 300:460].argmax(), (160, 160))) + 300
+    strokes(app, "300 nuclei", brightest, [brightest + np.array([20, 6 * i]) for i in range(6)])
+    app.open("Trace")
+    live_frames(app, "300 nuclei")
+    crowded(opened(viewer, np.zeros((1440, 1440), np.uint8)))
+    viewer.close()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
