@@ -14,6 +14,7 @@ import numpy as np
 import tifffile
 from common import examples
 from fields import nuclei
+from qtpy.QtCore import QEventLoop
 from qtpy.QtWidgets import QApplication
 from skimage.transform import resize
 
@@ -37,8 +38,7 @@ def until_shown(app, gesture, signal=None):
     start = time.perf_counter()
     gesture()
     while not (changed and view.accepted.settled and view.candidates.settled):
-        QApplication.processEvents()
-        time.sleep(0.0005)
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     seconds = time.perf_counter() - start
     signal.disconnect(note)
     return seconds

@@ -6,7 +6,7 @@ import numpy as np
 
 from topotrace.compiled import kernel
 
-_PARTS = 6
+_PARTS, _BLOCK = 6, 256
 _FLOOR = 0.3  # added to each variance, in squared percent, so that flat colours stay finite
 
 
@@ -74,15 +74,27 @@ def _evaluate(
     values: np.ndarray, means: np.ndarray, whitening: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest part stands for the sum, which saves an exponential for each."""
-    best, part = np.full(len(values), -np.inf), np.zeros(len(values), np.int64)
-    for i in range(len(values)):
+    count, channels = values.shape
+    best, part = np.full(count, -np.inf, np.float32), np.zeros(count, np.int64)
+    # A block of pixels at a time and a channel to a row, so that the inner loops vectorise.
+    block = np.zeros((channels, _BLOCK), np.float32)
+    white, score = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    for first in range(0, count, _BLOCK):
+        size = min(_BLOCK, count - first)
+        for i in range(size):
+            for k in range(channels):
+                block[k, i] = values[first + i, k]
         for m in range(len(means)):
-            score = offsets[m]
-            for j in range(values.shape[1]):
-                white = 0.0
+            score[:] = offsets[m]
+            for j in range(channels):
+                white[:] = 0
                 for k in range(j + 1):
-                    white += whitening[m, j, k] * (values[i, k] - means[m, k])
-                score -= white * white / 2
-            if score > best[i]:
-                best[i], part[i] = score, m
+                    weight, mean = np.float32(whitening[m, j, k]), np.float32(means[m, k])
+                    for i in range(_BLOCK):
+                        white[i] += weight * (block[k, i] - mean)
+                for i in range(_BLOCK):
+                    score[i] -= white[i] * white[i] * np.float32(0.5)
+            for i in range(size):
+                if score[i] > best[first + i]:
+                    best[first + i], part[first + i] = score[i], m
     return best, part

@@ -12,6 +12,7 @@ from topotrace.imaging.filters import blur, noise_level, shrink
 
 MAX_PIXELS = 150_000_000
 MAX_CHANNELS = 64
+_CHEAP_TO_KEEP = 4_000_000  # values; a small image is converted once for all its parts
 
 
 class Picture:
@@ -40,6 +41,8 @@ class Picture:
         part._range, part._white, part._levels = self._range, self._white, {}
         part.raw, part._planes = self.raw[window], np.ascontiguousarray(self._planes[window])
         part.shape = part.raw.shape[:2]
+        if 1 in self._levels or self._planes.size < _CHEAP_TO_KEEP:
+            part._levels[1] = np.ascontiguousarray(self.values()[window])
         return part
 
     def values(self, factor: int = 1) -> np.ndarray:
