@@ -50,11 +50,13 @@ def main(scratch):
         (module.parent / "__pycache__").touch()
     fresh = {"PYTHONPATH": str(scratch), "XDG_CACHE_HOME": str(scratch / "cache")}
     for name in ("propose", "segment"):
+        fresh["XDG_CACHE_HOME"] += name
         cold, warm = (seconds("-c", FIRST.format(name), **fresh) for _ in range(2))
         print(f"the first {name}, read-only install: cold {cold}, warm {warm}")
-    rest = "from topotrace.pipeline.warm_up import warm_up; list(warm_up())"
-    cold, warm = (seconds("-c", rest, **fresh) for _ in range(2))
-    print(f"all other kernels: cold {cold}, warm {warm}")
+    fresh["XDG_CACHE_HOME"] += "all"
+    every = "from topotrace.pipeline.warm_up import warm_up; list(warm_up())"
+    cold, warm = (seconds("-c", every, **fresh) for _ in range(2))
+    print(f"all kernels, as when a dock opens: cold {cold}, warm {warm}")
     for call in ("propose(image)", "segment(image)", "cut(image, seeds(image))"):
         code = [sys.executable, "-c", MEMORY.format(call=call)]
         peak = subprocess.check_output(code, cwd=Path(__file__).parent, text=True)

@@ -16,3 +16,8 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small part of a kernel's inner loop, where a call would cost more than the work."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def was_compiled(function: Any) -> bool:
+    """Whether this process had to compile a kernel, having found it in no cache."""
+    return bool(function.stats.cache_misses)

@@ -25,7 +25,7 @@ def setting(
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -292,13 +292,13 @@ class ExportSettings(Settings):
 class Recipe(Settings):
     """All the settings of one job."""
 
-    propose: ProposeSettings = ProposeSettings()
-    choose: ChoiceSettings = ChoiceSettings()
-    refine: RefineSettings = RefineSettings()
-    topology: TopologySettings = TopologySettings()
-    cut: CutSettings = CutSettings()
-    train: TrainSettings = TrainSettings()
-    export: ExportSettings = ExportSettings()
+    propose: ProposeSettings = Field(default_factory=ProposeSettings)
+    choose: ChoiceSettings = Field(default_factory=ChoiceSettings)
+    refine: RefineSettings = Field(default_factory=RefineSettings)
+    topology: TopologySettings = Field(default_factory=TopologySettings)
+    cut: CutSettings = Field(default_factory=CutSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    export: ExportSettings = Field(default_factory=ExportSettings)
 
     def with_options(self, **options: Any) -> Self:
         """The recipe with settings changed by their own names, whichever step they belong to."""

@@ -1,32 +1,67 @@
-"""Compile the hot loops before they are needed, by running each on a tiny image."""
+"""Compile the hot loops before they are needed, by running each on a tiny image.
 
+numba compiles one function at a time, so after an install a second process takes half of them.
+It leaves them in numba's cache on disk.
+"""
+
+import atexit
+import subprocess
+import sys
 from collections.abc import Iterator
 
 import numpy as np
 
+from topotrace.compiled import was_compiled
 from topotrace.curves.raster import to_labels
 from topotrace.curves.trace import from_labels
+from topotrace.imaging.filters import shrink
+from topotrace.imaging.picture import Picture
 from topotrace.methods.top.proposals import propose
 from topotrace.pipeline.cutting import cut
+from topotrace.pipeline.propagation import propagate
 from topotrace.pipeline.segmentation import segment
 from topotrace.pipeline.training import train
 from topotrace.samples import donut_mask
 
+_RING = 200 * donut_mask((48, 64)).astype(np.uint8)
+_IN_COLOUR = np.dstack([_RING, _RING // 2, _RING])
+
 
 def warm_up() -> Iterator[float]:
-    """Yield the share that is done."""
-    image = 200 * donut_mask((48, 64)).astype(np.uint8)
+    """Yield the share that is done. What Propose needs comes first."""
     yield 0.0
-    to_labels(from_labels(image), image.shape)
-    yield 0.1
-    propose(np.dstack([image, image // 2, image]))
-    yield 0.3
-    segment(image.astype(float))
-    yield 0.7
-    cut(image, np.pad(np.zeros((44, 60), int), 2, constant_values=1), holes=1, exact=True)
-    seeds = np.zeros(image.shape, int)
-    seeds[24, 20] = 2
-    cut(image, seeds, holes=0)
-    yield 0.85
-    segment(image, model=train([image], [image]))
+    to_labels(from_labels(_RING), _RING.shape)
+    for image in (_IN_COLOUR, _RING.astype(float)):  # both processes need these
+        Picture(image).denoised(2)
+    helper = _start_helper() if was_compiled(shrink) else None
+    yield 0.15
+    propose(_IN_COLOUR)[:]
+    yield 0.75
+    if helper:
+        helper.wait()
+    _refine_and_cut()
+    yield 0.9
+    segment(_RING, model=train([_RING], [_RING]))
     yield 1.0
+
+
+def _start_helper() -> subprocess.Popen[bytes]:
+    helper = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.DEVNULL,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    atexit.register(helper.kill)
+    return helper
+
+
+def _refine_and_cut() -> None:
+    propagate(np.stack([_RING, _RING]), from_labels(_RING), 0)
+    cut(_RING, np.pad(np.zeros((44, 60), int), 2, constant_values=1), holes=1, exact=True)
+    seeds = np.zeros(_RING.shape, int)
+    seeds[24, 20] = 2
+    cut(_RING, seeds, holes=0)
+
+
+if __name__ == "__main__":
+    _refine_and_cut()
