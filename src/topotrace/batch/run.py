@@ -10,6 +10,7 @@ from topotrace.batch.tiles import segment_tiled
 from topotrace.errors import TopoTraceError
 from topotrace.io.exports import ENDINGS
 from topotrace.io.images import image_files, open_image
+from topotrace.words import counted
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Rep
             record = results.record(stem)
             if record and results.is_done(stem, job.fingerprint(source)):
                 why = "corrected by hand" if record.corrected else "already done"
-                yield Report(source, f"{record.objects} objects, {why}")
+                yield Report(source, f"{counted(record.objects, 'object')}, {why}")
             else:
                 tasks.append((source, stem))
         for (source, stem), outcome in _outcomes(tasks, job, runner):
@@ -48,7 +49,7 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Rep
                 results.forget(stem)  # what other settings made must not pass for this run's
                 yield Report(source, str(outcome) or type(outcome).__name__, failed=True)
             else:
-                yield Report(source, f"{outcome} objects")
+                yield Report(source, counted(outcome, "object"))
     finally:
         results.write_table()
 

@@ -14,7 +14,7 @@ def gui(
         Path | None, typer.Argument(help="By default, a sample.", exists=True, show_default=False)
     ] = None,
 ) -> None:
-    """Open napari with the Trace dock."""
+    """Open napari with TopoTrace's docks."""
     import napari
 
     viewer = napari.Viewer()
@@ -22,5 +22,9 @@ def gui(
         viewer.open_sample("topotrace", "coins")
     else:
         viewer.open(image)
-    viewer.window.add_plugin_dock_widget("topotrace", "Trace")
+    docks = [
+        viewer.window.add_plugin_dock_widget("topotrace", name, tabify=True)[0]
+        for name in ("Trace", "TopoCut", "Train", "Batch")
+    ]
+    docks[0].raise_()
     napari.run()

@@ -1,20 +1,19 @@
 """A guard against a crash that follows the removal of layers.
 
-vispy never disables a vertex attribute. Once a removed layer's buffers are deleted, attributes
-that still name them point at nothing, and some OpenGL drivers read from there at the next draw.
+napari deletes a layer's shader programs in whichever OpenGL context is current. After a repaint
+that is Qt's own, and Mesa then crashes at the canvas's next draw.
 """
 
 from qtpy.QtWidgets import QApplication
-from vispy.gloo import gl
-
-_ATTRIBUTES = 16  # every OpenGL has at least these
 
 
-def release_vertex_attributes() -> None:
-    """Harmless at any time between draws, since vispy enables what each draw needs."""
-    for widget in QApplication.allWidgets():
-        is_canvas = type(widget).__module__.startswith("vispy") and widget.inherits("QOpenGLWidget")
-        if is_canvas and widget.isValid():
-            widget.makeCurrent()
-            for attribute in range(_ATTRIBUTES):
-                gl.glDisableVertexAttribArray(attribute)
+def use_canvas_context() -> None:
+    """The active window's comes last, and so stays current."""
+    canvases = [
+        widget
+        for widget in QApplication.allWidgets()
+        if type(widget).__module__.startswith("vispy") and widget.inherits("QOpenGLWidget")
+    ]
+    for canvas in sorted(canvases, key=lambda each: (each.isActiveWindow(), each.isVisible())):
+        if canvas.isValid():
+            canvas.makeCurrent()

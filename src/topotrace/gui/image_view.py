@@ -59,6 +59,12 @@ class ImageView:
     def has_work(self) -> bool:
         return any(vars(self.document.work).values()) or self.marks.exist()
 
+    @property
+    def layers(self) -> list[Layer]:
+        """The image, and those of our layers on it that exist."""
+        ours = (overlay.layer for overlay in self.overlays.values())
+        return [self.image, *(layer for layer in ours if layer is not None)]
+
     def plane(self) -> Plane:
         return plane_in_view(self.viewer, self.image)
 
@@ -97,7 +103,7 @@ class ImageView:
         return self.overlays.setdefault(suffix, Overlay(self.viewer, self.image, suffix))
 
     def owns(self, layer: Layer) -> bool:
-        return layer is self.image or any(layer is each.layer for each in self.overlays.values())
+        return layer in self.layers
 
     def fit_to_view(self) -> None:
         self.accepted.fit_to_view()

@@ -51,7 +51,7 @@ class Overlay:
             shift = self.image.affine.inverse(self.image.data_to_world(origin))
             self.layer.translate = shift
 
-    def line_width(self, screen_pixels: float = 2) -> float:
+    def line_width(self, screen_pixels: float = 2.5) -> float:
         """In the image's pixels, the width that looks this wide at the present zoom."""
         shown = sorted(
             max(a - self.viewer.dims.ndim, -self.image.ndim) for a in self.viewer.dims.displayed

@@ -10,10 +10,11 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from topotrace.errors import TopoTraceError
-from topotrace.gui.gl_guard import release_vertex_attributes
+from topotrace.gui.gl_guard import use_canvas_context
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.jobs import Lane
 from topotrace.gui.planes import Plane
+from topotrace.gui.stage import Stage
 from topotrace.learning.model import Model
 from topotrace.parameters import Recipe, Settings
 from topotrace.pipeline.warm_up import warm_up
@@ -58,7 +59,9 @@ class Session:
         self._warm = False
         self._timers: list[QTimer] = []
         self._moved = self.timer(self._fit_to_view)
+        self._stage, self._switched = Stage(viewer), self.timer(self._bring_forward)
         viewer.layers.events.inserted.connect(self._on_layers)
+        viewer.layers.events.removing.connect(lambda _: use_canvas_context())
         viewer.layers.events.removed.connect(self._on_layers)
         viewer.layers.selection.events.active.connect(self._on_active_layer)
         viewer.scene.camera.events.zoom.connect(self._on_camera)
@@ -149,7 +152,10 @@ class Session:
             view.document.selection_changed.connect(self.changed)
             view.marks.changed.connect(self.marks_changed)
             self.view_added.emit(view)
-        self.view = None if image is None else self.views[image]
+        before, self.view = self.view, None if image is None else self.views[image]
+        if self.view and self.view is not before:
+            # Later, because napari may still be adding or removing a layer.
+            self._switched.start(0)
         self.changed.emit()
 
     def set_settings(self, step: str, settings: Settings) -> None:
@@ -159,8 +165,8 @@ class Session:
 
     def close_view(self, view: ImageView) -> None:
         """Remove an image and our layers on it."""
-        for layer in (view.image, *(overlay.layer for overlay in view.overlays.values())):
-            if layer is not None and layer in self.viewer.layers:
+        for layer in view.layers:
+            if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
 
     def set_recipe(self, recipe: Recipe) -> None:
@@ -193,8 +199,6 @@ class Session:
 
     def _on_layers(self, event: Any = None) -> None:
         images = self.images
-        if event is not None and event.type == "removed":
-            release_vertex_attributes()
         if event is not None and event.type == "removed" and event.value in self.views:
             self.stop()
             self.view_closing.emit(self.views[event.value])
@@ -223,6 +227,10 @@ class Session:
     def _on_camera(self, _: Any) -> None:
         if self.views:
             self._moved.start(100)
+
+    def _bring_forward(self) -> None:
+        if self.view:
+            self._stage.bring_forward(self.view, self.views.values())
 
     def _fit_to_view(self) -> None:
         for view in self.views.values():

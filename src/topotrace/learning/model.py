@@ -13,6 +13,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
 from topotrace.imaging.picture import Picture
 from topotrace.shape.statistics import ShapePrior
+from topotrace.words import counted
 
 _FILLS_FRAME = 0.1  # objects thicker than this share of the image were framed by the photographer
 
@@ -38,7 +39,8 @@ class Model:
     )
 
     def __str__(self) -> str:
-        return f"{self.objects} objects in {self.images} {_kind(self.channels)} image(s)"
+        images = counted(self.images, f"{_kind(self.channels)} image")
+        return f"{counted(self.objects, 'object')} in {images}"
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get the model without what it has cached."""

@@ -20,6 +20,7 @@ from topotrace.io.exports import ENDINGS
 from topotrace.io.images import open_image
 from topotrace.io.models import save_model
 from topotrace.io.regions import read_regions
+from topotrace.words import counted
 from topotrace.workspace.work import Work
 
 
@@ -124,7 +125,9 @@ class Batching:
         self._view.document.load(Work(tuple(regions)))
         self._view.document.edited.connect(self._on_edit)
         session.viewer.reset_view()
-        session.said.emit(f"{stem}: {record.objects} objects. Corrections are saved as you go.")
+        session.said.emit(
+            f"{stem}: {counted(record.objects, 'object')}. Corrections are saved as you go."
+        )
 
     def _follow(self, command: list[str]) -> Generator[list[str], None, list[str]]:
         self._process = process = subprocess.Popen(

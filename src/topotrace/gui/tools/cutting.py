@@ -21,7 +21,7 @@ from topotrace.gui.line_layer import sides_round
 from topotrace.gui.marks import MarkLayers
 from topotrace.gui.overlay import GREEN, ORANGE, PINK, YELLOW
 from topotrace.gui.patches import Patch, plane_shape
-from topotrace.gui.planes import plane_in_view, planes_through
+from topotrace.gui.planes import data_shape, plane_in_view, planes_through
 from topotrace.gui.session import Session
 from topotrace.gui.tools.targets import Targets, targets, with_free_labels
 from topotrace.gui.tools.volume_cutting import Outcome, show_volume, volume_job
@@ -111,6 +111,15 @@ class Cutting:
 
     def connect(self) -> None:
         self._run(self.pair())
+
+    def prefer_the_image(self) -> None:
+        """A map that was opened last is the layer in use, but its outlines belong on the image."""
+        view, layer = self.session.view, self.prediction
+        if self.source is Source.PREDICTION and view and view.image is layer and not view.has_work:
+            under = [x for x in self.session.images if data_shape(x) == data_shape(layer)]
+            under.remove(layer)
+            if under:
+                self.session.viewer.layers.selection.active = under[-1]
 
     def next_object(self) -> None:
         self._subject = None

@@ -21,6 +21,7 @@ from topotrace.io.pairs import paired, read_example
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
 from topotrace.metrics.evaluation import evaluate
+from topotrace.parameters import ChoiceSettings
 from topotrace.pipeline.training import training
 from topotrace.workspace.work import on_plane
 
@@ -31,10 +32,11 @@ class Training:
     def __init__(self, session: Session) -> None:
         self.session, self.lane = session, session.lane()
         self.examples: dict[str, Callable[[], Example]] = {}  # by name, read in the worker
+        self._added: set[str] = set()  # by Train itself, and so renewed at each press
         self.complete = False  # whether every object of the accepted planes is outlined
 
     def outlined(self) -> list[ImageView]:
-        if views := [view for view in self.session.views.values() if view.document.work.accepted]:
+        if views := self._views_with_regions():
             return views
         raise TopoTraceError("Accept some regions first, or add a folder.")
 
@@ -55,17 +57,17 @@ class Training:
             for plane in set(map(Plane.of, accepted)):
                 name = " ".join([view.image.name, *map(str, plane.index)])
                 regions = on_plane(accepted, plane.key)
-                self.examples[name] = partial(
-                    self._example, view.image, view.patch_round(plane, regions, 2), regions, name
-                )
+                patch, done = view.patch_round(plane, regions, 2), self._is_done(view, plane)
+                self.examples[name] = partial(self._example, view.image, patch, regions, name, done)
 
     def add_folder(self, folder: Path) -> None:
         for image, mask in paired(folder):
             self.examples[str(image)] = partial(read_example, image, mask)
 
     def train(self) -> None:
-        if not self.examples:
+        if set(self.examples) <= self._added and self._views_with_regions():
             self.add_accepted()
+            self._added = set(self.examples)
         loaders, settings = list(self.examples.values()), self.session.recipe.train
 
         def work() -> Generator[float, None, Model]:
@@ -93,8 +95,24 @@ class Training:
         labels = self.comparable(truth)
         self.lane.start(lambda: evaluate(*labels()), self.evaluated.emit)
 
-    def _example(self, image: Image, patch: Patch, regions: list[Region], name: str) -> Example:
-        picture = Picture(patch.read(image))
-        return Example(
-            picture, to_labels(patch.within(regions), picture.shape), not self.complete, name
+    def _views_with_regions(self) -> list[ImageView]:
+        return [view for view in self.session.views.values() if view.document.work.accepted]
+
+    def _is_done(self, view: ImageView, plane: Plane) -> bool:
+        """Whether the user accepted all that an unfiltered Propose found, and that was one object.
+
+        The rest is then background. With more objects, some may well have gone unproposed.
+        """
+        document, recipe = view.document, self.session.recipe
+        return (
+            len(on_plane(document.proposed, plane.key)) == 1
+            and len(on_plane(document.work.accepted, plane.key)) == 1
+            and not on_plane(document.candidates, plane.key)
+            and recipe.choose == ChoiceSettings()
         )
+
+    def _example(
+        self, image: Image, patch: Patch, regions: list[Region], name: str, done: bool
+    ) -> Example:
+        picture, complete = Picture(patch.read(image)), self.complete or done
+        return Example(picture, to_labels(patch.within(regions), picture.shape), not complete, name)

@@ -7,6 +7,7 @@ from napari.viewer import ViewerModel
 from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
+    QDockWidget,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -53,6 +54,14 @@ def row(*widgets: QWidget) -> QWidget:
     layout.setSpacing(3)
     for widget in widgets:
         layout.addWidget(widget)
+    return box
+
+
+def captioned(caption: str, widget: QWidget) -> QWidget:
+    label = QLabel(caption)
+    label.setFixedWidth(label.fontMetrics().horizontalAdvance("Start from") + 12)
+    box = row(label, widget)
+    box.layout().setStretch(1, 1)
     return box
 
 
@@ -136,6 +145,9 @@ class Dock(QWidget):
         self._stale = QTimer(self)
         self._stale.setSingleShot(True)
         self._stale.timeout.connect(self.refresh)
+        self._placed, self._placing = False, QTimer(self)
+        self._placing.setSingleShot(True)
+        self._placing.timeout.connect(self._join_the_others)
         self.session.changed.connect(self._on_change)
         self.session.said.connect(self._say)
         self.session.progressed.connect(self.progress.set_share)
@@ -188,17 +200,37 @@ class Dock(QWidget):
 
     def showEvent(self, event: Any) -> None:
         self.session.open_docks.add(self)
+        if not self._placed:
+            self._placed = True
+            self._placing.start(0)
 
     def closed(self) -> None:
         self.session.open_docks.discard(self)
         self.session.stop()
+
+    def _join_the_others(self) -> None:
+        """As tabs, since two docks above each other do not fit a laptop's screen."""
+        frame, window = self.parentWidget(), self.window()
+        if (
+            not isinstance(frame, QDockWidget)
+            or window is frame
+            or window.tabifiedDockWidgets(frame)
+        ):
+            return
+        for other in self.session.open_docks:
+            if other is not self and other.window() is window:
+                window.tabifyDockWidget(other.parentWidget(), frame)
+                frame.show()
+                frame.raise_()
+                return
 
     def _press(self, action: Callable[[], Any]) -> None:
         self.session.attempt(action)
         self.refresh()
 
     def _on_image(self, index: int) -> None:
-        self.session.choose_image(self.session.images[index])
+        self.session.viewer.layers.selection.active = image = self.session.images[index]
+        self.session.choose_image(image)
 
     def _on_change(self) -> None:
         self._stale.start(0)

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QCheckBox, QLabel
 
 from topotrace.gui.marks import HOLE
 from topotrace.gui.tools.cutting import EDIT_COLOURS, Cutting, Source
-from topotrace.gui.widgets.dock import Dock, Fold, choice, note, row, set_choices
+from topotrace.gui.widgets.dock import Dock, Fold, captioned, choice, note, row, set_choices
 from topotrace.gui.widgets.forms import Form
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.pipeline.results import CutResult
@@ -30,6 +30,7 @@ class TopoCutDock(Dock):
         self.source.setCurrentText(cutting.source)
         self.source.currentTextChanged.connect(self._on_source)
         self.prediction = choice("An Image layer of probabilities, or a Labels layer.")
+        self._prediction_row = captioned("Layer", self.prediction)
         self._picked: Layer | None = None  # until then, the newest layer
         self.prediction.activated.connect(self._on_prediction)
         self.preset = choice("The topology that the result will have.", [*PRESETS, _COUNTS])
@@ -51,12 +52,12 @@ class TopoCutDock(Dock):
         connect = "Join the selected regions by the likeliest bridge."
         fresh = "Keep the result and clear the marks."
         self.add(
-            self.image,
-            self.source,
-            self.prediction,
+            captioned("Image", self.image),
+            captioned("Start from", self.source),
+            self._prediction_row,
             *self._mark_buttons(),
             self.in_3d,
-            self.preset,
+            captioned("Result", self.preset),
             self.counts,
             Form(self.session, "cut", ["smoothness"]),
             row(self.button("Cut", cut, cutting.cut, cutting.subject), self.stop_button()),
@@ -113,7 +114,7 @@ class TopoCutDock(Dock):
             self.cutting.prediction = layers[-1] if layers else None
         if layers:
             self.prediction.setCurrentIndex(layers.index(self.cutting.prediction))
-        self.prediction.setVisible(self.cutting.source is Source.PREDICTION)
+        self._prediction_row.setVisible(self.cutting.source is Source.PREDICTION)
         self.in_3d.setVisible(bool(self.session.view and self.session.view.image.ndim > 2))
         super().refresh()
 
@@ -123,7 +124,8 @@ class TopoCutDock(Dock):
 
     def closed(self) -> None:
         super().closed()
-        self.cutting.flow.close()
+        self.cutting.close()
+        self.cutting.flow.dismiss()
 
     def _layers(self) -> list[Layer]:
         return [layer for layer in self.session.users_layers if isinstance(layer, Image | Labels)]
@@ -141,6 +143,7 @@ class TopoCutDock(Dock):
     def _on_source(self, text: str) -> None:
         self.cutting.source = Source(text)
         self.refresh()
+        self.cutting.prefer_the_image()
 
     def _on_prediction(self, index: int) -> None:
         self.cutting.prediction = self._picked = self._layers()[index]

@@ -27,6 +27,7 @@ class TraceDock(Dock):
         self.reviewing = self.session.tool(Reviewing)
         self.refining = self.session.tool(Refining)
         self.exporting = self.session.tool(Exporting)
+        self._shown_view = self.session.view
         self._add_proposing()
         self._add_reviewing()
         self._add_refining()
@@ -132,6 +133,9 @@ class TraceDock(Dock):
     def refresh(self) -> None:
         super().refresh()
         self.table.refresh()
+        if self._shown_view is not self.session.view:
+            self._shown_view = self.session.view
+            self.energy.hide()
         self.buttons["Carry"].setVisible(
             bool(self.session.view and self.session.view.image.ndim > 2)
         )

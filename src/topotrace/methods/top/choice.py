@@ -21,7 +21,10 @@ def choose(
     of those are the nearest to it in shape.
     """
     verdict, eligible = candidates.verdict, _pass_filters(candidates, settings)
-    chosen = candidates.disjoint_rows(verdict.worth, eligible & (verdict.standing >= 1))
+    # Filters prune the choice. Applied first, they would pass a small object's halo instead.
+    parts = candidates.survey.pixels * candidates.grid.factor**2 <= (settings.max_area or np.inf)
+    chosen = candidates.disjoint_rows(verdict.worth, parts & (verdict.standing >= 1))
+    chosen = chosen[eligible[chosen]]
     if reference is None and len(chosen) < (settings.count or 0):
         chosen = candidates.disjoint_rows(verdict.worth, eligible)
     chosen = chosen[np.argsort(-verdict.score[chosen], kind="stable")]

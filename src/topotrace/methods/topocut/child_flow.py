@@ -16,9 +16,10 @@ class ChildFlow:
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
-        self._waiting = False
+        self._waiting = self._dismissed = False
 
     def start(self) -> None:
+        self._dismissed = False
         if self.process is None or self.process.poll() is not None:
             self.close()
             self.process = subprocess.Popen(
@@ -32,7 +33,8 @@ class ChildFlow:
     def solve(
         self, unary: np.ndarray, tails: np.ndarray, heads: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        self.start()
+        if not self._dismissed:
+            self.start()
         return self._ask(unary, tails, heads, weights)
 
     def update(self, nodes: np.ndarray, changes: np.ndarray) -> np.ndarray:
@@ -43,6 +45,11 @@ class ChildFlow:
         process = self.process
         if process and self._waiting:
             process.kill()
+
+    def dismiss(self) -> None:
+        """Close, and let no cut that is still on its way start another child."""
+        self._dismissed = True
+        self.close()
 
     def close(self) -> None:
         process, self.process = self.process, None

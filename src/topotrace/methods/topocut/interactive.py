@@ -15,7 +15,7 @@ from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur, enlarge, shrink
 from topotrace.imaging.picture import Picture
-from topotrace.methods.topocut import evidence
+from topotrace.methods.topocut import evidence, ring
 from topotrace.methods.topocut.energy import require_memory
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, solve
@@ -82,7 +82,10 @@ def cut_object(
     no_sample = small.taken
     if not small.inside.any() and small.start is None:
         no_sample = no_sample | (small.outside & ~_sampled(small.outside))
-    for _ in range(_ROUNDS):
+    middle = ring.middle_of(small.inside, small.holes) if _is_ring(marks, topology) else None
+    rounds_left = _ROUNDS
+    while rounds_left:
+        rounds_left -= 1
         log_ratio = _learnt(fit, values, mask, ~mask & ~no_sample)
         unary = _bounded(log_ratio(values.reshape(mask.size, -1))).reshape(mask.shape)
         unary = -(unary + prior)
@@ -91,6 +94,11 @@ def cut_object(
             solve(unary, weights, _FREE, seeds=seeds, settled=settled, neighbours=8, flow=flow)
         ).mask
         kept = _main_pieces(plain, small.inside, topology.components)
+        if middle is not None and kept.any() and ring.has_flooded(kept, small.inside, middle):
+            prior, middle = ring.wall_prior(values, small.inside, middle), None
+            mask, no_sample = small.inside | (prior > 0), no_sample | (prior == ring.FAR_OFF)
+            rounds_left = _ROUNDS - 1
+            continue
         changed, mask = np.count_nonzero(kept != mask), kept if kept.any() else mask
         yield enlarge(mask, factor, picture.shape)
         if changed <= 0.005 * mask.sum():
@@ -132,6 +140,11 @@ def cut_object(
     )
     solution = yield from relayed(rounds, whole)
     return Solution(whole(solution.mask), whole(solution.plain))
+
+
+def _is_ring(marks: Marks, topology: TopologySettings) -> bool:
+    asked = marks.holes.any() or (topology.exact and topology.holes == 1)
+    return bool(asked and marks.inside.any() and marks.start is None and topology.components == 1)
 
 
 def _bounded(log_ratio: np.ndarray) -> np.ndarray:
