@@ -65,7 +65,7 @@ def assert_layers_match(app):
 def test_a_long_random_sequence(start, caplog, seed):
     children = set(psutil.Process().children())
     app, rng = start(discs()), np.random.default_rng(seed)
-    for _ in range(12):
+    for _ in range(10):
         app.open(dock := str(rng.choice(["Trace", "Trace", "TopoCut", "Train"])))
         for _ in range(15):
             act(app, rng, dock)

@@ -60,7 +60,7 @@ def opened_zip(path: Path) -> zipfile.ZipFile:
 def check_header(path: Path, header: Mapping[str, Any], kind: str, newest: int) -> None:
     if header.get("kind") != kind:
         raise FileError(f"{path} is not a TopoTrace {kind}.")
-    if header["format"] > newest:
+    if int(header["format"]) > newest:
         raise FileError(
             f"{path} has format {header['format']}, from a newer TopoTrace; this one reads up to "
             f"{newest}. Upgrade to open it."

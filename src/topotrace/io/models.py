@@ -22,6 +22,7 @@ def save_model(path: PathLike, model: Model) -> None:
 
 
 def load_model(path: PathLike) -> Model:
+    """Read a file that `save_model`, the Train dock or `topotrace train` wrote."""
     with reading(path) as source:
         facts, arrays = read_archive(source, "model", FORMAT)
         return unpacked(Model, facts, arrays)

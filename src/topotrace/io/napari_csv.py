@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -42,26 +43,29 @@ def read_shapes_csv(path: Path) -> Found:
             raise ValueError(
                 "its first line must name napari's columns index, shape-type, axis-0 and axis-1"
             )
-        lines = [cells for cells in csv.reader(file, delimiter=separator) if "".join(cells).strip()]
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        lines = [cells for cells in reader if "".join(cells).strip()]
     if wrong := next((cells for cells in lines if len(cells) != len(columns)), None):
         raise ValueError(f"the row {separator.join(wrong)!r} does not have {len(columns)} cells")
     rows = [dict(zip(columns, cells, strict=True)) for cells in lines]
-    rows.sort(key=lambda row: (float(row["index"]), float(row.get("vertex-index", 0))))
-    for _, group in groupby(rows, lambda row: float(row["index"])):
+    rows.sort(key=lambda row: (_number(row, "index"), _number(row, "vertex-index")))
+    for _, group in groupby(rows, lambda row: _number(row, "index")):
         first, *_ = shape = list(group)
-        vertices = np.array(
-            [[row[axis].replace(",", ".") for axis in axes] for row in shape], float
-        )
+        vertices = np.array([[_number(row, axis) for axis in axes] for row in shape])
         kind = first["shape-type"].strip().lower()
-        if (
-            kind not in ("polygon", "rectangle", "ellipse", "line", "path")
-            or not np.isfinite(vertices).all()
-        ):
-            raise ValueError(f"shape {first['index']} is a {kind!r} or has a missing coordinate")
+        if kind not in ("polygon", "rectangle", "ellipse", "line", "path"):
+            raise ValueError(f"shape {first['index']} has the unknown type {kind!r}")
         found.add(
             [] if kind == "path" else from_vertices(vertices, kind),
-            label=float(first["id"]) if first.get("id") else None,
+            label=_number(first, "id") if first.get("id") else None,
             name=from_text(first.get("name", "")) or None,
             category=from_text(first.get("class", "")) or None,
         )
     return found
+
+
+def _number(row: dict[str, str], column: str) -> float:
+    with suppress(ValueError):
+        if np.isfinite(number := float(row.get(column, "0").replace(",", "."))):
+            return number
+    raise ValueError(f"{column} is {row[column]!r}, not a number, in the row {[*row.values()]}")

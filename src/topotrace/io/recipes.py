@@ -19,6 +19,7 @@ def provenance(recipe: Recipe | None, **more: Any) -> dict[str, Any]:
 
 
 def save_recipe(path: PathLike, recipe: Recipe, **more: Any) -> None:
+    """Write every setting as JSON, with any `more` facts beside them."""
     with replacing(path) as partial:
         partial.write_text(json.dumps(provenance(recipe, **more), indent=2) + "\n", "utf-8")
 

@@ -65,6 +65,7 @@ class DensityPlot(Plot):
         percent = (np.arange(model.densities.shape[1]) - model.axis[-1]) / slope
         for curve, density in zip(self.curves, model.densities, strict=True):
             curve.setData(percent, density)
+        self.setYRange(0, 1.4 * model.densities.max())  # room for the legend
 
 
 class ShapePlot(Plot):

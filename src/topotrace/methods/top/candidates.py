@@ -26,6 +26,7 @@ class Grid:
     factor: int
     full_shape: tuple[int, int]
     min_area: float
+    min_hole: float
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -132,7 +133,7 @@ class Candidates(Sequence[Region]):
     def _least_holes(self) -> np.ndarray:
         survey = self.survey
         mottled = survey.contrast < 5 * survey.spread  # then small holes are texture
-        least = np.maximum(self.grid.min_area, 0.04 * survey.area * mottled)
+        least = np.maximum(self.grid.min_hole, 0.04 * survey.area * mottled)
         return np.where(survey.area == survey.pixels, 0.0, least)
 
     def distance(self, region: Region, outline: np.ndarray) -> float:

@@ -111,7 +111,9 @@ class Proposal:
         if not chosen.flat:
             more = pool.from_probabilities if model else pool.from_values
             trees += more(values, sigma_value, max(self._radius, 5))
-        self.grid = Grid(values, factor, picture.shape, max(1.5 * tile**2, 6))
+        min_area = max(1.5 * tile**2, 6)
+        solid = model and model.outline_prior and not model.hole_prior  # no example had a hole
+        self.grid = Grid(values, factor, picture.shape, min_area, np.inf if solid else min_area)
         built = side_by_side([build for _, build in trees])
         self._origins = np.array([origin for origin, _ in trees])
         self._orders = np.stack([hierarchy.order for hierarchy in built])

@@ -134,6 +134,7 @@ def trained(survey: Survey, traits: np.ndarray, weights: np.ndarray | None) -> V
     """The score is the chance that a candidate is one of the objects, in percent."""
     if weights is None:
         chance = np.clip(survey.contrast / 80, 0, 1) * survey.evenness * np.sqrt(survey.solidity)
+        chance *= 1 - survey.on_frame / survey.perimeter
     else:
         chance = 1 / (1 + np.exp(-np.clip(traits @ weights[:-1] + weights[-1], -30, 30)))
     return Verdict(100 * chance, chance**2.0 * survey.area**0.5, chance / 0.35)

@@ -1,0 +1,43 @@
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from scenes import disc_labels, discs
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(language):
+    text = (ROOT / "docs/scripting.md").read_text("utf-8")
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("python")), names := {})
+    assert len(names["slices"]) == 4
+
+
+def test_the_shell_examples_run(tmp_path):
+    files = {
+        "examples/images/a.tif": discs(),
+        "examples/masks/a.tif": disc_labels(),
+        "images/b.tif": discs()[::-1],
+        "truth/b.tif": disc_labels()[::-1],
+        "map.tif": np.clip(discs(), 0, 1),
+    }
+    for name, pixels in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(tmp_path / name, pixels)
+    for line in "".join(blocks("sh")).splitlines():
+        subprocess.run([sys.executable, "-m", *line.split()], cwd=tmp_path, check=True)
+    assert tifffile.imread(tmp_path / "repaired/map.labels.tif").max() == 1
+
+
+def test_the_reference_pages_are_current():
+    for path, text in runpy.run_path(ROOT / "scripts/reference.py")["pages"]().items():
+        assert path.read_text("utf-8") == text, "run scripts/reference.py"
