@@ -27,10 +27,3 @@ def oriented(ring: np.ndarray, *, hole: bool = False) -> np.ndarray:
     """The ring with its region on the same hand, whichever way it was drawn."""
     ring = np.array(ring, dtype=float, order="C")
     return ring if (signed_area(ring) < 0) == hole else ring[::-1].copy()
-
-
-def resample(ring: np.ndarray, count: int) -> np.ndarray:
-    """Points equally spaced in arc length, from the same start."""
-    along = np.append(0, np.cumsum(side_lengths(ring)))
-    wanted = np.linspace(0, along[-1], count, endpoint=False)
-    return np.column_stack([np.interp(wanted, along, axis) for axis in closed(ring).T])

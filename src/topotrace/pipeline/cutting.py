@@ -12,7 +12,8 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.picture import Picture
 from topotrace.learning.model import Model
 from topotrace.methods.topocut.flow import Flow, LocalFlow
-from topotrace.methods.topocut.interactive import Marks, cut_object
+from topotrace.methods.topocut.interactive import cut_object
+from topotrace.methods.topocut.marks import Marks
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds
 from topotrace.parameters import Recipe
 from topotrace.pipeline.results import CutResult, Frame, framed

@@ -7,7 +7,8 @@ from napari.viewer import Viewer
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
 from topotrace.gui.tools.batching import Batching
-from topotrace.gui.widgets.dock import Dock, Fold, note, row
+from topotrace.gui.widgets.controls import Fold, note, row
+from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.io.recipes import SUFFIX, load_recipe, save_recipe
 

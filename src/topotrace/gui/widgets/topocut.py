@@ -9,7 +9,8 @@ from qtpy.QtWidgets import QCheckBox, QLabel
 
 from topotrace.gui.marks import HOLE
 from topotrace.gui.tools.cutting import EDIT_COLOURS, Cutting, Source
-from topotrace.gui.widgets.dock import Dock, Fold, captioned, choice, note, row, set_choices
+from topotrace.gui.widgets.controls import Fold, captioned, choice, note, row, set_choices
+from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.pipeline.results import CutResult

@@ -10,7 +10,8 @@ from topotrace.gui.tools.propagating import Propagating
 from topotrace.gui.tools.proposing import Proposed, Proposing
 from topotrace.gui.tools.refining import Refining
 from topotrace.gui.tools.reviewing import Reviewing
-from topotrace.gui.widgets.dock import Dock, Fold, row
+from topotrace.gui.widgets.controls import Fold, row
+from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
 from topotrace.gui.widgets.table import RegionTable

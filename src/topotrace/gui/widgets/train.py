@@ -7,7 +7,8 @@ from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget
 
 from topotrace.gui.tools.training import Training
-from topotrace.gui.widgets.dock import Dock, Fold, choice, note, row, set_choices
+from topotrace.gui.widgets.controls import Fold, choice, note, row, set_choices
+from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import DensityPlot, ShapePlot
 from topotrace.io.models import SUFFIX, load_model, save_model

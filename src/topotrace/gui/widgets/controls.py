@@ -1,0 +1,103 @@
+"""The small parts that docks are made of."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from topotrace.errors import TopoTraceError
+
+
+class Button(QPushButton):
+    """Enabled while `check` passes; otherwise its tooltip is the error that `check` raised."""
+
+    def __init__(self, text: str, tip: str, check: Callable[[], Any]) -> None:
+        super().__init__(text)
+        self._text, self._tip, self._check = text, tip, check
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the canvas
+
+    def refresh(self) -> None:
+        count = None
+        try:
+            result = self._check()
+        except TopoTraceError as error:
+            self.setEnabled(False)
+            self.setToolTip(str(error))
+        else:
+            self.setEnabled(True)
+            self.setToolTip(self._tip)
+            count = getattr(result, "count", None)
+        self.setText(f"{self._text} {count}" if isinstance(count, int) else self._text)
+
+
+def row(*widgets: QWidget) -> QWidget:
+    box = QWidget()
+    layout = QHBoxLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(3)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return box
+
+
+def captioned(caption: str, widget: QWidget) -> QWidget:
+    label = QLabel(caption)
+    label.setFixedWidth(label.fontMetrics().horizontalAdvance("Start from") + 12)
+    box = row(label, widget)
+    box.layout().setStretch(1, 1)
+    return box
+
+
+class Fold(QWidget):
+    """A heading that hides its controls until it is clicked."""
+
+    def __init__(self, title: str, *widgets: QWidget) -> None:
+        super().__init__()
+        self._title, self._widgets, self.heading = title, widgets, QPushButton()
+        self.heading.setCheckable(True)
+        self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.heading.setStyleSheet("text-align: left; background: transparent; padding: 1px;")
+        self.heading.toggled.connect(self._unfold)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for widget in (self.heading, *widgets):
+            layout.addWidget(widget)
+        self._unfold(False)
+
+    def _unfold(self, shown: bool) -> None:
+        self.heading.setText(f"{'▾' if shown else '▸'} {self._title}")
+        for widget in self._widgets:
+            widget.setVisible(shown)
+
+
+def choice(tip: str, items: Sequence[str] = ()) -> QComboBox:
+    box = QComboBox()
+    box.setToolTip(tip)
+    box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    set_choices(box, items)
+    return box
+
+
+def set_choices(box: QComboBox, items: Sequence[str]) -> None:
+    if list(items) != [box.itemText(i) for i in range(box.count())]:
+        box.clear()
+        box.addItems([str(item) for item in items])
+
+
+def note(text: str = "") -> QLabel:
+    """Wrapped, and plain, since it may quote what a user typed."""
+    label = QLabel(text)
+    label.setWordWrap(True)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
