@@ -121,7 +121,6 @@ def trained(data):
         "TopoTrace": whole,
         "densities, no classifier": [tt.train(*pairs, learner="densities") for pairs in examples],
         "without the learnt ranking": [replace(model, ranking=None) for model in whole],
-        "without the learnt edge": [replace(model, edge=0.0) for model in whole],
         "without the shape prior": [replace(model, outline_prior=None) for model in whole],
     }
     for name, models in rows.items():

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.compiled import kernel
 from topotrace.imaging.filters import sample, shrink
@@ -14,10 +13,6 @@ class Evidence:
     values: np.ndarray  # float32 (h, w, 1)
     factor: int  # how much smaller than the image it is
     cores: "Evidence | None" = None  # of being well inside one object, clear of its neighbours
-
-    def at(self, points: np.ndarray) -> np.ndarray:
-        working = (points.T + 0.5) / self.factor - 0.5
-        return ndi.map_coordinates(self.values[..., 0], working, order=1, mode="nearest")
 
     def on_grid(
         self, factor: int, shape: tuple[int, int], corner: tuple[int, int] = (0, 0)

@@ -30,7 +30,6 @@ class Model:
     axis: np.ndarray  # as `fit_densities` gives them
     densities: np.ndarray
     classifier: Classifier | None = None
-    edge: float = 0.0  # the log ratio at which the examples' outlines were drawn
     ranking: np.ndarray | None = None  # weights on the candidates' traits, then an offset
     outline_prior: ShapePrior | None = None
     hole_prior: ShapePrior | None = None
@@ -76,9 +75,7 @@ class Model:
             factor = self.classifier_factor(picture)
             odds = np.clip(self.classifier(pixel_features(picture.values(factor))), -6, 6)
             inside, cores = (blur(plane, 0.8) for plane in odds)
-        inside, cores = (
-            np.asarray(plane, np.float32)[..., None] for plane in (inside - self.edge, cores)
-        )
+        inside, cores = (np.asarray(plane, np.float32)[..., None] for plane in (inside, cores))
         return Evidence(inside, factor, Evidence(cores, factor))
 
 

@@ -72,7 +72,6 @@ def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[
     ):
         model = replace(model, classifier=appearance.classifier(examples, model))
     yield 0.6
-    model = replace(model, edge=_drawn_edge(examples, model))
     model = replace(model, ranking=fit_ranking(examples, model))
     yield 0.8
     holes = [hole for region in whole for hole in region.holes if len(hole) >= 12]
@@ -81,13 +80,3 @@ def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[
         outline_prior=ShapePrior.fit([region.outline for region in whole]) if whole else None,
         hole_prior=ShapePrior.fit(holes) if holes else None,
     )
-
-
-def _drawn_edge(examples: Sequence[Example], model: Model) -> float:
-    """People draw tightly or generously; this is the level that their outlines follow."""
-    levels = []
-    for example in examples:
-        if example.regions:
-            points = np.concatenate([ring for region in example.regions for ring in region.rings])
-            levels.append(np.median(model.evidence(example.picture).at(points)))
-    return float(np.clip(np.median(levels), -1.5, 1.5))

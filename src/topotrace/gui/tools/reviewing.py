@@ -14,7 +14,7 @@ from topotrace.gui.session import Session
 from topotrace.gui.tools.proposing import Proposing
 from topotrace.methods.top.candidates import Candidates
 from topotrace.workspace.document import Document
-from topotrace.workspace.work import Work, on_plane
+from topotrace.workspace.work import Work, on_plane, plane_key
 
 _DRAG_PIXELS = 4  # on the screen: further than this is a pan, not a click
 
@@ -62,12 +62,17 @@ class Reviewing:
             return candidates
         raise TopoTraceError("There are no candidates here. Press Propose.")
 
+    def any_listed(self) -> None:
+        view, plane = self.session.here()
+        key = plane.key
+        if not any(plane_key(region) == key for region in view.document.regions):
+            raise TopoTraceError("There are no regions here. Press Propose.")
+
     def listed(self) -> list[Region]:
         """The regions of the plane in view, as the table orders them."""
+        self.any_listed()
         view, plane = self.session.here()
-        if regions := self.order(on_plane(view.document.regions, plane.key)):
-            return regions
-        raise TopoTraceError("There are no regions here. Press Propose.")
+        return self.order(on_plane(view.document.regions, plane.key))
 
     def resizable(self) -> Region:
         self.proposing.current()
@@ -132,6 +137,7 @@ class Reviewing:
     def _reject(self, regions: Sequence[Region]) -> None:
         self.document.commit(self.document.work.reject(regions))
         self._learn()
+        self.session.said.emit(f"Rejected {len(regions)}; Ctrl+Z takes it back.")
 
     def _learn(self) -> None:
         if len(self.document.candidates) > 1:

@@ -74,8 +74,8 @@ class TraceDock(Dock):
                 button("Replace", replace, review.replace, review.replacement),
             ),
             row(
-                button("◀", "The previous region (Up).", review.previous, review.listed),
-                button("▶", "The next region (Down).", review.next, review.listed),
+                button("◀", "The previous region (Up).", review.previous, review.any_listed),
+                button("▶", "The next region (Down).", review.next, review.any_listed),
                 button(
                     "Shrink", "The next smaller candidate ([).", review.shrink, review.resizable
                 ),
