@@ -19,14 +19,14 @@ def polygons_in(geometry: shapely.Geometry) -> list[shapely.Polygon]:
 
 def valid_area(region: Region) -> shapely.Geometry:
     """All that the region encloses, as a valid geometry even if its outline crosses itself."""
-    if region.polygon.is_valid:
+    if region.is_valid:
         return region.polygon
     return shapely.make_valid(region.polygon, method="structure", keep_collapsed=False)
 
 
 def valid_pieces(region: Region) -> list[Region]:
     """The region itself, or the valid pieces of a self-crossing one."""
-    if region.polygon.is_valid:
+    if region.is_valid:
         return [region]
     return [region.shaped(part) for part in polygons_in(valid_area(region))]
 

@@ -70,6 +70,11 @@ class Region:
         return shapely.Polygon(self.outline, self.holes)
 
     @cached_property
+    def is_valid(self) -> bool:
+        """Whether no ring crosses itself or another."""
+        return bool(self.polygon.is_valid)
+
+    @cached_property
     def area(self) -> float:
         return float(self.polygon.area)
 

@@ -38,7 +38,8 @@ class Survey:
         return len(self.tree)
 
     def __getitem__(self, rows: np.ndarray) -> "Survey":
-        return Survey(*(getattr(self, field.name)[rows] for field in fields(self)))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Survey(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
     @classmethod
     def joined(cls, parts: "list[Survey]") -> "Survey":
