@@ -16,6 +16,7 @@ def gui(
 ) -> None:
     """Open napari with TopoTrace's docks."""
     import napari
+    from qtpy.QtCore import QTimer
 
     viewer = napari.Viewer()
     if image is None:
@@ -26,5 +27,10 @@ def gui(
         viewer.window.add_plugin_dock_widget("topotrace", name, tabify=True)[0]
         for name in ("Trace", "TopoCut", "Train", "Batch")
     ]
-    docks[0].raise_()
+
+    def once_laid_out() -> None:
+        docks[0].raise_()
+        viewer.reset_view()
+
+    QTimer.singleShot(300, once_laid_out)
     napari.run()
