@@ -16,6 +16,7 @@ from topotrace.methods.active_contour.start import starting_regions
 from topotrace.parameters import RefineSettings
 
 _STEPS_PER_ROUND = 4  # the densities are fitted again after each round
+_BLOCK = 256  # pixels; regions are taken block by block, which is kinder to the cache
 
 Weight = float | Sequence[float] | np.ndarray
 
@@ -98,6 +99,7 @@ class Evolution:
         evidence = self.model.evidence(self.picture) if self.model else None
         prepared = starting_regions(self._inputs, self._obstacles, self.picture.shape)
         starts = {index: start for index, start in enumerate(prepared) if start is not None}
+        starts = dict(sorted(starts.items(), key=lambda item: _block_of(item[1])))
         outcomes = np.full(len(prepared), Outcome.NO_ROOM, object)
         if not starts:
             nothing = np.empty((0, 4), int)
@@ -137,6 +139,10 @@ def on_clear_edge(picture: Picture, regions: Sequence[Region]) -> list[bool]:
     starts = [start for start in prepared if start is not None]
     clear = iter(Descent(picture, starts, (), None, None).on_clear_edges() if starts else ())
     return [start is not None and bool(next(clear)) for start in prepared]
+
+
+def _block_of(region: Region) -> tuple[float, ...]:
+    return tuple(region.outline[0] // _BLOCK)
 
 
 def _per_region(name: str, weight: Weight, count: int) -> np.ndarray:

@@ -278,9 +278,6 @@ def advance(mesh: Mesh, forces: Forces, memory: np.ndarray, steps: int) -> np.nd
         for ring, region in enumerate(mesh.rings[:, REGION])
         if region < len(forces.moving) and forces.moving[region]
     ]
-    if len(moving) > _AT_ONCE:
-        rows = np.array([mesh.points[mesh.rings[ring, HEAD], 0] for ring in moving])
-        moving = [moving[i] for i in np.argsort(rows)]
     for first in range(0, len(moving), _AT_ONCE):
         for _ in range(steps):
             for ring in moving[first : first + _AT_ONCE]:

@@ -1,5 +1,6 @@
 """From an image to its ranked candidates."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,6 +15,7 @@ from topotrace.imaging.scale import clutter, is_textured, object_scale
 from topotrace.learning.model import Model
 from topotrace.methods.top import pool, ranking
 from topotrace.methods.top.candidates import Candidates, Grid, Traced
+from topotrace.methods.top.hierarchy import Hierarchy
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.pool import Origin
 from topotrace.methods.top.ranking import Verdict
@@ -114,12 +116,11 @@ class Proposal:
         min_area = max(1.5 * tile**2, 6)
         solid = model and model.outline_prior and not model.hole_prior  # no example had a hole
         self.grid = Grid(values, factor, picture.shape, min_area, np.inf if solid else min_area)
-        built = side_by_side([build for _, build in trees])
         self._origins = np.array([origin for origin, _ in trees])
-        self._orders = np.stack([hierarchy.order for hierarchy in built])
-        self.hierarchies = [
-            replace(tree, order=order) for tree, order in zip(built, self._orders, strict=True)
-        ]
+        self._orders = np.empty((len(trees), len(values) + 2, values.shape[1] + 2), np.int32)
+        self.hierarchies = side_by_side(
+            [partial(_built_into, self._orders[i], build) for i, (_, build) in enumerate(trees)]
+        )
 
     def serves(self, picture: Picture, settings: ProposeSettings, model: Model | None) -> bool:
         """Whether these settings need no new hierarchy."""
@@ -197,6 +198,13 @@ class Proposal:
                 lambda worth, eligible: candidates.disjoint_rows(worth, eligible & usual),
             )
         return candidates
+
+
+def _built_into(order: np.ndarray, build: Callable[[], Hierarchy]) -> Hierarchy:
+    """Move each `order` into the shared stack at once, so that they are never all held twice."""
+    tree = build()
+    order[:] = tree.order
+    return replace(tree, order=order)
 
 
 def _probabilities(evidence: Evidence, factor: int, shape: tuple[int, int]) -> np.ndarray:
