@@ -14,7 +14,7 @@ import numpy as np
 import tifffile
 from common import examples
 from fields import nuclei
-from qtpy.QtCore import QEventLoop
+from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
 from skimage.transform import resize
 
@@ -100,6 +100,27 @@ def strokes(app, name, inside, corrections):
     app.press("Next object")
 
 
+def longest_stall(app, name, button):
+    beats, timer = [time.perf_counter()], QTimer()
+    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start(5)
+    app.press(button)
+    timer.stop()
+    print(f"{name}, longest stall in {button}: {1e3 * np.diff(beats).max():.0f} ms")
+
+
+def stalls(viewer, photo, field):
+    app = opened(viewer, field)
+    app.open("Trace")
+    for button in ("Propose", "Accept all", "Refine"):
+        longest_stall(app, "300 nuclei", button)
+    app = opened(viewer, resize(photo, (2048, 2048), preserve_range=True).astype(np.uint8))
+    app.open("TopoCut")
+    app.press("Object")
+    app.drag((1024, 1024), (1040, 1040))
+    longest_stall(app, "2048² lesion", "Cut")
+
+
 def crowded(app):
     ring = 6 * np.column_stack([f(np.linspace(0, 6.1, 30)) for f in (np.sin, np.cos)])
     regions = [tt.Region(ring + 20 * np.array(at) + 10) for at in np.ndindex(71, 71)]
@@ -137,6 +158,7 @@ def main(data):
     strokes(app, "300 nuclei", brightest, [brightest + np.array([20, 6 * i]) for i in range(6)])
     app.open("Trace")
     live_frames(app, "300 nuclei")
+    stalls(viewer, photo, field)
     crowded(opened(viewer, np.zeros((1440, 1440), np.uint8)))
     viewer.close()
 

@@ -20,6 +20,14 @@ def test_circles_are_found_to_a_fraction_of_a_pixel(scale, options, sign):
     assert max(map(radial_error, found, CENTRES, RADII)) < 0.2
 
 
+def test_regions_far_apart_keep_their_order_and_their_own_weights():
+    centres = [(40, 600), (40, 40), (40, 320)]
+    image = sum(disc((80, 640), centre, 20) for centre in centres)
+    rough = [Region(circle(centre, 26)) for centre in centres]
+    found = refine(image, rough, lambda_image=[0, 1, 1], lambda_smooth=[0, 0.3, 0.3])
+    assert max(map(radial_error, found, centres, [26, 20, 20])) < 0.3
+
+
 def test_colour_alone_is_enough():
     inside = disc((80, 80), (40, 40), 20)[..., None]
     image = inside * (0.75, 0.4, 0.4) + (1 - inside) * (0.3, 0.58, 0.4)  # of one lightness
