@@ -43,6 +43,12 @@ class Outlined:
     read: Callable[[Region | None, Window], np.ndarray]  # of a region's plane, or of the first
 
 
+def export_paths(stem: Path, recipe: Recipe) -> list[Path]:
+    """List every file that `export` would write, the recipe last."""
+    endings = [ENDINGS[name] for name, wanted in recipe.export if wanted]
+    return [stem.with_name(stem.name + ending) for ending in (*endings, recipes.SUFFIX)]
+
+
 def export(stem: Path, image: Outlined, recipe: Recipe, **facts: Any) -> list[Path]:
     """Write the formats that the recipe asks for, and the recipe beside them."""
     regions, shape, record = image.regions, image.shape, recipes.provenance(recipe, **facts)
