@@ -1,16 +1,29 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+
+from topotrace import machine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile once per install, and release the GIL so that the window stays alive."""
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compiled(cache=True))
+    except RuntimeError:  # numba can write neither in the install nor in the home folder
+        try:
+            # numba runs what it finds in its cache, so nobody else may write there.
+            folder = machine.private_folder("kernels")
+            numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
+            return cast(Function, compiled(cache=True))
+        except (OSError, RuntimeError):
+            return cast(Function, compiled(cache=False))
 
 
 def inlined(function: Function) -> Function:

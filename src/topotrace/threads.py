@@ -1,16 +1,30 @@
 """Running kernels side by side. They release the GIL, so threads are enough."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
+
+from topotrace import machine
 
 Result = TypeVar("Result")
 
 _MOST_THREADS = 4  # each holds its own working arrays
+_allowed = ContextVar("threads", default=_MOST_THREADS)
 
 
 def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     """The tasks' results, in order. Put the longest first."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "topotrace") as threads:
+    with ThreadPoolExecutor(min(machine.cores(), _allowed.get()), "topotrace") as threads:
         return list(threads.map(lambda task: task(), tasks))
+
+
+@contextmanager
+def at_most(threads: int) -> Iterator[None]:
+    """Limit `side_by_side` in this thread, when other work has the other cores."""
+    token = _allowed.set(min(threads, _MOST_THREADS))
+    try:
+        yield
+    finally:
+        _allowed.reset(token)

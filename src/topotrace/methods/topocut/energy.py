@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import psutil
 
+from topotrace import machine
 from topotrace.compiled import kernel
 from topotrace.errors import TopoTraceError
 from topotrace.methods.topocut.flow import Flow
@@ -15,6 +15,7 @@ Smoothness = float | Sequence[np.ndarray | float] | np.ndarray
 
 _DIAGONALS = [(1, 1), (1, -1)]
 _BYTES_PER_PIXEL, _BYTES_PER_NODE, _BYTES_PER_EDGE = 90, 80, 100
+_BYTES_WORTH_A_CHECK = 2e7  # a smaller cut should not wait for the system's answer
 
 
 def steps_for(ndim: int, neighbours: int | None) -> list[tuple[int, ...]]:
@@ -44,10 +45,10 @@ def require_memory(pixels: int, undecided: int, directions: int) -> None:
     needed = pixels * _BYTES_PER_PIXEL + undecided * (
         _BYTES_PER_NODE + directions * _BYTES_PER_EDGE
     )
-    if needed > 2e8 and needed > (free := psutil.virtual_memory().available):
+    if needed > _BYTES_WORTH_A_CHECK and needed > (free := machine.free_memory()):
         raise TopoTraceError(
-            f"This cut needs about {needed / 1e9:.1f} GB and {free / 1e9:.1f} GB is free. Draw a "
-            "box round the object, mark more as background, or crop the image."
+            f"This cut needs about {needed / 1e9:.2f} GB of memory and {free / 1e9:.2f} GB is "
+            "free. Draw a box round the object, mark more as background, or crop the image."
         )
 
 
