@@ -101,7 +101,7 @@ def _cpu_quotas() -> Iterator[int]:
 
 def _control_groups(controller: str) -> Iterator[Path]:
     """Yield the folders of this process's group and of those above it, whose limits all hold."""
-    own = {}  # by controller; cgroup v2 has one tree for all, and gives no name
+    own: dict[str, Path] = {}  # by controller; cgroup v2 has one tree for all, and gives no name
     for line in _text(_PROCESS / "cgroup").splitlines():
         _, names, path = line.split(":", 2)
         own |= dict.fromkeys(names.split(","), Path(path))
