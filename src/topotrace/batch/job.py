@@ -1,7 +1,5 @@
 """One image of a batch."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.batch.results import Record, Results
+from topotrace.batch.inputs import Identity, Input
+from topotrace.batch.ownership import drafting, locked
+from topotrace.batch.records import Record, reference
+from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
-from topotrace.io.exports import Outlined, export
+from topotrace.errors import TopoTraceError
+from topotrace.io.exports import Outlined, export, export_paths
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.models import digest
 from topotrace.io.recipes import provenance
@@ -21,6 +23,8 @@ from topotrace.learning.model import Model
 from topotrace.metrics.measurements import Row, measure
 from topotrace.parameters import Recipe
 from topotrace.pipeline.segmentation import segment
+
+_UNUSED_STEPS = {"cut", "train"}  # their settings have no bearing on a batch's results
 
 
 @dataclass(frozen=True)
@@ -32,23 +36,38 @@ class Job:
     model: Model | None = None
     axes: str | None = None
     tile: int = 2048  # a plane is tiled if it has more than four tiles' pixels
+    saved_model: str | None = None  # the model's digest in the format that its file has
 
     @cached_property
     def facts(self) -> dict[str, Any]:
         return {"model": self.model and digest(self.model), "axes": self.axes, "tile": self.tile}
 
-    def fingerprint(self, source: Path) -> str:
-        files = sorted(source.rglob("*")) if source.is_dir() else [source]
-        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
-        record = [provenance(self.recipe, **self.facts), stamps]
-        return hashlib.sha256(json.dumps(record).encode()).hexdigest()
+    @cached_property
+    def export_recipe(self) -> Recipe:
+        """A result always has outlines, to be opened again, and its rows go in the one table."""
+        return self.recipe.with_options(geojson=True, measurements=False)
 
-    def whole(self, task: tuple[Path, str]) -> int | None:
-        """Segment an image plane by plane, write its results and count them; None if too large."""
+    def has_settings_of(self, record: Record) -> bool:
+        """Compare settings by value, so that a new version alone makes nothing again."""
+        try:
+            recorded = record.recipe.model_dump(exclude=_UNUSED_STEPS)
+        except TopoTraceError:
+            return False
+        as_saved = self.facts | {"model": self.saved_model or self.facts["model"]}
+        same_facts = record.facts in (self.facts, as_saved)
+        return same_facts and recorded == self.export_recipe.model_dump(exclude=_UNUSED_STEPS)
+
+    def require_room(self, stem: str) -> None:
+        paths = export_paths(self.results.folder / stem, self.export_recipe)
+        self.results.ledger(stem).require_own(path.name for path in paths)
+
+    def whole(self, task: tuple[Path, str]) -> Record | None:
+        """Segment an image plane by plane and save its result; return None if it is too large."""
         source, stem = task
-        fingerprint, image = self.fingerprint(source), open_image(source, self.axes)
+        image = open_image(source, self.axes)
         if image.shape[-2] * image.shape[-1] > 4 * self.tile**2:
             return None
+        identity = Input(source).identity
         regions: list[Region] = []
         rows: list[Row] = []
         for index in np.ndindex(image.shape[:-2]):
@@ -59,39 +78,28 @@ class Job:
             ]
             rows += measure(found, pixels, image.calibration)
             regions += found
-        return self.save(source, stem, image, regions, rows, fingerprint)
+        return self.save(source, stem, identity, outlined(source, image, regions, rows))
 
-    def correct(self, stem: str, source: Path, regions: Sequence[Region]) -> None:
-        """Replace an image's results with a person's."""
-        image, rows = open_image(source, self.axes), []
-        for index in sorted({region.plane for region in regions}):
-            rows += measure(
-                [r for r in regions if r.plane == index], image.plane(index), image.calibration
-            )
-        self.save(source, stem, image, regions, rows, None)
-        self.results.write_table()
+    def save(self, source: Path, stem: str, identity: Identity, result: Outlined) -> Record:
+        """Store a result unless a person has corrected it meanwhile. Return the one that stands."""
+        results, recipe = self.results, self.export_recipe
+        made_by = provenance(recipe, **self.facts)
+        record = Record(reference(source, results.folder), identity, made_by, {}, len(result.rows))
+        with drafting(results.folder, RUN_DRAFTS) as drafts:
+            export(drafts / stem, result, recipe, **self.facts)
+            with locked(results.folder):
+                if (present := results.record(stem)) and results.is_protected(present):
+                    return present
+                results.store(stem, record, export_paths(drafts / stem, recipe), result.rows)
+        return record
 
-    def save(
-        self,
-        source: Path,
-        stem: str,
-        image: ImageFile,
-        regions: Sequence[Region],
-        rows: Sequence[Row],
-        fingerprint: str | None,
-    ) -> int:
-        def read(region: Region | None, window: Window) -> np.ndarray:
-            return image.plane(region.plane if region else (0,) * (len(image.shape) - 2), window)
 
-        if fingerprint:
-            self.results.forget(stem)
-        outlined = Outlined(source.name, image.shape, regions, rows, read)
-        recipe = self.recipe.with_options(geojson=True, measurements=False)  # to reopen; one table
-        files = [
-            path.name for path in export(self.results.folder / stem, outlined, recipe, **self.facts)
-        ]
-        record = Record(
-            self.results.reference(source), fingerprint or "", files, len(rows), not fingerprint
-        )
-        self.results.write(stem, record, rows)
-        return len(rows)
+def outlined(
+    source: Path, image: ImageFile, regions: Sequence[Region], rows: Sequence[Row]
+) -> Outlined:
+    """Gather what the exports need of an image's file."""
+
+    def read(region: Region | None, window: Window) -> np.ndarray:
+        return image.plane(region.plane if region else (0,) * (len(image.shape) - 2), window)
+
+    return Outlined(source.name, image.shape, regions, rows, read)

@@ -3,108 +3,107 @@
 An image's record is written last, so an image with a record is finished.
 """
 
-import hashlib
-import json
-import os
-from collections import Counter
+import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from topotrace.batch import format_1
+from topotrace.batch.ownership import HIDDEN, Ledger, digest_of, drafting, locked
+from topotrace.batch.records import (
+    FORMAT,
+    Record,
+    read_header,
+    read_rows,
+    record_of,
+    write_record,
+)
 from topotrace.io.files import reading, replacing
 from topotrace.io.tables import columns_of, write_table
 from topotrace.metrics.measurements import Row
 
 TABLE = "measurements.csv"
-
-
-@dataclass(frozen=True)
-class Record:
-    source: str  # relative to the folder where possible, so that both can move together
-    fingerprint: str  # of the image and of all the settings
-    files: list[str]
-    objects: int
-    corrected: bool = False  # by a person, so that no run may replace it
+RUN_DRAFTS = "run-"
 
 
 class Results:
+    """One run at a time may use a folder. It and the dock take turns to write, under `locked`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self._records = self.folder / ".topotrace"
+        self._records = self.folder / HIDDEN
+        self._table = Ledger(self.folder, "table")
 
     def stems(self) -> list[str]:
-        return sorted(path.stem for path in self._records.glob("*.json"))
+        # macOS puts a "._" file beside each file on a disk that is not its own.
+        paths = self._records.glob("*.json")
+        return sorted(path.stem for path in paths if not path.name.startswith("._"))
+
+    def record_path(self, stem: str) -> Path:
+        return self._records / f"{stem}.json"
 
     def record(self, stem: str) -> Record | None:
-        try:
-            with (self._records / f"{stem}.json").open(encoding="utf-8") as file:
-                return Record(**json.loads(file.readline()))
-        except (OSError, ValueError, TypeError):
+        if not self.record_path(stem).exists():
             return None
+        with reading(self.record_path(stem)) as path:
+            header = read_header(path)
+            return record_of(header) if header["format"] > 1 else format_1.migrate(path, header)
+
+    def ledger(self, stem: str) -> Ledger:
+        return Ledger(self.folder, f"segment/{stem}")
 
     def source(self, record: Record) -> Path:
         return (self.folder / record.source).resolve()
 
-    def reference(self, source: Path) -> str:
-        source = source.resolve()
-        same_drive = source.anchor == self.folder.anchor
-        return os.path.relpath(source, self.folder.resolve()) if same_drive else str(source)
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep other runs out, and clear up after one that was killed."""
+        with locked(self.folder, "run", wait=0):
+            for drafts in self._records.glob(f"{RUN_DRAFTS}*/"):
+                shutil.rmtree(drafts, ignore_errors=True)
+            self.upgrade()
+            yield
 
-    def is_done(self, stem: str, fingerprint: str) -> bool:
-        record = self.record(stem)
-        if record is None or not (record.corrected or record.fingerprint == fingerprint):
-            return False
-        return record.corrected or all((self.folder / name).exists() for name in record.files)
+    def upgrade(self) -> None:
+        """Rewrite older records, and claim those of their files that are unchanged."""
+        with locked(self.folder):
+            paths = [self.record_path(stem) for stem in self.stems()]
+            older = [path for path in paths if read_header(path)["format"] < FORMAT]
+            if older and (digest := digest_of(self.folder / TABLE)):
+                with reading(self.folder / TABLE) as table:
+                    if format_1.is_own_table(table, paths):
+                        self._table.claim({TABLE: digest})
+            for path in older:
+                if record := self.record(path.stem):
+                    self.ledger(path.stem).claim(record.files)
+                    self.amend(path.stem, record)
 
-    def forget(self, stem: str) -> None:
-        """Mark an image unfinished, but keep its claim on the stem; and remove what it had."""
-        if record := self.record(stem):
-            self.write(stem, Record(record.source, "", [], 0), [])
-            for name in record.files:
-                (self.folder / Path(name).name).unlink(missing_ok=True)
+    def is_protected(self, record: Record) -> bool:
+        """Tell whether a result is a person's correction of which any file is left."""
+        return record.corrected and any((self.folder / name).exists() for name in record.files)
 
-    def write(self, stem: str, record: Record, rows: Sequence[Row]) -> None:
-        with (
-            replacing(self._records / f"{stem}.json") as partial,
-            partial.open("w", encoding="utf-8") as file,
-        ):
-            for line in (asdict(record), *rows):
-                file.write(json.dumps(line) + "\n")
+    def altered(self, record: Record) -> list[str]:
+        """List the files that are missing, or are not those that the record's rows came with."""
+        files = record.files.items()
+        return [name for name, digest in files if digest_of(self.folder / name) != digest]
 
-    def assign_stems(self, sources: Sequence[Path]) -> dict[Path, str]:
-        """An image keeps the stem that it had here before, and no two ever share one."""
-        owners = {
-            stem: self.source(record) for stem in self.stems() if (record := self.record(stem))
-        }
-        known = {source: stem for stem, source in owners.items()}
-        taken, stems = {stem.casefold() for stem in owners}, {}
-        uses = Counter(source.stem.casefold() for source in sources)
-        for source in sources:
-            stem = known.get(source.resolve())
-            if stem is None:
-                flat = source.name.replace(".", "_")
-                digest = hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:8]
-                names = [source.stem, f"{source.resolve().parent.name}_{flat}", f"{flat}_{digest}"]
-                stem = next(
-                    n
-                    for n in names[uses[source.stem.casefold()] > 1 :]
-                    if n.casefold() not in taken
-                )
-            taken.add(stem.casefold())
-            stems[source] = stem
-        return stems
+    def amend(self, stem: str, record: Record) -> None:
+        """Change a record but not its rows. The caller holds the lock."""
+        write_record(self.record_path(stem), record, list(read_rows(self.record_path(stem))))
 
-    def write_table(self) -> Path:
-        """One table of every finished image, read a row at a time."""
-        with replacing(self.folder / TABLE) as partial:
-            write_table(partial, columns_of(self._rows()), self._rows())
-        return self.folder / TABLE
+    def store(self, stem: str, record: Record, drafts: Sequence[Path], rows: Sequence[Row]) -> None:
+        """Move a result's files in, and then record it. The caller holds the lock."""
+        files = record.files | self.ledger(stem).move_in(drafts)
+        write_record(self.record_path(stem), replace(record, files=files), rows)
+
+    def write_table(self) -> None:
+        """Write one table of every finished image, read a row at a time."""
+        with locked(self.folder), drafting(self.folder) as drafts:
+            with replacing(drafts / TABLE) as partial:
+                write_table(partial, columns_of(self._rows()), self._rows())
+            self._table.move_in([drafts / TABLE])
 
     def _rows(self) -> Iterator[Row]:
         for stem in self.stems():
-            with (
-                reading(self._records / f"{stem}.json") as path,
-                path.open(encoding="utf-8") as file,
-            ):
-                file.readline()
-                yield from ({"image": stem} | json.loads(line) for line in file)
+            yield from ({"image": stem} | row for row in read_rows(self.record_path(stem)))

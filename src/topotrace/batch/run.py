@@ -1,11 +1,17 @@
 """A whole batch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from topotrace.batch.job import Job
+from topotrace.batch.corrections import OpenResult
+from topotrace.batch.inputs import Input
+from topotrace.batch.job import Job, outlined
+from topotrace.batch.ownership import locked
+from topotrace.batch.records import Record, reference
+from topotrace.batch.results import Results
 from topotrace.batch.runner import Runner
+from topotrace.batch.stems import assign_stems, is_unchanged
 from topotrace.batch.tiles import segment_tiled
 from topotrace.errors import TopoTraceError
 from topotrace.io.exports import ENDINGS
@@ -36,27 +42,89 @@ def inputs(paths: Sequence[Path]) -> list[Path]:
 def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Report]:
     """Yield a report for each image as it finishes. The table is written even after Ctrl-C."""
     results, tasks = job.results, []
-    try:
-        for source, stem in results.assign_stems(sources).items():
-            record = results.record(stem)
-            if record and results.is_done(stem, job.fingerprint(source)):
-                why = "corrected by hand" if record.corrected else "already done"
-                yield Report(source, f"{counted(record.objects, 'object')}, {why}")
-            else:
-                tasks.append((source, stem))
-        for (source, stem), outcome in _outcomes(tasks, job, runner):
-            if isinstance(outcome, Exception):
-                results.forget(stem)  # what other settings made must not pass for this run's
-                yield Report(source, str(outcome) or type(outcome).__name__, failed=True)
-            else:
-                yield Report(source, counted(outcome, "object"))
-    finally:
-        results.write_table()
+    with results.running():
+        try:
+            for image, stem in assign_stems(results, [Input(path) for path in sources]).items():
+                try:
+                    if words := _resume(image, stem, job):
+                        yield Report(image.path, words)
+                    else:
+                        job.require_room(stem)
+                        tasks.append((image.path, stem))
+                except TopoTraceError as error:
+                    yield _failure(image.path, stem, results, error)
+            for (source, stem), outcome in _outcomes(tasks, job, runner):
+                if isinstance(outcome, Exception):
+                    yield _failure(source, stem, results, outcome)
+                else:
+                    why = ", corrected by hand" if outcome.corrected else ""
+                    yield Report(source, counted(outcome.objects, "object") + why)
+        finally:
+            results.write_table()
+
+
+def _resume(image: Input, stem: str, job: Job) -> str | None:
+    """Describe the result that an image already has, or return None if one must be made."""
+    results = job.results
+    if (record := results.record(stem)) is None or not record.files:
+        return None
+    protected = results.is_protected(record)
+    if not is_unchanged(results, stem, record, image):
+        if protected:
+            raise TopoTraceError(
+                "it has changed since its result was corrected by hand. To have a new one made, "
+                f"move {', '.join(record.files)} away."
+            )
+        return None
+    _relink(results, stem, record, image)
+    if not (protected or job.has_settings_of(record)):
+        return None
+    altered = results.altered(record)
+    edited = results.ledger(stem).foreign(altered)
+    unfinished = [name for name in altered if name not in edited]  # deleted, or left by a crash
+    if unfinished and not protected:
+        return None
+    outlines = stem + ENDINGS["geojson"]
+    if outlines in unfinished and (results.folder / outlines).exists():
+        result = OpenResult(results, stem)
+        result.correct(result.regions)
+        record = results.record(stem) or record
+    words = counted(record.objects, "object")
+    words += ", corrected by hand" if protected else ", already done"
+    if stem != image.path.stem:
+        words += f", as {stem}"
+    if edited:
+        words += (
+            f". Kept {', '.join(edited)}, which something else changed. The table has only "
+            "the corrections that are made in the Batch dock."
+        )
+    return words
+
+
+def _relink(results: Results, stem: str, record: Record, image: Input) -> None:
+    """Note where an input is now, so that the dock finds it and the next run knows it quickly."""
+    source = reference(image.path, results.folder)
+    if record.source != source or record.identity is None or record.identity.stamp != image.stamp:
+        identity = (
+            image.identity
+            if record.identity is None
+            else replace(record.identity, stamp=image.stamp)
+        )
+        with locked(results.folder):
+            present = results.record(stem) or record
+            results.amend(stem, replace(present, source=source, identity=identity))
+
+
+def _failure(source: Path, stem: str, results: Results, error: Exception) -> Report:
+    words = str(error) or type(error).__name__
+    if (record := results.record(stem)) and record.files:
+        words = f"{words.rstrip('.')}. Its earlier result stays, in the table too."
+    return Report(source, words, failed=True)
 
 
 def _outcomes(
     tasks: Sequence[tuple[Path, str]], job: Job, runner: Runner
-) -> Iterator[tuple[tuple[Path, str], int | Exception]]:
+) -> Iterator[tuple[tuple[Path, str], Record | Exception]]:
     """Small images take a worker each; then each large one takes them all."""
     large = []
     for task, outcome in runner.map(job.whole, tasks):
@@ -66,10 +134,9 @@ def _outcomes(
             yield task, outcome
     for source, stem in large:
         try:
-            fingerprint, image = job.fingerprint(source), open_image(source, job.axes)
-            outcome = job.save(
-                source, stem, image, *segment_tiled(source, image, job, runner), fingerprint
-            )
+            identity, image = Input(source).identity, open_image(source, job.axes)
+            regions, rows = segment_tiled(source, image, job, runner)
+            outcome = job.save(source, stem, identity, outlined(source, image, regions, rows))
         except Exception as error:
             outcome = error
         yield (source, stem), outcome

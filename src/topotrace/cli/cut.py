@@ -1,5 +1,7 @@
 """`topotrace cut`."""
 
+import hashlib
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,9 +42,11 @@ def cut(
     import numpy as np
 
     import topotrace
+    from topotrace.batch.ownership import Ledger, drafting, locked
+    from topotrace.batch.records import reference
     from topotrace.curves.trace import as_labels
     from topotrace.imaging.picture import Picture
-    from topotrace.io.exports import Outlined, export
+    from topotrace.io.exports import Outlined, export, export_paths
     from topotrace.io.images import open_image, read_array, read_labels
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.pipeline.cutting import cutting
@@ -55,6 +59,9 @@ def cut(
     settings, trained = loaded(
         recipe, model, options | ({"components": None} if any_pieces else {})
     )
+    # The owner is the image's path, so that another image of the same stem replaces nothing.
+    ledger = Ledger(out, f"cut/{hashlib.sha256(os.fsencode(reference(image, out))).hexdigest()}")
+    ledger.require_own(path.name for path in export_paths(out / image.stem, settings))
     if probability or labels:
         pixels, calibration = read_array(image), topotrace.Calibration()
         shape = pixels.shape
@@ -82,5 +89,8 @@ def cut(
         topotrace.measure(regions, None, calibration),
         lambda region, window: pixels[region.plane if region else ()][window],
     )
-    export(out / image.stem, outlined, settings)
+    with drafting(out) as drafts:
+        export(drafts / image.stem, outlined, settings)
+        with locked(out):
+            ledger.move_in(export_paths(drafts / image.stem, settings))
     typer.echo(f"{image}: {result}")

@@ -32,13 +32,17 @@ def segment(
     **options: Any,
 ) -> None:
     """Outline the objects of images with no clicks. Run it again to resume."""
+    from topotrace.batch.format_1 import saved_model_digest
     from topotrace.batch.job import Job
     from topotrace.batch.results import Results
     from topotrace.batch.run import inputs, run_batch
     from topotrace.batch.runner import Runner
 
     sources, failures = inputs(images), 0
-    job = Job(Results(out), *loaded(recipe, model, options), axes, tile)
+    settings, trained = loaded(recipe, model, options)
+    job = Job(
+        Results(out), settings, trained, axes, tile, saved_model_digest(model) if model else None
+    )
     with Runner(workers, scheduler) as runner:
         for number, report in enumerate(run_batch(sources, job, runner), 1):
             failures += report.failed

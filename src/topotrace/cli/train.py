@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from topotrace.cli.options import command
+from topotrace.errors import FileError
 from topotrace.parameters import TrainSettings
 
 
@@ -24,12 +25,20 @@ def train(
     **options: Any,
 ) -> None:
     """Learn appearance and shape from images with masks."""
-    from topotrace.io.models import save_model
+    from topotrace.io.models import load_model, save_model
     from topotrace.io.pairs import paired, read_example
     from topotrace.pipeline.training import training
     from topotrace.rounds import finish
 
     settings = TrainSettings.of(**options)
+    if out.exists():  # naming a model asks to train it anew; naming any other file is a slip
+        try:
+            load_model(out)
+        except FileError:
+            raise FileError(
+                f"Kept {out}, which is not a model that this version reads. To go on, move it "
+                "away or give another --out."
+            ) from None
     examples = [read_example(image, mask, partial) for image, mask in paired(images, masks)]
     save_model(out, model := finish(training(examples, settings)))
     typer.echo(f"{out}: a model of {model}")

@@ -16,7 +16,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Give a temporary path to write to, and move it over `path` once it is safely on disk."""
     path = Path(path)
     partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -25,6 +25,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Turn the system's refusal to write into an error that names the file."""
+    try:
+        yield
     except OSError as error:
         raise FileError(f"Cannot write {path}: {error.strerror or error}.") from error
 

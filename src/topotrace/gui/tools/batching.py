@@ -4,24 +4,35 @@ import os
 import subprocess
 import sys
 from collections.abc import Generator
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from psygnal import Signal
+from qtpy.QtCore import QCoreApplication
 
-from topotrace.batch.job import Job
+from topotrace.batch.corrections import OpenResult
 from topotrace.batch.results import Results
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.session import Session
 from topotrace.gui.tools.saving import Saving
 from topotrace.io import recipes
-from topotrace.io.exports import ENDINGS
-from topotrace.io.images import open_image
 from topotrace.io.models import save_model
-from topotrace.io.regions import read_regions
+from topotrace.io.objects import objects_of
 from topotrace.words import counted
 from topotrace.workspace.work import Work
+
+_SAVE_DELAY = 400  # ms from a correction to its writing
+
+
+@dataclass
+class _Shown:
+    """The result that is open, the view that shows it, and the work that its files hold."""
+
+    result: OpenResult
+    view: ImageView
+    saved: Work
 
 
 class Batching:
@@ -35,10 +46,14 @@ class Batching:
         self.images: Path | None = None
         self.out: Path | None = None
         self.axes: str | None = None
-        self.stem: str | None = None  # of the result that is open
-        self._view: ImageView | None = None
+        self._place: tuple[Path, str] | None = None  # the folder and stem last stepped to
+        self._shown: _Shown | None = None
         self._process: subprocess.Popen[str] | None = None
         self._due = session.timer(self._save_corrections)
+        # Before the autosave, which would otherwise offer the correction back as unsaved.
+        session.view_closing.connect(self._on_closing, priority=1)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self.flush)
 
     def ready(self) -> tuple[Path, Path]:
         if self.lane.busy:
@@ -97,19 +112,22 @@ class Batching:
         self.lane.start(work, finished, show, stopped)
 
     def step(self, step: int) -> None:
-        stems = self.results()[1]
-        at = stems.index(self.stem) if self.stem in stems else min(-step, 0)
+        results, stems = self.results()
+        places = [(results.folder, stem) for stem in stems]
+        at = places.index(self._place) if self._place in places else min(-step, 0)
         self.open(stems[(at + step) % len(stems)])
 
     def open(self, stem: str) -> None:
         """Show one result in place of the last. Edits to it are written back as they are made."""
         results, session = self.results()[0], self.session
-        if (record := results.record(stem)) is None or not record.files:
-            self.stem = stem
-            raise TopoTraceError(f"{stem} has no result.")
-        image = open_image(results.source(record), self.axes)
-        regions = read_regions(results.folder / (stem + ENDINGS["geojson"]))
-        self._leave()
+        self.flush()
+        if self._shown and self._shown.saved is not self._shown.view.document.work:
+            return  # the write has said why it failed, and the correction stays in view
+        self._place = results.folder, stem  # so that the next step passes one that does not open
+        result = OpenResult(results, stem)
+        if self._shown:
+            session.close_view(self._shown.view)
+        image = result.image
         rgb = image.data.shape[-1] == 3 or (image.alpha and image.data.shape[-1] == 4)
         data = (
             image.data
@@ -121,13 +139,19 @@ class Batching:
         scale = (1,) * (len(image.shape) - 2) + image.calibration.spacing
         layer = session.viewer.add_image(data, name=stem, rgb=rgb, scale=scale)
         session.choose_image(layer)
-        self.stem, self._view = stem, session.views[layer]
-        self._view.document.load(Work(tuple(regions)))
-        self._view.document.edited.connect(self._on_edit)
+        view = session.views[layer]
+        view.document.load(Work(tuple(result.regions)))
+        view.document.edited.connect(self._on_edit)
+        self._shown = _Shown(result, view, view.document.work)
         session.viewer.reset_view()
-        session.said.emit(
-            f"{stem}: {counted(record.objects, 'object')}. Corrections are saved as you go."
-        )
+        objects = counted(len(objects_of(result.regions)), "object")
+        session.said.emit(f"{stem}: {objects}. Corrections are saved as you go.")
+
+    def flush(self) -> None:
+        """Write any correction that is still waiting, before returning."""
+        self._correcting.wait()
+        self._save_corrections()
+        self._correcting.wait()
 
     def _follow(self, command: list[str]) -> Generator[list[str], None, list[str]]:
         self._process = process = subprocess.Popen(
@@ -150,28 +174,27 @@ class Batching:
                 process.terminate()
         return lines
 
-    def _leave(self) -> None:
-        self._correcting.wait()
-        if self._due.isActive():
-            self._save_corrections()
-            self._correcting.wait()
-        if self._view:
-            self.session.close_view(self._view)
+    def _on_closing(self, view: ImageView) -> None:
+        if self._shown and self._shown.view is view:
+            self.flush()
+            self._shown = None
 
     def _on_edit(self) -> None:
-        self._due.start(400)
+        self._due.start(_SAVE_DELAY)
 
     def _save_corrections(self) -> None:
         self._due.stop()
-        view, stem, results = self._view, self.stem, Results(self.out or Path())
-        if view is None or stem is None or (record := results.record(stem)) is None:
+        if (shown := self._shown) is None:
             return
-        work = view.document.work
+        work = shown.view.document.work
+        if work.accepted == shown.saved.accepted and not self._correcting.busy:
+            shown.saved = work
+            return
 
-        def write() -> None:
-            recipe = recipes.load_recipe(results.folder / (stem + recipes.SUFFIX))
-            Job(results, recipe, axes=self.axes).correct(
-                stem, results.source(record), work.accepted
-            )
+        def done(notes: list[str]) -> None:
+            shown.saved = work
+            self.session.tool(Saving).mark_safe(shown.view, work)
+            if notes:
+                self.session.said.emit(" ".join(["The correction is saved.", *notes]))
 
-        self._correcting.start(write, lambda _: self.session.tool(Saving).mark_safe(view, work))
+        self._correcting.start(lambda: shown.result.correct(work.accepted), done)

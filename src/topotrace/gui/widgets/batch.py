@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from napari.viewer import Viewer
+from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
 from topotrace.gui.tools.batching import Batching
@@ -32,7 +33,7 @@ class BatchDock(Dock):
                 self.button("Results…", "Choose where results go, or are.", self._choose_out),
             ),
             self.folders,
-            row(self.button("Run", run, batch.run, batch.ready), self.stop_button()),
+            row(self.button("Run", run, batch.run, batch.ready), self.stop_button(batch.lane)),
             row(
                 self.button("◀", "The previous result.", partial(batch.step, -1), batch.results),
                 self.button("▶", "The next result.", partial(batch.step, 1), batch.results),
@@ -59,18 +60,28 @@ class BatchDock(Dock):
         self.folders.setText(
             "Images: {}\nResults: {}\n".format(*places) + f"Model: {model or 'none'}"
         )
+        if (self.axes.text().strip() or None) != batch.axes:
+            with QSignalBlocker(self.axes):
+                self.axes.setText(batch.axes or "")
         super().refresh()
+
+    def closed(self) -> None:
+        self.batching.flush()
+        super().closed()
 
     def _choose_images(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of images"):
             self.batching.images, self.batching.out = Path(folder), Path(folder, "topotrace")
+            self.session.settings_changed.emit("batch")
 
     def _choose_out(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of results"):
             self.batching.out = Path(folder)
+            self.session.settings_changed.emit("batch")
 
     def _on_axes(self, text: str) -> None:
         self.batching.axes = text.strip() or None
+        self.session.settings_changed.emit("batch")
 
     def _show_log(self, lines: list[str]) -> None:
         self.log.setPlainText("\n".join(lines))

@@ -1,0 +1,78 @@
+"""A person's corrections to one result, which beat any run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from topotrace.batch.inputs import Input
+from topotrace.batch.job import outlined
+from topotrace.batch.ownership import FilesKept, digest_of, drafting, locked
+from topotrace.batch.results import Results
+from topotrace.curves.region import Region
+from topotrace.errors import FileError, TopoTraceError
+from topotrace.io.exports import ENDINGS, export, export_paths
+from topotrace.io.images import open_image
+from topotrace.io.regions import read_regions
+from topotrace.metrics.measurements import Row, measure
+
+
+class OpenResult:
+    """A result as it was when it was opened: its folder, stem, settings, image and regions."""
+
+    def __init__(self, results: Results, stem: str) -> None:
+        if (record := results.record(stem)) is None or not record.files:
+            raise TopoTraceError(f"{stem} has no result.")
+        self.results, self.stem, self.record = results, stem, record
+        self.source = results.source(record)
+        if record.identity and not Input(self.source).matches(record.identity):
+            raise TopoTraceError(f"{self.source} has changed since its result was made.")
+        self.image = open_image(self.source, record.facts["axes"])
+        self._outlines = results.folder / (stem + ENDINGS["geojson"])
+        self._seen = digest_of(self._outlines)
+        self.regions = read_regions(self._outlines)
+
+    def correct(self, regions: Sequence[Region]) -> list[str]:
+        """Replace the result and its rows. Return a sentence on any files that had to be kept."""
+        results, stem, ledger = self.results, self.stem, self.results.ledger(self.stem)
+        recipe = self.record.recipe.with_options(geojson=True, measurements=False)
+        rows = self._measure(regions)
+        results.upgrade()
+        with drafting(results.folder) as folder:
+            result = outlined(self.source, self.image, regions, rows)
+            export(folder / stem, result, recipe, **self.record.facts)
+            drafts = export_paths(folder / stem, recipe)
+            with locked(results.folder):
+                # Another program's edits may be replaced if the person started from them.
+                if self._seen and digest_of(self._outlines) == self._seen:
+                    ledger.claim({self._outlines.name: self._seen})
+                kept = ledger.foreign(draft.name for draft in drafts)
+                if self._outlines.name in kept:
+                    raise FilesKept(
+                        f"The correction is not saved: another program has changed "
+                        f"{self._outlines}. Move that file away, or remove this image's layer."
+                    )
+                # Marked first, so that no run replaces a correction that a crash cut short.
+                present = results.record(stem) or self.record
+                if results.record_path(stem).exists():
+                    results.amend(stem, replace(present, corrected=True))
+                record = replace(
+                    self.record,
+                    source=present.source,
+                    files=dict.fromkeys(kept, ""),
+                    objects=len(rows),
+                    corrected=True,
+                )
+                results.store(stem, record, [d for d in drafts if d.name not in kept], rows)
+                self._seen = None
+        notes = [ledger.why_kept(kept)] if kept else []
+        try:
+            results.write_table()
+        except FileError as error:
+            notes.append(str(error))
+        return notes
+
+    def _measure(self, regions: Sequence[Region]) -> list[Row]:
+        rows: list[Row] = []
+        for plane in sorted({region.plane for region in regions}):
+            here = [region for region in regions if region.plane == plane]
+            rows += measure(here, self.image.plane(plane), self.image.calibration)
+        return rows

@@ -1,0 +1,80 @@
+"""Recognising an input by its contents, wherever it has been moved."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from topotrace.batch.ownership import digest_of
+from topotrace.io.files import reading
+
+_BLOCKS, _BLOCK_BYTES = 128, 65_536  # a sample reads no more of a file than this
+_SAMPLED_FILES = 16  # of a folder of chunks
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a record remembers of its input."""
+
+    sample: str  # a digest of parts spread over the input, which is quick however large that is
+    stamp: str  # a digest of sizes and times
+    whole: str  # a digest of every byte
+
+
+@dataclass(frozen=True)
+class Input:
+    """An image's file, or its folder of chunks. Each digest is made once, when it is needed."""
+
+    path: Path
+
+    @cached_property
+    def stamps(self) -> list[tuple[int, int]]:
+        with reading(self.path):
+            paths = sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path]
+            return [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+
+    @cached_property
+    def stamp(self) -> str:
+        return _digest(self.stamps)
+
+    @cached_property
+    def sample(self) -> str:
+        files, content = self._files(), hashlib.sha256()
+        with reading(self.path):
+            for path in files[:: len(files) // _SAMPLED_FILES + 1]:
+                size = path.stat().st_size
+                content.update(str(size).encode())
+                with path.open("rb") as file:
+                    for start in range(0, size, max(size // _BLOCKS, _BLOCK_BYTES)):
+                        file.seek(start)
+                        content.update(file.read(_BLOCK_BYTES))
+        return content.hexdigest()
+
+    @cached_property
+    def identity(self) -> Identity:
+        stamp = self.stamp  # first, so that a change during the reading shows in the next run
+        parts = [
+            (path.relative_to(self.path).as_posix(), digest_of(path)) for path in self._files()
+        ]
+        return Identity(self.sample, stamp, _digest(parts))
+
+    def matches(self, known: Identity) -> bool:
+        """Compare contents. All is read only if the sample agrees and the times do not."""
+        return self.sample == known.sample and (
+            self.stamp == known.stamp or self.identity.whole == known.whole
+        )
+
+    def _files(self) -> list[Path]:
+        if not self.path.is_dir():
+            return [self.path]
+        with reading(self.path):
+            files = [path for path in self.path.rglob("*") if path.is_file()]
+        # macOS adds files of its own, and Windows sorts paths without regard to case.
+        own = [path for path in files if not path.name.startswith(("._", ".DS_Store"))]
+        return sorted(own, key=Path.as_posix)
+
+
+def _digest(facts: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

@@ -1,0 +1,68 @@
+"""The record of one image's result: a line of JSON, and then a line for each row of the table."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from topotrace.batch.inputs import Identity
+from topotrace.io.archive import check_header
+from topotrace.io.files import reading, replacing
+from topotrace.metrics.measurements import Row
+from topotrace.parameters import Recipe
+
+FORMAT = 2
+_KIND = "batch record"
+
+
+@dataclass(frozen=True)
+class Record:
+    source: str  # relative to the folder where possible, so that both can move together
+    identity: Identity | None  # None until a run has recognised the input of a format 1 record
+    provenance: dict[str, Any]  # the recipe, model, axes and tile that made the result
+    files: dict[str, str]  # each one's digest
+    objects: int
+    corrected: bool = False  # by a person, so that no run may replace it
+    fingerprint: str = ""  # all that format 1 knew of the input
+
+    @property
+    def recipe(self) -> Recipe:
+        """Settings that were added since the record was written take their defaults."""
+        return Recipe.of(**self.provenance.get("recipe", {}))
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {name: self.provenance.get(name) for name in ("model", "axes", "tile")}
+
+
+def reference(source: Path, folder: Path) -> str:
+    """Say where an input is, in a way that every operating system reads."""
+    source, folder = source.resolve(), folder.resolve()
+    same_drive = source.anchor == folder.anchor
+    return Path(os.path.relpath(source, folder) if same_drive else source).as_posix()
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    with reading(path), path.open(encoding="utf-8") as file:
+        header = {"kind": _KIND, "format": 1} | json.loads(file.readline())
+        check_header(path, header, _KIND, FORMAT)
+        return header
+
+
+def record_of(header: dict[str, Any]) -> Record:
+    fields = {name: value for name, value in header.items() if name not in ("kind", "format")}
+    return Record(**fields | {"identity": header["identity"] and Identity(**header["identity"])})
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    with reading(path), path.open(encoding="utf-8") as file:
+        file.readline()
+        yield from map(json.loads, file)
+
+
+def write_record(path: Path, record: Record, rows: Iterable[Row]) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        for line in ({"kind": _KIND, "format": FORMAT} | asdict(record), *rows):
+            file.write(json.dumps(line) + "\n")
