@@ -1,5 +1,6 @@
 """Every setting, declared once. The forms, the command's options and recipes derive from these."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -301,9 +302,31 @@ class Recipe(Settings):
     export: ExportSettings = Field(default_factory=ExportSettings)
 
     def with_options(self, **options: Any) -> Self:
-        """The recipe with settings changed by their own names, whichever step they belong to."""
-        steps = {}
-        for step, settings in self:
-            own = [name for name in options if name in type(settings).model_fields]
-            steps[step] = settings.but(**{name: options.pop(name) for name in own})
-        return self.of(**steps, **options)
+        """The recipe with settings changed by their own names, in each step that has the name."""
+        return self.with_options_for(list(type(self).model_fields), options)
+
+    def with_options_for(self, steps: Sequence[str], options: Mapping[str, Any]) -> Self:
+        """The recipe with settings of these steps changed. Any other option is refused."""
+        names = {step: type(settings).model_fields.keys() for step, settings in self}
+        for name in options:
+            owners = [step for step in names if name in names[step]]
+            if not owners:
+                raise TopoTraceError(f"There is no setting called {name}.")
+            if not set(owners) & set(steps):
+                raise TopoTraceError(
+                    f"{name} is a setting of the {owners[0]} step, which this call does not run."
+                )
+        changed = {
+            step: getattr(self, step).but(
+                **{name: options[name] for name in names[step] & options.keys()}
+            )
+            for step in steps
+        }
+        return self.model_copy(update=changed)
+
+
+def refuse_options(given: Mapping[str, Any], names: Iterable[str], when: str) -> None:
+    """Raise if one of these options was given. None and False ask for nothing, so they pass."""
+    for name in names:
+        if given.get(name) is not None and given[name] is not False:
+            raise TopoTraceError(f"{name} has no effect {when}.")

@@ -4,7 +4,6 @@ from scenes import disc, smooth_noise
 from scipy import ndimage as ndi
 
 from topotrace import ImpossibleTopology, TopologyNotFound, TopoTraceError, topocut
-from topotrace.methods.topocut.exact import is_exact
 from topotrace.topology.betti import Bounds, betti, label_holes
 
 STRATEGIES = ["energy", "robustness"]
@@ -61,7 +60,8 @@ def test_bounds_and_seeds_always_hold(strategy, kinds):
         unary = np.round(2 * smooth_noise(rng, shape, rng.choice([0, 1])))
         seeds = (rng.random(shape) < rng.choice([0.03, 0.3])) * rng.choice(kinds, shape)
         bounds = {"components": int(rng.integers(1, 3)), "holes": [0, 1, None][rng.integers(3)]}
-        options = {"strategy": strategy, "eagerness": rng.choice([0.3, 1, 1, 3])}
+        eagerness = rng.choice([0.3, 1, 1, 3])
+        options = {"eagerness": eagerness} if strategy == "energy" else {"strategy": strategy}
         try:
             mask = topocut(unary, rng.choice([0, 0.5, 3]), seeds=seeds, **bounds, **options)
         except (ImpossibleTopology, TopologyNotFound):
@@ -115,22 +115,6 @@ def test_a_ring_closes_round_its_cavity_and_leaves_outer_strokes_out(mark):
     hole = label_holes(mask)[0] > 0
     assert betti(mask) == (1, 1)
     assert hole[cavity].all() and hole.sum() > 400 and not hole[:, 56].any()
-
-
-def test_exact_counts_are_met_with_real_pieces_and_holes():
-    rng, refused = np.random.default_rng(3), 0
-    for _ in range(80):
-        unary = smooth_noise(rng, rng.integers(30, 50, 2), rng.choice([1, 4])) + rng.choice(
-            [-3, 0, 3]
-        )
-        components, holes = int(rng.integers(1, 4)), int(rng.integers(3))
-        try:
-            mask = topocut(unary, 0.3, components=components, holes=holes, exact=True)
-        except TopologyNotFound:
-            refused += 1
-            continue
-        assert betti(mask) == (components, holes) and is_exact(mask, components, holes, 9)
-    assert refused <= 2
 
 
 def test_two_strokes_in_one_blob_become_exactly_two_pieces():

@@ -27,9 +27,13 @@ def loaded(
 ) -> "tuple[Recipe, Model | None]":
     """Options given on the command line override the recipe's."""
     import topotrace
+    from topotrace.pipeline.options import check_refine_options
 
     settings = topotrace.load_recipe(recipe) if recipe else Recipe()
-    return settings.with_options(**options), topotrace.load_model(model) if model else None
+    trained = topotrace.load_model(model) if model else None
+    check_refine_options(options, trained)
+    steps = [step for step in Recipe.model_fields if step != "train"]
+    return settings.with_options_for(steps, options), trained
 
 
 def command(*groups: type[Settings], omit: Sequence[str] = ()) -> Callable[[Command], Command]:

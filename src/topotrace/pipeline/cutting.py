@@ -11,11 +11,13 @@ from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.picture import Picture
 from topotrace.learning.model import Model
+from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.interactive import cut_object
 from topotrace.methods.topocut.marks import Marks
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Spacing, checked_seeds
 from topotrace.parameters import Recipe
+from topotrace.pipeline.options import check_cut_options
 from topotrace.pipeline.results import CutResult, Frame, framed
 from topotrace.pipeline.volumes import cutting_volume
 from topotrace.rounds import finish
@@ -31,7 +33,7 @@ def cut(
     model: Model | None = None,
     regions: Iterable[Region] = (),
     hole_seeds: np.ndarray | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     **options: Any,
 ) -> np.ndarray:
     """Cut objects out of an image, each with the topology asked for.
@@ -51,23 +53,31 @@ def cut(
     hole_seeds : (H, W) boolean array
         Background that the object has to close round.
     spacing : three floats, optional
-        A voxel's size.
+        A voxel's size, for a volume.
     **options
-        The other fields of `TopologySettings` and `CutSettings`.
+        The other fields of `TopologySettings` and `CutSettings`. One that would have no effect,
+        such as `band` without regions, is refused.
 
     Returns
     -------
     A label image: 0 is background, and an object has its seeds' value, or 2 if it had none.
     """
-    recipe = Recipe().with_options(components=components, holes=holes, exact=exact, **options)
-    if seeds is not None and np.ndim(seeds) == 3:
-        if model or regions or hole_seeds is not None:
-            raise TopoTraceError(
-                "A volume is cut from seeds alone: no model, regions or hole seeds."
-            )
+    options |= {"components": components, "holes": holes, "exact": exact}
+    recipe = Recipe().with_options_for(["topology", "cut"], options)
+    regions, in_3d = list(regions), seeds is not None and np.ndim(seeds) == 3
+    inputs = {
+        "model": model,
+        "regions": regions or None,
+        "hole_seeds": hole_seeds,
+        "spacing": spacing,
+    }
+    check_cut_options(
+        options | inputs, recipe.topology, "regions" if regions else "seeds", 3 if in_3d else 2
+    )
+    if seeds is not None and in_3d:
         return finish(cutting_volume(image, recipe, seeds, spacing)).labels
     rounds = cutting(
-        Picture.of(image), recipe, seeds, model=model, regions=list(regions), hole_seeds=hole_seeds
+        Picture.of(image), recipe, seeds, model=model, regions=regions, hole_seeds=hole_seeds
     )
     return finish(rounds).labels
 
@@ -105,7 +115,8 @@ def cutting(
         else:
             band = recipe.cut.band or max(np.sqrt(np.count_nonzero(starts == label)) / 6, 4)
             strokes = (seeds >= OBJECT) & (True if nearest is None else nearest == label)
-            window = window_round((starts == label) | strokes, pixels=int(2 * band) + 2)
+            margin = max(int(2 * band) + 2, room_needed(recipe.topology, 2))
+            window = window_round((starts == label) | strokes, pixels=margin)
             start = starts[window] == label
         mine = np.True_ if nearest is None else nearest[window] == label
         barred = taken[window] | (result.labels[window] > 0)

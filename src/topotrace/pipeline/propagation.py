@@ -12,9 +12,11 @@ from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
 from topotrace.imaging.picture import Picture
+from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
 from topotrace.methods.active_contour.motion import followed, laid_over
-from topotrace.parameters import RefineSettings
+from topotrace.parameters import Recipe, RefineSettings
+from topotrace.pipeline.options import check_refine_options
 
 _TETHER = 1.2  # pixels that BAC may add to the motion, on a weak edge
 _LEAST_MATCH = 0.25  # the correlation from one slice to the next
@@ -22,7 +24,12 @@ _LEAST_CONTRAST = 0.25  # as a share of the contrast where the user accepted the
 
 
 def propagate(
-    stack: np.ndarray, regions: Iterable[Region], start: int, **options: Any
+    stack: np.ndarray,
+    regions: Iterable[Region],
+    start: int,
+    *,
+    model: Model | None = None,
+    **options: Any,
 ) -> list[list[Region]]:
     """Carry regions from one slice of a stack through all the others.
 
@@ -31,6 +38,8 @@ def propagate(
     stack : (Z, H, W) or (Z, H, W, channels) array
     regions : iterable of Region
         On slice `start`.
+    model : Model, optional
+        Each slice is refined with it, as in `refine`.
     **options
         The fields of `RefineSettings`.
 
@@ -45,9 +54,10 @@ def propagate(
         )
     slices: list[list[Region]] = [[] for _ in range(len(stack))]
     slices[start] = [region.but(plane=(start,)) for region in numbered(regions)]
-    settings = RefineSettings.of(**options)
+    settings = Recipe().with_options_for(["refine"], options).refine
+    check_refine_options(options, model)
     for index, found in carrying(
-        lambda i: Picture(stack[i]), len(stack), slices[start], start, settings
+        lambda i: Picture(stack[i]), len(stack), slices[start], start, settings, model=model
     ):
         slices[index] = [region.but(plane=(index,)) for region in found]
     return slices
@@ -75,6 +85,7 @@ def carrying(
     start: int,
     settings: RefineSettings,
     fixed: Mapping[int, Sequence[Region]] | None = None,
+    model: Model | None = None,
 ) -> Iterator[tuple[int, list[Region]]]:
     """Yield each slice's new regions, outwards from `start`.
 
@@ -91,7 +102,7 @@ def carrying(
                 break
             before, picture = picture, read(index)
             tracks = [t for t in tracks if t.region.label not in {key.label for key in keys}]
-            tracks = _moved(tracks, before, picture, there, settings)
+            tracks = _moved(tracks, before, picture, there, settings, model)
             yield index, [track.region for track in tracks]
             tracks += _tracks(keys, picture)
 
@@ -102,6 +113,7 @@ def _moved(
     after: Picture,
     obstacles: Sequence[Region],
     settings: RefineSettings,
+    model: Model | None,
 ) -> list[_Track]:
     if not tracks or before.channels != after.channels:  # a blank slice has lost its colours
         return []
@@ -110,7 +122,12 @@ def _moved(
     guesses = sorted((g for g in guesses if g[2] > _LEAST_MATCH), key=lambda guess: -guess[2])
     tethers = [guess[0].tether for guess in guesses]
     state = Evolution(
-        after, [guess[1] for guess in guesses], settings, obstacles=obstacles, tethers=tethers
+        after,
+        [guess[1] for guess in guesses],
+        settings,
+        model=model,
+        obstacles=obstacles,
+        tethers=tethers,
     ).finish()
     moved = []
     for (track, guess, _), region, outcome in zip(

@@ -10,7 +10,8 @@ from topotrace.curves.region import Region
 from topotrace.imaging.picture import Picture
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
-from topotrace.parameters import RefineSettings
+from topotrace.parameters import Recipe
+from topotrace.pipeline.options import check_refine_options
 
 
 def evolve(
@@ -30,10 +31,12 @@ def evolve(
         "lambda_smooth": lambda_smooth,
         "lambda_prior": lambda_prior,
     }
+    settings = Recipe().with_options_for(["refine"], options).refine
+    check_refine_options(options | weights, model)
     return Evolution(
         Picture.of(image),
         list(regions),
-        RefineSettings.of(**options),
+        settings,
         model=model,
         obstacles=list(obstacles),
         weights={name: weight for name, weight in weights.items() if weight is not None},

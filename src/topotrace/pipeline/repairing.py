@@ -1,6 +1,6 @@
 """The nearest valid segmentation to another tool's."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,18 @@ from topotrace.curves.raster import widened
 from topotrace.curves.trace import as_labels
 from topotrace.errors import TopoTraceError
 from topotrace.methods.topocut.energy import face_weights
+from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds, solve
+from topotrace.methods.topocut.solver import (
+    BACKGROUND,
+    OBJECT,
+    Spacing,
+    checked_seeds,
+    checked_spacing,
+    solve,
+)
 from topotrace.parameters import Recipe
+from topotrace.pipeline.options import check_cut_options
 from topotrace.pipeline.results import CutResult, Frame, framed
 from topotrace.rounds import finish
 
@@ -29,7 +38,7 @@ def repair(
     exact: bool = False,
     seeds: np.ndarray | None = None,
     hole_seeds: np.ndarray | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     **options: Any,
 ) -> np.ndarray:
     """Give another tool's output the topology asked for, changing little.
@@ -40,13 +49,24 @@ def repair(
         Floats are probabilities from 0 to 1. Booleans are a mask, and integers are labels, each
         repaired without taking another's pixels. A label that is valid stays as it is.
     components, holes, exact, seeds, hole_seeds, spacing, **options
-        As in `cut`.
+        As in `cut`. Of `CutSettings` only `smoothness` applies. It and `spacing`, which has one
+        value for each axis, are for probabilities.
 
     Returns
     -------
     A label image: the labels given, or 1 for a probability map or a mask.
     """
-    recipe = Recipe().with_options(components=components, holes=holes, exact=exact, **options)
+    options |= {"components": components, "holes": holes, "exact": exact}
+    recipe, prediction = (
+        Recipe().with_options_for(["topology", "cut"], options),
+        np.asarray(prediction),
+    )
+    check_cut_options(
+        options | {"hole_seeds": hole_seeds, "spacing": spacing},
+        recipe.topology,
+        "probabilities" if prediction.dtype.kind == "f" else "labels",
+        prediction.ndim,
+    )
     return finish(
         repairing(prediction, recipe, seeds, hole_seeds=hole_seeds, spacing=spacing)
     ).labels
@@ -66,7 +86,7 @@ def repairing(
     seeds: np.ndarray | None,
     *,
     hole_seeds: np.ndarray | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
 ) -> Generator[Frame, None, CutResult]:
@@ -84,7 +104,8 @@ def repairing(
         unary, smoothness = (
             -of_probability(prediction),
             face_weights(
-                _PROBABILITY_SMOOTHNESS * recipe.cut.smoothness, spacing or (1,) * prediction.ndim
+                _PROBABILITY_SMOOTHNESS * recipe.cut.smoothness,
+                checked_spacing(spacing, prediction.ndim),
             ),
         )
         rounds = solve(
@@ -108,9 +129,10 @@ def repairing(
     result, ranks = CutResult.empty(labels.shape, int(values[-1])), np.searchsorted(values, labels)
     if len(values) == 1:
         raise TopoTraceError("The mask is empty; there is nothing to repair.")
+    margin = max(3, room_needed(recipe.topology, labels.ndim))
     for label, box in zip(values[1:].tolist(), ndi.find_objects(ranks), strict=True):
         window = (
-            widened(box, labels.shape, share=0.25, pixels=3)
+            widened(box, labels.shape, share=0.25, pixels=margin)
             if len(values) > 2
             else (slice(0, None),) * labels.ndim
         )

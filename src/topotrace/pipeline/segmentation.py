@@ -11,6 +11,7 @@ from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.methods.top.choice import choose, reference_shape
 from topotrace.methods.top.proposals import Proposal
 from topotrace.parameters import Recipe
+from topotrace.pipeline.options import check_refine_options
 
 
 def segment(
@@ -34,12 +35,14 @@ def segment(
         Keep this many of the best. By default, all that stand out.
     recipe : Recipe, optional
     **options
-        Any setting of `propose` or `refine`, overriding the recipe.
+        Any setting of the propose, choose or refine step, overriding the recipe.
     """
     pattern = like if isinstance(like, Region) else None
     given = {"count": count, "like": "selected region" if pattern else like}
     options |= {name: value for name, value in given.items() if value is not None}
-    recipe, picture = (recipe or Recipe()).with_options(**options), Picture.of(image)
+    recipe = (recipe or Recipe()).with_options_for(["propose", "choose", "refine"], options)
+    check_refine_options(options, model)
+    picture = Picture.of(image)
     candidates = Proposal(picture, recipe.propose, model).at(recipe.propose.threshold)
     chosen = choose(candidates, recipe.choose, reference_shape(recipe.choose, model, pattern))
     state = Evolution(picture, chosen, recipe.refine, model=model).finish()

@@ -12,7 +12,8 @@ from topotrace.learning import appearance
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
 from topotrace.methods.top.teaching import fit_ranking
-from topotrace.parameters import TrainSettings
+from topotrace.parameters import Recipe, TrainSettings
+from topotrace.pipeline.options import check_train_options
 from topotrace.rounds import finish
 from topotrace.shape.statistics import ShapePrior
 
@@ -38,6 +39,8 @@ def train(
     **options
         The fields of `TrainSettings`: `learner` and `bandwidth`.
     """
+    settings = Recipe().with_options_for(["train"], options).train
+    check_train_options(options, partial)
     pictures, masks = [Picture.of(image) for image in images], list(labels)
     if len(pictures) != len(masks):
         raise TopoTraceError(f"There are {len(pictures)} images but {len(masks)} label images.")
@@ -45,7 +48,7 @@ def train(
         Example(picture, mask, partial, f"image {number}")
         for number, (picture, mask) in enumerate(zip(pictures, masks, strict=True), 1)
     ]
-    return finish(training(examples, TrainSettings.of(**options)))
+    return finish(training(examples, settings))
 
 
 def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[float, None, Model]:
@@ -71,6 +74,8 @@ def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[
         settings.learner == "auto" and error > _DENSITIES_SUFFICE
     ):
         model = replace(model, classifier=appearance.classifier(examples, model))
+    if settings.learner == "classifier" and model.classifier is None:
+        raise TopoTraceError("The objects are too thin for a classifier; learn densities instead.")
     yield 0.6
     model = replace(model, ranking=fit_ranking(examples, model))
     yield 0.8

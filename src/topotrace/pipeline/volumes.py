@@ -1,6 +1,6 @@
 """TopoCut from strokes in 3D."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 
 import numpy as np
 
@@ -8,7 +8,13 @@ from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.picture import Picture
 from topotrace.methods.topocut.flow import Flow, LocalFlow
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, checked_seeds
+from topotrace.methods.topocut.solver import (
+    BACKGROUND,
+    OBJECT,
+    Spacing,
+    checked_seeds,
+    checked_spacing,
+)
 from topotrace.methods.topocut.volume import cut_volume
 from topotrace.parameters import Recipe
 from topotrace.pipeline.results import CutResult, Frame, framed
@@ -18,7 +24,7 @@ def cutting_volume(
     volume: np.ndarray,
     recipe: Recipe,
     seeds: np.ndarray,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     *,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
@@ -30,8 +36,7 @@ def cutting_volume(
     result = CutResult.empty(seeds.shape, labels[-1])
     window = window_round(seeds != BACKGROUND, pixels=4)
     part, marks = np.asarray(volume[window]), seeds[window]
-    # As one tall picture, all slices share one scale of values.
-    values = Picture(part.reshape(-1, *part.shape[2:])).denoised(1).reshape(*marks.shape, -1)
+    values = denoised_slices(part)
     for label in labels:
         barred = (result.labels[window] > 0) | ((marks >= OBJECT) & (marks != label))
         barred |= taken is not None and taken[window]
@@ -41,10 +46,17 @@ def cutting_volume(
             inside,
             outside,
             barred,
-            spacing or (1, 1, 1),
+            checked_spacing(spacing, 3),
             recipe.topology,
             recipe.cut,
             flow or LocalFlow(),
         )
         result.add(label, window, (yield from framed(window, rounds)))
     return result
+
+
+def denoised_slices(volume: np.ndarray) -> np.ndarray:
+    """(Z, H, W, channels) values. The slices share one scale, but each is denoised alone."""
+    tall, height = Picture(volume.reshape(-1, *volume.shape[2:])), volume.shape[1]
+    tops = range(0, tall.shape[0], height)
+    return np.stack([tall.part(np.s_[top : top + height, :]).denoised(1) for top in tops])

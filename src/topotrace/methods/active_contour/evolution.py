@@ -100,7 +100,7 @@ class Evolution:
         prepared = starting_regions(self._inputs, self._obstacles, self.picture.shape)
         starts = {index: start for index, start in enumerate(prepared) if start is not None}
         starts = dict(sorted(starts.items(), key=lambda item: _block_of(item[1])))
-        outcomes = np.full(len(prepared), Outcome.NO_ROOM, object)
+        outcomes = np.array([Outcome.NO_ROOM] * len(prepared), object)  # np.full would make strings
         if not starts:
             nothing = np.empty((0, 4), int)
             yield State(

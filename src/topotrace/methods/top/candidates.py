@@ -53,6 +53,7 @@ class Candidates(Sequence[Region]):
     ) -> None:
         self.grid, self.orders, self.survey, self.verdict = grid, orders, survey, verdict
         self._traced = traced
+        self._untaught: Verdict | None = None
         self._twins: dict[Region, int | None] = {}
         self._distances: dict[tuple[Region, int], float] = {}
 
@@ -75,7 +76,8 @@ class Candidates(Sequence[Region]):
             outline, *holes = (
                 self.grid.to_full(ring + corner) for ring in trace_piece(self.piece(index))
             )
-            self._traced[key] = Region(outline, holes, score=float(self.verdict.score[index]))
+            score = float((self._untaught or self.verdict).score[index])
+            self._traced[key] = Region(outline, holes, score=score)
         return self._traced[key]
 
     def subset(self, rows: np.ndarray) -> "Candidates":
@@ -83,7 +85,14 @@ class Candidates(Sequence[Region]):
             self.grid, self.orders, self.survey[rows], self.verdict[rows], self._traced
         )
         part._distances = self._distances
+        part._untaught = self._untaught and self._untaught[rows]
         return part
+
+    def reweighted(self, factors: np.ndarray) -> "Candidates":
+        """The same regions, to be chosen by another verdict. Each keeps its own `score`."""
+        again = self.subset(np.arange(len(self)))
+        again.verdict, again._untaught = self.verdict.times(factors), self._untaught or self.verdict
+        return again
 
     def disjoint_rows(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         """The nearly disjoint set of eligible candidates that is worth most."""

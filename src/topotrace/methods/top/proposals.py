@@ -20,7 +20,7 @@ from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.pool import Origin
 from topotrace.methods.top.ranking import Verdict
 from topotrace.methods.top.survey import Survey, survey
-from topotrace.parameters import ProposeSettings
+from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.threads import side_by_side
 
 _TILE = 3  # σ₂ in working pixels: the image is shrunk to make it about this
@@ -58,9 +58,8 @@ def propose(
     -------
     A read-only sequence of `Region`, each traced when it is first read. They may nest.
     """
-    settings = ProposeSettings.of(
-        sigma_value=sigma_value, sigma_space=sigma_space, threshold=threshold, **options
-    )
+    options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
+    settings = Recipe().with_options_for(["propose"], options).propose
     return Proposal(Picture.of(image), settings, model).at(threshold)
 
 

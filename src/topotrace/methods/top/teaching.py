@@ -50,9 +50,7 @@ def taught(
     """The candidates, judged again in the light of the user's decisions."""
     if not (accepted or rejected):
         return candidates
-    again = candidates.subset(np.arange(len(candidates)))
-    again.verdict = candidates.verdict.times(liking(candidates, accepted, rejected))
-    return again
+    return candidates.reweighted(liking(candidates, accepted, rejected))
 
 
 def liking(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.compiled import kernel
-from topotrace.errors import TopologyNotFound, TopoTraceError
+from topotrace.errors import TopologyNotFound
 
 _SURROUNDED = 6  # of eight directions
 _ALL_ROUND = np.ones((3, 3))
@@ -25,8 +25,6 @@ def hole_cores(
     They go where the user marked holes, then under background strokes that the object nearly
     surrounds, then in its deepest cavities, and failing all that where the object is weakest.
     """
-    if mask.ndim != 2:
-        raise TopoTraceError("An exact number of holes can be asked for only in 2D.")
     walls = _substantial(mask, inside)
     depth = ndi.distance_transform_edt(~(walls | inside)) if walls.any() else np.zeros(mask.shape)
     surround = _directions_blocked(np.ascontiguousarray(walls))

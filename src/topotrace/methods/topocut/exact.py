@@ -16,6 +16,7 @@ from topotrace.methods.topocut.bounded import Problem
 from topotrace.methods.topocut.bridges import Pieces
 from topotrace.methods.topocut.cavities import hole_cores
 from topotrace.methods.topocut.paths import cheapest_loop
+from topotrace.parameters import TopologySettings
 from topotrace.topology.betti import label_holes
 
 
@@ -29,18 +30,35 @@ def path_cost(problem: Problem, mask: np.ndarray) -> np.ndarray:
     return cost
 
 
+def room_needed(settings: TopologySettings, ndim: int) -> int:
+    """How many pixels round an object hold a row of all the pieces and holes that it must have."""
+    parts = (settings.components or 1) - 1 + (settings.holes or 0)
+    side = int(np.ceil(settings.min_size ** (1 / ndim))) + 2  # with a wall or moat on each side
+    return (parts + 1) * side if settings.exact else 0
+
+
+def refuse_if_no_room(problem: Problem, min_size: int) -> None:
+    lattice, bounds = problem.energy.lattice, problem.bounds
+    pieces, holes = bounds.components or 0, bounds.holes or 0
+    room = int(np.count_nonzero(~(problem.outside | lattice.margin)))
+    off_frame = np.prod([max(side - 2, 0) for side in lattice.shape])
+    if (
+        room < pieces * min_size
+        or off_frame < holes * min_size
+        or np.prod(lattice.shape) < (pieces + holes) * min_size
+    ):
+        raise ImpossibleTopology(
+            f"Impossible, because there is no room for {pieces} piece(s) and {holes} hole(s) of "
+            f"at least {min_size} pixels each."
+        )
+
+
 def with_exact_seeds(
     problem: Problem, plain: np.ndarray, marks: np.ndarray, exact: bool, min_size: int
 ) -> Problem:
     """The problem with seeds added. Holes with `marks` get their loops even if not `exact`."""
     lattice, bounds = problem.energy.lattice, problem.bounds
     pieces, holes = (bounds.components or 0, bounds.holes or 0) if exact else (0, 0)
-    room = int(np.count_nonzero(~(problem.outside | lattice.margin)))
-    if room < pieces * min_size or np.prod(lattice.shape) < (pieces + holes) * min_size:
-        raise ImpossibleTopology(
-            f"Impossible, because there is no room for {pieces} piece(s) and {holes} hole(s) of "
-            f"at least {min_size} pixels each."
-        )
     cores = []
     if holes or marks.any():
         flat = (plain, problem.energy.unary, problem.inside, problem.outside, marks)

@@ -1,9 +1,9 @@
 """TopoCut on a given energy."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,28 @@ from scipy import ndimage as ndi
 from topotrace.curves.raster import window_round
 from topotrace.curves.trace import as_labels
 from topotrace.errors import ImpossibleTopology, TopologyNotFound, TopoTraceError
-from topotrace.methods.topocut.bounded import Problem, refuse_if_impossible, within_bounds
+from topotrace.methods.topocut.bounded import Problem, Rounds, refuse_if_impossible, within_bounds
+from topotrace.methods.topocut.building import built_exactly
 from topotrace.methods.topocut.energy import (
+    Cutter,
     Energy,
     Smoothness,
     face_weights,
     require_memory,
     steps_for,
 )
-from topotrace.methods.topocut.exact import is_exact, path_cost, with_exact_seeds
+from topotrace.methods.topocut.exact import is_exact, path_cost, refuse_if_no_room, with_exact_seeds
 from topotrace.methods.topocut.flow import Flow, LocalFlow
+from topotrace.methods.topocut.options import check_topology_options
 from topotrace.methods.topocut.paths import cheapest_path
-from topotrace.parameters import TopologySettings
+from topotrace.parameters import Recipe, TopologySettings, refuse_options
 from topotrace.rounds import finish, relayed
 from topotrace.topology.betti import Bounds, label_holes
 from topotrace.topology.tunnels import count_tunnels, without_tunnels
 
 BACKGROUND, OBJECT = 1, 2  # in seeds; 0 is unmarked
 Point = Sequence[int]
+Spacing = Sequence[float] | np.ndarray
 
 
 class Edit(IntEnum):
@@ -70,7 +74,7 @@ def topocut(
     hole_seeds: np.ndarray | None = None,
     connect: Sequence[tuple[Point, Point]] = (),
     neighbours: int | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     **options: Any,
 ) -> np.ndarray:
     """A boolean mask of low Σ unary·y + smoothness·(cut pairs) with the topology asked for.
@@ -91,7 +95,7 @@ def topocut(
     seeds : array, optional
         0 is unmarked, 1 background, 2 and above object. They are never overruled.
     hole_seeds : boolean array, optional
-        Background that the object has to close round.
+        In 2D, background that the object has to close round.
     connect : pairs of pixels
         Each pair ends up in one piece.
     **options
@@ -100,15 +104,20 @@ def topocut(
     Raises
     ------
     ImpossibleTopology
-        If the seeds rule the request out.
+        If the seeds or the image's size rule the request out.
     TopologyNotFound
-        If no mask was found. Under upper bounds this needs both bounds and both kinds of seed.
+        If no mask was found, although one may exist. Without seeds, this needs exact counts that
+        nearly fill the image.
     """
-    settings = TopologySettings.of(
-        components=components, holes=holes, tunnels=tunnels, exact=exact, **options
-    )
-    if spacing is not None and isinstance(smoothness, Real):
-        smoothness = face_weights(float(smoothness), spacing)
+    options |= {"components": components, "holes": holes, "tunnels": tunnels, "exact": exact}
+    settings = Recipe().with_options_for(["topology"], options).topology
+    check_topology_options(options | {"hole_seeds": hole_seeds}, settings, np.ndim(unary))
+    if isinstance(smoothness, Sequence) or np.ndim(smoothness):
+        refuse_options({"spacing": spacing}, ["spacing"], "on a smoothness for each direction")
+    elif spacing is not None:
+        sides = checked_spacing(spacing, np.ndim(unary))
+        steps = np.array(steps_for(len(sides), neighbours))
+        smoothness = face_weights(float(smoothness), np.linalg.norm(steps * sides, axis=1).tolist())
     rounds = solve(
         unary,
         smoothness,
@@ -128,6 +137,13 @@ def checked_seeds(seeds: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarra
     if seeds.dtype == bool:
         raise TopoTraceError("Seeds are numbers: 0 unmarked, 1 background, 2 and above objects.")
     return as_labels(seeds)
+
+
+def checked_spacing(spacing: Spacing | None, ndim: int) -> list[float]:
+    sides = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
+    if sides.shape != (ndim,) or not (np.isfinite(sides) & (sides > 0)).all():
+        raise TopoTraceError(f"The spacing must be {ndim} positive numbers, not {spacing}.")
+    return [float(side) for side in sides]
 
 
 def solve(
@@ -151,6 +167,12 @@ def solve(
     marks = np.zeros(unary.shape, bool) if hole_seeds is None else np.asarray(hole_seeds) != 0
     if marks.shape != unary.shape or (marks & (seeds >= OBJECT)).any():
         raise TopoTraceError("The hole seeds must fit the image and keep off the object's seeds.")
+    if marks.any() and unary.ndim == 3:
+        raise TopoTraceError(
+            "hole_seeds work only in 2D. In a volume, mark cavities as background."
+        )
+    if marks.any() and settings.holes == 0:
+        raise ImpossibleTopology("Impossible, because a hole is marked and no holes are allowed.")
     free = seeds == 0 if settled is None else (seeds == 0) & (settled == 0)
     require_memory(unary.size, int(free.sum()), len(steps_for(unary.ndim, neighbours)))
     energy = Energy.of(unary, smoothness, neighbours)
@@ -165,32 +187,80 @@ def solve(
         # In 3D a bridge is so thin that nearly every speck would be worth one.
         distrust_specks=distrust_specks or unary.ndim == 3,
     )
-    cutter = problem.cutter(flow, None if settled is None else lattice.flat(settled))
-    mask = plain = cutter.cut()
+    settled = None if settled is None else lattice.flat(settled)
+    cutter = problem.cutter(flow, settled)
+    plain = cutter.cut()
     yield lattice.image(plain)
-    if connect or settings.exact or marks.any():
+    adds_seeds = bool(connect or settings.exact or marks.any())
+    if adds_seeds:
         refuse_if_impossible(problem)
         problem = _connected(problem, plain, connect)
-        problem = with_exact_seeds(
-            problem, plain, lattice.flat(marks), settings.exact, settings.min_size
-        )
-        cutter.clamp(np.flatnonzero(problem.inside | problem.outside), problem.inside)
-        mask = cutter.cut()
-    try:
-        result = lattice.image(
-            (yield from relayed(within_bounds(problem, cutter, mask), lattice.image))
-        ).copy()
-    except ImpossibleTopology:
-        if mask is not plain:  # the user's seeds passed above, so ours are to blame
-            raise TopologyNotFound(_NOT_FOUND) from None
-        raise
-    if settings.tunnels == 0 and result.ndim == 3 and count_tunnels(result):
-        result = _without_tunnels(problem, result)
-    if settings.exact and not is_exact(
-        result, settings.components, settings.holes, settings.min_size
-    ):
-        raise TopologyNotFound(_NOT_FOUND)
-    return Solution(result, lattice.image(plain))
+    search = _Search(problem, settings, plain, lattice.flat(marks), flow, settled, adds_seeds)
+    rounds = search.exactly(cutter) if settings.exact else search.at_most(cutter)
+    mask = yield from relayed(rounds, lattice.image)
+    return Solution(lattice.image(mask).copy(), lattice.image(plain))
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The ways from the plain cut to a valid mask. Masks here are flat."""
+
+    problem: Problem
+    settings: TopologySettings
+    plain: np.ndarray
+    marks: np.ndarray  # the hole seeds
+    flow: Flow
+    settled: np.ndarray | None
+    adds_seeds: bool  # to those that the plain cut had
+
+    def at_most(self, cutter: Cutter) -> Rounds:
+        return self._cut(self._seeded(exact=False), cutter)
+
+    def exactly(self, cutter: Cutter) -> Rounds:
+        """Cut with seeds that force the counts, and build the mask where that fails."""
+        lattice, settings = self.problem.energy.lattice, self.settings
+        refuse_if_no_room(self.problem, settings.min_size)
+        if len(lattice.shape) == 2 or not settings.holes:  # no loop of seeds closes a cavity
+            with suppress(ImpossibleTopology, TopologyNotFound):  # our seeds may be to blame
+                mask = yield from self._cut(self._seeded(exact=True), cutter)
+                counts = settings.components, settings.holes
+                if is_exact(lattice.image(mask), *counts, settings.min_size):
+                    return mask
+        built = built_exactly(self.problem, self._starts(), settings.min_size)
+        if built is None:
+            raise TopologyNotFound(_NOT_FOUND)
+        return built
+
+    def _seeded(self, *, exact: bool) -> Problem:
+        return with_exact_seeds(self.problem, self.plain, self.marks, exact, self.settings.min_size)
+
+    def _starts(self) -> Iterator[np.ndarray]:
+        """Yield masks within the upper bounds: the best, a very small and a very large one."""
+        problem, energy = self._seeded(exact=False), self.problem.energy
+        with suppress(TopologyNotFound):
+            yield finish(self._cut(problem, problem.cutter(self.flow, self.settled)))
+        for cost in (1.0, -1.0):
+            unary = energy.lattice.flat(np.full(energy.lattice.shape, cost))
+            even = replace(energy, unary=unary, weights=np.zeros_like(energy.weights))
+            extreme = replace(problem, energy=even)
+            with suppress(TopologyNotFound):
+                yield finish(self._cut(extreme, extreme.cutter(self.flow)))
+
+    def _cut(self, problem: Problem, cutter: Cutter) -> Rounds:
+        lattice, mask = problem.energy.lattice, self.plain
+        if self.adds_seeds:
+            cutter.clamp(np.flatnonzero(problem.inside | problem.outside), problem.inside)
+            mask = cutter.cut()
+        try:
+            mask = yield from within_bounds(problem, cutter, mask)
+        except ImpossibleTopology:
+            if mask is not self.plain:  # the user's seeds have passed, so ours are to blame
+                raise TopologyNotFound(_NOT_FOUND) from None
+            raise
+        image = lattice.image(mask)
+        if self.settings.tunnels == 0 and image.ndim == 3 and count_tunnels(image):
+            return _without_tunnels(problem, image)
+        return mask
 
 
 _NOT_FOUND = (
@@ -211,7 +281,7 @@ def _without_tunnels(problem: Problem, mask: np.ndarray) -> np.ndarray:
         raise TopologyNotFound(
             "No mask without tunnels was found: the object's seeds may loop round the background's."
         )
-    return lattice.image(min(found, key=problem.energy)).copy()
+    return min(found, key=problem.energy)
 
 
 def _connected(problem: Problem, mask: np.ndarray, pairs: Sequence[tuple[Point, Point]]) -> Problem:

@@ -1,0 +1,47 @@
+"""Refusing the options that a call would ignore.
+
+`given` is what the caller asked for by name. A recipe is not checked: it holds the settings of
+every step, and serves with or without a model.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from topotrace.learning.model import Model
+from topotrace.methods.topocut.options import check_topology_options
+from topotrace.parameters import TopologySettings, refuse_options
+
+CutSource = Literal["seeds", "regions", "probabilities", "labels"]
+
+
+def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
+    if model:
+        refuse_options(given, ["bandwidth", "pooled"], "with a model, which has its own densities")
+    # A weight of 0 asks for no prior, and gets none.
+    if not (model and model.outline_prior) and np.any(given.get("lambda_prior")):
+        refuse_options(given, ["lambda_prior"], "without a model that has learnt a shape")
+
+
+def check_train_options(given: Mapping[str, Any], partial: bool) -> None:
+    # In partly outlined images, the densities choose the classifier's background.
+    if given.get("learner") == "classifier" and not partial:
+        refuse_options(given, ["bandwidth"], "on a classifier")
+
+
+def check_cut_options(
+    given: Mapping[str, Any], topology: TopologySettings, source: CutSource, ndim: int
+) -> None:
+    """`given` may also hold the `model`, `regions`, `hole_seeds` and `spacing`."""
+    check_topology_options(given, topology, ndim)
+    if ndim == 3:
+        refuse_options(given, ["model", "regions", "hole_seeds"], "on a volume")
+    if source != "regions":
+        refuse_options(given, ["band"], "unless the cut starts from regions")
+    if source in ("probabilities", "labels"):
+        refuse_options(given, ["model", "nearness", "appearance"], f"on a repair of {source}")
+    elif ndim == 2:
+        refuse_options(given, ["spacing"], "on a cut of a 2D image")
+    if source == "labels":
+        refuse_options(given, ["smoothness", "spacing"], "on a repair of labels or a mask")
