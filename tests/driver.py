@@ -90,5 +90,10 @@ class Driver:
         QTest.keyClick(self.canvas, getattr(Qt.Key, f"Key_{name}"), modifier)
         self.wait()
 
+    def accept(self, *regions, wait=True):
+        self.document.commit(self.document.work.accept([[region] for region in regions]))
+        if wait:
+            self.wait()
+
     def set(self, step, **values):
         self.session.set_settings(step, getattr(self.session.recipe, step).but(**values))

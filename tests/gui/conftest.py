@@ -1,6 +1,6 @@
 import pytest
 from driver import Driver
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 
 @pytest.fixture
@@ -19,8 +19,24 @@ def start(make_napari_viewer):
 
     yield start
     while drivers:
-        drivers[-1].session.stop()
+        drivers[-1].session.close()
         drivers.pop().wait()
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Answer all questions with Yes or No, and list those that are asked."""
+    asked = []
+
+    def answer(word):
+        def question(parent, title, text, *_):
+            asked.append(text)
+            return getattr(QMessageBox.StandardButton, word)
+
+        monkeypatch.setattr(QMessageBox, "question", question)
+        return asked
+
+    return answer
 
 
 @pytest.fixture

@@ -55,4 +55,4 @@ def test_one_lesion_of_one_proposed_is_a_complete_example_and_training_again_see
         app.press("Train")
         assert app.session.model.images == count
         app.viewer.add_image(samples.blurred_donut()[::-1], name=f"more {count}")
-    assert not any(load().partial for load in app.dock.training.examples.values())
+    assert not any(load().partial for load in app.dock.training.loaders())

@@ -177,6 +177,9 @@ def test_removing_things_mid_run_loses_nothing(start, what):
     document = app.document
     if what == "dock":
         app.viewer.window.remove_dock_widget(app.frame)
+        assert app.dock.refining.lane.busy
+        app.open("Trace")
+        app.press("Stop")
     else:
         app.viewer.layers.remove("cells" if what == "image" else "cells accepted")
         if what == "accepted":

@@ -11,7 +11,7 @@ from scenes import discs, plate
 
 import topotrace as tt
 from topotrace.workspace import recovery
-from topotrace.workspace.project import Project, Sheet, load_project, save_project
+from topotrace.workspace.project import Origin, Project, Sheet, load_project, save_project
 from topotrace.workspace.work import Work
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -34,11 +34,12 @@ def test_the_image_is_found_after_the_folder_moves(tmp_path):
     (image := tmp_path / "old/images/a.png").parent.mkdir(parents=True)
     image.touch()
     save_project(
-        tmp_path / "old/p.topotrace", Project((Sheet("a", (9, 9), Work(), image),), tt.Recipe())
+        tmp_path / "old/p.topotrace",
+        Project((Sheet("a", (9, 9), Work(), Origin((image,))),), tt.Recipe()),
     )
     shutil.move(tmp_path / "old", tmp_path / "new")
-    assert (
-        load_project(tmp_path / "new/p.topotrace").sheets[0].source == tmp_path / "new/images/a.png"
+    assert load_project(tmp_path / "new/p.topotrace").sheets[0].origin.files == (
+        tmp_path / "new/images/a.png",
     )
 
 

@@ -13,7 +13,7 @@ from topotrace.gui.line_layer import LineLayer
 from topotrace.gui.marks import MarkLayers
 from topotrace.gui.overlay import ORANGE, SKY_BLUE, Overlay
 from topotrace.gui.patches import Patch, PlaneReader
-from topotrace.gui.planes import Plane, plane_in_view, visible_box
+from topotrace.gui.planes import Plane, is_stand_in, plane_in_view, visible_box
 from topotrace.gui.region_layer import Edits, RegionLayer
 from topotrace.imaging.picture import Picture
 from topotrace.metrics.measurements import mean_values
@@ -93,6 +93,8 @@ class ImageView:
     def mean_value(self, region: Region) -> float | None:
         """If its pixels are at hand; the GUI thread must not wait for a disk."""
         last, plane = self._picture, Plane.of(region)
+        if is_stand_in(self.image):
+            return None
         if type(self.image.data) is np.ndarray:
             return float(mean_values([region], PlaneReader(self.image, plane)).mean())
         if last and last[0].plane == plane and last[0].meets(region):

@@ -22,6 +22,8 @@ class _Job:
     on_done: Callable[[Any], None]
     on_frame: Callable[[Any], None] | None
     on_stop: Callable[[], None] | None
+    clean_up: Callable[[], None]
+    image: object
     frame: Any = _NOTHING
     result: Any = None
     error: Exception | None = None
@@ -65,6 +67,9 @@ class Lane:
     def busy(self) -> bool:
         return self._wanted is not None
 
+    def works_on(self, image: object) -> bool:
+        return self._wanted is not None and self._wanted.image is image
+
     def start(
         self,
         work: Callable[[], Any],
@@ -72,15 +77,21 @@ class Lane:
         on_frame: Callable[[Any], None] | None = None,
         on_stop: Callable[[], None] | None = None,
         quiet_for: float = 0.0,
+        *,
+        clean_up: Callable[[], None] = lambda: None,
+        image: object = None,
     ) -> None:
         """Run `work`, a function or a generator of frames, instead of any earlier request.
 
-        `on_stop` is called instead of `on_done` if the job is stopped or fails. No frame is shown
-        for the first `quiet_for` seconds, so that drawing does not hold up a short job.
+        `on_stop` is called instead of `on_done` if the job is stopped or fails. `clean_up` is
+        called before either, and also if a later request displaces the job. No frame is shown for
+        the first `quiet_for` seconds, so that drawing does not hold up a short job. A job that
+        names its `image` ends when that is closed.
         """
         if self._wanted:
             self._wanted.stopped = True
-        self._wanted = _Job(work, on_done, on_frame, on_stop)
+            self._wanted.clean_up()
+        self._wanted = _Job(work, on_done, on_frame, on_stop, clean_up, image)
         self._next_frame = time.monotonic() + quiet_for
         self._timer.start()
         self._poll()
@@ -91,6 +102,7 @@ class Lane:
         job, self._wanted = self._wanted, None
         if job:
             job.stopped = True
+            job.clean_up()
             if job.on_stop:
                 job.on_stop()
             self.busy_changed.emit()
@@ -134,6 +146,7 @@ class Lane:
     def _finish(self, job: _Job) -> None:
         if job.error is None:
             self._wanted = None
+            job.clean_up()
             job.on_done(job.result)
             self.busy_changed.emit()
             return

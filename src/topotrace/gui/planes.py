@@ -14,6 +14,8 @@ from topotrace.imaging.colour import over_black
 from topotrace.metrics.measurements import Calibration
 from topotrace.workspace.work import PlaneKey
 
+STAND_IN = "topotrace stand-in"  # marks a blank layer in place of an image that is missing
+
 
 @dataclass(frozen=True)
 class Plane:
@@ -45,11 +47,17 @@ class Plane:
 
     def read(self, layer: Layer, window: Window = np.s_[:, :], level: int = 0) -> np.ndarray:
         """The plane's pixels. This may be slow for a lazy array, so call it in a worker."""
+        if is_stand_in(layer):
+            raise TopoTraceError(f"The pixels of {layer.name} are missing. Press Locate… first.")
         where: list[Any] = list(self.index)
         for axis, span in zip(self.axes, window, strict=True):
             where.insert(axis, span)
         pixels = np.asarray((layer.data[level] if layer.multiscale else layer.data)[tuple(where)])
         return over_black(pixels) if pixels.shape[2:] == (4,) else pixels
+
+
+def is_stand_in(layer: Layer) -> bool:
+    return STAND_IN in layer.metadata
 
 
 def data_shape(layer: Layer) -> tuple[int, ...]:

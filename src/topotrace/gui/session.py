@@ -1,13 +1,14 @@
 """What the docks of one viewer share: the images, the settings, and the running jobs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from napari.layers import Image, Layer, Shapes
 from napari.viewer import ViewerModel
 from psygnal import Signal
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QCoreApplication, QTimer
 
 from topotrace.errors import TopoTraceError
 from topotrace.gui.gl_guard import use_canvas_context
@@ -31,8 +32,9 @@ class Session:
     view_added = Signal(ImageView)
     view_closing = Signal(ImageView)
     marks_changed = Signal()
+    pixels_changed = Signal(ImageView)
     settings_changed = Signal(str)  # the name of the recipe's step, or "model"
-    emptied = Signal()  # of layers, as when the window closes
+    closing = Signal()  # the window
     said = Signal(str)
     progressed = Signal(float)
 
@@ -53,7 +55,7 @@ class Session:
         self.open_docks: WeakSet[Any] = WeakSet()
         self._tools: dict[Any, Any] = {}
         self._lanes: list[Lane] = []
-        self.run = self.lane()  # the one job that changes regions
+        self._editing: list[Lane] = []
         self.compiling = Lane()
         self.compiling.busy_changed.connect(self.changed)
         self._warm = False
@@ -74,6 +76,7 @@ class Session:
             event.connect(self._on_dims)
         # napari holds bound methods weakly; this reference is what keeps the session alive.
         viewer.layers.events.removed.connect(lambda _: self)
+        QCoreApplication.instance().aboutToQuit.connect(self.close)
         self._on_layers()
         self._on_active_layer()
 
@@ -83,11 +86,14 @@ class Session:
             self._tools[kind] = kind(self)
         return self._tools[kind]
 
-    def lane(self, *, stoppable: bool = True) -> Lane:
+    def lane(self, *, stoppable: bool = True, edits: bool = False) -> Lane:
+        """Of the lanes whose jobs edit regions, only one may be busy at a time."""
         lane = Lane(stoppable)
         lane.busy_changed.connect(self.changed)
         lane.failed.connect(self.said)
         self._lanes.append(lane)
+        if edits:
+            self._editing.append(lane)
         return lane
 
     def timer(self, action: Callable[[], None]) -> QTimer:
@@ -126,12 +132,12 @@ class Session:
         return self.view, self.view.plane()
 
     def require_idle(self) -> None:
-        if self.run.busy:
+        if any(lane.busy for lane in self._editing):
             raise TopoTraceError("Wait for the run to end, or press Stop.")
 
-    def require_running(self) -> None:
-        if not any(lane.busy and lane.stoppable for lane in self._lanes):
-            raise TopoTraceError("Nothing is running.")
+    def edit_under_way(self) -> Lane | None:
+        """The lane whose job is editing the image in use."""
+        return next((lane for lane in self._editing if lane.works_on(self.view)), None)
 
     def attempt(self, action: Callable[[], Any]) -> None:
         """Do what the user asked for, or say why not."""
@@ -151,6 +157,7 @@ class Session:
             self.views[image] = view = ImageView(self.viewer, image)
             view.document.selection_changed.connect(self.changed)
             view.marks.changed.connect(self.marks_changed)
+            image.events.data.connect(self._on_pixels)
             self.view_added.emit(view)
         before, self.view = self.view, None if image is None else self.views[image]
         if self.view and self.view is not before:
@@ -179,10 +186,19 @@ class Session:
         self.settings_changed.emit("model")
         self.changed.emit()
 
-    def stop(self) -> None:
+    def stop_jobs_on(self, view: ImageView) -> None:
         for lane in self._lanes:
-            if lane.stoppable:
+            if lane.stoppable and lane.works_on(view):
                 lane.stop()
+
+    def close(self) -> None:
+        """End every job but the writes, since the window is gone."""
+        with suppress(RuntimeError):  # when Python exits, Qt's timers may go before the window
+            for lane in self._lanes:
+                lane.close()
+            for timer in self._timers:
+                timer.stop()
+            self.closing.emit()
 
     def prepare(self) -> None:
         """Compile in the background, once."""
@@ -200,18 +216,22 @@ class Session:
     def _on_layers(self, event: Any = None) -> None:
         images = self.images
         if event is not None and event.type == "removed" and event.value in self.views:
-            self.stop()
+            self.stop_jobs_on(self.views[event.value])
             self.view_closing.emit(self.views[event.value])
             self.views.pop(event.value).close()
         if not self.viewer.layers:  # perhaps the window is closing: leave no timer running
             for timer in self._timers:
                 timer.stop()
-            for lane in self._lanes:
-                lane.close()
-            self.emptied.emit()
         if self.view is None or self.view.image not in images:
             self.choose_image(images[-1] if images else None)
         self.changed.emit()
+
+    def _on_pixels(self, event: Any) -> None:
+        """Whatever was found in the old pixels, and not yet decided on, no longer holds."""
+        if view := self.views.get(event.source):
+            self.stop_jobs_on(view)
+            self.pixels_changed.emit(view)
+            view.document.propose([])
 
     def _on_active_layer(self, _: Any = None) -> None:
         layer = self.viewer.layers.selection.active

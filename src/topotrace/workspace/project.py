@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from topotrace.curves.region import Region
 from topotrace.io.archive import Arrays, read_archive, write_archive
@@ -15,9 +16,18 @@ from topotrace.learning.model import Model
 from topotrace.parameters import Recipe
 from topotrace.workspace.work import Work
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".topotrace"
 _ATTRIBUTES = ("label", "score", "plane", "axes", "name", "category", "carried")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How an image was read, and how to tell that reading it again gives the same pixels."""
+
+    files: tuple[Path, ...] = ()  # several are the planes of one stack
+    reader: str | None = None  # a napari plugin
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +37,29 @@ class Sheet:
     name: str
     shape: tuple[int, ...]
     work: Work
-    source: Path | None = None
-    pixels: np.ndarray | None = None  # of an image that has no file
+    origin: Origin = Origin()
+    pixels: np.ndarray | None = None  # of an image that cannot be read again
     placement: dict[str, Any] = field(default_factory=dict)  # its scale, units and so on
     proposed: tuple[Region, ...] = ()
     boxes: tuple[Region, ...] = ()
     strokes: np.ndarray | None = None  # a row for each marked pixel: its indices, then its value
+
+
+class TrainingState(BaseModel):
+    """The Train dock's list of examples."""
+
+    pairs: list[tuple[Path, Path]] = []
+    planes: list[tuple[int, tuple[int, int], tuple[int, ...]]] = []  # image, axes and index
+    follows: bool = True
+    complete: bool = False
+
+
+class BatchState(BaseModel):
+    """The Batch dock's fields."""
+
+    images: Path | None = None
+    out: Path | None = None
+    axes: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +67,8 @@ class Project:
     sheets: tuple[Sheet, ...]
     recipe: Recipe
     model: Model | None = None
+    training: TrainingState = field(default_factory=TrainingState)
+    batch: BatchState = field(default_factory=BatchState)
 
 
 def save_project(path: Path, project: Project) -> None:
@@ -51,7 +80,9 @@ def save_project(path: Path, project: Project) -> None:
             {
                 "name": sheet.name,
                 "shape": sheet.shape,
-                "source": sheet.source and _references(sheet.source, path.parent),
+                "files": [_references(file, path.parent) for file in sheet.origin.files],
+                "reader": sheet.origin.reader,
+                "fingerprint": sheet.origin.fingerprint,
                 "placement": sheet.placement,
                 "pixels": packed(sheet.pixels, arrays, f"{number}.pixels"),
                 "strokes": packed(sheet.strokes, arrays, f"{number}.strokes"),
@@ -60,8 +91,13 @@ def save_project(path: Path, project: Project) -> None:
                 },
             }
         )
-    model = packed(project.model, arrays, "model")
-    facts = {"sheets": sheets, "recipe": project.recipe.model_dump(), "model": model}
+    facts = {
+        "sheets": sheets,
+        "recipe": project.recipe.model_dump(),
+        "model": packed(project.model, arrays, "model"),
+        "training": project.training.model_dump(mode="json"),
+        "batch": project.batch.model_dump(mode="json"),
+    }
     write_archive(path, "project", FORMAT, facts, arrays)
 
 
@@ -71,14 +107,16 @@ def load_project(path: Path) -> Project:
         sheets = []
         for sheet in facts["sheets"]:
             lists = {name: _unpack(each, arrays) for name, each in sheet["regions"].items()}
-            places = [path.parent / place for place in sheet["source"] or ()]
+            files = sheet.get("files", [sheet["source"]] if sheet.get("source") else [])
             sheets.append(
                 Sheet(
                     name=sheet["name"],
                     shape=tuple(sheet["shape"]),
                     work=Work(lists["accepted"], lists["kept"], lists["rejected"]),
-                    source=next(
-                        (p.resolve() for p in places if p.exists()), places[0] if places else None
+                    origin=Origin(
+                        tuple(_found(places, path.parent) for places in files),
+                        sheet.get("reader"),
+                        sheet.get("fingerprint"),
                     ),
                     pixels=sheet["pixels"] and arrays[sheet["pixels"]],
                     placement=sheet["placement"],
@@ -87,8 +125,13 @@ def load_project(path: Path) -> Project:
                     strokes=sheet["strokes"] and arrays[sheet["strokes"]],
                 )
             )
-        model = unpacked(Model | None, facts["model"], arrays)
-        return Project(tuple(sheets), Recipe.of(**facts["recipe"]), model)
+        return Project(
+            tuple(sheets),
+            Recipe.of(**facts["recipe"]),
+            unpacked(Model | None, facts["model"], arrays),
+            TrainingState(**facts.get("training", {})),
+            BatchState(**facts.get("batch", {})),
+        )
 
 
 def _references(source: Path, folder: Path) -> list[str]:
@@ -96,6 +139,12 @@ def _references(source: Path, folder: Path) -> list[str]:
     source, folder = source.resolve(), folder.resolve()
     relative = [Path(os.path.relpath(source, folder))] if source.anchor == folder.anchor else []
     return [place.as_posix() for place in (*relative, source, Path(source.name))]
+
+
+def _found(references: list[str], folder: Path) -> Path:
+    """The first of the places that exists, or else where the file was."""
+    places = [(folder / place).resolve() for place in references]
+    return next((place for place in places if place.exists()), places[-2])
 
 
 def _pack(regions: tuple[Region, ...], arrays: dict[str, np.ndarray], name: str) -> dict[str, Any]:

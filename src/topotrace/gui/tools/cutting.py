@@ -34,6 +34,8 @@ from topotrace.workspace.work import on_plane
 
 EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
 
+_CORRECTING_SHARE = 0.25  # object strokes with less of themselves on accepted regions start anew
+
 
 class Source(StrEnum):
     STROKES = "Strokes, box or lasso"
@@ -51,6 +53,7 @@ class _Subject:
     prediction: Callable[[], np.ndarray] | None = None
     connect: bool = False
     in_3d: bool = False
+    corrects: bool = False  # accepted regions, which the strokes lie on
     count: int | None = None
     results: list[Region] = field(default_factory=list)
 
@@ -63,11 +66,13 @@ class Cutting:
         self.source, self.in_3d = Source.STROKES, False
         self.prediction: Layer | None = None
         self._subject: _Subject | None = None
-        self._running = False
+        self.lane = session.lane(edits=True)
         self._edits: tuple[_Subject, np.ndarray] | None = None
         self._soon, self._later = session.timer(self._cut_again), session.timer(self._show_edits)
         session.settings_changed.connect(self._on_settings)
-        session.emptied.connect(self.close)
+        session.closing.connect(self.close)
+        self.lane.busy_changed.connect(self._dismiss_child)
+        self._closed = False
         session.marks_changed.connect(self._on_marks)
 
     @property
@@ -76,7 +81,7 @@ class Cutting:
 
     def subject(self) -> _Subject:
         view, plane = self.session.here()
-        if not self._running:
+        if not self.lane.works_on(view):
             self.session.require_idle()
         patch, in_3d = view.patch(plane), self.in_3d and bool(plane.index)
         if self.source is Source.REGIONS:
@@ -107,7 +112,27 @@ class Cutting:
             and (last.in_3d or last.patch.plane == subject.patch.plane)
         ):
             subject.results = last.results
+            if self.source is Source.STROKES and last.corrects and _is_intact(last):
+                subject = last
+        may_correct = self.source is Source.STROKES and not (subject.in_3d or subject.corrects)
+        if may_correct and (corrected := self._regions_under_strokes(subject)):
+            subject.regions, subject.corrects, subject.results = lambda: corrected, True, []
         self._run(subject)
+
+    def _regions_under_strokes(self, subject: _Subject) -> list[Region]:
+        """The accepted regions that the strokes correct; none if they mark a new object."""
+        view, patch = subject.view, subject.patch
+        work = view.document.work.without(subject.results)
+        regions = on_plane(work.accepted, patch.plane.key)
+        if not regions or on_plane(view.marks.enclosures(), patch.plane.key):
+            return []
+        seeds, holes = view.marks.snapshot(patch)()
+        labels = to_labels(patch.within(regions), patch.shape)
+        under = labels[seeds >= OBJECT]
+        if len(under) and np.count_nonzero(under) < _CORRECTING_SHARE * len(under):
+            return []
+        touched = np.unique(under if len(under) else labels[(seeds > 0) | holes])
+        return [region for region in regions if region.label in touched]
 
     def connect(self) -> None:
         self._run(self.pair())
@@ -129,8 +154,17 @@ class Cutting:
             repairs.visible = False
 
     def close(self) -> None:
-        self._subject = None
-        self.flow.close()
+        """Let the cutting process go, once any cut that is under way has ended."""
+        self._subject, self._closed = None, True
+        self._dismiss_child()
+
+    def open(self) -> None:
+        self._closed = False
+        self.flow.start()
+
+    def _dismiss_child(self) -> None:
+        if self._closed and not self.lane.busy:
+            self.flow.dismiss()
 
     def _reader(self, patch: Patch, in_3d: bool) -> Callable[[], np.ndarray]:
         layer = self.prediction
@@ -163,12 +197,13 @@ class Cutting:
 
     def _cut_again(self) -> None:
         subject, session = self._subject, self.session
-        if subject is None or (session.run.busy and not self._running):
+        if subject is None or not _is_intact(subject):
             return
-        intact = set(subject.results) <= set(subject.view.document.work.accepted)
         try:
             view, plane = session.here()
-            if intact and view is subject.view and (subject.in_3d or plane == subject.patch.plane):
+            if not self.lane.busy:
+                session.require_idle()
+            if view is subject.view and (subject.in_3d or plane == subject.patch.plane):
                 self._run(subject)
         except TopoTraceError:
             return  # the user has turned to something else
@@ -210,6 +245,7 @@ class Cutting:
 
     def _run(self, subject: _Subject) -> None:
         session, view, plane = self.session, subject.view, subject.patch.plane
+        before = view.document.work
         if subject.in_3d:
             plane, others = view.plane(), view.document.work.without(subject.results)
             rounds = volume_job(view, plane, subject.prediction, others, session.recipe, self.flow)
@@ -218,8 +254,16 @@ class Cutting:
 
         def done(outcome: Outcome) -> None:
             result, given, found = outcome
-            clear_up()
-            self._commit(subject, given, found)
+            work = view.document.work
+            gone = {*before.accepted, *before.kept} - {*work.accepted, *work.kept}
+            gone |= set(work.rejected) - set(before.rejected)
+            if not gone.isdisjoint(subject.results):
+                session.said.emit("The cut was dropped, since you changed its result meanwhile.")
+                return
+            changed = {
+                new.label for old, new in zip(given, numbered(given), strict=True) if old in gone
+            }
+            self._commit(subject, given, [r for r in found if r.label not in changed])
             if subject.in_3d:
                 show_volume(view, plane, result.labels)
             else:
@@ -232,17 +276,14 @@ class Cutting:
             sides = sides_round(frame[1], frame[0])
             view.live.show(sides if subject.in_3d else subject.patch.full_points(sides), plane)
 
-        def clear_up() -> None:
-            self._running = False
-            view.live.hide()
-
         def stopped() -> None:
-            clear_up()
             self.flow.interrupt()
             session.said.emit("Stopped; nothing has changed.")
 
-        self._subject, self._running = subject, True
-        session.run.start(rounds, done, draw, stopped, quiet_for=0.6)
+        self._subject = subject
+        self.lane.start(
+            rounds, done, draw, stopped, quiet_for=0.6, clean_up=view.live.hide, image=view
+        )
 
     def _commit(self, subject: _Subject, given: list[Region], found: list[Region]) -> None:
         document = subject.view.document
@@ -271,6 +312,11 @@ class Cutting:
             overlay.lay_on(
                 plane.embed(subject.patch.origin[None])[0], plane.axes, subject.patch.step
             )
+
+
+def _is_intact(subject: _Subject) -> bool:
+    """Whether the last cut's results are still as it left them."""
+    return set(subject.results) <= set(subject.view.document.work.accepted)
 
 
 def _as_one(regions: list[Region], seeds: np.ndarray) -> tuple[list[Region], np.ndarray]:

@@ -9,11 +9,11 @@ from topotrace.curves.raster import Window, to_labels
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.image_view import ImageView
+from topotrace.gui.origins import source_of
 from topotrace.gui.overlay import undisturbed
 from topotrace.gui.patches import PlaneReader, is_large
-from topotrace.gui.planes import Plane, calibration, data_shape, placement
+from topotrace.gui.planes import Plane, calibration, data_shape, is_stand_in, placement
 from topotrace.gui.session import Session
-from topotrace.gui.sheets import source_of
 from topotrace.gui.tools.saving import Saving
 from topotrace.gui.tools.targets import with_free_labels
 from topotrace.io.exports import Outlined, export
@@ -26,6 +26,7 @@ from topotrace.workspace.work import Work, on_plane
 class Exporting:
     def __init__(self, session: Session) -> None:
         self.session, self.lane = session, session.lane(stoppable=False)
+        self.importing = session.lane()
 
     def accepted(self) -> tuple[ImageView, tuple[Region, ...]]:
         view = self.session.view
@@ -50,12 +51,16 @@ class Exporting:
             self.session.recipe,
             self.session.model,
         )
+        if is_stand_in(image):
+            recipe = recipe.with_options(overlay=False)
         planes = {plane: calibration(image, plane) for plane in set(map(Plane.of, regions))}
 
         def read(region: Region | None, window: Window) -> np.ndarray:
             return Plane.of(region or regions[0]).read(image, window)
 
-        def pixels_of(plane: Plane) -> np.ndarray | PlaneReader:
+        def pixels_of(plane: Plane) -> np.ndarray | PlaneReader | None:
+            if is_stand_in(image):
+                return None
             return PlaneReader(image, plane) if is_large(image, plane) else plane.read(image)
 
         def write() -> list[Path]:
@@ -73,7 +78,8 @@ class Exporting:
             if recipe.export.geojson or recipe.export.rois:
                 self.session.tool(Saving).mark_safe(view, work)
             endings = ", ".join(path.name.removeprefix(stem.name) for path in paths)
-            self.session.said.emit(f"Wrote {stem.name}{endings}.")
+            lacking = " The image is missing, so no intensities." if is_stand_in(image) else ""
+            self.session.said.emit(f"Wrote {stem.name}{endings}.{lacking}")
 
         self.lane.start(write, done)
 
@@ -89,9 +95,14 @@ class Exporting:
 
         self.lane.start(lambda: to_labels(regions, shape), done)
 
+    def importable(self) -> tuple[ImageView, Plane]:
+        if self.importing.busy:
+            raise TopoTraceError("A file is being imported.")
+        return self.session.here()
+
     def import_regions(self, path: Path) -> None:
         """Accept a file's outlines. Those that name no plane go on the one in view."""
-        view, plane = self.session.here()
+        view, plane = self.importable()
         before = view.document.work
 
         def read() -> tuple[list[list[Region]], Work, int]:
@@ -112,4 +123,4 @@ class Exporting:
                 f"{words} Skipped {skipped} without an area." if skipped else words
             )
 
-        self.session.run.start(read, done)
+        self.importing.start(read, done, image=view)

@@ -1,6 +1,7 @@
 """Carry the outlines on this slice through the stack."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ Carried = dict[Plane, list[Region]]
 
 class Propagating:
     def __init__(self, session: Session) -> None:
-        self.session = session
+        self.session, self.lane = session, session.lane(edits=True)
 
     def targets(self) -> Targets:
         self.session.require_idle()
@@ -43,6 +44,7 @@ class Propagating:
             for i, p in enumerate(planes)
         }
         settings, on_screen = patch.rescaled(session.recipe).refine, Carried()
+        model = session.model
 
         def work() -> Generator[Carried, None, Carried]:
             found = Carried()
@@ -53,6 +55,7 @@ class Propagating:
                 planes.index(start),
                 settings,
                 fixed,
+                model=model,
             )
             for index, moved in rounds:
                 there = replace(patch, plane=planes[index])
@@ -64,14 +67,18 @@ class Propagating:
             nonlocal on_screen
             on_screen, latest = found, next(reversed(found))
             # Drawn on the slice in view, whichever it is, so that the user sees the outline travel.
-            shown = view.plane() if len(view.plane().index) == len(latest.index) else latest
+            shown = latest
+            with suppress(TopoTraceError):  # no slice is in view in 3D
+                shown = view.plane()
             view.live.show(sides_of(found[latest]), shown)
             session.progressed.emit(len(found) / len(planes))
 
         def keep(found: Carried) -> None:
-            view.live.hide()
             work = view.document.work
             work = work.without(r for r in stale if Plane.of(r) in found)
+            # An object that the user rejected while it was being carried stays rejected.
+            wanted = {r.label for r in on_plane(work.accepted, start.key)}
+            found = {p: [r for r in each if r.label in wanted] for p, each in found.items()}
             present = {(r.label, Plane.of(r)) for r in work.accepted}
             new = [
                 r for plane, each in found.items() for r in each if (r.label, plane) not in present
@@ -80,5 +87,7 @@ class Propagating:
             reached = np.count_nonzero([len(each) for each in found.values()])
             session.said.emit(f"Carried to {reached} of {len(planes) - 1} other slices.")
 
-        session.run.start(work, keep, draw, lambda: keep(on_screen))
+        self.lane.start(
+            work, keep, draw, lambda: keep(on_screen), clean_up=view.live.hide, image=view
+        )
         view.live.open()

@@ -51,6 +51,7 @@ class Proposing:
         self._with_boundaries = False
         self._pattern: Region | None = None
         session.settings_changed.connect(self._on_settings)
+        session.pixels_changed.connect(self._forget)
 
     def current(self) -> Proposed:
         view, plane = self.session.here()
@@ -89,9 +90,11 @@ class Proposing:
             if sides is not None:
                 view.preview.show(sides, plane)
 
+        if self._asked_for and self._asked_for is not view:
+            self._asked_for.preview.hide()
         self._asked_for = view
         self._idle.stop()
-        self.lane.start(work, self._show, draw, view.preview.hide)
+        self.lane.start(work, self._show, draw, view.preview.hide, image=view)
         view.candidates.open()  # napari takes a while to add a layer; let the worker run meanwhile
 
     def rerank(self) -> None:
@@ -123,6 +126,10 @@ class Proposing:
         self._pattern = next(iter(view.document.selection), self._pattern)
         return reference_shape(self.session.recipe.choose, self.session.model, self._pattern)
 
+    def _forget(self, view: ImageView) -> None:
+        if self.last and self.last.view is view:
+            self.last = None
+
     def _on_settings(self, step: str) -> None:
         if (
             step in ("propose", "choose", "model")
@@ -153,6 +160,7 @@ class Proposing:
             self._ahead.start(
                 lambda: last.proposal.persistence,
                 lambda levels: self.counted.emit(levels, last.settings.threshold or 0),
+                image=last.view,
             )
 
     def _show_boundaries(self, proposed: Proposed) -> None:

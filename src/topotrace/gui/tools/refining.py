@@ -24,7 +24,7 @@ class Refining:
     energies_changed = Signal(list)
 
     def __init__(self, session: Session) -> None:
-        self.session = session
+        self.session, self.lane = session, session.lane(edits=True)
 
     def targets(self) -> Targets:
         self.session.require_idle()
@@ -33,8 +33,8 @@ class Refining:
     def refine(self) -> None:
         session, chosen = self.session, self.targets()
         view, plane, before = chosen.view, chosen.plane, chosen.view.document.work
+        model = session.model
         on_screen: _Frame | None = None
-
         patch = view.patch(plane) if chosen.foreign else view.patch_round(plane, chosen.load(), 0.5)
 
         def work() -> Generator[_Frame, None, tuple[_Frame, list[Region]]]:
@@ -49,7 +49,7 @@ class Refining:
                 view.picture(patch),
                 [patch.local(region) for region in inputs],
                 patch.rescaled(session.recipe).refine,
-                model=session.model,
+                model=model,
                 obstacles=patch.within(chosen.obstacles(before, inputs)),
             )
             for state in evolution:
@@ -69,7 +69,6 @@ class Refining:
             self.energies_changed.emit(frame.energies)
 
         def keep(frame: _Frame, regions: list[Region]) -> None:
-            view.live.hide()
             moved = zip(frame.inputs, regions, frame.state.outcomes, strict=True)
             chosen.commit(
                 before, {a: [patch.placed(b)] for a, b, why in moved if why is not Outcome.NO_ROOM}
@@ -83,7 +82,9 @@ class Refining:
             else:
                 keep(on_screen, on_screen.state.regions)
 
-        session.run.start(work, lambda result: keep(*result), draw, stopped)
+        self.lane.start(
+            work, lambda result: keep(*result), draw, stopped, clean_up=view.live.hide, image=view
+        )
         view.live.open()
 
 

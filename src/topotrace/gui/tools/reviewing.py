@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from app_model.types import KeyCode, KeyMod
 from napari.layers import Layer
 
 from topotrace.curves.region import Region
@@ -28,12 +29,13 @@ class Reviewing:
             "A": self.accept,
             "R": self.reject,
             "Delete": self.reject,
+            "Backspace": self.reject,  # the key that a Mac calls delete
             "Down": self.next,
             "Up": self.previous,
             "]": self.grow,
             "[": self.shrink,
-            "Control-Z": self.undo,
-            "Control-Shift-Z": self.redo,
+            KeyMod.CtrlCmd | KeyCode.KeyZ: self.undo,
+            KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: self.redo,
         }
         session.viewer.mouse_drag_callbacks.append(self._on_mouse)
         session.view_added.connect(self._watch)
@@ -86,7 +88,7 @@ class Reviewing:
         return self._offer[1]
 
     def past(self) -> None:
-        if not self.document.can_undo:
+        if not (self.document.can_undo or self.session.edit_under_way()):
             raise TopoTraceError("There is nothing to undo.")
 
     def future(self) -> None:
@@ -119,8 +121,12 @@ class Reviewing:
         self._resize(Candidates.shrunk, "smaller")
 
     def undo(self) -> None:
-        self.session.run.stop()
-        self.document.undo()
+        """Take back the last change. If that is still under way, only it is taken back."""
+        before, running = self.document.work, self.session.edit_under_way()
+        if running:
+            running.stop()
+        if not running or self.document.work is not before:
+            self.document.undo()
 
     def redo(self) -> None:
         self.document.redo()

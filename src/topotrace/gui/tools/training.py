@@ -1,6 +1,7 @@
 """Train on what was accepted, or on a folder; and evaluate against a truth layer."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,36 @@ from topotrace.learning.model import Model
 from topotrace.metrics.evaluation import evaluate
 from topotrace.parameters import ChoiceSettings
 from topotrace.pipeline.training import training
+from topotrace.workspace.project import TrainingState
 from topotrace.workspace.work import on_plane
+
+
+@dataclass(frozen=True)
+class FilePair:
+    """An example that is an image file and its mask's."""
+
+    image: Path
+    mask: Path
+
+    @property
+    def name(self) -> str:
+        return self.image.name
+
+
+@dataclass(frozen=True)
+class OutlinedPlane:
+    """An example that is whatever is accepted on a plane when Train is pressed."""
+
+    view: ImageView
+    plane: Plane
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.view.image.name, *map(str, self.plane.index)])
+
+    @property
+    def regions(self) -> list[Region]:
+        return on_plane(self.view.document.work.accepted, self.plane.key)
 
 
 class Training:
@@ -31,9 +61,14 @@ class Training:
 
     def __init__(self, session: Session) -> None:
         self.session, self.lane = session, session.lane()
-        self.examples: dict[str, Callable[[], Example]] = {}  # by name, read in the worker
-        self._added: set[str] = set()  # by Train itself, and so renewed at each press
+        self._evaluating = session.lane()
+        self._listed: list[FilePair | OutlinedPlane] = []
+        self._follows = True  # until the user adds examples, Train takes all that is accepted
         self.complete = False  # whether every object of the accepted planes is outlined
+
+    @property
+    def examples(self) -> list[FilePair | OutlinedPlane]:
+        return [each for each in self._listed if isinstance(each, FilePair) or each.regions]
 
     def outlined(self) -> list[ImageView]:
         if views := self._views_with_regions():
@@ -51,24 +86,51 @@ class Training:
             raise TopoTraceError("Train or load a model first.")
         return self.session.model
 
+    def add(self, examples: Iterable[FilePair | OutlinedPlane], follows: bool = False) -> None:
+        self._listed, self._follows = list(dict.fromkeys([*self._listed, *examples])), follows
+        self.session.settings_changed.emit("examples")
+
     def add_accepted(self) -> None:
-        for view in self.outlined():
-            accepted = view.document.work.accepted
-            for plane in set(map(Plane.of, accepted)):
-                name = " ".join([view.image.name, *map(str, plane.index)])
-                regions = on_plane(accepted, plane.key)
-                patch, done = view.patch_round(plane, regions, 2), self._is_done(view, plane)
-                self.examples[name] = partial(self._example, view.image, patch, regions, name, done)
+        self.add(self._outlined_planes(self.outlined()))
 
     def add_folder(self, folder: Path) -> None:
-        for image, mask in paired(folder):
-            self.examples[str(image)] = partial(read_example, image, mask)
+        self.add(FilePair(image, mask) for image, mask in paired(folder))
+
+    def clear(self) -> None:
+        self._listed = []
+        self.add([], follows=True)
+
+    def set_complete(self, complete: bool) -> None:
+        if complete != self.complete:
+            self.complete = complete
+            self.session.settings_changed.emit("examples")
+
+    def state(self, views: list[ImageView]) -> TrainingState:
+        """What a project keeps of the Train dock. An image is its place among `views`."""
+        return TrainingState(
+            pairs=[(e.image, e.mask) for e in self.examples if isinstance(e, FilePair)],
+            planes=[
+                (views.index(e.view), e.plane.axes, e.plane.index)
+                for e in self.examples
+                if isinstance(e, OutlinedPlane)
+            ],
+            follows=self._follows,
+            complete=self.complete,
+        )
+
+    def restore(self, state: TrainingState, views: list[ImageView]) -> None:
+        planes = [OutlinedPlane(views[i], Plane(axes, index)) for i, axes, index in state.planes]
+        self.set_complete(state.complete)
+        self.add([*(FilePair(*pair) for pair in state.pairs), *planes], state.follows)
+
+    def loaders(self) -> list[Callable[[], Example]]:
+        """For each example, a function that reads it in a worker."""
+        return [self._loader(example) for example in self.examples]
 
     def train(self) -> None:
-        if set(self.examples) <= self._added and self._views_with_regions():
-            self.add_accepted()
-            self._added = set(self.examples)
-        loaders, settings = list(self.examples.values()), self.session.recipe.train
+        if self._follows:
+            self.add(self._outlined_planes(self._views_with_regions()), follows=True)
+        loaders, settings = self.loaders(), self.session.recipe.train
 
         def work() -> Generator[float, None, Model]:
             examples = []
@@ -78,6 +140,20 @@ class Training:
             return (yield from training(examples, settings))
 
         self.lane.start(work, self.session.set_model, self.session.progressed.emit)
+
+    def _outlined_planes(self, views: list[ImageView]) -> list[OutlinedPlane]:
+        return [
+            OutlinedPlane(view, plane)
+            for view in views
+            for plane in dict.fromkeys(map(Plane.of, view.document.work.accepted))
+        ]
+
+    def _loader(self, example: FilePair | OutlinedPlane) -> Callable[[], Example]:
+        if isinstance(example, FilePair):
+            return partial(read_example, example.image, example.mask)
+        view, plane, regions = example.view, example.plane, example.regions
+        patch, done = view.patch_round(plane, regions, 2), self._is_done(view, plane)
+        return partial(self._example, view.image, patch, regions, example.name, done)
 
     def comparable(self, truth: Layer | None) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
         view, plane = self.session.here()
@@ -93,7 +169,7 @@ class Training:
 
     def evaluate(self, truth: Layer | None) -> None:
         labels = self.comparable(truth)
-        self.lane.start(lambda: evaluate(*labels()), self.evaluated.emit)
+        self._evaluating.start(lambda: evaluate(*labels()), self.evaluated.emit)
 
     def _views_with_regions(self) -> list[ImageView]:
         return [view for view in self.session.views.values() if view.document.work.accepted]

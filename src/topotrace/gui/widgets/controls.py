@@ -49,6 +49,16 @@ def row(*widgets: QWidget) -> QWidget:
     return box
 
 
+def column(*widgets: QWidget) -> QWidget:
+    box = QWidget()
+    layout = QVBoxLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(3)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return box
+
+
 def captioned(caption: str, widget: QWidget) -> QWidget:
     label = QLabel(caption)
     label.setFixedWidth(label.fontMetrics().horizontalAdvance("Start from") + 12)

@@ -1,12 +1,14 @@
 """What every dock has: the image to work on, buttons that know why they cannot act, a status."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from napari.viewer import ViewerModel
 from qtpy.QtCore import QSize, QTimer
 from qtpy.QtWidgets import (
     QDockWidget,
+    QFileDialog,
     QFrame,
     QScrollArea,
     QSizePolicy,
@@ -14,10 +16,12 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from topotrace.errors import TopoTraceError
+from topotrace.gui.jobs import Lane
 from topotrace.gui.session import Session
 from topotrace.gui.tools.reviewing import Reviewing
 from topotrace.gui.tools.saving import Saving
-from topotrace.gui.widgets.controls import Button, choice, note, row, set_choices
+from topotrace.gui.widgets.controls import Button, choice, column, note, row, set_choices
 from topotrace.gui.widgets.progress import Progress
 
 
@@ -52,6 +56,7 @@ class Dock(QWidget):
         )
         self.recovery.layout().setStretch(0, 1)
         layout.insertWidget(0, self.recovery)
+        layout.insertWidget(0, self._missing_image_row())
         self._stale = QTimer(self)
         self._stale.setSingleShot(True)
         self._stale.timeout.connect(self.refresh)
@@ -62,6 +67,21 @@ class Dock(QWidget):
         self.session.said.connect(self._say)
         self.session.progressed.connect(self.progress.set_share)
         self.session.prepare()
+
+    def _missing_image_row(self) -> QWidget:
+        saving, self.question = self.saving, note()
+        use = "Put the outlines on the pixels that the file holds now."
+        buttons = row(
+            self.button("Locate…", "Choose the image's file.", self._locate, saving.stand_in),
+            self.button("Use anyway", use, saving.use_changed_image, saving.changed_image),
+        )
+        self.missing = column(self.question, buttons)
+        return self.missing
+
+    def _locate(self) -> None:
+        title = f"Where is {self.saving.stand_in().record.name}?"
+        if name := QFileDialog.getOpenFileName(self, title)[0]:
+            self.saving.locate(Path(name))
 
     def add(self, *widgets: QWidget) -> None:
         for widget in widgets:
@@ -78,9 +98,19 @@ class Dock(QWidget):
         button.clicked.connect(lambda: self._press(action))
         return button
 
-    def stop_button(self) -> Button:
+    def stop_button(self, *lanes: Lane) -> Button:
+        """A button that ends this dock's own jobs, and no other's."""
+
+        def stop() -> None:
+            for lane in lanes:
+                lane.stop()
+
+        def require_running() -> None:
+            if not any(lane.busy for lane in lanes):
+                raise TopoTraceError("Nothing that this dock started is running.")
+
         tip = "End the run. A refinement keeps what is on screen."
-        return self.button("Stop", tip, self.session.stop, self.session.require_running)
+        return self.button("Stop", tip, stop, require_running)
 
     def history_buttons(self) -> tuple[Button, Button]:
         review = self.session.tool(Reviewing)
@@ -98,13 +128,15 @@ class Dock(QWidget):
             button.refresh()
         self.offer.setText(self.saving.offer())
         self.recovery.setVisible(bool(self.offer.text()))
+        self.question.setText(self.saving.question())
+        self.missing.setVisible(bool(self.question.text()))
         self.progress.set_share(max(self.progress.share, 0.05) if session.busy else 0)
 
     def sizeHint(self) -> QSize:
         return QSize(350, 700)
 
     def hideEvent(self, event: Any) -> None:
-        # Closing a dock only hides it. Minimising the window is spontaneous, and stops nothing.
+        # Closing a dock only hides it. Minimising the window is spontaneous.
         if not event.spontaneous():
             self.closed()
 
@@ -113,10 +145,10 @@ class Dock(QWidget):
         if not self._placed:
             self._placed = True
             self._placing.start(0)
+            self.window().destroyed.connect(self.session.close)
 
     def closed(self) -> None:
         self.session.open_docks.discard(self)
-        self.session.stop()
 
     def _join_the_others(self) -> None:
         """As tabs, since two docks above each other do not fit a laptop's screen."""

@@ -26,6 +26,10 @@ class RegionModel(QAbstractTableModel):
         self.session, self.calibration = reviewing.session, PIXELS
         self.regions: list[Region] = []
         self._means: WeakKeyDictionary[Region, float | None] = WeakKeyDictionary()
+        self.session.pixels_changed.connect(self._forget_means)
+
+    def _forget_means(self, _: Any) -> None:
+        self._means.clear()
 
     def value(self, region: Region, column: int) -> float | None:
         match COLUMNS[column]:

@@ -61,7 +61,10 @@ class TopoCutDock(Dock):
             captioned("Result", self.preset),
             self.counts,
             Form(self.session, "cut", ["smoothness"]),
-            row(self.button("Cut", cut, cutting.cut, cutting.subject), self.stop_button()),
+            row(
+                self.button("Cut", cut, cutting.cut, cutting.subject),
+                self.stop_button(cutting.lane),
+            ),
             row(
                 self.button("Next object", fresh, cutting.next_object, self.session.here),
                 self.button("Connect", connect, cutting.connect, cutting.pair),
@@ -121,12 +124,11 @@ class TopoCutDock(Dock):
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
-        self.cutting.flow.start()
+        self.cutting.open()
 
     def closed(self) -> None:
         super().closed()
         self.cutting.close()
-        self.cutting.flow.dismiss()
 
     def _layers(self) -> list[Layer]:
         return [layer for layer in self.session.users_layers if isinstance(layer, Image | Labels)]

@@ -11,10 +11,12 @@ from topotrace.gui.tools.proposing import Proposed, Proposing
 from topotrace.gui.tools.refining import Refining
 from topotrace.gui.tools.reviewing import Reviewing
 from topotrace.gui.widgets.controls import Fold, row
+from topotrace.gui.widgets.dialogs import ask_path, ask_stem, may_replace
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
 from topotrace.gui.widgets.table import RegionTable
+from topotrace.io.exports import export_paths
 from topotrace.parameters import ChoiceSettings, ExportSettings
 from topotrace.workspace.project import SUFFIX
 
@@ -102,8 +104,11 @@ class TraceDock(Dock):
         propagating = self.session.tool(Propagating)
         carry = self.button("Carry", through, propagating.propagate, propagating.targets)
         refine = self.button("Refine", tip, self.refining.refine, self.refining.targets)
+        stop = self.stop_button(
+            self.proposing.lane, self.refining.lane, propagating.lane, self.exporting.importing
+        )
         self.add(
-            row(refine, carry, self.stop_button()),
+            row(refine, carry, stop),
             self.weights,
             self.prior,
             self.energy,
@@ -126,7 +131,7 @@ class TraceDock(Dock):
                 Form(self.session, "export", list(ExportSettings.model_fields)),
                 row(
                     button("To labels", layer, exporting.to_layer, exporting.accepted),
-                    button("Import", outlines, self._import, self.session.here),
+                    button("Import", outlines, self._import, exporting.importable),
                 ),
             ),
         )
@@ -151,9 +156,9 @@ class TraceDock(Dock):
 
     def _export(self) -> None:
         suggestion = f"{self.exporting.suggested_stem()}.geojson"
-        name, _ = QFileDialog.getSaveFileName(self, "Export", suggestion, "Outlines (*.geojson)")
-        if name:
-            self.exporting.export(Path(name.removesuffix(".geojson")))
+        stem = ask_stem(self, "Export", suggestion, "Outlines (*.geojson)", ".geojson")
+        if stem and may_replace(self, export_paths(stem, self.session.recipe)):
+            self.exporting.export(stem)
 
     def _import(self) -> None:
         kinds = "Outlines (*.geojson *.zip *.roi *.csv *.tif *.tiff *.png)"
@@ -163,8 +168,8 @@ class TraceDock(Dock):
 
     def _save(self) -> None:
         suggestion = str(self.saving.project or f"{self.exporting.suggested_stem()}{SUFFIX}")
-        if name := QFileDialog.getSaveFileName(self, "Save the project", suggestion, _PROJECTS)[0]:
-            self.saving.save(Path(name.removesuffix(SUFFIX) + SUFFIX))
+        if path := ask_path(self, "Save the project", suggestion, _PROJECTS, SUFFIX):
+            self.saving.save(path)
 
     def _open(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Open a project", "", _PROJECTS)[0]:

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget
 
 from topotrace.gui.tools.training import Training
 from topotrace.gui.widgets.controls import Fold, choice, note, row, set_choices
+from topotrace.gui.widgets.dialogs import ask_path
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import DensityPlot, ShapePlot
@@ -37,13 +38,13 @@ class TrainDock(Dock):
             row(
                 self.button("Add accepted", accepted, training.add_accepted, training.outlined),
                 self.button("Add folder", folder, self._add_folder),
-                self.button("Clear", "Empty the list of examples.", training.examples.clear),
+                self.button("Clear", "Empty the list of examples.", training.clear),
             ),
             self.examples,
             self.complete,
             row(
                 self.button("Train", "Learn appearance and shape.", training.train, training.ready),
-                self.stop_button(),
+                self.stop_button(training.lane),
             ),
             self.summary,
             self.densities,
@@ -65,7 +66,8 @@ class TrainDock(Dock):
 
     def refresh(self) -> None:
         self.examples.clear()
-        self.examples.addItems([Path(name).name for name in self.training.examples])
+        self.examples.addItems([example.name for example in self.training.examples])
+        self.complete.setChecked(self.training.complete)
         set_choices(self.truth, [layer.name for layer in self._truths()])
         super().refresh()
 
@@ -84,15 +86,15 @@ class TrainDock(Dock):
         self.training.evaluate(self._truth())
 
     def _on_complete(self, complete: bool) -> None:
-        self.training.complete = complete
+        self.training.set_complete(complete)
 
     def _add_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Images and masks"):
             self.training.add_folder(Path(folder))
 
     def _save(self) -> None:
-        if name := QFileDialog.getSaveFileName(self, "Save the model", f"model{SUFFIX}", _FILES)[0]:
-            save_model(path := Path(name.removesuffix(SUFFIX) + SUFFIX), self.training.model())
+        if path := ask_path(self, "Save the model", f"model{SUFFIX}", _FILES, SUFFIX):
+            save_model(path, self.training.model())
             self.session.said.emit(f"Saved {path.name}.")
 
     def _load(self) -> None:

@@ -1,0 +1,107 @@
+"""Where a layer's pixels came from, and reading them from there again."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import npe2
+import numpy as np
+from napari.layers import Image
+
+from topotrace.errors import FileError
+from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
+from topotrace.imaging.picture import MAX_CHANNELS
+from topotrace.io.files import reading
+from topotrace.workspace.project import Origin
+
+ORIGIN = "topotrace origin"  # in the metadata of a layer that we read, since `source` is napari's
+_NAPARI = "napari"
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """An image as a reader gives it."""
+
+    levels: list[Any]  # finest first
+    name: str | None = None
+
+    @property
+    def data(self) -> Any:
+        return self.levels if len(self.levels) > 1 else self.levels[0]
+
+
+def finest(image: Image) -> Any:
+    return image.data[0] if image.multiscale else image.data
+
+
+def claimed_origin(image: Image) -> Origin:
+    """Return what the layer says of its origin. Its pixels may have been changed since."""
+    if ORIGIN in image.metadata:
+        return image.metadata[ORIGIN]
+    path = image.source.path
+    is_local = path and "://" not in path
+    return Origin((Path(path).resolve(),) if is_local else (), image.source.reader_plugin)
+
+
+def source_of(image: Image) -> Path | None:
+    return next(iter(claimed_origin(image).files), None)
+
+
+def checked_origin(claimed: Origin, pixels: Any) -> tuple[Origin, bool]:
+    """Return the origin with a fingerprint, and whether it was seen to give these pixels again.
+
+    This is for workers. Another plugin's reader may open dialogs, so it is not tried there.
+    """
+    origin = replace(claimed, fingerprint=fingerprint(pixels))
+    if origin.files and origin.reader in (_NAPARI, None):
+        for files in dict.fromkeys([origin.files, _stack_from(origin.files[0], pixels.shape[0])]):
+            tried = replace(origin, files=files)
+            try:
+                if matching(tried, read_again(tried, pixels.shape)):
+                    return tried, True
+            except FileError:
+                continue
+    return origin, False
+
+
+def read_again(origin: Origin, shape: tuple[int, ...]) -> list[Pixels]:
+    """Return every image or channel in the files that has this shape, a colour axis aside."""
+    with reading(origin.files[0]):
+        paths = [str(path) for path in origin.files]
+        layers = npe2.read(paths, stack=len(paths) > 1, plugin_name=origin.reader or _NAPARI)
+        return [each for layer in layers for each in _of_shape(layer, tuple(shape))]
+
+
+def matching(origin: Origin, found: list[Pixels]) -> Pixels | None:
+    """Return the one with the origin's fingerprint."""
+    with reading(origin.files[0]):
+        wanted = origin.fingerprint or ""
+        return next((each for each in found if has_fingerprint(each.levels[0], wanted)), None)
+
+
+def _of_shape(layer: tuple[Any, ...], shape: tuple[int, ...]) -> Iterator[Pixels]:
+    data, options, kind = (*layer, *({}, "image")[len(layer) - 1 :])
+    if kind not in ("image", None) or data is None:
+        return
+    levels = list(data) if isinstance(data, list | tuple) else [data]
+    whole, name = tuple(levels[0].shape), options.get("name")
+    if whole == shape or (whole[:-1] == shape and whole[-1] in (3, 4)):
+        yield Pixels(levels, name if isinstance(name, str) else None)
+    for axis, size in enumerate(whole):
+        if whole[:axis] + whole[axis + 1 :] == shape and size <= MAX_CHANNELS:
+            for channel in range(size):
+                where = (*[np.s_[:]] * axis, channel)
+                yield Pixels([level[where] for level in levels])
+
+
+def _stack_from(first: Path, count: int) -> tuple[Path, ...]:
+    """Guess the files of a stack. napari remembers only the first."""
+
+    def natural(path: Path) -> list[Any]:
+        return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
+
+    files = sorted(first.parent.glob(f"*{first.suffix}"), key=natural)
+    following = files[files.index(first) :][:count] if first in files else []
+    return tuple(following) if len(following) == count else (first,)
