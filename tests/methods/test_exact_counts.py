@@ -1,9 +1,11 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scenes import iou, smooth_noise
 from scipy import ndimage as ndi
 
-from topotrace import ImpossibleTopology, repair, topocut
+from topotrace import ImpossibleTopology, TopologyNotFound, repair, topocut
 from topotrace.topology.betti import betti, label_holes
 from topotrace.topology.tunnels import count_tunnels
 
@@ -69,7 +71,21 @@ def test_a_small_label_among_others_gets_the_room_that_its_counts_need():
         assert_exact(repaired == label, 2, 2)
 
 
+def test_a_request_that_some_mask_meets_is_never_called_impossible():
+    rng = np.random.default_rng(0)
+    asked = {"components": 2, "holes": 2, "exact": True}
+    for _ in range(100):
+        witness = topocut(random_unary(rng, (20, 20)), 0.5, **asked)
+        seeds = (rng.random(witness.shape) < 0.3) * (1 + witness)
+        marks = (label_holes(witness)[0] > 0) & (rng.random(witness.shape) < 0.1)
+        with suppress(TopologyNotFound):
+            mask = topocut(random_unary(rng, (20, 20)), 0.5, seeds=seeds, hole_seeds=marks, **asked)
+            assert label_holes(mask)[0][marks].all()
+
+
 def test_holes_that_cannot_be_are_called_impossible():
+    with pytest.raises(ImpossibleTopology, match="edge"):
+        topocut(np.zeros((9, 9)), 1, hole_seeds=np.eye(9, dtype=bool))
     with pytest.raises(ImpossibleTopology, match="no room"):
         topocut(np.zeros((2, 50)), 1, holes=1, exact=True)
     with pytest.raises(ImpossibleTopology, match="no holes"):

@@ -59,6 +59,14 @@ def with_exact_seeds(
     """The problem with seeds added. Holes with `marks` get their loops even if not `exact`."""
     lattice, bounds = problem.energy.lattice, problem.bounds
     pieces, holes = (bounds.components or 0, bounds.holes or 0) if exact else (0, 0)
+    if (
+        marks.any()
+        and (lattice.label(problem.outside | lattice.margin, full=True)[0][marks] == 1).any()
+    ):
+        raise ImpossibleTopology(
+            "Impossible, because the hole is marked as background all the way to the image's "
+            "edge, so nothing can close round it."
+        )
     cores = []
     if holes or marks.any():
         flat = (plain, problem.energy.unary, problem.inside, problem.outside, marks)
@@ -103,11 +111,6 @@ def _loop_round(problem: Problem, plain: np.ndarray, core: np.ndarray) -> np.nda
     ] = np.inf
     path = cheapest_loop(lattice, cost, int(np.flatnonzero(core)[0]))
     if path is None:
-        if (lattice.label(problem.outside | lattice.margin, full=True)[0][core] == 1).any():
-            raise ImpossibleTopology(
-                "Impossible, because the hole is marked as background all the way to the "
-                "image's edge, so nothing can close round it."
-            )
         raise TopologyNotFound(
             "No ring was found round the hole: seeds or the frame are too close."
         )
