@@ -53,7 +53,9 @@ def read_header(path: Path) -> dict[str, Any]:
 
 def record_of(header: dict[str, Any]) -> Record:
     fields = {name: value for name, value in header.items() if name not in ("kind", "format")}
-    return Record(**fields | {"identity": header["identity"] and Identity(**header["identity"])})
+    if fields["identity"]:
+        fields["identity"] = Identity(**fields["identity"])
+    return Record(**fields)
 
 
 def read_rows(path: Path) -> Iterator[Row]:

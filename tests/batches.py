@@ -1,0 +1,49 @@
+"""Small batches that run in the test's own process."""
+
+import csv
+from collections import Counter
+
+import imageio.v3 as iio
+import numpy as np
+
+import topotrace as tt
+from topotrace.batch.job import Job
+from topotrace.batch.results import Results
+from topotrace.batch.run import inputs, run_batch
+
+
+class InProcess:
+    def map(self, function, tasks):
+        for task in tasks:
+            try:
+                outcome = function(task)
+            except Exception as error:
+                outcome = error
+            yield task, outcome
+
+
+def save_discs(path, count):
+    rows, columns = np.mgrid[:64, :168]
+    inside = sum(np.hypot(rows - 30, columns - 22 - 40 * n) < 13 for n in range(count))
+    noise = np.random.default_rng(count).integers(0, 8, rows.shape)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    iio.imwrite(path, (180 * inside + 30 + noise).astype(np.uint8))
+    return path
+
+
+def start(source, out, **options):
+    job = Job(Results(out), tt.Recipe().with_options(**options))
+    return run_batch(inputs([source]), job, InProcess())
+
+
+def run(source, out, **options):
+    return list(start(source, out, **options))
+
+
+def counts(out):
+    with (out / "measurements.csv").open(encoding="utf-8-sig") as file:
+        return Counter(row["image"] for row in csv.DictReader(file))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}

@@ -1,0 +1,74 @@
+import csv
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from driver import RIGHT
+from qtpy.QtTest import QTest
+
+import topotrace as tt
+
+FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.results.zip"
+FIRST_DISC = (30, 22)
+
+
+def show_result(start, choose_file, tmp_path):
+    """Show `a` of folder A, which has three objects. Folder B is a copy, and `b` has two."""
+    for name in "AB":
+        shutil.unpack_archive(FIXTURE, tmp_path / name)
+    app = start(dock="Batch")
+    choose_file(tmp_path / "A/in")
+    app.press("Images…")
+    choose_file(tmp_path / "A/out")
+    app.press("Results…")
+    app.press("▶")
+    return app
+
+
+def counts(out):
+    with (out / "measurements.csv").open(encoding="utf-8-sig") as file:
+        rows = Counter(row["image"] for row in csv.DictReader(file))
+    assert rows == {stem: len(tt.read_regions(out / f"{stem}.geojson")) for stem in "ab"}
+    return [rows[stem] for stem in "ab"]
+
+
+def keep_one(app):
+    app.document.commit(type(app.document.work)(app.accepted[:1]))
+
+
+def test_a_correction_goes_where_its_result_came_from(start, choose_file, tmp_path):
+    app = show_result(start, choose_file, tmp_path)
+    (tmp_path / "A/in/b.png").unlink()
+    app.press("▶")
+    assert "b.png" in app.status
+    choose_file(tmp_path / "B/out")
+    app.press("Results…")
+    QTest.keyClicks(app.dock.axes, "CYX")
+    app.click(FIRST_DISC, RIGHT)
+    assert counts(tmp_path / "A/out") == [2, 2] and counts(tmp_path / "B/out") == [3, 2]
+    app.dock.batching.axes = "ZYX"
+    app.dock.refresh()
+    assert app.dock.axes.text() == "ZYX"
+
+
+def test_a_correction_and_steps_during_a_run_stop_nothing_and_stay(start, choose_file, tmp_path):
+    app = show_result(start, choose_file, tmp_path)
+    app.set("choose", count=2)
+    app.press("Run", wait=False)
+    keep_one(app)
+    for _ in range(2):
+        app.press("▶", wait=False)
+    app.wait()
+    assert "The batch is done" in app.status
+    assert len(app.accepted) == 1 and counts(tmp_path / "A/out") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "leave", [lambda app: app.viewer.layers.clear(), lambda app: app.frame.close()]
+)
+def test_a_waiting_correction_is_written_on_leaving(start, choose_file, tmp_path, leave):
+    app = show_result(start, choose_file, tmp_path)
+    keep_one(app)
+    leave(app)
+    assert counts(tmp_path / "A/out") == [1, 2]
