@@ -47,7 +47,7 @@ def test_a_correction_goes_where_its_result_came_from(start, choose_file, tmp_pa
     QTest.keyClicks(app.dock.axes, "CYX")
     app.click(FIRST_DISC, RIGHT)
     assert counts(tmp_path / "A/out") == [2, 2] and counts(tmp_path / "B/out") == [3, 2]
-    app.dock.batching.axes = "ZYX"
+    app.dock.batching.fields.axes = "ZYX"
     app.dock.refresh()
     assert app.dock.axes.text() == "ZYX"
 

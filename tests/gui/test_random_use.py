@@ -96,7 +96,7 @@ class Watch:
         if gesture in EDITS:
             self.edited.add(view)
         if gesture == "Run":
-            self.ran.add(self.app.dock.batching.out)
+            self.ran.add(self.app.dock.batching.fields.out)
 
     def check(self):
         for view, now in self._regions().items():

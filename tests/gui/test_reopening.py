@@ -131,4 +131,4 @@ def test_restore_brings_back_the_examples_and_the_batch_folders(start, choose_fi
     second.press("Restore")
     assert [example.name for example in second.dock.training.examples] == ["a.png", "cells"]
     assert second.dock.complete.isChecked()
-    assert second.open("Batch").batching.images == tmp_path
+    assert second.open("Batch").batching.fields.images == tmp_path

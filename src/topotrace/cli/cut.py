@@ -50,12 +50,17 @@ def cut(
     from topotrace.io.images import open_image, read_array, read_labels
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.pipeline.cutting import cutting
+    from topotrace.pipeline.options import CutSource, check_cut_options
     from topotrace.pipeline.repairing import as_probability, repairing
     from topotrace.pipeline.volumes import cutting_volume
     from topotrace.rounds import finish
 
     if not (seeds or box or probability or labels) or (probability and labels):
         raise TopoTraceError("Give --seeds or --box, or one of --probability and --labels.")
+    if any_pieces and "components" in options:
+        raise TopoTraceError("Give --any-pieces or --components, not both.")
+    if axes and (probability or labels):
+        raise TopoTraceError("--axes has no effect on a repair, which takes the array as stored.")
     settings, trained = loaded(
         recipe, model, options | ({"components": None} if any_pieces else {})
     )
@@ -69,6 +74,9 @@ def cut(
         opened = open_image(image, axes)
         shape, calibration = opened.shape, opened.calibration
         pixels = opened.plane() if len(shape) == 2 else np.asarray(opened.data)
+    source: CutSource = "probabilities" if probability else "labels" if labels else "seeds"
+    given = options | {"model": trained, "spacing": spacing}
+    check_cut_options(given, settings.topology, source, len(shape))
     marks = checked_seeds(read_labels(seeds) if seeds else None, shape)
     if box:
         outside = np.ones(shape, bool)

@@ -26,7 +26,7 @@ def segment(
         int, typer.Option(min=128, help="The side of the tiles of a large image.")
     ] = 2048,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="By default, one for each core.")
+        int | None, typer.Option(min=1, help="By default, one for each core, as memory allows.")
     ] = None,
     scheduler: Annotated[str | None, typer.Option(help="A dask cluster's address.")] = None,
     **options: Any,

@@ -27,10 +27,12 @@ def train(
     """Learn appearance and shape from images with masks."""
     from topotrace.io.models import load_model, save_model
     from topotrace.io.pairs import paired, read_example
+    from topotrace.pipeline.options import check_train_options
     from topotrace.pipeline.training import training
     from topotrace.rounds import finish
 
     settings = TrainSettings.of(**options)
+    check_train_options(options, partial)
     if out.exists():  # naming a model asks to train it anew; naming any other file is a slip
         try:
             load_model(out)

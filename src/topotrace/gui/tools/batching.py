@@ -43,9 +43,7 @@ class Batching:
     def __init__(self, session: Session) -> None:
         self.session, self.lane = session, session.lane()
         self._correcting = session.lane(stoppable=False)
-        self.images: Path | None = None
-        self.out: Path | None = None
-        self.axes: str | None = None
+        self.fields = session.tool(Saving).batch
         self._place: tuple[Path, str] | None = None  # the folder and stem last stepped to
         self._shown: _Shown | None = None
         self._process: subprocess.Popen[str] | None = None
@@ -58,18 +56,18 @@ class Batching:
     def ready(self) -> tuple[Path, Path]:
         if self.lane.busy:
             raise TopoTraceError("A batch is running.")
-        if not (self.images and self.out):
+        if not (self.fields.images and self.fields.out):
             raise TopoTraceError("Choose a folder of images.")
-        return self.images, self.out
+        return self.fields.images, self.fields.out
 
     def results(self) -> tuple[Results, list[str]]:
-        if self.out and (stems := (results := Results(self.out)).stems()):
+        if self.fields.out and (stems := (results := Results(self.fields.out)).stems()):
             return results, stems
         raise TopoTraceError("There are no results in the results folder yet.")
 
     def run(self) -> None:
         (images, out), recipe, model = self.ready(), self.session.recipe, self.session.model
-        axes = ["--axes", self.axes] if self.axes else []
+        axes = ["--axes", self.fields.axes] if self.fields.axes else []
 
         def work() -> Generator[list[str], None, list[str]]:
             with TemporaryDirectory() as scratch:

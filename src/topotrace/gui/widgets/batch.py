@@ -56,13 +56,16 @@ class BatchDock(Dock):
 
     def refresh(self) -> None:
         batch, model = self.batching, self.session.model
-        places = (f"…{str(path)[-38:]}" if path else "none" for path in (batch.images, batch.out))
+        places = (
+            f"…{str(path)[-38:]}" if path else "none"
+            for path in (batch.fields.images, batch.fields.out)
+        )
         self.folders.setText(
             "Images: {}\nResults: {}\n".format(*places) + f"Model: {model or 'none'}"
         )
-        if (self.axes.text().strip() or None) != batch.axes:
+        if (self.axes.text().strip() or None) != batch.fields.axes:
             with QSignalBlocker(self.axes):
-                self.axes.setText(batch.axes or "")
+                self.axes.setText(batch.fields.axes or "")
         super().refresh()
 
     def closed(self) -> None:
@@ -71,16 +74,19 @@ class BatchDock(Dock):
 
     def _choose_images(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of images"):
-            self.batching.images, self.batching.out = Path(folder), Path(folder, "topotrace")
+            self.batching.fields.images, self.batching.fields.out = (
+                Path(folder),
+                Path(folder, "topotrace"),
+            )
             self.session.settings_changed.emit("batch")
 
     def _choose_out(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of results"):
-            self.batching.out = Path(folder)
+            self.batching.fields.out = Path(folder)
             self.session.settings_changed.emit("batch")
 
     def _on_axes(self, text: str) -> None:
-        self.batching.axes = text.strip() or None
+        self.batching.fields.axes = text.strip() or None
         self.session.settings_changed.emit("batch")
 
     def _show_log(self, lines: list[str]) -> None:
