@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 import accuracy
 import numpy as np
-from common import training
 from peers import Product, grey
 from scipy import ndimage as ndi
 from scipy.cluster.vq import kmeans2

@@ -96,4 +96,4 @@ class Driver:
             self.wait()
 
     def set(self, step, **values):
-        self.session.set_settings(step, getattr(self.session.recipe, step).but(**values))
+        self.session.set_settings(step, getattr(self.session.recipe, step).replace(**values))

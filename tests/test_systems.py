@@ -18,7 +18,7 @@ import topotrace as tt
 from topotrace import machine
 from topotrace.cli import app
 from topotrace.compiled import was_compiled
-from topotrace.threads import side_by_side
+from topotrace.threads import run_in_parallel
 from topotrace.workspace import recovery
 
 MB = 10**6
@@ -92,7 +92,9 @@ def test_threads_keep_to_the_cores_that_the_process_is_bound_to():
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(before)})
     try:
-        assert len(set(side_by_side(4 * [lambda: time.sleep(0.02) or threading.get_ident()]))) == 1
+        assert (
+            len(set(run_in_parallel(4 * [lambda: time.sleep(0.02) or threading.get_ident()]))) == 1
+        )
     finally:
         os.sched_setaffinity(0, before)
 

@@ -1,3 +1,4 @@
+from .curves.calibration import Calibration as Calibration
 from .curves.raster import to_labels as to_labels
 from .curves.region import Region as Region
 from .curves.trace import from_labels as from_labels
@@ -15,7 +16,6 @@ from .learning.model import Model as Model
 from .methods.top.proposals import propose as propose
 from .methods.topocut.solver import topocut as topocut
 from .metrics.evaluation import evaluate as evaluate
-from .metrics.measurements import Calibration as Calibration
 from .metrics.measurements import measure as measure
 from .parameters import Recipe as Recipe
 from .pipeline.cutting import cut as cut

@@ -40,7 +40,7 @@ class Settings(BaseModel):
             )
             raise TopoTraceError("; ".join(faults)) from None
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.of(**{**self.model_dump(), **changes})
 
 
@@ -317,7 +317,7 @@ class Recipe(Settings):
                     f"{name} is a setting of the {owners[0]} step, which this call does not run."
                 )
         changed = {
-            step: getattr(self, step).but(
+            step: getattr(self, step).replace(
                 **{name: options[name] for name in names[step] & options.keys()}
             )
             for step in steps

@@ -14,7 +14,7 @@ _MOST_THREADS = 4  # each holds its own working arrays
 _allowed = ContextVar("threads", default=_MOST_THREADS)
 
 
-def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+def run_in_parallel(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     """The tasks' results, in order. Put the longest first."""
     with ThreadPoolExecutor(min(machine.cores(), _allowed.get()), "topotrace") as threads:
         return list(threads.map(lambda task: task(), tasks))
@@ -22,7 +22,7 @@ def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
 
 @contextmanager
 def at_most(threads: int) -> Iterator[None]:
-    """Limit `side_by_side` in this thread, when other work has the other cores."""
+    """Limit `run_in_parallel` in this thread, when other work has the other cores."""
     token = _allowed.set(min(threads, _MOST_THREADS))
     try:
         yield

@@ -20,7 +20,7 @@ THREADS_IN_LIBRARIES = (
     "(__import__('scipy.linalg'), __import__('threadpoolctl'))[1].threadpool_info()]"
 )
 THREADS_SIDE_BY_SIDE = (
-    "len(set(__import__('topotrace.threads').threads.side_by_side(4 * [lambda: "
+    "len(set(__import__('topotrace.threads').threads.run_in_parallel(4 * [lambda: "
     "__import__('time').sleep(0.05) or __import__('threading').get_ident()])))"
 )
 SCHEDULER_WITHOUT_TOPOTRACE = """

@@ -4,9 +4,9 @@ import shapely
 from scenes import circle, plate, smooth_noise, square
 
 from topotrace import Region, TopoTraceError, from_labels, measure, to_labels
+from topotrace.curves.calibration import Calibration
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.paths import from_path, to_path
-from topotrace.metrics.measurements import Calibration
 from topotrace.topology.betti import betti
 from topotrace.topology.simple_points import AROUND_COLUMNS, AROUND_ROWS, SIMPLE
 

@@ -82,7 +82,7 @@ def test_work_comes_back_with_an_image_that_was_removed(start):
 def test_napari_opens_and_saves_outlines_and_the_dock_imports_them(
     start, choose_file, tmp_path, suffix
 ):
-    tt.write_regions(path := tmp_path / f"in{suffix}", [plate().but(label=5, name="plate")])
+    tt.write_regions(path := tmp_path / f"in{suffix}", [plate().replace(label=5, name="plate")])
     app = start(IMAGE)
     (layer,) = app.viewer.open(path, plugin="topotrace")
     choose_file(path)

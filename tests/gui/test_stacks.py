@@ -27,7 +27,7 @@ def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start):
     labels = np.moveaxis(tt.to_labels(app.accepted, (120, 130, 7)), 2, 0)
     assert labels.max() == 1 and iou(labels > 0, truth) > 0.95
     (fourth,) = (region for region in app.accepted if region.plane == (4,))
-    app.document.commit(app.document.work.reshape({fourth: [fourth.but(holes=())]}))
+    app.document.commit(app.document.work.reshape({fourth: [fourth.replace(holes=())]}))
     app.viewer.dims.set_point(2, 1)
     app.press("Carry")
     assert [len(r.holes) for r in sorted(app.accepted, key=lambda r: r.plane)] == [

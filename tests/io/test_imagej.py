@@ -32,12 +32,12 @@ def filled_by_imagej(path, *arguments):
 
 def test_imagej_finds_the_same_pixels_in_our_rois(tmp_path):
     objects = [
-        [plate().but(label=70_000)],
+        [plate().replace(label=70_000)],
         [Region(circle((30.3, 40.7), 17.2), label=2, name="cell")],
         [Region(circle((50.2, 50.4), 30.3), [circle((48.1, 55), 11.6)], label=3)],
         [Region(square(1, 1, 3), label=4), Region(circle((70, 20), 6.4), label=4)],
     ]
-    regions = [piece.but(plane=(4,)) for pieces in objects for piece in pieces]
+    regions = [piece.replace(plane=(4,)) for pieces in objects for piece in pieces]
     write_regions(path := tmp_path / "RoiSet.zip", regions)
     names, positions, masks = zip(*filled_by_imagej(path), strict=True)
     assert (names, positions) == (("70000", "2 cell", "3", "4"), (5,) * 4)

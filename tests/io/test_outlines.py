@@ -37,7 +37,7 @@ def test_a_damaged_file_is_named(tmp_path):
 @pytest.mark.parametrize("suffix", [".geojson", ".zip", ".csv", ".tif"])
 def test_ids_planes_and_holes_survive_and_a_second_write_replaces_the_first(tmp_path, suffix):
     regions = [
-        plate().but(label=70_000, plane=(2,), name="=é <&>", category="Tumor"),
+        plate().replace(label=70_000, plane=(2,), name="=é <&>", category="Tumor"),
         *(Region(square(top, 0, 3), label=300, plane=(0,)) for top in (0, 9)),
     ]
     path, shape = tmp_path / f"out{suffix}", (3, 50, 50)
@@ -86,7 +86,7 @@ def test_a_csv_saved_again_by_a_spreadsheet(tmp_path):
 
 
 def test_coco_uses_run_lengths_for_holes_and_svg_keeps_names_as_text(tmp_path):
-    regions = [plate().but(name="<script>\x00"), Region(square(0, 47, 3))]
+    regions = [plate().replace(name="<script>\x00"), Region(square(0, 47, 3))]
     for name in ("out.json", "out.svg"):
         write_regions(tmp_path / name, regions, shape=(46, 50))
     holed, plain = json.loads((tmp_path / "out.json").read_text())["annotations"]

@@ -38,7 +38,7 @@ def assert_sound(regions, holes, shape):
     polygons = [region.polygon for region in regions]
     assert shapely.is_valid(polygons).all()
     assert shapely.union_all(polygons).area == pytest.approx(shapely.area(polygons).sum(), abs=1e-6)
-    labels = to_labels([region.but(label=None) for region in regions], shape)
+    labels = to_labels([region.replace(label=None) for region in regions], shape)
     assert [betti(labels == i + 1) for i in range(len(regions))] == [(1, n) for n in holes]
     assert [len(region.holes) for region in regions] == holes
 
@@ -47,7 +47,7 @@ def assert_sound(regions, holes, shape):
 def test_every_state_keeps_every_promise_at_any_weights(seed):
     rng, shape = np.random.default_rng(seed), (60, 70)
     labels = np.digitize(smooth_noise(rng, shape, rng.choice([1, 3])), [-0.5, 0.4])
-    regions = [region.but(label=None) for region in from_labels(labels, smooth=bool(seed % 2))]
+    regions = [region.replace(label=None) for region in from_labels(labels, smooth=bool(seed % 2))]
     weights = {
         name: rng.choice([0, 0.3, 50], len(regions)) for name in ("lambda_image", "lambda_smooth")
     }
@@ -100,7 +100,7 @@ def test_why_each_region_stopped_is_reported():
 def test_weights_changed_mid_run_take_effect():
     evolution = evolve(discs(), starts()[:1])
     for state in evolution:  # noqa: B007
-        evolution.settings = evolution.settings.but(lambda_image=0)
+        evolution.settings = evolution.settings.replace(lambda_image=0)
     assert state.regions[0].area < 0.5 * np.pi * RADII[0] ** 2
 
 

@@ -5,7 +5,7 @@ from scipy import ndimage as ndi
 from skimage import measure
 
 from topotrace import TopoTraceError, propose, samples, to_labels
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.choice import choose
 from topotrace.methods.top.density import find_modes
@@ -111,7 +111,7 @@ def test_the_best_candidates_are_the_objects():
 
 
 def test_a_higher_threshold_only_removes_candidates():
-    proposal = Proposal(Picture(discs(0.1)), ProposeSettings())
+    proposal = Proposal(NormalisedImage(discs(0.1)), ProposeSettings())
     levels = [set(proposal.at(threshold)) for threshold in (0, 0.5, 50)]
     assert levels[0] > levels[1] > levels[2]
 
@@ -180,7 +180,7 @@ def test_decisions_teach_what_is_wanted():
     image = discs(0.01)
     for row in (20, 80, 140):
         image += disc(image.shape, (row, 85), 5)
-    candidates = Proposal(Picture(image), ProposeSettings()).at(None)
+    candidates = Proposal(NormalisedImage(image), ProposeSettings()).at(None)
     small = [region for region in choose(candidates, ChoiceSettings()) if region.area < 150]
     factors = liking(candidates, [], small[:1])
     assert len(small) == 3

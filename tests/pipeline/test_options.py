@@ -8,7 +8,7 @@ from scenes import circle, disc, disc_labels, discs, iou
 
 import topotrace as tt
 from topotrace.cli.options import loaded
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.proposals import Proposal
 from topotrace.methods.top.teaching import taught
 from topotrace.parameters import ProposeSettings
@@ -135,7 +135,7 @@ def test_denoising_does_not_mix_one_slices_bottom_with_the_next_ones_top():
 
 def test_a_score_does_not_depend_on_what_was_looked_at_or_decided():
     def scores(first_look):
-        proposal = Proposal(Picture(IMAGE), ProposeSettings())
+        proposal = Proposal(NormalisedImage(IMAGE), ProposeSettings())
         first_look(proposal)
         return [region.score for region in proposal.at(None)]
 

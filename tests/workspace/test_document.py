@@ -34,6 +34,6 @@ def test_a_new_proposal_neither_revives_nor_loses_anything(document):
 
 def test_accepting_clips_on_the_same_plane_only(document):
     shifted = Region(square(0, 4, 10))
-    work = document.work.accept([[A], [shifted], [shifted.but(plane=(1,))]])
+    work = document.work.accept([[A], [shifted], [shifted.replace(plane=(1,))]])
     assert [round(region.area) for region in work.accepted] == [100, 40, 100]
     assert [region.label for region in work.covered_by([Region(square(0, 0, 9))])] == [1]

@@ -74,7 +74,8 @@ class Job:
             pixels = image.plane(index)
             found = segment(pixels, model=self.model, recipe=self.recipe)
             found = [
-                r.but(plane=index, label=label) for label, r in enumerate(found, len(regions) + 1)
+                r.replace(plane=index, label=label)
+                for label, r in enumerate(found, len(regions) + 1)
             ]
             rows += measure(found, pixels, image.calibration)
             regions += found

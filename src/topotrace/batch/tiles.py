@@ -83,8 +83,8 @@ def _segment(tile: Tile) -> list[_Object]:
     on_seam = ((boxes[:, 0] < first + reach) | (boxes[:, 1] > last - reach)).any(axis=1)
     objects = []
     for index in np.flatnonzero(own):
-        region = regions[index].shifted(low).but(plane=tile.plane)
-        (row,) = measure([regions[index].but(plane=tile.plane)], pixels, image.calibration)
+        region = regions[index].shifted(low).replace(plane=tile.plane)
+        (row,) = measure([regions[index].replace(plane=tile.plane)], pixels, image.calibration)
         for name, offset in zip(
             ("centre_row", "centre_column"), low * image.calibration.spacing, strict=True
         ):

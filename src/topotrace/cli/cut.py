@@ -45,15 +45,15 @@ def cut(
     from topotrace.batch.ownership import Ledger, drafting, locked
     from topotrace.batch.records import reference
     from topotrace.curves.trace import as_labels
-    from topotrace.imaging.picture import Picture
+    from topotrace.generators import run_to_end
+    from topotrace.imaging.normalised import NormalisedImage
     from topotrace.io.exports import Outlined, export, export_paths
     from topotrace.io.images import open_image, read_array, read_labels
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
-    from topotrace.pipeline.cutting import cutting
+    from topotrace.pipeline.cutting import iter_cut
     from topotrace.pipeline.options import CutSource, check_cut_options
-    from topotrace.pipeline.repairing import as_probability, repairing
-    from topotrace.pipeline.volumes import cutting_volume
-    from topotrace.rounds import finish
+    from topotrace.pipeline.repairing import as_probability, iter_repair
+    from topotrace.pipeline.volumes import iter_cut_volume
 
     if not (seeds or box or probability or labels) or (probability and labels):
         raise TopoTraceError("Give --seeds or --box, or one of --probability and --labels.")
@@ -84,11 +84,11 @@ def cut(
         marks = np.where(outside & (marks == 0), BACKGROUND, marks)
     if probability or labels:
         prediction = as_probability(pixels) if probability else as_labels(pixels)
-        result = finish(repairing(prediction, settings, marks, spacing=spacing))
+        result = run_to_end(iter_repair(prediction, settings, marks, spacing=spacing))
     elif len(shape) == 3:
-        result = finish(cutting_volume(pixels, settings, marks, spacing))
+        result = run_to_end(iter_cut_volume(pixels, settings, marks, spacing))
     else:
-        result = finish(cutting(Picture(pixels), settings, marks, model=trained))
+        result = run_to_end(iter_cut(NormalisedImage(pixels), settings, marks, model=trained))
     regions = topotrace.from_labels(result.labels, smooth=True)
     outlined = Outlined(
         image.name,

@@ -25,11 +25,11 @@ def train(
     **options: Any,
 ) -> None:
     """Learn appearance and shape from images with masks."""
+    from topotrace.generators import run_to_end
     from topotrace.io.models import load_model, save_model
     from topotrace.io.pairs import paired, read_example
     from topotrace.pipeline.options import check_train_options
-    from topotrace.pipeline.training import training
-    from topotrace.rounds import finish
+    from topotrace.pipeline.training import iter_train
 
     settings = TrainSettings.of(**options)
     check_train_options(options, partial)
@@ -42,7 +42,7 @@ def train(
                 "away or give another --out."
             ) from None
     examples = [read_example(image, mask, partial) for image, mask in paired(images, masks)]
-    save_model(out, model := finish(training(examples, settings)))
+    save_model(out, model := run_to_end(iter_train(examples, settings)))
     typer.echo(f"{out}: a model of {model}")
 
 

@@ -43,7 +43,9 @@ def from_vertices(vertices: np.ndarray, kind: str) -> list[Region]:
     first, second = sorted(np.argsort(np.ptp(vertices, axis=0), kind="stable")[-2:].tolist())
     plane = np.round(np.delete(vertices[0], [first, second]))
     axes = None if first == len(plane) else (first, second)
-    return [r.but(plane=plane, axes=axes) for r in from_path(vertices[:, [first, second]], kind)]
+    return [
+        r.replace(plane=plane, axes=axes) for r in from_path(vertices[:, [first, second]], kind)
+    ]
 
 
 def ellipse(centre: np.ndarray, axis: np.ndarray, other_axis: np.ndarray) -> np.ndarray:

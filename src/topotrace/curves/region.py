@@ -1,14 +1,16 @@
 """The one currency of all methods."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import shapely
 
+from topotrace.curves.plane import Plane
 from topotrace.curves.rings import side_lengths
 from topotrace.errors import TopoTraceError
 
@@ -32,6 +34,11 @@ class Region:
         In a stack, the two axes that it lies in, unless they are the last two.
     name, category : str, optional
         As given in ImageJ or QuPath, where the category is the class.
+    group : str, optional
+        The group of objects that it is in, such as "nuclei". Regions of different groups may
+        overlap. None is the main group.
+    parent : int, optional
+        The id of the object that it belongs to, as a nucleus does to its cell.
     carried : bool
         It came from another slice and nobody has corrected it, so it may be carried anew.
     """
@@ -46,6 +53,8 @@ class Region:
     name: str | None = None
     category: str | None = None
     carried: bool = False
+    group: str | None = None
+    parent: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outline", _as_ring(self.outline, "outline"))
@@ -88,19 +97,36 @@ class Region:
         """The length of the outline and of the holes' edges."""
         return float(sum(side_lengths(ring).sum() for ring in self.rings))
 
-    def but(self, **changes: Any) -> "Region":
-        return replace(self, **changes)
+    @cached_property
+    def lies_in(self) -> Plane:
+        """The plane that `plane` and `axes` describe together."""
+        return Plane(self.axes, self.plane) if self.axes else Plane.at(self.plane)
 
-    def labelled(self, label: int) -> "Region":
-        """Like `but(label=...)`, sharing the geometry and all that was computed from it."""
-        if label == self.label:
+    def replace(self, **changes: Any) -> "Region":
+        """Return a copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    def with_attributes(self, **changes: Any) -> "Region":
+        """Like `replace` for fields other than the geometry and plane, but fast and unchecked."""
+        if all(getattr(self, name) == value for name, value in changes.items()):
             return self
         twin = copy(self)
-        object.__setattr__(twin, "label", label)
+        vars(twin).update(changes)
         return twin
 
+    def labelled(self, label: int) -> "Region":
+        return self.with_attributes(label=label)
+
+    def placed(self, plane: Plane) -> "Region":
+        """Return the same outline on another plane."""
+        if plane == self.lies_in:
+            return self
+        return self.replace(
+            plane=plane.position, axes=None if plane.spans_last_axes else plane.axes
+        )
+
     def mapped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Region":
-        return self.but(outline=move(self.outline), holes=[move(hole) for hole in self.holes])
+        return self.replace(outline=move(self.outline), holes=[move(hole) for hole in self.holes])
 
     def shifted(self, offset: Any) -> "Region":
         return self.mapped(lambda ring: ring + offset) if np.any(offset) else self
@@ -108,7 +134,7 @@ class Region:
     def shaped(self, polygon: shapely.Polygon) -> "Region":
         """The same object with another geometry."""
         outline, *holes = map(shapely.get_coordinates, shapely.get_rings(polygon))
-        return self.but(outline=outline, holes=holes)
+        return self.replace(outline=outline, holes=holes)
 
 
 def _as_ring(points: Any, name: str) -> np.ndarray:
@@ -121,6 +147,10 @@ def _as_ring(points: Any, name: str) -> np.ndarray:
         raise TopoTraceError(f"A region's {name} needs three or more points, all finite.")
     ring.flags.writeable = False
     return ring
+
+
+def on_plane(regions: Iterable[Region], plane: Plane) -> list[Region]:
+    return [region for region in regions if region.lies_in == plane]
 
 
 def numbered(regions: Iterable[Region]) -> list[Region]:

@@ -20,7 +20,7 @@ def from_labels(labels: np.ndarray, *, smooth: bool = False) -> list[Region]:
     labels = as_labels(labels)
     if labels.ndim > 2:
         return [
-            region.but(plane=plane)
+            region.replace(plane=plane)
             for plane in np.ndindex(labels.shape[:-2])
             for region in from_labels(labels[plane], smooth=smooth)
         ]

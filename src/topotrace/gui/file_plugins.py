@@ -71,7 +71,9 @@ def write_shapes(path: str, data: list[np.ndarray], meta: dict[str, Any]) -> lis
         for vertices, kind, row, label in zip(data, meta["shape_type"], rows, ids, strict=True):
             name, category = (row.get(key) or None for key in ("name", "class"))
             pieces = [] if kind == "path" else from_vertices(vertices, kind)
-            regions += [piece.but(label=label, name=name, category=category) for piece in pieces]
+            regions += [
+                piece.replace(label=label, name=name, category=category) for piece in pieces
+            ]
     write_regions(path, regions)
     return [path]
 

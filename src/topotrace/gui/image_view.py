@@ -15,7 +15,7 @@ from topotrace.gui.overlay import ORANGE, SKY_BLUE, Overlay
 from topotrace.gui.patches import Patch, PlaneReader
 from topotrace.gui.planes import Plane, is_stand_in, plane_in_view, visible_box
 from topotrace.gui.region_layer import Edits, RegionLayer
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.metrics.measurements import mean_values
 from topotrace.workspace.document import Document
 from topotrace.workspace.work import on_plane
@@ -42,7 +42,7 @@ class ImageView:
             )
         }
         self.marks = MarkLayers(self.overlay("strokes"), self.overlay("box"))
-        self._picture: tuple[Patch, Picture] | None = None
+        self._picture: tuple[Patch, NormalisedImage] | None = None
         self._reading = threading.Lock()
         self.document.changed.connect(self._show)
         self.document.selection_changed.connect(self._highlight)
@@ -82,11 +82,13 @@ class ImageView:
             self.image, plane, np.array([boxes.min((0, 1)) - room, boxes.max((0, 1)) + room])
         )
 
-    def picture(self, patch: Patch) -> Picture:
+    def picture(self, patch: Patch) -> NormalisedImage:
         """Read a patch, or reuse the last one read. For workers."""
         with self._reading:
             last = self._picture
-            picture = last[1] if last and last[0] == patch else Picture(patch.read(self.image))
+            picture = (
+                last[1] if last and last[0] == patch else NormalisedImage(patch.read(self.image))
+            )
             self._picture = (patch, picture)
             return picture
 

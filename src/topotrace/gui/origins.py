@@ -12,7 +12,7 @@ from napari.layers import Image
 
 from topotrace.errors import FileError
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
-from topotrace.imaging.picture import MAX_CHANNELS
+from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.io.files import reading
 from topotrace.workspace.project import Origin
 

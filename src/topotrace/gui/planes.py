@@ -7,11 +7,11 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
+from topotrace.curves.calibration import Calibration
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.colour import over_black
-from topotrace.metrics.measurements import Calibration
 from topotrace.workspace.work import PlaneKey
 
 STAND_IN = "topotrace stand-in"  # marks a blank layer in place of an image that is missing
@@ -37,7 +37,7 @@ class Plane:
     def place(self, region: Region) -> Region:
         if (region.axes, region.plane) == self.key:
             return region
-        return region.but(axes=self.key[0], plane=self.index)
+        return region.replace(axes=self.key[0], plane=self.index)
 
     def embed(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) points of the plane in the layer's data coordinates."""

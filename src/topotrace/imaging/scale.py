@@ -3,10 +3,10 @@
 import numpy as np
 
 from topotrace.imaging.filters import blur, noise_level, shrink
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 
 
-def octave_energies(picture: Picture) -> np.ndarray:
+def octave_energies(picture: NormalisedImage) -> np.ndarray:
     """Contrast in bands an octave apart, the first at about four pixels, less that of noise."""
     level, energies = picture.values(2), []
     noise = noise_level(level)
@@ -19,7 +19,7 @@ def octave_energies(picture: Picture) -> np.ndarray:
     return np.array(energies)
 
 
-def object_scale(picture: Picture) -> float:
+def object_scale(picture: NormalisedImage) -> float:
     """Roughly the radius, in pixels, of the smallest objects that stand out."""
     energies = octave_energies(picture)
     if not energies.any():
@@ -29,7 +29,7 @@ def object_scale(picture: Picture) -> float:
     return 4.0 * 2 ** int(np.argmax((share >= 0.75) | (peaks & (share >= 0.65))))
 
 
-def is_textured(picture: Picture) -> bool:
+def is_textured(picture: NormalisedImage) -> bool:
     """Whether there is detail everywhere, as in electron microscopy. It is then not the objects.
 
     Noise is everywhere too, but fades from one octave to the next.

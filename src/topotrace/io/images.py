@@ -8,14 +8,14 @@ import imageio.v3 as iio
 import numpy as np
 import tifffile
 
+from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.raster import Window
 from topotrace.curves.trace import as_labels
 from topotrace.errors import FileError
 from topotrace.imaging.colour import over_black
-from topotrace.imaging.picture import MAX_PIXELS
+from topotrace.imaging.normalised import MAX_PIXELS
 from topotrace.io.files import PathLike, reading
 from topotrace.io.tiff import tiff_axes, tiff_calibration, tiff_pixels
-from topotrace.metrics.measurements import PIXELS, Calibration
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".pbm", ".zarr")
 MAX_LAZY_PIXELS = 10**11

@@ -27,7 +27,9 @@ class Found:
                     f"it passes the limit of {MAX_VERTICES:,} vertices, "
                     f"or of {MAX_COORDINATE:g} on a coordinate"
                 )
-        if valid := [part.but(**attributes) for piece in pieces for part in valid_pieces(piece)]:
+        if valid := [
+            part.replace(**attributes) for piece in pieces for part in valid_pieces(piece)
+        ]:
             self.objects.append(valid)
         else:
             self.skipped += 1
@@ -40,7 +42,8 @@ class Found:
         for pieces in self.objects:
             label, missing = pieces[0].label or next(free), (0,) * (depth - len(pieces[0].plane))
             regions += [
-                (p.but(plane=missing + p.plane) if missing else p).labelled(label) for p in pieces
+                (p.replace(plane=missing + p.plane) if missing else p).labelled(label)
+                for p in pieces
             ]
         return regions
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from topotrace.errors import FileError
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.images import image_files, read_image, read_labels
 from topotrace.learning.examples import Example
 
@@ -41,4 +41,4 @@ def paired(images: Path, masks: Path | None = None) -> list[tuple[Path, Path]]:
 
 
 def read_example(image: Path, mask: Path, partial: bool = False) -> Example:
-    return Example(Picture(read_image(image)), read_labels(mask), partial, image.name)
+    return Example(NormalisedImage(read_image(image)), read_labels(mask), partial, image.name)

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from topotrace.metrics.measurements import PIXELS, Calibration
+from topotrace.curves.calibration import PIXELS, Calibration
 
 _LAZY_FROM = 100_000_000  # bytes
 _MICROMETRES = ("um", "µm", "μm", "micron", "microns", "\\u00b5m")

@@ -9,14 +9,14 @@ from scipy import ndimage as ndi
 from topotrace.curves.region import Region
 from topotrace.curves.trace import as_labels, from_labels
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     """If `partial`, what has no label is unknown, except right beside an object."""
 
-    picture: Picture
+    picture: NormalisedImage
     labels: np.ndarray
     partial: bool = False
     name: str = field(default="an image")

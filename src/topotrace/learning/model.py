@@ -11,7 +11,7 @@ from topotrace.appearance.evidence import Evidence
 from topotrace.appearance.log_ratio import by_table
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.shape.statistics import ShapePrior
 from topotrace.words import counted
 
@@ -33,7 +33,7 @@ class Model:
     ranking: np.ndarray | None = None  # weights on the candidates' traits, then an offset
     outline_prior: ShapePrior | None = None
     hole_prior: ShapePrior | None = None
-    _evidence: WeakKeyDictionary[Picture, Evidence] = field(
+    _evidence: WeakKeyDictionary[NormalisedImage, Evidence] = field(
         default_factory=WeakKeyDictionary, init=False, repr=False
     )
 
@@ -48,16 +48,16 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _evidence=WeakKeyDictionary())
 
-    def thickness_in(self, picture: Picture) -> float:
+    def thickness_in(self, picture: NormalisedImage) -> float:
         """An object that fills the frame scales with it; smaller ones keep their size in pixels."""
         if self.thickness < _FILLS_FRAME * self.frame:
             return self.thickness
         return self.thickness * float(np.sqrt(np.prod(picture.shape))) / self.frame
 
-    def classifier_factor(self, picture: Picture) -> int:
+    def classifier_factor(self, picture: NormalisedImage) -> int:
         return max(round(self.thickness_in(picture) / 25.0), 1)
 
-    def evidence(self, picture: Picture) -> Evidence:
+    def evidence(self, picture: NormalisedImage) -> Evidence:
         if picture.channels != self.channels:
             raise TopoTraceError(
                 f"The model was trained on {_kind(self.channels)} images, and this one is "
@@ -67,7 +67,7 @@ class Model:
             self._evidence[picture] = self._weighed(picture)
         return self._evidence[picture]
 
-    def _weighed(self, picture: Picture) -> Evidence:
+    def _weighed(self, picture: NormalisedImage) -> Evidence:
         if self.classifier is None:
             factor = max(int(self.thickness / 40), 1)
             inside = cores = by_table(self.axis, self.densities)(picture.denoised(factor))

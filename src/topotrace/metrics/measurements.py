@@ -1,34 +1,16 @@
 """The measurements table: one row for each object on each plane."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import shapely
 
+from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region, numbered
-from topotrace.curves.rings import side_lengths
 
 Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """The size of a pixel along rows and columns."""
-
-    spacing: tuple[float, float] = (1.0, 1.0)
-    unit: str = "pixel"
-
-    def area(self, region: Region) -> float:
-        return region.area * self.spacing[0] * self.spacing[1]
-
-    def perimeter(self, region: Region) -> float:
-        return float(sum(side_lengths(ring * self.spacing).sum() for ring in region.rings))
-
-
-PIXELS = Calibration()
 
 
 def measure(

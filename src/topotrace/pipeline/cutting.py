@@ -9,7 +9,8 @@ from scipy import ndimage as ndi
 from topotrace.curves.raster import to_labels, window_round
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.picture import Picture
+from topotrace.generators import run_to_end
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow, LocalFlow
@@ -18,9 +19,8 @@ from topotrace.methods.topocut.marks import Marks
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Spacing, checked_seeds
 from topotrace.parameters import Recipe
 from topotrace.pipeline.options import check_cut_options
-from topotrace.pipeline.results import CutResult, Frame, framed
-from topotrace.pipeline.volumes import cutting_volume
-from topotrace.rounds import finish
+from topotrace.pipeline.results import CutProgress, CutResult, framed
+from topotrace.pipeline.volumes import iter_cut_volume
 
 
 def cut(
@@ -75,15 +75,20 @@ def cut(
         options | inputs, recipe.topology, "regions" if regions else "seeds", 3 if in_3d else 2
     )
     if seeds is not None and in_3d:
-        return finish(cutting_volume(image, recipe, seeds, spacing)).labels
-    rounds = cutting(
-        Picture.of(image), recipe, seeds, model=model, regions=regions, hole_seeds=hole_seeds
+        return run_to_end(iter_cut_volume(image, recipe, seeds, spacing)).labels
+    rounds = iter_cut(
+        NormalisedImage.of(image),
+        recipe,
+        seeds,
+        model=model,
+        regions=regions,
+        hole_seeds=hole_seeds,
     )
-    return finish(rounds).labels
+    return run_to_end(rounds).labels
 
 
-def cutting(
-    picture: Picture,
+def iter_cut(
+    picture: NormalisedImage,
     recipe: Recipe,
     seeds: np.ndarray | None,
     *,
@@ -92,7 +97,7 @@ def cutting(
     hole_seeds: np.ndarray | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
-) -> Generator[Frame, None, CutResult]:
+) -> Generator[CutProgress, None, CutResult]:
     """Earlier objects bar later ones, as do `taken` pixels."""
     shape, evidence = picture.shape, model.evidence(picture) if model else None
     seeds = checked_seeds(seeds, shape)

@@ -11,7 +11,7 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
 from topotrace.methods.active_contour.motion import followed, laid_over
@@ -53,13 +53,13 @@ def propagate(
             f"Slice {start} is not in a stack (Z, H, W) of shape {np.shape(stack)}."
         )
     slices: list[list[Region]] = [[] for _ in range(len(stack))]
-    slices[start] = [region.but(plane=(start,)) for region in numbered(regions)]
+    slices[start] = [region.replace(plane=(start,)) for region in numbered(regions)]
     settings = Recipe().with_options_for(["refine"], options).refine
     check_refine_options(options, model)
-    for index, found in carrying(
-        lambda i: Picture(stack[i]), len(stack), slices[start], start, settings, model=model
+    for index, found in iter_propagate(
+        lambda i: NormalisedImage(stack[i]), len(stack), slices[start], start, settings, model=model
     ):
-        slices[index] = [region.but(plane=(index,)) for region in found]
+        slices[index] = [region.replace(plane=(index,)) for region in found]
     return slices
 
 
@@ -71,15 +71,15 @@ class _Track:
     tether: float
 
 
-def _tracks(accepted: Sequence[Region], picture: Picture) -> list[_Track]:
+def _tracks(accepted: Sequence[Region], picture: NormalisedImage) -> list[_Track]:
     return [
         _Track(region, region, _contrast(region, picture), np.inf if clear else _TETHER)
         for region, clear in zip(accepted, on_clear_edge(picture, accepted), strict=True)
     ]
 
 
-def carrying(
-    read: Callable[[int], Picture],
+def iter_propagate(
+    read: Callable[[int], NormalisedImage],
     count: int,
     regions: Sequence[Region],
     start: int,
@@ -109,8 +109,8 @@ def carrying(
 
 def _moved(
     tracks: list[_Track],
-    before: Picture,
-    after: Picture,
+    before: NormalisedImage,
+    after: NormalisedImage,
     obstacles: Sequence[Region],
     settings: RefineSettings,
     model: Model | None,
@@ -148,7 +148,7 @@ def _moved(
     return sorted(moved, key=lambda track: track.region.label or 0)
 
 
-def _contrast(region: Region, picture: Picture) -> np.ndarray:
+def _contrast(region: Region, picture: NormalisedImage) -> np.ndarray:
     around = region.shaped(region.polygon.convex_hull.buffer(3, quad_segs=2))
     window, mask = rasterise(around, picture.shape)
     values = np.atleast_3d(picture.raw[window])[mask]

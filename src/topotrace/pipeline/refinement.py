@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from topotrace.curves.region import Region
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
 from topotrace.parameters import Recipe
@@ -34,7 +34,7 @@ def evolve(
     settings = Recipe().with_options_for(["refine"], options).refine
     check_refine_options(options | weights, model)
     return Evolution(
-        Picture.of(image),
+        NormalisedImage.of(image),
         list(regions),
         settings,
         model=model,

@@ -11,6 +11,7 @@ from topotrace.appearance.log_ratio import of_probability
 from topotrace.curves.raster import widened
 from topotrace.curves.trace import as_labels
 from topotrace.errors import TopoTraceError
+from topotrace.generators import run_to_end
 from topotrace.methods.topocut.energy import face_weights
 from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow
@@ -24,8 +25,7 @@ from topotrace.methods.topocut.solver import (
 )
 from topotrace.parameters import Recipe
 from topotrace.pipeline.options import check_cut_options
-from topotrace.pipeline.results import CutResult, Frame, framed
-from topotrace.rounds import finish
+from topotrace.pipeline.results import CutProgress, CutResult, framed
 
 _PROBABILITY_SMOOTHNESS = 0.3
 
@@ -67,8 +67,8 @@ def repair(
         "probabilities" if prediction.dtype.kind == "f" else "labels",
         prediction.ndim,
     )
-    return finish(
-        repairing(prediction, recipe, seeds, hole_seeds=hole_seeds, spacing=spacing)
+    return run_to_end(
+        iter_repair(prediction, recipe, seeds, hole_seeds=hole_seeds, spacing=spacing)
     ).labels
 
 
@@ -80,7 +80,7 @@ def as_probability(values: np.ndarray) -> np.ndarray:
     return values / (1 if highest <= 1 else 255 if highest <= 255 else 65_535)
 
 
-def repairing(
+def iter_repair(
     prediction: np.ndarray,
     recipe: Recipe,
     seeds: np.ndarray | None,
@@ -89,7 +89,7 @@ def repairing(
     spacing: Spacing | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
-) -> Generator[Frame, None, CutResult]:
+) -> Generator[CutProgress, None, CutResult]:
     prediction = np.asarray(prediction)
     seeds = checked_seeds(seeds, prediction.shape)
     if taken is not None:

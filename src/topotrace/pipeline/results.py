@@ -8,12 +8,12 @@ import numpy as np
 
 from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
+from topotrace.generators import map_yields
 from topotrace.methods.topocut.solver import Solution
-from topotrace.rounds import relayed
 from topotrace.topology.betti import betti
 from topotrace.topology.tunnels import count_tunnels
 
-Frame = tuple[tuple[slice, ...], np.ndarray]  # the object being cut, so far
+CutProgress = tuple[tuple[slice, ...], np.ndarray]  # the object being cut, so far
 
 
 @dataclass
@@ -48,8 +48,8 @@ class CutResult:
 
 def framed(
     window: Any, rounds: Generator[np.ndarray, None, Solution]
-) -> Generator[Frame, None, Solution]:
-    return relayed(rounds, lambda mask: (window, mask))
+) -> Generator[CutProgress, None, Solution]:
+    return map_yields(rounds, lambda mask: (window, mask))
 
 
 def _counts(mask: np.ndarray) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from topotrace.curves.region import Region, numbered
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.methods.top.choice import choose, reference_shape
@@ -42,7 +42,7 @@ def segment(
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(["propose", "choose", "refine"], options)
     check_refine_options(options, model)
-    picture = Picture.of(image)
+    picture = NormalisedImage.of(image)
     candidates = Proposal(picture, recipe.propose, model).at(recipe.propose.threshold)
     chosen = choose(candidates, recipe.choose, reference_shape(recipe.choose, model, pattern))
     state = Evolution(picture, chosen, recipe.refine, model=model).finish()

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.picture import Picture
+from topotrace.generators import run_to_end
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning import appearance
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
 from topotrace.methods.top.teaching import fit_ranking
 from topotrace.parameters import Recipe, TrainSettings
 from topotrace.pipeline.options import check_train_options
-from topotrace.rounds import finish
 from topotrace.shape.statistics import ShapePrior
 
 _DENSITIES_SUFFICE = 0.08  # the share of pixels beside the outlines that they may get wrong
@@ -41,17 +41,19 @@ def train(
     """
     settings = Recipe().with_options_for(["train"], options).train
     check_train_options(options, partial)
-    pictures, masks = [Picture.of(image) for image in images], list(labels)
+    pictures, masks = [NormalisedImage.of(image) for image in images], list(labels)
     if len(pictures) != len(masks):
         raise TopoTraceError(f"There are {len(pictures)} images but {len(masks)} label images.")
     examples = [
         Example(picture, mask, partial, f"image {number}")
         for number, (picture, mask) in enumerate(zip(pictures, masks, strict=True), 1)
     ]
-    return finish(training(examples, settings))
+    return run_to_end(iter_train(examples, settings))
 
 
-def training(examples: Sequence[Example], settings: TrainSettings) -> Generator[float, None, Model]:
+def iter_train(
+    examples: Sequence[Example], settings: TrainSettings
+) -> Generator[float, None, Model]:
     """Yield the share that is done."""
     regions = [region for example in examples for region in example.regions]
     if not regions:

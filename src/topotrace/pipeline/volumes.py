@@ -6,7 +6,7 @@ import numpy as np
 
 from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.solver import (
     BACKGROUND,
@@ -17,10 +17,10 @@ from topotrace.methods.topocut.solver import (
 )
 from topotrace.methods.topocut.volume import cut_volume
 from topotrace.parameters import Recipe
-from topotrace.pipeline.results import CutResult, Frame, framed
+from topotrace.pipeline.results import CutProgress, CutResult, framed
 
 
-def cutting_volume(
+def iter_cut_volume(
     volume: np.ndarray,
     recipe: Recipe,
     seeds: np.ndarray,
@@ -28,7 +28,7 @@ def cutting_volume(
     *,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
-) -> Generator[Frame, None, CutResult]:
+) -> Generator[CutProgress, None, CutResult]:
     seeds = checked_seeds(seeds, np.shape(volume)[:3])
     if not seeds.any() or (seeds == BACKGROUND).all():
         raise TopoTraceError("Mark the object with a stroke, or draw a box round it.")
@@ -57,6 +57,6 @@ def cutting_volume(
 
 def denoised_slices(volume: np.ndarray) -> np.ndarray:
     """(Z, H, W, channels) values. The slices share one scale, but each is denoised alone."""
-    tall, height = Picture(volume.reshape(-1, *volume.shape[2:])), volume.shape[1]
+    tall, height = NormalisedImage(volume.reshape(-1, *volume.shape[2:])), volume.shape[1]
     tops = range(0, tall.shape[0], height)
     return np.stack([tall.part(np.s_[top : top + height, :]).denoised(1) for top in tops])

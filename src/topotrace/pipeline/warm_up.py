@@ -15,7 +15,7 @@ from topotrace.compiled import was_compiled
 from topotrace.curves.raster import to_labels
 from topotrace.curves.trace import from_labels
 from topotrace.imaging.filters import shrink
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.proposals import propose
 from topotrace.pipeline.cutting import cut
 from topotrace.pipeline.propagation import propagate
@@ -32,7 +32,7 @@ def warm_up() -> Iterator[float]:
     yield 0.0
     to_labels(from_labels(_RING), _RING.shape)
     for image in (_IN_COLOUR, _RING.astype(float)):  # both processes need these
-        Picture(image).denoised(2)
+        NormalisedImage(image).denoised(2)
     helper = _start_helper() if was_compiled(shrink) else None
     yield 0.15
     propose(_IN_COLOUR)[:]

@@ -68,7 +68,8 @@ class Work:
         objects, kept = [], []
         for old, pieces in shapes.items():
             new = [
-                old.but(outline=piece.outline, holes=piece.holes, carried=False) for piece in pieces
+                old.replace(outline=piece.outline, holes=piece.holes, carried=False)
+                for piece in pieces
             ]
             if old in accepted:
                 objects.append(new)

@@ -27,9 +27,9 @@ from topotrace.gui.tools.targets import Targets, targets, with_free_labels
 from topotrace.gui.tools.volume_cutting import Outcome, show_volume, volume_job
 from topotrace.methods.topocut.child_flow import ChildFlow
 from topotrace.methods.topocut.solver import OBJECT, Edit
-from topotrace.pipeline.cutting import cutting
-from topotrace.pipeline.repairing import as_probability, repairing
-from topotrace.pipeline.results import CutResult, Frame
+from topotrace.pipeline.cutting import iter_cut
+from topotrace.pipeline.repairing import as_probability, iter_repair
+from topotrace.pipeline.results import CutProgress, CutResult
 from topotrace.workspace.work import on_plane
 
 EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
@@ -208,19 +208,19 @@ class Cutting:
         except TopoTraceError:
             return  # the user has turned to something else
 
-    def _plane_job(self, subject: _Subject) -> Callable[[], Generator[Frame, None, Outcome]]:
+    def _plane_job(self, subject: _Subject) -> Callable[[], Generator[CutProgress, None, Outcome]]:
         view, patch, model, flow = subject.view, subject.patch, self.session.model, self.flow
         marks, work = view.marks.snapshot(patch), view.document.work
         recipe = patch.rescaled(self.session.recipe)
 
-        def rounds() -> Generator[Frame, None, Outcome]:
+        def rounds() -> Generator[CutProgress, None, Outcome]:
             given, (seeds, holes) = subject.regions(), marks()
             others = patch.within(
                 on_plane(work.without([*given, *subject.results]).accepted, patch.plane.key)
             )
             taken = ndi.maximum_filter(to_labels(others, patch.shape) > 0, 3) if others else None
             if subject.prediction:
-                job = repairing(
+                job = iter_repair(
                     subject.prediction(), recipe, seeds, hole_seeds=holes, taken=taken, flow=flow
                 )
             else:
@@ -228,7 +228,7 @@ class Cutting:
                 if subject.connect:
                     regions, seeds = _as_one(regions, seeds)
                     asked = recipe.with_options(components=1, holes=None, exact=False, band=2)
-                job = cutting(
+                job = iter_cut(
                     view.picture(patch),
                     asked,
                     seeds,
@@ -272,7 +272,7 @@ class Cutting:
             session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
             self.finished.emit(result)
 
-        def draw(frame: Frame) -> None:
+        def draw(frame: CutProgress) -> None:
             sides = sides_round(frame[1], frame[0])
             view.live.show(sides if subject.in_3d else subject.patch.full_points(sides), plane)
 

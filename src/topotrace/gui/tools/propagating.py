@@ -12,8 +12,8 @@ from topotrace.gui.line_layer import sides_of
 from topotrace.gui.planes import Plane, planes_through
 from topotrace.gui.session import Session
 from topotrace.gui.tools.targets import Targets, targets
-from topotrace.imaging.picture import Picture
-from topotrace.pipeline.propagation import carrying
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.pipeline.propagation import iter_propagate
 from topotrace.workspace.work import on_plane
 
 Carried = dict[Plane, list[Region]]
@@ -48,8 +48,8 @@ class Propagating:
 
         def work() -> Generator[Carried, None, Carried]:
             found = Carried()
-            rounds = carrying(
-                lambda index: Picture(patch.read(view.image, planes[index])),
+            rounds = iter_propagate(
+                lambda index: NormalisedImage(patch.read(view.image, planes[index])),
                 len(planes),
                 [patch.local(region) for region in regions],
                 planes.index(start),
@@ -59,7 +59,9 @@ class Propagating:
             )
             for index, moved in rounds:
                 there = replace(patch, plane=planes[index])
-                found = found | {there.plane: [there.placed(r).but(carried=True) for r in moved]}
+                found = found | {
+                    there.plane: [there.placed(r).replace(carried=True) for r in moved]
+                }
                 yield found
             return found
 

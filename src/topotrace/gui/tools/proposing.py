@@ -185,7 +185,7 @@ def _preview(last: Proposal, recipe: Recipe, model: Model | None) -> np.ndarray 
     pixels = np.prod(last.grid.shape) * (last.settings.sigma_space / sigma_space) ** 2
     if pixels < _PREVIEW_ABOVE:
         return None
-    coarse = recipe.propose.but(sigma_space=sigma_space * np.ceil(np.sqrt(pixels / 80_000)))
+    coarse = recipe.propose.replace(sigma_space=sigma_space * np.ceil(np.sqrt(pixels / 80_000)))
     candidates = Proposal(last.picture, coarse, model).at(coarse.threshold)
     return sides_of(choose(candidates, recipe.choose))
 

@@ -36,7 +36,7 @@ class Targets:
         gone |= set(work.rejected) - set(before.rejected)
         results = {old: new for old, new in results.items() if new and old not in gone}
         objects = [
-            [r.but(carried=False) if r.carried else r for r in new] for new in results.values()
+            [r.replace(carried=False) if r.carried else r for r in new] for new in results.values()
         ]
         if self.foreign:
             objects = with_free_labels(objects, {region.label for region in work.accepted})
@@ -49,7 +49,7 @@ def with_free_labels(objects: list[list[Region]], taken: set[int | None]) -> lis
     for pieces in objects:
         by_label.setdefault(pieces[0].label or pieces[0], []).extend(pieces)
     return [
-        [piece.but(label=None) for piece in pieces] if label in taken else pieces
+        [piece.replace(label=None) for piece in pieces] if label in taken else pieces
         for label, pieces in by_label.items()
     ]
 

@@ -17,13 +17,13 @@ from topotrace.gui.patches import Patch
 from topotrace.gui.planes import Plane, data_shape, plane_in_view
 from topotrace.gui.session import Session
 from topotrace.gui.tools.targets import layer_targets
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.pairs import paired, read_example
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
 from topotrace.metrics.evaluation import evaluate
 from topotrace.parameters import ChoiceSettings
-from topotrace.pipeline.training import training
+from topotrace.pipeline.training import iter_train
 from topotrace.workspace.project import TrainingState
 from topotrace.workspace.work import on_plane
 
@@ -137,7 +137,7 @@ class Training:
             for load in loaders:
                 examples.append(load())
                 yield 0.1 * len(examples) / len(loaders)
-            return (yield from training(examples, settings))
+            return (yield from iter_train(examples, settings))
 
         self.lane.start(work, self.session.set_model, self.session.progressed.emit)
 
@@ -190,5 +190,5 @@ class Training:
     def _example(
         self, image: Image, patch: Patch, regions: list[Region], name: str, done: bool
     ) -> Example:
-        picture, complete = Picture(patch.read(image)), self.complete or done
+        picture, complete = NormalisedImage(patch.read(image)), self.complete or done
         return Example(picture, to_labels(patch.within(regions), picture.shape), not complete, name)

@@ -8,6 +8,7 @@ from napari.layers import Labels
 from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
+from topotrace.generators import map_yields
 from topotrace.gui.image_view import ImageView
 from topotrace.gui.patches import Patch
 from topotrace.gui.planes import Plane, planes_through, voxel_size
@@ -15,10 +16,9 @@ from topotrace.methods.topocut.energy import require_memory
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.solver import BACKGROUND
 from topotrace.parameters import Recipe
-from topotrace.pipeline.repairing import repairing
-from topotrace.pipeline.results import CutResult, Frame
-from topotrace.pipeline.volumes import cutting_volume
-from topotrace.rounds import relayed
+from topotrace.pipeline.repairing import iter_repair
+from topotrace.pipeline.results import CutProgress, CutResult
+from topotrace.pipeline.volumes import iter_cut_volume
 from topotrace.workspace.work import Work, on_plane
 
 Outcome = tuple[CutResult, list[Region], list[Region]]
@@ -31,14 +31,14 @@ def volume_job(
     others: Work,
     recipe: Recipe,
     flow: Flow,
-) -> Callable[[], Generator[Frame, None, Outcome]]:
+) -> Callable[[], Generator[CutProgress, None, Outcome]]:
     """Take what is needed from the layers now, and give the work for a thread."""
     planes, patch = planes_through(view.image, plane), Patch.whole(view.image, plane)
     require_memory(len(planes) * int(np.prod(patch.shape)), 0, 0)
     marks = [view.marks.snapshot(Patch.whole(view.image, each), every_box=True) for each in planes]
     spacing, here = voxel_size(view.image, plane), planes.index(plane)
 
-    def work() -> Generator[Frame, None, Outcome]:
+    def work() -> Generator[CutProgress, None, Outcome]:
         seeds = np.stack(
             [np.where(holes, BACKGROUND, strokes) for strokes, holes in (read() for read in marks)]
         )
@@ -46,16 +46,16 @@ def volume_job(
             [to_labels(on_plane(others.accepted, p.key), patch.shape) > 0 for p in planes]
         )
         if prediction:
-            job = repairing(prediction(), recipe, seeds, spacing=spacing, taken=taken, flow=flow)
+            job = iter_repair(prediction(), recipe, seeds, spacing=spacing, taken=taken, flow=flow)
         else:
             volume = np.stack([each.read(view.image) for each in planes])
-            job = cutting_volume(volume, recipe, seeds, spacing, taken=taken, flow=flow)
+            job = iter_cut_volume(volume, recipe, seeds, spacing, taken=taken, flow=flow)
 
-        def on_this_slice(frame: Frame) -> Frame:
+        def on_this_slice(frame: CutProgress) -> CutProgress:
             window, mask = frame
             return window[1:], mask[np.clip(here - window[0].start, 0, len(mask) - 1)]
 
-        result = yield from relayed(job, on_this_slice)
+        result = yield from map_yields(job, on_this_slice)
         found = [planes[r.plane[0]].place(r) for r in from_labels(result.labels, smooth=True)]
         return result, [], found
 

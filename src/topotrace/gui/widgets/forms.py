@@ -110,7 +110,7 @@ class Form(QWidget):
 
     def _set(self, name: str, value: Any) -> None:
         try:
-            settings = getattr(self.session.recipe, self.step).but(**{name: value})
+            settings = getattr(self.session.recipe, self.step).replace(**{name: value})
         except TopoTraceError as error:
             self.session.said.emit(str(error))
             self._show()

@@ -7,12 +7,12 @@ from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel
 from qtpy.QtGui import QColor, QKeySequence
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
+from topotrace.curves.calibration import PIXELS
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.overlay import ORANGE, SKY_BLUE
 from topotrace.gui.planes import calibration
 from topotrace.gui.tools.reviewing import Reviewing
-from topotrace.metrics.measurements import PIXELS
 
 COLUMNS = ("id", "area", "perim.", "holes", "mean", "score")
 _ROLE = Qt.ItemDataRole

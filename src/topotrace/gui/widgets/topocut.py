@@ -155,12 +155,12 @@ class TopoCutDock(Dock):
     def _on_preset(self, text: str) -> None:
         self.counts.setVisible(text == _COUNTS)
         topology = self.session.recipe.topology
-        self.session.set_settings("topology", topology.but(**PRESETS.get(text, {})))
+        self.session.set_settings("topology", topology.replace(**PRESETS.get(text, {})))
 
     def _show_preset(self, step: str) -> None:
         if step == "topology" and self.preset.currentText() != _COUNTS:
             asked = self.session.recipe.topology
-            fits = (name for name, values in PRESETS.items() if asked.but(**values) == asked)
+            fits = (name for name, values in PRESETS.items() if asked.replace(**values) == asked)
             self.preset.setCurrentText(next(fits, _COUNTS))
             self.counts.setVisible(self.preset.currentText() == _COUNTS)
 

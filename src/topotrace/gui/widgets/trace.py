@@ -148,7 +148,9 @@ class TraceDock(Dock):
         shapes = self.session.model and self.session.model.outline_prior
         self.prior.setVisible(bool(shapes))
         if shapes:
-            self.prior.show_automatic(self.session.recipe.refine.but(lambda_prior=shapes.agreement))
+            self.prior.show_automatic(
+                self.session.recipe.refine.replace(lambda_prior=shapes.agreement)
+            )
 
     def _on_proposed(self, proposed: Proposed) -> None:
         self.scales.show_automatic(proposed.settings)

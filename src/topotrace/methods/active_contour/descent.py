@@ -13,7 +13,7 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
 from topotrace.imaging.filters import blur
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour import mesh as meshes
 from topotrace.methods.active_contour.forces import (
@@ -38,7 +38,7 @@ _CLEAR, _VERY_CLEAR = 2.0, 2.4  # the mean log ratio beside an outline
 class Descent:
     def __init__(
         self,
-        picture: Picture,
+        picture: NormalisedImage,
         regions: Sequence[Region],
         obstacles: Sequence[Region],
         model: Model | None,
@@ -142,7 +142,9 @@ class Descent:
             self.energy += self.forces.lambda_prior[region] * (prior.energy - before)
 
 
-def _forces(picture: Picture, regions: Sequence[Region], evidence: Evidence | None) -> Forces:
+def _forces(
+    picture: NormalisedImage, regions: Sequence[Region], evidence: Evidence | None
+) -> Forces:
     """Spacing and bands follow each region's thickness, so large objects cost no more."""
     thickness = np.array([2 * region.area / region.perimeter for region in regions])
     spacing = np.maximum(thickness / 30, 1.5)

@@ -8,7 +8,7 @@ import numpy as np
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour import mesh as meshes
 from topotrace.methods.active_contour.descent import Descent
@@ -53,7 +53,7 @@ class State:
                 self._points[meshes.ring_vertices(self._links, head, size)]
                 for head, size, _ in self._table[rings]
             )
-            regions[index] = regions[index].but(outline=outline, holes=holes)
+            regions[index] = regions[index].replace(outline=outline, holes=holes)
         return regions
 
     def sides(self) -> np.ndarray:
@@ -72,7 +72,7 @@ class Evolution:
 
     def __init__(
         self,
-        picture: Picture,
+        picture: NormalisedImage,
         regions: Sequence[Region],
         settings: RefineSettings,
         *,
@@ -133,7 +133,7 @@ class Evolution:
             yield State(descent.step, descent.energy, tuple(outcomes), self._inputs, rings, *copies)
 
 
-def on_clear_edge(picture: Picture, regions: Sequence[Region]) -> list[bool]:
+def on_clear_edge(picture: NormalisedImage, regions: Sequence[Region]) -> list[bool]:
     """For each region, whether its edge is so clear that it cannot leak."""
     prepared = starting_regions(regions, (), picture.shape)
     starts = [start for start in prepared if start is not None]

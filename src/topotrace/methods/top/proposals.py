@@ -10,7 +10,7 @@ import numpy as np
 from topotrace.appearance.evidence import Evidence
 from topotrace.imaging.background import flattened
 from topotrace.imaging.filters import blur
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.scale import clutter, is_textured, object_scale
 from topotrace.learning.model import Model
 from topotrace.methods.top import pool, ranking
@@ -21,7 +21,7 @@ from topotrace.methods.top.pool import Origin
 from topotrace.methods.top.ranking import Verdict
 from topotrace.methods.top.survey import Survey, survey
 from topotrace.parameters import ProposeSettings, Recipe
-from topotrace.threads import side_by_side
+from topotrace.threads import run_in_parallel
 
 _TILE = 3  # σ₂ in working pixels: the image is shrunk to make it about this
 _PAPER_TILE = 8
@@ -60,11 +60,11 @@ def propose(
     """
     options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
     settings = Recipe().with_options_for(["propose"], options).propose
-    return Proposal(Picture.of(image), settings, model).at(threshold)
+    return Proposal(NormalisedImage.of(image), settings, model).at(threshold)
 
 
 def automatic(
-    picture: Picture, settings: ProposeSettings, radius: float, model: Model | None
+    picture: NormalisedImage, settings: ProposeSettings, radius: float, model: Model | None
 ) -> ProposeSettings:
     """The settings, with those left open chosen from the image and its objects' radius."""
     sigma_value = settings.sigma_value or 3.0
@@ -73,15 +73,15 @@ def automatic(
         most = round(max(picture.shape) / 200)
         least = 2 if most > 1 and not model and is_textured(picture) else 1
         sigma_space = _TILE * max(min(radius // 16, most), least)
-    settings = settings.but(sigma_value=sigma_value, sigma_space=sigma_space)
+    settings = settings.replace(sigma_value=sigma_value, sigma_space=sigma_space)
     smoothing, factor = settings.smoothing, _factor(picture, settings)
     if smoothing is None:
         needed = max(picture.denoising_blur(factor, 1.5), 1.0)
         smoothing = 0 if settings.paper_units else factor * needed
-    return settings.but(smoothing=smoothing, threshold=1 / sigma_value**2)
+    return settings.replace(smoothing=smoothing, threshold=1 / sigma_value**2)
 
 
-def _factor(picture: Picture, settings: ProposeSettings) -> int:
+def _factor(picture: NormalisedImage, settings: ProposeSettings) -> int:
     tile = _PAPER_TILE if settings.paper_units else _TILE
     return max(min(round((settings.sigma_space or 0) / tile), max(picture.shape)), 1)
 
@@ -90,7 +90,7 @@ class Proposal:
     """The hierarchies of one image at one σ₁ and σ₂. Moving T only filters what they hold."""
 
     def __init__(
-        self, picture: Picture, settings: ProposeSettings, model: Model | None = None
+        self, picture: NormalisedImage, settings: ProposeSettings, model: Model | None = None
     ) -> None:
         self.picture, self.asked, self.model = picture, settings, model
         radius = model.thickness_in(picture) if model else object_scale(picture)
@@ -117,18 +117,20 @@ class Proposal:
         self.grid = Grid(values, factor, picture.shape, min_area, np.inf if solid else min_area)
         self._origins = np.array([origin for origin, _ in trees])
         self._orders = np.empty((len(trees), len(values) + 2, values.shape[1] + 2), np.int32)
-        self.hierarchies = side_by_side(
+        self.hierarchies = run_in_parallel(
             [partial(_built_into, self._orders[i], build) for i, (_, build) in enumerate(trees)]
         )
 
-    def serves(self, picture: Picture, settings: ProposeSettings, model: Model | None) -> bool:
+    def serves(
+        self, picture: NormalisedImage, settings: ProposeSettings, model: Model | None
+    ) -> bool:
         """Whether these settings need no new hierarchy."""
-        same = settings.but(threshold=self.asked.threshold) == self.asked
+        same = settings.replace(threshold=self.asked.threshold) == self.asked
         return same and picture is self.picture and model is self.model
 
     def settings_at(self, threshold: float | None) -> ProposeSettings:
         """The settings in force, with nothing left automatic."""
-        return self.settings if threshold is None else self.settings.but(threshold=threshold)
+        return self.settings if threshold is None else self.settings.replace(threshold=threshold)
 
     @property
     def persistence(self) -> np.ndarray:
@@ -158,7 +160,7 @@ class Proposal:
     def _ranked(self, floor: float) -> Candidates:
         """The best disjoint set comes first, then other objects, then other versions of them."""
         surveys = [partial(self._surveyed, index, floor) for index in range(len(self.hierarchies))]
-        every = self._judged(Survey.joined(side_by_side(surveys)))
+        every = self._judged(Survey.joined(run_in_parallel(surveys)))
         verdict, persistence = every.verdict, every.survey.persistence
         usual, rank = persistence > self._usual, verdict.score.copy()
         rank[every.disjoint_rows(verdict.worth, usual & (verdict.standing >= 1))] *= 1e3

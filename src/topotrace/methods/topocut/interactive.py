@@ -9,8 +9,9 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.curves.raster import window_round
+from topotrace.generators import map_yields
 from topotrace.imaging.filters import enlarge
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut import evidence
 from topotrace.methods.topocut.energy import require_memory
 from topotrace.methods.topocut.flow import Flow
@@ -18,11 +19,10 @@ from topotrace.methods.topocut.marks import Marks
 from topotrace.methods.topocut.sketch import SMOOTHNESS, beyond, bounded, sketch
 from topotrace.methods.topocut.solver import Solution, solve
 from topotrace.parameters import CutSettings, TopologySettings
-from topotrace.rounds import relayed
 
 
 def cut_object(
-    picture: Picture,
+    picture: NormalisedImage,
     marks: Marks,
     topology: TopologySettings,
     settings: CutSettings,
@@ -36,7 +36,7 @@ def cut_object(
     if marks.inside.any() and marks.start is None and not topology.exact:
         # A few strokes point at one object among look-alikes; a lasso vouches for all within it.
         vouched = max((rough.marks.inside | rough.marks.outside).mean(), 0.02)
-        topology = topology.but(eagerness=topology.eagerness * vouched)
+        topology = topology.replace(eagerness=topology.eagerness * vouched)
     # Rings and bridges may have to go far round; any other repair stays near the object.
     local = not (topology.exact or marks.holes.any()) and ndi.label(rough.main)[1] == 1
     coarse = window_round((plain | rough.marks.inside) & local, share=0.1, pixels=6)
@@ -70,5 +70,5 @@ def cut_object(
         flow=flow,
         distrust_specks=True,
     )
-    solution = yield from relayed(rounds, whole)
+    solution = yield from map_yields(rounds, whole)
     return Solution(whole(solution.mask), whole(solution.plain))

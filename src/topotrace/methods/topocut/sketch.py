@@ -8,14 +8,14 @@ from scipy import ndimage as ndi
 
 from topotrace.appearance.log_ratio import LogRatio, by_densities, by_mixtures
 from topotrace.errors import TopoTraceError
+from topotrace.generators import run_to_end
 from topotrace.imaging.filters import blur, enlarge, shrink
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut import evidence, ring
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.marks import Marks
 from topotrace.methods.topocut.solver import BACKGROUND, solve
 from topotrace.parameters import CutSettings, TopologySettings
-from topotrace.rounds import finish
 
 _WORKING_PIXELS, _ROUNDS = 40_000, 4
 SMOOTHNESS, _MOST_EVIDENCE = 12.0, 8.0  # in nats: for a pair of like pixels, and for a colour
@@ -37,7 +37,7 @@ class Sketch:
 
 
 def sketch(
-    picture: Picture,
+    picture: NormalisedImage,
     marks: Marks,
     topology: TopologySettings,
     settings: CutSettings,
@@ -68,7 +68,7 @@ def sketch(
         unary = bounded(log_ratio(values.reshape(mask.size, -1))).reshape(mask.shape)
         unary = -(unary + prior)
         seeds = np.where(small.holes, BACKGROUND, small.seeds)
-        plain = finish(
+        plain = run_to_end(
             solve(unary, weights, _FREE, seeds=seeds, settled=settled, neighbours=8, flow=flow)
         ).mask
         kept = _main_pieces(plain, small.inside, topology.components)

@@ -12,6 +12,7 @@ from scipy import ndimage as ndi
 from topotrace.curves.raster import window_round
 from topotrace.curves.trace import as_labels
 from topotrace.errors import ImpossibleTopology, TopologyNotFound, TopoTraceError
+from topotrace.generators import map_yields, run_to_end
 from topotrace.methods.topocut.bounded import Problem, Rounds, refuse_if_impossible, within_bounds
 from topotrace.methods.topocut.building import built_exactly
 from topotrace.methods.topocut.energy import (
@@ -27,7 +28,6 @@ from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.options import check_topology_options
 from topotrace.methods.topocut.paths import cheapest_path
 from topotrace.parameters import Recipe, TopologySettings, refuse_options
-from topotrace.rounds import finish, relayed
 from topotrace.topology.betti import Bounds, label_holes
 from topotrace.topology.tunnels import count_tunnels, without_tunnels
 
@@ -127,7 +127,7 @@ def topocut(
         connect=connect,
         neighbours=neighbours,
     )
-    return finish(rounds).mask
+    return run_to_end(rounds).mask
 
 
 def checked_seeds(seeds: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
@@ -197,7 +197,7 @@ def solve(
         problem = _connected(problem, plain, connect)
     search = _Search(problem, settings, plain, lattice.flat(marks), flow, settled, adds_seeds)
     rounds = search.exactly(cutter) if settings.exact else search.at_most(cutter)
-    mask = yield from relayed(rounds, lattice.image)
+    mask = yield from map_yields(rounds, lattice.image)
     return Solution(lattice.image(mask).copy(), lattice.image(plain))
 
 
@@ -238,13 +238,13 @@ class _Search:
         """Yield masks within the upper bounds: the best, a very small and a very large one."""
         problem, energy = self._seeded(exact=False), self.problem.energy
         with suppress(TopologyNotFound):
-            yield finish(self._cut(problem, problem.cutter(self.flow, self.settled)))
+            yield run_to_end(self._cut(problem, problem.cutter(self.flow, self.settled)))
         for cost in (1.0, -1.0):
             unary = energy.lattice.flat(np.full(energy.lattice.shape, cost))
             even = replace(energy, unary=unary, weights=np.zeros_like(energy.weights))
             extreme = replace(problem, energy=even)
             with suppress(TopologyNotFound):
-                yield finish(self._cut(extreme, extreme.cutter(self.flow)))
+                yield run_to_end(self._cut(extreme, extreme.cutter(self.flow)))
 
     def _cut(self, problem: Problem, cutter: Cutter) -> Rounds:
         lattice, mask = problem.energy.lattice, self.plain

@@ -49,5 +49,5 @@ def cut_volume(
         unary = -(_MOST_EVIDENCE * np.tanh(ratio.reshape(inside.shape) / _MOST_EVIDENCE) + prior)
         guess = ndi.uniform_filter(unary, 3)
         samples = inside | (guess < -2), outside | (guess > 2)
-    pointed = topology.but(eagerness=0.05 * topology.eagerness)
+    pointed = topology.replace(eagerness=0.05 * topology.eagerness)
     return (yield from solve(unary, weights, pointed, seeds=seeds, flow=flow, distrust_specks=True))

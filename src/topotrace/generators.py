@@ -8,7 +8,7 @@ Shown = TypeVar("Shown")
 Result = TypeVar("Result")
 
 
-def finish(rounds: Generator[Any, None, Result]) -> Result:
+def run_to_end(rounds: Generator[Any, None, Result]) -> Result:
     try:
         while True:
             next(rounds)
@@ -16,7 +16,7 @@ def finish(rounds: Generator[Any, None, Result]) -> Result:
         return end.value
 
 
-def relayed(
+def map_yields(
     rounds: Generator[Frame, None, Result], convert: Callable[[Frame], Shown]
 ) -> Generator[Shown, None, Result]:
     """Like `yield from`, with each frame converted."""

@@ -15,7 +15,7 @@ MAX_CHANNELS = 64
 _CHEAP_TO_KEEP = 4_000_000  # values; a small image is converted once for all its parts
 
 
-class Picture:
+class NormalisedImage:
     """An image as float32 (H, W, channels), in percent of its robust range, at any working size.
 
     Three channels are taken for RGB and become Lab, scaled as lightness is. Channels that repeat
@@ -30,10 +30,10 @@ class Picture:
         self._levels: dict[int, np.ndarray] = {}
 
     @classmethod
-    def of(cls, image: "np.ndarray | Picture") -> "Picture":
-        return image if isinstance(image, Picture) else cls(image)
+    def of(cls, image: "np.ndarray | NormalisedImage") -> "NormalisedImage":
+        return image if isinstance(image, NormalisedImage) else cls(image)
 
-    def part(self, window: tuple[slice, ...]) -> "Picture":
+    def part(self, window: tuple[slice, ...]) -> "NormalisedImage":
         """A window of the image, on the whole image's scale of values."""
         if self._planes[window].shape == self._planes.shape:
             return self

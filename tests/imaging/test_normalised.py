@@ -7,7 +7,7 @@ from skimage import color
 from topotrace import TopoTraceError
 from topotrace.imaging.colour import to_lab
 from topotrace.imaging.filters import blur, noise_level, shrink
-from topotrace.imaging.picture import Picture
+from topotrace.imaging.normalised import NormalisedImage
 
 RGB = np.random.default_rng(0).random((21, 30, 3)).astype(np.float32)
 
@@ -26,13 +26,15 @@ def test_noise_is_measured():
 def test_range_and_layout_do_not_matter():
     grey = discs()
     for other in (grey * 1e-6, grey + 1e9, np.dstack([grey] * 3 + [np.ones_like(grey)])):
-        assert np.allclose(Picture(other).values(), Picture(grey).values(), atol=0.01)
+        assert np.allclose(
+            NormalisedImage(other).values(), NormalisedImage(grey).values(), atol=0.01
+        )
 
 
 def test_a_hot_pixel_does_not_flatten_the_rest():
     image = discs()
     image[80, 90] = 1e6
-    assert Picture(image).values()[40, 40, 0] > 80
+    assert NormalisedImage(image).values()[40, 40, 0] > 80
 
 
 @pytest.mark.parametrize(
@@ -40,4 +42,4 @@ def test_a_hot_pixel_does_not_flatten_the_rest():
 )
 def test_what_is_no_image_is_refused(image):
     with pytest.raises(TopoTraceError, match="image"):
-        Picture(image)
+        NormalisedImage(image)

@@ -1,0 +1,63 @@
+"""An image as its file or its layers describe it. Nothing here is guessed from its values."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from topotrace.curves.calibration import Calibration
+from topotrace.curves.plane import Plane
+from topotrace.curves.raster import Window
+
+WHOLE: Window = np.s_[:, :]
+
+
+class ImageSource(ABC):
+    """One image, be it a file or several layers, whose pixels are read only when asked for."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The size along each axis. Channels are not among the axes."""
+
+    @property
+    @abstractmethod
+    def axes(self) -> str:
+        """A letter for each axis of `shape`: T, Z, Y, X, or Q where nothing says what it is."""
+
+    @property
+    @abstractmethod
+    def channels(self) -> tuple[str, ...]:
+        """The name of each channel."""
+
+    @property
+    @abstractmethod
+    def rgb(self) -> bool:
+        """Whether the channels are the red, green and blue of a colour picture."""
+
+    @abstractmethod
+    def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
+        """Return a window of a plane as (rows, columns, channels). This may wait for a disk."""
+
+    @abstractmethod
+    def calibration(self, plane: Plane) -> Calibration:
+        """Return the size of the plane's pixels."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Return a digest of the pixels, which differs if they do."""
+
+
+class PlaneReader:
+    """A plane that acts as an array, but reads only the windows that it is indexed with."""
+
+    def __init__(self, source: ImageSource, plane: Plane) -> None:
+        self.source = source
+        self.plane = plane
+        self.shape = plane.shape_in(source.shape)
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        return self.source.read(self.plane, window)
