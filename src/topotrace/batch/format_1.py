@@ -20,7 +20,6 @@ from topotrace.batch.ownership import digest_of
 from topotrace.batch.records import Record, read_rows
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.io import models
 from topotrace.io.archive import read_archive
 from topotrace.io.files import reading
 from topotrace.io.images import open_image
@@ -96,8 +95,8 @@ def has_intensities(path: Path, record: Record, image: Input) -> bool:
 def saved_model_digest(path: Path) -> str:
     """Name a model as records do, but from its file, which no later migration changes."""
     with reading(path):
-        facts, arrays = read_archive(path, "model", models.FORMAT)
-    content = hashlib.sha256(json.dumps(facts).encode())
+        wrapped, arrays = read_archive(path)
+        content = hashlib.sha256(json.dumps(wrapped["model"]).encode())
     for array in arrays.values():
         content.update(array.tobytes())
     return content.hexdigest()[:16]

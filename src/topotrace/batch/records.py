@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from topotrace.batch.inputs import Identity
-from topotrace.io.archive import check_header
 from topotrace.io.files import reading, replacing
+from topotrace.io.recipes import unpack_recipe
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe
 
@@ -30,7 +30,7 @@ class Record:
     @property
     def recipe(self) -> Recipe:
         """Settings that were added since the record was written take their defaults."""
-        return Recipe.of(**self.provenance.get("recipe", {}))
+        return unpack_recipe(self.provenance) if self.provenance else Recipe()
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -47,7 +47,8 @@ def reference(source: Path, folder: Path) -> str:
 def read_header(path: Path) -> dict[str, Any]:
     with reading(path), path.open(encoding="utf-8") as file:
         header = {"kind": _KIND, "format": 1} | json.loads(file.readline())
-        check_header(path, header, _KIND, FORMAT)
+        if header["kind"] != _KIND or header["format"] > FORMAT:
+            raise ValueError("it is not a batch record, or is from a newer TopoTrace")
         return header
 
 

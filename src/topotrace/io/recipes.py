@@ -1,32 +1,80 @@
 """Recipe files: every setting, as JSON that a person can read and edit."""
 
 import json
-from importlib.metadata import version
+from collections.abc import Mapping
 from typing import Any
 
-from topotrace.io.archive import check_header
 from topotrace.io.files import PathLike, reading, replacing
+from topotrace.io.formats import Format
 from topotrace.parameters import Recipe
 
-FORMAT = 1
+FORMAT = Format("recipe")
 SUFFIX = ".recipe.json"
 
 
+def pack_recipe(recipe: Recipe) -> dict[str, Any]:
+    """Return a recipe as JSON that names its format, so that it can lie inside any other file."""
+    return FORMAT.wrap(recipe.model_dump())
+
+
+def unpack_recipe(wrapped: Mapping[str, Any]) -> Recipe:
+    """Return the recipe that any version's `pack_recipe` or `provenance` recorded."""
+    return Recipe.of(**FORMAT.unwrap(wrapped))
+
+
 def provenance(recipe: Recipe | None, **more: Any) -> dict[str, Any]:
-    """The version and the settings, as exports record them. Saved alone, it is a recipe file."""
-    header = {"kind": "recipe", "format": FORMAT, "topotrace": version("topotrace")}
-    return header | more | {"recipe": recipe and recipe.model_dump()}
+    """Return the version and settings that exports record. Saved alone, they are a recipe file."""
+    header = FORMAT.wrap(recipe and recipe.model_dump())
+    settings = {FORMAT.kind: header.pop(FORMAT.kind)}  # they are long, so they go last
+    return header | more | settings
 
 
 def save_recipe(path: PathLike, recipe: Recipe, **more: Any) -> None:
-    """Write every setting as JSON, with any `more` facts beside them."""
+    """Write every setting as JSON, replacing the file whole or not at all.
+
+    Parameters
+    ----------
+    path : str or Path
+        By custom it ends in `.recipe.json`.
+    recipe : Recipe
+        The settings.
+    **more
+        Further facts to record beside the settings. `load_recipe` ignores them.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, topotrace
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "mine.recipe.json")
+    ...     topotrace.save_recipe(path, topotrace.Recipe().with_options(count=3))
+    ...     '"count": 3' in path.read_text()
+    True
+    """
     with replacing(path) as partial:
         partial.write_text(json.dumps(provenance(recipe, **more), indent=2) + "\n", "utf-8")
 
 
 def load_recipe(path: PathLike) -> Recipe:
-    """Settings that the file leaves out take their defaults."""
+    """Read a recipe that `save_recipe`, the Batch dock or an export wrote.
+
+    Parameters
+    ----------
+    path : str or Path
+        A recipe of this version or of an earlier one.
+
+    Returns
+    -------
+    recipe : Recipe
+        Settings that the file leaves out have their defaults.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, topotrace
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "mine.recipe.json")
+    ...     topotrace.save_recipe(path, topotrace.Recipe().with_options(count=3))
+    ...     topotrace.load_recipe(path).choose.count
+    3
+    """
     with reading(path) as source:
-        content = json.loads(source.read_bytes())
-        check_header(source, content, "recipe", FORMAT)
-        return Recipe.of(**content["recipe"])
+        return unpack_recipe(json.loads(source.read_bytes()))
