@@ -9,23 +9,24 @@ import numpy as np
 
 from topotrace.io.archive import Arrays, read_archive, write_archive
 from topotrace.io.files import PathLike, reading
+from topotrace.io.formats import Format
 from topotrace.learning.model import Model
 
-FORMAT = 1
+FORMAT = Format("model")
 SUFFIX = ".topomodel"
 
 
 def save_model(path: PathLike, model: Model) -> None:
     """Write a model to one file, replacing it whole or not at all."""
     arrays: dict[str, np.ndarray] = {}
-    write_archive(path, "model", FORMAT, packed(model, arrays, "model"), arrays)
+    write_archive(path, FORMAT.wrap(packed(model, arrays, "model")), arrays)
 
 
 def load_model(path: PathLike) -> Model:
     """Read a file that `save_model`, the Train dock or `topotrace train` wrote."""
     with reading(path) as source:
-        facts, arrays = read_archive(source, "model", FORMAT)
-        return unpacked(Model, facts, arrays)
+        wrapped, arrays = read_archive(source)
+        return unpacked(Model, FORMAT.unwrap(wrapped), arrays)
 
 
 def digest(model: Model) -> str:
