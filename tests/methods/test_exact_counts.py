@@ -77,10 +77,12 @@ def test_a_request_that_some_mask_meets_is_never_called_impossible():
     for _ in range(100):
         witness = topocut(random_unary(rng, (20, 20)), 0.5, **asked)
         seeds = (rng.random(witness.shape) < 0.3) * (1 + witness)
-        marks = (label_holes(witness)[0] > 0) & (rng.random(witness.shape) < 0.1)
+        hole_seeds = (label_holes(witness)[0] > 0) & (rng.random(witness.shape) < 0.1)
         with suppress(TopologyNotFound):
-            mask = topocut(random_unary(rng, (20, 20)), 0.5, seeds=seeds, hole_seeds=marks, **asked)
-            assert label_holes(mask)[0][marks].all()
+            mask = topocut(
+                random_unary(rng, (20, 20)), 0.5, seeds=seeds, hole_seeds=hole_seeds, **asked
+            )
+            assert label_holes(mask)[0][hole_seeds].all()
 
 
 def test_holes_that_cannot_be_are_called_impossible():

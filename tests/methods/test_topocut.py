@@ -4,7 +4,7 @@ from scenes import disc, smooth_noise
 from scipy import ndimage as ndi
 
 from topotrace import ImpossibleTopology, TopologyNotFound, TopoTraceError, topocut
-from topotrace.topology.betti import Bounds, betti, label_holes
+from topotrace.topology.betti import TopologyBounds, betti, label_holes
 
 STRATEGIES = ["energy", "robustness"]
 BOTH_NEED_ONE_PIXEL = np.array([[-9, -9, -9, 9], [-9, 5, 1, -7], [-9, -9, -9, 9]])
@@ -45,7 +45,8 @@ def test_a_free_cut_is_the_optimum_for_eight_neighbours_and_any_weights():
         masks[:, 1:, :-1] != masks[:, :-1, 1:],
     ]
     for _ in range(30):
-        unary, weights = rng.normal(0, 2, (3, 4)), [rng.random(cut.shape[1:]) for cut in pairs]
+        unary = rng.normal(0, 2, (3, 4))
+        weights = [rng.random(cut.shape[1:]) for cut in pairs]
         terms = zip([masks, *pairs], [unary, *weights], strict=True)
         energies = sum((chosen * cost).sum(axis=(1, 2)) for chosen, cost in terms)
         assert np.array_equal(topocut(unary, weights, neighbours=8), masks[energies.argmin()])
@@ -54,7 +55,8 @@ def test_a_free_cut_is_the_optimum_for_eight_neighbours_and_any_weights():
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("kinds", [(0,), (1,), (2,), (1, 2)])
 def test_bounds_and_seeds_always_hold(strategy, kinds):
-    rng, refused = np.random.default_rng(2), 0
+    rng = np.random.default_rng(2)
+    refused = 0
     for _ in range(150):
         shape = rng.integers(1, 24, 2) if rng.random() < 0.9 else rng.integers(2, 8, 3)
         unary = np.round(2 * smooth_noise(rng, shape, rng.choice([0, 1])))
@@ -67,7 +69,7 @@ def test_bounds_and_seeds_always_hold(strategy, kinds):
         except (ImpossibleTopology, TopologyNotFound):
             refused += 1
             continue
-        assert Bounds(**bounds).met_by(mask)
+        assert TopologyBounds(**bounds).met_by(mask)
         assert mask[seeds == 2].all() and not mask[seeds == 1].any()
     assert refused <= (30 if len(kinds) == 2 else 0)
 
@@ -107,11 +109,15 @@ def gapped_ring():
 @pytest.mark.parametrize("mark", ["none", "background", "hole"])
 def test_a_ring_closes_round_its_cavity_and_leaves_outer_strokes_out(mark):
     ring, unary = gapped_ring()
-    seeds, cavity = np.zeros(ring.shape, int), np.zeros(ring.shape, bool)
-    seeds[20:44, 56], seeds[4, 10:50], cavity[30, 28:34] = 1, 1, True
+    seeds = np.zeros(ring.shape, int)
+    cavity = np.zeros(ring.shape, bool)
+    seeds[20:44, 56] = seeds[4, 10:50] = 1
+    cavity[30, 28:34] = True
     seeds[cavity] = mark == "background"
-    marks = cavity if mark == "hole" else None
-    mask = topocut(unary, 0.5, components=1, holes=1, exact=True, seeds=seeds, hole_seeds=marks)
+    hole_seeds = cavity if mark == "hole" else None
+    mask = topocut(
+        unary, 0.5, components=1, holes=1, exact=True, seeds=seeds, hole_seeds=hole_seeds
+    )
     hole = label_holes(mask)[0] > 0
     assert betti(mask) == (1, 1)
     assert hole[cavity].all() and hole.sum() > 400 and not hole[:, 56].any()

@@ -1,9 +1,11 @@
+import doctest
+
 import numpy as np
 import pytest
 from scenes import CENTRES, RADII, circle, disc_labels, discs, iou, smooth_noise
 from scipy import ndimage as ndi
 
-from topotrace import Region, TopoTraceError, cut, repair, samples
+from topotrace import Region, TopoTraceError, cut, repair, samples, topocut, toposimp
 from topotrace.topology.betti import betti
 
 TRUTH = disc_labels()
@@ -13,7 +15,9 @@ TRUTH = disc_labels()
 @pytest.mark.parametrize("background", [False, True])
 def test_each_stroke_value_gives_its_own_object(appearance, background):
     seeds = np.zeros(TRUTH.shape, int)
-    seeds[40, 30:50], seeds[44, 112:128], seeds[80] = 2, 300, background
+    seeds[40, 30:50] = 2
+    seeds[44, 112:128] = 300
+    seeds[80] = background
     labels = cut(discs(0.1), seeds, appearance=appearance)
     assert iou(labels == 2, TRUTH == 1) > 0.93
     assert iou(labels == 300, TRUTH == 2) > 0.93
@@ -71,3 +75,27 @@ def test_a_ring_whose_wall_looks_like_its_surroundings_does_not_flood_them():
     image[(radius > 85) & (np.arange(200) > 100)] = 0.6
     wall = cut(image, seeds, holes=1, exact=True, hole_seeds=radius < 3) > 0
     assert iou(wall, (radius >= 20) & (radius < 28)) > 0.75
+
+
+@pytest.mark.parametrize("function", [topocut, toposimp, cut, repair])
+def test_the_docstrings_examples_give_what_they_show(function):
+    (examples,) = doctest.DocTestFinder().find(function, globs={})
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted > 0 and failed == 0
+
+
+@pytest.mark.parametrize("shape", [(48, 48), (8, 24, 24)])
+def test_rgb_says_whether_three_channels_are_colour(shape):
+    """A faint channel shows the object only if it is stretched apart from the bright ones."""
+    side = shape[-1]
+    truth = np.zeros(shape, bool)
+    truth[..., side // 6 : side // 2, side // 6 : -side // 6] = True
+    ramp = np.broadcast_to(np.linspace(0.3, 1, side), shape)
+    image = np.stack([ramp, ramp[..., ::-1], 0.001 * truth], axis=-1)
+    seeds = np.zeros(shape, int)
+    seeds[..., side // 3, side // 4 : side // 2] = 2
+    seeds[..., -2, :] = 1
+    as_colour = cut(image, seeds, rgb=True)
+    assert iou(cut(image, seeds, rgb=False) == 2, truth) > 0.9 > iou(as_colour == 2, truth)
+    assert np.array_equal(cut(image, seeds), as_colour)
+    assert iou(cut(1000 * image, seeds) == 2, truth) > 0.9

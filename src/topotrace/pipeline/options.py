@@ -1,4 +1,4 @@
-"""Refusing the options that a call would ignore.
+"""This module refuses the options that a call would ignore.
 
 `given` is what the caller asked for by name. A recipe is not checked: it holds the settings of
 every step, and serves with or without a model.
@@ -17,6 +17,7 @@ CutSource = Literal["seeds", "regions", "probabilities", "labels"]
 
 
 def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
+    """Raise an error if refining would ignore an option, with this model or without one."""
     if model:
         refuse_options(given, ["bandwidth", "pooled"], "with a model, which has its own densities")
     # A weight of 0 asks for no prior, and gets none.
@@ -25,6 +26,7 @@ def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
 
 
 def check_train_options(given: Mapping[str, Any], partial: bool) -> None:
+    """Raise an error if training would ignore an option."""
     # In partly outlined images, the densities choose the classifier's background.
     if given.get("learner") == "classifier" and not partial:
         refuse_options(given, ["bandwidth"], "on a classifier")
@@ -33,7 +35,10 @@ def check_train_options(given: Mapping[str, Any], partial: bool) -> None:
 def check_cut_options(
     given: Mapping[str, Any], topology: TopologySettings, source: CutSource, ndim: int
 ) -> None:
-    """`given` may also hold the `model`, `regions`, `hole_seeds` and `spacing`."""
+    """Raise an error if a cut or a repair from this source would ignore an option.
+
+    `given` may also hold the `model`, `regions`, `hole_seeds` and `spacing`.
+    """
     check_topology_options(given, topology, ndim)
     if ndim == 3:
         refuse_options(given, ["model", "regions", "hole_seeds"], "on a volume")

@@ -1,8 +1,8 @@
-"""What a cut gives."""
+"""This module holds what a cut gives, while it runs and when it ends."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +13,32 @@ from topotrace.methods.topocut.solver import Solution
 from topotrace.topology.betti import betti
 from topotrace.topology.tunnels import count_tunnels
 
-CutProgress = tuple[tuple[slice, ...], np.ndarray]  # the object being cut, so far
+
+class CutProgress(NamedTuple):
+    """This is the mask so far of the object that is being cut, within its window of the image."""
+
+    window: tuple[slice, ...]
+    mask: np.ndarray
 
 
 @dataclass
 class CutResult:
+    """A result holds the objects that were cut, and what their topology changed."""
+
     labels: np.ndarray
     edits: np.ndarray  # an `Edit` for each pixel that the topology changed
     before: np.ndarray  # the pieces and holes of the plain cuts, summed over the objects
-    after: np.ndarray
+    after: np.ndarray  # the same counts for the final masks
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], largest: int) -> "CutResult":
+        """Make a result with no objects, whose type can hold the `largest` label."""
         labels = np.zeros(shape, np.promote_types(np.min_scalar_type(largest), np.uint16))
         return cls(
-            labels, np.zeros(shape, np.uint8), np.zeros(len(shape), int), np.zeros(len(shape), int)
+            labels,
+            edits=np.zeros(shape, np.uint8),
+            before=np.zeros(len(shape), int),
+            after=np.zeros(len(shape), int),
         )
 
     def __str__(self) -> str:
@@ -36,6 +47,7 @@ class CutResult:
         return " ".join(f"{name}: {before} → {after}." for name, before, after in counts)
 
     def add(self, label: int, window: tuple[slice, ...], solution: Solution) -> None:
+        """Add one object's solution, or raise an error if its mask is empty."""
         if not solution.mask.any():
             raise TopoTraceError(
                 f"The cut found no object {label}. Paint a stroke on it, or lower the smoothness."
@@ -46,12 +58,14 @@ class CutResult:
         self.after += _counts(solution.mask)
 
 
-def framed(
-    window: Any, rounds: Generator[np.ndarray, None, Solution]
+def with_window(
+    window: tuple[slice, ...], iterations: Generator[np.ndarray, None, Solution]
 ) -> Generator[CutProgress, None, Solution]:
-    return map_yields(rounds, lambda mask: (window, mask))
+    """Run one object's cut, yielding each mask together with its window."""
+    return map_yields(iterations, lambda mask: CutProgress(window, mask))
 
 
 def _counts(mask: np.ndarray) -> tuple[int, ...]:
+    """Count the pieces and the holes, and in 3D the tunnels too."""
     mask = mask[window_round(mask)]
     return betti(mask) if mask.ndim == 2 else (*betti(mask), count_tunnels(mask))

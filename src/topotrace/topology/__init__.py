@@ -1,1 +1,1 @@
-"""Counting pieces and holes, and changing pixels without changing the counts."""
+"""This package counts pieces and holes, and changes pixels without changing the counts."""

@@ -1,4 +1,7 @@
-"""Pieces are face-connected and holes fully connected: 4 and 8 in 2D, 6 and 26 in 3D."""
+"""This module counts the pieces and holes of a mask, which are its Betti numbers.
+
+Pieces are face-connected and holes fully connected: 4 and 8 in 2D, and 6 and 26 in 3D.
+"""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -16,18 +19,19 @@ def label_holes(mask: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def betti(mask: np.ndarray) -> tuple[int, int]:
-    """The numbers of pieces and of holes."""
+    """Count the pieces and the holes. In 3D, the holes are the cavities."""
     return ndi.label(mask)[1], label_holes(mask)[1]
 
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
+    """Return the mask with only its largest piece."""
     pieces, count = ndi.label(mask)
     return pieces == np.bincount(pieces.ravel())[1:].argmax() + 1 if count > 1 else mask
 
 
 @dataclass(frozen=True)
-class Bounds:
-    """The most pieces and holes that a mask may have. None leaves one free."""
+class TopologyBounds:
+    """These are the most pieces and holes that a mask may have. None leaves a count free."""
 
     components: int | None = None
     holes: int | None = None
@@ -40,6 +44,7 @@ class Bounds:
                 )
 
     def met_by(self, mask: np.ndarray) -> bool:
+        """Tell whether the mask is within both bounds."""
         if self.components is not None and ndi.label(mask)[1] > self.components:
             return False
         return self.holes is None or label_holes(mask)[1] <= self.holes

@@ -8,7 +8,7 @@ AROUND_COLUMNS = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 
 
 def _is_simple(code: int) -> bool:
-    """Yokoi's connectivity number for a 4-connected object is one."""
+    """Tell whether Yokoi's connectivity number, for a 4-connected object, is one."""
     on = [code >> (k % 8) & 1 for k in range(10)]
     return sum(on[k] - on[k] * on[k + 1] * on[k + 2] for k in range(0, 8, 2)) == 1
 

@@ -1,4 +1,4 @@
-"""Disjoint sets as an array of parents."""
+"""Disjoint sets are kept as an array of parents, in which a root is its own parent."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from topotrace.compiled import inlined
 
 @inlined
 def find(parent: np.ndarray, item: int) -> int:
+    """Return the root of an item's set, and halve the path to it."""
     while parent[item] != item:
         parent[item] = parent[parent[item]]
         item = parent[item]

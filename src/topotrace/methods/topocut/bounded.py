@@ -1,4 +1,8 @@
-"""A low-energy mask within upper bounds on its pieces and holes. Every loop has a fixed cap."""
+"""This module finds a mask of low energy within upper bounds on its pieces and holes.
+
+That is the paper's Problem 1 (equation 4). It is NP-hard, so the mask is valid but may not be
+the best. Every loop has a fixed cap.
+"""
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -6,92 +10,121 @@ from dataclasses import dataclass
 import numpy as np
 
 from topotrace.errors import ImpossibleTopology, TopologyNotFound
-from topotrace.methods.topocut.bridges import Pieces
-from topotrace.methods.topocut.energy import Cutter, Energy
+from topotrace.methods.topocut.bridges import OUTSIDE, Pieces, Side
+from topotrace.methods.topocut.energy import Energy, GraphCut
 from topotrace.methods.topocut.flow import Flow
-from topotrace.topology.betti import Bounds
+from topotrace.topology.betti import TopologyBounds
 from topotrace.topology.toposimp import toposimp
 
-_ROUNDS, _PAPER_ROUNDS, _ALTERNATIONS = 3, 12, 3
+_MAX_RECUTS = 3
+_MAX_RECUTS_BY_ROBUSTNESS = 12
+_ALTERNATIONS = 3  # how often a repair turns to each side
+_OBJECT_FIRST = (Side.OBJECT, Side.BACKGROUND) * _ALTERNATIONS
+_BACKGROUND_FIRST = (Side.BACKGROUND, Side.OBJECT) * _ALTERNATIONS
+_SPECK_POWER = {2: 0.5, 3: 1.5}  # by dimension; the higher, the less a small piece counts
+_SEED_DEPTH = 4  # in shifts; no other pixel of the shifted field is deeper than 2
 
-Rounds = Generator[np.ndarray, None, np.ndarray]  # yields masks so far, and returns the last word
+Iterations = Generator[np.ndarray, None, np.ndarray]  # yields masks so far, and returns the last
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Masks here are flat, on the energy's lattice."""
+    """A problem is an energy with the bounds and seeds that its mask must obey. Masks are flat."""
 
     energy: Energy
-    bounds: Bounds
+    bounds: TopologyBounds
     inside: np.ndarray  # seeds, which are never overruled
     outside: np.ndarray
     by_robustness: bool = False
     eagerness: float = 1.0
     # In real images errors are correlated, so a speck is less certain than its pixels' sum says.
-    distrust_specks: bool = False
+    discount_specks: bool = False
 
-    def cutter(self, flow: Flow, settled: np.ndarray | None = None) -> Cutter:
-        """`settled` pixels, ±1, are left out of the graph, but a repair may still change them."""
+    def make_graph_cut(self, flow: Flow, settled: np.ndarray | None = None) -> GraphCut:
+        """Make the graph cut of this problem.
+
+        Pixels where `settled` is ±1 are left out of the graph, but a repair may still change
+        them.
+        """
         decided = np.zeros(len(self.inside), np.int8) if settled is None else settled.copy()
-        decided[self.inside], decided[self.outside] = 1, -1
-        return Cutter(self.energy, decided, flow)
+        decided[self.inside] = 1
+        decided[self.outside] = -1
+        return GraphCut(self.energy, decided, flow)
 
-    def surplus(self, mask: np.ndarray, holes: bool) -> Pieces | None:
-        """One side's pieces, if there are too many."""
-        bound = self.bounds.holes if holes else self.bounds.components
-        if bound is None:
+    def most_pieces(self, side: Side) -> int | None:
+        """Return the bound on one side's pieces. The outside counts as one of the background's."""
+        if side is Side.OBJECT:
+            return self.bounds.components
+        return None if self.bounds.holes is None else self.bounds.holes + 1
+
+    def surplus(self, mask: np.ndarray, side: Side) -> Pieces | None:
+        """Return one side's pieces if there are too many of them."""
+        most = self.most_pieces(side)
+        if most is None:
             return None
-        pieces = Pieces.of(self.energy, mask, holes=holes)
-        return pieces if pieces.count > bound + holes else None
+        pieces = Pieces.of(self.energy, mask, side)
+        return pieces if pieces.count > most else None
 
-    def within_bounds(self, mask: np.ndarray) -> bool:
-        return not (self.surplus(mask, False) or self.surplus(mask, True))
+    def is_within_bounds(self, mask: np.ndarray) -> bool:
+        """Tell whether the mask has the paper's topology property TP (section 2.1)."""
+        return not any(self.surplus(mask, side) for side in Side)
 
-    def obeyed_by(self, mask: np.ndarray) -> bool:
+    def obeys_seeds(self, mask: np.ndarray) -> bool:
         return not ((self.inside & ~mask).any() or (self.outside & mask).any())
 
     def reduce(self, pieces: Pieces, locked: np.ndarray | None) -> np.ndarray:
-        """Bring one side within its bound. With nothing for `locked`, only by deleting."""
-        bound = self.bounds.holes if pieces.holes else self.bounds.components
-        own, other = (self.outside, self.inside) if pieces.holes else (self.inside, self.outside)
+        """Bring one side within its bound, by deleting and by bridges that avoid `locked` pixels.
+
+        If `locked` is None, pieces are only deleted.
+        """
+        if pieces.side is Side.OBJECT:
+            own, other = self.inside, self.outside
+            adjust_prizes = self.adjust_object_prizes
+        else:
+            own, other = self.outside, self.inside
+            adjust_prizes = self.discount_small_prizes
         blocked = None if locked is None else other | locked
-        worth = self.credible if pieces.holes else self.worth
-        return pieces.reduced((bound or 0) + pieces.holes, own, blocked, worth)
+        return pieces.reduce(self.most_pieces(pieces.side) or 0, own, blocked, adjust_prizes)
 
-    def worth(self, prizes: np.ndarray) -> np.ndarray:
-        """What the object's pieces count for against the bridges to them."""
-        return self.eagerness * self.credible(prizes)
+    def adjust_object_prizes(self, prizes: np.ndarray) -> np.ndarray:
+        """Return what the object's pieces count for against the bridges to them."""
+        return self.eagerness * self.discount_small_prizes(prizes)
 
-    def credible(self, prizes: np.ndarray) -> np.ndarray:
-        if not self.distrust_specks:
+    def discount_small_prizes(self, prizes: np.ndarray) -> np.ndarray:
+        """Lower each prize by its share of the largest, if specks are to be discounted."""
+        if not self.discount_specks:
             return prizes
-        power = len(self.energy.lattice.shape) - 1.5
+        power = _SPECK_POWER[len(self.energy.lattice.shape)]
         return prizes * np.clip(prizes / prizes.max(initial=1e-9), 0, 1) ** power
 
 
-def within_bounds(problem: Problem, cutter: Cutter, plain: np.ndarray) -> Rounds:
-    """From the plain cut to a valid mask, or to an error that says whether one can exist."""
-    if problem.within_bounds(plain):
+def enforce_bounds(problem: Problem, graph_cut: GraphCut, plain: np.ndarray) -> Iterations:
+    """Turn the plain cut into a valid mask, or raise an error that says whether one can exist.
+
+    This is the loop of the paper's section 3.2: repair the mask, change the unaries of the
+    repaired pixels, and cut again.
+    """
+    if problem.is_within_bounds(plain):
         return plain
     refuse_if_impossible(problem)
     found: list[np.ndarray] = []
     mask = plain
-    for _ in range(_PAPER_ROUNDS if problem.by_robustness else _ROUNDS):
-        repaired = (
-            _by_robustness(problem, mask) if problem.by_robustness else _repair(problem, mask)
-        )
+    repair = _repair_by_robustness if problem.by_robustness else _repair
+    for _ in range(_MAX_RECUTS_BY_ROBUSTNESS if problem.by_robustness else _MAX_RECUTS):
+        repaired = repair(problem, mask)
         if repaired is None:
             break
         if not problem.by_robustness:
             found.append(repaired)
         yield repaired
         # Clamping, unlike the paper's nudge to the unaries, cannot be undone by the next cut.
-        cutter.clamp(np.flatnonzero(repaired != mask), repaired)
-        mask = cutter.cut()
-        if problem.within_bounds(mask):
+        graph_cut.clamp(np.flatnonzero(repaired != mask), repaired)
+        mask = graph_cut.cut()
+        if problem.is_within_bounds(mask):
             found.append(mask)
             break
-    if found and (problem.by_robustness or problem.eagerness != 1 or problem.distrust_specks):
+    # These settings prefer a mask for another reason than its energy.
+    if found and (problem.by_robustness or problem.eagerness != 1 or problem.discount_specks):
         return found[-1]
     found += _keep_largest(problem, plain)
     if not found:
@@ -105,19 +138,21 @@ def within_bounds(problem: Problem, cutter: Cutter, plain: np.ndarray) -> Rounds
 
 
 def refuse_if_impossible(problem: Problem) -> None:
-    lattice, bounds = problem.energy.lattice, problem.bounds
+    """Raise `ImpossibleTopology` if the seeds alone force too many pieces or holes."""
+    lattice = problem.energy.lattice
+    bounds = problem.bounds
     if not (problem.inside.any() and problem.outside.any()):
         return
     if bounds.components is not None:
-        rooms, _ = lattice.label(~(problem.outside | lattice.margin), full=False)
-        if (count := len(np.unique(rooms[problem.inside]))) > bounds.components:
+        areas, _ = lattice.label(~(problem.outside | lattice.margin), full=False)
+        if (count := len(np.unique(areas[problem.inside]))) > bounds.components:
             raise ImpossibleTopology(
                 f"Impossible, because background seeds part the object's seeds into {count} "
                 f"groups, and the most pieces allowed is {bounds.components}."
             )
     if bounds.holes is not None:
-        rooms, _ = lattice.label(~problem.inside, full=True)
-        if (count := len(np.union1d(rooms[problem.outside], 1)) - 1) > bounds.holes:
+        areas, _ = lattice.label(~problem.inside, full=True)
+        if (count := len(np.union1d(areas[problem.outside], OUTSIDE)) - 1) > bounds.holes:
             raise ImpossibleTopology(
                 f"Impossible, because the object's seeds enclose {count} group(s) of background "
                 f"seeds, and the most holes allowed is {bounds.holes}."
@@ -125,51 +160,67 @@ def refuse_if_impossible(problem: Problem) -> None:
 
 
 def _repair(
-    problem: Problem, mask: np.ndarray, sides: tuple[bool, ...] = (False, True) * _ALTERNATIONS
+    problem: Problem, mask: np.ndarray, sides: tuple[Side, ...] = _OBJECT_FIRST
 ) -> np.ndarray | None:
-    """Bridge or delete on each side in turn, then only delete. None if seeds are in the way."""
-    locked, fine = np.zeros_like(mask), set[bool]()
-    for holes in sides:
-        if pieces := problem.surplus(mask, holes):
+    """Bridge or delete on each side in turn, then only delete. Return None if seeds prevent it."""
+    locked = np.zeros_like(mask)  # earlier bridges, which later ones may not cross
+    valid_sides: set[Side] = set()
+    for side in sides:
+        if pieces := problem.surplus(mask, side):
             reduced = problem.reduce(pieces, locked)
-            locked |= (reduced != mask) & (reduced != holes)
-            mask, fine = reduced, set()
+            locked |= (reduced != mask) & side.pixels(reduced)
+            mask = reduced
+            valid_sides.clear()
         else:
-            fine.add(holes)
-        if len(fine) == 2:
+            valid_sides.add(side)
+        if len(valid_sides) == len(Side):
             return mask
     # Deleting a piece adds no hole, and filling a hole adds no piece.
-    for holes in (False, True):
-        if pieces := problem.surplus(mask, holes):
+    for side in (Side.OBJECT, Side.BACKGROUND):
+        if pieces := problem.surplus(mask, side):
             mask = problem.reduce(pieces, None)
-    return mask if problem.within_bounds(mask) else None
+    return mask if problem.is_within_bounds(mask) else None
 
 
 def _last_resorts(problem: Problem, plain: np.ndarray) -> Iterator[np.ndarray | None]:
-    """With seeds of only one kind, one of the first two always works."""
-    for sides in ((False,), (True,), (False, True) * _ALTERNATIONS, (True, False) * _ALTERNATIONS):
+    """Yield repairs in other orders and from other masks.
+
+    With seeds of only one kind, one of the first two always works.
+    """
+    for sides in ((Side.OBJECT,), (Side.BACKGROUND,), _OBJECT_FIRST, _BACKGROUND_FIRST):
         yield _repair(problem, plain, sides)
-    for start in (problem.inside, ~(problem.outside | problem.energy.lattice.margin)):
-        for first in (False, True):
-            yield _repair(problem, start, (first, not first) * _ALTERNATIONS)
+    smallest = problem.inside
+    largest = ~(problem.outside | problem.energy.lattice.margin)
+    for start in (smallest, largest):
+        for sides in (_OBJECT_FIRST, _BACKGROUND_FIRST):
+            yield _repair(problem, start, sides)
 
 
 def _keep_largest(problem: Problem, plain: np.ndarray) -> list[np.ndarray]:
-    """What a user would do by hand, so that we are never dearer than that."""
-    pieces = Pieces.of(problem.energy, plain, holes=False)
+    """List the largest piece with its holes filled, if the seeds allow that mask.
+
+    A user would do this by hand, so our answer should never have a higher energy.
+    """
+    pieces = Pieces.of(problem.energy, plain, Side.OBJECT)
     if not pieces.count:
         return []
     largest = pieces.labels == np.bincount(pieces.labels[plain]).argmax()
-    filled = Pieces.of(problem.energy, largest, holes=True).labels != 1
-    return [filled] if problem.obeyed_by(filled) else []
+    filled = Pieces.of(problem.energy, largest, Side.BACKGROUND).labels != OUTSIDE
+    return [filled] if problem.obeys_seeds(filled) else []
 
 
-def _by_robustness(problem: Problem, mask: np.ndarray) -> np.ndarray | None:
-    """The paper's step: TopoSimp on the unaries, shifted so that their object is the mask."""
-    lattice, unary, bounds = problem.energy.lattice, problem.energy.unary, problem.bounds
+def _repair_by_robustness(problem: Problem, mask: np.ndarray) -> np.ndarray | None:
+    """Take the step of the paper's section 3.2, or return None if it overrules a seed.
+
+    TopoSimp runs on the field φ = μ ∓ C, whose object is the mask. The shift C is max |μ|.
+    """
+    lattice = problem.energy.lattice
+    unary = problem.energy.unary
+    bounds = problem.bounds
     shift = np.abs(unary).max() + 1e-9
     field = np.where(mask, unary - shift, unary + shift)
-    field[problem.inside], field[problem.outside] = -4 * shift, 4 * shift
+    field[problem.inside] = -_SEED_DEPTH * shift
+    field[problem.outside] = _SEED_DEPTH * shift
     simplified = toposimp(lattice.image(field), components=bounds.components, holes=bounds.holes)
     repaired = lattice.flat(simplified <= 0)
-    return repaired if problem.obeyed_by(repaired) else None
+    return repaired if problem.obeys_seeds(repaired) else None

@@ -1,6 +1,10 @@
-"""Cuts in a child process. PyMaxflow holds the GIL, so in a thread it would freeze the window."""
+"""This module cuts in a child process.
+
+PyMaxflow holds the GIL, so in a thread it would freeze the window.
+"""
 
 import atexit
+import inspect
 import subprocess
 import sys
 from contextlib import suppress
@@ -8,22 +12,27 @@ from contextlib import suppress
 import numpy as np
 
 from topotrace.errors import TopoTraceError
-from topotrace.methods.topocut import flow
+from topotrace.methods.topocut.flow import receive, send
 
 
 class ChildFlow:
-    """One long-lived child, started again if it has ended. It also ends when our pipe closes."""
+    """This flow keeps one child process, and starts it again if it has ended.
+
+    The child also ends when our pipe closes.
+    """
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
-        self._waiting = self._dismissed = False
+        self._waiting = False
+        self._dismissed = False
 
     def start(self) -> None:
+        """Start the child, unless it is running."""
         self._dismissed = False
         if self.process is None or self.process.poll() is not None:
             self.close()
             self.process = subprocess.Popen(
-                [sys.executable, "-P", flow.__file__],
+                [sys.executable, "-P", inspect.getfile(send)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
@@ -41,7 +50,7 @@ class ChildFlow:
         return self._ask(nodes, changes)
 
     def interrupt(self) -> None:
-        """From another thread: end the cut that is being waited for, if there is one."""
+        """End the cut that another thread is waiting for, if there is one."""
         process = self.process
         if process and self._waiting:
             process.kill()
@@ -52,7 +61,9 @@ class ChildFlow:
         self.close()
 
     def close(self) -> None:
-        process, self.process = self.process, None
+        """End the child. The next cut starts another."""
+        process = self.process
+        self.process = None
         atexit.unregister(self.close)
         if process:
             process.kill()
@@ -60,12 +71,13 @@ class ChildFlow:
                 pass
 
     def _ask(self, *arrays: np.ndarray) -> np.ndarray:
-        process, self._waiting = self.process, True
+        process = self.process
+        self._waiting = True
         try:
             if not (process and process.stdin and process.stdout):
                 raise EOFError
-            flow.send(process.stdin, *arrays)
-            return flow.receive(process.stdout)[0]
+            send(process.stdin, *arrays)
+            return receive(process.stdout)[0]
         except (EOFError, OSError, ValueError):
             self.close()
             raise TopoTraceError(

@@ -1,8 +1,9 @@
-"""Moving a mask's outline without changing its topology."""
+"""This module moves a mask's outline without changing its topology."""
 
 import heapq
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,19 @@ from topotrace.topology.tunnels import is_simple
 _CUBE = 27  # voxels; a 2D neighbourhood is the cube's middle slice
 
 
+class _Parts(NamedTuple):
+    """The parts of a mask are numbered: the outside is 0, and the holes and the pieces follow."""
+
+    owner: np.ndarray  # for each pixel, its part; the other arrays are indexed by part
+    sizes: np.ndarray
+    least: np.ndarray  # a part does not shrink below this size
+    most: np.ndarray  # nor grow above this
+    is_hole: np.ndarray
+
+
 @dataclass(frozen=True)
 class Deformer:
-    """Flips simple pixels of flat masks. No piece or hole shrinks below its least size."""
+    """A deformer flips simple pixels of flat masks. No part shrinks below its least size."""
 
     lattice: Lattice
     fixed: np.ndarray
@@ -23,66 +34,65 @@ class Deformer:
     least_piece: int
     least_hole: int
 
-    def towards(
+    def move_towards(
         self, mask: np.ndarray, target: np.ndarray, *, holes_grow: bool = True
     ) -> np.ndarray:
         """Bring the mask as near to the target as its topology allows."""
-        owner, sizes, least, is_hole = self._parts(mask)
-        most = np.where(is_hole & (not holes_grow), least, mask.size)
-        return self._flipped(mask, target, self.depth, owner, sizes, least, most)
+        parts = self._parts(mask)
+        if not holes_grow:
+            parts = parts._replace(most=np.where(parts.is_hole, parts.least, parts.most))
+        return self._flip(mask, target, self.depth, parts)
 
-    def grown(self, mask: np.ndarray) -> np.ndarray:
+    def grow_small_parts(self, mask: np.ndarray) -> np.ndarray:
         """Let each piece and hole that is too small grow evenly, as far as there is room."""
-        owner, sizes, least, _ = self._parts(mask)
-        return self._flipped(mask, ~mask, np.zeros(mask.size), owner, sizes, least, least)
+        parts = self._parts(mask)
+        return self._flip(mask, ~mask, np.zeros(mask.size), parts._replace(most=parts.least))
 
     def too_small(self, mask: np.ndarray) -> np.ndarray:
         """Mark the pixels of the pieces and holes that are below their least size."""
-        owner, sizes, least, _ = self._parts(mask)
-        return (sizes < least)[owner]
+        parts = self._parts(mask)
+        return (parts.sizes < parts.least)[parts.owner]
 
-    def _parts(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Number the outside 0, then the holes, then the pieces, and describe each."""
+    def _parts(self, mask: np.ndarray) -> _Parts:
         gaps, gap_count = self.lattice.label(~mask, full=True)
         pieces, piece_count = self.lattice.label(mask, full=False)
         owner = np.where(mask, pieces + gap_count, gaps) - 1
         counts = [1, gap_count - 1, piece_count]
-        least = np.repeat([0, self.least_hole, self.least_piece], counts)
-        return owner, np.bincount(owner), least, np.repeat([False, True, False], counts)
+        return _Parts(
+            owner=owner,
+            sizes=np.bincount(owner),
+            least=np.repeat([0, self.least_hole, self.least_piece], counts),
+            most=np.full(sum(counts), mask.size),
+            is_hole=np.repeat([False, True, False], counts),
+        )
 
-    def _flipped(
-        self,
-        mask: np.ndarray,
-        target: np.ndarray,
-        depth: np.ndarray,
-        owner: np.ndarray,
-        sizes: np.ndarray,
-        least: np.ndarray,
-        most: np.ndarray,
+    def _flip(
+        self, mask: np.ndarray, target: np.ndarray, depth: np.ndarray, parts: _Parts
     ) -> np.ndarray:
-        lattice, mask = self.lattice, mask.copy()
+        lattice = self.lattice
         around = lattice.offsets(list(product((-1, 0, 1), repeat=len(lattice.shape))))
         pending = (mask != target) & ~self.fixed & ~lattice.margin
-        faces = lattice.neighbours(full=False)
-        _flip(mask, pending, depth, owner, sizes, least, most, around, faces)
-        return mask
+        flipped = mask.copy()
+        _flip_pending(flipped, pending, depth, parts, around, lattice.neighbours(full=False))
+        return flipped
 
 
 @kernel
-def _flip(
+def _flip_pending(
     mask: np.ndarray,
     pending: np.ndarray,
     depth: np.ndarray,
-    owner: np.ndarray,
-    sizes: np.ndarray,
-    least: np.ndarray,
-    most: np.ndarray,
+    parts: _Parts,
     around: np.ndarray,
     faces: np.ndarray,
 ) -> None:
-    """A pixel that cannot flip yet is tried again when a neighbour has flipped."""
-    queue = [(0.0, 0, 0) for _ in range(0)]  # by depth, then first come, first served
-    queued, turn = np.zeros(len(mask), np.bool_), 0
+    """Flip the pending pixels that are simple, and try the others again when a neighbour flips."""
+    owner, sizes, least, most, _ = parts
+    first_bit = (_CUBE - len(around)) // 2
+    # The order is by depth, and then by turn. The empty comprehension tells numba the type.
+    queue = [(0.0, 0, 0) for _ in range(0)]
+    queued = np.zeros(len(mask), np.bool_)
+    turn = 0
     for p in range(len(mask)):
         for offset in around:
             if pending[p] and not queued[p] and mask[p + offset] != mask[p]:
@@ -90,10 +100,12 @@ def _flip(
                 heapq.heappush(queue, (depth[p] if mask[p] else -depth[p], turn, p))
     while queue:
         p = heapq.heappop(queue)[2]
-        queued[p], code, gainer = False, 0, -1
+        queued[p] = False
+        code = 0
         for bit, offset in enumerate(around):
             if offset and mask[p + offset]:
-                code |= 1 << (bit + (_CUBE - len(around)) // 2)
+                code |= 1 << (first_bit + bit)
+        gainer = -1  # the part that the pixel would join
         for offset in around if mask[p] else faces:
             if mask[p + offset] != mask[p]:
                 gainer = owner[p + offset]
@@ -103,8 +115,11 @@ def _flip(
             continue
         sizes[owner[p]] -= 1
         sizes[gainer] += 1
-        mask[p], owner[p], pending[p] = not mask[p], gainer, False
+        mask[p] = not mask[p]
+        owner[p] = gainer
+        pending[p] = False
         for q in p + around:
             if pending[q] and not queued[q]:
-                queued[q], turn = True, turn + 1
+                queued[q] = True
+                turn += 1
                 heapq.heappush(queue, (depth[q] if mask[q] else -depth[q], turn, q))

@@ -1,4 +1,4 @@
-"""The only code that touches PyMaxflow. Run as a script, it serves cuts over its pipes.
+"""Only this module touches PyMaxflow. Run as a script, it serves cuts over its pipes.
 
 It imports nothing else of ours, so that the child process starts quickly.
 """
@@ -8,13 +8,17 @@ from typing import IO, Protocol
 
 import numpy as np
 
+_ARRAYS_TO_SOLVE = 4  # a request with fewer is an update
+
 
 class Flow(Protocol):
-    """Both calls give the nodes that a least-energy labelling puts in the object."""
+    """A flow solves minimum cuts. Both calls mark the nodes that belong to the object."""
 
     def solve(
         self, unary: np.ndarray, tails: np.ndarray, heads: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray: ...
+    ) -> np.ndarray:
+        """Cut a new graph, whose edge i joins the nodes `tails[i]` and `heads[i]`."""
+        ...
 
     def update(self, nodes: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """Add to some unaries, and solve again from the flow so far."""
@@ -22,6 +26,8 @@ class Flow(Protocol):
 
 
 class LocalFlow:
+    """This flow cuts in the calling process, and holds the GIL while it does."""
+
     def solve(
         self, unary: np.ndarray, tails: np.ndarray, heads: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
@@ -45,6 +51,7 @@ class LocalFlow:
 
 
 def send(pipe: IO[bytes], *arrays: np.ndarray) -> None:
+    """Write one line with the types and lengths of some 1D arrays, and then their bytes."""
     pipe.write(" ".join(f"{array.dtype.str}:{len(array)}" for array in arrays).encode() + b"\n")
     for array in arrays:
         pipe.write(np.ascontiguousarray(array).data)
@@ -52,7 +59,7 @@ def send(pipe: IO[bytes], *arrays: np.ndarray) -> None:
 
 
 def receive(pipe: IO[bytes]) -> list[np.ndarray]:
-    """Raises EOFError if the other side has gone."""
+    """Read the arrays of one `send`, or raise EOFError if the other side has gone."""
     arrays = []
     for entry in pipe.readline().decode().split():
         dtype, _, length = entry.partition(":")
@@ -65,10 +72,13 @@ def receive(pipe: IO[bytes]) -> list[np.ndarray]:
 
 
 def serve() -> None:
+    """Answer requests from the standard input until it closes."""
     flow = LocalFlow()
     try:
         while request := receive(sys.stdin.buffer):
-            answer = flow.solve(*request) if len(request) == 4 else flow.update(*request)
+            answer = (
+                flow.solve(*request) if len(request) == _ARRAYS_TO_SOLVE else flow.update(*request)
+            )
             send(sys.stdout.buffer, answer)
     except (EOFError, BrokenPipeError, KeyboardInterrupt):
         return

@@ -1,54 +1,84 @@
-"""Choosing a few trees of pieces and bridges, for the most prizes less costs."""
+"""This module chooses a few trees of pieces and bridges, for the most prizes less costs."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from topotrace.compiled import kernel
 from topotrace.topology.union_find import find
 
+_TIE_BREAK = 1e-4  # bridges' costs are made this unequal, so that some toll parts any two choices
+_LOWEST_TOLL = 1e-9
+_JUST_BELOW = 1 - 1e-12
+_MAX_BISECTIONS = 40
 
-def best_subtrees(
+
+class _Forest(NamedTuple):
+    """A forest has the pieces as its nodes. A root is its own parent."""
+
+    order: np.ndarray  # the nodes, with children before their parents
+    parent: np.ndarray
+    bridge: np.ndarray  # the index of the bridge up to the parent, or -1
+
+
+class _Choice(NamedTuple):
+    """A choice holds the best of the trees that are worth some toll."""
+
+    gain: float  # their prizes less their bridges' costs
+    tree: np.ndarray  # for each node, the top node of its tree, or 0 if it goes
+    worthwhile: int  # how many trees were worth the toll
+
+
+def choose_subtrees(
     prizes: np.ndarray, forced: np.ndarray, pairs: np.ndarray, costs: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which pieces stay, and the indices of the bridges that join them into at most `most` trees.
+    """Return which pieces stay, and the indices of bridges that join them into `most` trees.
 
-    The search is within the minimum spanning forest. It is exact for one tree; for more, a toll
-    on each tree is bisected until few enough are worth it.
+    There may be fewer trees. The search is within the minimum spanning forest. It is exact for one
+    tree; for more, a toll on each tree is bisected until few enough are worth it.
     """
-    order, parent, bridge = _spanning_forest(len(prizes), pairs, np.argsort(costs, kind="stable"))
-    # Slightly unequal, so that some toll separates any two choices.
-    up_cost = np.append(costs, np.inf)[bridge] * (1 + 1e-4 * np.arange(len(prizes)) / len(prizes))
-    worth = np.abs(prizes).sum() + up_cost[bridge >= 0].sum() + 1
-    values = np.where(forced, prizes + 2 * worth, prizes)
+    count = len(prizes)
+    forest = _spanning_forest(count, pairs, np.argsort(costs, kind="stable"))
+    has_parent = forest.bridge >= 0
+    up_cost = np.append(costs, np.inf)[forest.bridge] * (1 + _TIE_BREAK * np.arange(count) / count)
+    above_any_gain = np.abs(prizes).sum() + up_cost[has_parent].sum() + 1
+    values = np.where(forced, prizes + 2 * above_any_gain, prizes)
     values[0] = -np.inf  # there is no piece 0
 
-    def with_toll(toll: float) -> tuple[float, np.ndarray, int]:
-        tree = _trees_worth(toll, order, parent, up_cost, values)
-        joined = (tree == tree[parent]) & (bridge >= 0)
-        totals = np.bincount(tree, values - np.where(joined, up_cost, 0))
-        totals[0] = 0
-        best = np.argsort(-totals, kind="stable")[:most]
-        return totals[best].sum(), np.where(np.isin(tree, best), tree, 0), len(np.unique(tree)) - 1
+    def choose(toll: float) -> _Choice:
+        tree = _trees_at_toll(toll, forest, up_cost, values)
+        joined = (tree == tree[forest.parent]) & has_parent
+        gains = np.bincount(tree, values - np.where(joined, up_cost, 0))
+        gains[0] = 0
+        best = np.argsort(-gains, kind="stable")[:most]
+        kept = np.where(np.isin(tree, best), tree, 0)
+        return _Choice(gains[best].sum(), kept, len(np.unique(tree)) - 1)
 
-    low, high = 1e-9, 2 * worth * (forced.sum() + 1)
-    options = [with_toll(0.0)]
+    choices = [choose(0.0)]
     if most == 1:
-        options.append(with_toll(_best_single(order, parent, up_cost, values) * (1 - 1e-12)))
-    for _ in range(0 if most == 1 else 40):
-        toll = np.sqrt(low * high)
-        options.append(with_toll(toll))
-        if options[-1][2] == most:
-            break
-        low, high = (toll, high) if options[-1][2] > most else (low, toll)
-    tree = max(options, key=lambda option: option[0])[1]
-    return tree > 0, bridge[(tree > 0) & (tree == tree[parent]) & (bridge >= 0)]
+        choices.append(choose(_best_single_gain(forest, up_cost, values) * _JUST_BELOW))
+    else:
+        low, high = _LOWEST_TOLL, 2 * above_any_gain * (forced.sum() + 1)
+        for _ in range(_MAX_BISECTIONS):
+            toll = np.sqrt(low * high)
+            choices.append(choose(toll))
+            if choices[-1].worthwhile == most:
+                break
+            if choices[-1].worthwhile > most:
+                low = toll
+            else:
+                high = toll
+    tree = max(choices, key=lambda choice: choice.gain).tree
+    stays = tree > 0
+    return stays, forest.bridge[stays & (tree == tree[forest.parent]) & has_parent]
 
 
 @kernel
-def _spanning_forest(
-    count: int, pairs: np.ndarray, cheapest_first: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nodes with children before parents, each one's parent, and the bridge up to it."""
-    sets, degree, incident = np.arange(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
+def _spanning_forest(count: int, pairs: np.ndarray, cheapest_first: np.ndarray) -> _Forest:
+    """Build the minimum spanning forest by Kruskal's method, and give each tree a root."""
+    sets = np.arange(count)
+    degree = np.zeros(count, np.int64)
+    incident = np.zeros(count, np.int64)
     for edge in cheapest_first:
         a, b = find(sets, pairs[edge, 0]), find(sets, pairs[edge, 1])
         if a != b:
@@ -56,26 +86,32 @@ def _spanning_forest(
             for node in pairs[edge]:
                 degree[node] += 1
                 incident[node] ^= edge
-    order, parent, bridge = np.empty(count, np.int64), np.arange(count), np.full(count, -1)
+    order = np.empty(count, np.int64)
+    parent = np.arange(count)
+    bridge = np.full(count, -1)
     placed = 0
     for first in range(count):  # peel off leaves; the xor of a leaf's edges is its one edge
         leaf = first
         while degree[leaf] == 1:
             edge = bridge[leaf] = incident[leaf]
             inner = parent[leaf] = pairs[edge, 0] + pairs[edge, 1] - leaf
-            degree[leaf], degree[inner] = 0, degree[inner] - 1
+            degree[leaf] = 0
+            degree[inner] -= 1
             incident[inner] ^= edge
-            order[placed], placed, leaf = leaf, placed + 1, inner
+            order[placed] = leaf
+            placed += 1
+            leaf = inner
     for node in range(count):
         if bridge[node] < 0:
-            order[placed], placed = node, placed + 1
-    return order, parent, bridge
+            order[placed] = node
+            placed += 1
+    return _Forest(order, parent, bridge)
 
 
 @kernel
-def _best_single(
-    order: np.ndarray, parent: np.ndarray, up_cost: np.ndarray, values: np.ndarray
-) -> float:
+def _best_single_gain(forest: _Forest, up_cost: np.ndarray, values: np.ndarray) -> float:
+    """Return the highest gain that any one subtree has."""
+    order, parent, _ = forest
     below = values.copy()
     for node in order:
         below[parent[node]] += max(below[node] - up_cost[node], 0.0)
@@ -83,10 +119,11 @@ def _best_single(
 
 
 @kernel
-def _trees_worth(
-    toll: float, order: np.ndarray, parent: np.ndarray, up_cost: np.ndarray, values: np.ndarray
+def _trees_at_toll(
+    toll: float, forest: _Forest, up_cost: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    """For each node, the top node of its tree in the best choice at this toll, or 0."""
+    """Return for each node the top node of its tree in the best choice at this toll, or 0."""
+    order, parent, _ = forest
     advantage = values.copy()  # of having a node over not having it, with all below it at best
     for node in order:
         alone = max(advantage[node] - toll, 0.0)

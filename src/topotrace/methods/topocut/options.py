@@ -1,4 +1,4 @@
-"""Refusing the options of a topology that would have no effect."""
+"""This module refuses the options of a topology that would have no effect."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,10 @@ from topotrace.parameters import TopologySettings, refuse_options
 
 
 def check_topology_options(given: Mapping[str, Any], settings: TopologySettings, ndim: int) -> None:
-    """`given` holds what the caller asked for by name, and `settings` all that is in force."""
+    """Raise an error if an option would be ignored.
+
+    `given` holds what the caller asked for by name, and `settings` all that is in force.
+    """
     if ndim == 2:
         refuse_options(given, ["tunnels"], "in 2D; use holes")
     if settings.components is None and settings.holes is None:

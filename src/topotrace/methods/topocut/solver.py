@@ -1,43 +1,41 @@
-"""TopoCut on a given energy."""
+"""This module runs TopoCut on a given energy."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.curves.raster import window_round
 from topotrace.curves.trace import as_labels
-from topotrace.errors import ImpossibleTopology, TopologyNotFound, TopoTraceError
+from topotrace.errors import ImpossibleTopology, TopoTraceError
 from topotrace.generators import map_yields, run_to_end
-from topotrace.methods.topocut.bounded import Problem, Rounds, refuse_if_impossible, within_bounds
-from topotrace.methods.topocut.building import built_exactly
+from topotrace.methods.topocut.bounded import (
+    Problem,
+    refuse_if_impossible,
+)
 from topotrace.methods.topocut.energy import (
-    Cutter,
     Energy,
     Smoothness,
     face_weights,
+    pair_steps,
     require_memory,
-    steps_for,
 )
-from topotrace.methods.topocut.exact import is_exact, path_cost, refuse_if_no_room, with_exact_seeds
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.options import check_topology_options
-from topotrace.methods.topocut.paths import cheapest_path
+from topotrace.methods.topocut.search import Point, Search, connect_pairs
 from topotrace.parameters import Recipe, TopologySettings, refuse_options
-from topotrace.topology.betti import Bounds, label_holes
-from topotrace.topology.tunnels import count_tunnels, without_tunnels
+from topotrace.topology.betti import TopologyBounds, label_holes
 
-BACKGROUND, OBJECT = 1, 2  # in seeds; 0 is unmarked
-Point = Sequence[int]
+# These are the values of seeds. 0 is unmarked, and each value from OBJECT up is an object.
+BACKGROUND = 1
+OBJECT = 2
 Spacing = Sequence[float] | np.ndarray
 
 
 class Edit(IntEnum):
-    """What the topology cost a pixel."""
+    """An edit says how a pixel differs from the plain cut for the topology's sake."""
 
     BRIDGED = 1
     REMOVED = 2
@@ -47,12 +45,16 @@ class Edit(IntEnum):
 
 @dataclass(frozen=True)
 class Solution:
+    """A solution is a valid mask together with the plain cut that it came from."""
+
     mask: np.ndarray
     plain: np.ndarray  # the cut with no regard for topology
 
     def edits(self) -> np.ndarray:
+        """Return an image of each changed pixel's `Edit`, with 0 elsewhere."""
         edits = np.zeros(self.mask.shape, np.uint8)
-        added, lost = self.mask & ~self.plain, self.plain & ~self.mask
+        added = self.mask & ~self.plain
+        lost = self.plain & ~self.mask
         if added.any():
             edits[added] = np.where(label_holes(self.plain)[0][added], Edit.FILLED, Edit.BRIDGED)
         if lost.any():
@@ -77,29 +79,43 @@ def topocut(
     spacing: Spacing | None = None,
     **options: Any,
 ) -> np.ndarray:
-    """A boolean mask of low Σ unary·y + smoothness·(cut pairs) with the topology asked for.
+    """Find a mask of low energy that has the topology asked for.
+
+    The energy is Σ unary·y + smoothness·(pairs that the outline parts), equation 2 of [1]_. Its
+    minimum cut is repaired and cut again until it is valid, as in section 3.2. A minimum cut that
+    is already valid is the optimum; otherwise a valid mask of lower energy may exist.
 
     Parameters
     ----------
     unary : 2D or 3D array
-        Negative favours the object.
+        The cost of putting each pixel in the object (equation 1). Negative values favour it.
     smoothness : float, or one array for each direction
+        The cost of parting two neighbours.
         The directions are along each axis, then with `neighbours=8` down-right and down-left.
         An array gives the weight of the pair that starts at each pixel.
     components, holes : int, optional
-        Upper bounds, or with `exact` the counts, each of at least `min_size` pixels.
+        The most pieces and holes that the mask may have. None leaves a count free.
     tunnels : 0 or None
         In 3D, where `holes` are cavities, 0 forbids tunnels.
-    spacing : floats, optional
-        A voxel's size, which scales a single smoothness along each axis.
+    exact : bool
+        If true, the counts are exact, and each piece and hole has at least `min_size` pixels.
     seeds : array, optional
         0 is unmarked, 1 background, 2 and above object. They are never overruled.
     hole_seeds : boolean array, optional
         In 2D, background that the object has to close round.
     connect : pairs of pixels
         Each pair ends up in one piece.
+    neighbours : int, optional
+        A pixel has 4 (the default) or 8 neighbours in 2D, and 6 in 3D.
+    spacing : floats, optional
+        A voxel's size, which scales a single smoothness along each axis.
     **options
         The other fields of `TopologySettings`: `strategy`, `eagerness` and `min_size`.
+
+    Returns
+    -------
+    mask : boolean array
+        The object, in the shape of `unary`.
 
     Raises
     ------
@@ -108,6 +124,21 @@ def topocut(
     TopologyNotFound
         If no mask was found, although one may exist. Without seeds, this needs exact counts that
         nearly fill the image.
+
+    References
+    ----------
+    .. [1] C. Chen, D. Freedman and C. H. Lampert, "Enforcing topological constraints in random
+           field image segmentation", CVPR, 2011.
+
+    Examples
+    --------
+    Of three pieces, the two with a cheap gap are bridged, and the third is deleted.
+
+    >>> import numpy as np
+    >>> from topotrace import topocut
+    >>> unary = np.array([[-5, 1, -4, 9, -3]])
+    >>> topocut(unary, 0, components=1).astype(int)
+    array([[1, 1, 1, 0, 0]])
     """
     options |= {"components": components, "holes": holes, "tunnels": tunnels, "exact": exact}
     settings = Recipe().with_options_for(["topology"], options).topology
@@ -116,9 +147,10 @@ def topocut(
         refuse_options({"spacing": spacing}, ["spacing"], "on a smoothness for each direction")
     elif spacing is not None:
         sides = checked_spacing(spacing, np.ndim(unary))
-        steps = np.array(steps_for(len(sides), neighbours))
-        smoothness = face_weights(float(smoothness), np.linalg.norm(steps * sides, axis=1).tolist())
-    rounds = solve(
+        steps = np.array(pair_steps(len(sides), neighbours))
+        lengths = np.linalg.norm(steps * sides, axis=1)
+        smoothness = face_weights(float(smoothness), lengths.tolist())
+    iterations = solve(
         unary,
         smoothness,
         settings,
@@ -127,10 +159,11 @@ def topocut(
         connect=connect,
         neighbours=neighbours,
     )
-    return run_to_end(rounds).mask
+    return run_to_end(iterations).mask
 
 
 def checked_seeds(seeds: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the seeds as a label image, or raise an error if they do not fit the shape."""
     seeds = np.zeros(shape, np.uint8) if seeds is None else np.asarray(seeds)
     if seeds.shape != shape:
         raise TopoTraceError(f"The seeds have shape {seeds.shape}, but the image has {shape}.")
@@ -140,6 +173,7 @@ def checked_seeds(seeds: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarra
 
 
 def checked_spacing(spacing: Spacing | None, ndim: int) -> list[float]:
+    """Return a voxel's size along each axis, or raise an error if it is not one."""
     sides = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
     if sides.shape != (ndim,) or not (np.isfinite(sides) & (sides > 0)).all():
         raise TopoTraceError(f"The spacing must be {ndim} positive numbers, not {spacing}.")
@@ -157,146 +191,52 @@ def solve(
     connect: Sequence[tuple[Point, Point]] = (),
     neighbours: int | None = None,
     flow: Flow | None = None,
-    distrust_specks: bool = False,
+    discount_specks: bool = False,
 ) -> Generator[np.ndarray, None, Solution]:
-    """Yield the mask of each round. `settled` pixels, ±1, change only for the topology's sake."""
-    unary, flow = np.asarray(unary), flow or LocalFlow()
+    """Run `topocut`, yielding the mask of each iteration, and return the solution.
+
+    Pixels where `settled` is 1 (object) or -1 (background) change only for the topology's sake.
+    With `discount_specks`, small pieces and holes count for less than their energy.
+    """
+    unary = np.asarray(unary)
+    flow = flow or LocalFlow()
     if unary.ndim not in (2, 3) or not unary.size or unary.dtype.kind not in "biuf":
         raise TopoTraceError(f"The unaries must be a 2D or 3D array of numbers: {unary.shape}.")
     seeds = checked_seeds(seeds, unary.shape)
-    marks = np.zeros(unary.shape, bool) if hole_seeds is None else np.asarray(hole_seeds) != 0
-    if marks.shape != unary.shape or (marks & (seeds >= OBJECT)).any():
+    hole_seeds = np.zeros(unary.shape, bool) if hole_seeds is None else np.asarray(hole_seeds) != 0
+    if hole_seeds.shape != unary.shape or (hole_seeds & (seeds >= OBJECT)).any():
         raise TopoTraceError("The hole seeds must fit the image and keep off the object's seeds.")
-    if marks.any() and unary.ndim == 3:
+    if hole_seeds.any() and unary.ndim == 3:
         raise TopoTraceError(
             "hole_seeds work only in 2D. In a volume, mark cavities as background."
         )
-    if marks.any() and settings.holes == 0:
+    if hole_seeds.any() and settings.holes == 0:
         raise ImpossibleTopology("Impossible, because a hole is marked and no holes are allowed.")
     free = seeds == 0 if settled is None else (seeds == 0) & (settled == 0)
-    require_memory(unary.size, int(free.sum()), len(steps_for(unary.ndim, neighbours)))
+    require_memory(unary.size, int(free.sum()), len(pair_steps(unary.ndim, neighbours)))
     energy = Energy.of(unary, smoothness, neighbours)
     lattice = energy.lattice
     problem = Problem(
         energy,
-        Bounds(settings.components, settings.holes),
+        TopologyBounds(settings.components, settings.holes),
         inside=lattice.flat(seeds >= OBJECT),
-        outside=lattice.flat((seeds == BACKGROUND) | marks),
+        outside=lattice.flat((seeds == BACKGROUND) | hole_seeds),
         by_robustness=settings.strategy == "robustness",
         eagerness=settings.eagerness,
         # In 3D a bridge is so thin that nearly every speck would be worth one.
-        distrust_specks=distrust_specks or unary.ndim == 3,
+        discount_specks=discount_specks or unary.ndim == 3,
     )
     settled = None if settled is None else lattice.flat(settled)
-    cutter = problem.cutter(flow, settled)
-    plain = cutter.cut()
+    graph_cut = problem.make_graph_cut(flow, settled)
+    plain = graph_cut.cut()
     yield lattice.image(plain)
-    adds_seeds = bool(connect or settings.exact or marks.any())
+    adds_seeds = bool(connect or settings.exact or hole_seeds.any())
     if adds_seeds:
         refuse_if_impossible(problem)
-        problem = _connected(problem, plain, connect)
-    search = _Search(problem, settings, plain, lattice.flat(marks), flow, settled, adds_seeds)
-    rounds = search.exactly(cutter) if settings.exact else search.at_most(cutter)
-    mask = yield from map_yields(rounds, lattice.image)
+        problem = connect_pairs(problem, plain, connect)
+    search = Search(problem, settings, plain, lattice.flat(hole_seeds), flow, settled, adds_seeds)
+    iterations = (
+        search.find_exactly(graph_cut) if settings.exact else search.find_at_most(graph_cut)
+    )
+    mask = yield from map_yields(iterations, lattice.image)
     return Solution(lattice.image(mask).copy(), lattice.image(plain))
-
-
-@dataclass(frozen=True)
-class _Search:
-    """The ways from the plain cut to a valid mask. Masks here are flat."""
-
-    problem: Problem
-    settings: TopologySettings
-    plain: np.ndarray
-    marks: np.ndarray  # the hole seeds
-    flow: Flow
-    settled: np.ndarray | None
-    adds_seeds: bool  # to those that the plain cut had
-
-    def at_most(self, cutter: Cutter) -> Rounds:
-        return self._cut(self._seeded(exact=False), cutter)
-
-    def exactly(self, cutter: Cutter) -> Rounds:
-        """Cut with seeds that force the counts, and build the mask where that fails."""
-        lattice, settings = self.problem.energy.lattice, self.settings
-        refuse_if_no_room(self.problem, settings.min_size)
-        if len(lattice.shape) == 2 or not settings.holes:  # no loop of seeds closes a cavity
-            with suppress(ImpossibleTopology, TopologyNotFound):  # our seeds may be to blame
-                mask = yield from self._cut(self._seeded(exact=True), cutter)
-                counts = settings.components, settings.holes
-                if is_exact(lattice.image(mask), *counts, settings.min_size):
-                    return mask
-        built = built_exactly(self.problem, self._starts(), settings.min_size)
-        if built is None:
-            raise TopologyNotFound(_NOT_FOUND)
-        return built
-
-    def _seeded(self, *, exact: bool) -> Problem:
-        return with_exact_seeds(self.problem, self.plain, self.marks, exact, self.settings.min_size)
-
-    def _starts(self) -> Iterator[np.ndarray]:
-        """Yield masks within the upper bounds: the best, a very small and a very large one."""
-        problem, energy = self._seeded(exact=False), self.problem.energy
-        with suppress(TopologyNotFound):
-            yield run_to_end(self._cut(problem, problem.cutter(self.flow, self.settled)))
-        for cost in (1.0, -1.0):
-            unary = energy.lattice.flat(np.full(energy.lattice.shape, cost))
-            even = replace(energy, unary=unary, weights=np.zeros_like(energy.weights))
-            extreme = replace(problem, energy=even)
-            with suppress(TopologyNotFound):
-                yield run_to_end(self._cut(extreme, extreme.cutter(self.flow)))
-
-    def _cut(self, problem: Problem, cutter: Cutter) -> Rounds:
-        lattice, mask = problem.energy.lattice, self.plain
-        if self.adds_seeds:
-            cutter.clamp(np.flatnonzero(problem.inside | problem.outside), problem.inside)
-            mask = cutter.cut()
-        try:
-            mask = yield from within_bounds(problem, cutter, mask)
-        except ImpossibleTopology:
-            if mask is not self.plain:  # the user's seeds have passed, so ours are to blame
-                raise TopologyNotFound(_NOT_FOUND) from None
-            raise
-        image = lattice.image(mask)
-        if self.settings.tunnels == 0 and image.ndim == 3 and count_tunnels(image):
-            return _without_tunnels(problem, image)
-        return mask
-
-
-_NOT_FOUND = (
-    "No mask with exactly that topology was found, although one may exist. Mark each hole and "
-    "each piece with a stroke, or lower the smallest size."
-)
-
-
-def _without_tunnels(problem: Problem, mask: np.ndarray) -> np.ndarray:
-    lattice, box, found = problem.energy.lattice, window_round(mask, pixels=1), []
-    inside, outside = (lattice.image(seeds)[box] for seeds in (problem.inside, problem.outside))
-    for option in without_tunnels(mask[box], inside, outside):
-        whole = np.zeros_like(mask)
-        whole[box] = option
-        if problem.obeyed_by(flat := lattice.flat(whole)) and problem.within_bounds(flat):
-            found.append(flat)
-    if not found:
-        raise TopologyNotFound(
-            "No mask without tunnels was found: the object's seeds may loop round the background's."
-        )
-    return min(found, key=problem.energy)
-
-
-def _connected(problem: Problem, mask: np.ndarray, pairs: Sequence[tuple[Point, Point]]) -> Problem:
-    lattice = problem.energy.lattice
-    for pair in pairs:
-        ends = np.round(pair).astype(int)
-        if ends.shape != (2, len(lattice.shape)) or ((ends < 0) | (ends >= lattice.shape)).any():
-            raise TopoTraceError(f"Connect takes pairs of pixels within the image, not {pair}.")
-        start, end = np.ravel_multi_index(tuple(ends.T + 1), lattice.padded_shape).tolist()
-        path = cheapest_path(lattice, path_cost(problem, mask | problem.inside), start, end)
-        if path is None or problem.outside[start]:
-            raise ImpossibleTopology(
-                f"Impossible, because background seeds part the pixels {pair}."
-            )
-        inside = problem.inside.copy()
-        inside[path] = True
-        problem = replace(problem, inside=inside)
-    return problem
