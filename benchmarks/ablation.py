@@ -11,12 +11,17 @@ from unittest.mock import patch
 
 import accuracy
 import numpy as np
+from common import training
 from peers import Product, grey
 from scipy import ndimage as ndi
 from scipy.cluster.vq import kmeans2
 
 import topotrace as tt
 from topotrace.methods.top import pool, proposals, ranking
+from topotrace.parameters import RefineSettings
+
+PAPER_TOP = {"sigma_value": 3, "sigma_space": 5, "threshold": 5, "flat": True, "paper_units": True}
+PAPER_BAC = {"per_contour": True, "lambda_image": 0.3, "lambda_smooth": 0.3}
 
 
 class Variant(Product):
@@ -32,7 +37,8 @@ class Variant(Product):
         return tt.to_labels(regions, image.shape[:2])
 
     def candidates(self, image, most):
-        options = {name: value for name, value in self.options.items() if name != "max_steps"}
+        refining = RefineSettings.model_fields
+        options = {name: value for name, value in self.options.items() if name not in refining}
         for region in tt.propose(image, **options)[:most]:
             yield tt.to_labels([region], image.shape[:2]) > 0
 
@@ -102,7 +108,7 @@ def untrained(data):
         "chosen greedily by rank": (Variant(), by_rank()),
         "without BAC": (Variant(max_steps=0), nullcontext()),
         "the paper's TOP+BAC at (3, 5, 5)": (
-            Variant(sigma_value=3, sigma_space=5, threshold=5, flat=True, paper_units=True),
+            Variant(**PAPER_TOP, **PAPER_BAC),
             nullcontext(),
         ),
         "k-means start, then BAC": (KMeans(), nullcontext()),
