@@ -9,7 +9,7 @@ import numpy as np
 import topotrace as tt
 from topotrace.batch.job import Job
 from topotrace.batch.results import Results
-from topotrace.batch.run import inputs, run_batch
+from topotrace.batch.run import find_inputs, run_batch
 
 
 class InProcess:
@@ -33,7 +33,7 @@ def save_discs(path, count):
 
 def start(source, out, **options):
     job = Job(Results(out), tt.Recipe().with_options(**options))
-    return run_batch(inputs([source]), job, InProcess())
+    return run_batch(find_inputs([source]), job, InProcess())
 
 
 def run(source, out, **options):

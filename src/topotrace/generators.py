@@ -9,6 +9,7 @@ Result = TypeVar("Result")
 
 
 def run_to_end(rounds: Generator[Any, None, Result]) -> Result:
+    """Run a job without showing its frames, and return its result."""
     try:
         while True:
             next(rounds)
@@ -19,7 +20,7 @@ def run_to_end(rounds: Generator[Any, None, Result]) -> Result:
 def map_yields(
     rounds: Generator[Frame, None, Result], convert: Callable[[Frame], Shown]
 ) -> Generator[Shown, None, Result]:
-    """Like `yield from`, with each frame converted."""
+    """Delegate to a job as `yield from` does, but convert each frame."""
     try:
         while True:
             yield convert(next(rounds))

@@ -15,7 +15,7 @@ _allowed = ContextVar("threads", default=_MOST_THREADS)
 
 
 def run_in_parallel(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
-    """The tasks' results, in order. Put the longest first."""
+    """Run tasks in threads and return their results in order. Put the longest first."""
     with ThreadPoolExecutor(min(machine.cores(), _allowed.get()), "topotrace") as threads:
         return list(threads.map(lambda task: task(), tasks))
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from topotrace.batch.inputs import Input
-from topotrace.batch.job import outlined
 from topotrace.batch.ownership import FilesKept, digest_of, drafting, locked
 from topotrace.batch.results import Results
 from topotrace.curves.region import Region
 from topotrace.errors import FileError, TopoTraceError
-from topotrace.io.exports import ENDINGS, export, export_paths
+from topotrace.io.exports import export, export_paths
+from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.images import open_image
 from topotrace.io.regions import read_regions
-from topotrace.metrics.measurements import Row, measure
+from topotrace.metrics.measurements import measure_source
 
 
 class OpenResult:
@@ -21,25 +21,27 @@ class OpenResult:
     def __init__(self, results: Results, stem: str) -> None:
         if (record := results.record(stem)) is None or not record.files:
             raise TopoTraceError(f"{stem} has no result.")
-        self.results, self.stem, self.record = results, stem, record
+        self.results = results
+        self.stem = stem
+        self.record = record
         self.source = results.source(record)
         if record.identity and not Input(self.source).matches(record.identity):
             raise TopoTraceError(f"{self.source} has changed since its result was made.")
         self.image = open_image(self.source, record.facts["axes"])
-        self._outlines = results.folder / (stem + ENDINGS["geojson"])
+        self._outlines = results.folder / (stem + FILE_TYPES["geojson"].ending)
         self._seen = digest_of(self._outlines)
         self.regions = read_regions(self._outlines)
 
     def correct(self, regions: Sequence[Region]) -> list[str]:
         """Replace the result and its rows. Return a sentence on any files that had to be kept."""
-        results, stem, ledger = self.results, self.stem, self.results.ledger(self.stem)
+        results, stem = self.results, self.stem
+        ledger = results.ledger(stem)
         recipe = self.record.recipe.with_options(geojson=True, measurements=False)
-        rows = self._measure(regions)
+        rows = measure_source(regions, self.image)
         results.upgrade()
         with drafting(results.folder) as folder:
-            result = outlined(self.source, self.image, regions, rows)
-            export(folder / stem, result, recipe, **self.record.facts)
-            drafts = export_paths(folder / stem, recipe)
+            export(folder / stem, self.image, regions, rows, recipe, **self.record.facts)
+            drafts = export_paths(folder / stem, recipe, {region.group for region in regions})
             with locked(results.folder):
                 # Another program's edits may be replaced if the person started from them.
                 if self._seen and digest_of(self._outlines) == self._seen:
@@ -69,10 +71,3 @@ class OpenResult:
         except FileError as error:
             notes.append(str(error))
         return notes
-
-    def _measure(self, regions: Sequence[Region]) -> list[Row]:
-        rows: list[Row] = []
-        for plane in sorted({region.plane for region in regions}):
-            here = [region for region in regions if region.plane == plane]
-            rows += measure(here, self.image.plane(plane), self.image.calibration)
-        return rows

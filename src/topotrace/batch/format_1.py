@@ -82,7 +82,7 @@ def has_intensities(path: Path, record: Record, image: Input) -> bool:
             low = np.maximum(points.min(axis=0).astype(int) - _MARGIN, 0)
             high = points.max(axis=0).astype(int) + _MARGIN + 1
             window = np.s_[low[0] : high[0], low[1] : high[1]]
-            pixels = opened.plane(pieces[0].plane, window)
+            pixels = opened.read(pieces[0].lies_in, window)
             (now,) = measure([piece.shifted(-low) for piece in pieces], pixels)
             means = [name for name in row if name.startswith("mean")]
             if not np.allclose([now[name] for name in means], [row[name] for name in means]):

@@ -69,6 +69,7 @@ class Ledger:
         return self.folder / HIDDEN / "written" / f"{self.owner}.json"
 
     def entries(self) -> dict[str, list[str]]:
+        """Return the digests that count as the owner's, by the name of their file."""
         if not self._path.exists():
             return {}
         with reading(self._path) as path:
@@ -84,10 +85,12 @@ class Ledger:
         ]
 
     def require_own(self, names: Iterable[str]) -> None:
+        """Raise if any of the files exists and is not as the owner left it."""
         if foreign := self.foreign(names):
             raise FilesKept(self.why_kept(foreign))
 
     def why_kept(self, names: Sequence[str]) -> str:
+        """Return the sentences that tell a user why these files were not replaced."""
         it = "it" if len(names) == 1 else "them"
         return (
             f"Kept {', '.join(names)} in {self.folder}: something else wrote or changed {it}. "

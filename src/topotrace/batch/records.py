@@ -19,6 +19,8 @@ _KIND = "batch record"
 
 @dataclass(frozen=True)
 class Record:
+    """What one result was made from and with, and which files it has."""
+
     source: str  # relative to the folder where possible, so that both can move together
     identity: Identity | None  # None until a run has recognised the input of a format 1 record
     provenance: dict[str, Any]  # the recipe, model, axes and tile that made the result
@@ -29,11 +31,12 @@ class Record:
 
     @property
     def recipe(self) -> Recipe:
-        """Settings that were added since the record was written take their defaults."""
+        """The settings that made the result. Those added since then have their defaults."""
         return unpack_recipe(self.provenance) if self.provenance else Recipe()
 
     @property
     def facts(self) -> dict[str, Any]:
+        """The model, axes and tile that made the result."""
         return {name: self.provenance.get(name) for name in ("model", "axes", "tile")}
 
 
@@ -45,6 +48,7 @@ def reference(source: Path, folder: Path) -> str:
 
 
 def read_header(path: Path) -> dict[str, Any]:
+    """Read a record's first line. That of format 1 names neither its kind nor its format."""
     with reading(path), path.open(encoding="utf-8") as file:
         header = {"kind": _KIND, "format": 1} | json.loads(file.readline())
         if header["kind"] != _KIND or header["format"] > FORMAT:
@@ -53,6 +57,7 @@ def read_header(path: Path) -> dict[str, Any]:
 
 
 def record_of(header: dict[str, Any]) -> Record:
+    """Return the record that a header of today's format holds."""
     fields = {name: value for name, value in header.items() if name not in ("kind", "format")}
     if fields["identity"]:
         fields["identity"] = Identity(**fields["identity"])
@@ -60,12 +65,14 @@ def record_of(header: dict[str, Any]) -> Record:
 
 
 def read_rows(path: Path) -> Iterator[Row]:
+    """Yield a record's rows of the table."""
     with reading(path), path.open(encoding="utf-8") as file:
         file.readline()
         yield from map(json.loads, file)
 
 
 def write_record(path: Path, record: Record, rows: Iterable[Row]) -> None:
+    """Write a record with its rows, whole or not at all."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         for line in ({"kind": _KIND, "format": FORMAT} | asdict(record), *rows):
             file.write(json.dumps(line) + "\n")

@@ -36,6 +36,7 @@ class Results:
         self._table = Ledger(self.folder, "table")
 
     def stems(self) -> list[str]:
+        """List the results that have a record."""
         # macOS puts a "._" file beside each file on a disk that is not its own.
         paths = self._records.glob("*.json")
         return sorted(path.stem for path in paths if not path.name.startswith("._"))
@@ -44,6 +45,7 @@ class Results:
         return self._records / f"{stem}.json"
 
     def record(self, stem: str) -> Record | None:
+        """Read a result's record in today's format, or return None if it has none."""
         if not self.record_path(stem).exists():
             return None
         with reading(self.record_path(stem)) as path:
@@ -54,6 +56,7 @@ class Results:
         return Ledger(self.folder, f"segment/{stem}")
 
     def source(self, record: Record) -> Path:
+        """Return the place where a result's image was last seen."""
         return (self.folder / record.source).resolve()
 
     @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.inputs import Input
-from topotrace.batch.job import Job, outlined
+from topotrace.batch.job import Job
 from topotrace.batch.ownership import locked
 from topotrace.batch.records import Record, reference
 from topotrace.batch.results import Results
@@ -14,25 +14,27 @@ from topotrace.batch.runner import Runner
 from topotrace.batch.stems import assign_stems, is_unchanged
 from topotrace.batch.tiles import segment_tiled
 from topotrace.errors import TopoTraceError
-from topotrace.io.exports import ENDINGS
+from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.images import image_files, open_image
 from topotrace.words import counted
 
 
 @dataclass(frozen=True)
 class Report:
+    """What became of one image."""
+
     source: Path
     words: str
     failed: bool = False
 
 
-def inputs(paths: Sequence[Path]) -> list[Path]:
-    """The files given and the images directly in the folders given, once each, less our outputs."""
+def find_inputs(paths: Sequence[Path]) -> list[Path]:
+    """List the files given and the images in the folders given, once each, less our outputs."""
     found: dict[Path, Path] = {}
     for path in paths:
         is_folder = path.is_dir() and path.suffix.lower() != ".zarr"
         for file in image_files(path) if is_folder else [path]:
-            if not file.name.endswith((ENDINGS["labels"], ENDINGS["overlay"])):
+            if not file.name.endswith((FILE_TYPES["labels"].ending, FILE_TYPES["overlay"].ending)):
                 found.setdefault(file.resolve(), file.absolute())
     if not found:
         raise TopoTraceError(f"No images were found in {', '.join(map(str, paths))}.")
@@ -41,7 +43,8 @@ def inputs(paths: Sequence[Path]) -> list[Path]:
 
 def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Report]:
     """Yield a report for each image as it finishes. The table is written even after Ctrl-C."""
-    results, tasks = job.results, []
+    results = job.results
+    tasks = []
     with results.running():
         try:
             for image, stem in assign_stems(results, [Input(path) for path in sources]).items():
@@ -84,7 +87,7 @@ def _resume(image: Input, stem: str, job: Job) -> str | None:
     unfinished = [name for name in altered if name not in edited]  # deleted, or left by a crash
     if unfinished and not protected:
         return None
-    outlines = stem + ENDINGS["geojson"]
+    outlines = stem + FILE_TYPES["geojson"].ending
     if outlines in unfinished and (results.folder / outlines).exists():
         result = OpenResult(results, stem)
         result.correct(result.regions)
@@ -125,9 +128,9 @@ def _failure(source: Path, stem: str, results: Results, error: Exception) -> Rep
 def _outcomes(
     tasks: Sequence[tuple[Path, str]], job: Job, runner: Runner
 ) -> Iterator[tuple[tuple[Path, str], Record | Exception]]:
-    """Small images take a worker each; then each large one takes them all."""
+    """Yield each task's outcome. Small images take a worker each; a large one takes them all."""
     large = []
-    for task, outcome in runner.map(job.whole, tasks):
+    for task, outcome in runner.map(job.run_whole, tasks):
         if outcome is None:
             large.append(task)
         else:
@@ -136,7 +139,7 @@ def _outcomes(
         try:
             identity, image = Input(source).identity, open_image(source, job.axes)
             regions, rows = segment_tiled(source, image, job, runner)
-            outcome = job.save(source, stem, identity, outlined(source, image, regions, rows))
+            outcome = job.save(source, stem, identity, image, regions, rows)
         except Exception as error:
             outcome = error
         yield (source, stem), outcome

@@ -24,6 +24,7 @@ def is_unchanged(results: Results, stem: str, record: Record, image: Input) -> b
 
 
 def assign_stems(results: Results, images: Sequence[Input]) -> dict[Input, str]:
+    """Give each input the stem of the result that it has, or else a free one."""
     stems = _recognise(results, images)
     taken = {stem.casefold() for stem in results.stems()}
     uses = Counter(image.path.stem.casefold() for image in images)

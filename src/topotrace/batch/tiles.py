@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,20 +10,23 @@ import numpy as np
 from topotrace.batch.job import Job
 from topotrace.batch.runner import Runner
 from topotrace.curves.overlap import disjoint
+from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.io.images import ImageFile, open_image
 from topotrace.metrics.measurements import Row, measure
-from topotrace.pipeline.segmentation import segment
 
-_OVERLAP, _MOST_OVERLAP = 96, 1536
+_OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
 _DOUBT = 3  # pixels by which two tiles may disagree about a middle, so both claim it
+_LEAST_SHARE_LEFT = 0.6  # an object that loses more to its neighbours was found twice
 
 
 @dataclass(frozen=True)
 class Tile:
+    """One worker's task."""
+
     job: Job
     source: Path
-    plane: tuple[int, ...]
+    plane: Plane
     corner: tuple[int, int]
 
 
@@ -36,25 +40,21 @@ class _Object:
 def segment_tiled(
     source: Path, image: ImageFile, job: Job, runner: Runner
 ) -> tuple[list[Region], list[Row]]:
-    regions, rows = list[Region](), list[Row]()
-    corners = [
-        (r, c)
-        for r in range(0, image.shape[-2], job.tile)
-        for c in range(0, image.shape[-1], job.tile)
-    ]
-    for plane in np.ndindex(image.shape[:-2]):
+    """Find and measure the objects of every plane, sharing its tiles among the workers."""
+    regions: list[Region] = []
+    rows: list[Row] = []
+    height, width = image.shape[-2:]
+    corners = list(product(range(0, height, job.tile), range(0, width, job.tile)))
+    for plane in image.planes():
+        tiles = [Tile(job, source, plane, corner) for corner in corners]
         found = {}
-        for tile, objects in runner.map(
-            _segment, [Tile(job, source, plane, corner) for corner in corners]
-        ):
+        for tile, objects in runner.map(_segment, tiles):
             if isinstance(objects, Exception):
                 raise objects
             found[tile.corner] = objects
         merged = _merged([each for corner in corners for each in found.pop(corner)])
-        if job.recipe.choose.count:
-            merged = sorted(merged, key=lambda each: -(each.region.score or 0))[
-                : job.recipe.choose.count
-            ]
+        if count := job.recipe.choose.count:
+            merged = sorted(merged, key=lambda each: -(each.region.score or 0))[:count]
         for label, each in enumerate(merged, len(regions) + 1):
             regions.append(each.region.labelled(label))
             rows.append(each.row | {"id": label})
@@ -62,46 +62,44 @@ def segment_tiled(
 
 
 def _segment(tile: Tile) -> list[_Object]:
-    job, image = tile.job, open_image(tile.source, tile.job.axes)
-    shape, overlap = np.array(image.shape[-2:]), _OVERLAP
-    first, last = np.array(tile.corner), np.add(tile.corner, job.tile)
-    while True:  # with a wider overlap, until none of its objects is cut short
-        low, high = np.maximum(first - overlap, 0), np.minimum(last + overlap, shape)
-        pixels = image.plane(tile.plane, (slice(low[0], high[0]), slice(low[1], high[1])))
-        regions = segment(pixels, model=job.model, recipe=job.recipe)
+    image = open_image(tile.source, tile.job.axes)
+    shape = np.array(image.shape[-2:])
+    start = np.array(tile.corner)
+    stop = start + tile.job.tile
+    for overlap in _OVERLAPS:
+        low, high = np.maximum(start - overlap, 0), np.minimum(stop + overlap, shape)
+        pixels = image.read(tile.plane, np.s_[low[0] : high[0], low[1] : high[1]])
+        regions = tile.job.segment(pixels, image.rgb)
         boxes = np.array([region.bounds for region in regions]).reshape(-1, 2, 2) + low
         middles = boxes.mean(axis=1)
-        own = ((middles >= first - _DOUBT) & (middles < last + _DOUBT)).all(axis=1)
-        cut = (
-            ((boxes[:, 0] < low + 1) & (low > 0)) | ((boxes[:, 1] > high - 2) & (high < shape))
-        ).any(axis=1)
-        if not (own & cut).any() or overlap >= _MOST_OVERLAP:
+        own = ((middles >= start - _DOUBT) & (middles < stop + _DOUBT)).all(axis=1)
+        cut_at_start = (boxes[:, 0] < low + 1) & (low > 0)
+        cut_at_end = (boxes[:, 1] > high - 2) & (high < shape)
+        if not (cut_at_start | cut_at_end)[own].any():
             break
-        overlap *= 4
     # Another tile's object can reach only about as far in as the largest here is wide.
     reach = np.ptp(boxes[own], axis=1).max(initial=0) + _DOUBT
-    on_seam = ((boxes[:, 0] < first + reach) | (boxes[:, 1] > last - reach)).any(axis=1)
+    on_seam = ((boxes[:, 0] < start + reach) | (boxes[:, 1] > stop - reach)).any(axis=1)
+    calibration = image.calibration(tile.plane)
     objects = []
     for index in np.flatnonzero(own):
-        region = regions[index].shifted(low).replace(plane=tile.plane)
-        (row,) = measure([regions[index].replace(plane=tile.plane)], pixels, image.calibration)
-        for name, offset in zip(
-            ("centre_row", "centre_column"), low * image.calibration.spacing, strict=True
-        ):
-            row[name] += float(offset)
+        local = regions[index].placed(tile.plane)
+        region = local.shifted(low)
+        # Intensities come from the tile's pixels, and positions from the place in the image.
+        row = measure([local], pixels, calibration)[0] | measure([region], None, calibration)[0]
         objects.append(_Object(region, row, bool(on_seam[index])))
     return objects
 
 
 def _merged(objects: Sequence[_Object]) -> list[_Object]:
-    """What two tiles both found comes out once; what merely touches is clipped."""
-    seam = [each for each in objects if each.on_seam]
-    clipped = dict(zip(map(id, seam), disjoint([each.region for each in seam]), strict=True))
+    """Keep one of each object that two tiles both found, and clip those that merely touch."""
+    seam = [each.region for each in objects if each.on_seam]
+    clipped = dict(zip(seam, disjoint(seam), strict=True))
     merged = []
     for each in objects:
-        pieces = clipped.get(id(each), [each.region])
+        pieces = clipped.get(each.region, [each.region])
         if pieces and pieces[0] is each.region:
             merged.append(each)
-        elif pieces and (share := pieces[0].area / each.region.area) > 0.6:
+        elif pieces and (share := pieces[0].area / each.region.area) > _LEAST_SHARE_LEFT:
             merged.append(_Object(pieces[0], each.row | {"area": share * each.row["area"]}, True))
     return merged

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from topotrace.cli.options import Axes, ModelFile, RecipeFile, command, loaded
+from topotrace.cli.options import Axes, ModelFile, RecipeFile, command, load_settings
 from topotrace.errors import TopoTraceError
 from topotrace.parameters import CutSettings, TopologySettings
 
@@ -44,12 +44,14 @@ def cut(
     import topotrace
     from topotrace.batch.ownership import Ledger, drafting, locked
     from topotrace.batch.records import reference
+    from topotrace.curves.plane import Plane
     from topotrace.curves.trace import as_labels
     from topotrace.generators import run_to_end
     from topotrace.imaging.normalised import NormalisedImage
-    from topotrace.io.exports import Outlined, export, export_paths
-    from topotrace.io.images import open_image, read_array, read_labels
+    from topotrace.io.exports import export, export_paths
+    from topotrace.io.images import ImageFile, open_image, read_array, read_labels
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
+    from topotrace.metrics.measurements import measure_source
     from topotrace.pipeline.cutting import iter_cut
     from topotrace.pipeline.options import CutSource, check_cut_options
     from topotrace.pipeline.repairing import as_probability, iter_repair
@@ -61,44 +63,41 @@ def cut(
         raise TopoTraceError("Give --any-pieces or --components, not both.")
     if axes and (probability or labels):
         raise TopoTraceError("--axes has no effect on a repair, which takes the array as stored.")
-    settings, trained = loaded(
+    settings, trained = load_settings(
         recipe, model, options | ({"components": None} if any_pieces else {})
     )
     # The owner is the image's path, so that another image of the same stem replaces nothing.
     ledger = Ledger(out, f"cut/{hashlib.sha256(os.fsencode(reference(image, out))).hexdigest()}")
     ledger.require_own(path.name for path in export_paths(out / image.stem, settings))
     if probability or labels:
-        pixels, calibration = read_array(image), topotrace.Calibration()
-        shape = pixels.shape
+        pixels = read_array(image)
+        opened = ImageFile.of_array(image.name, pixels)
+        source: CutSource = "probabilities" if probability else "labels"
     else:
         opened = open_image(image, axes)
-        shape, calibration = opened.shape, opened.calibration
-        pixels = opened.plane() if len(shape) == 2 else np.asarray(opened.data)
-    source: CutSource = "probabilities" if probability else "labels" if labels else "seeds"
+        pixels = opened.read(Plane()) if len(opened.shape) == 2 else np.asarray(opened.data)
+        source = "seeds"
+    shape = opened.shape
     given = options | {"model": trained, "spacing": spacing}
     check_cut_options(given, settings.topology, source, len(shape))
     marks = checked_seeds(read_labels(seeds) if seeds else None, shape)
     if box:
         outside = np.ones(shape, bool)
-        outside[..., max(box[0], 0) : box[2] + 1, max(box[1], 0) : box[3] + 1] = False
+        top, left, bottom, right = box
+        outside[..., max(top, 0) : bottom + 1, max(left, 0) : right + 1] = False
         marks = np.where(outside & (marks == 0), BACKGROUND, marks)
     if probability or labels:
         prediction = as_probability(pixels) if probability else as_labels(pixels)
         result = run_to_end(iter_repair(prediction, settings, marks, spacing=spacing))
     elif len(shape) == 3:
-        result = run_to_end(iter_cut_volume(pixels, settings, marks, spacing))
+        result = run_to_end(iter_cut_volume(pixels, settings, marks, spacing, rgb=opened.rgb))
     else:
-        result = run_to_end(iter_cut(NormalisedImage(pixels), settings, marks, model=trained))
+        normalised = NormalisedImage(pixels, opened.rgb)
+        result = run_to_end(iter_cut(normalised, settings, marks, model=trained))
     regions = topotrace.from_labels(result.labels, smooth=True)
-    outlined = Outlined(
-        image.name,
-        shape,
-        regions,
-        topotrace.measure(regions, None, calibration),
-        lambda region, window: pixels[region.plane if region else ()][window],
-    )
+    rows = measure_source(regions, opened, intensities=False)
     with drafting(out) as drafts:
-        export(drafts / image.stem, outlined, settings)
+        export(drafts / image.stem, opened, regions, rows, settings)
         with locked(out):
             ledger.move_in(export_paths(drafts / image.stem, settings))
     typer.echo(f"{image}: {result}")

@@ -22,10 +22,10 @@ RecipeFile = Annotated[
 ModelFile = Annotated[Path | None, typer.Option(help="A model, from `train` or the Train dock.")]
 
 
-def loaded(
+def load_settings(
     recipe: Path | None, model: Path | None, options: dict[str, Any]
 ) -> "tuple[Recipe, Model | None]":
-    """Options given on the command line override the recipe's."""
+    """Load a command's recipe and model. The options that were given override the recipe."""
     import topotrace
     from topotrace.pipeline.options import check_refine_options
 
@@ -49,7 +49,11 @@ def command(*groups: type[Settings], omit: Sequence[str] = ()) -> Callable[[Comm
 
         @functools.wraps(function)
         def run(**arguments: Any) -> None:
-            given = {k: v for k, v in arguments.items() if k not in fields or v is not None}
+            given = {
+                name: value
+                for name, value in arguments.items()
+                if name not in fields or value is not None
+            }
             try:
                 function(**given)
             except TopoTraceError as error:

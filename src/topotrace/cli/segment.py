@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from topotrace.cli.options import Axes, ModelFile, RecipeFile, command, loaded
+from topotrace.cli.options import Axes, ModelFile, RecipeFile, command, load_settings
 from topotrace.parameters import ChoiceSettings, ExportSettings, ProposeSettings, RefineSettings
 
 
@@ -35,11 +35,12 @@ def segment(
     from topotrace.batch.format_1 import saved_model_digest
     from topotrace.batch.job import Job
     from topotrace.batch.results import Results
-    from topotrace.batch.run import inputs, run_batch
+    from topotrace.batch.run import find_inputs, run_batch
     from topotrace.batch.runner import Runner
 
-    sources, failures = inputs(images), 0
-    settings, trained = loaded(recipe, model, options)
+    sources = find_inputs(images)
+    failures = 0
+    settings, trained = load_settings(recipe, model, options)
     job = Job(
         Results(out), settings, trained, axes, tile, saved_model_digest(model) if model else None
     )

@@ -42,7 +42,8 @@ def train(
                 "away or give another --out."
             ) from None
     examples = [read_example(image, mask, partial) for image, mask in paired(images, masks)]
-    save_model(out, model := run_to_end(iter_train(examples, settings)))
+    model = run_to_end(iter_train(examples, settings))
+    save_model(out, model)
     typer.echo(f"{out}: a model of {model}")
 
 

@@ -8,15 +8,32 @@ from topotrace.curves.rings import side_lengths
 
 @dataclass(frozen=True)
 class Calibration:
-    """The size of a pixel along rows and columns."""
+    """The size of a pixel, by which `measure` gives lengths and areas in the specimen's units.
+
+    Parameters
+    ----------
+    spacing : pair of float
+        The distance from one row to the next, and from one column to the next.
+    unit : str
+        The unit of those distances.
+
+    Examples
+    --------
+    >>> from topotrace import Calibration, Region
+    >>> box = Region([(0, 0), (0, 10), (10, 10), (10, 0)])
+    >>> Calibration((0.5, 0.25), "micrometer").area(box)
+    12.5
+    """
 
     spacing: tuple[float, float] = (1.0, 1.0)
     unit: str = "pixel"
 
     def area(self, region: Region) -> float:
+        """Return a region's area, without its holes, in the square of the unit."""
         return region.area * self.spacing[0] * self.spacing[1]
 
     def perimeter(self, region: Region) -> float:
+        """Return the length of a region's outline and of its holes' edges, in the unit."""
         return float(sum(side_lengths(ring * self.spacing).sum() for ring in region.rings))
 
 

@@ -4,12 +4,15 @@ import numpy as np
 import shapely
 
 from topotrace.curves.overlap import polygons_in
+from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed
 
+_FEWEST_ELLIPSE_POINTS, _MOST_ELLIPSE_POINTS = 128, 1024
+
 
 def to_path(region: Region) -> np.ndarray:
-    """napari meshes holes rightly only if the path returns to its start after each of them."""
+    """Return one path round all rings. napari needs it to go back to its start after each hole."""
     if not region.holes:
         return region.outline
     detours = [part for hole in region.holes for part in (closed(hole), region.outline[:1])]
@@ -17,7 +20,7 @@ def to_path(region: Region) -> np.ndarray:
 
 
 def from_path(vertices: np.ndarray, kind: str = "polygon") -> list[Region]:
-    """The valid pieces of the area that a shape encloses by the even-odd rule; none for a line."""
+    """Return the valid pieces that a shape encloses by the even-odd rule. A line has none."""
     if kind == "line" or len(vertices) < 3:
         return []
     if kind == "ellipse":  # held as the corners of its box
@@ -27,28 +30,22 @@ def from_path(vertices: np.ndarray, kind: str = "polygon") -> list[Region]:
 
 
 def to_vertices(region: Region) -> np.ndarray:
-    """The path in all the axes of the region's stack."""
-    path = to_path(region)
-    vertices = np.tile(np.array(region.plane, float), (len(path), 1))
-    for axis, coordinates in zip(
-        region.axes or np.add((0, 1), len(region.plane)), path.T, strict=True
-    ):
-        vertices = np.insert(vertices, axis, coordinates, axis=1)
-    return vertices
+    """Return the path in all the axes of the region's stack."""
+    return region.lies_in.embed(to_path(region))
 
 
 def from_vertices(vertices: np.ndarray, kind: str) -> list[Region]:
-    """The regions of a shape in any number of axes, on the plane that it was drawn in."""
+    """Return the regions of a shape in any number of axes, on the plane that it was drawn in."""
     vertices = np.asarray(vertices, float)
     first, second = sorted(np.argsort(np.ptp(vertices, axis=0), kind="stable")[-2:].tolist())
-    plane = np.round(np.delete(vertices[0], [first, second]))
-    axes = None if first == len(plane) else (first, second)
-    return [
-        r.replace(plane=plane, axes=axes) for r in from_path(vertices[:, [first, second]], kind)
-    ]
+    position = np.round(np.delete(vertices[0], [first, second])).astype(int)
+    plane = Plane((first, second), tuple(position.tolist()))
+    return [region.placed(plane) for region in from_path(vertices[:, [first, second]], kind)]
 
 
 def ellipse(centre: np.ndarray, axis: np.ndarray, other_axis: np.ndarray) -> np.ndarray:
+    """Return the ring of an ellipse, given its centre and its two half axes as vectors."""
     radius = max(np.hypot(*axis), np.hypot(*other_axis))
-    angles = np.linspace(0, 2 * np.pi, int(np.clip(radius, 128, 1024)), endpoint=False)[:, None]
+    count = int(np.clip(radius, _FEWEST_ELLIPSE_POINTS, _MOST_ELLIPSE_POINTS))
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)[:, None]
     return centre + np.cos(angles) * axis + np.sin(angles) * other_axis

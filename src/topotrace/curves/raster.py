@@ -13,10 +13,26 @@ Window = tuple[slice, slice]
 
 
 def to_labels(regions: Iterable[Region], shape: Sequence[int]) -> np.ndarray:
-    """Paint regions into a label image of `shape`; contested pixels go to the earlier region.
+    """Paint regions into a label image. A pixel belongs to a region if its centre does.
 
-    Regions without a label are numbered in order. With more than two axes, each region lands on
-    its own plane. The type is uint16, or wider where the labels need it.
+    Parameters
+    ----------
+    regions : iterable of Region
+        Those without a label are numbered in order. Contested pixels go to the earlier region.
+    shape : sequence of int
+        With more than two axes, each region lands on its own plane.
+
+    Returns
+    -------
+    labels : array
+        The type is uint16, or wider where the labels need it.
+
+    Examples
+    --------
+    >>> from topotrace import Region, to_labels
+    >>> box = Region([(0.5, 0.5), (0.5, 2.5), (1.5, 2.5), (1.5, 0.5)], label=7)
+    >>> to_labels([box], (3, 4)).tolist()
+    [[0, 0, 0, 0], [0, 7, 7, 0], [0, 0, 0, 0]]
     """
     regions = numbered(regions)
     labels = np.zeros(tuple(shape), label_type(regions))
@@ -28,12 +44,13 @@ def to_labels(regions: Iterable[Region], shape: Sequence[int]) -> np.ndarray:
 
 
 def label_type(regions: Iterable[Region]) -> np.dtype:
+    """Return the narrowest type, from uint16 up, that holds the regions' labels."""
     largest = max((region.label or 0 for region in regions), default=0)
     return np.promote_types(np.min_scalar_type(largest), np.uint16)
 
 
 def plane_of(stack: np.ndarray, region: Region) -> np.ndarray:
-    """A view of the plane of `stack` that the region lies in."""
+    """Return a view of the plane of `stack` that the region lies in."""
     view = np.moveaxis(stack, region.axes or (-2, -1), (-2, -1))
     if len(region.plane) != stack.ndim - 2 or not all(
         0 <= index < size for index, size in zip(region.plane, view.shape, strict=False)
@@ -46,7 +63,7 @@ def plane_of(stack: np.ndarray, region: Region) -> np.ndarray:
 
 
 def rasterise(region: Region, shape: Sequence[int]) -> tuple[Window, np.ndarray]:
-    """The region's bounding window within `shape`, and its mask there."""
+    """Return the region's bounding window within `shape`, and its mask there."""
     top, left = np.clip(np.floor(region.outline.min(0)), 0, shape).astype(int)
     bottom, right = np.clip(np.floor(region.outline.max(0)) + 1, 0, shape).astype(int)
     mask = np.zeros((bottom - top, right - left), bool)
@@ -58,7 +75,7 @@ def rasterise(region: Region, shape: Sequence[int]) -> tuple[Window, np.ndarray]
 
 @inlined
 def first_column_past(row: int, r0: float, c0: float, r1: float, c1: float) -> int:
-    """The first pixel of `row` to the right of a side. As in ImageJ, a centre on it is not."""
+    """Return the first column of `row` right of a side. As in ImageJ, a centre on it is not."""
     if r1 < r0:
         r0, c0, r1, c1 = r1, c1, r0, c0
     return int(np.floor(c0 + (row - r0) * (c1 - c0) / (r1 - r0))) + 1
@@ -86,16 +103,17 @@ def _fill_between_crossings(mask: np.ndarray) -> None:
 
 
 def window_round(mask: np.ndarray, *, share: float = 0.0, pixels: int = 0) -> Any:
-    """The slices that hold a mask with a margin, or all of the image if the mask is empty."""
-    axes = range(mask.ndim)
-    held = [np.flatnonzero(mask.any(tuple(a for a in axes if a != axis))).tolist() for axis in axes]
-    box = [
-        slice(h[0], h[-1] + 1) if h else slice(0, n) for h, n in zip(held, mask.shape, strict=True)
-    ]
+    """Return the slices that hold a mask with a margin, or all of an image whose mask is empty."""
+    box = []
+    for axis, size in enumerate(mask.shape):
+        others = tuple(other for other in range(mask.ndim) if other != axis)
+        held = np.flatnonzero(mask.any(others)).tolist()
+        box.append(slice(held[0], held[-1] + 1) if held else slice(0, size))
     return widened(box, mask.shape, share=share, pixels=pixels)
 
 
 def widened(box: Sequence[slice], shape: Sequence[int], *, share: float, pixels: int) -> Any:
+    """Widen a box on each side by a share of its size and some pixels, within `shape`."""
     margins = [pixels + int(share * (span.stop - span.start)) for span in box]
     return tuple(
         slice(max(span.start - margin, 0), min(span.stop + margin, size))

@@ -1,4 +1,4 @@
-"""The one currency of all methods."""
+"""The region, which every method takes and gives."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -41,6 +41,14 @@ class Region:
         The id of the object that it belongs to, as a nucleus does to its cell.
     carried : bool
         It came from another slice and nobody has corrected it, so it may be carried anew.
+
+    Examples
+    --------
+    >>> from topotrace import Region
+    >>> hole = [(4, 4), (4, 6), (6, 6), (6, 4)]
+    >>> ring = Region([(0, 0), (0, 10), (10, 10), (10, 0)], [hole], name="wall")
+    >>> ring.area, ring.perimeter
+    (96.0, 48.0)
     """
 
     outline: np.ndarray
@@ -65,17 +73,22 @@ class Region:
             if self.label < 1 or self.label != int(self.label):
                 raise TopoTraceError(f"A label is a whole number from 1 up, not {self.label}.")
             object.__setattr__(self, "label", int(self.label))
+        if self.parent is not None:
+            if self.parent < 1 or self.parent != int(self.parent):
+                raise TopoTraceError(f"A parent is another object's label, not {self.parent}.")
+            object.__setattr__(self, "parent", int(self.parent))
 
     def __repr__(self) -> str:
         return f"Region({len(self.outline)} points, {len(self.holes)} holes, label={self.label})"
 
     @property
     def rings(self) -> tuple[np.ndarray, ...]:
+        """The outline, and then the holes."""
         return (self.outline, *self.holes)
 
     @cached_property
     def polygon(self) -> shapely.Polygon:
-        """For shapely, whose x is our row."""
+        """The region as a polygon of shapely, whose x is our row."""
         return shapely.Polygon(self.outline, self.holes)
 
     @cached_property
@@ -85,11 +98,12 @@ class Region:
 
     @cached_property
     def area(self) -> float:
+        """The area in square pixels, without the holes."""
         return float(self.polygon.area)
 
     @cached_property
     def bounds(self) -> tuple[float, float, float, float]:
-        """Top, left, bottom and right."""
+        """The top, left, bottom and right of the bounding box."""
         return tuple(shapely.bounds(self.polygon).tolist())
 
     @cached_property
@@ -107,7 +121,7 @@ class Region:
         return dataclasses.replace(self, **changes)
 
     def with_attributes(self, **changes: Any) -> "Region":
-        """Like `replace` for fields other than the geometry and plane, but fast and unchecked."""
+        """Change fields other than the geometry and plane, faster than `replace` but unchecked."""
         if all(getattr(self, name) == value for name, value in changes.items()):
             return self
         twin = copy(self)
@@ -115,6 +129,7 @@ class Region:
         return twin
 
     def labelled(self, label: int) -> "Region":
+        """Return the region with another label."""
         return self.with_attributes(label=label)
 
     def placed(self, plane: Plane) -> "Region":
@@ -126,13 +141,15 @@ class Region:
         )
 
     def mapped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Region":
+        """Return the region with a function applied to each ring's (N, 2) points."""
         return self.replace(outline=move(self.outline), holes=[move(hole) for hole in self.holes])
 
     def shifted(self, offset: Any) -> "Region":
+        """Return the region moved by (rows, columns)."""
         return self.mapped(lambda ring: ring + offset) if np.any(offset) else self
 
     def shaped(self, polygon: shapely.Polygon) -> "Region":
-        """The same object with another geometry."""
+        """Return the same object with another geometry."""
         outline, *holes = map(shapely.get_coordinates, shapely.get_rings(polygon))
         return self.replace(outline=outline, holes=holes)
 
@@ -149,12 +166,21 @@ def _as_ring(points: Any, name: str) -> np.ndarray:
     return ring
 
 
+def by_plane(regions: Iterable[Region]) -> dict[Plane, list[Region]]:
+    """Sort regions by the plane that they lie in, keeping their order within each."""
+    planes: dict[Plane, list[Region]] = {}
+    for region in regions:
+        planes.setdefault(region.lies_in, []).append(region)
+    return planes
+
+
 def on_plane(regions: Iterable[Region], plane: Plane) -> list[Region]:
+    """Return those of the regions that lie in a plane."""
     return [region for region in regions if region.lies_in == plane]
 
 
 def numbered(regions: Iterable[Region]) -> list[Region]:
-    """The regions, those without a label given the lowest free ones in order."""
+    """Return the regions, giving those without a label the lowest free ones in order."""
     regions = list(regions)
     taken = {region.label for region in regions}
     free = (label for label in range(1, len(regions) + 1) if label not in taken)

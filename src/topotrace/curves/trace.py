@@ -12,10 +12,27 @@ _CHAMFER = 1 / 32
 
 
 def from_labels(labels: np.ndarray, *, smooth: bool = False) -> list[Region]:
-    """One region for each 4-connected piece of each label, in label order.
+    """Trace the objects of a label image, such that `to_labels` restores it.
 
-    Outlines follow the pixels' edges, or with `smooth` cut across their corners, which gives a
-    truer perimeter. Either way `to_labels` restores the image. In a stack, each plane is traced.
+    Parameters
+    ----------
+    labels : (..., H, W) array
+        Whole numbers or booleans; 0 is background. In a stack, each plane is traced.
+    smooth : bool
+        Cut across the pixels' corners, which gives a truer perimeter. By default, outlines follow
+        the pixels' edges.
+
+    Returns
+    -------
+    regions : list of Region
+        One for each 4-connected piece of each label, in order of plane and label.
+
+    Examples
+    --------
+    >>> from topotrace import from_labels
+    >>> (ring,) = from_labels([[5, 5, 5], [5, 0, 5], [5, 5, 5]])
+    >>> ring.label, ring.area, len(ring.holes)
+    (5, 8.0, 1)
     """
     labels = as_labels(labels)
     if labels.ndim > 2:
@@ -41,7 +58,7 @@ def from_labels(labels: np.ndarray, *, smooth: bool = False) -> list[Region]:
 
 
 def trace_piece(padded: np.ndarray) -> list[np.ndarray]:
-    """The smooth outline and holes of one piece, given as int32 ones with a margin of zeros."""
+    """Return the smooth rings of one piece, which is given as int32 ones in a margin of zeros."""
     points, ends, _ = _trace_pieces(padded, 0.5, True)
     return np.split(points, ends[:-1]) if len(ends) > 1 else [points]
 

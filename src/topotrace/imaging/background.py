@@ -3,10 +3,19 @@
 import numpy as np
 
 _SAMPLES = 2500
+_MODE_SAMPLES = 150  # of which each is compared with all the others
+_MODE_WIDTH = 6  # percent; values this close count towards the same mode
+# The middle is where the object is, and the corners are where a dark surround is. The image spans
+# -1 to 1, and samples outside the band between these two have the lower weight.
+_MIDDLE, _CORNERS, _LOW_TRUST = 0.6, 1.2, 0.25
+_STIFFNESS = 1e-3  # which keeps the surface flat where no sample holds it
+_ROUNDS = 6
+_OUTLIER_QUARTILES, _LEAST_OUTLIER = 5, 0.3  # a residual beyond their sum has no weight
+_DIRECTION_STRIDE = 3
 
 
 def flattened(values: np.ndarray) -> np.ndarray:
-    """The values less their background, which takes out uneven light and vignetting.
+    """Subtract the background, which takes out uneven light and vignetting.
 
     The background is a quadric through the commonest value in the outer part of the image.
     """
@@ -15,16 +24,16 @@ def flattened(values: np.ndarray) -> np.ndarray:
     y, x = (axis.ravel() for axis in np.meshgrid(rows[::stride], columns[::stride], indexing="ij"))
     samples = values[::stride, ::stride].reshape(len(y), -1).astype(float)
     basis = np.column_stack([np.ones_like(y), y, y * y, x, x * x, x * y]).astype(float)
-    # The middle is where the object is, and the corners are where a dark surround is.
-    trust = np.where((np.maximum(abs(y), abs(x)) > 0.6) & (np.hypot(y, x) < 1.2), 1.0, 0.25)
-    few = np.s_[:: len(y) // 150 + 1]
+    is_outer = (np.maximum(abs(y), abs(x)) > _MIDDLE) & (np.hypot(y, x) < _CORNERS)
+    trust = np.where(is_outer, 1.0, _LOW_TRUST)
+    few = np.s_[:: len(y) // _MODE_SAMPLES + 1]
     apart = np.linalg.norm(samples[few, None] - samples[few], axis=2)
-    start = samples[few][(np.exp(-apart / 6) @ trust[few]).argmax()]
+    start = samples[few][(np.exp(-apart / _MODE_WIDTH) @ trust[few]).argmax()]
     residuals = samples - start
-    stiffness = np.diag([1e-9] + [1e-3 * len(y)] * 5)
-    for _ in range(6):
+    stiffness = np.diag([1e-9] + [_STIFFNESS * len(y)] * 5)
+    for _ in range(_ROUNDS):  # least squares, reweighted by Tukey's biweight
         sizes = np.linalg.norm(residuals, axis=1)
-        scale = 5 * np.percentile(sizes, 25) + 0.3
+        scale = _OUTLIER_QUARTILES * np.percentile(sizes, 25) + _LEAST_OUTLIER
         weighted = basis.T * (trust * np.maximum(1 - (sizes / scale) ** 2, 0) ** 2)
         terms = np.linalg.solve(weighted @ basis + stiffness, weighted @ samples)
         residuals = samples - basis @ terms
@@ -34,9 +43,11 @@ def flattened(values: np.ndarray) -> np.ndarray:
 
 
 def leading_channel(values: np.ndarray) -> np.ndarray:
-    """Flattened values along the direction in which they stray furthest from the background."""
+    """Project flattened values on the direction in which they differ most from the background."""
     if values.shape[2] == 1:
         return values[..., 0]
-    samples = values[::3, ::3].reshape(-1, values.shape[2]).astype(float)
+    samples = (
+        values[::_DIRECTION_STRIDE, ::_DIRECTION_STRIDE].reshape(-1, values.shape[2]).astype(float)
+    )
     direction = np.linalg.eigh(samples.T @ samples)[1][:, -1]
     return values @ (direction * np.sign(direction[0] or 1)).astype(np.float32)

@@ -4,6 +4,7 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
+# The numbers in this file are those of the sRGB and CIE standards.
 _STEPS = 4096
 _LEVELS = np.arange(_STEPS + 2) / _STEPS
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
@@ -19,7 +20,7 @@ def _look_up(table: np.ndarray, value: float) -> float:
 
 @kernel
 def to_lab(rgb: np.ndarray) -> np.ndarray:
-    """Lab under D65 from (H, W, 3) values between 0 and 1."""
+    """Return Lab under D65 for (H, W, 3) values between 0 and 1."""
     lab = np.empty(rgb.shape, np.float32)
     for r in range(rgb.shape[0]):
         for c in range(rgb.shape[1]):
@@ -34,7 +35,7 @@ def to_lab(rgb: np.ndarray) -> np.ndarray:
 
 
 def grey_lightness(grey: np.ndarray) -> np.ndarray:
-    """L* of grey values between 0 and 1, with the gamma of 2.2 that Paris and Durand use."""
+    """Return L* for grey values between 0 and 1, with Paris and Durand's gamma of 2.2."""
     luminance = np.clip(grey, 0, 1) ** 2.2
     return np.where(luminance > 0.008856, 116 * np.cbrt(luminance) - 16, 903.3 * luminance)
 
@@ -42,5 +43,6 @@ def grey_lightness(grey: np.ndarray) -> np.ndarray:
 def over_black(rgba: np.ndarray) -> np.ndarray:
     """Drop the alpha channel, leaving what a viewer with a black canvas shows."""
     colour, alpha = rgba[..., :-1], rgba[..., -1:]
-    opaque = alpha.max()
-    return colour if alpha.min() == opaque else colour * (alpha / np.float32(opaque))
+    if alpha.size == 0 or alpha.min() == alpha.max():
+        return colour
+    return colour * (alpha / np.float32(alpha.max()))

@@ -4,10 +4,13 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
+_LEAST_SIGMA = 0.2  # a narrower Gaussian leaves the pixels as they are
+_RADIUS_IN_SIGMAS = 3
+
 
 @kernel
 def shrink(values: np.ndarray, factor: int) -> np.ndarray:
-    """Means of square blocks; those on the far edges may be partial."""
+    """Return the means of square blocks; those on the far edges may be partial."""
     height, width, channels = values.shape
     rows, columns = -(-height // factor), -(-width // factor)
     means = np.empty((rows, columns, channels), np.float32)
@@ -31,16 +34,16 @@ def shrink(values: np.ndarray, factor: int) -> np.ndarray:
 
 
 def enlarge(small: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
-    """The inverse of `shrink`, by repeating pixels."""
+    """Undo `shrink` by repeating pixels."""
     return small.repeat(factor, axis=1)[:, : shape[1]].repeat(factor, axis=0)[: shape[0]]
 
 
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur with mirrored edges, of (H, W) or (H, W, channels) values."""
+    """Blur (H, W) or (H, W, channels) values by a Gaussian, with mirrored edges."""
     values = np.ascontiguousarray(values, np.float32)
-    if sigma < 0.2:
+    if sigma < _LEAST_SIGMA:
         return values
-    radius = int(3 * sigma + 0.5)
+    radius = int(_RADIUS_IN_SIGMAS * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     planes = values.reshape(*values.shape[:2], -1)
     # NumPy asks for huge pages and numba does not, which tells on large images.
@@ -82,7 +85,7 @@ def _convolve(values: np.ndarray, weights: np.ndarray, blurred: np.ndarray) -> N
 
 @inlined
 def sample(values: np.ndarray, row: float, column: float, channel: int) -> float:
-    """Bilinear interpolation, with the edge values continued outwards."""
+    """Interpolate bilinearly, with the edge values continued outwards."""
     row = min(max(row, 0.0), values.shape[0] - 1.0)
     column = min(max(column, 0.0), values.shape[1] - 1.0)
     r, c = int(row), int(column)
@@ -96,7 +99,7 @@ def sample(values: np.ndarray, row: float, column: float, channel: int) -> float
 
 @kernel
 def noise_level(values: np.ndarray) -> float:
-    """The standard deviation of white noise, by Immerkær's operator, over all channels."""
+    """Estimate white noise's standard deviation over all channels, by Immerkær's operator."""
     height, width, channels = values.shape
     variance = 0.0
     for k in range(channels):
@@ -115,7 +118,7 @@ def noise_level(values: np.ndarray) -> float:
 
 @kernel
 def curvatures(plane: np.ndarray) -> np.ndarray:
-    """The Hessian's eigenvalues as (2, H, W), the greater first. It is high along a dark line."""
+    """Return the Hessian's eigenvalues as (2, H, W). The first is greater, and marks dark lines."""
     height, width = plane.shape
     result = np.empty((2, height, width), np.float32)
     for r in range(height):
@@ -131,7 +134,7 @@ def curvatures(plane: np.ndarray) -> np.ndarray:
 
 @kernel
 def depths(mask: np.ndarray) -> np.ndarray:
-    """Each pixel's distance from the outside of a mask, along paths of eight directions."""
+    """Return each pixel's distance from the outside of a mask, along paths of eight directions."""
     height, width = mask.shape
     far = np.float32(height + width)
     depth, diagonal = np.full((height + 2, width + 2), far), np.float32(np.sqrt(2))

@@ -28,7 +28,8 @@ def size_of(pixels: Any) -> int:
 
 
 def _digest(pixels: Any, extent: str) -> str:
-    dtype, shape = np.dtype(pixels.dtype).newbyteorder("<"), tuple(map(int, pixels.shape))
+    dtype = np.dtype(pixels.dtype).newbyteorder("<")
+    shape = tuple(map(int, pixels.shape))
     digest = hashlib.sha256(f"{dtype.name} {shape}".encode())
     for part in _slabs(pixels) if extent == "whole" else _windows(pixels):
         digest.update(np.ascontiguousarray(part, dtype).data)

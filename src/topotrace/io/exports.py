@@ -1,81 +1,76 @@
 """Everything that is written for one image."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from topotrace.curves.raster import Window
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, numbered
+from topotrace.imaging.source import ImageSource
 from topotrace.io import recipes
-from topotrace.io.coco import write_coco
-from topotrace.io.drawings import OVERLAY_SIDE, write_overlay, write_svg
+from topotrace.io.file_types import FILE_TYPES, FileType
 from topotrace.io.files import replacing
-from topotrace.io.geojson import write_geojson
-from topotrace.io.imagej import write_roi_set
-from topotrace.io.label_images import write_labels
-from topotrace.io.tables import columns_of, write_table
+from topotrace.io.objects import Contents
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe
 
-ENDINGS = {
-    "geojson": ".geojson",
-    "labels": ".labels.tif",
-    "measurements": ".measurements.csv",
-    "rois": ".rois.zip",
-    "overlay": ".overlay.png",
-    "coco": ".coco.json",
-    "svg": ".svg",
-}
+_LONGEST_GROUP_NAME = 40  # characters, so that a file's name stays within every system's limit
 
 
-@dataclass(frozen=True)
-class Outlined:
-    """An image with its labelled regions and their measurements."""
-
-    name: str
-    shape: tuple[int, ...]
-    regions: Sequence[Region]
-    rows: Sequence[Row]
-    read: Callable[[Region | None, Window], np.ndarray]  # of a region's plane, or of the first
+def export_paths(stem: Path, recipe: Recipe, groups: Iterable[str | None] = ()) -> list[Path]:
+    """List every file that `export` would write for regions of these groups, the recipe last."""
+    paths = [path for path, _, _ in _files(stem, recipe, groups)]
+    return [*paths, stem.with_name(stem.name + recipes.SUFFIX)]
 
 
-def export_paths(stem: Path, recipe: Recipe) -> list[Path]:
-    """List every file that `export` would write, the recipe last."""
-    endings = [ENDINGS[name] for name, wanted in recipe.export if wanted]
-    return [stem.with_name(stem.name + ending) for ending in (*endings, recipes.SUFFIX)]
-
-
-def export(stem: Path, image: Outlined, recipe: Recipe, **facts: Any) -> list[Path]:
-    """Write the formats that the recipe asks for, and the recipe beside them."""
-    regions, shape, record = image.regions, image.shape, recipes.provenance(recipe, **facts)
-    writers: dict[str, Callable[[Path], None]] = {
-        "geojson": lambda path: write_geojson(path, regions, record),
-        "labels": lambda path: write_labels(path, regions, shape, record),
-        "measurements": lambda path: write_table(path, columns_of(image.rows), image.rows),
-        "rois": lambda path: write_roi_set(path, regions, record),
-        "overlay": lambda path: _overlay(path, image, record),
-        "coco": lambda path: write_coco(path, regions, shape, image.name, record),
-        "svg": lambda path: write_svg(path, regions, shape, record),
-    }
+def export(
+    stem: Path,
+    source: ImageSource,
+    regions: Sequence[Region],
+    rows: Sequence[Row],
+    recipe: Recipe,
+    **facts: Any,
+) -> list[Path]:
+    """Write the files that the recipe asks for and return them. The recipe is saved beside them."""
+    regions = numbered(regions)
+    provenance = recipes.provenance(recipe, **facts)
+    whole = Contents(regions, provenance, source.name, source.shape, rows, source)
     written = []
-    for name, wanted in recipe.export:
-        if wanted:
-            written.append(stem.with_name(stem.name + ENDINGS[name]))
-            with replacing(written[-1]) as partial:
-                writers[name](partial)
+    for path, file_type, group in _files(stem, recipe, {region.group for region in regions}):
+        contents = whole
+        if file_type.for_each_group:
+            contents = replace(whole, regions=[r for r in regions if r.group == group])
+        assert file_type.write is not None
+        with replacing(path) as partial:
+            file_type.write(partial, contents)
+        written.append(path)
     recipes.save_recipe(stem.with_name(stem.name + recipes.SUFFIX), recipe, **facts)
     return written
 
 
-def _overlay(path: Path, image: Outlined, record: Any) -> None:
-    """Of a stack, the plane with the most regions."""
-    counts = Counter((region.axes, region.plane) for region in image.regions)
-    fullest = max(counts, key=counts.__getitem__, default=None)
-    regions = [region for region in image.regions if (region.axes, region.plane) == fullest]
-    stride = -(-max(image.shape[-2:]) // OVERLAY_SIDE)
-    pixels = image.read(regions[0] if regions else None, np.s_[::stride, ::stride])
-    write_overlay(path, regions, pixels, stride, record)
+def _files(
+    stem: Path, recipe: Recipe, groups: Iterable[str | None]
+) -> Iterator[tuple[Path, FileType, str | None]]:
+    """Yield each file's path and type, and the group that it is for."""
+    safe_names = _safe_names(groups)
+    for file_type in (FILE_TYPES[name] for name, wanted in recipe.export if wanted):
+        yield stem.with_name(stem.name + file_type.ending), file_type, None
+        if file_type.for_each_group:
+            for group, name in safe_names.items():
+                yield stem.with_name(f"{stem.name}.{name}{file_type.ending}"), file_type, group
+
+
+def _safe_names(groups: Iterable[str | None]) -> dict[str, str]:
+    """Give each named group a part of a file's name that is its own, even where case is ignored."""
+    names: dict[str, str] = {}
+    taken = set()
+    for group in sorted({group for group in groups if group is not None}):
+        plain = re.sub(r"[^\w-]+", "_", group)[:_LONGEST_GROUP_NAME] or "_"
+        name, number = plain, 1
+        while name.casefold() in taken:
+            number += 1
+            name = f"{plain}_{number}"
+        taken.add(name.casefold())
+        names[group] = name
+    return names

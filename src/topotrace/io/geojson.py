@@ -9,16 +9,30 @@ import numpy as np
 
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed, oriented
-from topotrace.io.objects import Found, objects_of, own_attributes
+from topotrace.io.nesting import nest
+from topotrace.io.objects import OWN_ATTRIBUTES, Contents, Found, objects_of, own_attributes
+
+# QuPath's types of object, now and up to its version 0.2. Any other is an annotation.
+_KINDS = {
+    "cell": "cells",
+    "PathCellObject": "cells",
+    "detection": "detections",
+    "PathDetectionObject": "detections",
+    "tile": "tiles",
+    "PathTileObject": "tiles",
+}
+_ROOTS = ("root", "PathRootObject")  # which stand for the image and have no outline
 
 
-def write_geojson(path: Path, regions: Sequence[Region], provenance: Any) -> None:
-    with path.open("w", encoding="utf-8") as file:  # a feature at a time, to bound the memory
-        file.write(
-            f'{{"type": "FeatureCollection", "topotrace": {json.dumps(provenance)}, "features": ['
-        )
-        for number, pieces in enumerate(objects_of(regions)):
-            file.write(",\n"[not number :] + json.dumps(_feature(pieces)))
+def write_geojson(path: Path, contents: Contents) -> None:
+    """Write a feature at a time, which bounds the memory."""
+    provenance = json.dumps(contents.provenance)
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f'{{"type": "FeatureCollection", "topotrace": {provenance}, "features": [')
+        separator = "\n"
+        for pieces in objects_of(contents.regions):
+            file.write(separator + json.dumps(_feature(pieces)))
+            separator = ",\n"
         file.write("\n]}\n")
 
 
@@ -48,23 +62,88 @@ def _feature(pieces: Sequence[Region]) -> dict[str, Any]:
 
 
 def read_geojson(path: Path) -> Found:
-    found, content = Found(), json.loads(path.read_bytes())
-    for node in content if isinstance(content, list) else content.get("features", [content]):
+    """Read every object of a file, with its nucleus and its children."""
+    content = json.loads(path.read_bytes())
+    nodes = content if isinstance(content, list) else content.get("features", [content])
+    reader = _Reader()
+    for node in nodes:
+        reader.read(node, parent=None)
+    nest(reader.found, reader.kinds)
+    return reader.found
+
+
+class _Reader:
+    """This gathers a file's objects, and the kinds of those that another program made."""
+
+    def __init__(self) -> None:
+        self.found = Found()
+        self.kinds: dict[int, str] = {}
+        self._places: dict[tuple[str, int], int | None] = {}  # by QuPath's id and outline
+
+    def read(self, node: dict[str, Any], parent: int | None) -> None:
         geometry = (node["geometry"] or {}) if node["type"] == "Feature" else node
-        attributes = _attributes(node.get("properties") or {}, geometry.get("plane") or {})
-        found.add(_pieces(geometry), **attributes)
-    return found
+        properties = node.get("properties") or {}
+        object_type = str(
+            properties.get("objectType") or properties.get("object_type") or node.get("id")
+        )
+        # With its children, "all objects" holds each twice: in its parent, and by itself.
+        identity = None
+        if "objectType" in properties and "id" in node:
+            identity = (str(node["id"]), hash(str(geometry)))
+        if identity and identity in self._places:
+            self._link(self._places[identity], parent)
+            return
+        place = None
+        if object_type not in _ROOTS:
+            kind = None if properties.get("topotrace") else _KINDS.get(object_type, "annotations")
+            place = self._add(geometry, properties, kind, parent)
+        if identity:
+            self._places[identity] = place
+        holder = parent if place is None else place
+        if nucleus := node.get("nucleusGeometry"):
+            classification = {"classification": properties.get("classification")}
+            self._add(nucleus, classification, "nuclei", holder)
+        for child in properties.get("childObjects") or ():
+            self.read(child, holder)
+
+    def _add(
+        self,
+        geometry: dict[str, Any],
+        properties: dict[str, Any],
+        kind: str | None,
+        parent: int | None,
+    ) -> int | None:
+        attributes = _attributes(properties, geometry.get("plane") or {})
+        place = self.found.add(_pieces(geometry), **attributes)
+        if place is not None and kind:
+            self.kinds[place] = kind
+        self._link(place, parent)
+        return place
+
+    def _link(self, place: int | None, parent: int | None) -> None:
+        if place is not None and parent is not None:
+            self.found.parents[place] = parent
 
 
 def _attributes(properties: dict[str, Any], plane: dict[str, int]) -> dict[str, Any]:
-    t, z, kind = plane.get("t", 0), plane.get("z", 0), properties.get("classification")
-    if isinstance(kind, dict):
-        kind = kind.get("name") or ": ".join(kind.get("names", ()))
+    category = properties.get("classification")
+    if isinstance(category, dict):
+        category = category.get("name") or ": ".join(category.get("names", ()))
     ours = properties.get("topotrace") or {}
-    attributes = {"plane": (t, z) if t else (z,) if z else (), "category": kind and str(kind)}
-    attributes |= {name: ours[name] for name in ("label", "score", "plane", "axes") if name in ours}
     name = properties.get("name")
-    return attributes | {"name": None if name in (None, str(ours.get("label"))) else str(name)}
+    is_unnamed = name in (None, str(ours.get("label")))  # we write the id where a name lacks
+    attributes = {
+        "plane": _position(plane.get("t", 0), plane.get("z", 0)),
+        "category": str(category) if category else None,
+        "name": None if is_unnamed else str(name),
+    }
+    return attributes | {key: ours[key] for key in OWN_ATTRIBUTES if key in ours}
+
+
+def _position(t: int, z: int) -> tuple[int, ...]:
+    if t:
+        return (t, z)
+    return (z,) if z else ()
 
 
 def _pieces(geometry: dict[str, Any]) -> list[Region]:
@@ -84,4 +163,5 @@ def _pieces(geometry: dict[str, Any]) -> list[Region]:
 
 
 def _ring(positions: list[list[float]]) -> np.ndarray:
-    return np.array(positions, float)[:, 1::-1] - 0.5
+    x, y = np.array(positions, float).T[:2]
+    return np.column_stack([y, x]) - 0.5

@@ -1,56 +1,63 @@
-"""Label images as TIFF, written a tile at a time so that their size does not matter."""
+"""Label images. They are written a tile at a time, so that their size does not matter."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
 
+from topotrace.curves.plane import Plane
 from topotrace.curves.raster import label_type, to_labels
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, by_plane
+from topotrace.curves.trace import from_labels
+from topotrace.io.images import read_labels
+from topotrace.io.objects import Contents, Found
 
 _TILE = 1024
 _TILED_FROM = 64_000_000  # pixels in a plane; ImageJ itself opens no tiled TIFF
+_BIG_TIFF_FROM = 2_000_000  # regions, which might take more than a plain TIFF's 4 GB
 
 
-def write_labels(
-    path: Path, labels: np.ndarray | Sequence[Region], shape: Sequence[int], provenance: Any
-) -> None:
+def read_label_image(path: Path) -> Found:
+    """Trace each piece of a label image."""
+    return Found([[region] for region in from_labels(read_labels(path))])
+
+
+def write_labels(path: Path, contents: Contents) -> None:
+    """Write a compressed TIFF in which each pixel has its object's id."""
+    regions, shape = contents.regions, contents.shape
     options: dict[str, Any] = {"photometric": "minisblack", "compression": "zlib"}
     options["metadata"] = {
-        "axes": ("Q" * len(shape) + "TZYX")[-len(shape) :],
-        "topotrace": provenance,
+        "axes": "TZYX"[-len(shape) :].rjust(len(shape), "Q"),
+        "topotrace": contents.provenance,
     }
-    if isinstance(labels, np.ndarray):
-        tifffile.imwrite(path, labels, **options)
-    elif any(region.axes for region in labels):
-        tifffile.imwrite(path, to_labels(labels, shape), **options)
-    else:
-        dtype, tiled = label_type(labels), shape[-2] * shape[-1] > _TILED_FROM
-        size = (_TILE, _TILE) if tiled else (shape[-2], shape[-1])
-        parts = (part.astype(dtype) for part in _parts(labels, shape, size))
-        big = len(labels) > 2_000_000
-        tifffile.imwrite(
-            path,
-            parts,
-            shape=tuple(shape),
-            dtype=dtype,
-            tile=size if tiled else None,
-            bigtiff=big,
-            **options,
-        )
+    if not all(region.lies_in.spans_last_axes for region in regions):
+        tifffile.imwrite(path, to_labels(regions, shape), **options)
+        return
+    dtype = label_type(regions)
+    is_tiled = shape[-2] * shape[-1] > _TILED_FROM
+    size = (_TILE, _TILE) if is_tiled else (shape[-2], shape[-1])
+    tifffile.imwrite(
+        path,
+        (tile.astype(dtype) for tile in _tiles(regions, shape, size)),
+        shape=shape,
+        dtype=dtype,
+        tile=size if is_tiled else None,
+        bigtiff=len(regions) > _BIG_TIFF_FROM,
+        **options,
+    )
 
 
-def _parts(
+def _tiles(
     regions: Sequence[Region], shape: Sequence[int], size: tuple[int, int]
 ) -> Iterator[np.ndarray]:
-    by_plane: dict[tuple[int, ...], list[Region]] = {}
-    for region in regions:
-        by_plane.setdefault(region.plane if len(shape) > 2 else (), []).append(region)
-    for plane in np.ndindex(*shape[:-2]):
-        here = by_plane.get(plane, [])
+    planes = by_plane(regions) if len(shape) > 2 else {Plane(): list(regions)}
+    corners = np.array(list(product(range(0, shape[-2], size[0]), range(0, shape[-1], size[1]))))
+    for position in np.ndindex(*shape[:-2]):
+        here = planes.get(Plane.at(position), [])
         boxes = np.array([(*r.outline.min(0), *r.outline.max(0)) for r in here]).reshape(-1, 4)
-        for corner in np.mgrid[0 : shape[-2] : size[0], 0 : shape[-1] : size[1]].reshape(2, -1).T:
+        for corner in corners:
             near = ((boxes[:, :2] < corner + size) & (boxes[:, 2:] >= corner)).all(axis=1)
             yield to_labels([here[i].shifted(-corner) for i in np.flatnonzero(near)], size)

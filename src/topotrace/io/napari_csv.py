@@ -1,36 +1,37 @@
-"""napari's CSV of shapes. It ignores the columns that we add for ids and names."""
+"""napari's CSV of shapes. It ignores the columns that we add for an object's fields."""
 
 import csv
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from topotrace.curves.paths import from_vertices, to_vertices
-from topotrace.curves.region import Region
-from topotrace.io.objects import Found, objects_of
+from topotrace.io.objects import Contents, Found, objects_of
 from topotrace.io.tables import from_text, write_table
 
 
-def write_shapes_csv(path: Path, regions: Sequence[Region], provenance: Any) -> None:
-    pieces = [piece for pieces in objects_of(regions) for piece in pieces]
+def write_shapes_csv(path: Path, contents: Contents) -> None:
+    """Write a row for each vertex of each piece."""
+    pieces = [piece for pieces in objects_of(contents.regions) for piece in pieces]
     axes = [f"axis-{axis}" for axis in range(2 + max((len(p.plane) for p in pieces), default=0))]
+    own_columns = {"id": "label", "name": "name", "class": "category"}
+    if any(piece.group or piece.parent for piece in pieces):
+        own_columns |= {"group": "group", "parent": "parent"}
     rows = (
         {"index": index, "shape-type": "polygon", "vertex-index": number}
         | dict(zip(axes, vertex, strict=True))
-        | {"id": piece.label, "name": piece.name, "class": piece.category}
+        | {column: getattr(piece, field) for column, field in own_columns.items()}
         for index, piece in enumerate(pieces)
         for number, vertex in enumerate(to_vertices(piece).tolist())
     )
-    columns = ["index", "shape-type", "vertex-index", *axes, "id", "name", "class"]
+    columns = ["index", "shape-type", "vertex-index", *axes, *own_columns]
     write_table(path, columns, rows, encoding="utf-8")  # napari cannot skip a byte order mark
 
 
-def read_shapes_csv(path: Path) -> Found:
-    found = Found()
+def _read_rows(path: Path) -> tuple[list[dict[str, str]], list[str]]:
+    """Return the rows, and the names of the columns of coordinates."""
     with path.open(newline="", encoding="utf-8-sig") as file:
         header = file.readline()
         # A spreadsheet in a language with decimal commas saves with semicolons.
@@ -47,10 +48,17 @@ def read_shapes_csv(path: Path) -> Found:
         lines = [cells for cells in reader if "".join(cells).strip()]
     if wrong := next((cells for cells in lines if len(cells) != len(columns)), None):
         raise ValueError(f"the row {separator.join(wrong)!r} does not have {len(columns)} cells")
-    rows = [dict(zip(columns, cells, strict=True)) for cells in lines]
+    return [dict(zip(columns, cells, strict=True)) for cells in lines], axes
+
+
+def read_shapes_csv(path: Path) -> Found:
+    """Read the shapes that have an area, even after a spreadsheet has saved them again."""
+    rows, axes = _read_rows(path)
+    found = Found()
     rows.sort(key=lambda row: (_number(row, "index"), _number(row, "vertex-index")))
-    for _, group in groupby(rows, lambda row: _number(row, "index")):
-        first, *_ = shape = list(group)
+    for _, vertex_rows in groupby(rows, lambda row: _number(row, "index")):
+        shape = list(vertex_rows)
+        first = shape[0]
         vertices = np.array([[_number(row, axis) for axis in axes] for row in shape])
         kind = first["shape-type"].strip().lower()
         if kind not in ("polygon", "rectangle", "ellipse", "line", "path"):
@@ -60,6 +68,8 @@ def read_shapes_csv(path: Path) -> Found:
             label=_number(first, "id") if first.get("id") else None,
             name=from_text(first.get("name", "")) or None,
             category=from_text(first.get("class", "")) or None,
+            group=from_text(first.get("group", "")) or None,
+            parent=_number(first, "parent") if first.get("parent") else None,
         )
     return found
 

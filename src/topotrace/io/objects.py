@@ -1,25 +1,43 @@
-"""What the formats of outlines share."""
+"""What the readers and writers of outlines share."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from topotrace.curves.overlap import valid_pieces
 from topotrace.curves.region import Region
+from topotrace.imaging.source import ImageSource
+from topotrace.metrics.measurements import Row
 
 MAX_VERTICES = 50_000_000
 MAX_COORDINATE = 1e8
+OWN_ATTRIBUTES = ("label", "score", "plane", "axes", "group", "parent")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a writer is given. Only an export has rows and a source."""
+
+    regions: Sequence[Region]  # each with a label
+    provenance: dict[str, Any]
+    image_name: str
+    shape: tuple[int, ...]
+    rows: Sequence[Row] = ()
+    source: ImageSource | None = None
 
 
 @dataclass
 class Found:
-    """The objects of a file, each a list of pieces, and how many entries had no area."""
+    """What a reader gives: a file's objects, each a list of pieces, and a count of the rest."""
 
     objects: list[list[Region]] = field(default_factory=list)
-    skipped: int = 0
+    skipped: int = 0  # entries that have no area
     vertices: int = 0
+    parents: dict[int, int] = field(default_factory=dict)  # by place in `objects`, where ids lack
 
-    def add(self, pieces: Sequence[Region], **attributes: Any) -> None:
+    def add(self, pieces: Sequence[Region], **attributes: Any) -> int | None:
+        """Add an object and return its place in `objects`, or count it if it has no area."""
         for ring in (ring for piece in pieces for ring in piece.rings):
             self.vertices += len(ring)
             if self.vertices > MAX_VERTICES or abs(ring).max() > MAX_COORDINATE:
@@ -27,41 +45,48 @@ class Found:
                     f"it passes the limit of {MAX_VERTICES:,} vertices, "
                     f"or of {MAX_COORDINATE:g} on a coordinate"
                 )
-        if valid := [
-            part.replace(**attributes) for piece in pieces for part in valid_pieces(piece)
-        ]:
-            self.objects.append(valid)
-        else:
+        valid = [part.replace(**attributes) for piece in pieces for part in valid_pieces(piece)]
+        if not valid:
             self.skipped += 1
+            return None
+        self.objects.append(valid)
+        return len(self.objects) - 1
 
     def regions(self) -> list[Region]:
-        """Objects without an id get free ones. If some have a plane, the rest are on the first."""
-        taken = {pieces[0].label for pieces in self.objects}
-        free = (label for label in range(1, len(self.objects) + 1) if label not in taken)
-        depth, regions = max((len(pieces[0].plane) for pieces in self.objects), default=0), []
-        for pieces in self.objects:
-            label, missing = pieces[0].label or next(free), (0,) * (depth - len(pieces[0].plane))
-            regions += [
-                (p.replace(plane=missing + p.plane) if missing else p).labelled(label)
-                for p in pieces
-            ]
+        """Return all pieces. Objects that lack an id get a free one.
+
+        If some objects have a plane, the others are put on the first.
+        """
+        firsts = [pieces[0] for pieces in self.objects]
+        # A parent that the file leaves out keeps its id, lest a stranger take over its children.
+        taken = {first.label for first in firsts} | {first.parent for first in firsts}
+        free = (label for label in range(1, len(firsts) + len(taken) + 1) if label not in taken)
+        labels = [first.label or next(free) for first in firsts]
+        depth = max((len(first.plane) for first in firsts), default=0)
+        regions = []
+        for place, pieces in enumerate(self.objects):
+            for piece in pieces:
+                if missing := depth - len(piece.plane):
+                    piece = piece.replace(plane=(0,) * missing + piece.plane)
+                parent = labels[self.parents[place]] if place in self.parents else piece.parent
+                regions.append(piece.with_attributes(label=labels[place], parent=parent))
         return regions
 
 
 def objects_of(regions: Iterable[Region]) -> list[list[Region]]:
-    """Valid pieces, grouped by label and plane."""
-    objects: dict[tuple[Any, ...], list[Region]] = {}
+    """Gather the valid pieces of each object on each plane."""
+    objects = defaultdict(list)
     for region in regions:
-        objects.setdefault((region.label, region.plane, region.axes), []).extend(
-            valid_pieces(region)
-        )
+        objects[region.label, region.lies_in].extend(valid_pieces(region))
     return [pieces for pieces in objects.values() if pieces]
 
 
 def title(region: Region) -> str:
+    """Return a region's id and name, as another program's list shows them."""
     return f"{region.label} {region.name}" if region.name else str(region.label)
 
 
 def own_attributes(region: Region) -> dict[str, Any]:
-    """What other programs have no place for."""
-    return {name: getattr(region, name) for name in ("label", "score", "plane", "axes")}
+    """Return those of a region's fields that other programs have no place for."""
+    values = {name: getattr(region, name) for name in OWN_ATTRIBUTES}
+    return {name: value for name, value in values.items() if value is not None}

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from topotrace.errors import FileError
-from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.images import image_files, read_image, read_labels
 from topotrace.learning.examples import Example
 
@@ -17,28 +16,41 @@ def _key(path: Path) -> str:
 
 
 def paired(images: Path, masks: Path | None = None) -> list[tuple[Path, Path]]:
-    """Pair files by stem. With one folder, it holds `images/` beside `masks/`, `labels/` or
-    `truth/`, or else each mask lies beside its image, with an ending such as `_mask`."""
+    """Pair images and masks by stem.
+
+    A single folder holds `images/` beside `masks/`, `labels/` or `truth/`, or else each mask lies
+    beside its image, with an ending such as `_mask`.
+    """
     if masks and images.is_file() and masks.is_file():
         return [(images, masks)]
     if masks is None and (images / "images").is_dir():
         masks = next((images / name for name in _MASK_FOLDERS if (images / name).is_dir()), None)
         images = images / "images"
-    lefts, rights = image_files(images), image_files(masks or images)
+    image_paths, mask_paths = image_files(images), image_files(masks or images)
     if masks is None or masks == images:
-        rights = [path for path in rights if _key(path) != path.stem.lower()]
-        lefts = [path for path in lefts if path not in rights]
-    if any(".labels" in path.suffixes for path in lefts):  # a folder of our results
-        lefts = [path for path in lefts if ".labels" in path.suffixes]
-    by_key = {_key(path): path for path in rights}
-    if len(by_key) < len(rights):
+        mask_paths = [path for path in mask_paths if _key(path) != path.stem.lower()]
+        image_paths = [path for path in image_paths if path not in mask_paths]
+    if any(".labels" in path.suffixes for path in image_paths):  # a folder of our results
+        image_paths = [path for path in image_paths if ".labels" in path.suffixes]
+    by_key = {_key(path): path for path in mask_paths}
+    # A result's further groups, as in `a.nuclei.labels.tif`, count only if they have a truth.
+    keys = set(map(_key, image_paths))
+    image_paths = [
+        path
+        for path in image_paths
+        if _key(path) in by_key
+        or ".labels" not in path.suffixes
+        or _key(path).rpartition(".")[0] not in keys
+    ]
+    if len(by_key) < len(mask_paths):
         raise FileError(f"Two masks in {masks or images} have the same stem.")
-    if missing := [path.name for path in lefts if _key(path) not in by_key]:
+    if missing := [path.name for path in image_paths if _key(path) not in by_key]:
         raise FileError(f"No mask of the same stem was found for {', '.join(missing[:5])}.")
-    if not lefts:
+    if not image_paths:
         raise FileError(f"{images} holds no images.")
-    return [(path, by_key[_key(path)]) for path in lefts]
+    return [(path, by_key[_key(path)]) for path in image_paths]
 
 
 def read_example(image: Path, mask: Path, partial: bool = False) -> Example:
-    return Example(NormalisedImage(read_image(image)), read_labels(mask), partial, image.name)
+    """Read an image and its mask for training."""
+    return Example(read_image(image), read_labels(mask), partial, image.name)

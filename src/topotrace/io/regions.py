@@ -1,42 +1,43 @@
-"""Files of outlines, by suffix."""
+"""Reading and writing outlines, in the type of file that a path's suffix names."""
 
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from topotrace.curves.region import Region, numbered
-from topotrace.curves.trace import from_labels
 from topotrace.errors import FileError
-from topotrace.io import geojson, imagej, napari_csv
-from topotrace.io.coco import write_coco
-from topotrace.io.drawings import write_svg
+from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.files import PathLike, reading, replacing
-from topotrace.io.images import read_labels
-from topotrace.io.label_images import write_labels
-from topotrace.io.objects import Found
+from topotrace.io.objects import Contents, Found
 from topotrace.io.recipes import provenance
 from topotrace.parameters import Recipe
 
 MAX_FILE_BYTES = 2_000_000_000
-LABEL_SUFFIXES = (".tif", ".tiff", ".png")
-_READERS = {
-    ".geojson": geojson.read_geojson,
-    ".roi": imagej.read_roi,
-    ".zip": imagej.read_roi_set,
-    ".csv": napari_csv.read_shapes_csv,
-}
-_WRITERS = {
-    ".geojson": geojson.write_geojson,
-    ".roi": imagej.write_roi,
-    ".zip": imagej.write_roi_set,
-    ".csv": napari_csv.write_shapes_csv,
-}
 
 
 def read_regions(path: PathLike) -> list[Region]:
-    """Read QuPath's `.geojson`, ImageJ's `.roi` or `.zip`, napari's `.csv`, or a label image.
+    """Read the outlines of a file.
 
-    Lines, points and text are skipped, with a warning that counts them.
+    Parameters
+    ----------
+    path : str or Path
+        QuPath's `.geojson`, ImageJ's `.roi` or `.zip`, napari's `.csv`, or a label image.
+
+    Returns
+    -------
+    regions : list of Region
+        Each has a label. QuPath's cells and nuclei come in groups of their own, with their
+        parents. Lines, points and text are skipped, with a warning that counts them.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, topotrace
+    >>> triangle = topotrace.Region([(0, 0), (0, 4), (3, 0)], name="corner")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     topotrace.write_regions(pathlib.Path(folder, "a.geojson"), [triangle])
+    ...     (region,) = topotrace.read_regions(pathlib.Path(folder, "a.geojson"))
+    >>> region.label, region.name, region.area
+    (1, 'corner', 6.0)
     """
     found = read_found(path)
     if found.skipped:
@@ -45,17 +46,16 @@ def read_regions(path: PathLike) -> list[Region]:
 
 
 def read_found(path: PathLike) -> Found:
+    """Read a file's objects, and count its entries that have no area."""
+    types = {suffix: each for each in FILE_TYPES.values() if each.read for suffix in each.suffixes}
     with reading(path) as source:
-        suffix = source.suffix.lower()
-        if suffix in LABEL_SUFFIXES:
-            return Found([[region] for region in from_labels(read_labels(source))])
-        if suffix not in _READERS:
-            raise FileError(
-                f"{path}: outlines are read from {', '.join([*_READERS, *LABEL_SUFFIXES])}."
-            )
-        if source.stat().st_size > MAX_FILE_BYTES:
+        file_type = types.get(source.suffix.lower())
+        if file_type is None or file_type.read is None:
+            raise FileError(f"{path}: outlines are read from {', '.join(types)}.")
+        is_image = file_type.read is FILE_TYPES["labels"].read  # whose limit is in pixels
+        if not is_image and source.stat().st_size > MAX_FILE_BYTES:
             raise FileError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**9} GB.")
-        return _READERS[suffix](source)
+        return file_type.read(source)
 
 
 def write_regions(
@@ -65,24 +65,37 @@ def write_regions(
     shape: Sequence[int] | None = None,
     recipe: Recipe | None = None,
 ) -> None:
-    """Write outlines by suffix, replacing the file whole or not at all.
+    """Write outlines, replacing the file whole or not at all.
 
-    `.geojson`, `.zip`, `.roi` and `.csv` need nothing more. A `.tif` of labels, `.svg` and COCO's
-    `.json` need the image's `shape`. A `recipe` is recorded where the format has room.
+    Parameters
+    ----------
+    path : str or Path
+        The suffix chooses the format: `.geojson`, ImageJ's `.zip` or `.roi`, napari's `.csv`, a
+        `.tif` of labels, `.svg`, or COCO's `.json`.
+    regions : iterable of Region
+        Those without a label are numbered in order. A label image gives contested pixels to the
+        earlier region, so write one for each group.
+    shape : sequence of int, optional
+        The image's shape, which `.tif`, `.svg` and `.json` need.
+    recipe : Recipe, optional
+        It is recorded where the format has room.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, topotrace
+    >>> triangle = topotrace.Region([(0, 0), (0, 4), (3, 0)])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     topotrace.write_regions(pathlib.Path(folder, "rois.zip"), [triangle])
+    ...     len(topotrace.read_regions(pathlib.Path(folder, "rois.zip")))
+    1
     """
-    suffix, regions, record = Path(path).suffix.lower(), numbered(regions), provenance(recipe)
-    if suffix not in (*_WRITERS, ".tif", ".tiff", ".svg", ".json"):
-        raise FileError(
-            f"{path}: outlines are written to {', '.join(_WRITERS)}, .tif, .svg or .json."
-        )
+    types = {suffix: each for each in FILE_TYPES.values() if each.write for suffix in each.suffixes}
+    file_type = types.get(Path(path).suffix.lower())
+    if file_type is None or file_type.write is None:
+        raise FileError(f"{path}: outlines are written to {', '.join(types)}.")
+    if file_type.needs_shape and shape is None:
+        raise FileError(f"{path}: this format needs the image's shape.")
+    size = () if shape is None else tuple(shape)
+    contents = Contents(numbered(regions), provenance(recipe), Path(path).stem, size)
     with replacing(path) as partial:
-        if suffix in _WRITERS:
-            _WRITERS[suffix](partial, regions, record)
-        elif shape is None:
-            raise FileError(f"{path}: this format needs the image's shape.")
-        elif suffix == ".svg":
-            write_svg(partial, regions, shape, record)
-        elif suffix == ".json":
-            write_coco(partial, regions, shape, Path(path).stem, record)
-        else:
-            write_labels(partial, regions, shape, record)
+        file_type.write(partial, contents)

@@ -5,27 +5,35 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from topotrace.io.objects import Contents
 from topotrace.metrics.measurements import Row
 
 
 def as_text(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@", "'"))
     return f"'{value}" if risky else value
 
 
 def from_text(cell: str) -> str:
+    """Undo `as_text`."""
     return cell[1:] if as_text(cell[1:]) == cell else cell
 
 
 def columns_of(rows: Iterable[Row]) -> list[str]:
+    """List the columns that any of the rows has, in the order in which they appear."""
     return list(dict.fromkeys(name for row in rows for name in row)) or ["id"]
+
+
+def write_measurements(path: Path, contents: Contents) -> None:
+    """Write the rows of an export."""
+    write_table(path, columns_of(contents.rows), contents.rows)
 
 
 def write_table(
     path: Path, columns: Sequence[str], rows: Iterable[Row], encoding: str = "utf-8-sig"
 ) -> None:
-    # The byte order mark is how Excel knows that µ and accents are UTF-8.
+    """Write rows as CSV. The byte order mark is how Excel knows that µ and accents are UTF-8."""
     with path.open("w", newline="", encoding=encoding) as file:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()

@@ -1,5 +1,7 @@
 """How near a segmentation is to the truth, by the standard definitions."""
 
+import math
+
 import numpy as np
 from scipy import ndimage as ndi
 from skimage import measure
@@ -25,44 +27,68 @@ MEANINGS = {
 
 
 def evaluate(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    """Compare two label images or masks; `MEANINGS` explains the keys.
+    """Compare a segmentation with the truth.
 
-    In a mask of one value, each piece counts as an object. What has no meaning is NaN.
+    Parameters
+    ----------
+    found, truth : arrays of the same shape
+        Label images or masks. In a mask of one value, each piece counts as an object.
+
+    Returns
+    -------
+    scores : dict of float
+        `dice` and `f1` are 1 at best. `hausdorff`, `hamming`, `jaccard`, `pm`, `elastic`,
+        `pieces_error` and `holes_error` are distances, so 0 at best. What has no meaning is NaN.
+
+    Examples
+    --------
+    >>> import numpy as np, topotrace
+    >>> truth = np.zeros((20, 20), bool)
+    >>> truth[5:15, 5:15] = True
+    >>> scores = topotrace.evaluate(np.roll(truth, 2, axis=1), truth)
+    >>> scores["dice"], scores["hausdorff"]
+    (0.8, 2.0)
     """
     found, truth = as_labels(found), as_labels(truth)
     if found.shape != truth.shape:
         raise TopoTraceError(f"The result has shape {found.shape}, and the truth {truth.shape}.")
-    a, b = found > 0, truth > 0
-    both, either = int((a & b).sum()), int((a | b).sum())
-    objects = _objects(found), _objects(truth)
-    matches, counts = _matches(*objects), [int(labels.max()) for labels in objects]
-    errors = np.abs(_topology(found) - _topology(truth))
+    found_mask, true_mask = found > 0, truth > 0
+    both = int((found_mask & true_mask).sum())
+    either = int((found_mask | true_mask).sum())
+    found_objects, true_objects = _objects(found), _objects(truth)
+    counts = [int(found_objects.max()), int(true_objects.max())]
+    matches = _matches(found_objects, true_objects)
+    compared = [(1, 1)] if counts == [1, 1] else matches  # a lone pair counts however far apart
+    pieces_error, holes_error = np.abs(_pieces_and_holes(found) - _pieces_and_holes(truth))
     return {
-        "hausdorff": _hausdorff(a, b),
-        "hamming": (either - both) / a.size,
+        "hausdorff": _hausdorff(found_mask, true_mask),
+        "hamming": (either - both) / found.size,
         "jaccard": 1 - both / either if either else 0.0,
         "pm": 1 - both / either if either else 0.0,
         "dice": 2 * both / (both + either) if either else 1.0,
         "f1": 2 * len(matches) / sum(counts) if sum(counts) else 1.0,
-        "elastic": _elastic(*objects, [(1, 1)] if counts == [1, 1] else matches),
-        "pieces_error": int(errors[0]),
-        "holes_error": int(errors[1]),
+        "elastic": _elastic(found_objects, true_objects, compared),
+        "pieces_error": int(pieces_error),
+        "holes_error": int(holes_error),
     }
 
 
 def _objects(labels: np.ndarray) -> np.ndarray:
+    """Number the objects from 1 without gaps."""
     values = np.union1d(labels, np.zeros(1, labels.dtype))
     return ndi.label(labels)[0] if len(values) <= 2 else np.searchsorted(values, labels)
 
 
 def _matches(found: np.ndarray, truth: np.ndarray) -> list[tuple[int, int]]:
-    """Above one half, a match is unique, so nothing has to be assigned."""
-    width, shared = int(truth.max()) + 1, (found > 0) & (truth > 0)
+    """Pair the objects whose IoU is above one half. No object can have two such partners."""
+    width = int(truth.max()) + 1
+    shared = (found > 0) & (truth > 0)
     keys, both = np.unique(
         found[shared].astype(np.int64) * width + truth[shared], return_counts=True
     )
     a, b = np.divmod(keys, width)
-    good = 3 * both > np.bincount(found.ravel())[a] + np.bincount(truth.ravel())[b]
+    either = np.bincount(found.ravel())[a] + np.bincount(truth.ravel())[b] - both
+    good = 2 * both > either
     return list(zip(a[good].tolist(), b[good].tolist(), strict=True))
 
 
@@ -72,7 +98,7 @@ def _hausdorff(a: np.ndarray, b: np.ndarray) -> float:
     return float(max(ndi.distance_transform_edt(~x)[y].max() for x, y in ((a, b), (b, a))))
 
 
-def _topology(labels: np.ndarray) -> np.ndarray:
+def _pieces_and_holes(labels: np.ndarray) -> np.ndarray:
     pieces = measure.label(labels, connectivity=1)
     boxes = enumerate(ndi.find_objects(pieces), 1)
     return np.array([pieces.max(), sum(label_holes(pieces[box] == i)[1] for i, box in boxes)])
@@ -81,12 +107,12 @@ def _topology(labels: np.ndarray) -> np.ndarray:
 def _elastic(found: np.ndarray, truth: np.ndarray, matches: list[tuple[int, int]]) -> float:
     if found.ndim != 2 or not matches:
         return np.nan
-    first, second = (
-        {
-            region.label: region.outline
-            for region in sorted(from_labels(x, smooth=True), key=lambda r: r.area)
-        }
-        for x in (found, truth)
-    )
-    chosen = matches[:: (len(matches) - 1) // _MOST_SHAPES + 1]
+    first, second = _largest_outlines(found), _largest_outlines(truth)
+    chosen = matches[:: math.ceil(len(matches) / _MOST_SHAPES)]
     return float(np.mean([shape_distance(first[a], second[b]) for a, b in chosen]))
+
+
+def _largest_outlines(labels: np.ndarray) -> dict[int | None, np.ndarray]:
+    """Return the outline of each label's largest piece."""
+    smallest_first = sorted(from_labels(labels, smooth=True), key=lambda region: region.area)
+    return {region.label: region.outline for region in smallest_first}

@@ -1,0 +1,42 @@
+"""The one table of the files that hold outlines or are made from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from topotrace.io import coco, drawings, geojson, imagej, label_images, napari_csv, tables
+from topotrace.io.objects import Contents, Found
+
+
+@dataclass(frozen=True)
+class FileType:
+    """How one type of file is read and written, and what it is called."""
+
+    write: Callable[[Path, Contents], None] | None = None
+    read: Callable[[Path], Found] | None = None
+    suffixes: tuple[str, ...] = ()  # by which `read_regions` and `write_regions` choose it
+    ending: str = ""  # of its name in an export
+    needs_shape: bool = False
+    for_each_group: bool = False  # it cannot hold objects that overlap
+
+
+# A type is exported if `ExportSettings` has a switch of the same name.
+FILE_TYPES = {
+    "geojson": FileType(geojson.write_geojson, geojson.read_geojson, (".geojson",), ".geojson"),
+    "roi": FileType(imagej.write_roi, imagej.read_roi, (".roi",)),
+    "rois": FileType(imagej.write_roi_set, imagej.read_roi_set, (".zip",), ".rois.zip"),
+    "shapes": FileType(napari_csv.write_shapes_csv, napari_csv.read_shapes_csv, (".csv",)),
+    "labels": FileType(
+        label_images.write_labels,
+        label_images.read_label_image,
+        (".tif", ".tiff"),
+        ".labels.tif",
+        needs_shape=True,
+        for_each_group=True,
+    ),
+    "png labels": FileType(read=label_images.read_label_image, suffixes=(".png",)),
+    "svg": FileType(drawings.write_svg, suffixes=(".svg",), ending=".svg", needs_shape=True),
+    "coco": FileType(coco.write_coco, suffixes=(".json",), ending=".coco.json", needs_shape=True),
+    "measurements": FileType(tables.write_measurements, ending=".measurements.csv"),
+    "overlay": FileType(drawings.write_overlay, ending=".overlay.png"),
+}

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from scenes import square
+
+from topotrace import Calibration, Region
+from topotrace.io.images import ImageFile
+from topotrace.metrics import measurements
+
+
+@pytest.mark.parametrize("most_read_whole", [10, 10_000])
+def test_every_plane_is_measured_on_its_own_pixels(monkeypatch, most_read_whole):
+    monkeypatch.setattr(measurements, "_MOST_PIXELS_READ_WHOLE", most_read_whole)
+    data = np.random.default_rng(0).random((6, 20, 20, 2))
+    source = ImageFile("a", data, "ZYX", Calibration((0.5, 2), "micrometer"))
+    regions = [
+        Region(square(2, 4, 3), label=1, plane=(5,)),
+        Region(square(2, 4, 3), label=1, plane=(5,), axes=(0, 2)),
+        Region(square(90, 90, 3), label=2, plane=(5,)),
+    ]
+    sideways, upright, outside = measurements.measure_source(regions, source)
+    assert (upright["area"], upright["centre_row"], upright["centre_column"]) == (9, 1.5, 10)
+    assert upright["mean"] == pytest.approx(data[5, 2:5, 4:7].mean())
+    assert sideways["mean_2"] == pytest.approx(data[2:5, 5, 4:7, 1].mean())
+    assert np.isnan(outside["mean"]) and "group" not in upright
+    assert "mean" not in measurements.measure_source(regions, source, intensities=False)[0]
