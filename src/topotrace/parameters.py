@@ -17,7 +17,7 @@ def setting(
     unset: str = "auto",
     **bounds: Any,
 ) -> Any:
-    """A field with its plain name, its tooltip, and the range of its slider.
+    """Declare a field with its plain name, its tooltip, and the range of its slider.
 
     A slider whose range starts above zero is logarithmic. `unset` says what None means.
     """
@@ -26,11 +26,13 @@ def setting(
 
 
 class Settings(BaseModel):
+    """Settings are immutable, and are checked when they are made."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def of(cls, **values: Any) -> Self:
-        """Validate, with an error that names the setting and its value."""
+        """Make the settings, or raise an error that names the wrong one and its value."""
         try:
             return cls(**values)
         except ValidationError as error:
@@ -41,10 +43,13 @@ class Settings(BaseModel):
             raise TopoTraceError("; ".join(faults)) from None
 
     def replace(self, **changes: Any) -> Self:
+        """Return a checked copy with some settings changed."""
         return self.of(**{**self.model_dump(), **changes})
 
 
 class ProposeSettings(Settings):
+    """These settings govern how candidates are found."""
+
     sigma_value: float | None = setting(
         None,
         "Contrast σ₁",
@@ -91,6 +96,8 @@ class ProposeSettings(Settings):
 
 
 class RefineSettings(Settings):
+    """These settings govern the active contours. The three λ weigh Luo and Strait's equation 1."""
+
     lambda_image: float = setting(
         1.0,
         "Image λ₁",
@@ -135,6 +142,12 @@ class RefineSettings(Settings):
         "One pair of densities for all regions instead of a pair each. Steadier where the "
         "objects look alike.",
     )
+    per_contour: bool = setting(
+        False,
+        "Paper's densities",
+        "Give each outline and each hole its own densities, from all that is inside and outside "
+        "it at the start, as the paper does. Rings then come out too thick.",
+    )
     tolerance: float = setting(
         0.01,
         "Tolerance",
@@ -153,6 +166,8 @@ class RefineSettings(Settings):
 
 
 class ChoiceSettings(Settings):
+    """These settings decide which candidates are kept."""
+
     count: int | None = setting(
         None,
         "Objects",
@@ -202,6 +217,8 @@ class ChoiceSettings(Settings):
 
 
 class TopologySettings(Settings):
+    """These settings say how many pieces and holes an object may have."""
+
     components: int | None = setting(
         1, "Pieces", "The most pieces that an object may have.", unset="any", slider=(1, 20), ge=1
     )
@@ -234,6 +251,8 @@ class TopologySettings(Settings):
 
 
 class CutSettings(Settings):
+    """These settings govern the graph cut."""
+
     smoothness: float = setting(
         1.0,
         "Smoothness η",
@@ -264,6 +283,8 @@ class CutSettings(Settings):
 
 
 class TrainSettings(Settings):
+    """These settings govern what a model learns."""
+
     learner: Literal["auto", "densities", "classifier"] = setting(
         "auto",
         "Appearance",
@@ -281,6 +302,8 @@ class TrainSettings(Settings):
 
 
 class ExportSettings(Settings):
+    """These settings choose the files that are written for each image."""
+
     geojson: bool = setting(True, "GeoJSON, for QuPath", "Write <name>.geojson.")
     labels: bool = setting(True, "Label image", "Write <name>.labels.tif.")
     measurements: bool = setting(True, "Measurements", "Write <name>.measurements.csv.")
@@ -291,7 +314,20 @@ class ExportSettings(Settings):
 
 
 class Recipe(Settings):
-    """All the settings of one job."""
+    """A recipe holds all the settings of one job, step by step.
+
+    Parameters
+    ----------
+    propose, choose, refine, topology, cut, train, export : Settings or dict, optional
+        The settings of each step. Those that are left out take their defaults.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> recipe = tt.Recipe(refine={"lambda_smooth": 1.0}).with_options(min_area=50)
+    >>> recipe.refine.lambda_smooth, recipe.choose.min_area
+    (1.0, 50.0)
+    """
 
     propose: ProposeSettings = Field(default_factory=ProposeSettings)
     choose: ChoiceSettings = Field(default_factory=ChoiceSettings)
@@ -302,11 +338,22 @@ class Recipe(Settings):
     export: ExportSettings = Field(default_factory=ExportSettings)
 
     def with_options(self, **options: Any) -> Self:
-        """The recipe with settings changed by their own names, in each step that has the name."""
+        """Change settings by their own names, in each step that has the name.
+
+        Parameters
+        ----------
+        **options
+            The new values.
+
+        Returns
+        -------
+        recipe : Recipe
+            A copy with those values.
+        """
         return self.with_options_for(list(type(self).model_fields), options)
 
     def with_options_for(self, steps: Sequence[str], options: Mapping[str, Any]) -> Self:
-        """The recipe with settings of these steps changed. Any other option is refused."""
+        """Return a copy with settings of these steps changed. Any other option is refused."""
         names = {step: type(settings).model_fields.keys() for step, settings in self}
         for name in options:
             owners = [step for step in names if name in names[step]]

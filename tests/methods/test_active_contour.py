@@ -3,7 +3,7 @@ import pytest
 import shapely
 from scenes import CENTRES, RADII, circle, disc, discs, plate, radial_error, smooth_noise, square
 
-from topotrace import Region, TopoTraceError, evolve, from_labels, refine, to_labels
+from topotrace import Region, TopoTraceError, evolve, from_labels, propagate, refine, to_labels
 from topotrace.methods.active_contour.evolution import Outcome
 from topotrace.topology.betti import betti
 
@@ -104,9 +104,13 @@ def test_weights_changed_mid_run_take_effect():
     assert state.regions[0].area < 0.5 * np.pi * RADII[0] ** 2
 
 
-def test_the_energy_falls():
-    energies = [state.energy for state in evolve(discs(), starts())]
-    assert energies[-1] < energies[0] < 0
+def test_three_channels_are_colour_only_if_the_caller_or_the_values_say_so():
+    image = 1000 * np.dstack([discs(), 0.5 * discs(), 1 - discs()])
+    assert [evolve(image, [], rgb=rgb).image.rgb for rgb in (None, True)] == [False, True]
+    with pytest.raises(TopoTraceError, match="RGB"):
+        refine(image[..., :2], starts(), rgb=True)
+    with pytest.raises(TopoTraceError, match="RGB"):
+        propagate(image[None, ..., :2], starts(), 0, rgb=True)
 
 
 def test_holes_are_refined_too():
@@ -118,3 +122,13 @@ def test_holes_are_refined_too():
 def test_the_wrong_number_of_weights_is_refused():
     with pytest.raises(TopoTraceError, match="lambda_image"):
         refine(discs(), starts(), lambda_image=[1, 2])
+
+
+def test_the_sides_and_the_energy_are_those_of_the_regions_without_the_obstacles():
+    obstacles = [Region(square(70, 80, 10))]
+    state = evolve(discs(), starts(), obstacles=obstacles).finish()
+    length = np.linalg.norm(np.diff(state.sides(), axis=1), axis=2).sum()
+    assert length == pytest.approx(sum(region.perimeter for region in state.regions))
+    singly = [evolve(discs(), [start]).finish().energy for start in starts()]
+    assert state.energy == pytest.approx(sum(singly), rel=0.01)
+    assert evolve(discs(), []).finish().sides().shape == (0, 2, 2)

@@ -5,7 +5,7 @@ from scenes import circle, square
 from topotrace import TopoTraceError, shape_distance
 from topotrace.shape import srvf
 from topotrace.shape.statistics import POINTS, ShapePrior
-from topotrace.shape.warping import align, step_table
+from topotrace.shape.warping import align, slopes_up_to
 
 ROUND = circle((0, 0), 1, 400)
 
@@ -16,7 +16,7 @@ def flower(petals, count=400, depth=0.3):
 
 
 def unit_srvf(outline):
-    return srvf.to_srvf(srvf.at(srvf.as_curve(outline), np.arange(POINTS) / POINTS))
+    return srvf.to_srvf(srvf.resample(srvf.as_curve(outline), POINTS))
 
 
 def test_a_circle_and_a_square_are_the_exact_distance_apart():
@@ -47,7 +47,7 @@ def test_warping_is_the_best_of_all_paths():
             for a, b in steps
         )
 
-    assert align(p, q, 1 + 0j, *step_table(2))[0].real == pytest.approx(best(0, 0), abs=1e-5)
+    assert align(p, q, 1 + 0j, slopes_up_to(2)).product.real == pytest.approx(best(0, 0), abs=1e-5)
 
 
 def test_the_spheres_maps_agree_with_each_other():
@@ -78,8 +78,7 @@ def test_ellipses_have_a_middling_mean_and_one_mode():
 def test_a_step_lowers_the_prior_energy_even_for_identical_shapes(copies):
     prior = ShapePrior.fit([100 * flower(3)] * copies)
     points = prior.points + 0.004 * np.sin(np.arange(POINTS) * 14 * np.pi / POINTS)
-    energy, moved = prior.step(points, 1)
-    assert 0 < prior.step(moved, 1)[0] < energy / 2
+    assert 0 < prior.energy(prior.descend(points, 1), 1) < prior.energy(points, 1) / 2
 
 
 def test_a_flat_outline_is_refused():

@@ -14,12 +14,18 @@ from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
-from topotrace.methods.active_contour.motion import followed, laid_over
+from topotrace.methods.active_contour.motion import follow, lay_over
 from topotrace.parameters import Recipe, RefineSettings
 from topotrace.pipeline.options import check_refine_options
 
-_TETHER = 1.2  # pixels that BAC may add to the motion, on a weak edge
-_LEAST_MATCH = 0.25  # the correlation from one slice to the next
+# These are in pixels.
+_WEAK_EDGE_REACH = 1.2
+_SHAPE_CHANGE = 2.3  # well beyond that reach, so only a clear edge moves an outline so far
+_MATCHING_BLUR = 1
+_CONTRAST_MARGIN = 3
+_LEAST_AREA = 4
+
+_LEAST_CORRELATION = 0.25  # from one slice to the next
 _LEAST_CONTRAST = 0.25  # as a share of the contrast where the user accepted the object
 
 
@@ -29,6 +35,7 @@ def propagate(
     start: int,
     *,
     model: Model | None = None,
+    rgb: bool | None = None,
     **options: Any,
 ) -> list[list[Region]]:
     """Carry regions from one slice of a stack through all the others.
@@ -36,17 +43,33 @@ def propagate(
     Parameters
     ----------
     stack : (Z, H, W) or (Z, H, W, channels) array
+        The slices of a volume, or the frames of a film.
     regions : iterable of Region
-        On slice `start`.
+        The objects as they are on slice `start`.
+    start : int
+        The index of that slice.
     model : Model, optional
         Each slice is refined with it, as in `refine`.
+    rgb : bool, optional
+        Whether three channels are colour. By default, only 8-bit or 0-to-1 triples are.
     **options
         The fields of `RefineSettings`.
 
     Returns
     -------
-    For each slice its regions, with their labels and holes kept. An object that has gone is
-    absent from there on.
+    slices : list of list of Region
+        The regions of each slice, with their labels and holes kept. An object that has gone is
+        absent from there on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> stack = np.stack([image, np.roll(image, 3, axis=1), 0 * image])
+    >>> slices = tt.propagate(stack, tt.from_labels(image > 0), start=0)
+    >>> [len(regions) for regions in slices]
+    [1, 1, 0]
     """
     if np.ndim(stack) not in (3, 4) or not 0 <= start < len(stack):
         raise TopoTraceError(
@@ -56,8 +79,13 @@ def propagate(
     slices[start] = [region.replace(plane=(start,)) for region in numbered(regions)]
     settings = Recipe().with_options_for(["refine"], options).refine
     check_refine_options(options, model)
+    rgb = NormalisedImage.of(stack[start], rgb).rgb  # all slices are read alike
+
+    def read(index: int) -> NormalisedImage:
+        return NormalisedImage.of(stack[index], rgb)
+
     for index, found in iter_propagate(
-        lambda i: NormalisedImage(stack[i]), len(stack), slices[start], start, settings, model=model
+        read, len(stack), slices[start], start, settings, model=model
     ):
         slices[index] = [region.replace(plane=(index,)) for region in found]
     return slices
@@ -65,17 +93,12 @@ def propagate(
 
 @dataclass(frozen=True)
 class _Track:
+    """A track is one object on its way through the stack."""
+
     region: Region
     guide: Region  # what the next slice starts from
-    contrast: np.ndarray  # where the user last accepted it, in the stack's own values
-    tether: float
-
-
-def _tracks(accepted: Sequence[Region], picture: NormalisedImage) -> list[_Track]:
-    return [
-        _Track(region, region, _contrast(region, picture), np.inf if clear else _TETHER)
-        for region, clear in zip(accepted, on_clear_edge(picture, accepted), strict=True)
-    ]
+    contrast: float  # where the user last accepted it, in the stack's own values
+    reach: float  # how many pixels BAC may add to the motion
 
 
 def iter_propagate(
@@ -87,27 +110,37 @@ def iter_propagate(
     fixed: Mapping[int, Sequence[Region]] | None = None,
     model: Model | None = None,
 ) -> Iterator[tuple[int, list[Region]]]:
-    """Yield each slice's new regions, outwards from `start`.
+    """Yield each slice's index and new regions, outwards from `start`.
 
-    `fixed` regions stay as they are. Where one has a carried label, that is carried on from it.
+    `read` returns any of the `count` slices. The `fixed` regions of a slice stay as they are.
+    Where one has the label of a propagated object, that object goes on from it.
     """
-    for step in (1, -1):
-        picture = read(start)
-        tracks = _tracks(regions, picture)
-        labels = {region.label for region in regions}
-        for index in range(start + step, count if step > 0 else -1, step):
-            there = (fixed or {}).get(index, ())
-            keys = [region for region in there if region.label in labels]
+    labels = {region.label for region in regions}
+    for indices in (range(start + 1, count), range(start - 1, -1, -1)):
+        image = read(start)
+        tracks = _start_tracks(regions, image)
+        for index in indices:
             if not (tracks or fixed):
                 break
-            before, picture = picture, read(index)
-            tracks = [t for t in tracks if t.region.label not in {key.label for key in keys}]
-            tracks = _moved(tracks, before, picture, there, settings, model)
+            obstacles = fixed.get(index, ()) if fixed else ()
+            corrections = [region for region in obstacles if region.label in labels]
+            corrected = {region.label for region in corrections}
+            tracks = [track for track in tracks if track.region.label not in corrected]
+            previous = image
+            image = read(index)
+            tracks = _advance_tracks(tracks, previous, image, obstacles, settings, model)
             yield index, [track.region for track in tracks]
-            tracks += _tracks(keys, picture)
+            tracks += _start_tracks(corrections, image)
 
 
-def _moved(
+def _start_tracks(accepted: Sequence[Region], image: NormalisedImage) -> list[_Track]:
+    return [
+        _Track(region, region, _contrast(region, image), np.inf if clear else _WEAK_EDGE_REACH)
+        for region, clear in zip(accepted, on_clear_edge(image, accepted), strict=True)
+    ]
+
+
+def _advance_tracks(
     tracks: list[_Track],
     before: NormalisedImage,
     after: NormalisedImage,
@@ -115,41 +148,38 @@ def _moved(
     settings: RefineSettings,
     model: Model | None,
 ) -> list[_Track]:
+    """Follow each track into the next slice and refine it there. Lost ones are dropped."""
     if not tracks or before.channels != after.channels:  # a blank slice has lost its colours
         return []
-    old, new = (blur(picture.values(), 1) for picture in (before, after))
-    guesses = [(track, *followed(track.guide, old, new)) for track in tracks]
-    guesses = sorted((g for g in guesses if g[2] > _LEAST_MATCH), key=lambda guess: -guess[2])
-    tethers = [guess[0].tether for guess in guesses]
+    old, new = (blur(image.values(), _MATCHING_BLUR) for image in (before, after))
+    matches = [follow(track.guide, old, new) for track in tracks]
+    # The best matches come first, and so win any contested area.
+    order = sorted(range(len(tracks)), key=lambda i: -matches[i].correlation)
+    order = [i for i in order if matches[i].correlation > _LEAST_CORRELATION]
+    tracks = [tracks[i] for i in order]
+    guesses = [matches[i].region for i in order]
+    reaches = [track.reach for track in tracks]
     state = Evolution(
-        after,
-        [guess[1] for guess in guesses],
-        settings,
-        model=model,
-        obstacles=obstacles,
-        tethers=tethers,
+        after, guesses, settings, model=model, obstacles=obstacles, reaches=reaches
     ).finish()
-    moved = []
-    for (track, guess, _), region, outcome in zip(
-        guesses, state.regions, state.outcomes, strict=True
+    advanced = []
+    for track, guess, region, outcome in zip(
+        tracks, guesses, state.regions, state.outcomes, strict=True
     ):
         whole = outcome is not Outcome.NO_ROOM and len(region.holes) == len(track.guide.holes)
-        clear = np.linalg.norm(_contrast(region, after)) >= _LEAST_CONTRAST * np.linalg.norm(
-            track.contrast
-        )
-        if whole and clear and region.area >= 4:
+        visible = _contrast(region, after) >= _LEAST_CONTRAST * track.contrast
+        if whole and visible and region.area >= _LEAST_AREA:
             # Small errors on a weak edge would add up from slice to slice, and thicken a wall. So
             # the accepted shape goes on, unless a clear edge has shown the shape to have changed.
-            changed = (
-                shapely.hausdorff_distance(region.polygon, guess.polygon) > 1.5 * _TETHER + 0.5
-            )
-            guide = region if changed else laid_over(guess, region)
-            moved.append(replace(track, region=region, guide=guide))
-    return sorted(moved, key=lambda track: track.region.label or 0)
+            changed = shapely.hausdorff_distance(region.polygon, guess.polygon) > _SHAPE_CHANGE
+            guide = region if changed else lay_over(guess, region)
+            advanced.append(replace(track, region=region, guide=guide))
+    return sorted(advanced, key=lambda track: track.region.label or 0)
 
 
-def _contrast(region: Region, picture: NormalisedImage) -> np.ndarray:
-    around = region.shaped(region.polygon.convex_hull.buffer(3, quad_segs=2))
-    window, mask = rasterise(around, picture.shape)
-    values = np.atleast_3d(picture.raw[window])[mask]
-    return np.nanstd(values, axis=0) if len(values) else np.zeros(1)
+def _contrast(region: Region, image: NormalisedImage) -> float:
+    """Return the standard deviation of the raw values in and round a region."""
+    around = region.shaped(region.polygon.convex_hull.buffer(_CONTRAST_MARGIN, quad_segs=2))
+    window, mask = rasterise(around, image.shape)
+    values = np.atleast_3d(image.raw[window])[mask]
+    return float(np.linalg.norm(np.nanstd(values, axis=0))) if len(values) else 0.0

@@ -23,9 +23,31 @@ def evolve(
     lambda_image: Weight | None = None,
     lambda_smooth: Weight | None = None,
     lambda_prior: Weight | None = None,
+    rgb: bool | None = None,
     **options: Any,
 ) -> Evolution:
-    """Like `refine`, but to iterate over: each state has `regions`, `energy` and `outcomes`."""
+    """Refine outlines a few steps at a time, to watch or steer them.
+
+    Parameters
+    ----------
+    image, regions, model, obstacles, lambda_image, lambda_smooth, lambda_prior, rgb, **options
+        These are as in `refine`.
+
+    Returns
+    -------
+    evolution : Evolution
+        Iterating over it yields states, each with `regions`, `step`, `energy` and `outcomes`.
+        Its `finish()` returns the last state. Assign to its `settings` meanwhile to steer it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> [state.step for state in tt.evolve(image, [rough], max_steps=8)]
+    [4, 8]
+    """
     weights = {
         "lambda_image": lambda_image,
         "lambda_smooth": lambda_smooth,
@@ -34,7 +56,7 @@ def evolve(
     settings = Recipe().with_options_for(["refine"], options).refine
     check_refine_options(options | weights, model)
     return Evolution(
-        NormalisedImage.of(image),
+        NormalisedImage.of(image, rgb),
         list(regions),
         settings,
         model=model,
@@ -52,30 +74,47 @@ def refine(
     lambda_image: Weight | None = None,
     lambda_smooth: Weight | None = None,
     lambda_prior: Weight | None = None,
+    rgb: bool | None = None,
     **options: Any,
 ) -> list[Region]:
     """Settle outlines on the image by Bayesian active contours.
 
+    The outlines descend λ₁·E_image + λ₂·E_smooth + λ₃·E_prior (Luo and Strait, equation 1).
     At any weights the results are valid and disjoint, and each keeps its holes, as a polygon and
     in `to_labels`. A region that collapses or has no room is named in a warning.
 
     Parameters
     ----------
     image : (H, W) or (H, W, channels) array
+        The image whose edges the outlines settle on.
     regions : iterable of Region
-        A self-crossing one is repaired; contested area goes to the earlier one.
+        The starting outlines. A self-crossing one is repaired, and contested area goes to the
+        earlier one.
     model : Model, optional
         Its appearance replaces the densities of the image, and its shapes act as a prior.
     obstacles : iterable of Region
         Fixed regions that the others stay out of.
     lambda_image, lambda_smooth, lambda_prior : float, or one for each region
         λ₁ pulls towards the image's edges; λ₂ straightens; λ₃ pulls towards the trained shape.
+    rgb : bool, optional
+        Whether three channels are colour. By default, only 8-bit or 0-to-1 triples are.
     **options
         The other fields of `RefineSettings`.
 
     Returns
     -------
-    The refined regions, in order.
+    regions : list of Region
+        The refined regions, in the order given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> (square,) = tt.refine(image, [rough])
+    >>> round(rough.area), round(square.area / 400, 1)
+    (729, 1.0)
     """
     state = evolve(
         image,
@@ -85,6 +124,7 @@ def refine(
         lambda_image=lambda_image,
         lambda_smooth=lambda_smooth,
         lambda_prior=lambda_prior,
+        rgb=rgb,
         **options,
     ).finish()
     for outcome in (Outcome.COLLAPSED, Outcome.NO_ROOM):

@@ -1,101 +1,137 @@
 """Guessing the hidden part of an outline, from the training shapes that fit its visible part."""
 
 from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.compiled import kernel
+from topotrace.compiled import inlined, kernel
 
-_TURNS, _KEPT, _POINTS = 18, 4, 48
+_MOST_POINTS = 48  # of the visible part
+_ROTATIONS = 18  # each example is fitted roughly from so many,
+_ROUGH_STEPS = 6
+_FINE_FITS = 3  # and the best of those fits are finished
+_FINE_STEPS = 30
+_OVERSHOOT = 1.6  # it speeds up the slide along the curve
+_CONTRADICTION_COST = 0.3  # beside the misfit as a share of the curve's size
+_MOST_COMPLETIONS = 4
+_WORST_COST = 2  # times the best example's
+_BEND_LENGTH = 0.5  # as a share of the curve's size
+_BEND_NOISE = 0.02
 
 
-def completions(
+class Fit(NamedTuple):
+    """An example as it is posed on the visible points."""
+
+    misfit: float  # their root mean square distance from it
+    curve: np.ndarray
+    nearest: np.ndarray  # the point of the curve that is nearest to each of them
+
+
+def complete(
     examples: np.ndarray,
     curve: np.ndarray,
     visible: np.ndarray,
     contradiction: Callable[[np.ndarray], float],
 ) -> list[np.ndarray]:
-    """The best few examples, each posed and then bent to pass through the visible points.
+    """Return the best few examples, each posed and then bent to pass through the visible points.
 
     `contradiction` gives the share of a posed curve that the image speaks against.
     """
     seen = curve[visible]
-    seen = np.ascontiguousarray(seen[:: len(seen) // _POINTS + 1])
-    size, fits = np.std(curve), []
+    seen = np.ascontiguousarray(seen[:: len(seen) // _MOST_POINTS + 1])
+    sparse = seen[::2].copy()
+    size = np.std(curve)
+    poses = size * np.exp(2j * np.pi * np.arange(_ROTATIONS) / _ROTATIONS)
+    best_fits = []
+    best_costs = []
     for example in examples:
         unit = (example - example.mean()) / np.std(example)
-        poses = size * np.exp(2j * np.pi * np.arange(_TURNS) / _TURNS)
-        rough = [_fit(curve.mean() + pose * unit, seen[::2].copy(), 6) for pose in poses]
-        tried = []
-        for _, posed, _ in sorted(rough, key=lambda fit: fit[0])[:3]:
-            misfit, posed, feet = _fit(posed, seen, 30)
-            tried.append((misfit / size + 0.3 * contradiction(posed), posed, feet))
-        fits.append(min(tried, key=lambda fit: fit[0]))
-    fits.sort(key=lambda fit: fit[0])
-    good = [fit for fit in fits[:_KEPT] if fit[0] <= 2 * fits[0][0]]
-    return [_bent(posed, feet, seen - feet, 0.5 * size) for _, posed, feet in good]
+        rough = [_fit(curve.mean() + pose * unit, sparse, _ROUGH_STEPS) for pose in poses]
+        rough.sort(key=attrgetter("misfit"))
+        fits = [_fit(fit.curve, seen, _FINE_STEPS) for fit in rough[:_FINE_FITS]]
+        costs = [fit.misfit / size + _CONTRADICTION_COST * contradiction(fit.curve) for fit in fits]
+        best_fits.append(fits[np.argmin(costs)])
+        best_costs.append(min(costs))
+    return [
+        _bend(best_fits[index], seen, _BEND_LENGTH * size)
+        for index in np.argsort(best_costs, kind="stable")[:_MOST_COMPLETIONS]
+        if best_costs[index] <= _WORST_COST * min(best_costs)
+    ]
 
 
-def _bent(curve: np.ndarray, feet: np.ndarray, shifts: np.ndarray, reach: float) -> np.ndarray:
-    """Spread the shifts known at some points smoothly over the curve, as a Gaussian process."""
+def _bend(fit: Fit, seen: np.ndarray, length_scale: float) -> np.ndarray:
+    """Bend a posed curve through the visible points, by a Gaussian process (Matérn 3/2)."""
 
-    def similarity(points: np.ndarray) -> np.ndarray:
-        apart = abs(points[:, None] - feet) / reach
+    def covariance(points: np.ndarray) -> np.ndarray:
+        apart = abs(points[:, None] - fit.nearest) / length_scale
         return (1 + apart) * np.exp(-apart)
 
-    return curve + similarity(curve) @ np.linalg.solve(
-        similarity(feet) + 0.02 * np.eye(len(feet)), shifts
-    )
+    noisy = covariance(fit.nearest) + _BEND_NOISE * np.eye(len(seen))
+    return fit.curve + covariance(fit.curve) @ np.linalg.solve(noisy, seen - fit.nearest)
+
+
+@inlined
+def _squared(vector: complex) -> float:
+    return vector.real**2 + vector.imag**2
 
 
 @kernel
 def _nearest_on(curve: np.ndarray, point: complex) -> complex:
-    nearest, least = 0, np.inf
+    """Return the nearest point on the two sides that meet at the curve's nearest vertex."""
+    vertex = 0
+    least = np.inf
     for i in range(len(curve)):
-        squared = (curve[i].real - point.real) ** 2 + (curve[i].imag - point.imag) ** 2
+        squared = _squared(curve[i] - point)
         if squared < least:
-            nearest, least = i, squared
-    foot = curve[nearest]
-    for other in (nearest - 1, (nearest + 1) % len(curve)):
-        side = curve[other] - curve[nearest]
-        along = ((point - curve[nearest]) * np.conj(side)).real / (
-            side.real**2 + side.imag**2 + 1e-12
-        )
-        candidate = curve[nearest] + min(max(along, 0.0), 1.0) * side
-        squared = (candidate.real - point.real) ** 2 + (candidate.imag - point.imag) ** 2
+            vertex, least = i, squared
+    nearest = curve[vertex]
+    for neighbour in (vertex - 1, (vertex + 1) % len(curve)):
+        side = curve[neighbour] - curve[vertex]
+        along = ((point - curve[vertex]) * np.conj(side)).real / (_squared(side) + 1e-12)
+        candidate = curve[vertex] + min(max(along, 0.0), 1.0) * side
+        squared = _squared(candidate - point)
         if squared < least:
-            foot, least = candidate, squared
-    return foot
+            nearest, least = candidate, squared
+    return nearest
 
 
 @kernel
-def _fit(curve: np.ndarray, seen: np.ndarray, rounds: int) -> tuple[float, np.ndarray, np.ndarray]:
-    """Iterative closest points over turn, size and shift: the misfit, the curve, and the feet."""
-    curve, feet, misfit = curve.copy(), np.empty_like(seen), 0.0
-    middle = seen.mean()
-    for done in range(rounds + 1):
+def _fit(curve: np.ndarray, seen: np.ndarray, steps: int) -> Fit:
+    """Rotate, scale and shift a curve onto points, by iterative closest points."""
+    curve = curve.copy()
+    seen_centre = seen.mean()
+    nearest = np.empty_like(seen)
+    for step in range(steps + 1):
         for i in range(len(seen)):
-            feet[i] = _nearest_on(curve, seen[i])
-        centre, product, norm, misfit = feet.mean(), 0j, 1e-12, 0.0
+            nearest[i] = _nearest_on(curve, seen[i])
+        if step == steps:
+            break
+        centre = nearest.mean()
+        product = 0j
+        norm = 1e-12
         for i in range(len(seen)):
-            product += (seen[i] - middle) * np.conj(feet[i] - centre)
-            norm += ((feet[i] - centre) * np.conj(feet[i] - centre)).real
-            misfit += ((feet[i] - seen[i]) * np.conj(feet[i] - seen[i])).real / len(seen)
-        for i in range(len(curve) if done < rounds else 0):
-            moved = middle + (curve[i] - centre) * product / norm
-            curve[i] += 1.6 * (moved - curve[i])  # overshooting speeds up the slide along the curve
-    return np.sqrt(misfit), curve, feet
+            product += (seen[i] - seen_centre) * np.conj(nearest[i] - centre)
+            norm += _squared(nearest[i] - centre)
+        for i in range(len(curve)):
+            moved = seen_centre + (curve[i] - centre) * product / norm
+            curve[i] += _OVERSHOOT * (moved - curve[i])
+    mean_square = 0.0
+    for i in range(len(seen)):
+        mean_square += _squared(nearest[i] - seen[i]) / len(seen)
+    return Fit(np.sqrt(mean_square), curve, nearest)
 
 
 @kernel
-def depth_within(curve: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Each point's distance from a closed curve, negative outside it."""
-    depths = np.empty(len(points))
+def signed_distance(curve: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return each point's distance from a closed curve, which is negative outside it."""
+    distances = np.empty(len(points))
     for k, point in enumerate(points):
         inside = False
         for i in range(len(curve)):
             a, b = curve[i - 1] - point, curve[i] - point
             if (a.real <= 0) != (b.real <= 0):
                 inside ^= (a.real * b.imag > a.imag * b.real) == (b.real > a.real)
-        depths[k] = abs(_nearest_on(curve, point) - point) * (1 if inside else -1)
-    return depths
+        distances[k] = abs(_nearest_on(curve, point) - point) * (1 if inside else -1)
+    return distances

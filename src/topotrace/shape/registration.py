@@ -1,35 +1,69 @@
 """Registration over rotation, start point and warping, and the elastic distance that is left."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from topotrace.curves.rings import signed_area
-from topotrace.shape.srvf import as_curve, as_outline, at, to_srvf
-from topotrace.shape.warping import align, step_table
+from topotrace.shape.srvf import as_curve, as_outline, points_at, resample, to_srvf
+from topotrace.shape.warping import align, slopes_up_to
 
-_ROUGH_POINTS, _FINE_POINTS = 32, 160
-_ROUGH_STEPS, _FINE_STEPS = step_table(3), step_table(6)
 CIRCLE = as_outline(np.exp(2j * np.pi * np.arange(256) / 256))
+
+_ROUGH_POINTS = 32
+_FINE_POINTS = 160
+_RIGID_POINTS = 2048
+_ROUGH_SLOPES = slopes_up_to(3)
+_FINE_SLOPES = slopes_up_to(6)
+_MOST_STARTS = 3  # rough registrations that are tried on all points
+_MATCH_MARGIN = 0.03  # they must match within this of the best
+_FINAL_STEPS = 5
+_PIN_ADVANCE = 0.38  # near the golden section, so that the pins spread evenly round the curve
 
 
 @dataclass(frozen=True)
 class Registration:
+    """A registration lays a curve on a reference. It holds the O and γ of equation 2."""
+
     match: float  # the cosine of the distance
-    turn: complex  # takes the curve onto the reference
+    rotation: complex  # takes the curve onto the reference
     times: np.ndarray  # for each vertex of the reference, the share of the way round the curve
 
 
 def shape_distance(a: np.ndarray, b: np.ndarray, *, rough: bool = False) -> float:
-    """The elastic distance between two closed outlines, in radians from 0 to π/2.
+    """Measure the elastic distance between two closed outlines.
 
-    It ignores position, size, rotation, start point and direction. `rough` is several times
-    faster and blind to fine detail, for sorting many outlines.
+    The distance is equation 2 in Luo and Strait's appendix A. It ignores position, size, rotation,
+    start point and direction.
+
+    Parameters
+    ----------
+    a, b : (N, 2) array
+        The outlines. They may have different numbers of points.
+    rough : bool
+        A rough distance is several times faster and blind to fine detail, for sorting many
+        outlines.
+
+    Returns
+    -------
+    distance : float
+        The distance in radians, from 0 for the same shape to at most π/2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    >>> round(tt.shape_distance(square, 5 * square + 2), 2)
+    0.0
+    >>> round(tt.shape_distance(square, square * (1, 4)), 1)
+    0.3
     """
     # A fixed order makes the distance exactly symmetric.
     first, second = sorted(map(as_curve, (a, b)), key=_compactness)
-    count = _ROUGH_POINTS if rough else _FINE_POINTS
-    return float(np.arccos(min(register(at(first, np.arange(count) / count), second).match, 1)))
+    reference = resample(first, _ROUGH_POINTS if rough else _FINE_POINTS)
+    return float(np.arccos(min(register(reference, second).match, 1)))
 
 
 def _compactness(curve: np.ndarray) -> float:
@@ -37,51 +71,56 @@ def _compactness(curve: np.ndarray) -> float:
 
 
 def register(reference: np.ndarray, curve: np.ndarray) -> Registration:
-    """Try every start on a few points, then improve the best ones on all."""
-    count, grid = len(reference), np.arange(_ROUGH_POINTS) / _ROUGH_POINTS
-    p, q = to_srvf(at(reference, grid)), to_srvf(at(curve, grid))
+    """Register a curve by trying every start on a few points, then the best ones on all."""
+    p = to_srvf(resample(reference, _ROUGH_POINTS))
+    q = to_srvf(resample(curve, _ROUGH_POINTS))
     products = np.empty(_ROUGH_POINTS, complex)
     for start in range(_ROUGH_POINTS):
         rolled = np.concatenate([q[start:], q[:start]])
-        products[start] = align(p, rolled, _unit(np.vdot(rolled, p)), *_ROUGH_STEPS)[0]
+        products[start] = align(p, rolled, _unit(np.vdot(rolled, p)), _ROUGH_SLOPES).product
     matches = abs(products)
-    peaks = np.flatnonzero((matches >= np.roll(matches, 1)) & (matches >= np.roll(matches, -1)))
-    peaks = peaks[np.argsort(-matches[peaks])][: 1 if count == _ROUGH_POINTS else 3]
-    starts = [(grid[i], _unit(products[i])) for i in peaks if matches[i] > matches.max() - 0.03]
-    found = [
-        improve(reference, curve, start, turn, 1)
-        for start, turn in [*starts, _rigid(reference, curve)]
-    ]
-    best = max(found, key=lambda registration: registration.match)
-    return max(best, improve(reference, curve, best.times[0], best.turn, 5), key=lambda r: r.match)
+    is_peak = (matches >= np.roll(matches, 1)) & (matches >= np.roll(matches, -1))
+    peaks = np.flatnonzero(is_peak & (matches > matches.max() - _MATCH_MARGIN))
+    kept = 1 if len(reference) == _ROUGH_POINTS else _MOST_STARTS
+    peaks = peaks[np.argsort(-matches[peaks])][:kept]
+    starts = [(int(peak) / _ROUGH_POINTS, _unit(products[peak])) for peak in peaks]
+    starts.append(_register_rigidly(reference, curve))
+    tried = [improve(reference, curve, start, rotation, steps=1) for start, rotation in starts]
+    best = max(tried, key=attrgetter("match"))
+    improved = improve(reference, curve, best.times[0], best.rotation, _FINAL_STEPS)
+    return max(best, improved, key=attrgetter("match"))
 
 
 def improve(
-    reference: np.ndarray, curve: np.ndarray, start: float, turn: complex, rounds: int
+    reference: np.ndarray, curve: np.ndarray, start: float, rotation: complex, steps: int
 ) -> Registration:
-    """Alternate warping and rotation. The two are pinned at another pair of points each round,
-    which lets the start slide."""
-    count, anchor = len(reference), 0
-    p, grid = to_srvf(reference), np.arange(count) / count
-    best = Registration(-1.0, turn, grid)
-    for _ in range(rounds):
-        q = to_srvf(at(curve, start + grid))
-        product, warp = align(np.roll(p, -anchor), q, turn, *_FINE_STEPS)
-        times, turn = np.roll(start + warp / count, anchor) % 1, _unit(product)
-        if abs(product) > best.match:
-            best = Registration(abs(product), turn, times)
-        anchor = (anchor + round(0.38 * count)) % count
-        start = times[anchor]
+    """Improve a registration by alternating warping and rotation.
+
+    Each step pins the curves together at another pair of points, which lets the start slide.
+    """
+    count = len(reference)
+    p = to_srvf(reference)
+    grid = np.arange(count) / count
+    best = Registration(-1.0, rotation, grid)
+    pin = 0
+    for _ in range(steps):
+        q = to_srvf(points_at(curve, start + grid))
+        warp = align(np.roll(p, -pin), q, rotation, _FINE_SLOPES)
+        times = np.roll(start + warp.positions / count, pin) % 1
+        rotation = _unit(warp.product)
+        if abs(warp.product) > best.match:
+            best = Registration(abs(warp.product), rotation, times)
+        pin = (pin + round(_PIN_ADVANCE * count)) % count
+        start = times[pin]
     return best
 
 
-def _rigid(reference: np.ndarray, curve: np.ndarray) -> tuple[float, complex]:
-    """The best start and turn without warping, to a small fraction of a side."""
-    grid = np.arange(2048) / 2048
-    p, q = (np.fft.fft(to_srvf(at(points, grid))) for points in (reference, curve))
+def _register_rigidly(reference: np.ndarray, curve: np.ndarray) -> tuple[float, complex]:
+    """Return the best start and rotation without warping, to a small fraction of a side."""
+    p, q = (np.fft.fft(to_srvf(resample(each, _RIGID_POINTS))) for each in (reference, curve))
     products = np.fft.fft(p * q.conj())
-    best = np.argmax(abs(products))
-    return grid[best], _unit(products[best])
+    best = int(np.argmax(abs(products)))
+    return best / _RIGID_POINTS, _unit(products[best])
 
 
 def _unit(number: complex) -> complex:

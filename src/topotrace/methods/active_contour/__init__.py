@@ -1,1 +1,4 @@
-"""BAC: Bayesian active contours that keep their topology."""
+"""Bayesian active contours (BAC) that keep their topology.
+
+Sections and equations are those of Luo and Strait's paper on TOP+BAC; see docs/citing.md.
+"""

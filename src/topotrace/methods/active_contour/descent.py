@@ -1,7 +1,8 @@
-"""The working state of BAC: the mesh, the forces on it, and a round of steps."""
+"""The working state of BAC: the mesh, the forces on it, and when they are renewed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -16,158 +17,226 @@ from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour import mesh as meshes
+from topotrace.methods.active_contour.densities import (
+    AUTOMATIC_BANDWIDTH,
+    edge_clarity,
+    fit_to_bands,
+    fit_to_contours,
+)
+from topotrace.methods.active_contour.energy import Energy
 from topotrace.methods.active_contour.forces import (
-    MEMORY,
-    ORIGIN,
-    PULL,
-    TARGET,
+    SPLIT_ABOVE,
+    Appearance,
     Forces,
+    VertexMemory,
     advance,
-    clarity,
-    estimate_densities,
     log_ratios,
 )
 from topotrace.methods.active_contour.prior import RingPrior
 from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
 
-_PRIOR_EVERY = 3  # rounds
-_CLEAR, _VERY_CLEAR = 2.0, 2.4  # the mean log ratio beside an outline
+STEPS_PER_FIT = 4  # the densities are fitted again after so many steps
+_STEPS_PER_PULL = 3 * STEPS_PER_FIT  # and the prior's targets after so many
+
+# Lengths follow a region's thickness, 2·area / perimeter, so that large objects cost no more.
+_SPACINGS_PER_THICKNESS = 30
+_BAND_PER_THICKNESS = 0.7
+_BENDING_PER_THICKNESS = 0.25
+_LONGEST_BENDING = 4  # point spacings
+_REACH_PER_BAND = 0.5  # on a weak edge
+_PROBE_PER_BAND = 0.25  # where the prior looks for the edge
+# These are in pixels.
+_LEAST_SPACING = 1.5
+_LEAST_INNER_BAND = 3.0
+_LEAST_OUTER_BAND = 10.0
+_LEAST_REACH = 1.5
+_LEAST_PROBE = 2
+_FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
+
+_PIXELS_PER_SPACING = 2  # the image is shrunk no further than this
+_BLUR_PER_SPACING = 0.3
+_TOLERATED_NOISE = 4.0  # percent of the image's range
+
+# These judge an `EdgeClarity`.
+_ON_EDGE_COVERAGE = 0.35
+_FULL_COVERAGE = 0.98
+_CLEAR_STRENGTH = 2.0
+_VERY_CLEAR_STRENGTH = 2.4
 
 
 class Descent:
+    """Gradient descent on many regions at once (Luo and Strait, section 2.1.2).
+
+    The regions must come from `starting_regions`. Call `steer` before `advance`.
+    """
+
     def __init__(
         self,
-        picture: NormalisedImage,
+        image: NormalisedImage,
         regions: Sequence[Region],
-        obstacles: Sequence[Region],
-        model: Model | None,
-        evidence: Evidence | None,
-        tethers: np.ndarray | None = None,
+        obstacles: Sequence[Region] = (),
+        model: Model | None = None,
+        reaches: np.ndarray | None = None,
     ) -> None:
-        self._tethers = tethers
-        self.forces, self._trained = _forces(picture, regions, evidence), evidence is not None
-        self.mesh = _mesh(regions, obstacles, self.forces.spacing, picture.shape)
+        self._regions = regions
+        self._shape = image.shape
+        self._reaches = reaches
+        self._trained = model is not None
         self._first_ring = np.cumsum([0] + [len(region.rings) for region in regions])
-        self.rings = list(map(range, self._first_ring[:-1], self._first_ring[1:]))
-        self.step, self.energy, self._rounds = 0, 0.0, 0
+        self.rings = [range(first, last) for first, last in pairwise(self._first_ring)]
+        self.forces = _initial_forces(regions)
+        self.mesh = _initial_mesh(regions, obstacles, self.forces.spacing, image.shape)
+        self._region_of_ring = self.mesh.rings[: self._first_ring[-1], meshes.REGION].copy()
+        if model is None:
+            self._appearance = _blank_appearance(image, self.forces.spacing, self._region_of_ring)
+        else:
+            self._appearance = _trained_appearance(model.evidence(image), self._region_of_ring)
+        self.step = 0
+        self._steered_at = 0
         self.collapsed = np.zeros(len(regions), bool)
-        self._memory = np.zeros((len(self.mesh.points), MEMORY))
-        self._memory[:, ORIGIN:] = self.mesh.points
+        self._start = meshes.Contours.of(self.mesh)
+        capacity = len(self.mesh.points)
+        self._memory = VertexMemory(
+            force=np.zeros(capacity),
+            damping=np.zeros(capacity),
+            target=np.zeros((capacity, 2)),
+            pull=np.zeros(capacity),
+            origin=self.mesh.points.copy(),
+        )
         self._priors: dict[int, RingPrior] = {}  # by ring
-        self._agreement = 0.0
+        self._automatic_lambda_prior = 0.0
         if model and model.outline_prior:
-            self._agreement = model.outline_prior.agreement
-            self._attach(model.outline_prior, model.hole_prior, regions, picture.shape)
+            self._automatic_lambda_prior = model.outline_prior.agreement
+            self._attach_priors(model.outline_prior, model.hole_prior)
 
-    def steer(self, settings: RefineSettings, weights: dict[str, np.ndarray]) -> None:
-        """New weights wake every outline."""
-        self.forces.moving[:], self.forces.leash[:], self._rounds = True, np.inf, 0
+    def steer(self, settings: RefineSettings, weights: Mapping[str, np.ndarray]) -> None:
+        """Take up new settings, which sets every outline moving again.
+
+        `weights` gives any of the three λ by region, in place of the settings'.
+        """
+        self._steered_at = self.step
+        self.forces.moving[:] = True
+        self.forces.reach[:] = np.inf
         for name in ("lambda_image", "lambda_smooth", "lambda_prior"):
             weight = weights.get(name, getattr(settings, name))
-            getattr(self.forces, name)[:] = self._agreement if weight is None else weight
+            if weight is None:
+                weight = self._automatic_lambda_prior
+            getattr(self.forces, name)[:] = weight
+        if self._trained:
+            return
+        if settings.per_contour:
+            self._appearance.pair_of_ring[:] = np.arange(len(self._region_of_ring))
+            bandwidth = settings.bandwidth or AUTOMATIC_BANDWIDTH
+            fit_to_contours(
+                self._appearance, self._regions, self._shape, bandwidth, settings.pooled
+            )
+        else:
+            self._appearance.pair_of_ring[:] = self._region_of_ring
 
     def advance(self, settings: RefineSettings, steps: int) -> None:
-        self.mesh, forces = meshes.with_room(self.mesh), self.forces
-        if spare := len(self.mesh.points) - len(self._memory):
-            self._memory = np.pad(self._memory, ((0, spare), (0, 0)))
-        if not self._trained:
-            bandwidth = settings.bandwidth or 0.0
-            estimate_densities(self.mesh, forces, self._first_ring, bandwidth, settings.pooled)
-            if self.step == 0 or np.isfinite(forces.leash[forces.moving]).any():
-                self._tether()
+        """Renew the forces, take up to `STEPS_PER_FIT` steps, and stop what has settled."""
+        forces = self.forces
+        self._make_room()
+        if not (self._trained or settings.per_contour):
+            self._fit_to_bands(settings.bandwidth or AUTOMATIC_BANDWIDTH, settings.pooled)
+            self._update_reach()
+        if self.step == 0 and self._reaches is not None and not self._trained:
+            forces.reach[:] = self._reaches
         if settings.reach is not None:
-            forces.leash[:] = settings.reach
-        held = np.zeros(len(self.rings), bool)
-        for ring, prior in self._priors.items():
-            region = self.mesh.rings[ring, meshes.REGION]
-            held[region] = forces.moving[region] and forces.lambda_prior[region] > 0
-            if held[region] and self._rounds % _PRIOR_EVERY == 0:
-                self._pull(ring, region, prior)
-        moves, count, change, shrunk = advance(self.mesh, forces, self._memory, steps).T
-        self.collapsed = np.where(forces.moving, shrunk > 0, self.collapsed)
-        # Under a prior, only a round with fresh targets can show that an outline has settled.
-        waiting = held & (self._rounds % _PRIOR_EVERY > 0)
-        forces.moving[:] &= waiting | (moves >= count * settings.tolerance**2)
-        self.step, self.energy = self.step + steps, self.energy + float(change.sum())
-        self._rounds += 1
+            forces.reach[:] = settings.reach
 
-    def _tether(self) -> None:
-        """An outline that begins on a weak edge would pour through the first gap in it."""
-        on_edge, strength = clarity(self.mesh, self.forces).T
-        doubtful = (
-            (on_edge > 0.35)
-            & (strength < _CLEAR)
-            & (self.step == 0)
-            & (self.forces.lambda_image > 0)
+        # Under a prior, only steps towards fresh targets can show that an outline has settled.
+        targets_are_due = (self.step - self._steered_at) % _STEPS_PER_PULL == 0
+        awaits_targets = np.zeros(len(self.rings), bool)
+        for ring in self._priors:
+            region = self._region_of_ring[ring]
+            if forces.moving[region] and forces.lambda_prior[region] > 0:
+                if targets_are_due:
+                    self._update_targets(ring)
+                else:
+                    awaits_targets[region] = True
+
+        progress = advance(self.mesh, self._appearance, forces, self._memory, steps)
+        self.collapsed = np.where(forces.moving, progress.collapsed, self.collapsed)
+        unsettled = progress.squared_moves >= progress.vertex_steps * settings.tolerance**2
+        forces.moving[:] &= unsettled | awaits_targets
+        self.step += steps
+
+    def energy(self) -> Energy:
+        """Return the energy's terms as they stand. Later steps do not change them."""
+        appearance = self._appearance._replace(
+            axes=self._appearance.axes.copy(),
+            tables=self._appearance.tables.copy(),
+            pair_of_ring=self._appearance.pair_of_ring.copy(),
         )
-        self.forces.leash[strength > _VERY_CLEAR] = np.inf
-        self.forces.leash[doubtful] = np.maximum(self.forces.band[doubtful, 0] / 2, 1.5)
-        if self._tethers is not None and self.step == 0:
-            self.forces.leash[:] = self._tethers
+        forces = Forces(*(array.copy() for array in self.forces))
+        priors = {ring: (prior, prior.alignment) for ring, prior in self._priors.items()}
+        return Energy(self._start, appearance, forces, priors)
 
     def on_clear_edges(self) -> np.ndarray:
-        """By region, whether its outline lies on a clear edge all round."""
-        estimate_densities(self.mesh, self.forces, self._first_ring, 0.0, False)
-        on_edge, strength = clarity(self.mesh, self.forces).T
-        return (on_edge > 0.98) & (strength > _CLEAR)
+        """Return whether each region's outline lies on a clear edge all round."""
+        self._fit_to_bands(AUTOMATIC_BANDWIDTH, pooled=False)
+        edge = edge_clarity(self.mesh, self._appearance, self.forces)
+        return (edge.coverage > _FULL_COVERAGE) & (edge.strength > _CLEAR_STRENGTH)
 
-    def _attach(
-        self,
-        outline: ShapePrior,
-        hole: ShapePrior | None,
-        regions: Sequence[Region],
-        shape: tuple[int, int],
-    ) -> None:
-        """An outline that the frame cuts is no whole shape, so it gets no prior."""
-        inner = frame_of(shape).buffer(-0.25)
-        for region, rings, band in zip(regions, self.rings, self.forces.band, strict=True):
-            probe = max(band[0] / 4, 2)
-            if inner.covers(region.polygon):
-                self._priors[rings[0]] = RingPrior(outline, False, probe)
-            if hole:
-                self._priors |= {ring: RingPrior(hole, True, probe) for ring in rings[1:]}
+    def _make_room(self) -> None:
+        self.mesh = meshes.with_room(self.mesh)
+        if added := len(self.mesh.points) - len(self._memory.force):
+            self._memory = VertexMemory._make(
+                np.concatenate([old, np.zeros((added, *old.shape[1:]))]) for old in self._memory
+            )
 
-    def _pull(self, ring: int, region: int, prior: RingPrior) -> None:
-        mesh, before = self.mesh, prior.energy
-        vertices = meshes.ring_vertices(mesh.links, *mesh.rings[ring, :2])
-        targets, strengths = prior.pull(
-            mesh.points[vertices], partial(log_ratios, self.forces, region)
-        )
-        self._memory[vertices, TARGET : TARGET + 2], self._memory[vertices, PULL] = (
-            targets,
-            strengths,
-        )
-        if before:
-            self.energy += self.forces.lambda_prior[region] * (prior.energy - before)
+    def _fit_to_bands(self, bandwidth: float, pooled: bool) -> None:
+        fit_to_bands(self.mesh, self._appearance, self.forces, self._first_ring, bandwidth, pooled)
+
+    def _update_reach(self) -> None:
+        """Hold back the outlines that begin on a weak edge, until they find a very clear one.
+
+        Such an outline would pour through the first gap in its edge.
+        """
+        forces = self.forces
+        if self.step > 0 and np.isinf(forces.reach[forces.moving]).all():
+            return
+        edge = edge_clarity(self.mesh, self._appearance, forces)
+        forces.reach[edge.strength > _VERY_CLEAR_STRENGTH] = np.inf
+        if self.step == 0:
+            weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
+            weak &= forces.lambda_image > 0
+            forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _LEAST_REACH)
+
+    def _attach_priors(self, outline_prior: ShapePrior, hole_prior: ShapePrior | None) -> None:
+        """Give the rings their priors. An outline that the frame cuts is no whole shape."""
+        interior = frame_of(self._shape).buffer(-_FRAME_MARGIN)
+        for index, (outline, *holes) in enumerate(self.rings):
+            probe = max(_PROBE_PER_BAND * self.forces.inner_band[index], _LEAST_PROBE)
+            if interior.covers(self._regions[index].polygon):
+                start = self._start.ring(outline)
+                self._priors[outline] = RingPrior(outline_prior, start, hole=False, probe=probe)
+            if hole_prior:
+                for ring in holes:
+                    start = self._start.ring(ring)
+                    self._priors[ring] = RingPrior(hole_prior, start, hole=True, probe=probe)
+
+    def _update_targets(self, ring: int) -> None:
+        head, size, _ = self.mesh.rings[ring]
+        vertices = meshes.ring_vertices(self.mesh.links, head, size)
+        log_ratio = partial(log_ratios, self._appearance, ring)
+        targets, strengths = self._priors[ring].pull(self.mesh.points[vertices], log_ratio)
+        self._memory.target[vertices] = targets
+        self._memory.pull[vertices] = strengths
 
 
-def _forces(
-    picture: NormalisedImage, regions: Sequence[Region], evidence: Evidence | None
-) -> Forces:
-    """Spacing and bands follow each region's thickness, so large objects cost no more."""
+def _initial_forces(regions: Sequence[Region]) -> Forces:
     thickness = np.array([2 * region.area / region.perimeter for region in regions])
-    spacing = np.maximum(thickness / 30, 1.5)
+    spacing = np.maximum(thickness / _SPACINGS_PER_THICKNESS, _LEAST_SPACING)
     count = len(regions)
-    if evidence:  # the values are log ratios already, so each table only bounds them
-        values, factor = evidence.values, evidence.factor
-        ratios = np.linspace(-2 * MAX_LOG_RATIO, 2 * MAX_LOG_RATIO, BINS)
-        axis = np.array([1 / (ratios[1] - ratios[0]), (BINS - 1) / 2])
-        table = np.clip(ratios, -MAX_LOG_RATIO, MAX_LOG_RATIO)
-    else:
-        factor = max(int(spacing.min() / 2), 1)
-        smoothing = max(picture.denoising_blur(factor, 4.0), 0.3 * spacing.min() / factor)
-        values = blur(picture.values(factor), smoothing)
-        axis, table = np.zeros(picture.channels + 1), np.zeros(BINS)
     return Forces(
-        values=values,
-        factor=factor,
-        axes=np.tile(axis, (count, 1)),
-        tables=np.tile(table, (count, 1)),
         spacing=spacing,
-        band=np.maximum(0.7 * thickness[:, None], [3.0, 10.0]),
-        bending=np.minimum(4 * spacing, thickness * 0.25),
-        leash=np.full(count, np.inf),
+        inner_band=np.maximum(_BAND_PER_THICKNESS * thickness, _LEAST_INNER_BAND),
+        outer_band=np.maximum(_BAND_PER_THICKNESS * thickness, _LEAST_OUTER_BAND),
+        bending=np.minimum(_LONGEST_BENDING * spacing, _BENDING_PER_THICKNESS * thickness),
+        reach=np.full(count, np.inf),
         lambda_image=np.zeros(count),
         lambda_smooth=np.zeros(count),
         lambda_prior=np.zeros(count),
@@ -175,27 +244,66 @@ def _forces(
     )
 
 
-def _mesh(
+def _blank_appearance(
+    image: NormalisedImage, spacing: np.ndarray, region_of_ring: np.ndarray
+) -> Appearance:
+    """Return the image at its working size, with room for a pair of densities for each ring."""
+    factor = max(int(spacing.min() / _PIXELS_PER_SPACING), 1)
+    smoothing = max(
+        image.denoising_blur(factor, _TOLERATED_NOISE), _BLUR_PER_SPACING * spacing.min() / factor
+    )
+    values = blur(image.values(factor), smoothing)
+    return Appearance(
+        values=values,
+        factor=factor,
+        axes=np.zeros((len(region_of_ring), values.shape[2] + 1)),
+        tables=np.zeros((len(region_of_ring), BINS)),
+        pair_of_ring=region_of_ring.copy(),
+    )
+
+
+def _trained_appearance(evidence: Evidence, region_of_ring: np.ndarray) -> Appearance:
+    """Return a model's evidence. It holds log ratios already, so the one table only bounds them."""
+    ratios = np.linspace(-2 * MAX_LOG_RATIO, 2 * MAX_LOG_RATIO, BINS)
+    return Appearance(
+        values=evidence.values,
+        factor=evidence.factor,
+        axes=np.array([[1 / (ratios[1] - ratios[0]), (BINS - 1) / 2]]),
+        tables=np.array([np.clip(ratios, -MAX_LOG_RATIO, MAX_LOG_RATIO)]),
+        pair_of_ring=np.zeros_like(region_of_ring),
+    )
+
+
+def _initial_mesh(
     regions: Sequence[Region],
     obstacles: Sequence[Region],
     spacing: np.ndarray,
     shape: tuple[int, int],
 ) -> meshes.Mesh:
-    frame, longest = frame_of(shape), meshes.LONGEST_SIDE * spacing.max()
+    """Return a mesh of the regions' rings, followed by the obstacles'."""
+    frame = frame_of(shape)
+    cell_size = meshes.LONGEST_SIDE * spacing.max()
     fixed = [
         obstacle.shaped(part)
         for obstacle in obstacles
         for part in polygons_in(valid_area(obstacle).intersection(frame))
     ]
+    obstacle_side = 0.99 * cell_size  # rounding must not make a side longer than a cell
     owner = np.zeros((shape[0] + 2, shape[1] + 2), np.int32)
-    rings, owners, group, labels = [], [], [0], dict[int, int]()
+    rings = []
+    region_of_ring = []
+    groups = [0]  # the background's
+    group_of_label: dict[int, int] = {}
     for index, region in enumerate((*regions, *fixed)):
         window, mask = rasterise(region, shape)
         owner[1:-1, 1:-1][window][mask] = index + 1
-        group.append(labels.setdefault(region.label, index + 1) if region.label else index + 1)
+        if region.label:
+            groups.append(group_of_label.setdefault(region.label, index + 1))
+        else:
+            groups.append(index + 1)
+        side = SPLIT_ABOVE * spacing[index] if index < len(regions) else obstacle_side
         for number, ring in enumerate(region.rings):
-            side = 1.4 * spacing[index] if index < len(regions) else 0.99 * longest
             line = shapely.segmentize(shapely.linearrings(oriented(ring, hole=number > 0)), side)
             rings.append(shapely.get_coordinates(line)[:-1])
-            owners.append(index)
-    return meshes.build_mesh(rings, owners, owner, np.array(group), longest)
+            region_of_ring.append(index)
+    return meshes.build_mesh(rings, region_of_ring, owner, np.array(groups), cell_size)

@@ -1,8 +1,9 @@
 """Running BAC on many regions at once, a few steps at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -10,19 +11,19 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
-from topotrace.methods.active_contour import mesh as meshes
-from topotrace.methods.active_contour.descent import Descent
+from topotrace.methods.active_contour.descent import STEPS_PER_FIT, Descent
+from topotrace.methods.active_contour.energy import Energy
+from topotrace.methods.active_contour.mesh import Contours
 from topotrace.methods.active_contour.start import starting_regions
 from topotrace.parameters import RefineSettings
 
-_STEPS_PER_ROUND = 4  # the densities are fitted again after each round
 _BLOCK = 256  # pixels; regions are taken block by block, which is kinder to the cache
 
 Weight = float | Sequence[float] | np.ndarray
 
 
 class Outcome(StrEnum):
-    """Why a region has stopped, if it has."""
+    """An outcome says why a region has stopped, if it has."""
 
     MOVING = "moving"
     SETTLED = "settled"
@@ -33,59 +34,101 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class State:
-    """A moment of an evolution. Every one is a valid result."""
+    """A state is one moment of an evolution, and every state is a valid result.
+
+    Attributes
+    ----------
+    step : int
+        The number of steps taken so far.
+    outcomes : tuple of Outcome
+        For each region, why it has stopped, if it has.
+    regions : list of Region
+        The regions at this moment, in the order given.
+    energy : float
+        The energy of these regions, less that of the starting ones.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> state = tt.evolve(image, [rough]).finish()
+    >>> print(*state.outcomes)
+    settled
+    >>> state.energy < 0
+    True
+    """
 
     step: int
-    energy: float  # relative to the start
     outcomes: tuple[Outcome, ...]
-    _inputs: Sequence[Region]
-    _rings: dict[int, range]  # by input region
-    _points: np.ndarray
-    _links: np.ndarray
-    _table: np.ndarray
+    _inputs: Sequence[Region] = field(repr=False)
+    _rings: dict[int, range] = field(default_factory=dict, repr=False)  # by input region
+    _contours: Contours = field(default_factory=Contours.empty, repr=False)
+    _energy: Energy | None = field(default=None, repr=False)
 
     @property
     def regions(self) -> list[Region]:
-        """In the order given. One that had no room is unchanged."""
+        """The regions come in the order given. One that had no room is unchanged."""
         regions = list(self._inputs)
         for index, rings in self._rings.items():
-            outline, *holes = (
-                self._points[meshes.ring_vertices(self._links, head, size)]
-                for head, size, _ in self._table[rings]
-            )
+            outline, *holes = map(self._contours.ring, rings)
             regions[index] = regions[index].replace(outline=outline, holes=holes)
         return regions
 
+    @cached_property
+    def energy(self) -> float:
+        """The energy is F of Luo and Strait's equation 1, evaluated when it is first read.
+
+        It is relative to the starting outlines, under this moment's densities and weights. It can
+        rise where those change, or where the shape prior completes a hidden part.
+        """
+        return self._energy.of(self._contours) if self._energy else 0.0
+
     def sides(self) -> np.ndarray:
-        """All sides as (N, 2, 2) starts and ends: cheaper than `regions`, for drawing."""
-        ring = self._links[:, meshes.RING]
-        ours = (ring >= 0) & (ring < sum(map(len, self._rings.values())))
-        return np.stack([self._points[ours], self._points[self._links[ours, meshes.NEXT]]], axis=1)
+        """Return all sides as (N, 2, 2) starts and ends, which is cheaper than `regions`."""
+        sides = self._contours.sides(ring_count=sum(map(len, self._rings.values())))
+        return np.stack([sides.starts, sides.ends], axis=1)
 
 
 class Evolution:
-    """Iterate over it for the states. Assign to `settings` meanwhile to steer it.
+    """An evolution yields the states of BAC. Assign to `settings` meanwhile to steer it.
 
-    `weights` may give any of the three λ by region, instead of the settings'. With `tethers`,
-    each outline moves only so many pixels unless their edge proves to be very clear.
+    Parameters
+    ----------
+    image : NormalisedImage
+    regions : sequence of Region
+        The starting outlines.
+    settings : RefineSettings
+    model : Model, optional
+        Its appearance replaces the densities of the image, and its shapes act as a prior.
+    obstacles : sequence of Region
+        Fixed regions that the others stay out of.
+    weights : dict, optional
+        Any of the three λ by name, with a value for each region, in place of the settings'.
+    reaches : sequence of float, optional
+        Without a model, how many pixels each outline may move until it finds a very clear edge.
     """
 
     def __init__(
         self,
-        picture: NormalisedImage,
+        image: NormalisedImage,
         regions: Sequence[Region],
         settings: RefineSettings,
         *,
         model: Model | None = None,
         obstacles: Sequence[Region] = (),
         weights: dict[str, Weight] | None = None,
-        tethers: Sequence[float] | None = None,
+        reaches: Sequence[float] | None = None,
     ) -> None:
-        self._tethers = tethers
-        self.picture, self.settings, self.model = picture, settings, model
-        self._inputs, self._obstacles = list(regions), list(obstacles)
+        self.image = image
+        self.settings = settings
+        self.model = model
+        self._inputs = list(regions)
+        self._obstacles = list(obstacles)
+        self._reaches = reaches
         self._weights = {
-            name: _per_region(name, weight, len(self._inputs))
+            name: _broadcast_weight(name, weight, len(self._inputs))
             for name, weight in (weights or {}).items()
         }
 
@@ -93,59 +136,59 @@ class Evolution:
         return self._states(only_last=False)
 
     def finish(self) -> State:
+        """Run until every region has stopped, and return the last state."""
         return next(self._states(only_last=True))
 
     def _states(self, only_last: bool) -> Iterator[State]:
-        evidence = self.model.evidence(self.picture) if self.model else None
-        prepared = starting_regions(self._inputs, self._obstacles, self.picture.shape)
+        prepared = starting_regions(self._inputs, self._obstacles, self.image.shape)
         starts = {index: start for index, start in enumerate(prepared) if start is not None}
         starts = dict(sorted(starts.items(), key=lambda item: _block_of(item[1])))
         outcomes = np.array([Outcome.NO_ROOM] * len(prepared), object)  # np.full would make strings
         if not starts:
-            nothing = np.empty((0, 4), int)
-            yield State(
-                0, 0.0, tuple(outcomes), self._inputs, {}, np.empty((0, 2)), nothing, nothing
-            )
+            if self.model:
+                self.model.evidence(self.image)  # an image that it cannot read is still refused
+            yield State(0, tuple(outcomes), self._inputs)
             return
         live = np.array(list(starts))
-        tethers = None if self._tethers is None else np.array(self._tethers)[live]
-        descent = Descent(
-            self.picture, list(starts.values()), self._obstacles, self.model, evidence, tethers
-        )
+        weights = {name: weight[live] for name, weight in self._weights.items()}
+        reaches = None if self._reaches is None else np.array(self._reaches)[live]
+        descent = Descent(self.image, list(starts.values()), self._obstacles, self.model, reaches)
         rings = dict(zip(starts, descent.rings, strict=True))
-        settings, deadline = None, 0
+        settings = None
+        last_step = 0
         while settings != self.settings or Outcome.MOVING in outcomes:
             if settings is None or settings != self.settings:
                 settings = self.settings
-                deadline = descent.step + settings.max_steps
-                descent.steer(
-                    settings, {name: given[live] for name, given in self._weights.items()}
-                )
-            descent.advance(settings, min(_STEPS_PER_ROUND, deadline - descent.step))
+                last_step = descent.step + settings.max_steps
+                descent.steer(settings, weights)
+            descent.advance(settings, min(STEPS_PER_FIT, last_step - descent.step))
             outcomes[live] = Outcome.SETTLED
             outcomes[live[descent.collapsed]] = Outcome.COLLAPSED
-            unsettled = Outcome.MOVING if descent.step < deadline else Outcome.STEP_LIMIT
+            unsettled = Outcome.MOVING if descent.step < last_step else Outcome.STEP_LIMIT
             outcomes[live[descent.forces.moving]] = unsettled
             if only_last and Outcome.MOVING in outcomes:
                 continue
-            mesh = descent.mesh
-            copies = (mesh.points.copy(), mesh.links.copy(), mesh.rings.copy())
-            yield State(descent.step, descent.energy, tuple(outcomes), self._inputs, rings, *copies)
+            contours = Contours.of(descent.mesh)
+            yield State(
+                descent.step, tuple(outcomes), self._inputs, rings, contours, descent.energy()
+            )
 
 
-def on_clear_edge(picture: NormalisedImage, regions: Sequence[Region]) -> list[bool]:
-    """For each region, whether its edge is so clear that it cannot leak."""
-    prepared = starting_regions(regions, (), picture.shape)
-    starts = [start for start in prepared if start is not None]
-    clear = iter(Descent(picture, starts, (), None, None).on_clear_edges() if starts else ())
-    return [start is not None and bool(next(clear)) for start in prepared]
+def on_clear_edge(image: NormalisedImage, regions: Sequence[Region]) -> list[bool]:
+    """Return whether each region's edge is so clear that its outline cannot leak."""
+    prepared = starting_regions(regions, (), image.shape)
+    starts = {index: start for index, start in enumerate(prepared) if start is not None}
+    clear = np.zeros(len(regions), bool)
+    if starts:
+        clear[list(starts)] = Descent(image, list(starts.values())).on_clear_edges()
+    return clear.tolist()
 
 
 def _block_of(region: Region) -> tuple[float, ...]:
     return tuple(region.outline[0] // _BLOCK)
 
 
-def _per_region(name: str, weight: Weight, count: int) -> np.ndarray:
+def _broadcast_weight(name: str, weight: Weight, count: int) -> np.ndarray:
     values = np.asarray(weight, float)
     if values.shape not in ((), (count,)) or not (np.isfinite(values) & (values >= 0)).all():
         raise TopoTraceError(f"{name} must be a number from 0 up, or {count} of them: {weight!r}.")

@@ -1,79 +1,122 @@
 """The pull of a shape prior on one ring."""
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.shape.completion import completions, depth_within
-from topotrace.shape.registration import improve, register
-from topotrace.shape.srvf import as_outline, at
+from topotrace.shape.completion import complete, signed_distance
+from topotrace.shape.registration import Registration, improve, register
+from topotrace.shape.srvf import as_complex, as_outline, points_at
 from topotrace.shape.statistics import ShapePrior
 
 LogRatioAt = Callable[[np.ndarray], np.ndarray]  # at (N, 2) points
 
-_CLEAR = 0.8  # the log ratio, either side of an outline, at which its edge counts as seen
-_WHERE_SEEN, _WHERE_HIDDEN = 0.1, 1.0  # the pull for each point spacing off the target
-_COMPLETE_AT = (0, 2, 5)  # the updates at which the pose is searched for
+_SEEN_LOG_RATIO = 0.8  # with this much on either side of an outline, its edge is fully seen
+_VISIBILITY_BLUR = 2  # vertices
+_PULL_WHERE_SEEN = 0.1  # for each point spacing off the target
+_PULL_WHERE_HIDDEN = 1.0
+_COMPLETE_AT = (0, 2, 5)  # the updates at which training shapes are posed on the ring
+_TRUSTED_VISIBILITY = 0.7  # they are posed on the vertices that are seen better than this
+_WHOLE_SHARE = 0.93  # a ring with more such vertices needs no completion
+_LEAST_SHARE = 0.25  # and one with fewer gives too little to go on
+_FEWEST_SEEN = 6
+
+
+class Alignment(NamedTuple):
+    """How a ring was last registered to the mean shape. The next registration starts from it."""
+
+    start: complex  # the point of the ring that matches the mean's first
+    rotation: complex
 
 
 class RingPrior:
-    """Where the edge is seen, the ring follows the gradient of E_prior, gently. Where it is not,
-    that gradient is too short-sighted to regrow a whole part, so the ring is drawn to training
-    shapes that have been posed on what is seen."""
+    """A shape prior as it acts on one ring, which begins as `start`.
 
-    def __init__(self, prior: ShapePrior, hole: bool, probe: float) -> None:
-        self.prior, self.probe, self.sign = prior, probe, -1 if hole else 1
-        self.energy = 0.0
+    Where the edge is seen, the ring follows the gradient of E_prior, gently. Where it is not,
+    that gradient is too short-sighted to regrow a whole part, so the ring is drawn to training
+    shapes that have been posed on what is seen. The edge is looked for `probe` pixels either side.
+    """
+
+    def __init__(self, prior: ShapePrior, start: np.ndarray, hole: bool, probe: float) -> None:
+        self.prior = prior
+        self.alignment: Alignment | None = None
+        self._start = start
+        self._probe = probe
+        self._direction = -1 if hole else 1  # a hole runs the other way round from its shape
         self._updates = 0
-        self._last: tuple[complex, complex] | None = None  # where the mean starts, and its turn
         self._completions: list[np.ndarray] = []
 
     def pull(self, ring: np.ndarray, log_ratio: LogRatioAt) -> tuple[np.ndarray, np.ndarray]:
-        """For each vertex, the point that it is drawn to and how strongly."""
-        curve = (ring @ np.array([1, 1j]))[:: self.sign].copy()
+        """Return the point that each vertex is drawn to, and how strongly."""
+        curve = self._curve(ring)
         normals = _normals(curve)
         inner, outer = self._either_side(curve, normals, log_ratio)
-        seen = np.clip(2 * np.minimum(inner, -outer) / _CLEAR - 1, 0, 1)
-        seen = ndi.gaussian_filter1d(seen, 2, mode="wrap")
+        seen = np.clip(2 * np.minimum(inner, -outer) / _SEEN_LOG_RATIO - 1, 0, 1)
+        seen = ndi.gaussian_filter1d(seen, _VISIBILITY_BLUR, mode="wrap")
         offsets = (self._descent(curve) * normals.conj()).real
         if self._updates in _COMPLETE_AT:
-            self._complete(curve, seen > 0.7, log_ratio)
+            self._complete(curve, seen > _TRUSTED_VISIBILITY, log_ratio)
         if self._completions:
-            depth = np.mean([depth_within(each, curve) for each in self._completions], axis=0)
+            depth = np.mean([signed_distance(each, curve) for each in self._completions], axis=0)
             offsets = seen * offsets + (1 - seen) * depth
         self._updates += 1
-        strength = seen * _WHERE_SEEN + (1 - seen) * _WHERE_HIDDEN
-        return as_outline(curve + offsets * normals)[:: self.sign], strength[:: self.sign]
+        targets = as_outline(curve + offsets * normals)
+        strengths = seen * _PULL_WHERE_SEEN + (1 - seen) * _PULL_WHERE_HIDDEN
+        return targets[:: self._direction], strengths[:: self._direction]
+
+    def energy(self, ring: np.ndarray, alignment: Alignment | None = None) -> float:
+        """Return E_prior of a position of the ring. An earlier `alignment` saves a search."""
+        curve = self._curve(ring)
+        found = self._register(curve, alignment)
+        return self.prior.energy(points_at(curve, found.times), found.rotation)
+
+    @cached_property
+    def starting_energy(self) -> float:
+        """This is E_prior of the ring as it began."""
+        return self.energy(self._start)
+
+    def _curve(self, ring: np.ndarray) -> np.ndarray:
+        return as_complex(ring)[:: self._direction].copy()
 
     def _either_side(
         self, curve: np.ndarray, normals: np.ndarray, log_ratio: LogRatioAt
     ) -> np.ndarray:
-        probes = np.concatenate([curve - self.probe * normals, curve + self.probe * normals])
-        return self.sign * log_ratio(as_outline(probes)).reshape(2, -1)
+        probes = np.concatenate([curve - self._probe * normals, curve + self._probe * normals])
+        return self._direction * log_ratio(as_outline(probes)).reshape(2, -1)
+
+    def _register(self, curve: np.ndarray, alignment: Alignment | None) -> Registration:
+        if alignment is None:
+            return register(self.prior.points, curve)
+        start = _vertex_times(curve)[abs(curve - alignment.start).argmin()]
+        return improve(self.prior.points, curve, start, alignment.rotation, steps=1)
 
     def _descent(self, curve: np.ndarray) -> np.ndarray:
-        along = np.cumsum(abs(curve - np.roll(curve, 1)))
-        times = (along - along[0]) / along[-1]
-        if self._last is None or (self._updates in _COMPLETE_AT and self._completions):
-            found = register(self.prior.points, curve)
-        else:
-            start = times[abs(curve - self._last[0]).argmin()]
-            found = improve(self.prior.points, curve, start, self._last[1], 1)
-        points = at(curve, found.times)
-        self._last = (points[0], found.turn)
-        self.energy, moved = self.prior.step(points, found.turn)
-        return np.interp(times, found.times, moved - points, period=1)
+        """Return each vertex's move down E_prior: β_new − u in Luo and Strait's appendix A."""
+        may_have_regrown = self._updates in _COMPLETE_AT and self._completions
+        found = self._register(curve, None if may_have_regrown else self.alignment)
+        points = points_at(curve, found.times)
+        self.alignment = Alignment(points[0], found.rotation)
+        moves = self.prior.descend(points, found.rotation) - points
+        return np.interp(_vertex_times(curve), found.times, moves, period=1)
 
     def _complete(self, curve: np.ndarray, seen: np.ndarray, log_ratio: LogRatioAt) -> None:
         def contradiction(posed: np.ndarray) -> float:
             inner, outer = self._either_side(posed, _normals(posed), log_ratio)
-            return float(np.mean((inner < -_CLEAR) | (outer > _CLEAR)))
+            return float(np.mean((inner < -_SEEN_LOG_RATIO) | (outer > _SEEN_LOG_RATIO)))
 
-        if seen.mean() > 0.93:
+        if seen.mean() > _WHOLE_SHARE:
             self._completions = []
-        elif seen.sum() >= max(0.25 * len(seen), 6):
-            self._completions = completions(self.prior.examples, curve, seen, contradiction)
+        elif seen.sum() >= max(_LEAST_SHARE * len(seen), _FEWEST_SEEN):
+            self._completions = complete(self.prior.examples, curve, seen, contradiction)
+
+
+def _vertex_times(curve: np.ndarray) -> np.ndarray:
+    """Return how far round the curve each vertex is, as a share of its length."""
+    along = np.cumsum(abs(curve - np.roll(curve, 1)))
+    return (along - along[0]) / along[-1]
 
 
 def _normals(curve: np.ndarray) -> np.ndarray:

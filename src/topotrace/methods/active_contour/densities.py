@@ -1,0 +1,206 @@
+"""Estimating p_inside and p_outside from the image itself, where there is no model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from topotrace.appearance.densities import fit_densities, log_ratio_table
+from topotrace.compiled import kernel
+from topotrace.curves.raster import rasterise
+from topotrace.curves.region import Region
+from topotrace.imaging.filters import sample
+from topotrace.methods.active_contour.forces import Appearance, Forces, log_ratio_at
+from topotrace.methods.active_contour.mesh import (
+    HEAD,
+    REGION,
+    RING,
+    SIZE,
+    Mesh,
+    outward_normal,
+    ring_vertices,
+)
+
+AUTOMATIC_BANDWIDTH = 0.0  # as `fit_densities` takes it
+
+_INSIDE, _OUTSIDE = range(2)
+_SAMPLES_PER_NORMAL = 6  # on each side of the outline
+_NORMALS = 160  # roughly the most normals that a region is sampled along
+_MOST_NORMALS = 4 * _NORMALS  # each of its holes may add one
+_WIDEST_BANDS = 16  # times their usual width
+# The contrast of two densities is their total variation distance.
+_EDGE_CONTRAST = 0.3  # an edge is in sight
+_LEAST_CONTRAST = 0.2  # wider bands are believed from here up,
+_LEAST_GAIN = 1.5  # and only if they have this many times the contrast of narrower ones
+_PROBES_PER_BAND = 3  # an edge is probed at a third of the inner band
+_NEAREST_PROBE = 2  # pixels
+_CONTOUR_SAMPLES = 4000  # roughly, on each side of a whole contour
+
+
+class Samples(NamedTuple):
+    """Image values from the inside and the outside of outlines."""
+
+    values: np.ndarray  # (2, capacity, channels)
+    counts: np.ndarray  # how many of each side are filled
+
+
+class EdgeClarity(NamedTuple):
+    """How clear an edge the outlines lie on. Each array has an entry for each region."""
+
+    coverage: np.ndarray  # the share of its vertices that are on an edge
+    strength: np.ndarray  # the mean size of the log ratio either side of them
+
+
+def fit_to_contours(
+    appearance: Appearance,
+    regions: Sequence[Region],
+    shape: tuple[int, int],
+    bandwidth: float,
+    pooled: bool,
+) -> None:
+    """Fit a pair of densities for each ring, to all that it encloses and all that it does not.
+
+    These are the p_int and p_ext of Luo and Strait's E_image (section 2.1.1), taken from the
+    starting contours. If they are `pooled`, the outlines share one pair and the holes another.
+    """
+    stride = max(int(np.sqrt(shape[0] * shape[1] / _CONTOUR_SAMPLES)), 1)
+    grid = np.mgrid[: shape[0] : stride, : shape[1] : stride].reshape(2, -1).T
+    last_pixel = np.array(appearance.values.shape[:2]) - 1
+
+    def values_at(pixels: np.ndarray) -> np.ndarray:
+        rows, columns = np.minimum(pixels // appearance.factor, last_pixel).T
+        return appearance.values[rows, columns].astype(float)
+
+    def either_side(ring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (rows, columns), mask = rasterise(Region(ring), shape)
+        enclosed = np.argwhere(mask) + np.array([rows.start, columns.start])
+        enclosed = enclosed[:: len(enclosed) // _CONTOUR_SAMPLES + 1]
+        beyond = grid[~shapely.contains_xy(shapely.Polygon(ring), grid)]
+        return values_at(enclosed), values_at(beyond)
+
+    rings = [ring for region in regions for ring in region.rings]
+    is_hole = np.array([number > 0 for region in regions for number in range(len(region.rings))])
+    pools = is_hole if pooled else np.arange(len(rings))
+    for pool in np.unique(pools):
+        members = np.flatnonzero(pools == pool)
+        samples = [either_side(rings[ring]) for ring in members]
+        inside, outside = (np.concatenate(side) for side in zip(*samples, strict=True))
+        if is_hole[members[0]]:  # the region lies beyond a hole's contour
+            inside, outside = outside, inside
+        axis, densities = fit_densities(inside, outside, bandwidth)
+        appearance.axes[members] = axis
+        appearance.tables[members] = log_ratio_table(densities)
+
+
+@kernel
+def fit_to_bands(
+    mesh: Mesh,
+    appearance: Appearance,
+    forces: Forces,
+    first_ring: np.ndarray,
+    bandwidth: float,
+    pooled: bool,
+) -> None:
+    """Fit a pair of densities for each moving region, to bands either side of all its rings.
+
+    Region i has the rings from `first_ring[i]` up to `first_ring[i + 1]`.
+    """
+    regions = len(first_ring) - 1
+    capacity = _SAMPLES_PER_NORMAL * (len(mesh.points) if pooled else _MOST_NORMALS)
+    samples = Samples(np.empty((2, capacity, appearance.values.shape[2])), np.zeros(2, np.int64))
+    for first in range(1 if pooled else regions):
+        last = regions if pooled else first + 1
+        if not forces.moving[first:last].any():
+            continue
+        # An outline far from any edge sees no difference nearby, so it looks further.
+        widening = 1.0
+        best = -1.0
+        while best < _EDGE_CONTRAST and widening <= _WIDEST_BANDS:
+            samples.counts[:] = 0
+            for region in range(first, last):
+                _sample_bands(mesh, appearance, forces, first_ring, region, widening, samples)
+            inside = samples.values[_INSIDE, : samples.counts[_INSIDE]]
+            outside = samples.values[_OUTSIDE, : samples.counts[_OUTSIDE]]
+            axis, densities = fit_densities(inside, outside, bandwidth)
+            contrast = np.abs(densities[_INSIDE] - densities[_OUTSIDE]).sum() / 2
+            if widening == 1 or contrast > max(_LEAST_GAIN * best, _LEAST_CONTRAST):
+                best = contrast
+                table = log_ratio_table(densities)
+                for region in range(first, last):  # loops compile faster than slices
+                    for k in range(len(axis)):
+                        appearance.axes[region, k] = axis[k]
+                    for k in range(len(table)):
+                        appearance.tables[region, k] = table[k]
+            widening *= 2
+
+
+@kernel
+def _sample_bands(
+    mesh: Mesh,
+    appearance: Appearance,
+    forces: Forces,
+    first_ring: np.ndarray,
+    region: int,
+    widening: float,
+    samples: Samples,
+) -> None:
+    """Add the values on both sides of one region's rings. Other regions count as neither."""
+    points, links, owner = mesh.points, mesh.links, mesh.owner
+    values, factor = appearance.values, appearance.factor
+    sampled, counts = samples
+    first, last = first_ring[region], first_ring[region + 1]
+    bands = (-widening * forces.inner_band[region], widening * forces.outer_band[region])
+    owners = (region + 1, 0)  # inside and outside
+    stride = mesh.rings[first:last, SIZE].sum() // _NORMALS + 1
+    for ring in range(first, last):
+        vertices = ring_vertices(links, mesh.rings[ring, HEAD], mesh.rings[ring, SIZE])
+        for vertex in vertices[::stride]:
+            out_r, out_c = outward_normal(points, links, vertex)
+            for side in range(2):
+                for depth in range(_SAMPLES_PER_NORMAL):
+                    offset = (depth + 0.5) / _SAMPLES_PER_NORMAL * bands[side]
+                    row = points[vertex, 0] + offset * out_r
+                    column = points[vertex, 1] + offset * out_c
+                    r, c = int(row + 1.5), int(column + 1.5)  # rounded, and past the margin
+                    if not (0 < r < owner.shape[0] - 1 and 0 < c < owner.shape[1] - 1):
+                        break
+                    if depth > 0 and owner[r, c] != owners[side]:
+                        break
+                    if counts[side] < sampled.shape[1]:
+                        y, x = (row + 0.5) / factor - 0.5, (column + 0.5) / factor - 0.5
+                        for channel in range(values.shape[2]):
+                            sampled[side, counts[side], channel] = sample(values, y, x, channel)
+                        counts[side] += 1
+
+
+@kernel
+def edge_clarity(mesh: Mesh, appearance: Appearance, forces: Forces) -> EdgeClarity:
+    """Measure the edge under each moving region. The others get zeros."""
+    points, links = mesh.points, mesh.links
+    values, factor = appearance.values, appearance.factor
+    coverage = np.zeros(len(forces.moving))
+    strength = np.zeros(len(forces.moving))
+    counts = np.zeros(len(forces.moving))
+    for vertex in range(len(points)):
+        ring = links[vertex, RING]
+        if not 0 <= ring < len(appearance.pair_of_ring):  # it is free, or an obstacle's
+            continue
+        region = mesh.rings[ring, REGION]
+        if not forces.moving[region]:
+            continue
+        pair = appearance.pair_of_ring[ring]
+        axis, table = appearance.axes[pair], appearance.tables[pair]
+        probe = max(forces.inner_band[region] / _PROBES_PER_BAND, _NEAREST_PROBE)
+        row, column = points[vertex, 0], points[vertex, 1]
+        out_r, out_c = outward_normal(points, links, vertex)
+        offset_r, offset_c = probe * out_r, probe * out_c
+        inner = log_ratio_at(values, factor, axis, table, row - offset_r, column - offset_c)
+        outer = log_ratio_at(values, factor, axis, table, row + offset_r, column + offset_c)
+        coverage[region] += inner > 0 > outer
+        strength[region] += (inner - outer) / 2
+        counts[region] += 1
+    for region in range(len(counts)):
+        coverage[region] /= max(counts[region], 1)
+        strength[region] /= max(counts[region], 1)
+    return EdgeClarity(coverage, strength)
