@@ -18,31 +18,31 @@ contributions:
       python_name: topotrace.gui.widgets.batch:BatchDock
     - id: topotrace.read_outlines
       title: Open ImageJ ROIs or QuPath GeoJSON
-      python_name: topotrace.gui.file_plugins:outline_reader
+      python_name: topotrace.gui.plugins.files:outline_reader
     - id: topotrace.read_project
       title: Open a TopoTrace project
-      python_name: topotrace.gui.file_plugins:project_reader
+      python_name: topotrace.gui.plugins.files:project_reader
     - id: topotrace.write_shapes
       title: Save shapes for ImageJ or QuPath
-      python_name: topotrace.gui.file_plugins:write_shapes
+      python_name: topotrace.gui.plugins.files:write_shapes
     - id: topotrace.write_labels
       title: Save labels as outlines for ImageJ or QuPath
-      python_name: topotrace.gui.file_plugins:write_labels
+      python_name: topotrace.gui.plugins.files:write_labels
     - id: topotrace.blurred_donut
       title: Open the blurred donut
-      python_name: topotrace.gui.sample_layers:blurred_donut
+      python_name: topotrace.gui.plugins.samples:blurred_donut
     - id: topotrace.speckled_donut
       title: Open the speckled donut
-      python_name: topotrace.gui.sample_layers:speckled_donut
+      python_name: topotrace.gui.plugins.samples:speckled_donut
     - id: topotrace.lesion
       title: Open the two-part lesion
-      python_name: topotrace.gui.sample_layers:lesion
+      python_name: topotrace.gui.plugins.samples:lesion
     - id: topotrace.coins
       title: Open the coins
-      python_name: topotrace.gui.sample_layers:coins
+      python_name: topotrace.gui.plugins.samples:coins
     - id: topotrace.cell
       title: Open the cell
-      python_name: topotrace.gui.sample_layers:cell
+      python_name: topotrace.gui.plugins.samples:cell
   widgets:
     - command: topotrace.trace
       display_name: Trace

@@ -19,7 +19,7 @@ from qtpy.QtWidgets import QApplication
 from skimage.transform import resize
 
 import topotrace as tt
-from topotrace.gui.jobs import Lane
+from topotrace.gui.session.jobs import JobRunner
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from driver import Driver
@@ -37,7 +37,7 @@ def until_shown(app, gesture, signal=None):
     signal.connect(note := lambda *_: changed.append(True))
     start = time.perf_counter()
     gesture()
-    while not (changed and view.accepted.settled and view.candidates.settled):
+    while not (changed and view.settled):
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     seconds = time.perf_counter() - start
     signal.disconnect(note)
@@ -47,8 +47,7 @@ def until_shown(app, gesture, signal=None):
 def slide(app, name, moves, signal=None):
     row = app.dock.scales.rows[name].slider
     return [
-        until_shown(app, lambda by=by: setattr(row, "value", row.value + by), signal)
-        for by in moves
+        until_shown(app, lambda by=by: row.setValue(row.value() + by / 200), signal) for by in moves
     ]
 
 
@@ -65,7 +64,8 @@ def sliders(app, name):
 def until_previewed(app, by):
     app.wait()
     start = time.perf_counter()
-    app.dock.scales.rows["sigma_value"].slider.value += by
+    slider = app.dock.scales.rows["sigma_value"].slider
+    slider.setValue(slider.value() + by / 200)
     app.until(lambda: app.session.view.preview.showing)
     return time.perf_counter() - start
 
@@ -75,15 +75,15 @@ def live_frames(app, name):
     app.wait()
     app.press("Accept all")
     app.set("refine", tolerance=0, max_steps=2000)
-    seconds, whole = [], Lane._show_frame
+    seconds, whole = [], JobRunner._show_frame
 
-    def timed(lane, job):
-        due, start = lane._next_frame, time.thread_time()
-        whole(lane, job)
-        if lane._next_frame != due:
+    def timed(runner, job):
+        due, start = runner._next_frame, time.thread_time()
+        whole(runner, job)
+        if runner._next_frame != due:
             seconds.append(time.thread_time() - start)
 
-    with patch.object(Lane, "_show_frame", timed):
+    with patch.object(JobRunner, "_show_frame", timed):
         app.press("Refine")
     report(f"{name}, a live frame of {len(app.accepted)} contours", seconds)
 

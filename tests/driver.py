@@ -7,6 +7,12 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QWidget
 
+from topotrace.gui.tools.reviewing import ReviewTool
+from topotrace.gui.widgets.batch import BatchDock
+from topotrace.gui.widgets.topocut import TopoCutDock
+from topotrace.gui.widgets.trace import TraceDock
+from topotrace.gui.widgets.train import TrainDock
+
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT, CONTROL = (
     Qt.KeyboardModifier.NoModifier,
@@ -15,24 +21,37 @@ PLAIN, SHIFT, CONTROL = (
 )
 
 
-class Driver:
+DOCKS = {"Trace": TraceDock, "TopoCut": TopoCutDock, "Train": TrainDock, "Batch": BatchDock}
+
+
+class ModelDriver:
+    """The docks on a viewer's model, with no canvas. That is much quicker than a window."""
+
     def __init__(self, viewer, name="Trace"):
-        self.viewer = viewer
+        self.viewer, self.docks = viewer, {}
         self.open(name)
-        self.session, self.window = self.dock.session, self.dock.window()
-        self.canvas = next(
-            widget
-            for widget in self.window.findChildren(QWidget)
-            if widget.inherits("QOpenGLWidget")
-        )
+        self.session = self.dock.session
         self.wait()
 
     def open(self, name):
-        self.frame, self.dock = self.viewer.window.add_plugin_dock_widget("topotrace", name)
-        self.frame.show()
-        self.frame.raise_()
-        QApplication.processEvents()
+        self.dock = self.docks[name] = self.docks.get(name) or DOCKS[name](self.viewer)
+        self.frame = self.dock
+        self.dock.show()
+        self.dock.refresh()
         return self.dock
+
+    def click(self, point, button=LEFT, modifier=PLAIN):
+        position = (*self.viewer.dims.point[:-2], *point)
+        self.session.tool(ReviewTool).click(position, right=button == RIGHT, adds=modifier != PLAIN)
+        self.wait()
+
+    @property
+    def recipe(self):
+        return self.session.workspace.recipe
+
+    @property
+    def images(self):
+        return [view.image for view in self.session.images.views]
 
     @property
     def document(self):
@@ -60,11 +79,40 @@ class Driver:
 
     def press(self, text, wait=True):
         QApplication.processEvents()
+        self.dock.refresh()
         button = self.dock.buttons[text]
         assert button.isEnabled(), button.toolTip()
         QTest.mouseClick(button, LEFT)
         if wait:
             self.wait()
+
+    def accept(self, *regions, wait=True):
+        self.document.commit(self.document.work.accept(regions, self.document.group))
+        if wait:
+            self.wait()
+
+    def set(self, step, **values):
+        self.session.workspace.set_settings(step, getattr(self.recipe, step).replace(**values))
+
+
+class Driver(ModelDriver):
+    """The docks in a real window."""
+
+    def __init__(self, viewer, name="Trace"):
+        super().__init__(viewer, name)
+        self.window = self.dock.window()
+        self.canvas = next(
+            widget
+            for widget in self.window.findChildren(QWidget)
+            if widget.inherits("QOpenGLWidget")
+        )
+
+    def open(self, name):
+        self.frame, self.dock = self.viewer.window.add_plugin_dock_widget("topotrace", name)
+        self.frame.show()
+        self.frame.raise_()
+        QApplication.processEvents()
+        return self.dock
 
     def on_screen(self, point):
         """From world coordinates in the plane."""
@@ -89,11 +137,3 @@ class Driver:
     def key(self, name, modifier=PLAIN):
         QTest.keyClick(self.canvas, getattr(Qt.Key, f"Key_{name}"), modifier)
         self.wait()
-
-    def accept(self, *regions, wait=True):
-        self.document.commit(self.document.work.accept([[region] for region in regions]))
-        if wait:
-            self.wait()
-
-    def set(self, step, **values):
-        self.session.set_settings(step, getattr(self.session.recipe, step).replace(**values))

@@ -1,5 +1,6 @@
 import pytest
-from driver import Driver
+from driver import Driver, ModelDriver
+from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 
@@ -21,6 +22,27 @@ def start(make_napari_viewer):
     while drivers:
         drivers[-1].session.close()
         drivers.pop().wait()
+
+
+@pytest.fixture
+def start_model(qtbot):
+    """Like `start`, on a viewer's model with no window."""
+    drivers = []
+
+    def start(image=None, dock="Trace", **options):
+        viewer = ViewerModel()
+        if image is not None:
+            viewer.add_image(image, name="cells", **options)
+        drivers.append(ModelDriver(viewer, dock))
+        return drivers[-1]
+
+    yield start
+    for driver in drivers:
+        driver.session.close()
+        driver.wait()
+        for dock in driver.docks.values():
+            dock.close()
+            dock.deleteLater()
 
 
 @pytest.fixture

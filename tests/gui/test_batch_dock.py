@@ -13,11 +13,11 @@ FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.results.zip"
 FIRST_DISC = (30, 22)
 
 
-def show_result(start, choose_file, tmp_path):
+def show_result(start_model, choose_file, tmp_path):
     """Show `a` of folder A, which has three objects. Folder B is a copy, and `b` has two."""
     for name in "AB":
         shutil.unpack_archive(FIXTURE, tmp_path / name)
-    app = start(dock="Batch")
+    app = start_model(dock="Batch")
     choose_file(tmp_path / "A/in")
     app.press("Images…")
     choose_file(tmp_path / "A/out")
@@ -34,11 +34,11 @@ def counts(out):
 
 
 def keep_one(app):
-    app.document.commit(type(app.document.work)(app.accepted[:1]))
+    app.document.commit(app.document.work.without(app.accepted[1:]))
 
 
-def test_a_correction_goes_where_its_result_came_from(start, choose_file, tmp_path):
-    app = show_result(start, choose_file, tmp_path)
+def test_a_correction_goes_where_its_result_came_from(start_model, choose_file, tmp_path):
+    app = show_result(start_model, choose_file, tmp_path)
     (tmp_path / "A/in/b.png").unlink()
     app.press("▶")
     assert "b.png" in app.status
@@ -47,13 +47,15 @@ def test_a_correction_goes_where_its_result_came_from(start, choose_file, tmp_pa
     QTest.keyClicks(app.dock.axes, "CYX")
     app.click(FIRST_DISC, RIGHT)
     assert counts(tmp_path / "A/out") == [2, 2] and counts(tmp_path / "B/out") == [3, 2]
-    app.dock.batching.fields.axes = "ZYX"
+    app.dock.tool.set_fields(axes="ZYX")
     app.dock.refresh()
     assert app.dock.axes.text() == "ZYX"
 
 
-def test_a_correction_and_steps_during_a_run_stop_nothing_and_stay(start, choose_file, tmp_path):
-    app = show_result(start, choose_file, tmp_path)
+def test_a_correction_and_steps_during_a_run_stop_nothing_and_stay(
+    start_model, choose_file, tmp_path
+):
+    app = show_result(start_model, choose_file, tmp_path)
     app.set("choose", count=2)
     app.press("Run", wait=False)
     keep_one(app)
@@ -67,8 +69,8 @@ def test_a_correction_and_steps_during_a_run_stop_nothing_and_stay(start, choose
 @pytest.mark.parametrize(
     "leave", [lambda app: app.viewer.layers.clear(), lambda app: app.frame.close()]
 )
-def test_a_waiting_correction_is_written_on_leaving(start, choose_file, tmp_path, leave):
-    app = show_result(start, choose_file, tmp_path)
+def test_a_waiting_correction_is_written_on_leaving(start_model, choose_file, tmp_path, leave):
+    app = show_result(start_model, choose_file, tmp_path)
     keep_one(app)
     leave(app)
     assert counts(tmp_path / "A/out") == [1, 2]

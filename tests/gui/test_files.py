@@ -8,8 +8,8 @@ from driver import RIGHT
 from scenes import CENTRES, discs, plate
 
 import topotrace as tt
-from topotrace.gui.file_plugins import outline_reader
-from topotrace.workspace.project import load_project
+from topotrace.gui.plugins.files import outline_reader
+from topotrace.workspace.project_file import load_project
 
 IMAGE = np.clip(200 * discs() + 20, 0, 255).astype(np.uint8)
 
@@ -23,8 +23,9 @@ def decided(app):
 
 def state(app):
     work = app.document.work
-    outlines = [[(r.label, r.outline.tolist()) for r in part] for part in vars(work).values()]
-    return outlines, app.session.recipe
+    parts = (work.accepted, work.kept, work.rejected)
+    outlines = [[(r.label, r.outline.tolist()) for r in part] for part in parts]
+    return outlines, app.recipe
 
 
 def test_a_project_reopens_whole_twice_after_its_folder_moves(start, choose_file, tmp_path):
@@ -35,10 +36,11 @@ def test_a_project_reopens_whole_twice_after_its_folder_moves(start, choose_file
     app.set("refine", lambda_image=2)
     before = decided(app)
     app.session.view.marks.strokes().paint((80, 80), 2)
+    app.wait()
     strokes = app.viewer.layers["a strokes"].data.copy()
     choose_file(tmp_path / "old/p.topotrace")
     app.press("Save")
-    assert not app.dock.saving.path.exists()
+    assert not app.dock.autosave.path.exists()
     shutil.move(tmp_path / "old", tmp_path / "new")
     choose_file(tmp_path / "new/p.topotrace")
     for reopen in (
@@ -55,24 +57,24 @@ def test_a_project_reopens_whole_twice_after_its_folder_moves(start, choose_file
         app.press("Save")
 
 
-def test_the_autosave_of_a_dead_window_is_offered_back(start):
-    first = start(IMAGE)
+def test_the_autosave_of_a_dead_window_is_offered_back(start_model):
+    first = start_model(IMAGE)
     before = decided(first)
     crashed = shutil.copy(
-        first.dock.saving.path, first.dock.saving.path.with_name("1-0-x.topotrace")
+        first.dock.autosave.path, first.dock.autosave.path.with_name("1-0-x.topotrace")
     )
-    second = start()
-    assert second.dock.saving.offers == [crashed] and second.dock.recovery.isVisible()
+    second = start_model()
+    assert second.dock.autosave.offers == [crashed] and second.dock.recovery.isVisible()
     second.press("Restore")
     assert state(second) == before and not crashed.exists()
-    assert all(load_project(app.dock.saving.path).sheets for app in (first, second))
+    assert all(load_project(app.dock.autosave.path).images for app in (first, second))
 
 
-def test_work_comes_back_with_an_image_that_was_removed(start):
-    app = start(IMAGE)
+def test_work_comes_back_with_an_image_that_was_removed(start_model):
+    app = start_model(IMAGE)
     before = decided(app)
     app.viewer.layers.clear()
-    assert load_project(app.dock.saving.path).sheets[0].work.accepted
+    assert load_project(app.dock.autosave.path).images[0].work.accepted
     app.viewer.add_image(IMAGE, name="cells")
     app.wait()
     assert state(app) == before
@@ -80,10 +82,10 @@ def test_work_comes_back_with_an_image_that_was_removed(start):
 
 @pytest.mark.parametrize("suffix", [".geojson", ".zip"])
 def test_napari_opens_and_saves_outlines_and_the_dock_imports_them(
-    start, choose_file, tmp_path, suffix
+    start_model, choose_file, tmp_path, suffix
 ):
     tt.write_regions(path := tmp_path / f"in{suffix}", [plate().replace(label=5, name="plate")])
-    app = start(IMAGE)
+    app = start_model(IMAGE)
     (layer,) = app.viewer.open(path, plugin="topotrace")
     choose_file(path)
     app.press("Import")
@@ -106,7 +108,7 @@ def test_a_batch_is_run_stepped_through_and_corrected(start, choose_file, tmp_pa
     assert len(app.accepted) == 4
     app.click(CENTRES[0], RIGHT)
     app.press("▶")
-    assert [image.name for image in app.session.images] == ["b"]
+    assert [image.name for image in app.images] == ["b"]
     app.set("choose", count=1)
     app.press("Run")
     counts = [len(tt.read_regions(tmp_path / f"topotrace/{name}.geojson")) for name in "ab"]

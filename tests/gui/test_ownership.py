@@ -8,8 +8,10 @@ from driver import RIGHT
 from scenes import CENTRES, circle, disc, discs, drifting_ring, plate
 
 import topotrace as tt
-from topotrace.gui.jobs import Lane
-from topotrace.gui.tools import cutting
+from topotrace.gui.session.jobs import JobRunner
+from topotrace.gui.tools.bindings import Bindings
+from topotrace.gui.tools.cutting import jobs
+from topotrace.workspace.marks import Start
 
 
 def endless():
@@ -19,23 +21,23 @@ def endless():
 
 
 def test_a_displaced_job_cleans_up(qtbot):
-    lane, calls = Lane(), []
-    lane.start(endless, calls.append, clean_up=lambda: calls.append("cleaned"))
-    lane.start(lambda: "second", calls.append)
-    qtbot.waitUntil(lambda: not lane.busy)
+    runner, calls = JobRunner(), []
+    runner.start(endless, calls.append, clean_up=lambda: calls.append("cleaned"))
+    runner.start(lambda: "second", calls.append)
+    qtbot.waitUntil(lambda: not runner.busy)
     assert calls == ["cleaned", "second"]
 
 
-def test_a_job_outlives_other_images_docks_stops_and_imports(start, choose_file, tmp_path):
-    app = start(discs(), "Train")
-    training = app.dock.training.lane
+def test_a_job_outlives_other_images_docks_stops_and_imports(start_model, choose_file, tmp_path):
+    app = start_model(discs(), "Train")
+    training = app.dock.tool.runner
     training.start(endless, print)
     app.open("Trace")
     app.accept(tt.Region(circle(CENTRES[3], 9)), wait=False)
     app.set("refine", tolerance=0, max_steps=10**9)
     app.dock.refresh()
     app.press("Refine", wait=False)
-    view, refining = app.session.view, app.dock.refining.lane
+    view, refining = app.session.view, app.dock.refine_tool.runner
     tt.write_regions(tmp_path / "a.geojson", [plate()])
     choose_file(tmp_path / "a.geojson")
     app.press("Import", wait=False)
@@ -51,8 +53,8 @@ def test_a_job_outlives_other_images_docks_stops_and_imports(start, choose_file,
     assert training.busy
 
 
-def test_export_asks_once_about_every_file(start, choose_file, answer, tmp_path):
-    app = start(discs())
+def test_export_asks_once_about_every_file(start_model, choose_file, answer, tmp_path):
+    app = start_model(discs())
     app.accept(plate())
     own = [tmp_path / name for name in ("a.labels.tif", "a.recipe.json")]
     for path in own:
@@ -84,13 +86,13 @@ def test_a_dab_trims_the_region_under_it_and_revives_nothing(start):
     assert not tt.to_labels([after], shape)[80, 34]
 
 
-def test_what_is_rejected_or_undone_during_a_cut_stays_so(start, monkeypatch):
-    app, go = start(discs(), "TopoCut"), threading.Event()
-    traced = cutting.from_labels
-    monkeypatch.setattr(cutting, "from_labels", lambda *a, **k: go.wait() and traced(*a, **k))
+def test_what_is_rejected_or_undone_during_a_cut_stays_so(start_model, monkeypatch):
+    app, go = start_model(discs(), "TopoCut"), threading.Event()
+    traced = jobs.from_labels
+    monkeypatch.setattr(jobs, "from_labels", lambda *a, **k: go.wait() and traced(*a, **k))
     app.accept(tt.Region(circle(CENTRES[0], 20)), tt.Region(circle(CENTRES[1], 16)))
     before = app.accepted
-    app.dock.source.setCurrentText(cutting.Source.REGIONS)
+    app.dock.start.setCurrentText(Start.REGIONS)
     app.press("Cut", wait=False)
     app.press("Undo", wait=False)
     assert app.accepted == before
@@ -101,25 +103,25 @@ def test_what_is_rejected_or_undone_during_a_cut_stays_so(start, monkeypatch):
     assert [(region.label, region in before) for region in app.accepted] == [(2, False)]
 
 
-def test_an_example_counts_once_and_only_while_it_has_regions(start):
-    app = start(discs(), "Train")
+def test_an_example_counts_once_and_only_while_it_has_regions(start_model):
+    app = start_model(discs(), "Train")
     app.accept(tt.Region(circle(CENTRES[0], 22)))
     app.press("Train")
     app.viewer.layers["cells"].name = "renamed"
     app.press("Train")
-    assert app.session.model.images == 1
-    app.document.undo()
-    assert app.dock.training.examples == []
+    assert app.session.workspace.model.images == 1
+    app.document.commit(app.document.work.reject(app.accepted))
+    assert app.dock.tool.examples == []
 
 
-def test_new_pixels_end_what_was_found_in_the_old(start):
-    app = start(discs())
+def test_new_pixels_end_what_was_found_in_the_old(start_model):
+    app = start_model(discs())
     app.press("Propose")
     app.click(CENTRES[0])
     mean = app.dock.table.rows.value(app.accepted[0], 4)
     app.viewer.layers["cells"].data = discs() + 5
     app.wait()
-    assert app.document.candidates == [] and app.dock.proposing.last is None
+    assert app.document.candidates == [] and app.dock.propose_tool.last is None
     assert np.isclose(app.dock.table.rows.value(app.accepted[0], 4), mean + 5)
 
 
@@ -137,7 +139,7 @@ def test_the_keys_are_the_systems_own(start):
     """`CtrlCmd` is Cmd on a Mac, whose delete key is Backspace."""
     app = start(discs())
     app.press("Propose")
-    assert KeyMod.CtrlCmd | KeyCode.KeyZ in app.dock.reviewing.keys
+    assert KeyMod.CtrlCmd | KeyCode.KeyZ in app.session.tool(Bindings).undo_keys
     keymap = app.viewer.layers["cells candidates"].keymap
     assert KeyBinding.from_int(KeyMod.CtrlCmd | KeyCode.KeyZ) in keymap
     app.key("Down")

@@ -52,17 +52,17 @@ def act(app, rng, dock, choose):
             viewer.layers.selection.active = viewer.layers[int(rng.integers(len(viewer.layers)))]
         case "delete" if viewer.layers:
             viewer.layers.pop(int(rng.integers(len(viewer.layers))))
-    if len(app.session.images) < 2:
+    if len(app.images) < 2:
         viewer.add_image(discs() if rng.random() < 0.5 else drifting_ring()[0], rgb=False)
     QApplication.processEvents()
     return name
 
 
 def assert_layers_match(app):
-    for view in app.session.views.values():
+    for view in app.session.images.views:
         document = view.document
         for overlay, regions in (
-            (view.accepted, document.work.accepted),
+            (view.group_layer(None), document.work.accepted),
             (view.candidates, document.candidates),
         ):
             if overlay.layer is not None:
@@ -89,14 +89,14 @@ class Watch:
         return {p.relative_to(self.folder): p.read_bytes() for p in paths if p.suffix != ".lock"}
 
     def _regions(self):
-        return {view: view.document.work.accepted for view in self.app.session.views.values()}
+        return {view: view.document.work.accepted for view in self.app.session.images.views}
 
     def note(self, gesture, view):
         self.gestures.add(gesture)
         if gesture in EDITS:
             self.edited.add(view)
         if gesture == "Run":
-            self.ran.add(self.app.dock.batching.fields.out)
+            self.ran.add(self.app.session.batch.out)
 
     def check(self):
         for view, now in self._regions().items():

@@ -6,17 +6,13 @@ import pytest
 from scenes import circle, discs, drifting_ring, iou, square
 
 import topotrace as tt
-from topotrace.gui.overflow import MOST_SHAPES
+from topotrace.gui.canvas import read_window
+from topotrace.gui.canvas.overflow_lines import MOST_SHAPES
 
 
-def accept(app, *regions):
-    app.document.commit(app.document.work.accept([[region] for region in regions]))
-    app.wait()
-
-
-def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start):
+def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start_model):
     stack, truth = drifting_ring()
-    app = start(np.moveaxis(stack, 0, 2), rgb=False)
+    app = start_model(np.moveaxis(stack, 0, 2), rgb=False)
     app.viewer.dims.order = (2, 1, 0)
     app.viewer.dims.set_point(2, 1)
     for button in ("Propose", "Accept all", "Refine"):
@@ -63,12 +59,14 @@ def test_a_volume_is_cut_from_one_stroke(start):
 
 
 @pytest.mark.parametrize("zoom", [2.0, 0.15])
-def test_a_huge_multiscale_image_is_read_only_in_view_and_off_the_gui_thread(start, zoom):
+def test_a_huge_multiscale_image_is_read_only_in_view_and_off_the_gui_thread(
+    start, monkeypatch, zoom
+):
     reads, tile = [], np.kron(discs(0.01, (160, 160)), np.ones((4, 4))).astype(np.float32)
 
     def level(step):
         def chunk():
-            reads.append((step, threading.current_thread().name))
+            reads.append(step)
             return np.tile(tile[::step, ::step], (step, step))
 
         return da.map_blocks(
@@ -79,8 +77,15 @@ def test_a_huge_multiscale_image_is_read_only_in_view_and_off_the_gui_thread(sta
     app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (12_960, 19_360), zoom
     app.wait()
     reads.clear()
+    threads, read = [], read_window.read_layer
+    monkeypatch.setattr(  # dask reads in threads of its own, so it is the caller that counts
+        read_window,
+        "read_layer",
+        lambda *arguments: threads.append(threading.current_thread().name) or read(*arguments),
+    )
     app.press("Propose")
-    assert len(reads) <= 30 and {step for step, _ in reads} == {1 if zoom > 1 else 2}
+    assert len(reads) <= 30 and set(reads) == {1 if zoom > 1 else 2}
+    assert threads and "MainThread" not in threads
     app.click((12_960, 19_360))
     app.press("Refine")
     (found,) = app.accepted
@@ -90,12 +95,12 @@ def test_a_huge_multiscale_image_is_read_only_in_view_and_off_the_gui_thread(sta
 
 def test_thousands_of_regions_are_all_drawn_and_those_in_view_editable(start):
     app = start(np.zeros((800, 800), np.uint8))
-    accept(app, *(tt.Region(square(r, c, 8)) for r in range(0, 800, 20) for c in range(0, 800, 20)))
+    app.accept(*(tt.Region(square(r, c, 8)) for r in range(0, 800, 20) for c in range(0, 800, 20)))
     shapes, rest = (app.viewer.layers[f"cells accepted{end}"] for end in ("", " (rest)"))
     assert shapes.nshapes == MOST_SHAPES
     assert np.count_nonzero(rest.data[:, 1].any(axis=1)) == 4 * (1600 - MOST_SHAPES)
     app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (0, 0), 8
     app.wait()
     assert 1 in shapes.features["id"].tolist()
-    accept(app, tt.Region(circle((14, 14), 3)))
+    app.accept(tt.Region(circle((14, 14), 3)))
     assert shapes.nshapes == MOST_SHAPES + 1

@@ -9,8 +9,8 @@ from driver import SHIFT
 from scenes import CENTRES, disc, disc_labels, discs, iou
 
 from topotrace import to_labels
-from topotrace.gui.tools.cutting import Source
 from topotrace.topology.betti import betti
+from topotrace.workspace.marks import Start
 
 TRUTH = disc_labels()
 
@@ -60,13 +60,13 @@ def test_boxes_one_after_another_then_connect(start):
     assert betti(result(app)) == (1, 0) and iou(result(app), np.isin(TRUTH, (1, 2))) > 0.9
 
 
-@pytest.mark.parametrize("source", [Source.REGIONS, Source.PREDICTION])
-def test_another_layer_is_the_source(start, source):
-    app = start(discs(), "TopoCut")
+@pytest.mark.parametrize("source", [Start.REGIONS, Start.PREDICTION])
+def test_another_layer_is_the_source(start_model, source):
+    app = start_model(discs(), "TopoCut")
     broken = 5 * (TRUTH == 1) + 9 * (TRUTH == 2)
     broken[38:41, 38:41] = 0
     app.viewer.add_labels(broken)
-    app.dock.source.setCurrentText(source)
+    app.dock.start.setCurrentText(source)
     app.dock.preset.setCurrentText("One piece, no holes")
     app.press("Cut")
     assert [(region.label, len(region.holes)) for region in app.accepted] == [(5, 0), (9, 0)]
@@ -74,14 +74,14 @@ def test_another_layer_is_the_source(start, source):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a process that can be suspended mid-read")
 @pytest.mark.parametrize("ending", ["stop", "death"])
-def test_a_stuck_or_dying_child_loses_nothing(start, ending):
-    app = start(np.clip(discs(), 0, 1), "TopoCut")
-    app.dock.source.setCurrentText(Source.PREDICTION)
+def test_a_stuck_or_dying_child_loses_nothing(start_model, ending):
+    app = start_model(np.clip(discs(), 0, 1), "TopoCut")
+    app.dock.start.setCurrentText(Start.PREDICTION)
     app.press("Cut")
-    before, child = app.accepted, psutil.Process(app.dock.cutting.flow.process.pid)
+    before, child = app.accepted, psutil.Process(app.dock.tool.flow.process.pid)
     child.suspend()
     app.press("Cut", wait=False)
-    app.until(lambda: app.dock.cutting.flow._waiting)
+    app.until(lambda: app.dock.tool.flow._waiting)
     if ending == "stop":
         app.press("Stop")
     else:

@@ -36,8 +36,8 @@ def test_propose_accept_refine_export_by_clicks(start, choose_file, tmp_path):
     assert np.array_equal(app.viewer.layers["cells labels"].data, labels)
 
 
-def test_the_dock_and_segment_agree(start):
-    app = start(samples.two_part_lesion())
+def test_the_dock_and_segment_agree(start_model):
+    app = start_model(samples.two_part_lesion())
     for button in ("Propose", "Accept all", "Refine"):
         app.press(button)
     expected = to_labels(segment(samples.two_part_lesion()), (480, 640))
@@ -99,10 +99,10 @@ def test_a_dragged_vertex_survives_sliders_and_deletion_undoes(start):
     vertex = max(layer.data[next(iter(layer.selected_data))], key=lambda point: point[0])
     app.drag(vertex, (70, 40), (80, 40))
     slider = app.dock.scales.rows["threshold"].slider
-    for tick in range(90, 120, 5):
-        slider.value = tick
+    for share in np.linspace(0.45, 0.58, 6):
+        slider.setValue(share)
     app.wait()
-    assert app.dock.proposing.last.settings.threshold == app.session.recipe.propose.threshold
+    assert app.dock.propose_tool.last.settings.threshold == app.recipe.propose.threshold
     layer.mode = "pan_zoom"
     app.click(CENTRES[0])
     (edited,) = app.accepted
@@ -117,8 +117,8 @@ def test_a_dragged_vertex_survives_sliders_and_deletion_undoes(start):
     assert accepted.features["id"].tolist() == [1]
 
 
-def test_a_shape_with_holes_keeps_them_when_drawn_and_edited(start):
-    app = start(discs())
+def test_a_shape_with_holes_keeps_them_when_drawn_and_edited(start_model):
+    app = start_model(discs())
     app.press("Propose")
     app.press("Accept all")
     app.press("Undo")
@@ -155,11 +155,11 @@ def start_endless_run(app):
     app.until(lambda: app.session.view.live.showing)
 
 
-def test_weights_act_mid_run_and_stop_keeps_what_is_shown(start):
-    app = start(discs())
+def test_weights_act_mid_run_and_stop_keeps_what_is_shown(start_model):
+    app = start_model(discs())
     start_endless_run(app)
     live = app.viewer.layers["cells live"]
-    app.dock.weights.rows["lambda_image"].slider.value = 0
+    app.dock.weights.rows["lambda_image"].slider.setValue(0)
     app.until(lambda: live.data[:, 0, 0].min() > 25)
     shown = {tuple(point) for point in live.data[:, 0].astype(np.float32)}
     app.dock.buttons["Stop"].click()
@@ -177,7 +177,7 @@ def test_removing_things_mid_run_loses_nothing(start, what):
     document = app.document
     if what == "dock":
         app.viewer.window.remove_dock_widget(app.frame)
-        assert app.dock.refining.lane.busy
+        assert app.dock.refine_tool.runner.busy
         app.open("Trace")
         app.press("Stop")
     else:
@@ -188,10 +188,10 @@ def test_removing_things_mid_run_loses_nothing(start, what):
     assert len(document.work.accepted) == app.viewer.layers["cells accepted"].nshapes == 4
 
 
-def test_results_land_on_the_plane_in_view_with_rolled_axes_and_mixed_units(start):
+def test_results_land_on_the_plane_in_view_with_rolled_axes_and_mixed_units(start_model):
     stack = np.zeros((160, 6, 180), np.uint16)
     stack[:, 3] = 1000 * discs() + 500
-    app = start(stack, scale=(1, 2, 1), units="µm")
+    app = start_model(stack, scale=(1, 2, 1), units="µm")
     app.viewer.add_points(ndim=3, units="nm")
     app.viewer.layers.selection.active = app.viewer.layers["cells"]
     app.viewer.dims.order = (1, 0, 2)
@@ -214,8 +214,8 @@ def test_results_land_on_the_plane_in_view_with_rolled_axes_and_mixed_units(star
     [(np.ones((30, 30)), "Nothing"), (np.eye(2), "Nothing"), (np.full((9, 9), np.nan), "finite")],
 )
 @pytest.mark.filterwarnings("ignore:All-NaN")
-def test_an_empty_image_gets_a_plain_message(start, image, words):
-    app = start(image)
+def test_an_empty_image_gets_a_plain_message(start_model, image, words):
+    app = start_model(image)
     app.press("Propose")
     assert words in app.status
 

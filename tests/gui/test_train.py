@@ -29,10 +29,10 @@ def test_accept_train_and_refine_with_the_prior(start, choose_file, tmp_path):
     assert "f1 1\n" in train.scores.text()
 
 
-def test_the_roundest_are_kept(start):
+def test_the_roundest_are_kept(start_model):
     image = discs()
     image[70:90, 70:170] = 1
-    app = start(image)
+    app = start_model(image)
     app.press("Propose")
     assert len(app.document.candidates) == 5
     app.dock.filters.rows["like"].value = "circle"

@@ -11,7 +11,8 @@ from scenes import discs, plate
 
 import topotrace as tt
 from topotrace.workspace import recovery
-from topotrace.workspace.project import Origin, Project, Sheet, load_project, save_project
+from topotrace.workspace.project import ImageRecord, LayerRecord, Origin, Project
+from topotrace.workspace.project_file import load_project, save_project
 from topotrace.workspace.work import Work
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -19,28 +20,26 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def test_files_of_format_1_still_open():
     project = load_project(FIXTURES / "format-1.topotrace")
-    (sheet,) = project.sheets
-    assert [(r.label, r.area, len(r.holes), r.name) for r in sheet.work.accepted] == [
+    (image,), group = project.images, project.groups[None]
+    assert [(r.label, r.area, len(r.holes), r.name) for r in image.work.accepted] == [
         (7, 1400, 2, "plate")
     ]
-    assert (len(sheet.work.rejected), sheet.strokes.tolist()) == (1, [[3, 4, 2]])
-    assert project.recipe == tt.load_recipe(FIXTURES / "format-1.recipe.json")
-    assert project.recipe.refine.lambda_smooth == 0.7
-    for model in (project.model, tt.load_model(FIXTURES / "format-1.topomodel")):
+    assert (len(image.work.rejected), image.work.marks.strokes.tolist()) == (1, [[3, 4, 2]])
+    assert image.work.next_id == 8
+    assert group.recipe == tt.load_recipe(FIXTURES / "format-1.recipe.json")
+    assert group.recipe.refine.lambda_smooth == 0.7
+    for model in (group.model, tt.load_model(FIXTURES / "format-1.topomodel")):
         assert model.classifier and len(tt.segment(discs(), model=model)) == 4
 
 
 def test_the_image_is_found_after_the_folder_moves(tmp_path):
     (image := tmp_path / "old/images/a.png").parent.mkdir(parents=True)
     image.touch()
-    save_project(
-        tmp_path / "old/p.topotrace",
-        Project((Sheet("a", (9, 9), Work(), Origin((image,))),), tt.Recipe()),
-    )
+    record = ImageRecord((9, 9), (LayerRecord("a", Origin((image,))),), Work())
+    save_project(tmp_path / "old/p.topotrace", Project((record,)))
     shutil.move(tmp_path / "old", tmp_path / "new")
-    assert load_project(tmp_path / "new/p.topotrace").sheets[0].origin.files == (
-        tmp_path / "new/images/a.png",
-    )
+    (layer,) = load_project(tmp_path / "new/p.topotrace").images[0].layers
+    assert layer.origin.files == (tmp_path / "new/images/a.png",)
 
 
 def test_damaged_and_newer_files_are_refused_by_name_and_left_alone(tmp_path):
@@ -60,7 +59,7 @@ def test_a_process_killed_mid_save_leaves_its_last_save_to_be_offered():
     code = """
 import os, sys, numpy as np
 from pathlib import Path
-from topotrace.workspace import project, recovery
+from topotrace.workspace import project_file as project, recovery
 work, path = project.load_project(Path(sys.argv[1])), recovery.new_autosave()
 project.save_project(path, work)
 np.save = lambda member, *_, **__: (member.write(b"half"), os._exit(9))
@@ -74,4 +73,4 @@ project.save_project(path, work)
     )
     (offered,) = recovery.abandoned()
     assert offered != own != recovery.new_autosave()
-    assert np.array_equal(load_project(offered).sheets[0].work.accepted[0].outline, plate().outline)
+    assert np.array_equal(load_project(offered).images[0].work.accepted[0].outline, plate().outline)

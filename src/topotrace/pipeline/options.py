@@ -19,7 +19,11 @@ CutSource = Literal["seeds", "regions", "probabilities", "labels"]
 def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
     """Raise an error if refining would ignore an option, with this model or without one."""
     if model:
-        refuse_options(given, ["bandwidth", "pooled"], "with a model, which has its own densities")
+        refuse_options(
+            given,
+            ["bandwidth", "pooled", "per_contour"],
+            "with a model, which has its own densities",
+        )
     # A weight of 0 asks for no prior, and gets none.
     if not (model and model.outline_prior) and np.any(given.get("lambda_prior")):
         refuse_options(given, ["lambda_prior"], "without a model that has learnt a shape")

@@ -1,85 +1,99 @@
-"""One image's regions, with undo."""
+"""The work on one image, with the candidates and the selection that come and go."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import shapely
 from psygnal import Signal
 
-from topotrace.curves.region import Region
-from topotrace.workspace.work import PlaneKey, Work, on_plane
+from topotrace.curves.plane import Plane
+from topotrace.curves.region import Region, on_plane
+from topotrace.workspace.history import History
+from topotrace.workspace.objects import Change, GroupName
+from topotrace.workspace.work import Work
 
 
 class Document:
-    """The truth that layers and tables show. Decisions are undoable; proposals come and go."""
+    """What the layers and the table of one image show. Changes of its `work` can be undone."""
 
     changed = Signal()
-    edited = Signal()  # by the user, as opposed to a new proposal
+    edited = Signal()  # the work has changed, and not just the candidates
     selection_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, history: History) -> None:
         self.work = Work()
-        self.candidates: list[Region] = []
-        self.selection: list[Region] = []
+        self.group: GroupName = None  # the one that candidates are for
         self.proposed: tuple[Region, ...] = ()
-        self._past: list[Work] = []
-        self._future: list[Work] = []
+        self.candidates: list[Region] = []  # the kept, and the proposed that are undecided
+        self.selection: list[Region] = []
+        self._history = history
 
     @property
     def regions(self) -> list[Region]:
-        return [*self.candidates, *self.work.accepted]
+        """The candidates, and the accepted regions of the group in use."""
+        return [*self.candidates, *self.work.accepted_in(self.group)]
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
+    def commit(self, work: Work, gesture: object = None) -> None:
+        """Make `work` the truth, as one undo step. `History.record` explains `gesture`."""
+        if work is not self.work:
+            work = self._with_ids_spent(work)
+            self._history.record(self, self.work, work, gesture)
+            self.restore(work)
 
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
+    def with_results(self, changes: Iterable[Change], since: Work, group: GroupName) -> Work:
+        """Return the work with the changes of a job that began at `since`.
 
-    def commit(self, work: Work) -> None:
-        """One gesture, one undo step."""
-        if vars(work) != vars(self.work):
-            self._past.append(self.work)
-            self._future.clear()
-        self._show(work)
+        What the user did meanwhile wins: a change to a region that has since been edited or
+        rejected is left out, and so is one to an object that has gone.
+        """
+        gone = self.work.removed_since(since)
+        wanted = [
+            change
+            for change in changes
+            if gone.isdisjoint(change.old) and (change.id is None or change.id in self.work.objects)
+        ]
+        return self.work.apply(wanted, group)
 
     def load(self, work: Work) -> None:
-        """Start from work that is already in a file."""
+        """Start from work that is already in a file, with nothing to undo."""
         self.work = work
-        self._show(work)
+        self._update()
 
-    def undo(self) -> None:
-        if self._past:
-            self._future.append(self.work)
-            self._show(self._past.pop())
-
-    def redo(self) -> None:
-        if self._future:
-            self._past.append(self.work)
-            self._show(self._future.pop())
+    def restore(self, value: Work) -> None:
+        self.work = self._with_ids_spent(value)
+        self._update()
+        self.edited.emit()
 
     def propose(self, regions: Sequence[Region]) -> None:
         self.proposed = tuple(regions)
-        self._show(self.work)
+        self._update()
+
+    def use_group(self, group: GroupName) -> None:
+        if group != self.group:
+            self.group = group
+            self.propose([])
 
     def select(self, regions: Sequence[Region]) -> None:
         if list(regions) != self.selection:
             self.selection = list(regions)
             self.selection_changed.emit()
 
-    def region_at(self, point: Sequence[float], key: PlaneKey, reach: float) -> Region | None:
-        """The smallest region at a point, or else the nearest within reach of it."""
-        regions = on_plane(self.regions, key)
+    def region_at(self, point: Sequence[float], plane: Plane, reach: float) -> Region | None:
+        """Return the smallest region at a point, or else the nearest within reach of it."""
+        regions = on_plane(self.regions, plane)
         distances = shapely.distance([region.polygon for region in regions], shapely.Point(point))
-        near = [(d, regions[i].area, i) for i, d in enumerate(distances) if d <= reach]
-        return regions[min(near)[2]] if near else None
+        near = [index for index, distance in enumerate(distances) if distance <= reach]
+        best = min(near, key=lambda index: (distances[index], regions[index].area), default=None)
+        return None if best is None else regions[best]
 
-    def _show(self, work: Work) -> None:
-        is_edit, self.work = vars(work) != vars(self.work), work
-        self.candidates = [*work.kept, *work.undecided(self.proposed)]
+    def _with_ids_spent(self, work: Work) -> Work:
+        """An id that Undo takes away may be in an export already, so it is not given again."""
+        spent = self.work.next_id
+        return work if work.next_id >= spent else replace(work, next_id=spent)
+
+    def _update(self) -> None:
+        self.candidates = [*self.work.kept, *self.work.undecided(self.proposed, self.group)]
         present = set(self.regions)
         self.selection = [region for region in self.selection if region in present]
         self.changed.emit()
-        if is_edit:
-            self.edited.emit()
         self.selection_changed.emit()

@@ -10,7 +10,7 @@ import platformdirs
 import psutil
 
 from topotrace import machine
-from topotrace.workspace.project import SUFFIX
+from topotrace.workspace.project_file import SUFFIX
 
 _ANY = f"*-*-*{SUFFIX}"
 

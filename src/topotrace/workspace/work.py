@@ -1,118 +1,201 @@
-"""What the user has decided about one image, as a value: an edit gives a new one."""
+"""What the user has decided about one image. It is a value: an edit gives a new one."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
-
-import numpy as np
-import shapely
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from topotrace.curves.overlap import disjoint
-from topotrace.curves.region import Region
-
-PlaneKey = tuple[tuple[int, int] | None, tuple[int, ...]]
-
-
-def plane_key(region: Region) -> PlaneKey:
-    return region.axes, region.plane
-
-
-def on_plane(regions: Iterable[Region], key: PlaneKey) -> list[Region]:
-    axes, plane = key
-    return [region for region in regions if region.plane == plane and region.axes == axes]
+from topotrace.curves.plane import Plane
+from topotrace.curves.region import Region, on_plane
+from topotrace.workspace.marks import Marks
+from topotrace.workspace.objects import Change, GroupName, Object, objects_from
+from topotrace.workspace.overlaps import large_overlaps
 
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    accepted: tuple[Region, ...] = ()  # labelled, valid, and disjoint within each plane
+    """The table of objects, the candidates that the user has touched, and the marks.
+
+    The regions of one group are valid and do not overlap. Groups may overlap each other. `apply`
+    is the one way in which an object gets new geometry, and the one place where ids are given.
+    """
+
+    objects: Mapping[int, Object] = field(default_factory=dict)  # by id
     kept: tuple[Region, ...] = ()  # candidates fetched or edited by hand, which no slider removes
     rejected: tuple[Region, ...] = ()
+    marks: Marks = field(default_factory=Marks)
+    next_id: int = 1  # it never goes back, so no id is used twice
 
-    def without(self, regions: Iterable[Region]) -> "Work":
-        gone = set(regions)
-        return replace(
-            self,
-            accepted=tuple(region for region in self.accepted if region not in gone),
-            kept=tuple(region for region in self.kept if region not in gone),
-        )
+    @classmethod
+    def of(cls, regions: Iterable[Region]) -> "Work":
+        """Return the objects of labelled regions that were accepted before, exactly as they are."""
+        objects = {each.id: each for each in map(Object.of, objects_from(regions))}
+        return cls(objects, next_id=max(objects, default=0) + 1)
 
-    def accept(self, objects: Sequence[Sequence[Region]]) -> "Work":
-        """Add objects, each a list of pieces, clipped against what is accepted and each other.
+    @cached_property
+    def accepted(self) -> tuple[Region, ...]:
+        """The regions of all objects."""
+        return tuple(region for each in self.objects.values() for region in each.regions)
 
-        Those without a label get new ones. An object with no room left stays as it was.
+    @property
+    def groups(self) -> list[GroupName]:
+        return list(dict.fromkeys(each.group for each in self.objects.values()))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.objects or self.kept or self.rejected or self.marks)
+
+    def accepted_in(self, group: GroupName, plane: Plane | None = None) -> list[Region]:
+        regions = [region for region in self.accepted if region.group == group]
+        return regions if plane is None else on_plane(regions, plane)
+
+    def is_accepted(self, region: Region) -> bool:
+        owner = self.objects.get(region.label or 0)
+        return owner is not None and region in owner.regions
+
+    def apply(self, changes: Iterable[Change], group: GroupName = None) -> "Work":
+        """Make the changes in order. New regions are clipped round the rest of their group.
+
+        A change that is left with no room is not made, so that no object is lost by it.
+
+        A new object takes its name, class, group and parent from its first region, and joins
+        `group` if that names none. It keeps the region's label as its id if no object has had
+        that id or a higher one. Children that come with their parent stay its children.
         """
-        labels = [piece.label or 0 for pieces in (self.accepted, *objects) for piece in pieces]
-        fresh = count(max(labels, default=0) + 1)
-        given = [piece for pieces in objects for piece in pieces]
-        clipped: dict[Region, list[Region]] = {}
-        for key in {plane_key(piece) for piece in given}:
-            here = on_plane(given, key)
-            clipped.update(zip(here, disjoint(here, on_plane(self.accepted, key)), strict=True))
-        added: list[Region] = []
-        for pieces in objects:
-            if left := [part for piece in pieces for part in clipped[piece]]:
-                label = left[0].label or next(fresh)
-                added += (part.labelled(label) for part in left)
-        work = self.without(piece for piece in given if clipped[piece])
-        return replace(work, accepted=(*work.accepted, *added))
+        changes = list(changes)
+        while True:
+            owners = [self._owner(change) for change in changes]
+            groups = [
+                owner.group if owner else next((r.group for r in change.new if r.group), group)
+                for change, owner in zip(changes, owners, strict=True)
+            ]
+            work = self.without(region for change in changes for region in change.old)
+            clipped = work._clipped(changes, groups)
+            has_room = [bool(pieces) for pieces in clipped]
+            if all(room or not change.old for change, room in zip(changes, has_room, strict=True)):
+                return work._with_pieces(owners, groups, clipped)
+            # The old regions of those changes stay, so the others are clipped round them too.
+            changes = [change for change, room in zip(changes, has_room, strict=True) if room]
 
-    def reject(self, regions: Sequence[Region]) -> "Work":
-        return replace(self.without(regions), rejected=(*self.rejected, *regions))
-
-    def keep(self, regions: Sequence[Region]) -> "Work":
-        return replace(self, kept=(*self.kept, *regions))
+    def accept(self, regions: Iterable[Region], group: GroupName = None) -> "Work":
+        """Make new objects of regions. Those that share a label become one object."""
+        kept = set(self.kept)
+        changes = [
+            Change(pieces, [piece for piece in pieces if piece in kept])
+            for pieces in objects_from(regions)
+        ]
+        return self.apply(changes, group)
 
     def reshape(self, shapes: Mapping[Region, Sequence[Region]]) -> "Work":
-        """Give regions new geometry. The accepted stay accepted and the rest become kept."""
-        accepted = set(self.accepted)
-        objects, kept = [], []
+        """Give regions new outlines by hand. The accepted stay accepted, and the rest are kept."""
+        changes, kept = [], []
         for old, pieces in shapes.items():
-            new = [
-                old.replace(outline=piece.outline, holes=piece.holes, carried=False)
-                for piece in pieces
-            ]
-            if old in accepted:
-                objects.append(new)
+            new = [old.replace(outline=p.outline, holes=p.holes, carried=False) for p in pieces]
+            if self.is_accepted(old):
+                changes.append(Change(new, [old]))
             else:
                 kept += new
-        return self.without(shapes).accept(objects).keep(kept)
+        candidates = [old for old in shapes if not self.is_accepted(old)]
+        return self.without(candidates).apply(changes).keep(kept)
 
-    def covered_by(self, regions: Sequence[Region]) -> list[Region]:
-        """The accepted regions that these mostly cover, or mostly lie in."""
-        pairs, shared, areas = overlaps(regions, self.accepted)
-        return [self.accepted[i] for i in np.unique(pairs[1, shared > 0.5 * areas.min(axis=0)])]
+    def keep(self, regions: Sequence[Region]) -> "Work":
+        return replace(self, kept=(*self.kept, *regions)) if regions else self
 
-    def undecided(self, proposed: Sequence[Region]) -> list[Region]:
-        """The proposed regions that no decision or edit has already dealt with."""
-        dealt_with = set()
-        pairs, shared, areas = overlaps(proposed, self.accepted + self.kept)
-        dealt_with.update(pairs[0, shared > 0.5 * areas.min(axis=0)].tolist())
-        pairs, shared, areas = overlaps(proposed, self.rejected)
-        dealt_with.update(pairs[0, shared > 0.5 * (areas.sum(axis=0) - shared)].tolist())
-        return [region for i, region in enumerate(proposed) if i not in dealt_with]
+    def reject(self, regions: Sequence[Region], group: GroupName = None) -> "Work":
+        """Remove regions, and remember them so that `group` is not offered their like again."""
+        if not regions:
+            return self
+        noted = (r if self.is_accepted(r) else r.with_attributes(group=group) for r in regions)
+        return replace(self.without(regions), rejected=(*self.rejected, *noted))
 
+    def without(self, regions: Iterable[Region]) -> "Work":
+        """Remove regions. An object goes with its last region."""
+        gone = set(regions)
+        if not gone:
+            return self
+        objects = dict(self.objects)
+        for owner in [objects[i] for i in {region.label for region in gone} if i in objects]:
+            if left := tuple(region for region in owner.regions if region not in gone):
+                objects[owner.id] = replace(owner, regions=left)
+            else:
+                del objects[owner.id]
+        kept = tuple(region for region in self.kept if region not in gone)
+        return replace(self, objects=objects, kept=kept)
 
-def overlaps(
-    regions: Sequence[Region], others: Sequence[Region]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pairs on one plane that overlap much: (2, N) indices, shared areas, and (2, N) own areas."""
-    found = []
-    if regions and others:
-        tree = shapely.STRtree([other.polygon for other in others])
-        for i, j in tree.query([region.polygon for region in regions]).T.tolist():
-            a, b = regions[i], others[j]
-            if plane_key(a) == plane_key(b) and (shared := _much_shared(a, b)):
-                found.append((i, j, shared, a.area, b.area))
-    table = np.array(found).reshape(-1, 5).T
-    return table[:2].astype(int), table[2], table[3:]
+    def with_marks(self, marks: Marks) -> "Work":
+        return replace(self, marks=marks)
 
+    def removed_since(self, earlier: "Work") -> set[Region]:
+        """Return the regions that the user has changed, removed or rejected since then."""
+        gone = {*earlier.accepted, *earlier.kept} - {*self.accepted, *self.kept}
+        return gone | (set(self.rejected) - set(earlier.rejected))
 
-def _much_shared(a: Region, b: Region) -> float:
-    """The shared area, or 0 where their boxes alone show it to be under half of the smaller."""
-    if a.polygon is b.polygon:
-        return a.area
-    height = min(a.bounds[2], b.bounds[2]) - max(a.bounds[0], b.bounds[0])
-    width = min(a.bounds[3], b.bounds[3]) - max(a.bounds[1], b.bounds[1])
-    if height * width < 0.5 * min(a.area, b.area):
-        return 0.0
-    return float(a.polygon.intersection(b.polygon).area)
+    def covered_by(self, regions: Sequence[Region], group: GroupName = None) -> list[Region]:
+        """Return the group's accepted regions that these mostly cover, or mostly lie in."""
+        overlaps = large_overlaps(regions, self.accepted_in(group))
+        return list(dict.fromkeys(each.other for each in overlaps if each.is_most_of_either))
+
+    def unrejected(self, proposed: Sequence[Region], group: GroupName = None) -> list[Region]:
+        """Return the proposed regions that are unlike any that was rejected."""
+        overlaps = large_overlaps(proposed, [r for r in self.rejected if r.group == group])
+        alike = {each.region for each in overlaps if each.is_most_of_both}
+        return [region for region in proposed if region not in alike]
+
+    def undecided(self, proposed: Sequence[Region], group: GroupName = None) -> list[Region]:
+        """Return the proposed regions that no decision or edit has dealt with."""
+        overlaps = large_overlaps(proposed, [*self.accepted_in(group), *self.kept])
+        taken = {each.region for each in overlaps if each.is_most_of_either}
+        return self.unrejected([region for region in proposed if region not in taken], group)
+
+    def _owner(self, change: Change) -> Object | None:
+        if change.id is not None:
+            return self.objects.get(change.id)
+        return next((self.objects[r.label or 0] for r in change.old if self.is_accepted(r)), None)
+
+    def _clipped(self, changes: list[Change], groups: list[GroupName]) -> list[list[Region]]:
+        """Return what is left of each change's new regions."""
+        places: dict[tuple[GroupName, Plane], list[tuple[int, Region]]] = {}
+        for number, (change, group) in enumerate(zip(changes, groups, strict=True)):
+            for region in change.new:
+                places.setdefault((group, region.lies_in), []).append((number, region))
+        fixed: dict[tuple[GroupName, Plane], list[Region]] = {place: [] for place in places}
+        for region in self.accepted:
+            if (place := (region.group, region.lies_in)) in fixed:
+                fixed[place].append(region)
+        left: list[list[Region]] = [[] for _ in changes]
+        for place, entries in places.items():
+            pieces = disjoint([region for _, region in entries], fixed[place])
+            for (number, _), parts in zip(entries, pieces, strict=True):
+                left[number] += parts
+        return left
+
+    def _with_pieces(
+        self, owners: list[Object | None], groups: list[GroupName], clipped: list[list[Region]]
+    ) -> "Work":
+        entries = [entry for entry in zip(owners, groups, clipped, strict=True) if entry[2]]
+        if not entries:
+            return self
+        firsts = [pieces[0] for owner, _, pieces in entries if owner is None]
+        ids = self._new_ids([first.label for first in firsts])
+        renamed = dict(zip([first.label for first in firsts][::-1], ids[::-1], strict=True))
+        objects, unused = dict(self.objects), iter(ids)
+        for owner, group, pieces in entries:
+            if owner is None:
+                first = pieces[0]
+                parent = renamed.get(first.parent) if first.parent else None
+                owner = Object(next(unused), (), group, first.name, first.category, parent)
+            others = objects[owner.id].regions if owner.id in objects else ()
+            objects[owner.id] = owner.with_regions([*others, *pieces])
+        return replace(self, objects=objects, next_id=max([self.next_id - 1, *ids]) + 1)
+
+    def _new_ids(self, labels: list[int | None]) -> list[int]:
+        free = {label for label in labels if label and label >= self.next_id}
+        last, ids = max(free, default=self.next_id - 1), []
+        for label in labels:
+            if label and label in free:
+                free.remove(label)
+                ids.append(label)
+            else:
+                last += 1
+                ids.append(last)
+        return ids

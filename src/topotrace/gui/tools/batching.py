@@ -9,20 +9,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from psygnal import Signal
-from qtpy.QtCore import QCoreApplication
 
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.results import Results
 from topotrace.errors import TopoTraceError
-from topotrace.gui.image_view import ImageView
-from topotrace.gui.session import Session
-from topotrace.gui.tools.saving import Saving
+from topotrace.gui.canvas.file_layers import layers_of
+from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.autosave import Autosave
 from topotrace.io import recipes
 from topotrace.io.models import save_model
-from topotrace.io.objects import objects_of
 from topotrace.words import counted
 from topotrace.workspace.work import Work
 
+_MOST_LINES = 500  # of the log
 _SAVE_DELAY = 400  # ms from a correction to its writing
 
 
@@ -35,64 +35,66 @@ class _Shown:
     saved: Work
 
 
-class Batching:
+class BatchTool:
     """The batch is the `segment` command in a process of its own, so both give the same."""
 
     logged = Signal(list)
 
     def __init__(self, session: Session) -> None:
-        self.session, self.lane = session, session.lane()
-        self._correcting = session.lane(stoppable=False)
-        self.fields = session.tool(Saving).batch
+        self.session = session
+        self.runner = session.runners.add()
+        self._correcting = session.runners.add(stoppable=False)
         self._place: tuple[Path, str] | None = None  # the folder and stem last stepped to
         self._shown: _Shown | None = None
         self._process: subprocess.Popen[str] | None = None
-        self._due = session.timer(self._save_corrections)
-        # Before the autosave, which would otherwise offer the correction back as unsaved.
-        session.view_closing.connect(self._on_closing, priority=1)
-        if application := QCoreApplication.instance():
-            application.aboutToQuit.connect(self.flush)
+        self._due = session.runners.debounce(self._save_corrections, _SAVE_DELAY)
+        # These come before the autosave, which would offer the correction back as unsaved.
+        session.images.closing.connect(self._on_closing, priority=1)
+        session.closing.connect(self.flush, priority=1)
 
-    def ready(self) -> tuple[Path, Path]:
-        if self.lane.busy:
+    def set_fields(self, **fields: Path | str | None) -> None:
+        """Change the folder of `images`, the folder `out` or the `axes`."""
+        self.session.batch = self.session.batch.model_copy(update=fields)
+        self.session.setup_changed.emit()
+
+    def require_folders(self) -> tuple[Path, Path]:
+        fields = self.session.batch
+        if self.runner.busy:
             raise TopoTraceError("A batch is running.")
-        if not (self.fields.images and self.fields.out):
+        if not (fields.images and fields.out):
             raise TopoTraceError("Choose a folder of images.")
-        return self.fields.images, self.fields.out
+        return fields.images, fields.out
 
-    def results(self) -> tuple[Results, list[str]]:
-        if self.fields.out and (stems := (results := Results(self.fields.out)).stems()):
-            return results, stems
+    def require_results(self) -> tuple[Results, list[str]]:
+        """Return the results folder and the stems in it."""
+        if out := self.session.batch.out:
+            results = Results(out)
+            if stems := results.stems():
+                return results, stems
         raise TopoTraceError("There are no results in the results folder yet.")
 
     def run(self) -> None:
-        (images, out), recipe, model = self.ready(), self.session.recipe, self.session.model
-        axes = ["--axes", self.fields.axes] if self.fields.axes else []
+        images, out = self.require_folders()
+        recipe, model = self.session.workspace.recipe, self.session.workspace.model
+        arguments = ["segment", str(images), "--out", str(out)]
+        if self.session.batch.axes:
+            arguments += ["--axes", self.session.batch.axes]
 
         def work() -> Generator[list[str], None, list[str]]:
             with TemporaryDirectory() as scratch:
-                command = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "topotrace",
-                    "segment",
-                    str(images),
-                    "--out",
-                    str(out),
-                    *axes,
-                ]
-                recipes.save_recipe(recipe_file := Path(scratch, "recipe"), recipe)
-                command += ["--recipe", str(recipe_file)]
+                recipe_file, model_file = Path(scratch, "recipe"), Path(scratch, "model")
+                recipes.save_recipe(recipe_file, recipe)
+                files = ["--recipe", str(recipe_file)]
                 if model:
-                    save_model(model_file := Path(scratch, "model"), model)
-                    command += ["--model", str(model_file)]
+                    save_model(model_file, model)
+                    files += ["--model", str(model_file)]
+                command = [sys.executable, "-P", "-m", "topotrace", *arguments, *files]
                 return (yield from self._follow(command))
 
         def show(lines: list[str]) -> None:
             self.logged.emit(lines)
-            if counted := [line for line in lines if line.startswith("[")]:
-                done, total = counted[-1][1:].partition("]")[0].split("/")
+            if reports := [line for line in lines if line.startswith("[")]:
+                done, total = reports[-1][1:].partition("]")[0].split("/")
                 self.session.progressed.emit(int(done) / int(total))
 
         def finished(lines: list[str]) -> None:
@@ -107,42 +109,30 @@ class Batching:
                 self._process.terminate()
             self.session.said.emit("Stopped. Run goes on from here.")
 
-        self.lane.start(work, finished, show, stopped)
+        self.runner.start(work, finished, show, stopped)
 
     def step(self, step: int) -> None:
-        results, stems = self.results()
+        results, stems = self.require_results()
         places = [(results.folder, stem) for stem in stems]
         at = places.index(self._place) if self._place in places else min(-step, 0)
         self.open(stems[(at + step) % len(stems)])
 
     def open(self, stem: str) -> None:
         """Show one result in place of the last. Edits to it are written back as they are made."""
-        results, session = self.results()[0], self.session
+        results, session = self.require_results()[0], self.session
         self.flush()
         if self._shown and self._shown.saved is not self._shown.view.document.work:
             return  # the write has said why it failed, and the correction stays in view
         self._place = results.folder, stem  # so that the next step passes one that does not open
         result = OpenResult(results, stem)
         if self._shown:
-            session.close_view(self._shown.view)
-        image = result.image
-        rgb = image.data.shape[-1] == 3 or (image.alpha and image.data.shape[-1] == 4)
-        data = (
-            image.data
-            if rgb
-            else image.data[..., 0]
-            if image.data.shape[-1] == 1
-            else image.data.mean(-1)
-        )
-        scale = (1,) * (len(image.shape) - 2) + image.calibration.spacing
-        layer = session.viewer.add_image(data, name=stem, rgb=rgb, scale=scale)
-        session.choose_image(layer)
-        view = session.views[layer]
-        view.document.load(Work(tuple(result.regions)))
-        view.document.edited.connect(self._on_edit)
+            session.images.close(self._shown.view)
+        view = session.images.add(layers_of(result.image, stem))
+        view.document.load(Work.of(result.regions))
+        view.document.edited.connect(self._due.request)
         self._shown = _Shown(result, view, view.document.work)
         session.viewer.reset_view()
-        objects = counted(len(objects_of(result.regions)), "object")
+        objects = counted(len(view.document.work.objects), "object")
         session.said.emit(f"{stem}: {objects}. Corrections are saved as you go.")
 
     def flush(self) -> None:
@@ -166,7 +156,7 @@ class Batching:
             try:
                 yield lines
                 for line in process.stdout or ():
-                    lines = [*lines[-499:], line.rstrip()]
+                    lines = [*lines, line.rstrip()][-_MOST_LINES:]
                     yield lines
             finally:
                 process.terminate()
@@ -177,11 +167,8 @@ class Batching:
             self.flush()
             self._shown = None
 
-    def _on_edit(self) -> None:
-        self._due.start(_SAVE_DELAY)
-
     def _save_corrections(self) -> None:
-        self._due.stop()
+        self._due.cancel()
         if (shown := self._shown) is None:
             return
         work = shown.view.document.work
@@ -191,7 +178,7 @@ class Batching:
 
         def done(notes: list[str]) -> None:
             shown.saved = work
-            self.session.tool(Saving).mark_safe(shown.view, work)
+            self.session.tool(Autosave).mark_safe(shown.view, work)
             if notes:
                 self.session.said.emit(" ".join(["The correction is saved.", *notes]))
 

@@ -1,90 +1,98 @@
-"""Step 1: Propose, and keep the candidates up to date as the sliders move."""
+"""Propose, and keep the candidates up to date as the sliders move."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Shapes
 from psygnal import Signal
 
-from topotrace.curves.region import Region
+from topotrace.candidates.candidates import Candidates
+from topotrace.candidates.choice import choose, reference_shape
+from topotrace.candidates.feedback import reranked, scores_after
+from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
-from topotrace.gui.image_view import ImageView
-from topotrace.gui.line_layer import sides_of
-from topotrace.gui.patches import Patch
-from topotrace.gui.session import Session
-from topotrace.learning.model import Model
-from topotrace.methods.top.boundary_map import boundary_map
-from topotrace.methods.top.candidates import Candidates
-from topotrace.methods.top.choice import choose, reference_shape
-from topotrace.methods.top.proposals import Proposal
-from topotrace.methods.top.teaching import liking, taught
+from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.line_layer import sides_of
+from topotrace.gui.canvas.read_window import ReadWindow
+from topotrace.gui.session.session import Session
 from topotrace.parameters import ProposeSettings, Recipe
-from topotrace.workspace.work import on_plane
+from topotrace.pipeline.proposing import CandidatePool
 
 MOST_SHOWN = 10_000
-_PREVIEW_ABOVE = 300_000  # working pixels
+_LATEST_DECISIONS = 200  # of each kind, that the ranking learns from
+_IDLE = 700  # ms without a slider's move, after which the low levels are ranked
 
 
 @dataclass(frozen=True)
-class Proposed:
+class Proposal:
+    """What one press of Propose, or one move of a slider, gave."""
+
     view: ImageView
-    patch: Patch
-    proposal: Proposal
+    window: ReadWindow
+    pool: CandidatePool
     settings: ProposeSettings  # with the automatic ones filled in
-    candidates: Candidates
+    candidates: Candidates  # in the window's coordinates
     shown: list[Region]
-    boundaries: np.ndarray | None
+    boundaries: tuple[np.ndarray, int] | None  # the map, and the factor that it is shrunk by
 
 
-class Proposing:
-    finished = Signal(Proposed)
+class ProposeTool:
+    finished = Signal(Proposal)
     counted = Signal(np.ndarray, float)  # every candidate's persistence, and T
 
     def __init__(self, session: Session) -> None:
-        self.session, self.lane = session, session.lane()
-        self._ranking = session.lane(stoppable=False)
-        self._ahead, self._idle = session.lane(), session.timer(self._look_ahead)
-        self.last: Proposed | None = None
-        self._proposal: Proposal | None = None
-        self._asked_for: ImageView | None = None
+        self.session = session
+        self.runner = session.runners.add()
+        self.last: Proposal | None = None
+        self._ranker = session.runners.add(stoppable=False)
+        self._counter = session.runners.add()
+        self._counting = session.runners.debounce(self._count_levels, _IDLE)
+        self._pool: CandidatePool | None = None
+        self._asked_for: ImageView | None = None  # the sliders act on this image
         self._with_boundaries = False
         self._pattern: Region | None = None
-        session.settings_changed.connect(self._on_settings)
-        session.pixels_changed.connect(self._forget)
+        session.workspace.settings_changed.connect(self._on_settings)
+        session.workspace.group_changed.connect(self._on_group)
+        session.images.pixels_changed.connect(self._forget)
+        session.images.closing.connect(self._forget)
 
-    def current(self) -> Proposed:
-        view, plane = self.session.here()
-        if self.last is None or (self.last.view, self.last.patch.plane) != (view, plane):
+    def require_proposal(self) -> Proposal:
+        view, plane = self.session.require_plane()
+        if self.last is None or (self.last.view, self.last.window.plane) != (view, plane):
             raise TopoTraceError("Press Propose first.")
         return self.last
 
     def propose(self) -> None:
-        view, plane = self.session.here()
-        patch, with_boundaries = view.patch(plane), self._with_boundaries
-        recipe = patch.rescaled(self.session.recipe)
-        decisions = _decisions(view, patch)
-        model, reference = self.session.model, self._reference(view)
+        view, plane = self.session.require_plane()
+        window = view.window(plane)
+        recipe = window.local_recipe(self.session.workspace.recipe)
+        model, with_boundaries = self.session.workspace.model, self._with_boundaries
+        accepted, rejected = _decisions(view, window)
+        reference = self._reference_shape(view)
 
-        def work() -> Generator[np.ndarray | None, None, Proposed]:
-            picture, proposal = view.picture(patch), self._proposal
-            if proposal is None or not proposal.serves(picture, recipe.propose, model):
-                if proposal and proposal.picture is picture:
-                    sides = _preview(proposal, recipe, model)
-                    yield None if sides is None else patch.full_points(sides)
-                self._proposal = proposal = Proposal(picture, recipe.propose, model)
+        def work() -> Generator[np.ndarray | None, None, Proposal]:
+            """Yield the sides of any preview. Yielding None lets a newer request take over."""
+            image, pool = view.read(window), self._pool
+            if pool is None or not pool.serves(image, recipe.propose, model):
+                if pool and pool.image is image and (rough := pool.preview(recipe, model)):
+                    yield window.full_points(sides_of(rough))
+                self._pool = pool = CandidatePool(image, recipe.propose, model)
             yield None
-            settings = proposal.settings_at(recipe.propose.threshold)
-            candidates = proposal.at(settings.threshold)
+            settings = pool.settings_at(recipe.propose.threshold)
+            candidates = pool.at(settings.threshold)
             yield None
-            judged = taught(candidates, *decisions)
-            chosen = [r for r in choose(judged, recipe.choose, reference) if not patch.cuts(r)]
-            shown = [patch.placed(region) for region in chosen[:MOST_SHOWN]]
-            boundaries = None
-            if with_boundaries:
-                boundaries = boundary_map(proposal.hierarchies[0], settings.threshold or 0)
-            settings = patch.rescaled(Recipe(propose=settings), 1).propose
-            return Proposed(view, patch, proposal, settings, candidates, shown, boundaries)
+            chosen = choose(reranked(candidates, accepted, rejected), recipe.choose, reference)
+            whole = [region for region in chosen if not window.cuts(region)]
+            return Proposal(
+                view,
+                window,
+                pool,
+                window.full_recipe(Recipe(propose=settings)).propose,
+                candidates,
+                [window.placed(region) for region in whole[:MOST_SHOWN]],
+                pool.boundary_map(settings.threshold or 0) if with_boundaries else None,
+            )
 
         def draw(sides: np.ndarray | None) -> None:
             if sides is not None:
@@ -93,105 +101,97 @@ class Proposing:
         if self._asked_for and self._asked_for is not view:
             self._asked_for.preview.hide()
         self._asked_for = view
-        self._idle.stop()
-        self.lane.start(work, self._show, draw, view.preview.hide, image=view)
+        self._counting.cancel()
+        self.runner.start(work, self._show, draw, view.preview.hide, image=view)
         view.candidates.open()  # napari takes a while to add a layer; let the worker run meanwhile
 
     def rerank(self) -> None:
         """Put the shown candidates that resemble the accepted first. None appears or vanishes."""
         last = self.last
-        if last is None or self.lane.busy or self.session.recipe.choose.like != "score":
+        if last is None or self.runner.busy or self.session.workspace.recipe.choose.like != "score":
             return
-        decisions = _decisions(last.view, last.patch)
+        accepted, rejected = _decisions(last.view, last.window)
 
         def work() -> list[Region]:
-            scores = last.candidates.verdict.score * liking(last.candidates, *decisions)
-            twins = {
-                region: last.candidates.twin_of(last.patch.local(region)) for region in last.shown
-            }
-            return sorted(last.shown, key=lambda r: 0 if twins[r] is None else -scores[twins[r]])
+            local = [last.window.local(region) for region in last.shown]
+            scores = scores_after(last.candidates, local, accepted, rejected)
+            return [last.shown[i] for i in np.argsort(np.negative(scores), kind="stable")]
 
         def done(ordered: list[Region]) -> None:
             if self.last is last:
                 last.view.document.propose(ordered)
 
-        self._ranking.start(work, done)
+        self._ranker.start(work, done)
 
     def show_boundaries(self, shown: bool) -> None:
         self._with_boundaries = shown
         self._on_settings("propose")
 
-    def _reference(self, view: ImageView) -> np.ndarray | None:
-        """A selected region stays the pattern until another is selected."""
+    def _reference_shape(self, view: ImageView) -> np.ndarray | None:
+        """Return the shape to sort by. A selected region stays that until another is selected."""
         self._pattern = next(iter(view.document.selection), self._pattern)
-        return reference_shape(self.session.recipe.choose, self.session.model, self._pattern)
+        workspace = self.session.workspace
+        return reference_shape(workspace.recipe.choose, workspace.model, self._pattern)
 
     def _forget(self, view: ImageView) -> None:
         if self.last and self.last.view is view:
             self.last = None
 
+    def _on_group(self) -> None:
+        self.runner.stop()
+        self.last = self._asked_for = None
+
     def _on_settings(self, step: str) -> None:
-        if (
-            step in ("propose", "choose", "model")
-            and self._asked_for is self.session.view is not None
-        ):
+        is_in_use = self._asked_for is not None and self._asked_for is self.session.view
+        if is_in_use and step in ("propose", "choose", "model"):
             self.session.attempt(self.propose)
 
-    def _show(self, proposed: Proposed) -> None:
-        view, self.last = proposed.view, proposed
-        self._show_boundaries(proposed)
-        view.document.propose(proposed.shown)
+    def _show(self, proposal: Proposal) -> None:
+        self.last = proposal
+        view, selection = proposal.view, self.session.viewer.layers.selection
+        self._show_boundaries(proposal)
+        view.document.propose(proposal.shown)
         layer = view.candidates.open()
-        if self.session.view is view and not isinstance(
-            self.session.viewer.layers.selection.active, type(layer)
-        ):
-            self.session.viewer.layers.selection.active = layer
-        shown, more = len(proposed.shown), len(proposed.candidates) - len(proposed.shown)
+        if self.session.view is view and not isinstance(selection.active, Shapes):
+            selection.active = layer
+        shown = len(proposal.shown)
+        more = len(proposal.candidates) - shown
         if shown or more:
             self.session.said.emit(f"{shown} shown, {more} more: click anywhere to fetch one.")
         else:
             self.session.said.emit("Nothing stands out in this image at these settings.")
-        self.finished.emit(proposed)
-        self._idle.start(700)
+        self.finished.emit(proposal)
+        self._counting.request()
 
-    def _look_ahead(self) -> None:
-        """Rank the low levels while the user looks, so that lowering T is instant too."""
+    def _count_levels(self) -> None:
+        """Count the candidates at every T. That ranks the low levels, so lowering T is instant."""
         if last := self.last:
-            self._ahead.start(
-                lambda: last.proposal.persistence,
+            self._counter.start(
+                lambda: last.pool.persistence,
                 lambda levels: self.counted.emit(levels, last.settings.threshold or 0),
                 image=last.view,
             )
 
-    def _show_boundaries(self, proposed: Proposed) -> None:
-        overlay, plane = proposed.view.overlay("boundaries"), proposed.patch.plane
-        if proposed.boundaries is not None:
-            factor = proposed.proposal.grid.factor
-            data = np.expand_dims(proposed.boundaries, plane.other_axes)
+    def _show_boundaries(self, proposal: Proposal) -> None:
+        overlay, window = proposal.view.overlay("boundaries"), proposal.window
+        if proposal.boundaries is not None:
+            boundaries, factor = proposal.boundaries
+            data = np.expand_dims(boundaries, window.plane.other_axes)
             layer = overlay.ensure(
                 Image, data, blending="additive", contrast_limits=(0, 1), rgb=False
             )
             layer.data = data
-            origin = proposed.patch.full_points(np.full((1, 2), (factor - 1) / 2))
-            overlay.lay_on(plane.embed(origin)[0], plane.axes, factor * proposed.patch.step)
+            origin = window.full_points(np.full((1, 2), (factor - 1) / 2))
+            overlay.lay_on(window.plane.embed(origin)[0], window.plane.axes, factor * window.step)
         if overlay.layer is not None:
-            overlay.layer.visible = proposed.boundaries is not None
+            overlay.layer.visible = proposal.boundaries is not None
 
 
-def _preview(last: Proposal, recipe: Recipe, model: Model | None) -> np.ndarray | None:
-    """The outlines' sides from a coarser grid, where the true one takes long."""
-    assert last.settings.sigma_space
-    sigma_space = recipe.propose.sigma_space or last.settings.sigma_space
-    pixels = np.prod(last.grid.shape) * (last.settings.sigma_space / sigma_space) ** 2
-    if pixels < _PREVIEW_ABOVE:
-        return None
-    coarse = recipe.propose.replace(sigma_space=sigma_space * np.ceil(np.sqrt(pixels / 80_000)))
-    candidates = Proposal(last.picture, coarse, model).at(coarse.threshold)
-    return sides_of(choose(candidates, recipe.choose))
-
-
-def _decisions(view: ImageView, patch: Patch) -> tuple[list[Region], list[Region]]:
-    work, key = view.document.work, patch.plane.key
-    return patch.within(on_plane(work.accepted[-200:], key)), patch.within(
-        on_plane(work.rejected[-200:], key)
+def _decisions(view: ImageView, window: ReadWindow) -> tuple[list[Region], list[Region]]:
+    """Return the latest accepted and the latest rejected regions, in the window's coordinates."""
+    work, group = view.document.work, view.document.group
+    accepted = work.accepted_in(group, window.plane)
+    rejected = [r for r in on_plane(work.rejected, window.plane) if r.group == group]
+    return window.within(accepted[-_LATEST_DECISIONS:]), window.within(
+        rejected[-_LATEST_DECISIONS:]
     )

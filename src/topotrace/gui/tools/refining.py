@@ -1,5 +1,6 @@
-"""Step 3: Refine, live on the canvas."""
+"""Refine, live on the canvas."""
 
+import time
 from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -8,73 +9,89 @@ from psygnal import Signal
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.gui.session import Session
-from topotrace.gui.tools.targets import Targets, targets
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.targets import Targets, require_targets
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, State
+from topotrace.parameters import RefineSettings
+from topotrace.workspace.objects import Change, objects_from
+
+_MARGIN = 0.5  # of the widest region, read round the regions in a large image
+_ENERGY_SECONDS = 0.02  # between the points of the plot
+_MOST_NAMED = 8  # ids in a message
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _Progress:
     inputs: list[Region]
     state: State
-    energies: list[tuple[int, float]]
+    energies: list[tuple[int, float]]  # by step
 
 
-class Refining:
+class RefineTool:
     energies_changed = Signal(list)
 
     def __init__(self, session: Session) -> None:
-        self.session, self.lane = session, session.lane(edits=True)
+        self.session = session
+        self.runner = session.runners.add(edits=True)
 
-    def targets(self) -> Targets:
-        self.session.require_idle()
-        return targets(self.session)
+    def require_targets(self) -> Targets:
+        self.session.runners.require_no_edit()
+        return require_targets(self.session)
 
     def refine(self) -> None:
-        session, chosen = self.session, self.targets()
-        view, plane, before = chosen.view, chosen.plane, chosen.view.document.work
-        model = session.model
-        on_screen: _Frame | None = None
-        patch = view.patch(plane) if chosen.foreign else view.patch_round(plane, chosen.load(), 0.5)
+        session, workspace = self.session, self.session.workspace
+        targets = self.require_targets()
+        view, plane = targets.view, targets.plane
+        before, group, model = view.document.work, workspace.group, workspace.model
+        if targets.foreign:
+            window = view.window(plane)
+        else:
+            window = view.window_round(plane, targets.load(), _MARGIN)
+        on_screen: _Progress | None = None
 
-        def work() -> Generator[_Frame, None, tuple[_Frame, list[Region]]]:
-            inputs, energies = chosen.load(), [(0, 0.0)]
-            if patch.step > 1:  # at this level, small regions would only be damaged
-                inputs = [r for r in inputs if r.area / r.perimeter > 2 * patch.step]
-                if not inputs:
-                    raise TopoTraceError(
-                        "Zoom in: these regions are too small to refine from here."
-                    )
+        def settings_now() -> RefineSettings:
+            """Return the sliders' present values. A recipe is frozen, so any thread may read it."""
+            return window.local_recipe(workspace.settings_of(group).recipe).refine
+
+        def work() -> Generator[_Progress, None, tuple[_Progress, list[Region]]]:
+            inputs = _large_enough(targets.load(), window.step)
             evolution = Evolution(
-                view.picture(patch),
-                [patch.local(region) for region in inputs],
-                patch.rescaled(session.recipe).refine,
+                view.read(window),
+                [window.local(region) for region in inputs],
+                settings_now(),
                 model=model,
-                obstacles=patch.within(chosen.obstacles(before, inputs)),
+                obstacles=window.within(before.without(inputs).accepted_in(group, plane)),
             )
+            energies: list[tuple[int, float]] = []
+            due = 0.0
             for state in evolution:
-                energies = [*energies, (state.step, state.energy)]
-                yield _Frame(inputs, state, energies)
-                evolution.settings = patch.rescaled(session.recipe).refine
-            return _Frame(inputs, state, energies), state.regions
+                if time.monotonic() >= due:  # evaluating the energy can cost more than a step
+                    energies = [*energies, (state.step, state.energy)]
+                    due = time.monotonic() + _ENERGY_SECONDS
+                yield _Progress(inputs, state, energies)
+                evolution.settings = settings_now()
+            energies = [*energies, (state.step, state.energy)]
+            return _Progress(inputs, state, energies), state.regions
 
-        def draw(frame: _Frame) -> None:
+        def draw(progress: _Progress) -> None:
             nonlocal on_screen
-            on_screen, state = frame, frame.state
-            view.live.show(patch.full_points(state.sides()), plane)
+            on_screen, state = progress, progress.state
+            view.live.show(window.full_points(state.sides()), plane)
             settled = 1 - state.outcomes.count(Outcome.MOVING) / max(len(state.outcomes), 1)
-            session.progressed.emit(
-                max(settled, state.step / (session.recipe.refine.max_steps or 1))
-            )
-            self.energies_changed.emit(frame.energies)
+            session.progressed.emit(max(settled, state.step / (settings_now().max_steps or 1)))
+            self.energies_changed.emit(progress.energies)
 
-        def keep(frame: _Frame, regions: list[Region]) -> None:
-            moved = zip(frame.inputs, regions, frame.state.outcomes, strict=True)
-            chosen.commit(
-                before, {a: [patch.placed(b)] for a, b, why in moved if why is not Outcome.NO_ROOM}
-            )
-            self.energies_changed.emit(frame.energies)
-            session.said.emit(_report(frame))
+        def keep(progress: _Progress, regions: list[Region]) -> None:
+            results = zip(progress.inputs, regions, progress.state.outcomes, strict=True)
+            refined = {
+                old: window.placed(new).with_attributes(carried=False)
+                for old, new, outcome in results
+                if outcome is not Outcome.NO_ROOM
+            }
+            changes = [Change([refined[r] for r in old], old) for old in objects_from(refined)]
+            view.document.commit(view.document.with_results(changes, before, group))
+            self.energies_changed.emit(progress.energies)
+            session.said.emit(_report(progress))
 
         def stopped() -> None:
             if on_screen is None:
@@ -82,21 +99,29 @@ class Refining:
             else:
                 keep(on_screen, on_screen.state.regions)
 
-        self.lane.start(
+        self.runner.start(
             work, lambda result: keep(*result), draw, stopped, clean_up=view.live.hide, image=view
         )
         view.live.open()
 
 
-def _report(frame: _Frame) -> str:
+def _large_enough(regions: list[Region], step: int) -> list[Region]:
+    """Leave out the regions that would only be damaged in an image shrunk by `step`."""
+    if step == 1:
+        return regions
+    if thick := [region for region in regions if region.area / region.perimeter > 2 * step]:
+        return thick
+    raise TopoTraceError("Zoom in: these regions are too small to refine from here.")
+
+
+def _report(progress: _Progress) -> str:
     parts = []
-    for outcome, count in Counter(frame.state.outcomes).most_common():
+    for outcome, count in Counter(progress.state.outcomes).most_common():
         words = f"{count} {'stopped' if outcome is Outcome.MOVING else outcome}"
-        if outcome is Outcome.COLLAPSED:
-            pairs = zip(frame.inputs, frame.state.outcomes, strict=True)
-            if ids := [
-                str(region.label) for region, why in pairs if why is outcome and region.label
-            ]:
-                words += f" (id {', '.join(ids[:8])}{', …' * (len(ids) > 8)})"
+        pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
+        ids = [str(region.label) for region, its in pairs if its is outcome and region.label]
+        if outcome is Outcome.COLLAPSED and ids:
+            more = ["…"] if len(ids) > _MOST_NAMED else []
+            words += f" (id {', '.join(ids[:_MOST_NAMED] + more)})"
         parts.append(words)
-    return f"After {frame.state.step} steps: {', '.join(parts) or 'no regions'}."
+    return f"After {progress.state.step} steps: {', '.join(parts) or 'no regions'}."

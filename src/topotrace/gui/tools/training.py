@@ -1,31 +1,26 @@
-"""Train on what was accepted, or on a folder; and evaluate against a truth layer."""
+"""Train on what was accepted, or on a folder."""
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from napari.layers import Image, Layer
-from psygnal import Signal
-
+from topotrace.curves.plane import Plane
 from topotrace.curves.raster import to_labels
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
-from topotrace.gui.image_view import ImageView
-from topotrace.gui.patches import Patch
-from topotrace.gui.planes import Plane, data_shape, plane_in_view
-from topotrace.gui.session import Session
-from topotrace.gui.tools.targets import layer_targets
-from topotrace.imaging.normalised import NormalisedImage
+from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.session.session import Session
 from topotrace.io.pairs import paired, read_example
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
-from topotrace.metrics.evaluation import evaluate
 from topotrace.parameters import ChoiceSettings
 from topotrace.pipeline.training import iter_train
+from topotrace.workspace.objects import GroupName
 from topotrace.workspace.project import TrainingState
-from topotrace.workspace.work import on_plane
+
+_MARGIN = 2  # times the widest region, read round the regions in a large image
+_READING_SHARE = 0.1  # of the progress bar
 
 
 @dataclass(frozen=True)
@@ -49,146 +44,146 @@ class OutlinedPlane:
 
     @property
     def name(self) -> str:
-        return " ".join([self.view.image.name, *map(str, self.plane.index)])
+        return " ".join([self.view.source.name, *map(str, self.plane.position)])
 
-    @property
-    def regions(self) -> list[Region]:
-        return on_plane(self.view.document.work.accepted, self.plane.key)
+    def regions(self, group: GroupName) -> list[Region]:
+        return self.view.document.work.accepted_in(group, self.plane)
 
 
-class Training:
-    evaluated = Signal(dict)
-
+class TrainTool:
     def __init__(self, session: Session) -> None:
-        self.session, self.lane = session, session.lane()
-        self._evaluating = session.lane()
+        self.session = session
+        self.runner = session.runners.add()
+        self.complete = False  # whether every object of the accepted planes is outlined
         self._listed: list[FilePair | OutlinedPlane] = []
         self._follows = True  # until the user adds examples, Train takes all that is accepted
-        self.complete = False  # whether every object of the accepted planes is outlined
 
     @property
     def examples(self) -> list[FilePair | OutlinedPlane]:
-        return [each for each in self._listed if isinstance(each, FilePair) or each.regions]
+        group = self.session.workspace.group
+        return [x for x in self._listed if isinstance(x, FilePair) or x.regions(group)]
 
-    def outlined(self) -> list[ImageView]:
-        if views := self._views_with_regions():
-            return views
+    @property
+    def listed_views(self) -> list[ImageView]:
+        """The images of the examples. They may have been closed since."""
+        return list(dict.fromkeys(x.view for x in self.examples if isinstance(x, OutlinedPlane)))
+
+    def require_outlined(self) -> list[OutlinedPlane]:
+        if planes := self._outlined_planes():
+            return planes
         raise TopoTraceError("Accept some regions first, or add a folder.")
 
-    def ready(self) -> None:
-        if self.lane.busy:
+    def require_examples(self) -> None:
+        if self.runner.busy:
             raise TopoTraceError("Wait for the training to end, or press Stop.")
         if not self.examples:
-            self.outlined()
+            self.require_outlined()
 
-    def model(self) -> Model:
-        if self.session.model is None:
+    def require_model(self) -> Model:
+        if self.session.workspace.model is None:
             raise TopoTraceError("Train or load a model first.")
-        return self.session.model
-
-    def add(self, examples: Iterable[FilePair | OutlinedPlane], follows: bool = False) -> None:
-        self._listed, self._follows = list(dict.fromkeys([*self._listed, *examples])), follows
-        self.session.settings_changed.emit("examples")
+        return self.session.workspace.model
 
     def add_accepted(self) -> None:
-        self.add(self._outlined_planes(self.outlined()))
+        self._add(self.require_outlined())
 
     def add_folder(self, folder: Path) -> None:
-        self.add(FilePair(image, mask) for image, mask in paired(folder))
+        self._add(FilePair(image, mask) for image, mask in paired(folder))
 
     def clear(self) -> None:
         self._listed = []
-        self.add([], follows=True)
+        self._add([], follows=True)
 
     def set_complete(self, complete: bool) -> None:
         if complete != self.complete:
             self.complete = complete
-            self.session.settings_changed.emit("examples")
+            self.session.setup_changed.emit()
+
+    def use_model(self, model: Model | None, group: GroupName) -> None:
+        self.session.said.emit(
+            "Propose, Refine and Cut now use the model." if model else "No model."
+        )
+        self.session.workspace.set_model(model, group)
+
+    def train(self) -> None:
+        if self._follows or not self.examples:
+            self._add(self._outlined_planes(), follows=True)
+        workspace = self.session.workspace
+        loaders, settings = self.loaders(), workspace.recipe.train
+
+        def work() -> Generator[float, None, Model]:
+            examples = []
+            for load in loaders:
+                examples.append(load())
+                yield _READING_SHARE * len(examples) / len(loaders)
+            return (yield from iter_train(examples, settings))
+
+        done = partial(self.use_model, group=workspace.group)
+        self.runner.start(work, done, self.session.progressed.emit)
+
+    def loaders(self) -> list[Callable[[], Example]]:
+        """Return, for each example, a function that reads it in a worker."""
+        return [
+            partial(read_example, x.image, x.mask) if isinstance(x, FilePair) else self._loader(x)
+            for x in self.examples
+        ]
 
     def state(self, views: list[ImageView]) -> TrainingState:
-        """What a project keeps of the Train dock. An image is its place among `views`."""
+        """Return what a project keeps of the list. `views` are the project's images."""
+        examples = self.examples
         return TrainingState(
-            pairs=[(e.image, e.mask) for e in self.examples if isinstance(e, FilePair)],
+            pairs=[(x.image, x.mask) for x in examples if isinstance(x, FilePair)],
             planes=[
-                (views.index(e.view), e.plane.axes, e.plane.index)
-                for e in self.examples
-                if isinstance(e, OutlinedPlane)
+                (views.index(x.view), x.plane) for x in examples if isinstance(x, OutlinedPlane)
             ],
             follows=self._follows,
             complete=self.complete,
         )
 
     def restore(self, state: TrainingState, views: list[ImageView]) -> None:
-        planes = [OutlinedPlane(views[i], Plane(axes, index)) for i, axes, index in state.planes]
+        pairs = [FilePair(*pair) for pair in state.pairs]
+        planes = [OutlinedPlane(views[place], plane) for place, plane in state.planes]
+        # An image that was closed and has now been opened again must not count twice.
+        names = {plane.name for plane in planes}
+        self._listed = [x for x in self._listed if isinstance(x, FilePair) or x.name not in names]
         self.set_complete(state.complete)
-        self.add([*(FilePair(*pair) for pair in state.pairs), *planes], state.follows)
+        self._add([*pairs, *planes], state.follows)
 
-    def loaders(self) -> list[Callable[[], Example]]:
-        """For each example, a function that reads it in a worker."""
-        return [self._loader(example) for example in self.examples]
+    def _add(self, examples: Iterable[FilePair | OutlinedPlane], follows: bool = False) -> None:
+        self._listed = list(dict.fromkeys([*self._listed, *examples]))
+        self._follows = follows
+        self.session.setup_changed.emit()
 
-    def train(self) -> None:
-        if self._follows:
-            self.add(self._outlined_planes(self._views_with_regions()), follows=True)
-        loaders, settings = self.loaders(), self.session.recipe.train
-
-        def work() -> Generator[float, None, Model]:
-            examples = []
-            for load in loaders:
-                examples.append(load())
-                yield 0.1 * len(examples) / len(loaders)
-            return (yield from iter_train(examples, settings))
-
-        self.lane.start(work, self.session.set_model, self.session.progressed.emit)
-
-    def _outlined_planes(self, views: list[ImageView]) -> list[OutlinedPlane]:
+    def _outlined_planes(self) -> list[OutlinedPlane]:
+        group = self.session.workspace.group
         return [
             OutlinedPlane(view, plane)
-            for view in views
-            for plane in dict.fromkeys(map(Plane.of, view.document.work.accepted))
+            for view in self.session.images.views
+            for plane in dict.fromkeys(r.lies_in for r in view.document.work.accepted_in(group))
         ]
 
-    def _loader(self, example: FilePair | OutlinedPlane) -> Callable[[], Example]:
-        if isinstance(example, FilePair):
-            return partial(read_example, example.image, example.mask)
-        view, plane, regions = example.view, example.plane, example.regions
-        patch, done = view.patch_round(plane, regions, 2), self._is_done(view, plane)
-        return partial(self._example, view.image, patch, regions, example.name, done)
+    def _loader(self, example: OutlinedPlane) -> Callable[[], Example]:
+        view, name = example.view, example.name
+        regions = example.regions(self.session.workspace.group)
+        window = view.window_round(example.plane, regions, _MARGIN)
+        complete = self.complete or (len(regions) == 1 and self._is_only_object(example))
 
-    def comparable(self, truth: Layer | None) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
-        view, plane = self.session.here()
-        if truth is None:
-            raise TopoTraceError("Open the true outlines as a layer.")
-        found = on_plane(view.document.work.accepted, plane.key)
-        shape = [data_shape(view.image)[axis] for axis in plane.axes]
-        if isinstance(truth, Image):
-            own = plane_in_view(self.session.viewer, truth)
-            return lambda: (to_labels(found, shape), np.atleast_3d(own.read(truth))[..., 0])
-        load = layer_targets(self.session, truth).load
-        return lambda: (to_labels(found, shape), to_labels(load(), shape))
+        def load() -> Example:
+            image = window.read_image(view.source)
+            return Example(
+                image, to_labels(window.within(regions), image.shape), not complete, name
+            )
 
-    def evaluate(self, truth: Layer | None) -> None:
-        labels = self.comparable(truth)
-        self._evaluating.start(lambda: evaluate(*labels()), self.evaluated.emit)
+        return load
 
-    def _views_with_regions(self) -> list[ImageView]:
-        return [view for view in self.session.views.values() if view.document.work.accepted]
-
-    def _is_done(self, view: ImageView, plane: Plane) -> bool:
-        """Whether the user accepted all that an unfiltered Propose found, and that was one object.
+    def _is_only_object(self, example: OutlinedPlane) -> bool:
+        """Say whether an unfiltered Propose found one object, and the user has dealt with it.
 
         The rest is then background. With more objects, some may well have gone unproposed.
         """
-        document, recipe = view.document, self.session.recipe
+        document, plane = example.view.document, example.plane
         return (
-            len(on_plane(document.proposed, plane.key)) == 1
-            and len(on_plane(document.work.accepted, plane.key)) == 1
-            and not on_plane(document.candidates, plane.key)
-            and recipe.choose == ChoiceSettings()
+            len(on_plane(document.proposed, plane)) == 1
+            and not on_plane(document.candidates, plane)
+            and self.session.workspace.recipe.choose == ChoiceSettings()
         )
-
-    def _example(
-        self, image: Image, patch: Patch, regions: list[Region], name: str, done: bool
-    ) -> Example:
-        picture, complete = NormalisedImage(patch.read(image)), self.complete or done
-        return Example(picture, to_labels(patch.within(regions), picture.shape), not complete, name)

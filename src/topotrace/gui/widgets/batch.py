@@ -7,7 +7,7 @@ from napari.viewer import Viewer
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
-from topotrace.gui.tools.batching import Batching
+from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.widgets.controls import Fold, note, row
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
@@ -19,7 +19,7 @@ _RECIPES = "TopoTrace recipes (*.json)"
 class BatchDock(Dock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.batching = batch = self.session.tool(Batching)
+        self.tool = batch = self.session.tool(BatchTool)
         self.folders, self.axes, self.log = note(), QLineEdit(), QPlainTextEdit()
         self.axes.setPlaceholderText("--axes, such as CYX")
         self.axes.setToolTip("The files' axes, if they do not say which are channels.")
@@ -33,10 +33,15 @@ class BatchDock(Dock):
                 self.button("Results…", "Choose where results go, or are.", self._choose_out),
             ),
             self.folders,
-            row(self.button("Run", run, batch.run, batch.ready), self.stop_button(batch.lane)),
             row(
-                self.button("◀", "The previous result.", partial(batch.step, -1), batch.results),
-                self.button("▶", "The next result.", partial(batch.step, 1), batch.results),
+                self.button("Run", run, batch.run, batch.require_folders),
+                self.stop_button(batch.runner),
+            ),
+            row(
+                self.button(
+                    "◀", "The previous result.", partial(batch.step, -1), batch.require_results
+                ),
+                self.button("▶", "The next result.", partial(batch.step, 1), batch.require_results),
                 *self.history_buttons(),
             ),
         )
@@ -55,39 +60,30 @@ class BatchDock(Dock):
         self.refresh()
 
     def refresh(self) -> None:
-        batch, model = self.batching, self.session.model
-        places = (
-            f"…{str(path)[-38:]}" if path else "none"
-            for path in (batch.fields.images, batch.fields.out)
-        )
+        fields, model = self.session.batch, self.session.workspace.model
+        places = (f"…{str(path)[-38:]}" if path else "none" for path in (fields.images, fields.out))
         self.folders.setText(
             "Images: {}\nResults: {}\n".format(*places) + f"Model: {model or 'none'}"
         )
-        if (self.axes.text().strip() or None) != batch.fields.axes:
+        if (self.axes.text().strip() or None) != fields.axes:
             with QSignalBlocker(self.axes):
-                self.axes.setText(batch.fields.axes or "")
+                self.axes.setText(fields.axes or "")
         super().refresh()
 
     def closed(self) -> None:
-        self.batching.flush()
+        self.tool.flush()
         super().closed()
 
     def _choose_images(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of images"):
-            self.batching.fields.images, self.batching.fields.out = (
-                Path(folder),
-                Path(folder, "topotrace"),
-            )
-            self.session.settings_changed.emit("batch")
+            self.tool.set_fields(images=Path(folder), out=Path(folder, "topotrace"))
 
     def _choose_out(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of results"):
-            self.batching.fields.out = Path(folder)
-            self.session.settings_changed.emit("batch")
+            self.tool.set_fields(out=Path(folder))
 
     def _on_axes(self, text: str) -> None:
-        self.batching.fields.axes = text.strip() or None
-        self.session.settings_changed.emit("batch")
+        self.tool.set_fields(axes=text.strip() or None)
 
     def _show_log(self, lines: list[str]) -> None:
         self.log.setPlainText("\n".join(lines))
@@ -97,10 +93,10 @@ class BatchDock(Dock):
         if name := QFileDialog.getSaveFileName(
             self, "Save the recipe", f"settings{SUFFIX}", _RECIPES
         )[0]:
-            save_recipe(name, self.session.recipe)
+            save_recipe(name, self.session.workspace.recipe)
             self.session.said.emit(f"Saved {Path(name).name}.")
 
     def _load_recipe(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Load a recipe", "", _RECIPES)[0]:
-            self.session.set_recipe(load_recipe(name))
+            self.session.workspace.set_recipe(load_recipe(name))
             self.session.said.emit(f"Loaded {Path(name).name}.")

@@ -13,12 +13,18 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
 from topotrace.errors import TopoTraceError
 
+SPACING = 3  # pixels between controls
+
 
 class Button(QPushButton):
-    """Enabled while `check` passes; otherwise its tooltip is the error that `check` raised."""
+    """A button that is enabled while `check` passes, and else has its error for a tooltip.
+
+    If what `check` returns has a `count`, the button shows it.
+    """
 
     def __init__(self, text: str, tip: str, check: Callable[[], Any]) -> None:
         super().__init__(text)
@@ -43,7 +49,7 @@ def row(*widgets: QWidget) -> QWidget:
     box = QWidget()
     layout = QHBoxLayout(box)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(3)
+    layout.setSpacing(SPACING)
     for widget in widgets:
         layout.addWidget(widget)
     return box
@@ -53,7 +59,7 @@ def column(*widgets: QWidget) -> QWidget:
     box = QWidget()
     layout = QVBoxLayout(box)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(3)
+    layout.setSpacing(SPACING)
     for widget in widgets:
         layout.addWidget(widget)
     return box
@@ -67,27 +73,21 @@ def captioned(caption: str, widget: QWidget) -> QWidget:
     return box
 
 
-class Fold(QWidget):
+class Fold(QCollapsible):
     """A heading that hides its controls until it is clicked."""
 
     def __init__(self, title: str, *widgets: QWidget) -> None:
-        super().__init__()
-        self._title, self._widgets, self.heading = title, widgets, QPushButton()
-        self.heading.setCheckable(True)
-        self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.heading.setStyleSheet("text-align: left; background: transparent; padding: 1px;")
-        self.heading.toggled.connect(self._unfold)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(3)
-        for widget in (self.heading, *widgets):
-            layout.addWidget(widget)
-        self._unfold(False)
-
-    def _unfold(self, shown: bool) -> None:
-        self.heading.setText(f"{'▾' if shown else '▸'} {self._title}")
-        for widget in self._widgets:
-            widget.setVisible(shown)
+        super().__init__(title, expandedIcon="▾", collapsedIcon="▸")
+        self.setDuration(0)
+        self.toggleButton().setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.toggleButton().setStyleSheet(
+            "text-align: left; background: transparent; padding: 1px;"
+        )
+        for layout in (self.layout(), self.content().layout()):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(SPACING)
+        for widget in widgets:
+            self.addWidget(widget)
 
 
 def choice(tip: str, items: Sequence[str] = ()) -> QComboBox:
@@ -105,7 +105,7 @@ def set_choices(box: QComboBox, items: Sequence[str]) -> None:
 
 
 def note(text: str = "") -> QLabel:
-    """Wrapped, and plain, since it may quote what a user typed."""
+    """Return a wrapping label. Its text is plain, since it may quote what a user typed."""
     label = QLabel(text)
     label.setWordWrap(True)
     label.setTextFormat(Qt.TextFormat.PlainText)

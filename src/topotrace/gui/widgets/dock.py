@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.viewer import ViewerModel
-from qtpy.QtCore import QSize, QTimer
+from qtpy.QtCore import QSize
 from qtpy.QtWidgets import (
     QDockWidget,
     QFileDialog,
@@ -17,19 +17,28 @@ from qtpy.QtWidgets import (
 )
 
 from topotrace.errors import TopoTraceError
-from topotrace.gui.jobs import Lane
-from topotrace.gui.session import Session
-from topotrace.gui.tools.reviewing import Reviewing
-from topotrace.gui.tools.saving import Saving
+from topotrace.gui.canvas.debouncer import Debouncer
+from topotrace.gui.session.jobs import JobRunner
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.bindings import Bindings
+from topotrace.gui.tools.saving import SaveTool
+from topotrace.gui.tools.undoing import UndoTool
 from topotrace.gui.widgets.controls import Button, choice, column, note, row, set_choices
 from topotrace.gui.widgets.progress import Progress
+
+_FIRST_PROGRESS = 0.05  # shown as soon as anything runs
 
 
 class Dock(QWidget):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self.session = Session.of(viewer)
+        self.session.tool(Bindings)
+        self.save_tool = self.session.tool(SaveTool)
+        self.autosave = self.save_tool.autosave
         self.buttons: dict[str, Button] = {}
+        self.group = choice("The group of objects to work on. Groups may overlap each other.")
+        self.group.activated.connect(self._on_group)
         self.image = choice("The image to work on.")
         self.image.activated.connect(self._on_image)
         self.status, self.progress = note(), Progress()
@@ -48,40 +57,41 @@ class Dock(QWidget):
         layout.addWidget(self.progress)
         layout.addWidget(self.status)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.saving, self.offer = self.session.tool(Saving), note()
-        self.recovery = row(
-            self.offer,
-            self.button("Restore", "Open that work again.", self.saving.recover),
-            self.button("Discard", "Delete that work for good.", self.saving.discard),
-        )
-        self.recovery.layout().setStretch(0, 1)
-        layout.insertWidget(0, self.recovery)
+        layout.insertWidget(0, self._recovery_row())
         layout.insertWidget(0, self._missing_image_row())
-        self._stale = QTimer(self)
-        self._stale.setSingleShot(True)
-        self._stale.timeout.connect(self.refresh)
-        self._placed, self._placing = False, QTimer(self)
-        self._placing.setSingleShot(True)
-        self._placing.timeout.connect(self._join_the_others)
+        self._placed = False
+        self._refreshing = Debouncer(self.refresh, parent=self)
+        self._placing = Debouncer(self._join_the_others, parent=self)
         self.session.changed.connect(self._on_change)
         self.session.said.connect(self._say)
         self.session.progressed.connect(self.progress.set_share)
-        self.session.prepare()
+        self.session.compile_kernels()
+
+    def _recovery_row(self) -> QWidget:
+        self.offer = note()
+        self.recovery = row(
+            self.offer,
+            self.button("Restore", "Open that work again.", self.autosave.recover),
+            self.button("Discard", "Delete that work for good.", self.autosave.discard),
+        )
+        self.recovery.layout().setStretch(0, 1)
+        return self.recovery
 
     def _missing_image_row(self) -> QWidget:
-        saving, self.question = self.saving, note()
+        tool = self.save_tool
         use = "Put the outlines on the pixels that the file holds now."
         buttons = row(
-            self.button("Locate…", "Choose the image's file.", self._locate, saving.stand_in),
-            self.button("Use anyway", use, saving.use_changed_image, saving.changed_image),
+            self.button("Locate…", "Choose the image's file.", self._locate, tool.require_stand_in),
+            self.button("Use anyway", use, tool.use_changed_image, tool.require_changed_image),
         )
+        self.question = note()
         self.missing = column(self.question, buttons)
         return self.missing
 
     def _locate(self) -> None:
-        title = f"Where is {self.saving.stand_in().record.name}?"
+        title = f"Where is {self.save_tool.require_stand_in().record.name}?"
         if name := QFileDialog.getOpenFileName(self, title)[0]:
-            self.saving.locate(Path(name))
+            self.save_tool.locate(Path(name))
 
     def add(self, *widgets: QWidget) -> None:
         for widget in widgets:
@@ -98,39 +108,50 @@ class Dock(QWidget):
         button.clicked.connect(lambda: self._press(action))
         return button
 
-    def stop_button(self, *lanes: Lane) -> Button:
-        """A button that ends this dock's own jobs, and no other's."""
+    def stop_button(self, *runners: JobRunner) -> Button:
+        """Return a button that ends this dock's own jobs, and no other's."""
 
         def stop() -> None:
-            for lane in lanes:
-                lane.stop()
+            for runner in runners:
+                runner.stop()
 
         def require_running() -> None:
-            if not any(lane.busy for lane in lanes):
+            if not any(runner.busy for runner in runners):
                 raise TopoTraceError("Nothing that this dock started is running.")
 
         tip = "End the run. A refinement keeps what is on screen."
         return self.button("Stop", tip, stop, require_running)
 
     def history_buttons(self) -> tuple[Button, Button]:
-        review = self.session.tool(Reviewing)
+        tool = self.session.tool(UndoTool)
+        undo = "Take back the last change to this image or to the settings (Ctrl+Z)."
         return (
-            self.button("Undo", "Take back the last change (Ctrl+Z).", review.undo, review.past),
-            self.button("Redo", "Make it again (Ctrl+Shift+Z).", review.redo, review.future),
+            self.button("Undo", undo, tool.undo, tool.require_undoable),
+            self.button("Redo", "Make it again (Ctrl+Shift+Z).", tool.redo, tool.require_redoable),
         )
 
+    def image_row(self, *more: QWidget) -> QWidget:
+        """Return the choices of image and of group. The second shows only if there are several."""
+        return row(self.image, self.group, *more)
+
     def refresh(self) -> None:
-        session = self.session
-        set_choices(self.image, [image.name for image in session.images])
-        if session.view and session.view.image in session.images:
-            self.image.setCurrentIndex(session.images.index(session.view.image))
+        session, workspace = self.session, self.session.workspace
+        set_choices(self.image, [view.source.name for view in session.images.views])
+        if session.view:
+            self.image.setCurrentIndex(session.images.views.index(session.view))
+        groups = workspace.group_names
+        set_choices(self.group, [name or "main group" for name in groups])
+        self.group.setCurrentIndex(groups.index(workspace.group))
+        if self.group.parent():
+            self.group.setVisible(len(groups) > 1)
         for button in self.buttons.values():
             button.refresh()
-        self.offer.setText(self.saving.offer())
+        self.offer.setText(self.autosave.offer())
         self.recovery.setVisible(bool(self.offer.text()))
-        self.question.setText(self.saving.question())
+        self.question.setText(self.save_tool.question())
         self.missing.setVisible(bool(self.question.text()))
-        self.progress.set_share(max(self.progress.share, 0.05) if session.busy else 0)
+        busy = session.runners.busy
+        self.progress.set_share(max(self.progress.share, _FIRST_PROGRESS) if busy else 0)
 
     def sizeHint(self) -> QSize:
         return QSize(350, 700)
@@ -144,14 +165,14 @@ class Dock(QWidget):
         self.session.open_docks.add(self)
         if not self._placed:
             self._placed = True
-            self._placing.start(0)
+            self._placing.request()
             self.window().destroyed.connect(self.session.close)
 
     def closed(self) -> None:
         self.session.open_docks.discard(self)
 
     def _join_the_others(self) -> None:
-        """As tabs, since two docks above each other do not fit a laptop's screen."""
+        """Become a tab, since two docks above each other do not fit a laptop's screen."""
         frame, window = self.parentWidget(), self.window()
         if (
             not isinstance(frame, QDockWidget)
@@ -171,11 +192,15 @@ class Dock(QWidget):
         self.refresh()
 
     def _on_image(self, index: int) -> None:
-        self.session.viewer.layers.selection.active = image = self.session.images[index]
-        self.session.choose_image(image)
+        view = self.session.images.views[index]
+        self.session.viewer.layers.selection.active = view.image
+        self.session.images.use(view)
+
+    def _on_group(self, index: int) -> None:
+        self.session.workspace.use_group(self.session.workspace.group_names[index])
 
     def _on_change(self) -> None:
-        self._stale.start(0)
+        self._refreshing.request()
 
     def _say(self, text: str) -> None:
         self.status.setText(text)

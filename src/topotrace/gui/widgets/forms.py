@@ -1,74 +1,92 @@
-"""Forms built by magicgui from the settings' declarations."""
+"""Forms built from the settings' declarations."""
 
 import math
 from collections.abc import Sequence
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
-from magicgui.widgets import CheckBox, ComboBox, LineEdit, Slider
+from magicgui.widgets import CheckBox, ComboBox
 from psygnal import Signal
 from pydantic.fields import FieldInfo
-from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QLineEdit, QWidget
+from superqt import QDoubleSlider
+from superqt.utils import signals_blocked
 
 from topotrace.errors import TopoTraceError
-from topotrace.gui.session import Session
+from topotrace.gui.session.session import Session
 from topotrace.parameters import Settings
 
-_TICKS = 200
+_KEY_STEP, _PAGE_STEP = 0.005, 0.05  # of a slider's length
 
 
 class NumberRow:
-    """A slider, a box to type in, and for a setting that may be left open, a tick for that."""
+    """A slider, a box to type in, and for a setting that may be left open, a tick for that.
+
+    The slider's value is a share of the range, which is logarithmic if it starts above zero.
+    """
 
     changed = Signal(object)
 
     def __init__(self, field: FieldInfo) -> None:
         extra: Any = field.json_schema_extra
         self.low, self.high = extra["slider"]
-        self.whole = int in (field.annotation, *get_args(field.annotation))
-        self.slider = Slider(min=0, max=_TICKS, readout=False, tooltip=field.description)
-        self.box = LineEdit(tooltip=field.description)
-        self.box.native.setFixedWidth(48)
-        self.box.native.setStyleSheet("min-width: 36px; padding: 1px;")
-        self.auto = CheckBox(text=extra["unset"], tooltip="Leave it open.")
-        self.widgets = [self.slider, self.box] + [self.auto] * (
-            NoneType in get_args(field.annotation)
-        )
+        self.is_whole = int in (field.annotation, *get_args(field.annotation))
+        self.slider = QDoubleSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(0, 1)
+        self.slider.setSingleStep(_KEY_STEP)
+        self.slider.setPageStep(_PAGE_STEP)
+        self.box = QLineEdit()
+        self.box.setFixedWidth(48)
+        self.box.setStyleSheet("min-width: 36px; padding: 1px;")
+        self.auto = QCheckBox(extra["unset"])
+        self.auto.setToolTip("Leave it open.")
+        self.widgets = [self.slider, self.box]
+        for widget in self.widgets:
+            widget.setToolTip(field.description)
+        if NoneType in get_args(field.annotation):
+            self.widgets.append(self.auto)
         self._shown: float = self.low
-        self.slider.changed.connect(self._on_slider)
-        self.box.native.editingFinished.connect(self._on_typed)
-        self.auto.changed.connect(self._on_auto)
+        self.slider.valueChanged.connect(self._on_slider)
+        self.box.editingFinished.connect(self._on_typed)
+        self.auto.toggled.connect(self._on_auto)
 
     def show(self, value: float | None, automatic: float | None) -> None:
+        """Show a value, or if it is left open, what was chosen for it."""
         number = automatic if value is None else value
-        self._shown = self._shown if number is None else number
-        self.box.value = "" if number is None else f"{float(f'{number:.3g}'):g}"
-        with self.slider.changed.blocked(), self.auto.changed.blocked():
-            self.auto.value = value is None
-            if number is not None and number != self._value_at(self.slider.value):
-                self.slider.value = round(_TICKS * self._share(number))
+        self.box.setText("" if number is None else f"{_rounded(number):g}")
+        with signals_blocked(self.slider), signals_blocked(self.auto):
+            self.auto.setChecked(value is None)
+            if number is not None:
+                self._shown = number
+                if number != self._value_at(self.slider.value()):
+                    self.slider.setValue(self._share_of(number))
 
-    def _share(self, value: float) -> float:
+    def _share_of(self, value: float) -> float:
         value = min(max(value, self.low), self.high)
         if self.low > 0:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
 
-    def _value_at(self, tick: int) -> float:
-        share, low, high = tick / _TICKS, self.low, self.high
+    def _value_at(self, share: float) -> float:
+        low, high = self.low, self.high
         value = low * (high / low) ** share if low > 0 else low + (high - low) * share
-        return round(value) if self.whole else float(f"{value:.3g}")
+        return round(value) if self.is_whole else _rounded(value)
 
-    def _on_slider(self, tick: int) -> None:
-        self.changed.emit(self._value_at(tick))
+    def _on_slider(self, share: float) -> None:
+        self.changed.emit(self._value_at(share))
 
     def _on_typed(self) -> None:
-        if self.box.native.isModified():
-            self.box.native.setModified(False)
-            self.changed.emit(self.box.value.replace(",", ".").strip() or None)
+        if self.box.isModified():
+            self.box.setModified(False)
+            self.changed.emit(self.box.text().replace(",", ".").strip() or None)
 
     def _on_auto(self, automatic: bool) -> None:
         self.changed.emit(None if automatic else self._shown)
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}")
 
 
 class Form(QWidget):
@@ -84,7 +102,7 @@ class Form(QWidget):
         grid.setSpacing(3)
         grid.setColumnStretch(1, 1)
         for line, name in enumerate(names):
-            field = type(getattr(session.recipe, step)).model_fields[name]
+            field = type(getattr(session.workspace.recipe, step)).model_fields[name]
             if field.annotation is bool:
                 row = CheckBox(text=field.title, tooltip=field.description)
                 grid.addWidget(row.native, line, 0, 1, 4)
@@ -98,10 +116,10 @@ class Form(QWidget):
                 else:
                     row = NumberRow(field)
                     for column, widget in enumerate(row.widgets, 1):
-                        grid.addWidget(widget.native, line, column)
+                        grid.addWidget(widget, line, column)
             row.changed.connect(lambda value, name=name: self._set(name, value))
             self.rows[name] = row
-        session.settings_changed.connect(self._show)
+        session.workspace.settings_changed.connect(self._show)
         self._show()
 
     def show_automatic(self, chosen: Settings) -> None:
@@ -110,15 +128,15 @@ class Form(QWidget):
 
     def _set(self, name: str, value: Any) -> None:
         try:
-            settings = getattr(self.session.recipe, self.step).replace(**{name: value})
+            settings = getattr(self.session.workspace.recipe, self.step).replace(**{name: value})
         except TopoTraceError as error:
             self.session.said.emit(str(error))
             self._show()
         else:
-            self.session.set_settings(self.step, settings)
+            self.session.workspace.set_settings(self.step, settings)
 
     def _show(self, *_: Any) -> None:
-        settings = getattr(self.session.recipe, self.step)
+        settings = getattr(self.session.workspace.recipe, self.step)
         for name, row in self.rows.items():
             if isinstance(row, NumberRow):
                 row.show(getattr(settings, name), getattr(self._automatic, name, None))

@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 
 from topotrace.curves.rings import closed
-from topotrace.gui.overlay import ORANGE, SKY_BLUE
+from topotrace.gui.canvas.colours import ORANGE, SKY_BLUE
 from topotrace.learning.model import Model
 
 _GREY = "#8a8a8a"

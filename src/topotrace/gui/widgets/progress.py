@@ -5,7 +5,7 @@ from typing import Any
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QWidget
 
-from topotrace.gui.overlay import SKY_BLUE
+from topotrace.gui.canvas.colours import SKY_BLUE
 
 
 class Progress(QWidget):

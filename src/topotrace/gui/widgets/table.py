@@ -10,9 +10,8 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 from topotrace.curves.calibration import PIXELS
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.gui.overlay import ORANGE, SKY_BLUE
-from topotrace.gui.planes import calibration
-from topotrace.gui.tools.reviewing import Reviewing
+from topotrace.gui.canvas.colours import ORANGE
+from topotrace.gui.tools.reviewing import ReviewTool
 
 COLUMNS = ("id", "area", "perim.", "holes", "mean", "score")
 _ROLE = Qt.ItemDataRole
@@ -21,12 +20,12 @@ _ROLE = Qt.ItemDataRole
 class RegionModel(QAbstractTableModel):
     """Cells are computed only when they are seen or sorted by."""
 
-    def __init__(self, reviewing: Reviewing) -> None:
+    def __init__(self, tool: ReviewTool) -> None:
         super().__init__()
-        self.session, self.calibration = reviewing.session, PIXELS
+        self.session, self.calibration = tool.session, PIXELS
         self.regions: list[Region] = []
         self._means: WeakKeyDictionary[Region, float | None] = WeakKeyDictionary()
-        self.session.pixels_changed.connect(self._forget_means)
+        self.session.images.pixels_changed.connect(self._forget_means)
 
     def _forget_means(self, _: Any) -> None:
         self._means.clear()
@@ -71,7 +70,9 @@ class RegionModel(QAbstractTableModel):
     def data(self, index: Any, role: Any = _ROLE.DisplayRole) -> Any:
         region = self.regions[index.row()]
         if role == _ROLE.ForegroundRole and index.column() == 0:
-            return QColor(SKY_BLUE if region.label else ORANGE).darker(115)
+            return QColor(
+                self.session.images.colour_of(region.group) if region.label else ORANGE
+            ).darker(115)
         if role != _ROLE.DisplayRole:
             return None
         value = self.value(region, index.column())
@@ -81,9 +82,9 @@ class RegionModel(QAbstractTableModel):
 
 
 class RegionTable(QTableView):
-    def __init__(self, reviewing: Reviewing) -> None:
+    def __init__(self, tool: ReviewTool) -> None:
         super().__init__()
-        self.reviewing, self.rows = reviewing, RegionModel(reviewing)
+        self.tool, self.rows = tool, RegionModel(tool)
         self._mirroring = False
         self.setModel(self.rows)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -112,9 +113,10 @@ class RegionTable(QTableView):
     def refresh(self) -> None:
         regions, selection = [], []
         try:
-            view, plane = self.reviewing.session.here()
-            self.rows.calibration = calibration(view.image, plane)
-            regions, selection = self.reviewing.listed(), view.document.selection
+            view, plane = self.tool.session.require_plane()
+            self.rows.calibration = view.source.calibration(plane)
+            regions = self.tool.order(self.tool.require_regions())
+            selection = view.document.selection
         except TopoTraceError:
             pass
         self._mirroring = True
@@ -144,13 +146,13 @@ class RegionTable(QTableView):
 
     def _on_sort(self, column: int, order: Any) -> None:
         value, descending = self.rows.value, order == Qt.SortOrder.DescendingOrder
-        self.reviewing.order = lambda regions: sorted(
+        self.tool.order = lambda regions: sorted(
             regions, key=lambda region: value(region, column) or 0, reverse=descending
         )
         self.refresh()
 
     def _on_selection(self, *_: Any) -> None:
-        if not self._mirroring and self.reviewing.session.view:
-            self.reviewing.document.select(regions := self._selected())
+        if not self._mirroring and self.tool.session.view:
+            self.tool.document.select(regions := self._selected())
             if len(regions) == 1:
-                self.reviewing.reveal(regions[0])
+                self.tool.reveal(regions[0])

@@ -7,13 +7,14 @@ from napari.layers import Image, Labels, Layer
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QLabel
 
-from topotrace.gui.marks import HOLE
-from topotrace.gui.tools.cutting import EDIT_COLOURS, Cutting, Source
+from topotrace.gui.tools.cutting.layers import EDIT_COLOURS
+from topotrace.gui.tools.cutting.tool import CutTool
 from topotrace.gui.widgets.controls import Fold, captioned, choice, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.pipeline.results import CutResult
+from topotrace.workspace.marks import HOLE, Start
 
 PRESETS: dict[str, dict[str, Any]] = {
     "One piece": {"components": 1, "holes": None, "tunnels": None, "exact": False},
@@ -26,10 +27,10 @@ _COUNTS = "Counts…"
 class TopoCutDock(Dock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.cutting = cutting = self.session.tool(Cutting)
-        self.source = choice("What to start from. Strokes correct any of them.", list(Source))
-        self.source.setCurrentText(cutting.source)
-        self.source.currentTextChanged.connect(self._on_source)
+        self.tool = tool = self.session.tool(CutTool)
+        self.start = choice("What to start from. Strokes correct any of them.", list(Start))
+        self.start.setCurrentText(tool.start)
+        self.start.currentTextChanged.connect(self._on_start)
         self.prediction = choice("An Image layer of probabilities, or a Labels layer.")
         self._prediction_row = captioned("Layer", self.prediction)
         self._picked: Layer | None = None  # until then, the newest layer
@@ -39,7 +40,7 @@ class TopoCutDock(Dock):
         self.counts = Form(self.session, "topology", ["components", "holes", "tunnels", "exact"])
         self.in_3d = QCheckBox("In 3D, through all slices")
         self.in_3d.setToolTip("Holes are then cavities, and no holes also means no tunnels.")
-        self.in_3d.setChecked(cutting.in_3d)
+        self.in_3d.setChecked(tool.in_3d)
         self.in_3d.toggled.connect(self._on_3d)
         self.outcome = note()
         self.legend = QLabel(
@@ -53,8 +54,8 @@ class TopoCutDock(Dock):
         connect = "Join the selected regions by the likeliest bridge."
         fresh = "Keep the result and clear the marks."
         self.add(
-            captioned("Image", self.image),
-            captioned("Start from", self.source),
+            captioned("Image", self.image_row()),
+            captioned("Start from", self.start),
             self._prediction_row,
             *self._mark_buttons(),
             self.in_3d,
@@ -62,12 +63,12 @@ class TopoCutDock(Dock):
             self.counts,
             Form(self.session, "cut", ["smoothness"]),
             row(
-                self.button("Cut", cut, cutting.cut, cutting.subject),
-                self.stop_button(cutting.lane),
+                self.button("Cut", cut, tool.cut, tool.require_request),
+                self.stop_button(tool.runner),
             ),
             row(
-                self.button("Next object", fresh, cutting.next_object, self.session.here),
-                self.button("Connect", connect, cutting.connect, cutting.pair),
+                self.button("Next object", fresh, tool.next_object, self.session.require_plane),
+                self.button("Connect", connect, tool.connect, tool.require_pieces),
                 *self.history_buttons(),
             ),
             self.outcome,
@@ -79,8 +80,8 @@ class TopoCutDock(Dock):
             ),
         )
         self.body.addStretch(1)
-        cutting.finished.connect(self._on_cut)
-        self.session.settings_changed.connect(self._show_preset)
+        tool.finished.connect(self._on_cut)
+        self.session.workspace.settings_changed.connect(self._show_preset)
         self._show_preset("topology")
         self.refresh()
 
@@ -94,7 +95,10 @@ class TopoCutDock(Dock):
             "Hole": (HOLE, "Paint in a hole that the object has to close round."),
         }
         outlines = {"Box": "add_rectangle", "Lasso": "add_polygon_lasso"}
-        here, tip = self.session.here, "Draw round the object; all that is outside is background."
+        here, tip = (
+            self.session.require_plane,
+            "Draw round the object; all that is outside is background.",
+        )
         return [
             row(
                 *(
@@ -115,51 +119,53 @@ class TopoCutDock(Dock):
         layers = self._layers()
         set_choices(self.prediction, [layer.name for layer in layers])
         if self._picked not in layers:
-            self.cutting.prediction = layers[-1] if layers else None
+            self.tool.prediction = layers[-1] if layers else None
         if layers:
-            self.prediction.setCurrentIndex(layers.index(self.cutting.prediction))
-        self._prediction_row.setVisible(self.cutting.source is Source.PREDICTION)
+            self.prediction.setCurrentIndex(layers.index(self.tool.prediction))
+        self._prediction_row.setVisible(self.tool.start is Start.PREDICTION)
         self.in_3d.setVisible(bool(self.session.view and self.session.view.image.ndim > 2))
         super().refresh()
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
-        self.cutting.open()
+        self.tool.open()
 
     def closed(self) -> None:
         super().closed()
-        self.cutting.close()
+        self.tool.close()
 
     def _layers(self) -> list[Layer]:
-        return [layer for layer in self.session.users_layers if isinstance(layer, Image | Labels)]
+        return [
+            layer for layer in self.session.images.users_layers if isinstance(layer, Image | Labels)
+        ]
 
     def _brush(self, label: int) -> None:
-        self.cutting.marks.brush(label)
+        self.session.require_view().marks.pick_brush(label)
 
     def _enclose(self, mode: str) -> None:
-        self.cutting.marks.enclose(mode)
+        self.session.require_view().marks.pick_shape(mode)
 
     def _on_3d(self, in_3d: bool) -> None:
-        self.cutting.in_3d = in_3d
+        self.tool.in_3d = in_3d
         self.refresh()
 
-    def _on_source(self, text: str) -> None:
-        self.cutting.source = Source(text)
+    def _on_start(self, text: str) -> None:
+        self.tool.start_from(Start(text))
         self.refresh()
-        self.cutting.prefer_the_image()
+        self.tool.prefer_the_image()
 
     def _on_prediction(self, index: int) -> None:
-        self.cutting.prediction = self._picked = self._layers()[index]
+        self.tool.prediction = self._picked = self._layers()[index]
         self.refresh()
 
     def _on_preset(self, text: str) -> None:
         self.counts.setVisible(text == _COUNTS)
-        topology = self.session.recipe.topology
-        self.session.set_settings("topology", topology.replace(**PRESETS.get(text, {})))
+        topology = self.session.workspace.recipe.topology
+        self.session.workspace.set_settings("topology", topology.replace(**PRESETS.get(text, {})))
 
     def _show_preset(self, step: str) -> None:
         if step == "topology" and self.preset.currentText() != _COUNTS:
-            asked = self.session.recipe.topology
+            asked = self.session.workspace.recipe.topology
             fits = (name for name, values in PRESETS.items() if asked.replace(**values) == asked)
             self.preset.setCurrentText(next(fits, _COUNTS))
             self.counts.setVisible(self.preset.currentText() == _COUNTS)

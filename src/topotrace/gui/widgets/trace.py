@@ -3,22 +3,22 @@
 from pathlib import Path
 
 from napari.viewer import Viewer
-from qtpy.QtWidgets import QCheckBox, QFileDialog
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QWidget
 
-from topotrace.gui.tools.exporting import Exporting
-from topotrace.gui.tools.propagating import Propagating
-from topotrace.gui.tools.proposing import Proposed, Proposing
-from topotrace.gui.tools.refining import Refining
-from topotrace.gui.tools.reviewing import Reviewing
+from topotrace.gui.tools.carrying import CarryTool
+from topotrace.gui.tools.exporting import ExportTool
+from topotrace.gui.tools.importing import ImportTool
+from topotrace.gui.tools.proposing import Proposal, ProposeTool
+from topotrace.gui.tools.refining import RefineTool
+from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.widgets.controls import Fold, row
 from topotrace.gui.widgets.dialogs import ask_path, ask_stem, may_replace
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
 from topotrace.gui.widgets.table import RegionTable
-from topotrace.io.exports import export_paths
 from topotrace.parameters import ChoiceSettings, ExportSettings
-from topotrace.workspace.project import SUFFIX
+from topotrace.workspace.project_file import SUFFIX
 
 _PROJECTS = f"TopoTrace projects (*{SUFFIX})"
 
@@ -26,10 +26,11 @@ _PROJECTS = f"TopoTrace projects (*{SUFFIX})"
 class TraceDock(Dock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.proposing = self.session.tool(Proposing)
-        self.reviewing = self.session.tool(Reviewing)
-        self.refining = self.session.tool(Refining)
-        self.exporting = self.session.tool(Exporting)
+        self.propose_tool = self.session.tool(ProposeTool)
+        self.review_tool = self.session.tool(ReviewTool)
+        self.refine_tool = self.session.tool(RefineTool)
+        self.export_tool = self.session.tool(ExportTool)
+        self.import_tool = self.session.tool(ImportTool)
         self._shown_view = self.session.view
         self._add_proposing()
         self._add_reviewing()
@@ -39,22 +40,31 @@ class TraceDock(Dock):
 
     def _add_proposing(self) -> None:
         tip = "Find candidate outlines on the plane in view."
-        propose = self.button("Propose", tip, self.proposing.propose, self.session.here)
+        propose = self.button("Propose", tip, self.propose_tool.propose, self.session.require_plane)
         self.scales = Form(self.session, "propose", ["sigma_value", "sigma_space", "threshold"])
         self.more = Form(self.session, "propose", ["smoothing", "flat", "paper_units"])
         self.counts, self.boundaries = ThresholdPlot(), QCheckBox("Show the boundary map")
         self.boundaries.setToolTip("TOP's boundaries as a layer; brighter ones persist longer.")
-        self.boundaries.toggled.connect(self.proposing.show_boundaries)
-        self.proposing.finished.connect(self._on_proposed)
-        self.proposing.counted.connect(self.counts.show_counts)
+        self.boundaries.toggled.connect(self.propose_tool.show_boundaries)
+        self.propose_tool.finished.connect(self._on_proposed)
+        self.propose_tool.counted.connect(self.counts.show_counts)
         self.add(
-            row(self.image, propose),
+            self.image_row(propose),
             self.scales,
-            Fold("More on proposing", self.counts, self.more, self.boundaries),
+            Fold("More on proposing", self.counts, self.more, self.boundaries, self._channel_row()),
+        )
+
+    def _channel_row(self) -> QWidget:
+        images = self.session.images
+        join = "Treat the layers that are selected in the layer list as the channels of one image."
+        part = "Treat each channel of this image as an image. The first keeps the outlines."
+        return row(
+            self.button("Join layers", join, images.join, images.require_joinable),
+            self.button("Part layers", part, images.part, images.require_channels),
         )
 
     def _add_reviewing(self) -> None:
-        review, button = self.reviewing, self.button
+        review, button = self.review_tool, self.button
         self.table = RegionTable(review)
         self.filters = Form(self.session, "choose", list(ChoiceSettings.model_fields))
         replace = "Swap the accepted regions that were in the way for the new one."
@@ -64,24 +74,31 @@ class TraceDock(Dock):
                     "Accept",
                     "Accept the selection (A), or click an outline.",
                     review.accept,
-                    review.selected_candidates,
+                    review.require_selected_candidates,
                 ),
                 button(
                     "Reject",
                     "Reject the selection (R), or right-click an outline.",
                     review.reject,
-                    review.selected,
+                    review.require_selection,
                 ),
-                button("Accept all", "Accept all shown.", review.accept_all, review.candidates),
-                button("Replace", replace, review.replace, review.replacement),
+                button(
+                    "Accept all", "Accept all shown.", review.accept_all, review.require_candidates
+                ),
+                button("Replace", replace, review.replace, review.require_replacement),
             ),
             row(
-                button("◀", "The previous region (Up).", review.previous, review.any_listed),
-                button("▶", "The next region (Down).", review.next, review.any_listed),
+                button("◀", "The previous region (Up).", review.previous, review.require_regions),
+                button("▶", "The next region (Down).", review.next, review.require_regions),
                 button(
-                    "Shrink", "The next smaller candidate ([).", review.shrink, review.resizable
+                    "Shrink",
+                    "The next smaller candidate ([).",
+                    review.shrink,
+                    review.require_resizable,
                 ),
-                button("Grow", "The next larger candidate (]).", review.grow, review.resizable),
+                button(
+                    "Grow", "The next larger candidate (]).", review.grow, review.require_resizable
+                ),
                 *self.history_buttons(),
             ),
         )
@@ -94,18 +111,25 @@ class TraceDock(Dock):
         self.prior = Form(self.session, "refine", ["lambda_prior"])
         self.energy = EnergyPlot()
         self.energy.hide()
-        self.refining.energies_changed.connect(self.energy.show_energies)
+        self.refine_tool.energies_changed.connect(self.energy.show_energies)
         more = Form(
-            self.session, "refine", ["reach", "bandwidth", "pooled", "tolerance", "max_steps"]
+            self.session,
+            "refine",
+            ["reach", "bandwidth", "pooled", "per_contour", "tolerance", "max_steps"],
         )
         through = (
             "Carry the accepted outlines on this slice through the stack. Corrected slices stay."
         )
-        propagating = self.session.tool(Propagating)
-        carry = self.button("Carry", through, propagating.propagate, propagating.targets)
-        refine = self.button("Refine", tip, self.refining.refine, self.refining.targets)
+        carry_tool = self.session.tool(CarryTool)
+        carry = self.button("Carry", through, carry_tool.carry, carry_tool.require_targets)
+        refine = self.button(
+            "Refine", tip, self.refine_tool.refine, self.refine_tool.require_targets
+        )
         stop = self.stop_button(
-            self.proposing.lane, self.refining.lane, propagating.lane, self.exporting.importing
+            self.propose_tool.runner,
+            self.refine_tool.runner,
+            carry_tool.runner,
+            self.import_tool.runner,
         )
         self.add(
             row(refine, carry, stop),
@@ -116,22 +140,22 @@ class TraceDock(Dock):
         )
 
     def _add_exporting(self) -> None:
-        exporting, saving, button = self.exporting, self.saving, self.button
+        exporting, saving, button = self.export_tool, self.save_tool, self.button
         files = "Write the accepted regions as outlines, a label image and measurements."
         layer = "Add the accepted regions as a Labels layer."
         outlines = "Accept the outlines of an ImageJ, QuPath or napari file, or of a label image."
         self.add(
             row(
-                button("Export", files, self._export, exporting.accepted),
-                button("Save", "Save all work as a project.", self._save, saving.savable),
+                button("Export", files, self._export, exporting.require_accepted),
+                button("Save", "Save all work as a project.", self._save, saving.require_savable),
                 button("Open", "Open a project.", self._open),
             ),
             Fold(
                 "More on files",
                 Form(self.session, "export", list(ExportSettings.model_fields)),
                 row(
-                    button("To labels", layer, exporting.to_layer, exporting.accepted),
-                    button("Import", outlines, self._import, exporting.importable),
+                    button("To labels", layer, exporting.to_layer, exporting.require_accepted),
+                    button("Import", outlines, self._import, self.import_tool.require_plane),
                 ),
             ),
         )
@@ -145,34 +169,34 @@ class TraceDock(Dock):
         self.buttons["Carry"].setVisible(
             bool(self.session.view and self.session.view.image.ndim > 2)
         )
-        shapes = self.session.model and self.session.model.outline_prior
+        shapes = self.session.workspace.model and self.session.workspace.model.outline_prior
         self.prior.setVisible(bool(shapes))
         if shapes:
             self.prior.show_automatic(
-                self.session.recipe.refine.replace(lambda_prior=shapes.agreement)
+                self.session.workspace.recipe.refine.replace(lambda_prior=shapes.agreement)
             )
 
-    def _on_proposed(self, proposed: Proposed) -> None:
-        self.scales.show_automatic(proposed.settings)
-        self.more.show_automatic(proposed.settings)
+    def _on_proposed(self, proposal: Proposal) -> None:
+        self.scales.show_automatic(proposal.settings)
+        self.more.show_automatic(proposal.settings)
 
     def _export(self) -> None:
-        suggestion = f"{self.exporting.suggested_stem()}.geojson"
+        suggestion = f"{self.export_tool.suggested_stem()}.geojson"
         stem = ask_stem(self, "Export", suggestion, "Outlines (*.geojson)", ".geojson")
-        if stem and may_replace(self, export_paths(stem, self.session.recipe)):
-            self.exporting.export(stem)
+        if stem and may_replace(self, self.export_tool.paths(stem)):
+            self.export_tool.export(stem)
 
     def _import(self) -> None:
         kinds = "Outlines (*.geojson *.zip *.roi *.csv *.tif *.tiff *.png)"
-        folder = str(self.exporting.suggested_stem().parent)
+        folder = str(self.export_tool.suggested_stem().parent)
         if name := QFileDialog.getOpenFileName(self, "Import outlines", folder, kinds)[0]:
-            self.exporting.import_regions(Path(name))
+            self.import_tool.import_regions(Path(name))
 
     def _save(self) -> None:
-        suggestion = str(self.saving.project or f"{self.exporting.suggested_stem()}{SUFFIX}")
+        suggestion = str(self.save_tool.project or f"{self.export_tool.suggested_stem()}{SUFFIX}")
         if path := ask_path(self, "Save the project", suggestion, _PROJECTS, SUFFIX):
-            self.saving.save(path)
+            self.save_tool.save(path)
 
     def _open(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Open a project", "", _PROJECTS)[0]:
-            self.saving.open(Path(name))
+            self.save_tool.open(Path(name))

@@ -6,7 +6,8 @@ from napari.layers import Image, Labels, Layer, Shapes
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget
 
-from topotrace.gui.tools.training import Training
+from topotrace.gui.tools.evaluating import EvaluateTool
+from topotrace.gui.tools.training import TrainTool
 from topotrace.gui.widgets.controls import Fold, choice, note, row, set_choices
 from topotrace.gui.widgets.dialogs import ask_path
 from topotrace.gui.widgets.dock import Dock
@@ -21,12 +22,13 @@ _FILES = f"TopoTrace models (*{SUFFIX})"
 class TrainDock(Dock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.training = training = self.session.tool(Training)
+        self.tool = tool = self.session.tool(TrainTool)
+        self.evaluate_tool = self.session.tool(EvaluateTool)
         self.examples = QListWidget()
         self.examples.setFixedHeight(80)
         self.complete = QCheckBox("Every object is outlined")
         self.complete.setToolTip("Tick it to let all that is not accepted count as background.")
-        self.complete.setChecked(training.complete)
+        self.complete.setChecked(tool.complete)
         self.complete.toggled.connect(self._on_complete)
         self.summary, self.densities, self.shapes = note(), DensityPlot(), ShapePlot()
         self.truth, self.scores = choice("The layer with the true outlines."), note()
@@ -36,78 +38,80 @@ class TrainDock(Dock):
         compare = "Compare the accepted regions on this plane with that layer."
         self.add(
             row(
-                self.button("Add accepted", accepted, training.add_accepted, training.outlined),
+                self.button("Add accepted", accepted, tool.add_accepted, tool.require_outlined),
                 self.button("Add folder", folder, self._add_folder),
-                self.button("Clear", "Empty the list of examples.", training.clear),
+                self.button("Clear", "Empty the list of examples.", tool.clear),
             ),
             self.examples,
             self.complete,
             row(
-                self.button("Train", "Learn appearance and shape.", training.train, training.ready),
-                self.stop_button(training.lane),
+                self.button(
+                    "Train", "Learn appearance and shape.", tool.train, tool.require_examples
+                ),
+                self.stop_button(tool.runner),
             ),
             self.summary,
             self.densities,
             self.shapes,
             row(
-                self.button("Save", "Save the model.", self._save, training.model),
+                self.button("Save", "Save the model.", self._save, tool.require_model),
                 self.button("Load", "Load a model.", self._load),
-                self.button("Forget", "Work without a model.", self._forget, training.model),
+                self.button("Forget", "Work without a model.", self._forget, tool.require_model),
             ),
             Fold("More on training", Form(self.session, "train", ["learner", "bandwidth"])),
-            row(self.truth, self.button("Evaluate", compare, self._evaluate, self._comparable)),
+            row(self.truth, self.button("Evaluate", compare, self._evaluate, self._require_truth)),
             self.scores,
         )
         self.body.addStretch(1)
-        self.session.settings_changed.connect(self._show_model)
-        training.evaluated.connect(self._show_scores)
+        self.session.workspace.settings_changed.connect(self._show_model)
+        self.evaluate_tool.evaluated.connect(self._show_scores)
         self._show_model("model")
         self.refresh()
 
     def refresh(self) -> None:
         self.examples.clear()
-        self.examples.addItems([example.name for example in self.training.examples])
-        self.complete.setChecked(self.training.complete)
+        self.examples.addItems([example.name for example in self.tool.examples])
+        self.complete.setChecked(self.tool.complete)
         set_choices(self.truth, [layer.name for layer in self._truths()])
         super().refresh()
 
     def _truths(self) -> list[Layer]:
-        image = self.session.view and self.session.view.image
-        layers = reversed(self.session.users_layers)
-        return [x for x in layers if isinstance(x, Image | Labels | Shapes) and x is not image]
+        channels = self.session.view.source.layers if self.session.view else []
+        layers = reversed(self.session.images.users_layers)
+        return [x for x in layers if isinstance(x, Image | Labels | Shapes) and x not in channels]
 
     def _truth(self) -> Layer | None:
         return next((x for x in self._truths() if x.name == self.truth.currentText()), None)
 
-    def _comparable(self) -> None:
-        self.training.comparable(self._truth())
+    def _require_truth(self) -> None:
+        self.evaluate_tool.require_truth(self._truth())
 
     def _evaluate(self) -> None:
-        self.training.evaluate(self._truth())
+        self.evaluate_tool.evaluate(self._truth())
 
     def _on_complete(self, complete: bool) -> None:
-        self.training.set_complete(complete)
+        self.tool.set_complete(complete)
 
     def _add_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Images and masks"):
-            self.training.add_folder(Path(folder))
+            self.tool.add_folder(Path(folder))
 
     def _save(self) -> None:
         if path := ask_path(self, "Save the model", f"model{SUFFIX}", _FILES, SUFFIX):
-            save_model(path, self.training.model())
+            save_model(path, self.tool.require_model())
             self.session.said.emit(f"Saved {path.name}.")
 
     def _load(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Load a model", "", _FILES)[0]:
-            self.session.set_model(load_model(name))
+            self.tool.use_model(load_model(name), self.session.workspace.group)
 
     def _forget(self) -> None:
-        self.session.set_model(None)
+        self.tool.use_model(None, self.session.workspace.group)
 
     def _show_model(self, step: str) -> None:
         if step != "model":
             return
-        model = self.session.model
+        model = self.session.workspace.model
         self.summary.setText(f"In use: a model of {model}." if model else "No model is in use.")
         self.densities.setVisible(model is not None)
         self.shapes.setVisible(bool(model and model.outline_prior))

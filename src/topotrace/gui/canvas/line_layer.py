@@ -1,14 +1,17 @@
 """Outlines that only need to be seen. A Vectors layer redraws many times faster than Shapes."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from napari.layers import Layer, Vectors
+from napari.layers import Vectors
 from napari.viewer import ViewerModel
 
+from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
-from topotrace.gui.overlay import YELLOW, Overlay
-from topotrace.gui.planes import Plane
+from topotrace.gui.canvas.colours import YELLOW
+from topotrace.gui.canvas.layer_source import LayerSource
+from topotrace.gui.canvas.overlay import Overlay
 
 _ROOM = 2048  # lines that are allotted at a time
 
@@ -18,21 +21,21 @@ def sides_of(regions: Iterable[Region]) -> np.ndarray:
 
 
 def ring_sides(rings: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the start and the end of each side of the rings, as (N, 2, 2)."""
     if not rings:
         return np.empty((0, 2, 2))
-    starts, lasts = np.concatenate(rings), np.cumsum([len(ring) for ring in rings]) - 1
+    starts = np.concatenate(rings)
+    lasts = np.cumsum([len(ring) for ring in rings]) - 1
     following = np.arange(1, len(starts) + 1)
     following[lasts] = np.append(0, lasts[:-1] + 1)
     return np.stack([starts, starts[following]], axis=1)
 
 
 def sides_round(mask: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
-    """The pixel edges round a mask that fills a window."""
+    """Return the pixel edges round a mask that fills a window."""
     padded = np.pad(mask, 1)
-    across, down = (
-        np.argwhere(padded[1:] != padded[:-1]),
-        np.argwhere(padded[:, 1:] != padded[:, :-1]),
-    )
+    across = np.argwhere(padded[1:] != padded[:-1])
+    down = np.argwhere(padded[:, 1:] != padded[:, :-1])
     sides = [across[:, None] + [(0, -1), (0, 0)], down[:, None] + [(-1, 0), (0, 0)]]
     return np.concatenate(sides) + [span.start for span in window] - 0.5
 
@@ -42,9 +45,9 @@ class LineLayer(Overlay):
     napari draw the layer's thumbnail, which takes a tenth of a second."""
 
     def __init__(
-        self, viewer: ViewerModel, image: Layer, suffix: str, colour: str = YELLOW
+        self, viewer: ViewerModel, source: LayerSource, suffix: str, colour: str = YELLOW
     ) -> None:
-        super().__init__(viewer, image, suffix)
+        super().__init__(viewer, source, suffix)
         self.colour = colour
 
     @property
@@ -60,10 +63,11 @@ class LineLayer(Overlay):
         if not len(sides):
             self.hide()
             return
-        sides, layer = sides[:: -(-len(sides) // most)], self.open()
+        sides = sides[:: math.ceil(len(sides) / most)]
+        layer = self.open()
         starts, ends = plane.embed(sides[:, 0]), plane.embed(sides[:, 1])
         fits = len(sides) <= len(layer.data) <= 4 * len(sides) + _ROOM
-        room = len(layer.data) if fits else -(-len(sides) // _ROOM) * _ROOM
+        room = len(layer.data) if fits else math.ceil(len(sides) / _ROOM) * _ROOM
         vectors = np.zeros((room, 2, starts.shape[1]))
         vectors[:, 0] = starts[0]
         vectors[: len(sides), 0], vectors[: len(sides), 1] = starts, ends - starts

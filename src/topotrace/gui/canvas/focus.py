@@ -7,14 +7,16 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from topotrace.gui.image_view import ImageView
-from topotrace.gui.planes import data_shape, to_world
+from topotrace.gui.canvas.coordinates import data_shape, to_world
+from topotrace.gui.canvas.image_view import ImageView
+
+_FILL = 0.95  # the share of the canvas that a fitted image takes
 
 
-class Stage:
+class ImageFocus:
     """napari piles images up, so that another would cover this one or show round its edges.
 
-    Channels and other deliberate overlays, which are additive, see-through or moved, are left be.
+    This hides those. Deliberate overlays, which are additive, see-through or moved, stay.
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -42,12 +44,13 @@ class Stage:
             self._fit(view.image)
 
     def _fit(self, image: Layer) -> None:
-        """napari's `fit_to_view` fails on a layer with fewer axes than the viewer."""
-        viewer, corners = self.viewer, (np.zeros(image.ndim), np.subtract(data_shape(image), 1))
+        """Fit the camera to an image. napari's own way fails if it lacks an axis of the viewer."""
+        viewer = self.viewer
+        corners = (np.zeros(image.ndim), np.subtract(data_shape(image), 1))
         box = np.array([to_world(viewer, image, at)[list(viewer.dims.displayed)] for at in corners])
         if viewer.dims.ndisplay == 2 and (size := np.ptp(box, axis=0)).all():
             viewer.scene.camera.center = tuple(box.mean(axis=0))
-            viewer.scene.camera.zoom = 0.95 * float(np.min(viewer.canvas.size / size))
+            viewer.scene.camera.zoom = _FILL * float(np.min(viewer.canvas.size / size))
 
 
 def _is_plain(image: Layer) -> bool:

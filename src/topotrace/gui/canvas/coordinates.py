@@ -1,6 +1,5 @@
 """From napari's world to the pixels of one plane of one layer."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,77 +7,32 @@ from napari.layers import Layer
 from napari.viewer import ViewerModel
 
 from topotrace.curves.calibration import Calibration
-from topotrace.curves.raster import Window
-from topotrace.curves.region import Region
+from topotrace.curves.plane import Plane
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.colour import over_black
-from topotrace.workspace.work import PlaneKey
 
-STAND_IN = "topotrace stand-in"  # marks a blank layer in place of an image that is missing
-
-
-@dataclass(frozen=True)
-class Plane:
-    axes: tuple[int, int]  # of the layer's data, ascending whichever way they are shown
-    index: tuple[int, ...]  # along the other axes
-
-    @classmethod
-    def of(cls, region: Region) -> "Plane":
-        return cls(region.axes or (len(region.plane), len(region.plane) + 1), region.plane)
-
-    @property
-    def key(self) -> PlaneKey:
-        return None if self.axes[0] == len(self.index) else self.axes, self.index
-
-    @property
-    def other_axes(self) -> list[int]:
-        return [axis for axis in range(len(self.index) + 2) if axis not in self.axes]
-
-    def place(self, region: Region) -> Region:
-        if (region.axes, region.plane) == self.key:
-            return region
-        return region.replace(axes=self.key[0], plane=self.index)
-
-    def embed(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) points of the plane in the layer's data coordinates."""
-        full = np.empty((len(points), len(self.index) + 2))
-        full[:, self.axes], full[:, self.other_axes] = points, self.index
-        return full
-
-    def read(self, layer: Layer, window: Window = np.s_[:, :], level: int = 0) -> np.ndarray:
-        """The plane's pixels. This may be slow for a lazy array, so call it in a worker."""
-        if is_stand_in(layer):
-            raise TopoTraceError(f"The pixels of {layer.name} are missing. Press Locate… first.")
-        where: list[Any] = list(self.index)
-        for axis, span in zip(self.axes, window, strict=True):
-            where.insert(axis, span)
-        pixels = np.asarray((layer.data[level] if layer.multiscale else layer.data)[tuple(where)])
-        return over_black(pixels) if pixels.shape[2:] == (4,) else pixels
-
-
-def is_stand_in(layer: Layer) -> bool:
-    return STAND_IN in layer.metadata
+_UNIT_STEPS = np.array([[1.0, 0], [0, 1], [0, 0]])  # one row down, one column across, the origin
 
 
 def data_shape(layer: Layer) -> tuple[int, ...]:
+    """Return the shape of a layer's finest level, without any colour axis."""
     return tuple((layer.data[0] if layer.multiscale else layer.data).shape[: layer.ndim])
 
 
 def planes_through(layer: Layer, plane: Plane) -> list[Plane]:
-    """The stack that a plane is in: along the last of the axes that are not in view."""
+    """Return the stack that a plane is in, along the last axis that is not in view."""
     count = data_shape(layer)[plane.other_axes[-1]]
-    return [Plane(plane.axes, (*plane.index[:-1], index)) for index in range(count)]
+    return [Plane(plane.axes, (*plane.position[:-1], index)) for index in range(count)]
 
 
 def voxel_size(layer: Layer, plane: Plane) -> list[float]:
-    """Along the stack, the rows and the columns, in the columns' unit."""
+    """Return a voxel's size along the stack, the rows and the columns, in the columns' unit."""
     axes, unit = (plane.other_axes[-1], *plane.axes), layer.units[plane.axes[1]]
     sizes = [abs(layer.scale[axis]) * layer.units[axis] for axis in axes]
     return [float((s.to(unit) if s.is_compatible_with(unit) else s).magnitude) for s in sizes]
 
 
 def unit_factors(viewer: ViewerModel, layer: Layer) -> np.ndarray:
-    """By axis, what turns the viewer's world coordinates into the layer's."""
+    """Return each axis's factor that turns the viewer's world coordinates into the layer's."""
     if viewer.layers.units is None:
         return np.ones(layer.ndim)
     pairs = zip(viewer.layers.units[-layer.ndim :], layer.units, strict=True)
@@ -91,13 +45,14 @@ def to_data(viewer: ViewerModel, layer: Layer, position: Any) -> np.ndarray:
 
 
 def to_world(viewer: ViewerModel, layer: Layer, point: Any) -> np.ndarray:
-    """All of the viewer's axes; those that the layer lacks stay where the sliders are."""
+    """Return a point in all of the viewer's axes. Those that the layer lacks follow the sliders."""
     position = np.array(viewer.dims.point, float)
     position[-layer.ndim :] = np.asarray(layer.data_to_world(point)) / unit_factors(viewer, layer)
     return position
 
 
 def plane_in_view(viewer: ViewerModel, layer: Layer, *, bounded: bool = True) -> Plane:
+    """Return the layer's plane that is on screen. Unless `bounded`, it may lie past the data."""
     if viewer.dims.ndisplay != 2:
         raise TopoTraceError("Switch to the 2D view: outlines are drawn on one plane.")
     first, second = sorted(axis - viewer.dims.ndim + layer.ndim for axis in viewer.dims.displayed)
@@ -113,7 +68,7 @@ def plane_in_view(viewer: ViewerModel, layer: Layer, *, bounded: bool = True) ->
 
 
 def visible_box(viewer: ViewerModel, layer: Layer, plane: Plane) -> np.ndarray:
-    """The least and the greatest (row, column) of the plane that the canvas covers."""
+    """Return the least and the greatest (row, column) of the plane that the canvas covers."""
     camera, corners = viewer.scene.camera, []
     for corner in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
         position = np.array(viewer.dims.point, float)
@@ -124,22 +79,22 @@ def visible_box(viewer: ViewerModel, layer: Layer, plane: Plane) -> np.ndarray:
 
 
 def plane_map(viewer: ViewerModel, source: Layer, target: Layer) -> np.ndarray:
-    """The (3, 2) matrix from (row, column, 1) in one layer's plane in view to another's."""
+    """Return the (3, 2) matrix from (row, column, 1) in one layer's plane to another's."""
     here, there = (plane_in_view(viewer, layer, bounded=False) for layer in (source, target))
-    corners = here.embed(np.array([[1.0, 0], [0, 1], [0, 0]]))
+    corners = here.embed(_UNIT_STEPS)
     mapped = np.array([to_data(viewer, target, to_world(viewer, source, c)) for c in corners])
     mapped = mapped[:, there.axes]
     return np.round(np.vstack([mapped[:2] - mapped[2], mapped[2]]), 9)
 
 
 def placement(layer: Layer) -> dict[str, Any]:
-    """What another layer needs to lie exactly on this one. napari inherits none of it."""
+    """Return what another layer needs to lie exactly on this one."""
     names = ("scale", "translate", "rotate", "shear", "units", "axis_labels")
     return {name: getattr(layer, name) for name in names} | {"affine": layer.affine.affine_matrix}
 
 
 def calibration(layer: Layer, plane: Plane) -> Calibration:
-    corners = plane.embed(np.array([[1.0, 0], [0, 1], [0, 0]]))
+    corners = plane.embed(_UNIT_STEPS)
     down, across, origin = (np.asarray(layer.data_to_world(corner)) for corner in corners)
     row_unit, unit = (layer.units[axis] for axis in plane.axes)
     factor = (1 * row_unit).to(unit).magnitude if row_unit.is_compatible_with(unit) else 1

@@ -13,6 +13,7 @@ from qtpy.QtCore import QTimer
 from topotrace.errors import TopoTraceError
 
 _FRAME_SECONDS = 0.033
+_POLL_MILLISECONDS = 5
 _NOTHING = object()
 
 
@@ -45,8 +46,8 @@ class _Job:
             self.error = error
 
 
-class Lane:
-    """Runs one job at a time in a thread, and calls back on the GUI thread.
+class JobRunner:
+    """It runs one job at a time in a thread, and calls back on the GUI thread.
 
     napari's own workers queue every yield, so a fast one floods the window; this one polls.
     """
@@ -60,7 +61,7 @@ class Lane:
         self._running: tuple[_Job, threading.Thread] | None = None
         self._next_frame = 0.0
         self._timer = QTimer()
-        self._timer.setInterval(5)
+        self._timer.setInterval(_POLL_MILLISECONDS)
         self._timer.timeout.connect(self._poll)
 
     @property
@@ -98,7 +99,7 @@ class Lane:
         self.busy_changed.emit()
 
     def stop(self) -> None:
-        """Takes effect at once; the thread ends at its next frame."""
+        """End the job. That takes effect at once, although its thread runs to its next frame."""
         job, self._wanted = self._wanted, None
         if job:
             job.stopped = True
@@ -108,7 +109,7 @@ class Lane:
             self.busy_changed.emit()
 
     def wait(self) -> None:
-        """Block until all that was asked for is done. For writes that must not be left behind."""
+        """Block until all that was asked for is done. This is for writes."""
         while self._running:
             self._running[1].join()
             self._poll()

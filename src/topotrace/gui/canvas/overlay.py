@@ -8,37 +8,43 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from topotrace.gui.planes import placement, to_world
-
-# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
-ORANGE, SKY_BLUE, YELLOW, PINK, GREEN = "#E69F00", "#56B4E9", "#F0E442", "#CC79A7", "#009E73"
+from topotrace.gui.canvas.coordinates import placement, to_world
+from topotrace.gui.canvas.layer_source import LayerSource
 
 
 class Overlay:
-    """Made when first needed and then reused: replacing layers can crash some OpenGL drivers."""
+    """The layer is made when first needed and then reused, since replacing layers can crash some
+    OpenGL drivers."""
 
-    def __init__(self, viewer: ViewerModel, image: Layer, suffix: str) -> None:
-        self.viewer, self.image, self.suffix = viewer, image, suffix
+    def __init__(self, viewer: ViewerModel, source: LayerSource, suffix: str) -> None:
+        self.viewer = viewer
+        self.source = source
+        self.suffix = suffix
         self._layer: Layer | None = None
 
     @property
+    def image(self) -> Layer:
+        return self.source.layer
+
+    @property
     def layer(self) -> Layer | None:
-        """None until it is made, or once the user has deleted it."""
+        """The layer, or None if it has not been made or the user has deleted it."""
         return (
             self._layer if self._layer is not None and self._layer in self.viewer.layers else None
         )
 
     def ensure(self, make: Callable[..., Layer], *data: Any, **options: Any) -> Layer:
+        """Return the layer, after making it from these arguments if there is none."""
         if self.layer is None:
-            name = f"{self.image.name} {self.suffix}"
+            name = f"{self.source.name} {self.suffix}"
             self._layer = make(*data, name=name, **(placement(self.image) | options))
-            with undisturbed(self.viewer):
+            with keeping_selection(self.viewer):
                 self.viewer.add_layer(self._layer)
         return self._layer
 
     def follow_image(self) -> None:
         if self.layer is not None:
-            self.layer.name = f"{self.image.name} {self.suffix}"
+            self.layer.name = f"{self.source.name} {self.suffix}"
             for name, value in placement(self.image).items():
                 setattr(self.layer, name, value)
 
@@ -52,7 +58,7 @@ class Overlay:
             self.layer.translate = shift
 
     def line_width(self, screen_pixels: float = 2.5) -> float:
-        """In the image's pixels, the width that looks this wide at the present zoom."""
+        """Return the width, in the image's pixels, that looks this wide at the present zoom."""
         shown = sorted(
             max(a - self.viewer.dims.ndim, -self.image.ndim) for a in self.viewer.dims.displayed
         )
@@ -63,7 +69,7 @@ class Overlay:
 
 
 @contextmanager
-def undisturbed(viewer: ViewerModel) -> Iterator[None]:
+def keeping_selection(viewer: ViewerModel) -> Iterator[None]:
     """Keep the user's choice of layer while layers are added."""
     selected = list(viewer.layers.selection)
     yield

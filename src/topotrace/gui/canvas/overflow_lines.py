@@ -7,34 +7,40 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topotrace.curves.region import Region
+from topotrace.curves.plane import Plane
+from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
-from topotrace.gui.line_layer import LineLayer, ring_sides
-from topotrace.gui.planes import Plane, plane_in_view, visible_box
-from topotrace.workspace.work import on_plane
+from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
+from topotrace.gui.canvas.line_layer import LineLayer, ring_sides
 
-MOST_SHAPES, _SLACK = 500, 100
+MOST_SHAPES = 500
+_SLACK = 100  # further shapes that are allowed before the nearest are picked anew
 _MOST_VERTICES = 12_000  # of one shape
 _MOST_SIDES = 40_000
+_FEWEST_SIDES = 6  # of a ring that is thinned
 
 
-class Overflow:
+class OverflowLines:
+    """The regions that are drawn as lines, and so cannot be edited."""
+
     def __init__(self, lines: LineLayer) -> None:
         self.lines = lines
         self.regions: set[Region] = set()
         self._stale = False
 
     def forget(self) -> None:
-        self.regions, self._stale = set(), True
+        self.regions = set()
+        self._stale = True
 
     def editable_of(self, regions: Sequence[Region]) -> list[Region]:
-        """Regions stay where they are if they can, so that one more costs only itself."""
+        """Return those to be shapes. Few change sides, so that one more costs only itself."""
         editable = [region for region in regions if region not in self.regions]
         editable = [region for region in editable if sum(map(len, region.rings)) <= _MOST_VERTICES]
         if len(editable) > MOST_SHAPES + _SLACK:
             editable = self._nearest(editable)
         if (rest := set(regions).difference(editable)) != self.regions:
-            self.regions, self._stale = rest, True
+            self.regions = rest
+            self._stale = True
         return editable
 
     def draw(self) -> bool:
@@ -44,14 +50,15 @@ class Overflow:
         if self.regions and self.lines.layer is None:
             self.lines.open()
             return True
-        self._stale, (plane, box) = False, self._view()
-        regions = on_plane(self.regions, plane.key) if plane else []
+        self._stale = False
+        plane, box = self._view()
+        regions = on_plane(self.regions, plane) if plane else []
         bounds = np.array([region.bounds for region in regions]).reshape(-1, 4)
         seen = np.flatnonzero(((bounds[:, :2] <= box[1]) & (bounds[:, 2:] >= box[0])).all(axis=1))
         rings = [ring for i in seen for ring in regions[i].rings]
         if plane and rings:
             stride = sum(map(len, rings)) // _MOST_SIDES + 1
-            rings = [ring[:: min(stride, len(ring) // 6 or 1)] for ring in rings]
+            rings = [ring[:: min(stride, len(ring) // _FEWEST_SIDES or 1)] for ring in rings]
             self.lines.show(ring_sides(rings), plane, 2 * _MOST_SIDES)
         else:
             self.lines.hide()
@@ -66,7 +73,7 @@ class Overflow:
 
     def _nearest(self, regions: list[Region]) -> list[Region]:
         plane, box = self._view()
-        here = set(on_plane(regions, plane.key) if plane else ())
+        here = set(on_plane(regions, plane) if plane else ())
         distance = np.hypot(*(np.array([region.outline[0] for region in regions]) - box.mean(0)).T)
         order = np.lexsort((distance, [region not in here for region in regions]))
         return [regions[i] for i in np.sort(order[:MOST_SHAPES])]

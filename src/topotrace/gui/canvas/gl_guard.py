@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QApplication
 
 
 def use_canvas_context() -> None:
-    """The active window's comes last, and so stays current."""
+    """Make a canvas's OpenGL context current, preferring the canvas of the active window."""
     canvases = [
         widget
         for widget in QApplication.allWidgets()

@@ -9,16 +9,16 @@ import numpy as np
 
 from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.trace import from_labels
-from topotrace.gui.overlay import SKY_BLUE
+from topotrace.gui.canvas.colours import SKY_BLUE
+from topotrace.gui.canvas.region_layer import REGIONS
 from topotrace.io.imagej import roi_names
 from topotrace.io.regions import read_regions, write_regions
 
-REGIONS = "topotrace regions"  # the key in a layer's metadata of all that it stands for
 LayerData = list[tuple[Any, ...]]
 
 
 def outline_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
-    """Other zip files are left to other plugins."""
+    """Return a reader for a file of outlines. Zip files without ROIs are left to other plugins."""
     if not isinstance(path, str) or not Path(path).is_file():
         return None
     if path.lower().endswith(".zip"):
@@ -48,26 +48,25 @@ def project_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
 def _open_project(path: str) -> LayerData:
     import napari
 
-    from topotrace.gui.session import Session
-    from topotrace.gui.tools.saving import Saving
+    from topotrace.gui.session.session import Session
+    from topotrace.gui.tools.saving import SaveTool
 
     viewer = napari.current_viewer()
     viewer.window.add_plugin_dock_widget("topotrace", "Trace")
-    Session.of(viewer).tool(Saving).open(Path(path))
+    Session.of(viewer).tool(SaveTool).open(Path(path))
     return [(None,)]
 
 
 def write_shapes(path: str, data: list[np.ndarray], meta: dict[str, Any]) -> list[str]:
-    """Our own layers hold simplified shapes, and perhaps not all, so the regions are asked for."""
+    """Save a Shapes layer. Ours hold simplified shapes, so their true regions are saved."""
     regions = meta["metadata"].get(REGIONS)
     if regions is None:
-        rows, regions = meta["features"].to_dict("records") or [{}] * len(data), []
+        regions = []
+        rows = meta["features"].to_dict("records") or [{}] * len(data)
         ids = [row.get("id") for row in rows]
-        if (
-            not all(isinstance(i, int) and i > 0 for i in ids)
-            or len(set(ids)) < len(set(ids[:-1])) + 1
-        ):
-            ids = list(range(1, len(data) + 1))  # napari gives a new shape the last one's id
+        last_is_copy = bool(ids) and ids[-1] in ids[:-1]  # napari gives a new shape an old id
+        if last_is_copy or not all(isinstance(i, int) and i > 0 for i in ids):
+            ids = list(range(1, len(data) + 1))
         for vertices, kind, row, label in zip(data, meta["shape_type"], rows, ids, strict=True):
             name, category = (row.get(key) or None for key in ("name", "class"))
             pieces = [] if kind == "path" else from_vertices(vertices, kind)

@@ -16,18 +16,23 @@ from qtpy.QtCore import QTimer
 
 from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.region import Region
-from topotrace.gui.file_plugins import REGIONS
-from topotrace.gui.line_layer import LineLayer
-from topotrace.gui.overflow import Overflow
-from topotrace.gui.overlay import YELLOW, Overlay
+from topotrace.gui.canvas.colours import YELLOW
+from topotrace.gui.canvas.layer_source import LayerSource
+from topotrace.gui.canvas.line_layer import LineLayer
+from topotrace.gui.canvas.overflow_lines import OverflowLines
+from topotrace.gui.canvas.overlay import Overlay
 
+REGIONS = "topotrace regions"  # the key in a layer's metadata of all that it stands for
 _SIMPLIFY = 0.15  # pixels; fewer vertices draw faster and are easier to drag
 _BATCH_SHAPES, _BATCH_VERTICES = 60, 4000  # added between two turns of the event loop
 _BREATHER = 8  # ms between heavy steps, in which the window can answer the user
+_GESTURE_POLL = 50  # ms between looks at whether the user has finished drawing
 
 
 @dataclass
 class Edits:
+    """What the user did to the layer with napari's own tools."""
+
     drawn: list[list[Region]] = field(default_factory=list)
     reshaped: dict[Region, list[Region]] = field(default_factory=dict)
     removed: list[Region] = field(default_factory=list)
@@ -41,15 +46,17 @@ class _Shape:
 
 
 class RegionLayer(Overlay):
+    """The shapes are brought up to date a few at a time, so that the window stays alive."""
+
     edited = Signal(Edits)
     picked = Signal(list)
     created = Signal(Layer)
-    drawn = Signal()  # all that was to be shown
+    drawn = Signal()  # everything that was to be shown is now on the canvas
 
-    def __init__(self, viewer: ViewerModel, image: Layer, suffix: str, colour: str) -> None:
-        super().__init__(viewer, image, suffix)
+    def __init__(self, viewer: ViewerModel, source: LayerSource, suffix: str, colour: str) -> None:
+        super().__init__(viewer, source, suffix)
         self._colours = transform_color([colour, YELLOW])
-        self.rest = Overflow(LineLayer(viewer, image, f"{suffix} (rest)", colour))
+        self.rest = OverflowLines(LineLayer(viewer, source, f"{suffix} (rest)", colour))
         self._all: list[Region] = []
         self._wanted: list[Region] = []
         self._selected: set[Region] = set()
@@ -123,7 +130,7 @@ class RegionLayer(Overlay):
                 self.open()
             return
         if self._in_gesture and layer.mode != "pan_zoom":
-            self._timer.start(50)
+            self._timer.start(_GESTURE_POLL)
             return
         self._in_gesture = False
         layer.metadata[REGIONS] = self._all

@@ -8,7 +8,6 @@ from typing import Any
 
 import npe2
 import numpy as np
-from napari.layers import Image
 
 from topotrace.errors import FileError
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
@@ -16,7 +15,6 @@ from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.io.files import reading
 from topotrace.workspace.project import Origin
 
-ORIGIN = "topotrace origin"  # in the metadata of a layer that we read, since `source` is napari's
 _NAPARI = "napari"
 
 
@@ -30,23 +28,6 @@ class Pixels:
     @property
     def data(self) -> Any:
         return self.levels if len(self.levels) > 1 else self.levels[0]
-
-
-def finest(image: Image) -> Any:
-    return image.data[0] if image.multiscale else image.data
-
-
-def claimed_origin(image: Image) -> Origin:
-    """Return what the layer says of its origin. Its pixels may have been changed since."""
-    if ORIGIN in image.metadata:
-        return image.metadata[ORIGIN]
-    path = image.source.path
-    is_local = path and "://" not in path
-    return Origin((Path(path).resolve(),) if is_local else (), image.source.reader_plugin)
-
-
-def source_of(image: Image) -> Path | None:
-    return next(iter(claimed_origin(image).files), None)
 
 
 def checked_origin(claimed: Origin, pixels: Any) -> tuple[Origin, bool]:
@@ -71,7 +52,7 @@ def read_again(origin: Origin, shape: tuple[int, ...]) -> list[Pixels]:
     with reading(origin.files[0]):
         paths = [str(path) for path in origin.files]
         layers = npe2.read(paths, stack=len(paths) > 1, plugin_name=origin.reader or _NAPARI)
-        return [each for layer in layers for each in _of_shape(layer, tuple(shape))]
+        return [each for layer in layers for each in _of_shape(layer, shape, origin.files[0].stem)]
 
 
 def matching(origin: Origin, found: list[Pixels]) -> Pixels | None:
@@ -81,8 +62,11 @@ def matching(origin: Origin, found: list[Pixels]) -> Pixels | None:
         return next((each for each in found if has_fingerprint(each.levels[0], wanted)), None)
 
 
-def _of_shape(layer: tuple[Any, ...], shape: tuple[int, ...]) -> Iterator[Pixels]:
-    data, options, kind = (*layer, *({}, "image")[len(layer) - 1 :])
+def _of_shape(layer: tuple[Any, ...], shape: tuple[int, ...], stem: str) -> Iterator[Pixels]:
+    """`layer` is what a reader gives: the data, then perhaps options and a kind of layer."""
+    data = layer[0]
+    options = layer[1] if len(layer) > 1 else {}
+    kind = layer[2] if len(layer) > 2 else None
     if kind not in ("image", None) or data is None:
         return
     levels = list(data) if isinstance(data, list | tuple) else [data]
@@ -93,7 +77,8 @@ def _of_shape(layer: tuple[Any, ...], shape: tuple[int, ...]) -> Iterator[Pixels
         if whole[:axis] + whole[axis + 1 :] == shape and size <= MAX_CHANNELS:
             for channel in range(size):
                 where = (*[np.s_[:]] * axis, channel)
-                yield Pixels([level[where] for level in levels])
+                name = f"{stem} [{channel}]" if channel else stem  # as napari names them
+                yield Pixels([level[where] for level in levels], name)
 
 
 def _stack_from(first: Path, count: int) -> tuple[Path, ...]:

@@ -1,0 +1,212 @@
+"""One image with its document, and the layers that show the document."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer
+from napari.viewer import ViewerModel
+from psygnal import Signal
+
+from topotrace.curves.plane import Plane
+from topotrace.curves.region import Region, on_plane
+from topotrace.gui.canvas.colours import ORANGE
+from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
+from topotrace.gui.canvas.layer_source import LayerSource
+from topotrace.gui.canvas.line_layer import LineLayer
+from topotrace.gui.canvas.mark_layers import MarkLayers
+from topotrace.gui.canvas.overlay import Overlay
+from topotrace.gui.canvas.read_window import ReadWindow
+from topotrace.gui.canvas.region_layer import Edits, RegionLayer
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.source import PlaneReader
+from topotrace.metrics.measurements import mean_values
+from topotrace.workspace.document import Document
+from topotrace.workspace.marks import Marks
+from topotrace.workspace.objects import Change, GroupName
+from topotrace.workspace.work import Work
+
+_FOLLOWED = ("name", "scale", "translate", "rotate", "shear", "affine", "units")
+_BOX_MARGIN = 0.1  # of a box's width, read round it in a large image
+_LEAST_MARGIN = 16  # pixels
+
+
+class ImageView:
+    """It keeps the layers in step with the document, and commits what the user does to them."""
+
+    layer_created = Signal(Layer)  # one that the user can act on
+    marked = Signal(object)  # the gesture, so that a cut can share the mark's undo step
+    pixels_changed = Signal()
+
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        source: LayerSource,
+        document: Document,
+        colour_of: Callable[[GroupName], str],
+    ) -> None:
+        self.viewer = viewer
+        self.source = source
+        self.document = document
+        self._colour_of = colour_of
+        self.overlays: list[Overlay] = []
+        self._named: dict[str, Overlay] = {}
+        self.groups: dict[GroupName, RegionLayer] = {}
+        self.candidates = self._add_region_layer("candidates", ORANGE)
+        self.live = LineLayer(viewer, source, "live")
+        self.preview = LineLayer(viewer, source, "preview", ORANGE)
+        self.overlays += [self.live, self.preview]
+        self.marks = MarkLayers(self.overlay("strokes"), self.overlay("box"))
+        self._last_read: tuple[ReadWindow, NormalisedImage] | None = None
+        self._reading = threading.Lock()
+        document.changed.connect(self._show)
+        document.selection_changed.connect(self._highlight)
+        self.candidates.drawn.connect(self.preview.hide)
+        self.candidates.edited.connect(self._on_candidate_edits)
+        self.marks.marked.connect(self._on_marks)
+        self.marks.created.connect(self.layer_created)
+        self._watch_layers()
+
+    @property
+    def image(self) -> Image:
+        """The first of the image's layers, whose place and shape they all share."""
+        return self.source.layer
+
+    @property
+    def has_work(self) -> bool:
+        return not self.document.work.is_empty
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The image's layers, and those of ours on it that exist."""
+        ours = (overlay.layer for overlay in self.overlays)
+        return [*self.source.layers, *(layer for layer in ours if layer is not None)]
+
+    @property
+    def region_layers(self) -> list[RegionLayer]:
+        return [self.candidates, *self.groups.values()]
+
+    @property
+    def settled(self) -> bool:
+        """Whether the layers and the document agree."""
+        return self.marks.settled and all(each.settled for each in self.region_layers)
+
+    def set_channels(self, layers: list[Image]) -> None:
+        self.source.layers = layers
+        self._watch_layers()
+        self._follow_image()
+        self._on_pixels()
+
+    def plane(self) -> Plane:
+        return plane_in_view(self.viewer, self.image)
+
+    def window(self, plane: Plane) -> ReadWindow:
+        """Return the whole plane or, if that is large, what is in the user's box or in view."""
+        if boxes := on_plane(self.document.work.marks.boxes, plane):
+            return self.window_round(plane, boxes, _BOX_MARGIN)
+        return ReadWindow.covering(self.image, plane, visible_box(self.viewer, self.image, plane))
+
+    def window_round(self, plane: Plane, regions: Sequence[Region], margin: float) -> ReadWindow:
+        """Return a window that holds the regions. `margin` is a share of the widest one."""
+        boxes = np.array([region.bounds for region in regions]).reshape(-1, 2, 2)
+        room = margin * np.ptp(boxes, axis=1).max() + _LEAST_MARGIN
+        corners = np.array([boxes.min((0, 1)) - room, boxes.max((0, 1)) + room])
+        return ReadWindow.covering(self.image, plane, corners)
+
+    def read(self, window: ReadWindow) -> NormalisedImage:
+        """Read a window, or reuse the last one that was read. Call it in a worker."""
+        with self._reading:
+            last = self._last_read
+            image = last[1] if last and last[0] == window else window.read_image(self.source)
+            self._last_read = (window, image)
+            return image
+
+    def mean_value(self, region: Region) -> float | None:
+        """Return a region's mean intensity, or None if that would mean waiting for a disk."""
+        if self.source.is_stand_in:
+            return None
+        if self.source.is_in_memory:
+            return float(mean_values([region], PlaneReader(self.source, region.lies_in)).mean())
+        if last := self._last_read:
+            window, image = last
+            if window.plane == region.lies_in and window.meets(region):
+                return float(mean_values([window.local(region)], image.raw).mean())
+        return None
+
+    def overlay(self, suffix: str) -> Overlay:
+        """Return the helper layer that is named after the image with this suffix."""
+        if suffix not in self._named:
+            self._named[suffix] = Overlay(self.viewer, self.source, suffix)
+            self.overlays.append(self._named[suffix])
+        return self._named[suffix]
+
+    def group_layer(self, group: GroupName) -> RegionLayer:
+        if group not in self.groups:
+            shapes = self._add_region_layer(group or "accepted", self._colour_of(group))
+            shapes.edited.connect(partial(self._on_accepted_edits, group))
+            self.groups[group] = shapes
+        return self.groups[group]
+
+    def fit_to_view(self) -> None:
+        for shapes in self.region_layers:
+            shapes.fit_to_view()
+
+    def close(self) -> None:
+        for shapes in self.region_layers:
+            shapes.close()
+
+    def _add_region_layer(self, suffix: str, colour: str) -> RegionLayer:
+        shapes = RegionLayer(self.viewer, self.source, suffix, colour)
+        shapes.picked.connect(self.document.select)
+        shapes.created.connect(self.layer_created)
+        self.overlays += [shapes, shapes.rest.lines]
+        return shapes
+
+    def _watch_layers(self) -> None:
+        for layer in self.source.layers:
+            layer.events.data.connect(self._on_data)
+        for name in _FOLLOWED:
+            getattr(self.image.events, name).connect(self._follow_image)
+
+    def _show(self) -> None:
+        work = self.document.work
+        for group in dict.fromkeys([*self.groups, *work.groups]):
+            self.group_layer(group).show(work.accepted_in(group))
+        self.candidates.show(self.document.candidates)
+        self.marks.show(work.marks)
+
+    def _highlight(self) -> None:
+        for shapes in self.region_layers:
+            shapes.highlight(self.document.selection)
+
+    def _on_accepted_edits(self, group: GroupName, edits: Edits) -> None:
+        work = self.document.work.reject(edits.removed).reshape(edits.reshaped)
+        self._commit_edits(work.apply(map(Change, edits.drawn), group))
+
+    def _on_candidate_edits(self, edits: Edits) -> None:
+        work = self.document.work.reject(edits.removed, self.document.group)
+        drawn = [piece for pieces in edits.drawn for piece in pieces]
+        self._commit_edits(work.reshape(edits.reshaped).keep(drawn))
+
+    def _commit_edits(self, work: Work) -> None:
+        self.document.commit(work)
+        self._show()  # an edit that was refused has to be taken off the layer
+
+    def _on_marks(self, marks: Marks) -> None:
+        gesture = object()
+        self.document.commit(self.document.work.with_marks(marks), gesture)
+        self.marked.emit(gesture)
+
+    def _on_data(self, event: Any) -> None:
+        if event.source in self.source.layers:
+            self._on_pixels()
+
+    def _on_pixels(self) -> None:
+        self._last_read = None
+        self.pixels_changed.emit()
+
+    def _follow_image(self, _: Any = None) -> None:
+        for overlay in self.overlays:
+            overlay.follow_image()

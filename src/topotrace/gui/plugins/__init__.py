@@ -1,0 +1,1 @@
+"""What napari calls without a dock: readers, writers and samples."""

@@ -1,0 +1,1 @@
+"""Turning layers into the records of a project, and back."""

@@ -1,0 +1,145 @@
+"""The autosave that makes a crash harmless."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.projects import records
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools import project_contents
+from topotrace.gui.tools.training import TrainTool
+from topotrace.workspace import recovery
+from topotrace.workspace.project import ImageRecord
+from topotrace.workspace.project_file import load_project, save_project
+from topotrace.workspace.work import Work
+
+_DELAY = 700  # ms from a change to its autosave
+_MOST_BYTES = 20e6  # of an image that is stored with its work
+
+
+class Autosave:
+    """It keeps a project of the session for as long as anything in it is unsaved."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.path = recovery.new_autosave()
+        self.offers = recovery.abandoned()
+        self._runner = session.runners.add(stoppable=False)
+        self._due = session.runners.debounce(self._autosave, _DELAY)
+        self._checked = records.CheckedOrigins()
+        self._unsaved: set[ImageView] = set()
+        self._setup_unsaved = False
+        self._closed: list[ImageRecord] = []  # unsaved work on images that were removed
+        self._recovered: list[Path] = []  # deleted once their work is in our own autosave
+        session.images.added.connect(self._watch)
+        session.images.closing.connect(self._on_image_closing)
+        session.images.pixels_changed.connect(self._on_pixels)
+        session.setup_changed.connect(self._on_setup)
+        session.closing.connect(self._on_window_closing)
+        for view in session.images.views:
+            self._watch(view)
+
+    def mark_safe(self, view: ImageView, work: Work) -> None:
+        """Note that the user has put this work in a file, so it need not be offered back."""
+        if view.document.work is work:
+            self._unsaved.discard(view)
+            self._soon()
+
+    def mark_setup_safe(self) -> None:
+        self._setup_unsaved = False
+        self._soon()
+
+    def offer(self) -> str:
+        """Return a sentence on the newest autosave that a window left behind, if there is one."""
+        self.offers = [path for path in self.offers if path.exists()]
+        if not self.offers:
+            return ""
+        when = datetime.fromtimestamp(self.offers[0].stat().st_mtime)
+        return f"There is unsaved work from {when:%d %B, %H:%M}."
+
+    def recover(self) -> None:
+        if self.offer():
+            path = self.offers.pop(0)
+            project_contents.restore(self.session, load_project(path), "the unsaved work")
+            self._recovered.append(path)
+            self._on_setup()
+
+    def discard(self) -> None:
+        if self.offer():
+            self.offers.pop(0).unlink(missing_ok=True)
+
+    def _watch(self, view: ImageView) -> None:
+        view.document.edited.connect(partial(self._on_edit, view))
+        self._give_back(view)
+
+    def _give_back(self, view: ImageView) -> None:
+        """If the user removed this image with unsaved work on it, put the work back."""
+        for record in reversed(self._closed):
+            if not view.has_work and records.is_of(record, view):
+                self._closed.remove(record)
+                records.restore(view, record)
+                return
+
+    def _on_edit(self, view: ImageView) -> None:
+        self._unsaved.add(view)
+        self._soon()
+
+    def _on_setup(self) -> None:
+        self._setup_unsaved = True
+        self._soon()
+
+    def _on_pixels(self, view: ImageView) -> None:
+        for layer in view.source.layers:
+            self._checked.pop(layer, None)
+        self._give_back(view)  # its channels arrive one by one
+        self._soon()
+
+    def _on_image_closing(self, view: ImageView) -> None:
+        """Write at once, since the window may be closing."""
+        self._runner.wait()
+        if view in self._unsaved and view.has_work:
+            record = records.snapshot(view, _MOST_BYTES, self._checked)()
+            self._closed.append(replace(record, proposed=()))
+        self._unsaved.discard(view)
+        self.session.attempt(self._writer(closing=view))
+
+    def _on_window_closing(self) -> None:
+        """Settings alone are worth offering back after a crash, but not after a plain close."""
+        self._runner.wait()
+        self._setup_unsaved = False
+        self.session.attempt(self._writer())
+
+    def _soon(self) -> None:
+        if not self._due.pending:  # or a user who never pauses would never be saved
+            self._due.request()
+
+    def _autosave(self) -> None:
+        self._runner.start(self._writer(), lambda _: None)
+
+    def _writer(self, closing: ImageView | None = None) -> Callable[[], None]:
+        """Take all that a crash would lose now, and return the function that writes it."""
+        session, closed, obsolete = self.session, self._closed[:], self._recovered[:]
+        if not (closed or self._setup_unsaved or any(view.has_work for view in self._unsaved)):
+            return partial(_delete, [*obsolete, self.path])
+        listed = session.tool(TrainTool).listed_views
+        views = [
+            v for v in project_contents.views_to_save(session) if v is not closing or v in listed
+        ]
+        complete = project_contents.snapshot(session, views, _MOST_BYTES, self._checked)
+
+        def write() -> None:
+            project = complete()
+            there = {image.identity for image in project.images}
+            others = [image for image in closed if image.identity not in there]
+            save_project(self.path, replace(project, images=(*project.images, *others)))
+            _delete(obsolete)
+
+        return write
+
+
+def _delete(paths: list[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Cut: what to cut, the job that cuts it, and the tool that commits the result."""

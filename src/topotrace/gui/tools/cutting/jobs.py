@@ -1,0 +1,140 @@
+"""The work of a cut, on one plane or through a stack. It runs in a thread."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy import ndimage as ndi
+
+from topotrace.curves.plane import Plane
+from topotrace.curves.raster import to_labels
+from topotrace.curves.region import Region, numbered, on_plane
+from topotrace.curves.trace import from_labels
+from topotrace.generators import map_yields
+from topotrace.gui.canvas.coordinates import planes_through, voxel_size
+from topotrace.gui.canvas.line_layer import sides_round
+from topotrace.gui.canvas.read_window import ReadWindow
+from topotrace.gui.tools.cutting.requests import CutRequest
+from topotrace.methods.topocut.energy import require_memory
+from topotrace.methods.topocut.flow import Flow
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
+from topotrace.pipeline.cutting import iter_cut
+from topotrace.pipeline.repairing import iter_repair
+from topotrace.pipeline.results import CutProgress, CutResult
+from topotrace.pipeline.volumes import iter_cut_volume
+from topotrace.workspace.marks import HOLE
+from topotrace.workspace.objects import GroupName
+from topotrace.workspace.work import Work
+from topotrace.workspace.workspace import Group
+
+_CONNECTING = {"components": 1, "holes": None, "exact": False, "band": 2}
+
+
+class Finished(NamedTuple):
+    result: CutResult
+    given: list[Region]  # what the cut started from
+    found: list[Region]
+
+
+@dataclass(frozen=True)
+class CutJob:
+    """Everything that a cut needs, as it was when the cut was asked for."""
+
+    request: CutRequest
+    work: Work
+    group: GroupName
+    settings: Group
+    replaced: Sequence[Region]  # an earlier cut's result, which is no obstacle
+    flow: Flow
+
+    def run(self) -> Generator[np.ndarray, None, Finished]:
+        """Yield the sides of the outline so far, on the request's plane."""
+        return self._cut_volume() if self.request.in_3d else self._cut_plane()
+
+    def _cut_plane(self) -> Generator[np.ndarray, None, Finished]:
+        request, window = self.request, self.request.window
+        recipe = window.local_recipe(self.settings.recipe)
+        given = request.regions()
+        seeds, holes = self._seeds(window, on_plane(self.work.marks.boxes, window.plane))
+        others = window.within(self._obstacles(window.plane, given))
+        taken = ndi.maximum_filter(to_labels(others, window.shape) > 0, 3) if others else None
+        if request.prediction:
+            steps = iter_repair(
+                request.prediction(), recipe, seeds, hole_seeds=holes, taken=taken, flow=self.flow
+            )
+        else:
+            regions = numbered(map(window.local, given))
+            if request.connect:
+                regions = _as_one_object(regions, seeds)
+                recipe = recipe.with_options(**_CONNECTING)
+            steps = iter_cut(
+                request.view.read(window),
+                recipe,
+                seeds,
+                regions=regions,
+                model=self.settings.model,
+                hole_seeds=holes,
+                taken=taken,
+                flow=self.flow,
+            )
+
+        def sides(progress: CutProgress) -> np.ndarray:
+            slices, mask = progress
+            return window.full_points(sides_round(mask, slices))
+
+        result = yield from map_yields(steps, sides)
+        found = [window.placed(region) for region in from_labels(result.labels, smooth=True)]
+        return Finished(result, given, found)
+
+    def _cut_volume(self) -> Generator[np.ndarray, None, Finished]:
+        request, recipe, flow = self.request, self.settings.recipe, self.flow
+        source, plane = request.view.source, request.window.plane
+        planes, shape = planes_through(source.layer, plane), plane.shape_in(source.shape)
+        require_memory(len(planes) * shape[0] * shape[1], 0, 0)
+        # A box holds for all slices, and a mark in a hole is plain background.
+        marks = (
+            self._seeds(ReadWindow.whole(source.layer, p), self.work.marks.boxes) for p in planes
+        )
+        seeds = np.stack([np.where(holes, BACKGROUND, strokes) for strokes, holes in marks])
+        taken = np.stack([to_labels(self._obstacles(each), shape) > 0 for each in planes])
+        spacing = voxel_size(source.layer, plane)
+        if request.prediction:
+            prediction = request.prediction()
+            steps = iter_repair(prediction, recipe, seeds, spacing=spacing, taken=taken, flow=flow)
+        else:
+            volume = np.stack([source.read(each) for each in planes])
+            steps = iter_cut_volume(
+                volume, recipe, seeds, spacing, taken=taken, flow=flow, rgb=source.rgb
+            )
+
+        def sides(progress: CutProgress) -> np.ndarray:
+            (depths, *slices), mask = progress
+            nearest = np.clip(planes.index(plane) - depths.start, 0, len(mask) - 1)
+            return sides_round(mask[nearest], tuple(slices))
+
+        result = yield from map_yields(steps, sides)
+        found = [r.placed(planes[r.plane[0]]) for r in from_labels(result.labels, smooth=True)]
+        return Finished(result, [], found)
+
+    def _seeds(self, window: ReadWindow, boxes: Sequence[Region]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the seeds, with all outside the boxes as background, and the hole marks."""
+        seeds = self.work.marks.painted(window.plane, window.slices)
+        holes = seeds == HOLE
+        seeds[holes] = 0
+        if local_boxes := window.within(boxes):
+            seeds[(to_labels(local_boxes, window.shape) == 0) & (seeds == 0)] = BACKGROUND
+        return seeds, holes
+
+    def _obstacles(self, plane: Plane, given: Sequence[Region] = ()) -> list[Region]:
+        free = {*given, *self.replaced}
+        return [r for r in self.work.accepted_in(self.group, plane) if r not in free]
+
+
+def _as_one_object(regions: list[Region], seeds: np.ndarray) -> list[Region]:
+    """Give the regions one label, and put a seed deep in each so that none is discarded."""
+    for region in regions:
+        centre = np.round(shapely.maximum_inscribed_circle(region.polygon).coords[0]).astype(int)
+        seeds[tuple(np.clip(centre, 0, np.array(seeds.shape) - 1))] = OBJECT
+    return [region.labelled(1) for region in regions]

@@ -1,0 +1,200 @@
+"""Cut, and cut again at each new stroke or move of a slider."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from napari.layers import Layer
+from psygnal import Signal
+
+from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.coordinates import data_shape
+from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.cutting import layers, requests
+from topotrace.gui.tools.cutting.jobs import CutJob, Finished
+from topotrace.gui.tools.cutting.requests import CutRequest
+from topotrace.methods.topocut.child_flow import ChildFlow
+from topotrace.pipeline.results import CutResult
+from topotrace.workspace.marks import Start
+from topotrace.workspace.matching import matched_changes
+from topotrace.workspace.objects import Change
+
+_QUIET_SECONDS = 0.6  # a cut that ends sooner is not drawn on the way
+_REPAIRS_DELAY = 30  # ms, so that the outline is drawn first
+
+
+class CutTool:
+    finished = Signal(CutResult)
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.runner = session.runners.add(edits=True)
+        self.flow = ChildFlow()
+        self.start = Start.STROKES
+        self.in_3d = False
+        self.prediction: Layer | None = None
+        self._last: CutRequest | None = None  # what a new stroke cuts again
+        self._replaced: list[Region] = []  # by the cut that is under way
+        self._gesture: object = None  # that asked for the next cut, and shares its undo step
+        self._repairs: tuple[CutRequest, CutResult] | None = None
+        self._closed = False
+        self._again = session.runners.debounce(self._cut_again)
+        self._showing = session.runners.debounce(self._show_repairs, _REPAIRS_DELAY)
+        self.runner.busy_changed.connect(self._dismiss_child)
+        session.workspace.settings_changed.connect(self._on_settings)
+        session.workspace.group_changed.connect(self._forget)
+        session.workspace.history.replayed.connect(self._on_undo)
+        session.closing.connect(self.close)
+        session.images.added.connect(self._watch)
+        for view in session.images.views:
+            self._watch(view)
+
+    def require_request(self) -> CutRequest:
+        view, plane = self.session.require_plane()
+        if not self.runner.works_on(view):
+            self.session.runners.require_no_edit()
+        in_3d = self.in_3d and bool(plane.position)
+        if self.start is Start.REGIONS:
+            return requests.from_regions(self.session, in_3d)
+        if self.start is Start.PREDICTION:
+            return requests.from_prediction(self.session, self.prediction, in_3d)
+        return requests.from_strokes(self.session, in_3d)
+
+    def require_pieces(self) -> CutRequest:
+        self.session.runners.require_no_edit()
+        return requests.connection(self.session)
+
+    def start_from(self, start: Start) -> None:
+        self.start = start
+        self._forget()
+
+    def cut(self) -> None:
+        self.session.require_view().marks.read()
+        request = requests.as_correction(self.require_request())
+        self._run(request, [] if request.start is Start.REGIONS else request.earlier_result())
+
+    def connect(self) -> None:
+        self._run(self.require_pieces(), [])
+
+    def next_object(self) -> None:
+        """Keep the result, and clear the marks."""
+        view, plane = self.session.require_plane()
+        self._forget()
+        work = view.document.work
+        if work.marks or work.marks.result:
+            view.document.commit(work.with_marks(work.marks.cleared(plane)))
+        layers.hide_repairs(view)
+
+    def prefer_the_image(self) -> None:
+        """Use the image under a map that was opened last, since the outlines belong on that."""
+        view, images = self.session.view, self.session.images
+        if self.start is not Start.PREDICTION or view is None or view.has_work:
+            return
+        if view.image is self.prediction:
+            shape = data_shape(self.prediction)
+            if under := [v for v in images.views if v is not view and v.source.shape == shape]:
+                self.session.viewer.layers.selection.active = under[-1].image
+
+    def open(self) -> None:
+        """Start the cutting process, so that the first cut does not wait for it."""
+        self._closed = False
+        self.flow.start()
+
+    def close(self) -> None:
+        """Let the cutting process go, once any cut that is under way has ended."""
+        self._forget()
+        self._closed = True
+        self._dismiss_child()
+
+    def _dismiss_child(self) -> None:
+        if self._closed and not self.runner.busy:
+            self.flow.dismiss()
+
+    def _watch(self, view: ImageView) -> None:
+        view.marked.connect(self._ask_again)
+
+    def _forget(self) -> None:
+        self._last = None
+
+    def _on_undo(self) -> None:
+        if self._last and self._last.start is Start.REGIONS:  # the result may be another cut's now
+            self._forget()
+
+    def _on_settings(self, step: str) -> None:
+        if step in ("topology", "cut") and not self.session.workspace.history.replaying:
+            self._ask_again(gesture="sliders")
+
+    def _ask_again(self, gesture: object) -> None:
+        self._gesture = gesture
+        self._again.request()
+
+    def _cut_again(self) -> None:
+        """Repeat the last cut, unless the user has changed its result or turned elsewhere."""
+        if (request := self._last) is None:
+            return
+        with suppress(TopoTraceError):
+            view, plane = self.session.require_plane()
+            if view is not request.view or not (request.in_3d or plane == request.window.plane):
+                return
+            if self.runner.busy:
+                self._run(request, self._replaced, self._gesture)
+                return
+            self.session.runners.require_no_edit()
+            earlier = request.earlier_result()
+            if earlier and len(earlier) == len(view.document.work.marks.result):
+                self._run(request, earlier, self._gesture)
+
+    def _run(self, request: CutRequest, replaced: list[Region], gesture: object = None) -> None:
+        session, view = self.session, request.view
+        group = session.workspace.group
+        settings = session.workspace.settings_of(group)
+        job = CutJob(request, view.document.work, group, settings, replaced, self.flow)
+
+        def stopped() -> None:
+            self.flow.interrupt()
+            session.said.emit("Stopped; nothing has changed.")
+
+        self._again.cancel()
+        self._last, self._replaced = request, replaced
+        self.runner.start(
+            job.run,
+            lambda finished: self._commit(job, finished, gesture),
+            lambda sides: view.live.show(sides, request.window.plane),
+            stopped,
+            quiet_for=_QUIET_SECONDS,
+            clean_up=view.live.hide,
+            image=view,
+        )
+
+    def _commit(self, job: CutJob, finished: Finished, gesture: object) -> None:
+        request, document = job.request, job.request.view.document
+        if not document.work.removed_since(job.work).isdisjoint(job.replaced):
+            self.session.said.emit("The cut was dropped, since you changed its result meanwhile.")
+            return
+        changes = matched_changes(finished.found, job.replaced or finished.given)
+        has_ids = len(changes) > 1 if request.prediction else any(r.label for r in finished.given)
+        if not has_ids:  # the labels are only the values of brushes
+            changes = [
+                Change([region.with_attributes(label=None) for region in change.new], change.old)
+                for change in changes
+            ]
+        work = document.with_results(changes, job.work, job.group)
+        work = work.without(set(job.replaced) - {old for change in changes for old in change.old})
+        before = set(document.work.accepted)
+        result = tuple(region for region in work.accepted if region not in before)
+        marks = replace(work.marks, result=result, start=request.start)
+        document.commit(work.with_marks(marks), gesture)
+        if request.in_3d:
+            layers.show_volume(request.view, request.window.plane, finished.result.labels)
+        else:
+            self._repairs = (request, finished.result)
+            self._showing.request()
+        self.session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
+        self.finished.emit(finished.result)
+
+    def _show_repairs(self) -> None:
+        if self._repairs and self._repairs[0].view is self.session.view:
+            request, result = self._repairs
+            layers.show_repairs(request.view, request.window, result.edits)
+        self._repairs = None

@@ -1,0 +1,67 @@
+"""Objects, and the changes that tools make to them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from topotrace.curves.region import Region
+
+GroupName = str | None  # None is the main group, which is the only one that most users have
+
+
+@dataclass(frozen=True, eq=False)
+class Object:
+    """One thing in an image, such as a cell, with its regions on any number of planes.
+
+    Each of its regions repeats its id, name, class, group and parent, so that a region that is
+    exported or measured needs no table beside it.
+    """
+
+    id: int
+    regions: tuple[Region, ...] = ()
+    group: GroupName = None
+    name: str | None = None
+    category: str | None = None  # its class
+    parent: int | None = None
+
+    @classmethod
+    def of(cls, regions: Sequence[Region]) -> "Object":
+        """Return the object that these labelled regions say they are."""
+        first = regions[0]
+        assert first.label
+        described = cls(first.label, (), first.group, first.name, first.category, first.parent)
+        return described.with_regions(regions)
+
+    def with_regions(self, regions: Iterable[Region]) -> "Object":
+        stamped = (
+            region.with_attributes(
+                label=self.id,
+                group=self.group,
+                name=self.name,
+                category=self.category,
+                parent=self.parent,
+            )
+            for region in regions
+        )
+        return replace(self, regions=tuple(stamped))
+
+
+class Change(NamedTuple):
+    """New geometry for one object: the regions `new` take the place of the regions `old`.
+
+    The object is the one that `id` names, or else the one that the first accepted region of `old`
+    belongs to, or else a new one.
+    """
+
+    new: Sequence[Region]
+    old: Sequence[Region] = ()
+    id: int | None = None
+
+
+def objects_from(regions: Iterable[Region]) -> list[list[Region]]:
+    """Sort regions into objects: those of one label and group together, the rest one by one."""
+    objects: dict[object, list[Region]] = {}
+    for region in regions:
+        key = (region.group, region.label) if region.label else region
+        objects.setdefault(key, []).append(region)
+    return list(objects.values())

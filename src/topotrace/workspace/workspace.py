@@ -1,0 +1,117 @@
+"""Everything that the user has made in one window, under one undo."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from psygnal import Signal
+
+from topotrace.learning.model import Model
+from topotrace.parameters import Recipe, Settings
+from topotrace.workspace.document import Document
+from topotrace.workspace.history import History, Undoable
+from topotrace.workspace.objects import GroupName
+
+
+@dataclass(frozen=True)
+class Group:
+    """How the objects of one group, such as nuclei, are found. It holds for all images."""
+
+    recipe: Recipe = field(default_factory=Recipe)
+    model: Model | None = None
+
+
+Groups = Mapping[GroupName, Group]
+
+
+class Workspace:
+    """The documents of the open images, and each group's recipe and model."""
+
+    # This carries the name of a step of the recipe, or "model".
+    settings_changed = Signal(str)
+    group_changed = Signal()
+
+    def __init__(self) -> None:
+        self.history = History()
+        self.documents: list[Document] = []
+        self.groups: Groups = {None: Group()}
+        self.group: GroupName = None  # the one in use
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._in_use.recipe
+
+    @property
+    def model(self) -> Model | None:
+        return self._in_use.model
+
+    @property
+    def group_names(self) -> list[GroupName]:
+        """The main group, then all that have settings or objects."""
+        with_objects = [name for document in self.documents for name in document.work.groups]
+        return list(dict.fromkeys([None, *self.groups, *with_objects, self.group]))
+
+    def settings_of(self, group: GroupName) -> Group:
+        return self.groups.get(group) or Group()
+
+    def add_document(self) -> Document:
+        document = Document(self.history)
+        document.use_group(self.group)
+        self.documents.append(document)
+        return document
+
+    def remove_document(self, document: Document) -> None:
+        self.documents.remove(document)
+        self.history.forget(document)
+
+    def use_group(self, name: GroupName) -> None:
+        if name == self.group:
+            return
+        before = self._in_use
+        self.group = name
+        self.group_changed.emit()
+        for document in self.documents:
+            document.use_group(name)
+        self._announce(before)
+
+    def set_settings(self, step: str, settings: Settings) -> None:
+        """Change one step of the recipe. Changes in a row to one setting are one undo step."""
+        old = getattr(self.recipe, step)
+        if names := [name for name, value in settings if value != getattr(old, name)]:
+            recipe = self.recipe.model_copy(update={step: settings})
+            self._change(replace(self._in_use, recipe=recipe), gesture=(self.group, step, names))
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        self._change(replace(self._in_use, recipe=recipe))
+
+    def set_model(self, model: Model | None, group: GroupName) -> None:
+        self.set_groups({group: replace(self.settings_of(group), model=model)})
+
+    def set_groups(self, groups: Groups, gesture: object = None) -> None:
+        """Give these groups their recipes and models, as one undo step."""
+        merged = {**self.groups, **groups}
+        if merged != self.groups:
+            self.history.record(self, self.groups, merged, gesture)
+            self.restore(merged)
+
+    def restore(self, value: Groups) -> None:
+        before = self._in_use
+        self.groups = value
+        self._announce(before)
+
+    def in_sight(self, document: Document | None) -> list[Undoable]:
+        """Return the parts that undo and redo may change while this document is in use."""
+        return [self] if document is None else [self, document]
+
+    @property
+    def _in_use(self) -> Group:
+        return self.settings_of(self.group)
+
+    def _change(self, group: Group, gesture: object = None) -> None:
+        self.set_groups({self.group: group}, gesture)
+
+    def _announce(self, before: Group) -> None:
+        for step, settings in self.recipe:
+            if settings != getattr(before.recipe, step):
+                self.settings_changed.emit(step)
+        if self.model is not before.model:
+            self.settings_changed.emit("model")
