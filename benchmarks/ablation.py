@@ -17,8 +17,9 @@ from scipy import ndimage as ndi
 from scipy.cluster.vq import kmeans2
 
 import topotrace as tt
-from topotrace.methods.top import pool, proposals, ranking
+from topotrace.candidates import ranking
 from topotrace.parameters import RefineSettings
+from topotrace.pipeline import proposing
 
 PAPER_TOP = {"sigma_value": 3, "sigma_space": 5, "threshold": 5, "flat": True, "paper_units": True}
 PAPER_BAC = {"per_contour": True, "lambda_image": 0.3, "lambda_smooth": 0.3}
@@ -67,9 +68,13 @@ class KMeans(Product):
             yield tt.to_labels([region], image.shape[:2]) > 0
 
 
-def without(origin):
-    whole = pool.from_values
-    return patch.object(pool, "from_values", lambda *a: [x for x in whole(*a) if x[0] != origin])
+def without(name):
+    whole = proposing.image_sources
+
+    def others(*arguments):
+        return [source for source in whole(*arguments) if source.name != name]
+
+    return patch.object(proposing, "image_sources", others)
 
 
 def first_choice_only():
@@ -78,12 +83,12 @@ def first_choice_only():
 
 
 def by_rank():
-    """With a steep enough worth, the best one always beats its rivals together."""
+    """With a steep enough additive score, the best one always beats its rivals together."""
     whole = ranking.untrained
 
     def greedy(*arguments):
-        verdict = whole(*arguments)
-        return replace(verdict, worth=(verdict.score / verdict.score.max()) ** 40)
+        scores = whole(*arguments)
+        return replace(scores, additive=(scores.rank / scores.rank.max()) ** 40)
 
     return patch.object(ranking, "untrained", greedy)
 
@@ -97,12 +102,12 @@ def print_row(name, figures):
 def untrained(data):
     rows = {
         "TopoTrace": (Variant(), nullcontext()),
-        "without level sets": (Variant(), without(pool.Origin.LEVEL_SETS)),
-        "without ridges": (Variant(), without(pool.Origin.RIDGES)),
-        "without necks": (Variant(), without(pool.Origin.NECKS)),
+        "without level sets": (Variant(), without("level sets")),
+        "without ridges": (Variant(), without("ridges")),
+        "without necks": (Variant(), without("necks")),
         "without the background": (
             Variant(),
-            patch.object(proposals, "flattened", lambda v: v - np.median(v, (0, 1))),
+            patch.object(proposing, "flattened", lambda v: v - np.median(v, (0, 1))),
         ),
         "without the crowd": (Variant(), first_choice_only()),
         "chosen greedily by rank": (Variant(), by_rank()),
@@ -125,8 +130,8 @@ def trained(data):
     rows = {
         "TopoTrace": whole,
         "densities, no classifier": [tt.train(*pairs, learner="densities") for pairs in examples],
-        "without the learnt ranking": [replace(model, ranking=None) for model in whole],
-        "without the shape prior": [replace(model, outline_prior=None) for model in whole],
+        "without the learnt ranking": [replace(model, ranker=None) for model in whole],
+        "without the shape prior": [replace(model, shape=None) for model in whole],
     }
     for name, models in rows.items():
         print_row(

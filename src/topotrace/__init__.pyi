@@ -13,13 +13,13 @@ from .io.recipes import save_recipe as save_recipe
 from .io.regions import read_regions as read_regions
 from .io.regions import write_regions as write_regions
 from .learning.model import Model as Model
-from .methods.top.proposals import propose as propose
 from .methods.topocut.solver import topocut as topocut
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.measurements import measure as measure
 from .parameters import Recipe as Recipe
 from .pipeline.cutting import cut as cut
 from .pipeline.propagation import propagate as propagate
+from .pipeline.proposing import propose as propose
 from .pipeline.refinement import evolve as evolve
 from .pipeline.refinement import refine as refine
 from .pipeline.repairing import repair as repair

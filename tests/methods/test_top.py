@@ -7,15 +7,11 @@ from skimage import measure
 from topotrace import TopoTraceError, propose, samples, to_labels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.boundary_map import boundary_map
-from topotrace.methods.top.choice import choose
 from topotrace.methods.top.density import find_modes
-from topotrace.methods.top.masks import best_disjoint
+from topotrace.methods.top.height_maps import basins, level_sets
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy, merge_modes
-from topotrace.methods.top.proposals import Proposal
-from topotrace.methods.top.reliefs import basins, level_sets
-from topotrace.methods.top.survey import survey
-from topotrace.methods.top.teaching import liking
-from topotrace.parameters import ChoiceSettings, ProposeSettings
+from topotrace.parameters import ProposeSettings
+from topotrace.pipeline.proposing import CandidatePool
 
 
 def field(seed, channels=1):
@@ -64,9 +60,6 @@ def test_the_tree_holds_the_pieces_of_a_brute_force_merge(threshold):
     values = field(1)
     modes = find_modes(values, 4, 3)
     modes.heights[:] += np.arange(len(modes.heights)) * 1e-12
-    assert (
-        np.diff(merge_modes(modes.heights, modes.colours, modes.pairs, modes.saddles)[1]) >= 0
-    ).all()
     clusters = greedy_clusters(modes, threshold)[modes.image]
     pieces = measure.label(clusters, background=-1, connectivity=1)
     tree = mean_shift_hierarchy(values, 4, 3)
@@ -80,17 +73,15 @@ def test_the_tree_holds_the_pieces_of_a_brute_force_merge(threshold):
     assert np.array_equal(boundary_map(tree, threshold) > 0, border)
 
 
-def test_walking_round_a_node_measures_its_filled_pixels():
-    values = field(2)
-    tree = mean_shift_hierarchy(values, 6, 3)
-    found = survey(0, tree, *tree.distinct(10), values)
-    assert len(found) > 20
-    for i in range(len(found)):
-        mask = ((tree.order >= found.low[i]) & (tree.order < found.high[i]))[1:-1, 1:-1]
-        filled = ndi.binary_fill_holes(mask, np.ones((3, 3)))
-        assert found.area[i] == filled.sum()
-        assert np.allclose(found.centre[i], ndi.center_of_mass(filled))
-        assert found.inside[i, 0] == pytest.approx(values[mask].mean(), abs=1e-3)
+def test_modes_merge_in_the_order_and_at_the_levels_worked_out_by_hand():
+    # Mode 1 joins mode 0 at 3 ln 2. Mode 0's colour then stands for both, and is so like mode 2's
+    # that their boundary falls from 2.5 ln 4 to 0.5 ln 8, below the level already reached.
+    heights, colours = np.array([16.0, 4, 8, 2]), np.array([[0.0], [3], [0.5], [10]])
+    merges = merge_modes(
+        heights, colours, np.array([[0, 1], [1, 2], [2, 3]]), np.array([2.0, 1, 1])
+    )
+    assert merges.pairs.tolist() == [[0, 1], [0, 2], [0, 3]]
+    assert merges.levels == pytest.approx(np.log(2) * np.array([3, 3, 10]))
 
 
 def test_the_papers_flat_cut_finds_the_blurred_donuts_two_contours():
@@ -111,8 +102,8 @@ def test_the_best_candidates_are_the_objects():
 
 
 def test_a_higher_threshold_only_removes_candidates():
-    proposal = Proposal(NormalisedImage(discs(0.1)), ProposeSettings())
-    levels = [set(proposal.at(threshold)) for threshold in (0, 0.5, 50)]
+    pool = CandidatePool(NormalisedImage(discs(0.1)), ProposeSettings())
+    levels = [set(pool.at(threshold)) for threshold in (0, 0.5, 50)]
     assert levels[0] > levels[1] > levels[2]
 
 
@@ -134,54 +125,18 @@ def nodes_of(tree):
 
 
 def test_level_sets_are_the_pieces_above_each_height():
-    relief = field(3)[..., 0]
-    pieces = [ndi.label(relief >= height) for height in np.arange(8, relief.max(), 8)]
+    height_map = field(3)[..., 0]
+    pieces = [ndi.label(height_map >= height) for height in np.arange(8, height_map.max(), 8)]
     expected = {(labels == i + 1).tobytes() for labels, count in pieces for i in range(count)}
-    assert nodes_of(level_sets(relief, 3, evenly=True)) == expected
+    assert nodes_of(level_sets(height_map, 3, evenly=True)) == expected
 
 
 def test_a_summit_persists_by_its_prominence():
-    relief = np.array([[10, 90, 50, 20, 40, 80, 75, 77, 10]], np.float32)
-    tree = basins(relief, relief > 0, sigma_value=0.1)
+    height_map = np.array([[10, 90, 50, 20, 40, 80, 75, 77, 10]], np.float32)
+    tree = basins(height_map, height_map > 0, sigma_value=0.1)
     assert sorted(tree.death[np.isfinite(tree.death)].round()) == [2, 2, 60, 60]
-
-
-def test_the_choice_within_one_tree_is_the_optimum():
-    values = field(4)
-    tree = mean_shift_hierarchy(values, 6, 3)
-    nodes = np.flatnonzero(tree.area <= 100)
-    found, worth = survey(0, tree, nodes, tree.death[nodes], values), np.zeros(len(tree.area))
-    worth[nodes] = np.random.default_rng(0).random(len(nodes)) * found.pixels
-    best, below = worth.copy(), np.zeros(len(worth))
-    for node, parent in enumerate(tree.parent):
-        best[node] = max(worth[node], below[node])
-        below[parent] += best[node] * (parent != node)
-    chosen = best_disjoint(
-        tree.order[None],
-        found.tree,
-        found.low,
-        found.high,
-        found.box,
-        found.pixels,
-        worth[nodes],
-        np.full_like(tree.order, -1),
-    )
-    assert worth[nodes][chosen].sum() == pytest.approx(
-        best[tree.parent == np.arange(len(best))].sum()
-    )
 
 
 def test_sigma_space_sets_the_smallest_size():
     smallest = [min(r.area for r in propose(discs(0.1), sigma_space=sigma)) for sigma in (3, 12)]
     assert smallest[1] > 5 * smallest[0]
-
-
-def test_decisions_teach_what_is_wanted():
-    image = discs(0.01)
-    for row in (20, 80, 140):
-        image += disc(image.shape, (row, 85), 5)
-    candidates = Proposal(NormalisedImage(image), ProposeSettings()).at(None)
-    small = [region for region in choose(candidates, ChoiceSettings()) if region.area < 150]
-    factors = liking(candidates, [], small[:1])
-    assert len(small) == 3
-    assert factors[candidates.twin_of(small[1])] < 0.4 < 0.9 < factors[0]

@@ -7,11 +7,11 @@ import pytest
 from scenes import circle, disc, disc_labels, discs, iou
 
 import topotrace as tt
+from topotrace.candidates.feedback import reranked
 from topotrace.cli.options import loaded
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.methods.top.proposals import Proposal
-from topotrace.methods.top.teaching import taught
 from topotrace.parameters import ProposeSettings
+from topotrace.pipeline.proposing import CandidatePool
 from topotrace.pipeline.volumes import denoised_slices
 
 IMAGE, LABELS = discs(), disc_labels()
@@ -135,13 +135,13 @@ def test_denoising_does_not_mix_one_slices_bottom_with_the_next_ones_top():
 
 def test_a_score_does_not_depend_on_what_was_looked_at_or_decided():
     def scores(first_look):
-        proposal = Proposal(NormalisedImage(IMAGE), ProposeSettings())
-        first_look(proposal)
-        return [region.score for region in proposal.at(None)]
+        pool = CandidatePool(NormalisedImage(IMAGE), ProposeSettings())
+        first_look(pool)
+        return [region.score for region in pool.at(None)]
 
-    untouched = scores(lambda proposal: None)
-    assert scores(lambda proposal: taught(proposal.at(None), [], START)[:]) == untouched
-    assert scores(lambda proposal: proposal.at(0)[:]) == untouched
+    untouched = scores(lambda pool: None)
+    assert scores(lambda pool: reranked(pool.at(None), [], START)[:]) == untouched
+    assert scores(lambda pool: pool.at(0)[:]) == untouched
 
 
 def test_outlines_are_carried_with_the_model():

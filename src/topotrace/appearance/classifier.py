@@ -2,79 +2,90 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from topotrace.imaging.background import flattened, leading_channel
-from topotrace.imaging.filters import blur, curvatures
+from topotrace.appearance.evidence import Evidence, ObjectSize
+from topotrace.appearance.features import pixel_features, select_features
+from topotrace.imaging.filters import blur
+from topotrace.imaging.normalised import NormalisedImage
 
 OUTSIDE, RIM, CORE = range(3)  # rims keep touching objects apart
-_SCALES = (0.7, 1.5, 3.0, 6.0, 12.0)
-_HIDDEN = (48, 24)
+
+_WORKING_THICKNESS = 25  # an image is shrunk until its objects are about so many pixels thick
+_MOST_LOG_ODDS = 6
+_OUTPUT_BLUR = 0.8
+_PIXELS_AT_ONCE = 16_384
+
+_HIDDEN_LAYERS = (48, 24)
 _STEPS = 2500
+_EPOCHS = (4, 100)  # the fewest and the most
+_BATCH = 256
+_WEIGHT_DECAY = 0.01
+_LEARNING_RATE = 3e-3
+_LEAST_SPREAD = 1e-3
 
 
-def pixel_features(values: np.ndarray) -> np.ndarray:
-    """(features, H, W). All are relative to the image's own background and range."""
-    flat = flattened(values)
-    planes, previous = [], 0.0
-    for scale in _SCALES:
-        flat, previous = blur(flat, np.sqrt(scale**2 - previous**2)), scale
-        lead = leading_channel(flat) if flat.shape[2] == 1 else np.linalg.norm(flat, axis=2)
-        lead = np.ascontiguousarray(lead)
-        planes += [*np.moveaxis(flat, 2, 0), *(curvatures(lead) * scale**2)]
-        planes.append(scale * np.hypot(*np.gradient(np.pad(lead, 1, "edge")))[1:-1, 1:-1])
-        if scale == _SCALES[0]:
-            fine = lead
-        else:
-            planes.append(np.sqrt(blur((fine - lead) ** 2, scale)))
-    return np.stack(planes)
+@dataclass(frozen=True, eq=False)
+class PixelClassifier:
+    """A perceptron on named pixel features. The last row of each layer is its bias."""
 
+    kind: ClassVar[str] = "classifier"
+    features: tuple[str, ...]
+    layers: tuple[np.ndarray, ...]
 
-@dataclass(frozen=True)
-class Classifier:
-    """A perceptron with two hidden layers. Each layer's last row is its bias."""
-
-    first: np.ndarray
-    second: np.ndarray
-    last: np.ndarray
+    @staticmethod
+    def shrink_factor(image: NormalisedImage, size: ObjectSize) -> int:
+        """Return the factor by which an image is shrunk, both for training and for use."""
+        return max(round(size.thickness_in(image) / _WORKING_THICKNESS), 1)
 
     @classmethod
-    def fit(cls, features: np.ndarray, classes: np.ndarray) -> "Classifier":
+    def fit(
+        cls, features: tuple[str, ...], samples: np.ndarray, classes: np.ndarray
+    ) -> "PixelClassifier":
+        """Train on (N, features) samples, each of which is OUTSIDE, RIM or CORE."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPClassifier
 
-        middle, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
-        batch = min(256, len(classes))
-        epochs = int(np.clip(_STEPS * batch / len(classes), 4, 100))
+        mean = samples.mean(axis=0)
+        spread = samples.std(axis=0) + _LEAST_SPREAD
+        batch = min(_BATCH, len(classes))
         network = MLPClassifier(
-            _HIDDEN,
-            alpha=0.01,
+            _HIDDEN_LAYERS,
+            alpha=_WEIGHT_DECAY,
             batch_size=batch,
-            learning_rate_init=3e-3,
-            max_iter=epochs,
+            learning_rate_init=_LEARNING_RATE,
+            max_iter=int(np.clip(_STEPS * batch / len(classes), *_EPOCHS)),
             random_state=0,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.fit((features - middle) / spread, classes)
+            network.fit((samples - mean) / spread, classes)
+        # The first layer takes over the standardisation.
         weights, biases = network.coefs_, network.intercepts_
-        biases[0], weights[0] = (
-            biases[0] - (middle / spread) @ weights[0],
-            weights[0] / spread[:, None],
-        )
-        return cls(
-            *(np.vstack(layer).astype(np.float32) for layer in zip(weights, biases, strict=True))
-        )
+        biases[0] = biases[0] - (mean / spread) @ weights[0]
+        weights[0] = weights[0] / spread[:, None]
+        layers = (np.vstack(pair).astype(np.float32) for pair in zip(weights, biases, strict=True))
+        return cls(features, tuple(layers))
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        """For (features, H, W), the log odds of being inside and of being a core, as (2, H, W)."""
+    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+        factor = self.shrink_factor(image, size)
+        features = np.stack(select_features(pixel_features(image.values(factor)), self.features))
+        log_odds = np.clip(self._predict(features), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+        inside, cores = (blur(plane, _OUTPUT_BLUR) for plane in log_odds)
+        return Evidence.of(inside, factor, cores)
+
+    def _predict(self, features: np.ndarray) -> np.ndarray:
+        """Turn (features, H, W) into the (2, H, W) log odds of being inside and of being a core."""
         columns = features.reshape(len(features), -1)
-        odds = np.empty((2, columns.shape[1]), np.float32)
-        for start in range(0, columns.shape[1], 16_384):
-            part = columns[:, start : start + 16_384]
-            for layer in (self.first, self.second):
-                part = np.maximum(layer[:-1].T @ part + layer[-1:].T, 0)
-            outside, rim, core = self.last[:-1].T @ part + self.last[-1:].T
-            odds[0, start : start + 16_384] = np.logaddexp(rim, core) - outside
-            odds[1, start : start + 16_384] = core - np.logaddexp(rim, outside)
-        return odds.reshape(2, *features.shape[1:])
+        log_odds = np.empty((2, columns.shape[1]), np.float32)
+        *hidden_layers, last_layer = self.layers
+        for start in range(0, columns.shape[1], _PIXELS_AT_ONCE):
+            pixels = slice(start, start + _PIXELS_AT_ONCE)
+            activations = columns[:, pixels]
+            for layer in hidden_layers:
+                activations = np.maximum(layer[:-1].T @ activations + layer[-1:].T, 0)
+            outside, rim, core = last_layer[:-1].T @ activations + last_layer[-1:].T
+            log_odds[0, pixels] = np.logaddexp(rim, core) - outside
+            log_odds[1, pixels] = core - np.logaddexp(rim, outside)
+        return log_odds.reshape(2, *features.shape[1:])

@@ -1,4 +1,7 @@
-"""Kernel densities of the values inside and outside, along the colour axis that parts them best."""
+"""Kernel densities of the values inside and outside, along the colour axis that parts them best.
+
+These are p_int and p_ext in the image energy of Luo and Strait's Equation 1.
+"""
 
 import numpy as np
 
@@ -7,9 +10,17 @@ from topotrace.compiled import inlined, kernel
 BINS = 64
 MAX_LOG_RATIO = 3.0  # unbounded, one empty bin would throw a contour across the image
 
+# The automatic bandwidth is the larger of these shares of the contrast and of the spread.
+_CONTRAST_SHARE = 0.4
+_SPREAD_SHARE = 0.6
+_SPREADS_COVERED = 5  # the bins span the contrast and so many standard deviations
+_DAMPING = 0.1  # as a share of the channels' mean variance
+_SOLVER_ROUNDS = 40
+
 
 @inlined
 def look_up(table: np.ndarray, position: float) -> float:
+    """Interpolate a table linearly, and hold its end values beyond its ends."""
     position = min(max(position, 0.0), len(table) - 1.001)
     index = int(position)
     return table[index] + (position - index) * (table[index + 1] - table[index])
@@ -47,8 +58,8 @@ def fit_densities(
         for k in range(channels):
             variance += direction[j] * scatter[j, k] * direction[k]
     spread = np.sqrt(variance)
-    bandwidth = bandwidth or max(0.4 * contrast, 0.6 * spread, 1e-3)
-    width = (contrast + 5 * spread + 2 * bandwidth) / (BINS - 1)
+    bandwidth = bandwidth or max(_CONTRAST_SHARE * contrast, _SPREAD_SHARE * spread, 1e-3)
+    width = (contrast + _SPREADS_COVERED * spread + 2 * bandwidth) / (BINS - 1)
     for k in range(channels):
         axis[k] = direction[k] / width
     axis[channels] = (BINS - 1) / 2 - middle / width
@@ -71,12 +82,13 @@ def fit_densities(
 
 @kernel
 def _fisher_direction(difference: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """Fisher's discriminant as a unit vector, damped so that a quiet channel cannot take over."""
-    channels, damping = len(difference), 1e-6
+    """Return Fisher's unit discriminant, damped so that a quiet channel cannot take over."""
+    channels = len(difference)
+    damping = 1e-6
     for k in range(channels):
-        damping += 0.1 * scatter[k, k] / channels
+        damping += _DAMPING * scatter[k, k] / channels
     direction = np.zeros(channels)
-    for _ in range(1 if channels == 1 else 40):  # Gauss-Seidel
+    for _ in range(1 if channels == 1 else _SOLVER_ROUNDS):  # Gauss-Seidel
         for j in range(channels):
             residual = difference[j] - damping * direction[j]
             for k in range(channels):
@@ -90,7 +102,7 @@ def _fisher_direction(difference: np.ndarray, scatter: np.ndarray) -> np.ndarray
 
 @kernel
 def log_ratio_table(densities: np.ndarray) -> np.ndarray:
-    """log(p_inside / p_outside) by bin, softly bounded."""
+    """Return log(p_inside / p_outside) for each bin, softly bounded."""
     table = np.empty(densities.shape[1])
     for i in range(len(table)):
         ratio = np.log((densities[0, i] + 1e-9) / (densities[1, i] + 1e-9))

@@ -1,28 +1,63 @@
-"""A log ratio for every pixel of one image."""
+"""The log(p_inside / p_outside) of every pixel, and what any source of it must provide."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from topotrace.compiled import kernel
 from topotrace.imaging.filters import sample, shrink
+from topotrace.imaging.normalised import NormalisedImage
+
+_FILLS_FRAME = 0.1  # objects thicker than this share of the image were framed by the photographer
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """A map of log(p_inside / p_outside) over one image."""
+
     values: np.ndarray  # float32 (h, w, 1)
     factor: int  # how much smaller than the image it is
     cores: "Evidence | None" = None  # of being well inside one object, clear of its neighbours
 
+    @classmethod
+    def of(cls, inside: np.ndarray, factor: int, cores: np.ndarray | None = None) -> "Evidence":
+        """Wrap (h, w) log ratios of being inside an object and, if known, of being in its core."""
+        core_evidence = None if cores is None else cls.of(cores, factor)
+        return cls(np.ascontiguousarray(inside, np.float32)[..., None], factor, core_evidence)
+
     def on_grid(
         self, factor: int, shape: tuple[int, int], corner: tuple[int, int] = (0, 0)
     ) -> np.ndarray:
-        """(H, W) values at another working size, from a corner in pixels of the image."""
+        """Resample to another shrink factor and shape, from a corner in pixels of the image."""
         values, own = self.values, self.factor
         if factor >= 2 * own:
             values, own = shrink(values, factor // own), own * (factor // own)
         top, left = ((start + factor / 2) / own - 0.5 for start in corner)
         return _resampled(values, top, left, factor / own, *shape)
+
+
+@dataclass(frozen=True)
+class ObjectSize:
+    """How large the objects in the training images were, in pixels."""
+
+    thickness: float  # of a typical object
+    frame: float  # the side of a typical image
+
+    def thickness_in(self, image: NormalisedImage) -> float:
+        """An object that fills the frame scales with it; smaller ones keep their size in pixels."""
+        if self.thickness < _FILLS_FRAME * self.frame:
+            return self.thickness
+        return self.thickness * float(np.sqrt(np.prod(image.shape))) / self.frame
+
+
+class EvidenceSource(Protocol):
+    """A learnt appearance. It holds only what it learnt; `Model.evidence` does the caching."""
+
+    kind: ClassVar[str]  # its tag in a model file
+
+    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+        """Weigh every pixel of an image whose channels are those of the training images."""
 
 
 @kernel

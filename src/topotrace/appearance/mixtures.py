@@ -1,17 +1,25 @@
 """Gaussian mixtures of colours, as in GrabCut."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from topotrace.compiled import kernel
 
-_PARTS, _BLOCK = 6, 256
+_PARTS = 6
+_BLOCK = 256  # pixels that are evaluated together
 _FLOOR = 0.3  # added to each variance, in squared percent, so that flat colours stay finite
 
 
-@dataclass(frozen=True)
-class Mixture:
+class Moments(NamedTuple):
+    """A row for each part of a mixture."""
+
+    sizes: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+
+class Mixture(NamedTuple):
     means: np.ndarray
     whitening: np.ndarray  # by part, the matrix that makes its spread a unit sphere
     offsets: np.ndarray  # by part, log(weight / volume)
@@ -22,37 +30,36 @@ class Mixture:
         samples = np.ascontiguousarray(samples, np.float32)
         part = np.zeros(len(samples), np.int64)
         for count in range(1, _PARTS):
-            sizes, means, scatters = _moments(samples, part, count)
-            spreads, axes = np.linalg.eigh(scatters)
+            sizes, means, covariances = _moments(samples, part, count)
+            spreads, axes = np.linalg.eigh(covariances)
             widest = np.argmax(spreads[:, -1] * np.sqrt(sizes))
             beyond = (samples - means[widest]) @ axes[widest, :, -1] > 0
             part[(part == widest) & beyond] = count
         for _ in range(2):
-            mixture = cls._of(samples, part)
-            part = _evaluate(samples, mixture.means, mixture.whitening, mixture.offsets)[1]
-        return cls._of(samples, part)
+            mixture = cls._from_parts(samples, part)
+            _, part = _evaluate(samples, mixture)
+        return cls._from_parts(samples, part)
 
     @classmethod
-    def _of(cls, samples: np.ndarray, part: np.ndarray) -> "Mixture":
-        sizes, means, scatters = _moments(samples, part, _PARTS)
+    def _from_parts(cls, samples: np.ndarray, part: np.ndarray) -> "Mixture":
+        sizes, means, covariances = _moments(samples, part, _PARTS)
         used = sizes > 0
-        roots = np.linalg.cholesky(scatters[used] + _FLOOR * np.eye(samples.shape[1]))
+        roots = np.linalg.cholesky(covariances[used] + _FLOOR * np.eye(samples.shape[1]))
         volumes = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         return cls(means[used], np.linalg.inv(roots), np.log(sizes[used] / len(part)) - volumes)
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
-        """Of (N, channels) values, up to a constant that all mixtures share."""
+        """Return the log density of (N, channels) values, less a constant common to mixtures."""
         values = np.ascontiguousarray(values, np.float32)
-        return _evaluate(values, self.means, self.whitening, self.offsets)[0]
+        log_density, _ = _evaluate(values, self)
+        return log_density
 
 
 @kernel
-def _moments(
-    samples: np.ndarray, part: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(samples: np.ndarray, part: np.ndarray, count: int) -> Moments:
     channels = samples.shape[1]
     sizes, means = np.zeros(count), np.zeros((count, channels))
-    scatters = np.zeros((count, channels, channels))
+    covariances = np.zeros((count, channels, channels))
     for i in range(len(samples)):
         sizes[part[i]] += 1
         for j in range(channels):
@@ -65,15 +72,14 @@ def _moments(
         for j in range(channels):
             for k in range(channels):
                 product = (samples[i, j] - means[m, j]) * (samples[i, k] - means[m, k])
-                scatters[m, j, k] += product / sizes[m]
-    return sizes, means, scatters
+                covariances[m, j, k] += product / sizes[m]
+    return Moments(sizes, means, covariances)
 
 
 @kernel
-def _evaluate(
-    values: np.ndarray, means: np.ndarray, whitening: np.ndarray, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest part stands for the sum, which saves an exponential for each."""
+def _evaluate(values: np.ndarray, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+    """Return each value's log density and likeliest part, which stands for the sum of all parts."""
+    means, whitening, offsets = mixture
     count, channels = values.shape
     best, part = np.full(count, -np.inf, np.float32), np.zeros(count, np.int64)
     # A block of pixels at a time and a channel to a row, so that the inner loops vectorise.

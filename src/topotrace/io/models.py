@@ -2,63 +2,115 @@
 
 import hashlib
 import json
-from dataclasses import fields, is_dataclass
-from typing import Any, get_args, get_type_hints
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
-from topotrace.io.archive import Arrays, read_archive, write_archive
+from topotrace.io.archive import read_archive, write_archive
 from topotrace.io.files import PathLike, reading
 from topotrace.io.formats import Format
+from topotrace.io.model_format_1 import to_format_1, to_format_2
+from topotrace.io.model_schema import ArrayNames, ModelRecord
 from topotrace.learning.model import Model
 
-FORMAT = Format("model")
+FORMAT = Format("model", [to_format_2])
 SUFFIX = ".topomodel"
+_DIGEST_LENGTH = 16
 
 
 def save_model(path: PathLike, model: Model) -> None:
-    """Write a model to one file, replacing it whole or not at all."""
+    """Write a model to one file, replacing it whole or not at all.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file to write. By custom its name ends in ".topomodel".
+    model : Model
+        What `train` returned.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tt.save_model(f"{folder}/donut.topomodel", model)
+    """
     arrays: dict[str, np.ndarray] = {}
-    write_archive(path, FORMAT.wrap(packed(model, arrays, "model")), arrays)
+    write_archive(path, pack_model(model, arrays, "model"), arrays)
 
 
 def load_model(path: PathLike) -> Model:
-    """Read a file that `save_model`, the Train dock or `topotrace train` wrote."""
+    """Read a model that any version of TopoTrace up to this one saved.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file from `save_model`, the Train dock or `topotrace train`.
+
+    Returns
+    -------
+    model : Model
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tt.save_model(f"{folder}/donut.topomodel", model)
+    ...     print(tt.load_model(f"{folder}/donut.topomodel"))
+    1 object in 1 grey image
+    """
     with reading(path) as source:
-        wrapped, arrays = read_archive(source)
-        return unpacked(Model, FORMAT.unwrap(wrapped), arrays)
+        return unpack_model(*read_archive(source))
+
+
+def pack_model(model: Model, arrays: dict[str, np.ndarray], prefix: str) -> dict[str, Any]:
+    """Return a model as JSON under its format's header, and add its arrays to `arrays`."""
+    names = ArrayNames(prefix)
+    content = ModelRecord.model_validate(model).model_dump(mode="json", context=names)
+    arrays.update(names.arrays)
+    return FORMAT.wrap(content)
+
+
+def unpack_model(wrapped: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
+    """Return the model that `pack_model` stored, in this format or an earlier one."""
+    try:
+        return ModelRecord.model_validate(FORMAT.unwrap(wrapped), context=arrays).build()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise ValueError(f"the model's {place} cannot be used: {reason}") from error
 
 
 def digest(model: Model) -> str:
-    """Names a model by its contents, in the records of what it made."""
+    """Name a model by its contents, for the records of what it made.
+
+    A model is hashed in the oldest format that can hold it. Its name therefore outlives a
+    migration, and a batch that it began can resume.
+    """
     arrays: dict[str, np.ndarray] = {}
-    content = hashlib.sha256(json.dumps(packed(model, arrays, "model")).encode())
-    for array in arrays.values():
-        content.update(array.tobytes())
-    return content.hexdigest()[:16]
+    content = FORMAT.unwrap(pack_model(model, arrays, "model"))
+    in_order: list[np.ndarray] = []
 
+    def name_by_place(value: Any, place: str) -> Any:
+        if isinstance(value, dict):
+            return {key: name_by_place(part, f"{place}.{key}") for key, part in value.items()}
+        if isinstance(value, list):
+            return [name_by_place(part, f"{place}.{index}") for index, part in enumerate(value)]
+        if isinstance(value, str) and value in arrays:
+            in_order.append(arrays[value])
+            return place
+        return value
 
-def packed(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
-    """A dataclass as JSON, in which each array is the name that it was given in `arrays`."""
-    if isinstance(value, np.ndarray):
-        arrays[name] = value
-        return name
-    if is_dataclass(value):
-        names = [field.name for field in fields(value) if field.init]
-        return {part: packed(getattr(value, part), arrays, f"{name}.{part}") for part in names}
-    return value
-
-
-def unpacked(kind: Any, facts: Any, arrays: Arrays) -> Any:
-    """The types come from our own declarations, never from the file."""
-    if facts is None and get_args(kind):
-        return None
-    kind = (get_args(kind) or [kind])[0]
-    if kind is np.ndarray:
-        if not np.isfinite(arrays[facts]).all():
-            raise ValueError(f"{facts} is damaged")
-        return arrays[facts]
-    if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{name: unpacked(hints[name], fact, arrays) for name, fact in facts.items()})
-    return kind(facts)
+    described = name_by_place(to_format_1(content) or content, "model")
+    hashed = hashlib.sha256(json.dumps(described).encode())
+    for array in in_order:
+        hashed.update(array.tobytes())
+    return hashed.hexdigest()[:_DIGEST_LENGTH]

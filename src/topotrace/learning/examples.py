@@ -1,6 +1,6 @@
 """Images with their outlines, as training takes them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,15 +11,23 @@ from topotrace.curves.trace import as_labels, from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 
+# A speck has fewer pixels than this, or less than this share of the largest object's.
+_SPECK_AREA = 12
+_SPECK_SHARE = 0.02
+_LEAST_BAND = 1.5  # in working pixels
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """If `partial`, what has no label is unknown, except right beside an object."""
+    """An image and its labels.
 
-    picture: NormalisedImage
+    If it is `partial`, a pixel with no label is unknown, unless it lies right beside an object.
+    """
+
+    image: NormalisedImage
     labels: np.ndarray
     partial: bool = False
-    name: str = field(default="an image")
+    name: str = "an image"
 
     def __post_init__(self) -> None:
         labels = as_labels(self.labels)
@@ -29,9 +37,9 @@ class Example:
             and (labels[..., :3] == labels[..., :1]).all()
         ):
             labels = labels[..., 0]  # a grey mask saved as RGB
-        if labels.shape != self.picture.shape:
+        if labels.shape != self.image.shape:
             raise TopoTraceError(
-                f"The labels of {self.name} have shape {labels.shape}, not {self.picture.shape}."
+                f"The labels of {self.name} have shape {labels.shape}, not {self.image.shape}."
             )
         object.__setattr__(self, "labels", labels)
 
@@ -40,29 +48,28 @@ class Example:
         return from_labels(self.labels, smooth=True)
 
     def whole_regions(self) -> list[Region]:
-        """Those that the frame does not cut, specks aside."""
-        far, largest = (
-            np.subtract(self.picture.shape, 1),
-            max((r.area for r in self.regions), default=0),
-        )
+        """Return the regions that the frame does not cut, leaving out specks."""
+        last_pixel = np.subtract(self.image.shape, 1)
+        largest = max((region.area for region in self.regions), default=0)
         return [
             region
             for region in self.regions
             if min(region.bounds[:2]) > 0
-            and (region.bounds[2:] < far).all()
-            and region.area >= max(12, 0.02 * largest)
+            and (region.bounds[2:] < last_pixel).all()
+            and region.area >= max(_SPECK_AREA, _SPECK_SHARE * largest)
         ]
 
-    def inside(self, factor: int) -> np.ndarray:
-        """The labels of the working image's pixels."""
+    def shrunk_labels(self, factor: int) -> np.ndarray:
+        """Return the labels at the middles of blocks of `factor` × `factor` pixels."""
         rows, columns = (
             np.minimum(np.arange(0, n, factor) + factor // 2, n - 1) for n in self.labels.shape
         )
         return self.labels[np.ix_(rows, columns)]
 
     def bands(self, factor: int, width: float) -> tuple[np.ndarray, np.ndarray]:
-        """Working pixels within `width` pixels of the outlines, on each side."""
-        mask, reach = self.inside(factor) > 0, max(width / factor, 1.5)
+        """Mark the working pixels within `width` pixels of the outlines: inside, then outside."""
+        mask = self.shrunk_labels(factor) > 0
+        reach = max(width / factor, _LEAST_BAND)
         return (
             mask & (ndi.distance_transform_edt(mask) <= reach),
             ~mask & (ndi.distance_transform_edt(~mask) <= reach) & mask.any(),

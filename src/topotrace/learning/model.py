@@ -1,83 +1,107 @@
 """What training learns."""
 
-from dataclasses import dataclass, field
-from typing import Any
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
 
 import numpy as np
 
-from topotrace.appearance.classifier import Classifier, pixel_features
-from topotrace.appearance.evidence import Evidence
-from topotrace.appearance.log_ratio import by_table
-from topotrace.errors import TopoTraceError
-from topotrace.imaging.filters import blur
-from topotrace.imaging.normalised import NormalisedImage
+from topotrace.appearance.classifier import PixelClassifier
+from topotrace.appearance.evidence import Evidence, EvidenceSource, ObjectSize
+from topotrace.appearance.value_densities import ValueDensities
+from topotrace.imaging.normalised import Layout, NormalisedImage
+from topotrace.learning.evidence_cache import cached_evidence
+from topotrace.learning.ranker import LogisticRanker, Ranker
+from topotrace.learning.shapes import ElasticShapes
 from topotrace.shape.statistics import ShapePrior
 from topotrace.words import counted
 
-_FILLS_FRAME = 0.1  # objects thicker than this share of the image were framed by the photographer
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """Appearance and shape. Save it with `save_model`."""
+    """What objects look like, which candidates are objects, and what shape they have.
+
+    `train` makes a model, `save_model` writes it and `load_model` reads it.
+
+    Attributes
+    ----------
+    channels : int
+        The number of channels in the training images.
+    rgb : bool
+        Whether those were red, green and blue. Other images are treated the same way.
+    images, objects : int
+        How many of each it was trained on.
+    thickness, frame : float
+        A typical object's thickness and a typical training image's side, in pixels.
+    value_densities : ValueDensities
+        The values inside and outside the objects, also readable as `axis` and `densities`.
+    appearance : EvidenceSource
+        It weighs each pixel. It is the densities, or else what `classifier` gives.
+    ranker : Ranker or None
+        It tells which candidates are objects. `ranking` gives its weights.
+    shape : ElasticShapes or None
+        The shape priors, also readable as `outline_prior` and `hole_prior`.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> model.objects, model.hole_prior is not None
+    (1, True)
+    """
 
     channels: int
+    rgb: bool
     images: int
     objects: int
-    thickness: float  # of a typical object, in pixels
-    frame: float  # the typical training image's side, in pixels
-    axis: np.ndarray  # as `fit_densities` gives them
-    densities: np.ndarray
-    classifier: Classifier | None = None
-    ranking: np.ndarray | None = None  # weights on the candidates' traits, then an offset
-    outline_prior: ShapePrior | None = None
-    hole_prior: ShapePrior | None = None
-    _evidence: WeakKeyDictionary[NormalisedImage, Evidence] = field(
-        default_factory=WeakKeyDictionary, init=False, repr=False
-    )
+    thickness: float
+    frame: float
+    value_densities: ValueDensities
+    appearance: EvidenceSource
+    ranker: Ranker | None = None
+    shape: ElasticShapes | None = None
 
     def __str__(self) -> str:
-        images = counted(self.images, f"{_kind(self.channels)} image")
+        images = counted(self.images, f"{Layout(self.channels, self.rgb)} image")
         return f"{counted(self.objects, 'object')} in {images}"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Workers get the model without what it has cached."""
-        return {name: value for name, value in vars(self).items() if name != "_evidence"}
+    @property
+    def size(self) -> ObjectSize:
+        return ObjectSize(self.thickness, self.frame)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _evidence=WeakKeyDictionary())
+    @property
+    def axis(self) -> np.ndarray:
+        return self.value_densities.axis
 
-    def thickness_in(self, picture: NormalisedImage) -> float:
-        """An object that fills the frame scales with it; smaller ones keep their size in pixels."""
-        if self.thickness < _FILLS_FRAME * self.frame:
-            return self.thickness
-        return self.thickness * float(np.sqrt(np.prod(picture.shape))) / self.frame
+    @property
+    def densities(self) -> np.ndarray:
+        return self.value_densities.densities
 
-    def classifier_factor(self, picture: NormalisedImage) -> int:
-        return max(round(self.thickness_in(picture) / 25.0), 1)
+    @property
+    def classifier(self) -> PixelClassifier | None:
+        return self.appearance if isinstance(self.appearance, PixelClassifier) else None
 
-    def evidence(self, picture: NormalisedImage) -> Evidence:
-        if picture.channels != self.channels:
-            raise TopoTraceError(
-                f"The model was trained on {_kind(self.channels)} images, and this one is "
-                f"{_kind(picture.channels)}: the channels differ."
-            )
-        if picture not in self._evidence:
-            self._evidence[picture] = self._weighed(picture)
-        return self._evidence[picture]
+    @property
+    def ranking(self) -> np.ndarray | None:
+        return self.ranker.weights if isinstance(self.ranker, LogisticRanker) else None
 
-    def _weighed(self, picture: NormalisedImage) -> Evidence:
-        if self.classifier is None:
-            factor = max(int(self.thickness / 40), 1)
-            inside = cores = by_table(self.axis, self.densities)(picture.denoised(factor))
-        else:
-            factor = self.classifier_factor(picture)
-            odds = np.clip(self.classifier(pixel_features(picture.values(factor))), -6, 6)
-            inside, cores = (blur(plane, 0.8) for plane in odds)
-        inside, cores = (np.asarray(plane, np.float32)[..., None] for plane in (inside, cores))
-        return Evidence(inside, factor, Evidence(cores, factor))
+    @property
+    def outline_prior(self) -> ShapePrior | None:
+        return self.shape.outline if self.shape else None
 
+    @property
+    def hole_prior(self) -> ShapePrior | None:
+        return self.shape.hole if self.shape else None
 
-def _kind(channels: int) -> str:
-    return {1: "grey", 3: "colour"}.get(channels, f"{channels}-channel")
+    @property
+    def objects_are_solid(self) -> bool:
+        """Whether the model saw whole objects, and none of them had a hole."""
+        return self.shape is not None and self.shape.hole is None
+
+    def as_trained(self, image: NormalisedImage) -> NormalisedImage:
+        """Return the image read as the examples were, or raise if its channels differ."""
+        return image.with_layout(self.channels, self.rgb)
+
+    def evidence(self, image: NormalisedImage) -> Evidence:
+        """Return log(p_inside / p_outside) for each pixel. It is worked out once for an image."""
+        image = self.as_trained(image)
+        return cached_evidence(image, self, lambda: self.appearance.evidence(image, self.size))

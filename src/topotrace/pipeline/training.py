@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from topotrace.appearance.evidence import ObjectSize
+from topotrace.candidates.learnt_ranking import correctness, ranking_features
 from topotrace.errors import TopoTraceError
 from topotrace.generators import run_to_end
-from topotrace.imaging.normalised import NormalisedImage
-from topotrace.learning import appearance
+from topotrace.imaging.normalised import GREY, Layout, NormalisedImage
 from topotrace.learning.examples import Example
+from topotrace.learning.learners import learn_appearance, learn_densities
 from topotrace.learning.model import Model
-from topotrace.methods.top.teaching import fit_ranking
-from topotrace.parameters import Recipe, TrainSettings
+from topotrace.learning.ranker import LogisticRanker
+from topotrace.learning.shapes import ElasticShapes
+from topotrace.parameters import ProposeSettings, Recipe, TrainSettings
 from topotrace.pipeline.options import check_train_options
-from topotrace.shape.statistics import ShapePrior
-
-_DENSITIES_SUFFICE = 0.08  # the share of pixels beside the outlines that they may get wrong
+from topotrace.pipeline.proposing import CandidatePool
 
 
 def train(
@@ -25,6 +26,7 @@ def train(
     labels: Iterable[np.ndarray],
     *,
     partial: bool = False,
+    rgb: bool | None = None,
     **options: Any,
 ) -> Model:
     """Learn appearance and shape from images and their label images.
@@ -32,21 +34,39 @@ def train(
     Parameters
     ----------
     images : iterable of (H, W) or (H, W, channels) arrays
+        They must all have the same channels.
     labels : iterable of (H, W) arrays
         0 is background. Booleans and 0/255 masks work.
     partial : bool
         Only some objects are outlined, so the rest of each image is not taken for background.
+    rgb : bool, optional
+        Whether three channels are red, green and blue. By default they are if, in every image,
+        they are 8-bit or lie between 0 and 1.
     **options
         The fields of `TrainSettings`: `learner` and `bandwidth`.
+
+    Returns
+    -------
+    model : Model
+        Give it to `segment`, `propose`, `refine` or `cut`, or keep it with `save_model`.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> print(model)
+    1 object in 1 grey image
     """
     settings = Recipe().with_options_for(["train"], options).train
     check_train_options(options, partial)
-    pictures, masks = [NormalisedImage.of(image) for image in images], list(labels)
-    if len(pictures) != len(masks):
-        raise TopoTraceError(f"There are {len(pictures)} images but {len(masks)} label images.")
+    normalised = [NormalisedImage.of(image, rgb=rgb) for image in images]
+    masks = list(labels)
+    if len(normalised) != len(masks):
+        raise TopoTraceError(f"There are {len(normalised)} images but {len(masks)} label images.")
     examples = [
-        Example(picture, mask, partial, f"image {number}")
-        for number, (picture, mask) in enumerate(zip(pictures, masks, strict=True), 1)
+        Example(image, mask, partial, f"image {number}")
+        for number, (image, mask) in enumerate(zip(normalised, masks, strict=True), 1)
     ]
     return run_to_end(iter_train(examples, settings))
 
@@ -54,36 +74,58 @@ def train(
 def iter_train(
     examples: Sequence[Example], settings: TrainSettings
 ) -> Generator[float, None, Model]:
-    """Yield the share that is done."""
+    """Train a model, and yield the share of the work that is done along the way."""
     regions = [region for example in examples for region in example.regions]
     if not regions:
         raise TopoTraceError("There is no outlined object to train on.")
-    channels = examples[0].picture.channels
-    for example in examples:
-        if example.picture.channels != channels:
-            raise TopoTraceError(
-                f"The channels of {example.name} differ from {examples[0].name}'s."
-            )
     whole = [region for example in examples for region in example.whole_regions()]
-    thickness = float(
-        np.median([2 * region.area / region.perimeter for region in whole or regions])
+    layout = _common_layout(examples)
+    examples = [replace(each, image=each.image.with_layout(*layout)) for each in examples]
+    size = ObjectSize(
+        thickness=float(np.median([2 * each.area / each.perimeter for each in whole or regions])),
+        frame=float(np.median([np.sqrt(example.labels.size) for example in examples])),
     )
-    frame = float(np.median([np.sqrt(example.labels.size) for example in examples]))
-    axis, densities, error = appearance.densities(examples, thickness, settings.bandwidth)
-    model = Model(channels, len(examples), len(regions), thickness, frame, axis, densities)
+    densities, density_error = learn_densities(examples, size, settings.bandwidth)
+    model = Model(
+        channels=layout.channels,
+        rgb=layout.rgb,
+        images=len(examples),
+        objects=len(regions),
+        thickness=size.thickness,
+        frame=size.frame,
+        value_densities=densities,
+        appearance=densities,
+    )
     yield 0.2
-    if settings.learner == "classifier" or (
-        settings.learner == "auto" and error > _DENSITIES_SUFFICE
-    ):
-        model = replace(model, classifier=appearance.classifier(examples, model))
-    if settings.learner == "classifier" and model.classifier is None:
-        raise TopoTraceError("The objects are too thin for a classifier; learn densities instead.")
+    appearance = learn_appearance(examples, model, settings.learner, density_error)
+    model = replace(model, appearance=appearance)
     yield 0.6
-    model = replace(model, ranking=fit_ranking(examples, model))
+    model = replace(model, ranker=_learn_ranker(examples, model))
     yield 0.8
-    holes = [hole for region in whole for hole in region.holes if len(hole) >= 12]
-    return replace(
-        model,
-        outline_prior=ShapePrior.fit([region.outline for region in whole]) if whole else None,
-        hole_prior=ShapePrior.fit(holes) if holes else None,
-    )
+    return replace(model, shape=ElasticShapes.fit(whole) if whole else None)
+
+
+def _common_layout(examples: Sequence[Example]) -> Layout:
+    """Return the channels that all the examples can be read with, or raise if there are none."""
+    if all(example.image.channels == 1 for example in examples):
+        return GREY
+    first = examples[0]
+    for example in examples:
+        if example.image.layout.channels != first.image.layout.channels:
+            raise TopoTraceError(f"The channels of {example.name} differ from {first.name}'s.")
+    return Layout(first.image.layout.channels, all(example.image.rgb for example in examples))
+
+
+def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker | None:
+    """Learn from the fully outlined images, since only they show which candidates are wrong."""
+    features, answers = [], []
+    for example in examples:
+        if not example.partial:
+            pool = CandidatePool(example.image, ProposeSettings(), model)
+            table = pool.at(None).table
+            features.append(ranking_features(table, pool.radius))
+            answers.append(correctness(table, example.regions))
+    if not features:
+        return None
+    joined = {name: np.concatenate([each[name] for each in features]) for name in features[0]}
+    return LogisticRanker.fit(joined, np.concatenate(answers))

@@ -16,9 +16,9 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.trace import from_labels
 from topotrace.imaging.filters import shrink
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.methods.top.proposals import propose
 from topotrace.pipeline.cutting import cut
 from topotrace.pipeline.propagation import propagate
+from topotrace.pipeline.proposing import propose
 from topotrace.pipeline.segmentation import segment
 from topotrace.pipeline.training import train
 from topotrace.samples import donut_mask
@@ -28,7 +28,7 @@ _IN_COLOUR = np.dstack([_RING, _RING // 2, _RING])
 
 
 def warm_up() -> Iterator[float]:
-    """Yield the share that is done. What Propose needs comes first."""
+    """Compile the kernels, those of Propose first, and yield the share that is done."""
     yield 0.0
     to_labels(from_labels(_RING), _RING.shape)
     for image in (_IN_COLOUR, _RING.astype(float)):  # both processes need these

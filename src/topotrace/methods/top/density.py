@@ -1,16 +1,38 @@
 """The density of pixels in the joint space of position and value, its modes and their saddles.
 
+This is the density D of Paris and Durand, as in Luo and Strait, Section 2.2, on a grid with one
+cell for each σ₁ of value and each σ₂ of position. Climbing the grid stands for the mean shift.
+
 Only occupied cells of the grid are stored, listed by spatial tile. They never outnumber the
 pixels, so memory does not depend on the bandwidths or on the number of channels.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
 _BINOMIAL = np.array([6.0, 4.0, 1.0]) / 6  # a variance of one cell
+
+
+class Cells(NamedTuple):
+    """The occupied cells. Those of tile t are the rows from `starts[t]` to `starts[t + 1]`."""
+
+    starts: np.ndarray
+    bins: np.ndarray  # each cell's place along each channel
+    counts: np.ndarray  # of the pixels in it
+    sums: np.ndarray  # of their values, by channel
+    rows: int  # of tiles
+    columns: int
+
+
+class Contacts(NamedTuple):
+    """A row for each cell and each other mode that it touches."""
+
+    pairs: np.ndarray  # the two modes, the lower in the upper 32 bits
+    heights: np.ndarray  # the lower density of the two cells
 
 
 @dataclass(frozen=True)
@@ -23,27 +45,28 @@ class Modes:
 
 
 def find_modes(values: np.ndarray, sigma_value: float, sigma_space: float) -> Modes:
+    """Find the density's modes and saddles, for (H, W, channels) values."""
     low = np.array([channel.min() for channel in np.moveaxis(values, 2, 0)], np.float32)
     scaled = (values - low) / np.float32(sigma_value)
-    cell_of, starts, bins, counts, sums, columns = _occupy(scaled, max(sigma_space, 1.0))
-    density = _smooth(starts, bins, counts, columns)
-    mode_of, summits = _climb(starts, bins, density, columns)
-    contacts, heights = _contacts(starts, bins, density, mode_of, columns)
-    order = np.argsort(contacts)
-    keys, firsts = np.unique(contacts[order], return_index=True)
+    cell_of, cells = _occupy(scaled, max(sigma_space, 1.0))
+    density = _smooth(cells)
+    mode_of, summits = _climb(cells, density)
+    contacts = _find_contacts(cells, density, mode_of)
+    order = np.argsort(contacts.pairs)
+    keys, firsts = np.unique(contacts.pairs[order], return_index=True)
+    heights = contacts.heights[order]
     return Modes(
         image=mode_of[cell_of],
         heights=density[summits],
-        colours=_summit_colours(starts, bins, counts, sums, summits, columns),
+        colours=_summit_colours(cells, summits),
         pairs=np.column_stack([keys >> 32, keys & 0xFFFFFFFF]),
-        saddles=np.maximum.reduceat(heights[order], firsts) if len(keys) else heights,
+        saddles=np.maximum.reduceat(heights, firsts) if len(keys) else heights,
     )
 
 
 @kernel
-def _occupy(
-    scaled: np.ndarray, tile: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+def _occupy(scaled: np.ndarray, tile: float) -> tuple[np.ndarray, Cells]:
+    """Put each pixel in its nearest cell. Return each pixel's cell, and the cells."""
     height, width, channels = scaled.shape
     rows, columns = int((height - 1) / tile + 0.5) + 1, int((width - 1) / tile + 0.5) + 1
     cell_of = np.empty((height, width), np.int32)
@@ -73,7 +96,7 @@ def _occupy(
                 for k in range(channels):
                     sums[cell, k] += scaled[r, c, k]
         starts[index + 1] = total
-    return cell_of, starts, bins[:total], counts[:total], sums[:total], columns
+    return cell_of, Cells(starts, bins[:total], counts[:total], sums[:total], rows, columns)
 
 
 @inlined
@@ -94,14 +117,16 @@ def _value_weight(bins: np.ndarray, a: int, b: int) -> float:
 
 
 @kernel
-def _smooth(starts: np.ndarray, bins: np.ndarray, counts: np.ndarray, columns: int) -> np.ndarray:
-    rows = (len(starts) - 1) // columns
+def _smooth(cells: Cells) -> np.ndarray:
+    """Return the density at each cell: the counts, convolved with a binomial kernel."""
+    starts, bins, counts, _, rows, columns = cells
     density = np.zeros(len(counts))
     for index in range(rows * columns):
         y, x = index // columns, index % columns
         for v in range(y, min(y + 3, rows)):  # each pair of tiles once
             for u in range(x if v == y else max(x - 2, 0), min(x + 3, columns)):
-                near, other = _BINOMIAL[v - y] * _BINOMIAL[abs(u - x)], v * columns + u
+                near = _BINOMIAL[v - y] * _BINOMIAL[abs(u - x)]
+                other = v * columns + u
                 for a in range(starts[index], starts[index + 1]):
                     for b in range(starts[other], starts[other + 1]):
                         weight = near * _value_weight(bins, a, b)
@@ -112,10 +137,9 @@ def _smooth(starts: np.ndarray, bins: np.ndarray, counts: np.ndarray, columns: i
 
 
 @kernel
-def _climb(
-    starts: np.ndarray, bins: np.ndarray, density: np.ndarray, columns: int
-) -> tuple[np.ndarray, np.ndarray]:
-    rows = (len(starts) - 1) // columns
+def _climb(cells: Cells, density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Follow the steepest ascent. Return each cell's mode, and each mode's summit cell."""
+    starts, bins, _, _, rows, columns = cells
     uphill = np.empty(len(density), np.int32)
     for index in range(rows * columns):
         y, x = index // columns, index % columns
@@ -131,27 +155,27 @@ def _climb(
                         best = b
             uphill[a] = best
     mode_of = np.full(len(density), -1, np.int32)
-    summits, count = np.empty(len(density), np.int32), 0
+    summits = np.empty(len(density), np.int32)
+    count = 0
     for a in range(len(density)):
         top = a
         while mode_of[top] < 0 and uphill[top] != top:
             top = uphill[top]
         if mode_of[top] < 0:
-            mode_of[top], summits[count] = count, top
+            mode_of[top] = count
+            summits[count] = top
             count += 1
         cell = a
         while mode_of[cell] < 0:
-            mode_of[cell], cell = mode_of[top], uphill[cell]
+            mode_of[cell] = mode_of[top]
+            cell = uphill[cell]
     return mode_of, summits[:count]
 
 
 @kernel
-def _contacts(
-    starts: np.ndarray, bins: np.ndarray, density: np.ndarray, mode_of: np.ndarray, columns: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each cell and each other mode that it touches: the pair, and the lower density."""
-    rows = (len(starts) - 1) // columns
-    keys, heights = [np.int64(0)], [0.0]
+def _find_contacts(cells: Cells, density: np.ndarray, mode_of: np.ndarray) -> Contacts:
+    starts, bins, _, _, rows, columns = cells
+    keys, heights = [np.int64(0)], [0.0]  # these first entries only tell numba the types
     last_seen_by = np.full(len(density), -1, np.int32)
     for index in range(rows * columns):
         y, x = index // columns, index % columns
@@ -166,25 +190,20 @@ def _contacts(
                         last_seen_by[theirs] = a
                         keys.append(min(mine, theirs) << 32 | max(mine, theirs))
                         heights.append(density[a])
-    return np.array(keys)[1:], np.array(heights)[1:]
+    return Contacts(np.array(keys)[1:], np.array(heights)[1:])
 
 
 @kernel
-def _summit_colours(
-    starts: np.ndarray,
-    bins: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-    summits: np.ndarray,
-    columns: int,
-) -> np.ndarray:
-    rows = (len(starts) - 1) // columns
+def _summit_colours(cells: Cells, summits: np.ndarray) -> np.ndarray:
+    """Return the kernel-weighted mean value round each summit."""
+    starts, bins, counts, sums, rows, columns = cells
     colours = np.zeros((len(summits), bins.shape[1]))
     tile_of = np.empty(len(counts), np.int32)
     for index in range(rows * columns):
         tile_of[starts[index] : starts[index + 1]] = index
     for mode, a in enumerate(summits):
-        y, x, total = tile_of[a] // columns, tile_of[a] % columns, 0.0
+        y, x = tile_of[a] // columns, tile_of[a] % columns
+        total = 0.0
         for v in range(max(y - 2, 0), min(y + 3, rows)):
             for u in range(max(x - 2, 0), min(x + 3, columns)):
                 near = _BINOMIAL[abs(v - y)] * _BINOMIAL[abs(u - x)]

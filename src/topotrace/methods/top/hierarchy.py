@@ -1,6 +1,6 @@
 """A merge tree of connected regions, in a form where asking about a pixel costs nothing."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from topotrace.topology.union_find import find
 _SIZE_STEP = 1.12  # nested nodes closer in area than this are one candidate
 
 
-@dataclass(frozen=True)
-class Hierarchy:
+class Hierarchy(NamedTuple):
     """Node n holds the pixels with `low[n] <= order < high[n]`, from its birth to its death.
 
     Children come before their parents; a root is its own parent.
@@ -28,12 +27,12 @@ class Hierarchy:
     persistence: np.ndarray  # the T above which a node is no longer offered
 
     def cut(self, threshold: float, min_area: float) -> np.ndarray:
-        """The nodes of the flat clustering at one level."""
+        """Return the nodes of the flat clustering at one level."""
         alive = (self.birth <= threshold) & (threshold < self.death)
         return np.flatnonzero(alive & (self.area >= min_area))
 
     def distinct(self, min_area: float) -> tuple[np.ndarray, np.ndarray]:
-        """Of each chain of nearly equal nodes the longest-lived, and the level where it ends."""
+        """Return the longest-lived of each chain of nearly equal nodes, and its persistence."""
         size_class = (np.log(self.area) / np.log(_SIZE_STEP)).astype(np.int64)
         life = np.where(
             (self.area >= min_area) & (self.persistence > 0), self.death - self.birth, 0
@@ -45,7 +44,7 @@ class Hierarchy:
 
 
 def touching(leaves: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of leaves that share a side, and the lowest pass of `height` between each."""
+    """Return the pairs of leaves that share a side, and the lowest pass between each pair."""
     return _touching(leaves, np.ascontiguousarray(height, np.float32), int(leaves.max()) + 1)
 
 
@@ -55,19 +54,19 @@ def merge_tree(
     """Join the leaves, numbered from 0, across each pair at its level."""
     ranked = np.argsort(levels, kind="stable")
     count = int(leaves.max()) + 1
-    order, low, high, parent, birth, death, area, first = _kruskal(
-        leaves, count, pairs[ranked], levels[ranked].astype(float)
-    )
+    tree = _kruskal(leaves, count, pairs[ranked], levels[ranked].astype(float))
     if births is not None:
-        birth[:count] = births
-    return Hierarchy(order, low, high, parent, birth, death, area, first, persistence=death)
+        tree.birth[:count] = births
+    return tree
 
 
 @kernel
 def zones(image: np.ndarray) -> np.ndarray:
     """Number the 4-connected pieces of equal value, from 0."""
     rows, columns = image.shape
-    leaves, parent, count = np.empty((rows, columns), np.int32), np.empty(image.size, np.int32), 0
+    leaves = np.empty((rows, columns), np.int32)
+    parent = np.empty(image.size, np.int32)
+    count = 0
     for r in range(rows):
         for c in range(columns):
             like_above = r > 0 and image[r, c] == image[r - 1, c]
@@ -110,22 +109,24 @@ def _touching(leaves: np.ndarray, height: np.ndarray, count: int) -> tuple[np.nd
                 while edge >= 0 and pairs[edge, 0] != a:
                     edge = following[edge]
                 if edge < 0:
-                    edge, total = total, total + 1
-                    pairs[edge, 0], pairs[edge, 1], passes[edge] = a, b, np.inf
-                    following[edge], head[b] = head[b], edge
+                    edge = total
+                    total += 1
+                    pairs[edge, 0], pairs[edge, 1] = a, b
+                    passes[edge] = np.inf
+                    following[edge] = head[b]
+                    head[b] = edge
                 passes[edge] = min(passes[edge], max(height[r, c], height[v, u]))
     return pairs[:total], passes[:total]
 
 
 @kernel
-def _kruskal(
-    leaves: np.ndarray, count: int, pairs: np.ndarray, levels: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _kruskal(leaves: np.ndarray, count: int, pairs: np.ndarray, levels: np.ndarray) -> Hierarchy:
+    """Build the tree from pairs in rising order, and number its leaves depth first."""
     rows, columns = leaves.shape
     parent, root = np.arange(2 * count), np.arange(2 * count)
     birth, death = np.zeros(2 * count), np.full(2 * count, np.inf)
     area, first = np.zeros(2 * count, np.int64), np.zeros(2 * count, np.int64)
-    span = np.ones(2 * count, np.int64)
+    span = np.ones(2 * count, np.int64)  # the number of leaves below each node
     for r in range(rows - 1, -1, -1):
         for c in range(columns - 1, -1, -1):
             area[leaves[r, c]] += 1
@@ -136,13 +137,17 @@ def _kruskal(
         if a != b and levels[edge] < np.inf:
             parent[a] = parent[b] = root[a] = root[b] = total
             birth[total] = death[a] = death[b] = levels[edge]
-            area[total], span[total] = area[a] + area[b], span[a] + span[b]
+            area[total] = area[a] + area[b]
+            span[total] = span[a] + span[b]
             first[total] = min(first[a], first[b])
             total += 1
-    low, free, outermost = np.empty(total, np.int64), np.empty(total, np.int64), 0
+    low = np.empty(total, np.int64)
+    free = np.empty(total, np.int64)  # the first of a node's leaves that no child has taken
+    free_for_roots = 0
     for node in range(total - 1, -1, -1):
         if parent[node] == node:
-            low[node], outermost = outermost, outermost + span[node]
+            low[node] = free_for_roots
+            free_for_roots += span[node]
         else:
             low[node] = free[parent[node]]
             free[parent[node]] += span[node]
@@ -151,17 +156,26 @@ def _kruskal(
     for r in range(rows):
         for c in range(columns):
             order[r + 1, c + 1] = low[leaves[r, c]]
-    high = low + span[:total]
-    return (
-        order, low, high, parent[:total], birth[:total], death[:total], area[:total], first[:total]
-    )  # fmt: skip
+    return Hierarchy(
+        order=order,
+        low=low,
+        high=low + span[:total],
+        parent=parent[:total],
+        birth=birth[:total],
+        death=death[:total],
+        area=area[:total],
+        first=first[:total],
+        persistence=death[:total],
+    )
 
 
 @kernel
 def _longest_lived(
     parent: np.ndarray, size_class: np.ndarray, life: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    top, best = np.arange(len(parent)), np.full(len(parent), -1)
+    """Return the longest-lived node of each chain within one size class, and the chain's top."""
+    top = np.arange(len(parent))
+    best = np.full(len(parent), -1)
     for node in range(len(parent) - 1, -1, -1):
         if size_class[node] == size_class[parent[node]]:
             top[node] = top[parent[node]]

@@ -1,6 +1,16 @@
-"""Paris and Durand's hierarchy: modes merge in the order of their boundaries' persistence."""
+"""Paris and Durand's hierarchy: modes merge in the order of their boundaries' persistence.
+
+Luo and Strait, Section 2.2, define the boundary persistence of modes m₁ and m₂, of which m₂ is the
+lower, as p_b = f(m₂) − f(s₁₂), where s₁₂ is their saddle. Their results come from Paris and
+Durand's program, which takes the logarithm of the density and weighs by the difference in colour:
+
+    p = ln(f(m₂) / f(s₁₂)) · ‖c₁ − c₂‖ / σ₁
+
+That is the form used here.
+"""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +20,20 @@ from topotrace.methods.top.hierarchy import Hierarchy, merge_tree, touching, zon
 from topotrace.topology.union_find import find
 
 
+class Merges(NamedTuple):
+    pairs: np.ndarray  # (N, 2) modes in the order that they merge, the surviving one first
+    levels: np.ndarray  # the T of each merge
+
+
 def mean_shift_hierarchy(values: np.ndarray, sigma_value: float, sigma_space: float) -> Hierarchy:
-    """A cluster need not be connected, so the tree is over the connected pieces of the basins."""
+    """Build TOP's tree. Its leaves are the basins' pieces, as a cluster need not be connected."""
     modes = find_modes(values, sigma_value, sigma_space)
-    merges, levels = merge_modes(modes.heights, modes.colours, modes.pairs, modes.saddles)
+    merges = merge_modes(modes.heights, modes.colours, modes.pairs, modes.saddles)
     pieces = zones(modes.image)
     mode_of = np.empty(pieces.max() + 1, np.int64)
     mode_of[pieces] = modes.image
     pairs, _ = touching(pieces, values[..., 0])
-    joined = _joining_levels(len(modes.heights), merges, levels, mode_of[pairs])
+    joined = _joining_levels(len(modes.heights), merges, mode_of[pairs])
     return merge_tree(pieces, pairs, joined)
 
 
@@ -33,11 +48,10 @@ def _persistence(heights: np.ndarray, colours: np.ndarray, a: int, b: int, saddl
 @kernel
 def merge_modes(
     heights: np.ndarray, colours: np.ndarray, pairs: np.ndarray, saddles: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Merges:
     """Merge the least persistent boundary again and again; the higher summit stands for both.
 
-    Returns the merged pairs, and the running maximum of their persistence, since a merge can
-    make other boundaries cheaper.
+    A merge can make other boundaries cheaper, so its level is the highest persistence so far.
     """
     summit = np.arange(len(heights))
     # Each cluster's boundaries form a linked list, in which boundary e appears as 2e and 2e + 1.
@@ -51,7 +65,8 @@ def merge_modes(
     heap = [(costs[edge], edge) for edge in range(len(pairs))]
     heapq.heapify(heap)
     merges, levels = np.empty((len(heights), 2), np.int64), np.empty(len(heights))
-    count, level = 0, 0.0
+    count = 0
+    level = 0.0
     while heap:
         cost, edge = heapq.heappop(heap)
         high, low = find(summit, pairs[edge, 0]), find(summit, pairs[edge, 1])
@@ -59,38 +74,41 @@ def merge_modes(
             continue
         if heights[low] > heights[high]:
             high, low = low, high
-        summit[low], level = high, max(level, cost)
-        merges[count, 0], merges[count, 1], levels[count] = high, low, level
+        summit[low] = high
+        level = max(level, cost)
+        merges[count, 0], merges[count, 1] = high, low
+        levels[count] = level
         count += 1
         link = head[low]
         while link >= 0:
-            after, moved = following[link], link // 2
+            after = following[link]
+            moved = link // 2
             other = find(summit, pairs[moved, 1 - link % 2])
             if other != high:
-                following[link], head[high] = head[high], link
+                following[link] = head[high]
+                head[high] = link
                 costs[moved] = _persistence(heights, colours, high, other, saddles[moved])
                 heapq.heappush(heap, (costs[moved], moved))
             link = after
-    return merges[:count], levels[:count]
+    return Merges(merges[:count], levels[:count])
 
 
 @kernel
-def _joining_levels(
-    count: int, merges: np.ndarray, levels: np.ndarray, queries: np.ndarray
-) -> np.ndarray:
-    """The level at which each queried pair of modes is first in one cluster; infinite if never."""
+def _joining_levels(count: int, merges: Merges, queries: np.ndarray) -> np.ndarray:
+    """Return the level at which each pair of modes is first in one cluster, or infinity."""
     # Union by size without path compression keeps the history, at logarithmic depth.
     parent, size = np.arange(count), np.ones(count, np.int64)
-    when = np.full(count, len(merges))
-    for step in range(len(merges)):
-        a, b = merges[step, 0], merges[step, 1]
+    when = np.full(count, len(merges.pairs))
+    for step in range(len(merges.pairs)):
+        a, b = merges.pairs[step, 0], merges.pairs[step, 1]
         while parent[a] != a:
             a = parent[a]
         while parent[b] != b:
             b = parent[b]
         if size[a] < size[b]:
             a, b = b, a
-        parent[b], when[b] = a, step
+        parent[b] = a
+        when[b] = step
         size[a] += size[b]
     joined = np.zeros(len(queries))
     for i in range(len(queries)):
@@ -101,5 +119,6 @@ def _joining_levels(
             if parent[a] == a:
                 joined[i] = np.inf
                 break
-            joined[i], a = levels[when[a]], parent[a]
+            joined[i] = merges.levels[when[a]]
+            a = parent[a]
     return joined

@@ -1,0 +1,1 @@
+"""Candidate objects from any source: their masks, features, ranking and choice."""

@@ -1,0 +1,112 @@
+"""Ranked candidates, traced only when they are asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import overload
+
+import numpy as np
+
+from topotrace.candidates.scores import Scores
+from topotrace.candidates.table import CandidateTable
+from topotrace.curves.region import Region
+from topotrace.shape.registration import shape_distance
+
+_MATCHING_IOU = 0.5
+_CONTAINED = 0.9  # the share of one region that must lie in another to count as within it
+_LEAST_GROWTH = 1.08  # the ratio of areas that makes a visible step
+
+
+@dataclass(frozen=True)
+class RegionCache:
+    """What is costly to work out for one set of masks, shared by all rankings of them.
+
+    Entries are added by `setdefault`, which is atomic, so all threads get the same region.
+    """
+
+    regions: dict[tuple[int, int, int], Region] = field(default_factory=dict)
+    shape_distances: dict[tuple[Region, int], float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Candidates(Sequence[Region]):
+    """A read-only sequence of regions, best first. They may nest and overlap."""
+
+    table: CandidateTable
+    own_scores: Scores  # as the ranking gave them, before any feedback
+    cache: RegionCache = field(default_factory=RegionCache)
+    weights: np.ndarray | None = None  # from the user's decisions
+    _matches: dict[Region, int | None] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"Candidates({len(self)} regions)"
+
+    @overload
+    def __getitem__(self, index: int) -> Region: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Region]: ...
+    def __getitem__(self, index: int | slice) -> Region | list[Region]:
+        if isinstance(index, slice):
+            return [self[i] for i in range(*index.indices(len(self)))]
+        masks, regions = self.table.masks, self.cache.regions
+        key = (int(masks.raster[index]), int(masks.low[index]), int(masks.high[index]))
+        if key not in regions:
+            regions.setdefault(key, self.table.trace(index, float(self.own_scores.rank[index])))
+        return regions[key]
+
+    @property
+    def scores(self) -> Scores:
+        """The scores to choose by. Feedback changes these, but never a region's own `score`."""
+        return self.own_scores if self.weights is None else self.own_scores.times(self.weights)
+
+    def take(self, rows: np.ndarray) -> "Candidates":
+        """Return the candidates of these rows, in this order."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Candidates(self.table.take(rows), self.own_scores.take(rows), self.cache, weights)
+
+    def above(self, threshold: float) -> "Candidates":
+        """Return the candidates whose persistence is above T."""
+        return self.take(np.flatnonzero(self.table.persistence > threshold))
+
+    def with_weights(self, weights: np.ndarray) -> "Candidates":
+        return replace(self, weights=weights)
+
+    def best_match(self, region: Region) -> int | None:
+        """Return the index of the candidate that is most nearly this region, if any is near."""
+        if region not in self._matches:
+            iou = self.table.iou_with(region)
+            match = int(iou.argmax()) if iou.max(initial=0) > _MATCHING_IOU else None
+            self._matches.setdefault(region, match)
+        return self._matches[region]
+
+    def shape_distance(self, region: Region, outline: np.ndarray) -> float:
+        """Return a candidate's elastic distance from an outline, and keep it for the next call."""
+        distances = self.cache.shape_distances
+        key = (region, hash(outline.tobytes()))
+        if key not in distances:
+            distances.setdefault(key, shape_distance(region.outline, outline, rough=True))
+        return distances[key]
+
+    def under(self, point: Sequence[float]) -> list[int]:
+        """Return the indices of the candidates that hold a point of the full image, best first."""
+        grid = self.table.grid
+        pixel = np.floor(np.add(point, 0.5)).astype(int)
+        if (pixel < 0).any() or (pixel >= grid.full_shape).any():
+            return []
+        return self.table.holding(*(pixel // grid.factor)).tolist()
+
+    def grown(self, region: Region) -> Region | None:
+        """Return the next larger candidate round a region."""
+        shared, size = self.table.shared_pixels(region)
+        pixels = self.table.properties.pixels
+        around = np.flatnonzero((shared >= _CONTAINED * size) & (pixels >= _LEAST_GROWTH * size))
+        return self[around[pixels[around].argmin()]] if size and len(around) else None
+
+    def shrunk(self, region: Region) -> Region | None:
+        """Return the next smaller candidate within a region."""
+        shared, size = self.table.shared_pixels(region)
+        pixels = self.table.properties.pixels
+        within = np.flatnonzero((shared >= _CONTAINED * pixels) & (_LEAST_GROWTH * pixels <= size))
+        return self[within[pixels[within].argmax()]] if len(within) else None

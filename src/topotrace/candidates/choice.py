@@ -1,0 +1,100 @@
+"""Choosing the objects among candidates that overlap.
+
+The filters by area, place and shape are those of Luo and Strait, Section 3.3.
+"""
+
+import numpy as np
+import shapely
+
+from topotrace.candidates.candidates import Candidates
+from topotrace.curves.overlap import disjoint
+from topotrace.curves.region import Region
+from topotrace.errors import TopoTraceError
+from topotrace.learning.model import Model
+from topotrace.parameters import ChoiceSettings
+from topotrace.shape.registration import CIRCLE
+
+_SPARE = 5  # beyond twice the count, so many are traced in case some prove to be holes
+# A candidate is a hole's background if it covers this share of the hole, and lies so far within it.
+_HOLE_COVERED = 0.3
+_WITHIN_HOLE = 0.8
+
+
+def choose(
+    candidates: Candidates, settings: ChoiceSettings, reference: np.ndarray | None = None
+) -> list[Region]:
+    """Return the best candidates that pass the filters, made disjoint.
+
+    Without a count, only those that stand out from the noise are returned. With a `reference`
+    outline, the best of those are the nearest to it in shape.
+    """
+    table, scores = candidates.table, candidates.scores
+    eligible = _pass_filters(candidates, settings)
+    # Filters prune the choice. Applied first, they would pass a small object's halo instead.
+    small_enough = table.properties.pixels * table.grid.factor**2 <= (settings.max_area or np.inf)
+    chosen = table.best_disjoint(scores.additive, small_enough & scores.stands_out)
+    chosen = chosen[eligible[chosen]]
+    if reference is None and len(chosen) < (settings.count or 0):
+        chosen = table.best_disjoint(scores.additive, eligible)
+    chosen = chosen[np.argsort(-scores.rank[chosen], kind="stable")]
+    if reference is None and settings.count:
+        chosen = chosen[: 2 * settings.count + _SPARE]
+    objects = [candidates[index] for index in _drop_background(candidates, chosen.tolist())]
+    if reference is not None:
+        objects.sort(key=lambda region: candidates.shape_distance(region, reference))
+    return [pieces[0] for pieces in disjoint(objects[: settings.count]) if pieces]
+
+
+def reference_shape(
+    settings: ChoiceSettings, model: Model | None, selected: Region | None
+) -> np.ndarray | None:
+    """Return the outline that the settings ask objects to resemble, or None to go by score."""
+    match settings.like:
+        case "circle":
+            return CIRCLE
+        case "trained mean" if model and model.outline_prior:
+            return model.outline_prior.outline()
+        case "selected region" if selected:
+            return selected.outline
+        case "score":
+            return None
+    raise TopoTraceError(f"There is no {settings.like} to compare the candidates with.")
+
+
+def _pass_filters(candidates: Candidates, settings: ChoiceSettings) -> np.ndarray:
+    found, grid = candidates.table.properties, candidates.table.grid
+    rank = candidates.scores.rank
+    area = found.pixels * grid.factor**2
+    middle = (np.array(grid.shape) - 1) / 2
+    return (
+        (area >= settings.min_area)
+        & (area <= (settings.max_area or np.inf))
+        & (rank >= settings.min_score * rank.max(initial=0))
+        & (found.roundness >= settings.min_roundness)
+        & (np.hypot(*(found.centre - middle).T) <= settings.max_distance * np.hypot(*middle))
+        & ~((found.on_frame > 0) & settings.drop_on_frame)
+    )
+
+
+def _drop_background(candidates: Candidates, chosen: list[int]) -> list[int]:
+    """Leave out the candidates that are only the background, seen through another's hole."""
+    holes = [
+        (shapely.Polygon(hole), owner)
+        for owner, index in enumerate(chosen)
+        for hole in candidates[index].holes
+    ]
+    if not holes:
+        return chosen
+    slopes = candidates.table.properties.slope[chosen]
+    outlines = [shapely.Polygon(candidates[index].outline) for index in chosen]
+    tree = shapely.STRtree(outlines)
+    background = set()
+    for hole, owner in sorted(holes, key=lambda pair: -pair[0].area):
+        if owner in background:
+            continue
+        for other in tree.query(hole):
+            opposite = slopes[other] @ slopes[owner] < 0
+            needed = max(_HOLE_COVERED * hole.area, _WITHIN_HOLE * outlines[other].area)
+            if opposite and hole.intersection(outlines[other]).area > needed:
+                background.add(other)
+    return [index for position, index in enumerate(chosen) if position not in background]

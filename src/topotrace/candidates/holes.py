@@ -1,0 +1,59 @@
+"""Telling a candidate's true holes from its texture."""
+
+import numpy as np
+
+from topotrace.compiled import kernel
+
+# A gap's depth is 0 at the candidate's own value and 1 at that of its surroundings.
+_LEAST_DEEPEST = 0.9
+_LEAST_MEAN_DEPTH = 0.5
+
+
+@kernel
+def fill_false_holes(
+    piece: np.ndarray,
+    corner: np.ndarray,
+    values: np.ndarray,
+    inside: np.ndarray,
+    outside: np.ndarray,
+    min_hole: float,
+) -> None:
+    """Fill the gaps that are small, or through which the surroundings do not show.
+
+    `piece` holds ones within a margin of zeros, and its box begins at `corner` in `values`.
+    """
+    top, left = corner[0], corner[1]
+    height, width = piece.shape
+    seen = piece.astype(np.bool_)
+    queue = np.empty(height * width, np.int32)
+    squared_contrast = 1e-12
+    for k in range(len(inside)):
+        squared_contrast += (outside[k] - inside[k]) ** 2
+    for start in range(height * width):
+        if seen[start // width, start % width]:
+            continue
+        seen[start // width, start % width] = True
+        is_hole = start > 0  # the first gap is the margin
+        queue[0] = start
+        done, size = 0, 1
+        deepest = total_depth = 0.0
+        while done < size:
+            r, c = queue[done] // width, queue[done] % width
+            done += 1
+            if is_hole:
+                depth = 0.0
+                for k in range(len(inside)):
+                    value = values[top + r - 1, left + c - 1, k]
+                    depth += (value - inside[k]) * (outside[k] - inside[k]) / squared_contrast
+                deepest = max(deepest, depth)
+                total_depth += depth
+            for v in range(max(r - 1, 0), min(r + 2, height)):
+                for u in range(max(c - 1, 0), min(c + 2, width)):
+                    if not seen[v, u]:
+                        seen[v, u] = True
+                        queue[size] = v * width + u
+                        size += 1
+        shallow = deepest < _LEAST_DEEPEST or total_depth < _LEAST_MEAN_DEPTH * size
+        if is_hole and (size < min_hole or shallow):
+            for index in queue[:size]:
+                piece[index // width, index % width] = 1

@@ -1,0 +1,148 @@
+"""Finding duplicates among masks, and the best set of masks that do not overlap."""
+
+import numpy as np
+
+from topotrace.candidates.masks import MaskSet
+from topotrace.compiled import inlined, kernel
+
+_STRIPE_PIXELS = 300_000  # so many fit the processor's cache
+_LEAST_STRIPE_ROWS = 32
+_DUPLICATE_SAMPLES = 50  # an overlap is estimated from a lattice of at least so many pixels
+_RIVAL_SAMPLES = 400
+_TOLERATED_OVERLAP = 0.2  # of the smaller of two chosen masks
+
+
+@inlined
+def _sort_by_stripe(boxes: np.ndarray, order: np.ndarray, width: int) -> np.ndarray:
+    """Keep `order` within each stripe of rows. No mask then precedes one that is inside it."""
+    stripe_rows = max(_STRIPE_PIXELS // (width + 2), _LEAST_STRIPE_ROWS)
+    stripes = boxes[:, 2][order] // stripe_rows
+    return order[np.argsort(stripes, kind="mergesort")]
+
+
+@inlined
+def _lattice_step(pixels: int, samples: int) -> int:
+    return max(int(np.sqrt(pixels / samples)), 1)
+
+
+@inlined
+def _hash_cell(level: int, row: int, column: int, slots: int) -> int:
+    return (level + 61 * row + 60_013 * column) % slots
+
+
+@kernel
+def _share_within(masks: MaskSet, boxes: np.ndarray, n: int, m: int) -> float:
+    """Estimate the share of mask n that lies in mask m."""
+    leaves = masks.leaves
+    low_n, high_n = masks.low[n], masks.high[n]
+    low_m, high_m = masks.low[m], masks.high[m]
+    left_m, right_m = boxes[m, 1], boxes[m, 3]
+    step = _lattice_step(masks.pixels[n], _DUPLICATE_SAMPLES)
+    in_both = in_n = 0
+    for r in range(boxes[n, 0], boxes[n, 2], step):
+        row_n = masks.origins[masks.raster[n]] + r * masks.strides[masks.raster[n]]
+        row_m = masks.origins[masks.raster[m]] + r * masks.strides[masks.raster[m]]
+        row_meets_m = boxes[m, 0] <= r < boxes[m, 2]
+        for c in range(boxes[n, 1], boxes[n, 3], step):
+            held = (low_n <= leaves[row_n + c]) & (leaves[row_n + c] < high_n)
+            in_n += held
+            if row_meets_m and left_m <= c < right_m:
+                in_both += held & (low_m <= leaves[row_m + c]) & (leaves[row_m + c] < high_m)
+    return in_both / max(in_n, 1)
+
+
+@kernel
+def first_duplicates(masks: MaskSet, boxes: np.ndarray, width: int, min_iou: float) -> np.ndarray:
+    """For each mask, find the first whose IoU with it is above `min_iou`. That may be itself."""
+    pixels, raster = masks.pixels, masks.raster
+    low, high = masks.low, masks.high
+    count = len(pixels)
+    first = np.arange(count)
+    # The masks kept so far are hashed by size and place, so that only likely pairs are compared.
+    slots = 2 * count + 1
+    head, following = np.full(slots, -1), np.full(count, -1)
+    for n in _sort_by_stripe(boxes, np.arange(count), width):
+        top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
+        size = np.log2(pixels[n])
+        for level in range(int(size + np.log2(min_iou)), int(size - np.log2(min_iou)) + 1):
+            cell = 2 ** (level / 2 + 1)
+            y, x = (top + bottom) / cell, (left + right) / cell
+            for corner in range(4):
+                v, u = int(y + corner // 2 - 0.5), int(x + corner % 2 - 0.5)
+                m = head[_hash_cell(level, v, u, slots)]
+                while m >= 0 and first[n] == n:
+                    needed = min_iou * (pixels[n] + pixels[m]) / (1 + min_iou)
+                    rows = min(bottom, boxes[m, 2]) - max(top, boxes[m, 0])
+                    columns = min(right, boxes[m, 3]) - max(left, boxes[m, 1])
+                    possible = min(pixels[n], pixels[m], max(rows, 0) * max(columns, 0))
+                    if possible > needed and first[m] == m:
+                        if raster[n] == raster[m]:  # then they nest or lie apart
+                            duplicate = low[n] < high[m] and low[m] < high[n]
+                        else:
+                            duplicate = _share_within(masks, boxes, n, m) * pixels[n] > needed
+                        if duplicate:
+                            first[max(n, m)] = min(n, m)
+                    m = following[m]
+        if first[n] == n:
+            cell = 2 ** (int(size) / 2 + 1)
+            v, u = int((top + bottom) / cell), int((left + right) / cell)
+            slot = _hash_cell(int(size), v, u, slots)
+            following[n] = head[slot]
+            head[slot] = n
+    for n in range(count):
+        first[n] = first[first[n]]
+    return first
+
+
+@kernel
+def best_disjoint(
+    masks: MaskSet, boxes: np.ndarray, worth: np.ndarray, owner: np.ndarray
+) -> np.ndarray:
+    """Mark the masks that make a nearly disjoint set of high total worth.
+
+    From small to large, a mask replaces those that it overlaps if it is worth more than they are
+    together. Within one tree that is the exact optimum, by dynamic programming. A second pass
+    lets masks into the room that replacing has left. `owner` is a scratch image of -1.
+    """
+    leaves, pixels = masks.leaves, masks.pixels
+    chosen = np.zeros(len(pixels), np.bool_)
+    shared = np.zeros(len(pixels), np.int64)
+    rivals = np.empty(len(pixels) + 1, np.int64)
+    ascending = _sort_by_stripe(boxes, np.argsort(pixels, kind="mergesort"), owner.shape[1])
+    for n in np.concatenate((ascending, ascending)):
+        if chosen[n]:
+            continue
+        low, high = masks.low[n], masks.high[n]
+        origin, stride = masks.origins[masks.raster[n]], masks.strides[masks.raster[n]]
+        top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
+        step = _lattice_step(pixels[n], _RIVAL_SAMPLES)
+        count = 0
+        for r in range(top, bottom, step):
+            for c in range(left, right, step):
+                m = owner[r, c]
+                if m >= 0 and chosen[m] and low <= leaves[origin + r * stride + c] < high:
+                    if shared[m] == 0:
+                        rivals[count] = m
+                        count += 1
+                    shared[m] += step * step
+            if count:
+                m = rivals[0]
+                if worth[m] >= worth[n] and shared[m] > _TOLERATED_OVERLAP * pixels[n]:
+                    break  # it is beaten already
+        rivals_worth = 0.0
+        for m in rivals[:count]:
+            if shared[m] > _TOLERATED_OVERLAP * min(pixels[m], pixels[n]):
+                rivals_worth += worth[m]
+            else:
+                shared[m] = 0
+        chosen[n] = worth[n] > rivals_worth
+        for m in rivals[:count]:
+            if chosen[n] and shared[m]:
+                chosen[m] = False
+            shared[m] = 0
+        if chosen[n]:
+            for r in range(top, bottom):
+                for c in range(left, right):
+                    if low <= leaves[origin + r * stride + c] < high:
+                        owner[r, c] = n
+    return chosen

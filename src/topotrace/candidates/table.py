@@ -1,0 +1,130 @@
+"""Measured candidates, before they have scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from topotrace.candidates.grid import Grid
+from topotrace.candidates.holes import fill_false_holes
+from topotrace.candidates.masks import MaskSet
+from topotrace.candidates.overlaps import best_disjoint, first_duplicates
+from topotrace.candidates.properties import BACKGROUND_SHARE, RegionProperties, measure_masks
+from topotrace.candidates.sources import MaskTable
+from topotrace.curves.region import Region
+from topotrace.curves.trace import trace_piece
+from topotrace.threads import run_in_parallel
+
+# A candidate is mottled if its contrast is under so many standard deviations of its own values.
+# Its holes are then texture, unless they take up this share of it.
+_MOTTLED_BELOW = 5
+_LEAST_MOTTLED_HOLE = 0.04
+
+
+@dataclass(frozen=True)
+class CandidateTable:
+    """A row for each candidate: its mask, what its source said of it, and what was measured."""
+
+    grid: Grid
+    found: MaskTable
+    properties: RegionProperties
+
+    @classmethod
+    def measure(
+        cls, grid: Grid, found: MaskTable, batches: Sequence[np.ndarray]
+    ) -> "CandidateTable":
+        """Measure some rows of `found`. Each batch of rows goes to one thread."""
+        tasks = [partial(measure_masks, found.masks.take(rows), grid.values) for rows in batches]
+        properties = RegionProperties.join(run_in_parallel(tasks))
+        return cls(grid, found.take(np.concatenate(batches)), properties)
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    @property
+    def masks(self) -> MaskSet:
+        return self.found.masks
+
+    @property
+    def persistence(self) -> np.ndarray:
+        return self.found.persistence
+
+    def source_feature(self, name: str) -> np.ndarray:
+        """Return a feature that sources may give. It is 0 where they did not."""
+        return self.found.features.get(name, np.zeros(len(self)))
+
+    def take(self, rows: np.ndarray) -> "CandidateTable":
+        return CandidateTable(self.grid, self.found.take(rows), self.properties.take(rows))
+
+    def with_persistence(self, persistence: np.ndarray) -> "CandidateTable":
+        return replace(self, found=replace(self.found, persistence=persistence))
+
+    def best_disjoint(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+        """Return the rows of a nearly disjoint set of eligible candidates of high total worth."""
+        rows = np.flatnonzero(eligible & (self.properties.frame_share < BACKGROUND_SHARE))
+        owner = np.full(self.grid.shape, -1, np.int32)
+        boxes = self.properties.box[rows]
+        return rows[best_disjoint(self.masks.take(rows), boxes, worth[rows], owner)]
+
+    def first_duplicates(self, rows: np.ndarray, min_iou: float) -> np.ndarray:
+        """For each of these rows, return the first of them with which its IoU is above a bound."""
+        boxes = self.properties.box[rows]
+        return rows[first_duplicates(self.masks.take(rows), boxes, self.grid.shape[1], min_iou)]
+
+    def shared_pixels(self, region: Region) -> tuple[np.ndarray, int]:
+        """Count the working pixels that each candidate shares with a region, and the region's."""
+        window, mask = self.grid.rasterise(region)
+        rows, columns = window
+        near = self._boxes_meeting(rows.start, columns.start, rows.stop, columns.stop)
+        masks = self.masks.take(near)
+        shared = np.zeros(len(self), int)
+        for raster in np.unique(masks.raster):
+            leaves = np.sort(masks.leaves_under(raster, window, mask))
+            own = masks.raster == raster
+            before_end = np.searchsorted(leaves, masks.high[own])
+            shared[near[own]] = before_end - np.searchsorted(leaves, masks.low[own])
+        return shared, int(mask.sum())
+
+    def iou_with(self, region: Region) -> np.ndarray:
+        """Return each candidate's intersection over union with a region."""
+        shared, size = self.shared_pixels(region)
+        return shared / (size + self.properties.pixels - shared)
+
+    def holding(self, row: int, column: int) -> np.ndarray:
+        """Return the rows of the candidates that hold a working pixel."""
+        near = self._boxes_meeting(row, column, row + 1, column + 1)
+        masks = self.masks.take(near)
+        row_starts = masks.origins[masks.raster] + row * masks.strides[masks.raster]
+        leaves = masks.leaves[row_starts + column]
+        return near[(masks.low <= leaves) & (leaves < masks.high)]
+
+    def cropped_mask(self, index: int) -> np.ndarray:
+        """Return a candidate's working pixels as ones in its box, with a margin of zeros."""
+        masks = self.masks
+        raster = masks.raster[index]
+        top, left, bottom, right = self.properties.box[index].tolist()
+        row, column = masks.windows[raster, :2].tolist()
+        padded = masks.padded_raster(raster)
+        leaves = padded[top - row : bottom - row + 2, left - column : right - column + 2]
+        low, high = int(masks.low[index]), int(masks.high[index])
+        return ((low <= leaves) & (leaves < high)).astype(np.int32)
+
+    def trace(self, index: int, score: float) -> Region:
+        """Return a candidate as a region of the full image, with only its true holes."""
+        properties, grid = self.properties, self.grid
+        piece = self.cropped_mask(index)
+        corner = properties.box[index, :2]
+        if properties.area[index] != properties.pixels[index]:
+            min_hole = float(grid.min_hole)
+            if properties.contrast[index] < _MOTTLED_BELOW * properties.spread[index]:
+                min_hole = max(min_hole, _LEAST_MOTTLED_HOLE * properties.area[index])
+            inside, outside = properties.inside[index], properties.outside[index]
+            fill_false_holes(piece, corner, grid.values, inside, outside, min_hole)
+        outline, *holes = (grid.to_full(ring + corner) for ring in trace_piece(piece))
+        return Region(outline, holes, score=score)
+
+    def _boxes_meeting(self, top: int, left: int, bottom: int, right: int) -> np.ndarray:
+        boxes = self.properties.box
+        in_rows = (boxes[:, 0] < bottom) & (boxes[:, 2] > top)
+        return np.flatnonzero(in_rows & (boxes[:, 1] < right) & (boxes[:, 3] > left))

@@ -1,0 +1,147 @@
+"""What a model file holds. Each part is tagged with its `kind`, and arrays are stored by name."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
+
+from topotrace.appearance.classifier import PixelClassifier
+from topotrace.appearance.densities import BINS
+from topotrace.appearance.value_densities import ValueDensities
+from topotrace.learning.model import Model
+from topotrace.learning.ranker import LogisticRanker
+from topotrace.learning.shapes import ElasticShapes
+from topotrace.shape.statistics import ShapePrior
+
+
+@dataclass
+class ArrayNames:
+    """The arrays of a model that is being written. Equal arrays are stored once."""
+
+    prefix: str
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def add(self, array: np.ndarray) -> str:
+        for name, known in self.arrays.items():
+            if known.dtype == array.dtype and np.array_equal(known, array):
+                return name
+        name = f"{self.prefix}.{len(self.arrays)}"
+        self.arrays[name] = array
+        return name
+
+
+def _look_up_array(value: Any, info: ValidationInfo) -> np.ndarray:
+    """When a file is read, the context holds its arrays and the value is a name."""
+    array = value if info.context is None else info.context.get(str(value))
+    if array is None or array.dtype.kind not in "iufc" or not np.isfinite(array).all():
+        raise ValueError("its array is missing or damaged")
+    return array
+
+
+def _name_array(array: np.ndarray, info: SerializationInfo) -> str:
+    assert isinstance(info.context, ArrayNames)
+    return info.context.add(array)
+
+
+Array = Annotated[np.ndarray, PlainValidator(_look_up_array), PlainSerializer(_name_array)]
+
+
+class Record(BaseModel):
+    """The stored form of the class `builds`, whose arguments are its fields other than `kind`."""
+
+    model_config = ConfigDict(
+        from_attributes=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
+    builds: ClassVar[type]
+
+    def build(self) -> Any:
+        arguments = {
+            name: value.build() if isinstance(value, Record) else value
+            for name, value in self
+            if name != "kind"
+        }
+        return self.builds(**arguments)
+
+
+class DensitiesRecord(Record):
+    builds = ValueDensities
+    kind: Literal["densities"]
+    axis: Array
+    densities: Array
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.axis.ndim != 1 or self.densities.shape != (2, BINS):
+            raise ValueError("its arrays have the wrong shapes")
+        return self
+
+
+class ClassifierRecord(Record):
+    builds = PixelClassifier
+    kind: Literal["classifier"]
+    features: tuple[str, ...]
+    layers: tuple[Array, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        inputs = len(self.features)
+        for layer in self.layers:
+            if layer.ndim != 2 or len(layer) != inputs + 1:
+                raise ValueError("its layers do not fit its features")
+            inputs = layer.shape[1]
+        return self
+
+
+class LogisticRecord(Record):
+    builds = LogisticRanker
+    kind: Literal["logistic"]
+    features: tuple[str, ...]
+    weights: Array
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.weights.shape != (len(self.features) + 1,):
+            raise ValueError("its weights do not fit its features")
+        return self
+
+
+class ShapePriorRecord(Record):
+    builds = ShapePrior
+    mean: Array
+    modes: Array
+    variances: Array
+    examples: Array
+    spread: float
+
+
+class ElasticRecord(Record):
+    builds = ElasticShapes
+    kind: Literal["elastic"]
+    outline: ShapePriorRecord
+    hole: ShapePriorRecord | None
+
+
+class ModelRecord(Record):
+    builds = Model
+    channels: PositiveInt
+    rgb: bool
+    images: PositiveInt
+    objects: PositiveInt
+    thickness: PositiveFloat
+    frame: PositiveFloat
+    value_densities: DensitiesRecord
+    appearance: DensitiesRecord | ClassifierRecord = Field(discriminator="kind")
+    ranker: LogisticRecord | None
+    shape: ElasticRecord | None

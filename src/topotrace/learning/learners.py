@@ -1,0 +1,120 @@
+"""Learning what objects look like: the paper's densities, or else a classifier."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import ndimage as ndi
+from skimage import measure, segmentation
+
+from topotrace.appearance.classifier import CORE, OUTSIDE, RIM, PixelClassifier
+from topotrace.appearance.densities import fit_densities
+from topotrace.appearance.evidence import EvidenceSource, ObjectSize
+from topotrace.appearance.features import pixel_features
+from topotrace.appearance.log_ratio import by_table, thinned
+from topotrace.appearance.value_densities import ValueDensities
+from topotrace.errors import TopoTraceError
+from topotrace.learning.examples import Example
+from topotrace.learning.model import Model
+
+# A learner gets the examples and a model whose appearance is still the densities.
+Learner = Callable[[Sequence[Example], Model], EvidenceSource]
+
+_DENSITIES_SUFFICE = 0.08  # the share of pixels beside the outlines that they may get wrong
+_DENSITY_SAMPLES = 20_000  # from each side of each image's outlines
+_BANDS_PER_THICKNESS = 3
+_LEAST_BAND = 3  # in pixels
+_HISTOGRAM_BANDWIDTH = 0.1
+
+_CLASSIFIER_SAMPLES = 150_000
+_KNOWN_WINDOW = 5  # in partly outlined images, pixels this near an object are known
+_NEAR_WINDOW = 9  # half of the samples are drawn this near an object
+_SURELY_BACKGROUND = -1  # a log ratio
+_RIM_SHARE = 0.3  # of an object's greatest depth
+_WIDEST_RIM = 3.0  # in working pixels
+
+
+class ObjectsTooThin(TopoTraceError):
+    """The examples have no cores for a classifier to learn."""
+
+
+def learn_densities(
+    examples: Sequence[Example], size: ObjectSize, bandwidth: float | None
+) -> tuple[ValueDensities, float]:
+    """Return the densities, and the share of their own samples that they get wrong.
+
+    Samples come from bands beside the outlines, so that both sides weigh alike.
+    """
+    factor = ValueDensities.shrink_factor(size)
+    band = max(size.thickness / _BANDS_PER_THICKNESS, _LEAST_BAND)
+    inner_samples, outer_samples = [], []
+    for example in examples:
+        values = example.image.denoised(factor)
+        inner_band, outer_band = example.bands(factor, band)
+        inner_samples.append(thinned(values[inner_band], _DENSITY_SAMPLES))
+        outer_samples.append(thinned(values[outer_band], _DENSITY_SAMPLES))
+    inside = np.concatenate(inner_samples).astype(float)
+    outside = np.concatenate(outer_samples).astype(float)
+    if not (len(inside) and len(outside)):
+        raise TopoTraceError("The examples show no background beside their objects; 0 marks it.")
+    if bandwidth is None:  # a binary image gets a histogram, as in the paper; 0 is automatic
+        binary = len(np.unique(np.concatenate([inside, outside]))) <= 2
+        bandwidth = _HISTOGRAM_BANDWIDTH if binary else 0.0
+    axis, densities = fit_densities(inside, outside, bandwidth)
+    log_ratio = by_table(axis, densities)
+    error = ((log_ratio(inside) <= 0).mean() + (log_ratio(outside) > 0).mean()) / 2
+    return ValueDensities(axis, densities), float(error)
+
+
+def learn_classifier(examples: Sequence[Example], model: Model) -> PixelClassifier:
+    """Train a classifier. In a partly outlined image, `model` says what is surely background."""
+    rng = np.random.default_rng(0)
+    samples, answers = [], []
+    for example in examples:
+        factor = PixelClassifier.shrink_factor(example.image, model.size)
+        labels = example.shrunk_labels(factor)
+        classes = _classify_pixels(labels)
+        known = np.ones(labels.shape, bool)
+        if example.partial:
+            log_ratios = model.evidence(example.image).on_grid(factor, labels.shape)
+            background = ndi.maximum_filter(log_ratios, _KNOWN_WINDOW) < _SURELY_BACKGROUND
+            known = ndi.maximum_filter(labels > 0, _KNOWN_WINDOW) | background
+        features = pixel_features(example.image.values(factor))
+        near = ndi.maximum_filter(labels > 0, _NEAR_WINDOW)
+        for pixels in (np.flatnonzero(known), np.flatnonzero(known & near)):
+            chosen = rng.permutation(pixels)[: _CLASSIFIER_SAMPLES // (2 * len(examples))]
+            samples.append(np.column_stack([plane.flat[chosen] for plane in features.values()]))
+            answers.append(classes.ravel()[chosen])
+    if set(np.unique(np.concatenate(answers))) != {OUTSIDE, RIM, CORE}:
+        raise ObjectsTooThin("The objects are too thin for a classifier; learn densities instead.")
+    return PixelClassifier.fit(tuple(features), np.concatenate(samples), np.concatenate(answers))
+
+
+# The keys are the choices of `TrainSettings.learner`.
+LEARNERS: dict[str, Learner] = {
+    "densities": lambda examples, model: model.value_densities,
+    "classifier": learn_classifier,
+}
+
+
+def learn_appearance(
+    examples: Sequence[Example], model: Model, learner: str, density_error: float
+) -> EvidenceSource:
+    """Run the named learner. "auto" takes a classifier where the densities fall short."""
+    if learner != "auto":
+        return LEARNERS[learner](examples, model)
+    if density_error <= _DENSITIES_SUFFICE:
+        return model.value_densities
+    try:
+        return learn_classifier(examples, model)
+    except ObjectsTooThin:
+        return model.value_densities
+
+
+def _classify_pixels(labels: np.ndarray) -> np.ndarray:
+    pieces = measure.label(labels, connectivity=1)
+    interior = (pieces > 0) & ~segmentation.find_boundaries(pieces, mode="inner")
+    depth = ndi.distance_transform_edt(interior)
+    deepest = np.zeros(pieces.max() + 1)
+    np.maximum.at(deepest, pieces, depth)
+    core = depth > np.minimum(_RIM_SHARE * deepest[pieces], _WIDEST_RIM)
+    return np.where(pieces == 0, OUTSIDE, np.where(core, CORE, RIM))

@@ -1,0 +1,27 @@
+"""The part of a model that knows its objects' shapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from topotrace.curves.region import Region
+from topotrace.shape.statistics import ShapePrior
+
+_FEWEST_HOLE_POINTS = 12  # a smaller hole has no shape to speak of
+
+
+@dataclass(frozen=True, eq=False)
+class ElasticShapes:
+    """The priors of Luo and Strait's Appendix A, for outlines and, if there were any, for holes."""
+
+    kind: ClassVar[str] = "elastic"
+    outline: ShapePrior
+    hole: ShapePrior | None = None
+
+    @classmethod
+    def fit(cls, regions: Sequence[Region]) -> "ElasticShapes":
+        holes = [
+            hole for region in regions for hole in region.holes if len(hole) >= _FEWEST_HOLE_POINTS
+        ]
+        outline_prior = ShapePrior.fit([region.outline for region in regions])
+        return cls(outline_prior, ShapePrior.fit(holes) if holes else None)

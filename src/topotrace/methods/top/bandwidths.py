@@ -1,0 +1,39 @@
+"""Choosing the settings of TOP that the user left automatic."""
+
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.scale import is_textured
+from topotrace.parameters import ProposeSettings
+
+_WORKING_SIGMA_SPACE = 3  # the image is shrunk until σ₂ is about so many working pixels
+_PAPER_WORKING_SIGMA_SPACE = 8
+_SIGMA_VALUE = 3.0
+_WORKING_RADIUS = 16  # automatic shrinking leaves objects at least this radius,
+_WORKING_SIDE = 200  # and the image about this long
+_TOLERATED_NOISE = 1.5  # in percent, after smoothing
+
+
+def fill_in_settings(
+    image: NormalisedImage, settings: ProposeSettings, radius: float, *, trained: bool
+) -> ProposeSettings:
+    """Return the settings with σ₁, σ₂ and the smoothing filled in, and with the automatic T."""
+    sigma_value = settings.sigma_value or _SIGMA_VALUE
+    sigma_space = settings.sigma_space
+    if sigma_space is None:
+        most = round(max(image.shape) / _WORKING_SIDE)
+        # Without a model to tell them apart, texture would be taken for objects.
+        least = 2 if most > 1 and not trained and is_textured(image) else 1
+        sigma_space = _WORKING_SIGMA_SPACE * max(min(radius // _WORKING_RADIUS, most), least)
+    settings = settings.replace(sigma_value=sigma_value, sigma_space=sigma_space)
+    smoothing = settings.smoothing
+    if smoothing is None and settings.paper_units:
+        smoothing = 0
+    elif smoothing is None:
+        factor = shrink_factor(image, settings)
+        smoothing = factor * max(image.denoising_blur(factor, _TOLERATED_NOISE), 1.0)
+    return settings.replace(smoothing=smoothing, threshold=1 / sigma_value**2)
+
+
+def shrink_factor(image: NormalisedImage, settings: ProposeSettings) -> int:
+    """Return how many pixels of the image lie along the side of one working pixel."""
+    working = _PAPER_WORKING_SIGMA_SPACE if settings.paper_units else _WORKING_SIGMA_SPACE
+    return max(min(round((settings.sigma_space or 0) / working), max(image.shape)), 1)

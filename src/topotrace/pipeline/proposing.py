@@ -1,0 +1,250 @@
+"""From an image to its ranked candidates."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from topotrace.appearance.evidence import Evidence
+from topotrace.candidates import learnt_ranking, ranking
+from topotrace.candidates.candidates import Candidates, RegionCache
+from topotrace.candidates.choice import choose
+from topotrace.candidates.grid import Grid
+from topotrace.candidates.ordering import order_candidates
+from topotrace.candidates.properties import BACKGROUND_SHARE
+from topotrace.candidates.scores import Scores
+from topotrace.candidates.sources import CandidateSource, join_tables
+from topotrace.candidates.table import CandidateTable
+from topotrace.curves.region import Region
+from topotrace.imaging.background import flattened
+from topotrace.imaging.filters import blur
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.scale import clutter, object_scale
+from topotrace.learning.model import Model
+from topotrace.methods.top.bandwidths import fill_in_settings, shrink_factor
+from topotrace.methods.top.boundary_map import boundary_map
+from topotrace.methods.top.sources import MeanShiftSource, image_sources, probability_sources
+from topotrace.parameters import ProposeSettings, Recipe
+from topotrace.threads import run_in_parallel
+
+# All sizes are in working pixels.
+_LEAST_AREA = 6
+_LEAST_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
+_LEAST_RADIUS = 5
+_PREVIEW_ABOVE = 300_000
+_PREVIEW_SIZE = 80_000
+_MOST_FRAME_SHARE = 0.75  # a candidate that runs along more of the frame is not even offered
+
+
+def propose(
+    image: np.ndarray,
+    *,
+    sigma_value: float | None = None,
+    sigma_space: float | None = None,
+    threshold: float | None = None,
+    model: Model | None = None,
+    rgb: bool | None = None,
+    **options: Any,
+) -> Candidates:
+    """Find candidate regions, best first, at all levels of the hierarchy above `threshold`.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, channels) array
+        The image to search.
+    sigma_value : float, optional
+        σ₁, in percent of the image's range. Lower finds fainter objects.
+    sigma_space : float, optional
+        σ₂, in pixels. Lower finds smaller objects.
+    threshold : float, optional
+        T. Higher leaves fewer, more persistent candidates.
+    model : Model, optional
+        It ranks the candidates by what it has learnt.
+    rgb : bool, optional
+        Whether three channels are red, green and blue. By default they are if they are 8-bit or
+        lie between 0 and 1. A model treats the image as it treated its examples.
+    **options
+        The other fields of `ProposeSettings`: `smoothing`, `flat` and `paper_units`.
+
+    Returns
+    -------
+    candidates : sequence of Region
+        Each is traced when it is first read. They may nest and overlap.
+
+    References
+    ----------
+    .. [1] H. Luo and J. D. Strait, "Combining Geometric and Topological Information for Boundary
+           Estimation", Section 2.2.
+    .. [2] S. Paris and F. Durand, "A topological approach to hierarchical segmentation using mean
+           shift", CVPR, 2007.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> best = tt.propose(samples.blurred_donut())[0]
+    >>> len(best.holes)
+    1
+    """
+    options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
+    settings = Recipe().with_options_for(["propose"], options).propose
+    return CandidatePool(NormalisedImage.of(image, rgb=rgb), settings, model).at(threshold)
+
+
+class CandidatePool:
+    """The candidates of one image at one σ₁ and σ₂. Moving T only filters them.
+
+    Several threads may use one pool. `extra_sources` compete with the hierarchies, except where
+    the settings ask for the paper's flat clusters alone.
+    """
+
+    def __init__(
+        self,
+        image: NormalisedImage,
+        settings: ProposeSettings,
+        model: Model | None = None,
+        extra_sources: Sequence[CandidateSource] = (),
+    ) -> None:
+        self.image = image
+        self.model = model
+        self._requested = settings
+        self._extra_sources = extra_sources
+        self._working_image = model.as_trained(image) if model else image
+        radius = model.size.thickness_in(image) if model else object_scale(image)
+        self.settings = fill_in_settings(self._working_image, settings, radius, trained=bool(model))
+        self._default_threshold = self.settings.threshold or 0.0
+
+        factor = shrink_factor(image, self.settings)
+        self.radius = radius / factor  # of a typical object, in working pixels
+        values = _prepare_values(self._working_image, self.settings, factor)
+        self.grid = self._make_grid(values, factor)
+        self._mean_shift = MeanShiftSource(values, self._sigma_value, self._sigma_space / factor)
+        sources = [self._mean_shift, *self._other_sources()]
+        tables = run_in_parallel([partial(source.find_masks, self.grid) for source in sources])
+        self._found = join_tables(tables)
+        self._source_starts = np.cumsum([0, *map(len, tables)])
+
+        self._cache = RegionCache()
+        self._rankings: dict[float, Candidates] = {}
+        self._ranking_locks = {self._default_threshold: Lock(), 0.0: Lock()}
+
+    def serves(
+        self, image: NormalisedImage, settings: ProposeSettings, model: Model | None
+    ) -> bool:
+        """Return whether this pool holds the candidates for a request, whatever its T."""
+        same_settings = settings.replace(threshold=self._requested.threshold) == self._requested
+        return same_settings and image is self.image and model is self.model
+
+    def settings_at(self, threshold: float | None) -> ProposeSettings:
+        """Return the settings in force at a T, with nothing left automatic."""
+        return self.settings if threshold is None else self.settings.replace(threshold=threshold)
+
+    @property
+    def persistence(self) -> np.ndarray:
+        """The T at which each candidate disappears."""
+        return self._ranked_above(0.0).table.persistence
+
+    def at(self, threshold: float | None) -> Candidates:
+        """Return the candidates at a T, best first. None stands for the automatic T."""
+        level = self.settings_at(threshold).threshold or 0.0
+        if self.settings.flat:
+            return self._rank_clusters(level)
+        # Most candidates lie below the automatic T, and are measured only if they are asked for.
+        floor = self._default_threshold if level >= self._default_threshold else 0.0
+        return self._ranked_above(floor).above(level)
+
+    def boundary_map(self, threshold: float | None) -> tuple[np.ndarray, int]:
+        """Return a picture of TOP's boundaries at a T, and the factor by which it is shrunk."""
+        level = self.settings_at(threshold).threshold or 0.0
+        return boundary_map(self._mean_shift.tree, level), self.grid.factor
+
+    def preview(self, recipe: Recipe, model: Model | None) -> list[Region] | None:
+        """Choose objects for a new recipe on a coarser grid, unless its own pool is quick."""
+        sigma_space = recipe.propose.sigma_space or self._sigma_space
+        pixels = np.prod(self.grid.shape) * (self._sigma_space / sigma_space) ** 2
+        if pixels < _PREVIEW_ABOVE:
+            return None
+        coarsening = np.ceil(np.sqrt(pixels / _PREVIEW_SIZE))
+        coarse = recipe.propose.replace(sigma_space=sigma_space * coarsening)
+        pool = CandidatePool(self.image, coarse, model, self._extra_sources)
+        return choose(pool.at(coarse.threshold), recipe.choose)
+
+    @property
+    def _sigma_value(self) -> float:
+        assert self.settings.sigma_value
+        return self.settings.sigma_value
+
+    @property
+    def _sigma_space(self) -> float:
+        assert self.settings.sigma_space
+        return self.settings.sigma_space
+
+    def _make_grid(self, image_values: np.ndarray, factor: int) -> Grid:
+        """Candidates are measured on a model's probabilities, or else on the image's values."""
+        min_area = max(_LEAST_AREA_IN_CELLS * (self._sigma_space / factor) ** 2, _LEAST_AREA)
+        if self.model is None:
+            return Grid(image_values, factor, self.image.shape, min_area, min_hole=min_area)
+        evidence = self.model.evidence(self.image)
+        probabilities = _sample_probabilities(evidence, factor, image_values.shape[:2])
+        min_hole = np.inf if self.model.objects_are_solid else min_area
+        return Grid(probabilities, factor, self.image.shape, min_area, min_hole)
+
+    def _other_sources(self) -> list[CandidateSource]:
+        if self.settings.flat:
+            return []
+        make_sources = probability_sources if self.model else image_sources
+        radius = max(self.radius, _LEAST_RADIUS)
+        return [*make_sources(self.grid.values, self._sigma_value, radius), *self._extra_sources]
+
+    def _ranked_above(self, floor: float) -> Candidates:
+        with self._ranking_locks[floor]:
+            if floor not in self._rankings:
+                self._rankings[floor] = self._rank_levels(floor)
+            return self._rankings[floor]
+
+    def _rank_levels(self, floor: float) -> Candidates:
+        rows_by_source = [
+            start + np.flatnonzero(self._found.persistence[start:stop] > floor)
+            for start, stop in pairwise(self._source_starts)
+        ]
+        table = CandidateTable.measure(self.grid, self._found, rows_by_source)
+        found = table.properties
+        table = table.take(np.flatnonzero((found.frame_share < _MOST_FRAME_SHARE) & ~found.is_halo))
+        persistent = table.persistence > self._default_threshold
+        return order_candidates(table, self._score(table), persistent, self._cache)
+
+    def _rank_clusters(self, threshold: float) -> Candidates:
+        clusters = self._mean_shift.clusters_at(threshold, self.grid)
+        table = CandidateTable.measure(self.grid, clusters, [np.arange(len(clusters))])
+        table = table.take(np.flatnonzero(table.properties.frame_share < BACKGROUND_SHARE))
+        scores = self._score(table)
+        return Candidates(table, scores).take(np.argsort(-scores.rank, kind="stable"))
+
+    def _score(self, table: CandidateTable) -> Scores:
+        if self.model:
+            return learnt_ranking.trained(table, self.radius, self.model.ranker)
+        # Only the candidates above the automatic T set the standard, so no score depends on T.
+        persistent = table.persistence > self._default_threshold
+
+        def choose_rows(scores: Scores) -> np.ndarray:
+            return table.best_disjoint(scores.additive, persistent & scores.stands_out)
+
+        noise = clutter(self._working_image.values(self.grid.factor))
+        return ranking.untrained(table, noise, self.radius, choose_rows)
+
+
+def _prepare_values(image: NormalisedImage, settings: ProposeSettings, factor: int) -> np.ndarray:
+    """Shrink and smooth the image and, unless the paper's units are asked for, level it."""
+    smoothing = (settings.smoothing or 0.0) / factor
+    if settings.paper_units:
+        return blur(image.paper_values(factor), smoothing)
+    return flattened(blur(image.values(factor), smoothing))
+
+
+def _sample_probabilities(evidence: Evidence, factor: int, shape: tuple[int, int]) -> np.ndarray:
+    """Return the chances, in percent, of being inside an object and of being in its core."""
+    log_odds = [each.on_grid(factor, shape) for each in (evidence, evidence.cores or evidence)]
+    return 100 / (1 + np.exp(-np.dstack(log_odds)))

@@ -1,0 +1,98 @@
+import gc
+import weakref
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scenes import disc_labels, discs
+
+import topotrace as tt
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.io.archive import read_archive, write_archive
+from topotrace.io.models import digest
+from topotrace.learning.ranker import LogisticRanker
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+COLOUR = FIXTURES / "format-1-colour.topomodel"
+# Version 0.1.0 gave these digests, and the results in format-1.found.npz.
+DIGESTS = {"format-1": "1edc7fb6bd4634dd", "format-1-colour": "86ff1aeeb7c1f7bc"}
+
+
+@pytest.mark.parametrize("name", DIGESTS)
+def test_a_format_1_model_finds_what_it_found_under_the_same_name(name, tmp_path):
+    with np.load(FIXTURES / "format-1.found.npz") as found:
+        image, scores, areas, labels = (
+            found[f"{name}.{part}"] for part in ("image", "scores", "areas", "labels")
+        )
+    migrated = tt.load_model(FIXTURES / f"{name}.topomodel")
+    tt.save_model(tmp_path / "again", migrated)
+    for model in (migrated, tt.load_model(tmp_path / "again")):
+        assert digest(model) == DIGESTS[name]
+        best = tt.propose(image, model=model)[:20]
+        assert [region.score for region in best] == pytest.approx(scores, rel=1e-3)
+        assert [region.area for region in best] == pytest.approx(areas, rel=1e-3)
+        assert (tt.to_labels(tt.segment(image, model=model), labels.shape) != labels).mean() < 1e-3
+
+
+def test_the_format_2_fixture_opens_with_all_its_parts():
+    model = tt.load_model(FIXTURES / "format-2.topomodel")
+    assert (model.channels, model.rgb, model.images, model.objects) == (3, True, 2, 32)
+    assert model.classifier and model.ranking.shape == (18,) and model.hole_prior
+    assert digest(model) == DIGESTS["format-1-colour"]
+
+
+def test_what_format_1_could_not_hold_changes_the_digest():
+    model = tt.load_model(COLOUR)
+    renamed = replace(model.ranker, features=model.ranker.features[::-1])
+    variants = [model, replace(model, rgb=False), replace(model, ranker=renamed)]
+    assert len({digest(variant) for variant in variants}) == 3
+
+
+def test_features_are_found_by_name():
+    ranker = LogisticRanker(("b", "a"), np.array([1.0, 0, 0]))
+    features = {"new": np.ones(1), "a": np.ones(1), "b": np.log([3.0])}
+    assert ranker.probabilities(features) == pytest.approx([0.75])
+    with pytest.raises(tt.TopoTraceError, match="lacks: b"):
+        ranker.probabilities({"a": np.ones(1)})
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "message"),
+    [
+        ("appearance", {"kind": "crystal ball"}, "crystal ball"),
+        ("appearance", {"features": ["one"]}, "do not fit"),
+        ("ranker", {"weights": "absent"}, "ranker.weights.*missing"),
+    ],
+)
+def test_a_part_that_cannot_be_used_is_named(part, change, message, tmp_path):
+    wrapped, arrays = read_archive(FIXTURES / "format-2.topomodel")
+    wrapped["model"][part] |= change
+    write_archive(tmp_path / "m", wrapped, arrays)
+    with pytest.raises(tt.FileError, match=message):
+        tt.load_model(tmp_path / "m")
+
+
+def test_evidence_is_kept_outside_the_model_while_its_image_lives():
+    model, image = tt.load_model(FIXTURES / "format-1.topomodel"), NormalisedImage(discs())
+    before = dict(vars(model))
+    evidence = weakref.ref(model.evidence(image))
+    assert model.evidence(image) is evidence()
+    assert vars(model) == before
+    del image
+    gc.collect()
+    assert evidence() is None
+
+
+@pytest.mark.parametrize("rgb", [True, False])
+def test_a_model_reads_three_channels_as_it_was_trained_to(rgb, tmp_path):
+    image = (np.dstack([discs(), discs(0.1), -discs()]) * 60 + 120).astype(np.uint8)
+    tt.save_model(tmp_path / "m", tt.train([image], [disc_labels()], rgb=rgb))
+    model = tt.load_model(tmp_path / "m")
+    assert model.rgb == rgb
+    as_colour, as_channels = (
+        model.evidence(NormalisedImage(image, flag)) for flag in (True, False)
+    )
+    assert np.array_equal(as_colour.values, as_channels.values)
+    assert len(tt.segment(image, model=model)) == 4
+    assert tt.segment(np.zeros_like(image), model=model) == []
