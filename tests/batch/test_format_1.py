@@ -13,7 +13,7 @@ import topotrace as tt
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.results import Results
 from topotrace.cli import app
-from topotrace.io import recipes
+from topotrace.io import formats
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 MADE = 1_700_000_000  # the images' time, which their fingerprints hold
@@ -35,7 +35,7 @@ def rewrite(path, old, new):
 
 @pytest.mark.parametrize("name", ["in", "renamed"])
 def test_it_resumes_under_a_later_version_and_changes_no_file(study, monkeypatch, name):
-    monkeypatch.setattr(recipes, "version", lambda _: "9.0")
+    monkeypatch.setattr(formats, "version", lambda _: "9.0")
     source, before = (study / "in").rename(study / name), contents(study / "out")
     for _ in range(2):
         assert [report.words for report in run(source, study / "out")] == RESUMED

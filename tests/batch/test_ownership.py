@@ -191,3 +191,15 @@ def test_train_replaces_no_file_that_is_not_a_model(source):
     before = contents(source)
     result = CliRunner().invoke(app, ["train", str(source), "--out", str(source / "a.png")])
     assert result.exit_code == 1 and "Kept" in result.output and contents(source) == before
+
+
+def test_a_correction_with_groups_reopens_whole_and_leaves_no_stale_label_image(tmp_path):
+    run(save_discs(tmp_path / "in/a.png", 2), out := tmp_path / "out")
+    result = OpenResult(Results(out), "a")
+    first, second = result.regions
+    result.correct([first, second, first.replace(label=3, group="nuclei", parent=first.label)])
+    assert (out / "a.nuclei.labels.tif").exists()
+    reopened = OpenResult(Results(out), "a")
+    assert (reopened.regions[2].group, reopened.regions[2].parent) == ("nuclei", first.label)
+    reopened.correct([first])
+    assert not (out / "a.nuclei.labels.tif").exists()

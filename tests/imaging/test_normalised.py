@@ -7,7 +7,7 @@ from skimage import color
 from topotrace import TopoTraceError
 from topotrace.imaging.colour import to_lab
 from topotrace.imaging.filters import blur, noise_level, shrink
-from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.normalised import NormalisedImage, common_layout
 
 RGB = np.random.default_rng(0).random((21, 30, 3)).astype(np.float32)
 
@@ -101,3 +101,9 @@ def test_a_models_layout_is_given_whatever_the_values():
 def test_another_layout_is_refused(image, layout):
     with pytest.raises(TopoTraceError, match="channels differ"):
         NormalisedImage(image).with_layout(*layout)
+
+
+def test_examples_are_grey_only_if_all_are():
+    grey, as_rgb, colour = map(NormalisedImage, (RGB[..., 0], RGB[..., [0, 0, 0]], RGB))
+    assert common_layout([as_rgb, grey]) == (1, False)
+    assert common_layout([as_rgb, colour]) == (3, True)

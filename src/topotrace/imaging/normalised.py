@@ -45,9 +45,9 @@ class NormalisedImage:
     values take their nearest neighbour's. By default only 8-bit triples, 8-bit RGBA and triples
     between 0 and 1 are taken for RGB.
 
-    `layout` follows from the shape and `rgb` alone. To save time, `values` leaves out channels
-    that add nothing, so grey stored as RGB has one. Whatever needs the same channels in every
-    image, as a model does, calls `with_layout` first.
+    `layout` follows from the shape and `rgb` alone. `channels` is the number in `values`: that of
+    the layout, or one if the others add nothing, so that grey stored as RGB is worked on as grey.
+    Whatever needs the same channels in every image, as a model does, calls `with_layout` first.
     """
 
     def __init__(self, image: np.ndarray, rgb: bool | None = None) -> None:
@@ -59,7 +59,7 @@ class NormalisedImage:
             raise TopoTraceError(f"An RGB image has three channels, or four; this has {stored}.")
         self.layout = Layout(3 if self.rgb else stored, self.rgb)
         self._whole: tuple[NormalisedImage, tuple[slice, ...]] | None = None  # of a part
-        self._use(_informative(self._all_planes(), self.rgb))
+        self._use(_grey_if_possible(self._all_planes(), self.rgb))
 
     def _use(self, planes: np.ndarray) -> None:
         """Make these the planes that are worked on, and forget what was made of any others."""
@@ -98,7 +98,7 @@ class NormalisedImage:
         A blank or grey image in RGB counts as colour, and grey in any storage counts as grey.
         Each call gives the same object, so it can be the key of a cache.
         """
-        if channels == 1 and self._planes.shape[2] == 1:
+        if channels == self.channels == 1:
             return self
         stored = np.atleast_3d(self.raw).shape[2]
         if stored not in ((3, 4) if rgb and channels == 3 else (channels,)):
@@ -110,7 +110,7 @@ class NormalisedImage:
 
     def with_all_channels(self) -> "NormalisedImage":
         """Return the image with every channel of its layout in its `values`, even empty ones."""
-        if self._planes.shape[2] == self.layout.channels:
+        if self.channels == self.layout.channels:
             return self
         if "all channels" not in self._variants:
             if self._whole:
@@ -200,7 +200,7 @@ class NormalisedImage:
 
 def common_layout(images: Sequence[NormalisedImage]) -> Layout:
     """Return the layout for a model of these images: grey if all are, however they are stored."""
-    not_grey = (image.layout for image in images if image._planes.shape[2] > 1)
+    not_grey = (image.layout for image in images if image.channels > 1)
     return next(not_grey, GREY)
 
 
@@ -239,15 +239,15 @@ def _filled(planes: np.ndarray) -> np.ndarray:
     return planes[tuple(nearest)]
 
 
-def _informative(planes: np.ndarray, rgb: bool) -> np.ndarray:
-    """Leave out independent channels that are constant, and keep one of channels that all agree."""
+def _grey_if_possible(planes: np.ndarray, rgb: bool) -> np.ndarray:
+    """Return one channel if the others repeat it or, not being colours, are constant; else all."""
     kept = list(range(planes.shape[2]))
     if not rgb and len(kept) > 1:
         kept = [k for k in kept if (planes[..., k] != planes[0, 0, k]).any()] or [0]
     first = kept[0]
     if all(np.array_equal(planes[..., first], planes[..., k]) for k in kept[1:]):
         return planes[..., first : first + 1]
-    return planes if len(kept) == planes.shape[2] else planes[..., kept]
+    return planes
 
 
 def _narrowed(planes: np.ndarray, *, keep_black: bool) -> np.ndarray:
