@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from scenes import discs
+from scenes import disc_labels, discs
 from scipy import ndimage as ndi
 from skimage import color
 
-from topotrace import TopoTraceError
+from topotrace import TopoTraceError, segment, train
 from topotrace.imaging.colour import to_lab
 from topotrace.imaging.filters import blur, noise_level, shrink
-from topotrace.imaging.normalised import NormalisedImage, common_layout
+from topotrace.imaging.normalised import NormalisedImage
 
 RGB = np.random.default_rng(0).random((21, 30, 3)).astype(np.float32)
 
@@ -103,7 +103,16 @@ def test_another_layout_is_refused(image, layout):
         NormalisedImage(image).with_layout(*layout)
 
 
-def test_examples_are_grey_only_if_all_are():
-    grey, as_rgb, colour = map(NormalisedImage, (RGB[..., 0], RGB[..., [0, 0, 0]], RGB))
-    assert common_layout([as_rgb, grey]) == (1, False)
-    assert common_layout([as_rgb, colour]) == (3, True)
+def test_models_take_images_whose_values_hide_their_layout():
+    grey = np.clip(200 * discs() + 20, 0, 255).astype(np.uint8)
+    as_rgb = np.dstack([grey] * 3)
+    tinted = (as_rgb * (1, 0.9, 0.8)).astype(np.uint8)
+    for trained_on, given in [
+        (as_rgb, grey),
+        (grey, as_rgb),
+        (tinted, as_rgb),
+        (np.dstack([grey, grey // 2]), np.dstack([grey, 0 * grey])),
+    ]:
+        model = train([trained_on], [disc_labels()])
+        assert len(segment(given, model=model)) == 4
+        assert segment(0 * given, model=model) == []

@@ -1,6 +1,5 @@
 """One image, brought to the same range and layout whatever its type."""
 
-from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -196,12 +195,6 @@ class NormalisedImage:
             span[:] = max(span[0], span[1:].max() / 2)
         span[span <= 1e-6 * np.abs(high)] = 1
         return low.astype(np.float32), span.astype(np.float32)
-
-
-def common_layout(images: Sequence[NormalisedImage]) -> Layout:
-    """Return the layout for a model of these images: grey if all are, however they are stored."""
-    not_grey = (image.layout for image in images if image.channels > 1)
-    return next(not_grey, GREY)
 
 
 def _checked(image: np.ndarray) -> np.ndarray:

@@ -91,7 +91,7 @@ class _Reader:
         if "objectType" in properties and "id" in node:
             identity = (str(node["id"]), hash(str(geometry)))
         if identity and identity in self._places:
-            self._link(self._places[identity], parent)
+            self.found.link(self._places[identity], parent)
             return
         place = None
         if object_type not in _ROOTS:
@@ -117,12 +117,8 @@ class _Reader:
         place = self.found.add(_pieces(geometry), **attributes)
         if place is not None and kind:
             self.kinds[place] = kind
-        self._link(place, parent)
+        self.found.link(place, parent)
         return place
-
-    def _link(self, place: int | None, parent: int | None) -> None:
-        if place is not None and parent is not None:
-            self.found.parents[place] = parent
 
 
 def _attributes(properties: dict[str, Any], plane: dict[str, int]) -> dict[str, Any]:

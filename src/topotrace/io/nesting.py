@@ -49,16 +49,18 @@ def nest(found: Found, kinds: Mapping[int, str]) -> None:
                 if share > _INSIDE and KINDS.index(kinds[other]) <= KINDS.index(kind)
             ]
             for holder in reversed(holders):
-                if place not in found.parents and not _descends(holder, place, found.parents):
-                    found.parents[place] = holder
+                found.link(place, holder)
 
 
 def _covers(objects: Sequence[Sequence[Region]]) -> list[dict[int, float]]:
     """For each object, return the share of it that each earlier one covers, in their order."""
     areas = np.array([_area(pieces) for pieces in objects], object)
     shapely.prepare(areas)
-    earlier, later = shapely.STRtree(areas).query(areas, "intersects")
-    earlier, later = earlier[earlier < later], later[earlier < later]
+    pairs = shapely.STRtree(areas).query(areas)
+    earlier, later = pairs[:, pairs[0] < pairs[1]]
+    # Only the first argument's index is used, so the larger outline must come first.
+    meet = shapely.intersects(areas[earlier], areas[later])
+    earlier, later = earlier[meet], later[meet]
     shares = np.ones(len(later))
     # Testing is quick even for a long outline round many cells; intersecting is not.
     partly = ~shapely.covers(areas[earlier], areas[later])
@@ -73,11 +75,3 @@ def _covers(objects: Sequence[Sequence[Region]]) -> list[dict[int, float]]:
 def _area(pieces: Sequence[Region]) -> shapely.Geometry:
     polygons = [piece.polygon for piece in pieces]
     return polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
-
-
-def _descends(place: int, ancestor: int, parents: Mapping[int, int]) -> bool:
-    while place in parents:
-        place = parents[place]
-        if place == ancestor:
-            return True
-    return False

@@ -52,6 +52,16 @@ class Found:
         self.objects.append(valid)
         return len(self.objects) - 1
 
+    def link(self, child: int | None, parent: int | None) -> None:
+        """Give an object a parent, by their places, unless it has one or would be its own."""
+        if child is None or parent is None or child in self.parents:
+            return
+        ancestor = parent
+        while ancestor in self.parents:
+            ancestor = self.parents[ancestor]
+        if ancestor != child:
+            self.parents[child] = parent
+
     def regions(self) -> list[Region]:
         """Return all pieces. Objects that lack an id get a free one.
 
