@@ -68,4 +68,5 @@ def test_the_lit_field_of_an_eyepiece_is_no_object(channels):
     spot, field = disc((300, 400), (150, 200), 50), disc((300, 400), (150, 200), 205)
     image = (field * (1 - 0.4 * spot))[..., None] * (0.9, 0.7, 0.6)[:channels]
     image += np.random.default_rng(0).normal(0, 0.02, image.shape)
-    assert iou(to_labels(segment(image), spot.shape) > 0, spot > 0.5) > 0.97
+    found = segment(image, rgb=channels == 3)  # the noise takes it outside 0 to 1
+    assert iou(to_labels(found, spot.shape) > 0, spot > 0.5) > 0.97

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topotrace.compiled import kernel
 from topotrace.curves.raster import Window
 
 NO_LEAF = -1
@@ -50,6 +51,12 @@ class MaskSet(NamedTuple):
         stride = self.strides[raster]
         start = self.origins[raster] + (top - 1) * stride + left - 1
         return self.leaves[start : start + (bottom - top + 2) * stride].reshape(-1, stride)
+
+    def crop(self, index: int, box: np.ndarray) -> np.ndarray:
+        """Return one mask as int32 ones in its box, with a margin of zeros."""
+        raster = self.raster[index]
+        origin, stride = self.origins[raster], self.strides[raster]
+        return _crop(self.leaves, origin, stride, self.low[index], self.high[index], box)
 
     def leaves_under(self, raster: int, window: Window, mask: np.ndarray) -> np.ndarray:
         """Return a raster's leaves under a cropped mask, whose window must meet the raster's."""
@@ -107,3 +114,15 @@ def join_masks(parts: Sequence[MaskSet]) -> MaskSet:
         leaves_before += len(part.leaves)
         rasters_before += len(part.origins)
     return MaskSet(*(np.concatenate(column) for column in zip(*shifted, strict=True)))
+
+
+@kernel
+def _crop(
+    leaves: np.ndarray, origin: int, stride: int, low: int, high: int, box: np.ndarray
+) -> np.ndarray:
+    top, left = box[0] - 1, box[1] - 1
+    piece = np.empty((box[2] - top + 1, box[3] - left + 1), np.int32)
+    for r in range(piece.shape[0]):
+        for c in range(piece.shape[1]):
+            piece[r, c] = low <= leaves[origin + (top + r) * stride + left + c] < high
+    return piece

@@ -44,7 +44,7 @@ def join_tables(parts: Sequence[MaskTable]) -> MaskTable:
     """Return the rows of all the parts, in order. A feature that a part lacks is 0 there."""
     names = sorted({name for part in parts for name in part.features})
     features = {
-        name: np.concatenate([part.features.get(name, np.zeros(len(part))) for part in parts])
+        name: np.concatenate([part.features.get(name, np.zeros(len(part), bool)) for part in parts])
         for name in names
     }
     persistence = np.concatenate([np.empty(0), *(part.persistence for part in parts)])

@@ -101,14 +101,7 @@ class CandidateTable:
 
     def cropped_mask(self, index: int) -> np.ndarray:
         """Return a candidate's working pixels as ones in its box, with a margin of zeros."""
-        masks = self.masks
-        raster = masks.raster[index]
-        top, left, bottom, right = self.properties.box[index].tolist()
-        row, column = masks.windows[raster, :2].tolist()
-        padded = masks.padded_raster(raster)
-        leaves = padded[top - row : bottom - row + 2, left - column : right - column + 2]
-        low, high = int(masks.low[index]), int(masks.high[index])
-        return ((low <= leaves) & (leaves < high)).astype(np.int32)
+        return self.masks.crop(index, self.properties.box[index])
 
     def trace(self, index: int, score: float) -> Region:
         """Return a candidate as a region of the full image, with only its true holes."""

@@ -6,12 +6,12 @@ from topotrace.imaging.filters import blur, noise_level, shrink
 from topotrace.imaging.normalised import NormalisedImage
 
 _FIRST_RADIUS = 4.0  # pixels; the size of object that the first octave responds to
-_SMALLEST_BAND_IMAGE, _SMALLEST_CLUTTER_IMAGE = 6, 12  # pixels on a side
+_SMALLEST_BAND_IMAGE, _SMALLEST_OCTAVE = 6, 12  # pixels on a side
 _NOISE_IN_BAND = 0.25  # the share of white noise that passes a band
 _STRONG_OCTAVE, _STRONG_PEAK = 0.75, 0.65  # shares of the strongest octave's contrast
 _LEAST_TEXTURE = 2  # percent
 _CLUTTER_BLUR = 1.5  # pixels
-_CLUTTER_SAMPLES = 100  # along the shorter side
+_NOISE_SAMPLES = 100  # along the shorter side
 _QUIET_PERCENTILE = 30
 
 
@@ -45,17 +45,15 @@ def is_textured(picture: NormalisedImage) -> bool:
 
     Noise is everywhere too, but fades from one octave to the next.
     """
-    levels = clutter(picture.values(2), 2)
+    levels = noise_by_octave(picture.values(2), 2)
     return len(levels) == 2 and levels[1] > levels[0] > _LEAST_TEXTURE
 
 
-def clutter(values: np.ndarray, octaves: int = 32) -> np.ndarray:
+def noise_by_octave(values: np.ndarray, octaves: int = 32) -> np.ndarray:
     """Return how much the image's quieter parts vary, by octave from a radius of one pixel."""
     levels: list[float] = []
-    while not levels or (
-        min(values.shape[:2]) >= _SMALLEST_CLUTTER_IMAGE and len(levels) < octaves
-    ):
-        stride = max(min(values.shape[:2]) // _CLUTTER_SAMPLES, 1)
+    while not levels or (min(values.shape[:2]) >= _SMALLEST_OCTAVE and len(levels) < octaves):
+        stride = max(min(values.shape[:2]) // _NOISE_SAMPLES, 1)
         band = (values - blur(values, _CLUTTER_BLUR))[::stride, ::stride]
         levels.append(np.percentile(np.linalg.norm(band, axis=2), _QUIET_PERCENTILE))
         values = shrink(values, 2)

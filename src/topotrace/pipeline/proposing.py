@@ -22,7 +22,7 @@ from topotrace.curves.region import Region
 from topotrace.imaging.background import flattened
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.imaging.scale import clutter, object_scale
+from topotrace.imaging.scale import noise_by_octave, object_scale
 from topotrace.learning.model import Model
 from topotrace.methods.top.bandwidths import fill_in_settings, shrink_factor
 from topotrace.methods.top.boundary_map import boundary_map
@@ -232,7 +232,7 @@ class CandidatePool:
         def choose_rows(scores: Scores) -> np.ndarray:
             return table.best_disjoint(scores.additive, persistent & scores.stands_out)
 
-        noise = clutter(self._working_image.values(self.grid.factor))
+        noise = noise_by_octave(self._working_image.values(self.grid.factor))
         return ranking.untrained(table, noise, self.radius, choose_rows)
 
 

@@ -40,7 +40,7 @@ class HierarchySource:
     def find_masks(self, grid: Grid) -> MaskTable:
         tree = self.build()
         nodes, persistence = tree.distinct(grid.min_area)
-        features = {self.flag: np.ones(len(nodes))} if self.flag else {}
+        features = {self.flag: np.ones(len(nodes), bool)} if self.flag else {}
         return MaskTable(_node_masks(tree, nodes), persistence, features)
 
 
