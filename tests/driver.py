@@ -1,5 +1,6 @@
 """Working a real napari window by mouse and keyboard."""
 
+import os
 import time
 
 import numpy as np
@@ -65,7 +66,7 @@ class ModelDriver:
     def status(self):
         return self.dock.status.text()
 
-    def until(self, condition, seconds=400):
+    def until(self, condition, seconds=int(os.environ.get("TOPOTRACE_TEST_PATIENCE", 400))):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "timed out"

@@ -1,3 +1,4 @@
+import npe2
 import pytest
 from driver import Driver, ModelDriver
 from napari.components import ViewerModel
@@ -27,6 +28,7 @@ def start(make_napari_viewer):
 @pytest.fixture
 def start_model(qtbot):
     """Like `start`, on a viewer's model with no window."""
+    npe2.PluginManager.instance().discover()
     drivers = []
 
     def start(image=None, dock="Trace", **options):

@@ -60,8 +60,8 @@ def test_a_file_opened_twice_is_two_images_and_unsaved_work_returns(start_model,
 
 def test_layers_are_joined_parted_and_removed_by_hand_without_loss(start_model):
     app = start_model(CHANNELS[0].copy())
-    first, second = app.viewer.layers[0], app.viewer.add_image(CHANNELS[1].copy(), name="marker")
     app.accept(plate())
+    first, second = app.viewer.layers[0], app.viewer.add_image(CHANNELS[1].copy(), name="marker")
     app.viewer.layers.selection = [first, second]
     app.press("Join layers")
     assert app.session.view.source.channels == ("cells", "marker") and len(app.accepted) == 1

@@ -8,7 +8,7 @@ from scenes import circle, disc, disc_labels, discs, iou
 
 import topotrace as tt
 from topotrace.candidates.feedback import reranked
-from topotrace.cli.options import loaded
+from topotrace.cli.options import load_settings
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.parameters import ProposeSettings
 from topotrace.pipeline.proposing import CandidatePool
@@ -91,7 +91,7 @@ def test_a_model_leaves_no_densities_to_set(call, name, value):
 
 def test_the_commands_refuse_a_prior_without_a_model():
     with pytest.raises(tt.TopoTraceError, match="lambda_prior"):
-        loaded(None, None, {"lambda_prior": 1.0})
+        load_settings(None, None, {"lambda_prior": 1.0})
 
 
 def test_a_classifier_that_cannot_be_learnt_is_refused():

@@ -8,7 +8,13 @@ from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.formats import Format
 from topotrace.parameters import Recipe
 
-FORMAT = Format("recipe")
+
+def _from_format_1(recipe: Any) -> Any:
+    """Format 2 only adds settings, and those that a file leaves out take their defaults."""
+    return recipe
+
+
+FORMAT = Format("recipe", [_from_format_1])
 SUFFIX = ".recipe.json"
 
 

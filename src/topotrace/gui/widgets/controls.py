@@ -88,6 +88,9 @@ class Fold(QCollapsible):
             layout.setSpacing(SPACING)
         for widget in widgets:
             self.addWidget(widget)
+        # superqt only flattens what is folded away, which leaves it within the Tab key's reach.
+        self.content().hide()
+        self.toggled.connect(self.content().setVisible)
 
 
 def choice(tip: str, items: Sequence[str] = ()) -> QComboBox:
