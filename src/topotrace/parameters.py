@@ -50,6 +50,26 @@ class Settings(BaseModel):
 class ProposeSettings(Settings):
     """These settings govern how candidates are found."""
 
+    look: Literal["auto", "brighter", "darker", "haematoxylin", "DAB"] = setting(
+        "auto",
+        "Objects are",
+        "Brighter or darker than their surroundings, or stained with haematoxylin (blue) or DAB "
+        "(brown). A model knows this from its examples.",
+    )
+    diameter: float | None = setting(
+        None,
+        "About this wide",
+        "The width of a typical object, in pixels. Those of half or twice that are still found.",
+        slider=(4, 2000),
+        ge=2,
+        le=100_000,
+    )
+    interior: Literal["auto", "solid", "with holes"] = setting(
+        "auto",
+        "Inside",
+        "Solid fills every hole. With holes keeps each gap that the surroundings show through. "
+        "Automatic keeps only clear holes, such as a ring's.",
+    )
     sigma_value: float | None = setting(
         None,
         "Contrast σ₁",
