@@ -1,3 +1,5 @@
+import doctest
+import inspect
 import re
 import runpy
 import subprocess
@@ -5,8 +7,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tifffile
 from scenes import disc_labels, discs
+
+import topotrace
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,6 +25,16 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("python")), names := {})
     assert len(names["slices"]) == 4
+
+
+@pytest.mark.parametrize("name", topotrace.__all__)
+def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    public = getattr(topotrace, name)
+    example = doctest.DocTestParser().get_doctest(inspect.getdoc(public), {}, name, "", 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    is_error = inspect.isclass(public) and issubclass(public, Exception)
+    assert not failed and (attempted or is_error)
 
 
 def test_the_shell_examples_run(tmp_path):
