@@ -92,7 +92,7 @@ class Candidates(Sequence[Region]):
     def under(self, point: Sequence[float]) -> list[int]:
         """Return the indices of the candidates that hold a point of the full image, best first."""
         grid = self.table.grid
-        pixel = np.floor(np.add(point, 0.5)).astype(int)
+        pixel = np.floor(np.add(point, 0.5)).astype(int) - grid.corner
         if (pixel < 0).any() or (pixel >= grid.full_shape).any():
             return []
         return self.table.holding(*(pixel // grid.factor)).tolist()

@@ -92,9 +92,8 @@ def _find_pieces(cropped: CroppedMask, grid: Grid) -> MaskTable | None:
 def _sample_on_grid(cropped: CroppedMask, grid: Grid) -> tuple[np.ndarray, list[int]]:
     """Return the mask's values at the middles of the working pixels, and its corner among them."""
     indices, corner = [], []
-    for start, length, size in zip(
-        cropped.corner, cropped.mask.shape, grid.full_shape, strict=True
-    ):
+    starts = np.subtract(cropped.corner, grid.corner)
+    for start, length, size in zip(starts, cropped.mask.shape, grid.full_shape, strict=True):
         middles = np.minimum(np.arange(0, size, grid.factor) + grid.factor // 2, size - 1)
         first, stop = np.searchsorted(middles, [start, start + length])
         indices.append(middles[first:stop] - start)

@@ -9,17 +9,21 @@ import numpy as np
 from topotrace.candidates.grid import Grid
 from topotrace.candidates.holes import fill_false_holes
 from topotrace.candidates.masks import MaskSet
+from topotrace.candidates.outline_walk import mean_values
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
-from topotrace.candidates.properties import BACKGROUND_SHARE, RegionProperties, measure_masks
+from topotrace.candidates.properties import RegionProperties, measure_masks
 from topotrace.candidates.sources import MaskTable
 from topotrace.curves.region import Region
 from topotrace.curves.trace import trace_piece
 from topotrace.threads import run_in_parallel
+from topotrace.topology.betti import largest_piece
 
 # A candidate is mottled if its contrast is under so many standard deviations of its own values.
 # Its holes are then texture, unless they take up this share of it.
 _MOTTLED_BELOW = 5
 _LEAST_MOTTLED_HOLE = 0.04
+# An object that the data's edge cuts is joined to its mirror image, so half of it is valid.
+_LEAST_VALID_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,17 @@ class CandidateTable:
         """Measure some rows of `found`. Each batch of rows goes to one thread."""
         tasks = [partial(measure_masks, found.masks.take(rows), grid.values) for rows in batches]
         properties = RegionProperties.join(run_in_parallel(tasks))
-        return cls(grid, found.take(np.concatenate(batches)), properties)
+        return cls(grid, found.take(np.concatenate(batches)), properties)._within_data()
+
+    def _within_data(self) -> "CandidateTable":
+        """Drop the candidates that lie where there is no data. Its edge counts as the frame."""
+        if self.grid.valid is None or not len(self):
+            return self
+        share = mean_values(self.masks, self.grid.valid[..., None].astype(np.float32)).square
+        found = self.properties
+        beyond = np.maximum(found.on_frame, np.ceil((1 - share) * found.perimeter / 2))
+        table = replace(self, properties=replace(found, on_frame=beyond))
+        return table.take(np.flatnonzero(share > _LEAST_VALID_SHARE))
 
     def __len__(self) -> int:
         return len(self.found)
@@ -62,7 +76,7 @@ class CandidateTable:
 
     def best_disjoint(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         """Return the rows of a nearly disjoint set of eligible candidates of high total worth."""
-        rows = np.flatnonzero(eligible & (self.properties.frame_share < BACKGROUND_SHARE))
+        rows = np.flatnonzero(eligible & (self.properties.frame_share < self.grid.background_share))
         owner = np.full(self.grid.shape, -1, np.int32)
         boxes = self.properties.box[rows]
         return rows[best_disjoint(self.masks.take(rows), boxes, worth[rows], owner)]
@@ -114,6 +128,10 @@ class CandidateTable:
                 min_hole = max(min_hole, _LEAST_MOTTLED_HOLE * properties.area[index])
             inside, outside = properties.inside[index], properties.outside[index]
             fill_false_holes(piece, corner, grid.values, inside, outside, min_hole)
+        if grid.valid is not None:
+            top, left, bottom, right = properties.box[index]
+            valid = np.pad(grid.valid[top:bottom, left:right], 1)
+            piece = largest_piece((piece > 0) & valid).astype(np.int32)
         outline, *holes = (grid.to_full(ring + corner) for ring in trace_piece(piece))
         return Region(outline, holes, score=score)
 

@@ -1,0 +1,48 @@
+"""Whether a candidate stands out from the image's own noise, or could be a blotch of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from topotrace.candidates.scores import Scores
+from topotrace.candidates.table import CandidateTable
+from topotrace.imaging.noise import equivalent_white_noise
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.parameters import ProposeSettings
+
+# Candidates are the most striking of very many shapes, so chance alone takes them far.
+_LEAST_DEVIATIONS = 7.5
+_WIDEST = 10  # working pixels; over more, shading disturbs a mean more than noise does
+_COLOUR_NOISE = 2.5  # of a* and b* over that of L*, if red, green and blue are equally noisy
+_LEAST_LEVELS = 3  # of the stored values; rounding draws outlines round any smooth shading
+
+
+def significance(
+    table: CandidateTable, image: NormalisedImage, settings: ProposeSettings
+) -> np.ndarray:
+    """Return a number for each candidate that is 1 or more if noise cannot explain it.
+
+    The candidates must have been measured on this image's values, with these settings.
+    """
+    found, factor = table.properties, table.grid.factor
+    values = image.paper_values(factor) if settings.paper_units else image.values(factor)
+    noise = equivalent_white_noise(values)
+    if image.rgb:  # compression turns the noise of colours into blotches too wide to measure
+        noise[1:] = np.maximum(noise[1:], _COLOUR_NOISE * noise[0])
+    level = np.zeros_like(noise) if settings.paper_units else image.level()
+
+    def along_contrast(by_channel: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(found.slope * by_channel, axis=1) / found.edge_strength + 1e-6
+
+    # A long, winding candidate can follow the noise, so its width counts, and not its area.
+    half_width = np.minimum(2 * found.pixels / found.perimeter, _WIDEST)
+    smoothing = (settings.smoothing or 0.0) / factor
+    pixels_averaged = np.pi * (half_width**2 + (2 * smoothing) ** 2)
+    by_chance = _LEAST_DEVIATIONS * along_contrast(noise) / np.sqrt(pixels_averaged)
+    return found.contrast / np.maximum(by_chance, _LEAST_LEVELS * along_contrast(level))
+
+
+def without_noise(scores: Scores, significances: np.ndarray) -> Scores:
+    """Return the scores such that what noise can explain is not chosen unasked."""
+    capped = np.minimum(scores.salience, significances)
+    return replace(scores, salience=np.where(significances >= 1, scores.salience, capped))
