@@ -35,7 +35,7 @@ def test_the_roundest_are_kept(start_model):
     app = start_model(image)
     app.press("Propose")
     assert len(app.document.candidates) == 5
-    app.dock.filters.rows["like"].value = "circle"
+    app.dock.filters.rows["like"].box.setCurrentText("circle")
     app.set("choose", count=4)
     app.wait()
     assert max(region.area for region in app.document.candidates) < 1700

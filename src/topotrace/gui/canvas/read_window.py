@@ -20,7 +20,8 @@ _LARGE_IN_MEMORY, _LARGE_ON_DISK = 50_000_000, 10_000_000  # pixels in a plane
 _WINDOW_PIXELS = 5_000_000
 _STRIP_PIXELS = 30_000_000
 _LEVEL_TOLERANCE = 1.01  # levels of odd sizes are not exactly halves
-_LENGTHS = ("sigma_space", "smoothing", "reach", "band")
+_LENGTHS = ("sigma_space", "smoothing", "reach", "band", "diameter")
+_SHORTEST = {"sigma_space": 1, "diameter": 2}
 _AREAS = ("min_area", "max_area")
 
 
@@ -168,6 +169,5 @@ def _scaled(recipe: Recipe, factor: float) -> Recipe:
     values = {name: value for _, settings in recipe for name, value in settings}
     lengths = {name: values[name] * factor for name in _LENGTHS if values[name]}
     areas = {name: values[name] * factor**2 for name in _AREAS if values[name]}
-    if "sigma_space" in lengths:
-        lengths["sigma_space"] = max(lengths["sigma_space"], 1)
+    lengths = {name: max(length, _SHORTEST.get(name, 0)) for name, length in lengths.items()}
     return recipe.with_options(**lengths, **areas)

@@ -156,8 +156,10 @@ class ProposeTool:
             selection.active = layer
         shown = len(proposal.shown)
         more = len(proposal.candidates) - shown
-        if shown or more:
+        if shown:
             self.session.said.emit(f"{shown} shown, {more} more: click anywhere to fetch one.")
+        elif more:
+            self.session.said.emit(f"Nothing stands out. {more} more: click anywhere to fetch one.")
         else:
             self.session.said.emit("Nothing stands out in this image at these settings.")
         self.finished.emit(proposal)

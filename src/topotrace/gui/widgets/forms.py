@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
-from magicgui.widgets import CheckBox, ComboBox
+from magicgui.widgets import CheckBox
 from psygnal import Signal
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Qt
@@ -15,8 +15,10 @@ from superqt.utils import signals_blocked
 
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
+from topotrace.gui.widgets.controls import choice
 from topotrace.parameters import Settings
 
+_AUTO = "auto"
 _KEY_STEP, _PAGE_STEP = 0.005, 0.05  # of a slider's length
 
 
@@ -85,6 +87,28 @@ class NumberRow:
         self.changed.emit(None if automatic else self._shown)
 
 
+class ChoiceRow:
+    """A list of a setting's choices. Its entry "auto" also says what was chosen for it."""
+
+    changed = Signal(object)
+
+    def __init__(self, field: FieldInfo) -> None:
+        self.choices = get_args(field.annotation)
+        self.box = choice(field.description or "", self.choices)
+        self.box.currentIndexChanged.connect(self._on_choice)
+
+    def show(self, value: str, automatic: str | None) -> None:
+        with signals_blocked(self.box):
+            self.box.setCurrentIndex(self.choices.index(value))
+        if _AUTO in self.choices:
+            is_known = value == _AUTO and automatic not in (None, _AUTO)
+            text = f"{_AUTO}: {automatic}" if is_known else _AUTO
+            self.box.setItemText(self.choices.index(_AUTO), text)
+
+    def _on_choice(self, index: int) -> None:
+        self.changed.emit(self.choices[index])
+
+
 def _rounded(number: float) -> float:
     return float(f"{number:.3g}")
 
@@ -111,8 +135,8 @@ class Form(QWidget):
                 label.setToolTip(field.description)
                 grid.addWidget(label, line, 0)
                 if get_origin(field.annotation) is Literal:
-                    row = ComboBox(choices=get_args(field.annotation), tooltip=field.description)
-                    grid.addWidget(row.native, line, 1, 1, 3)
+                    row = ChoiceRow(field)
+                    grid.addWidget(row.box, line, 1, 1, 3)
                 else:
                     row = NumberRow(field)
                     for column, widget in enumerate(row.widgets, 1):
@@ -138,7 +162,7 @@ class Form(QWidget):
     def _show(self, *_: Any) -> None:
         settings = getattr(self.session.workspace.recipe, self.step)
         for name, row in self.rows.items():
-            if isinstance(row, NumberRow):
+            if isinstance(row, NumberRow | ChoiceRow):
                 row.show(getattr(settings, name), getattr(self._automatic, name, None))
             else:
                 with row.changed.blocked():

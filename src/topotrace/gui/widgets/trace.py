@@ -41,6 +41,7 @@ class TraceDock(Dock):
     def _add_proposing(self) -> None:
         tip = "Find candidate outlines on the plane in view."
         propose = self.button("Propose", tip, self.propose_tool.propose, self.session.require_plane)
+        self.wanted = Form(self.session, "propose", ["look", "diameter", "interior"])
         self.scales = Form(self.session, "propose", ["sigma_value", "sigma_space", "threshold"])
         self.more = Form(self.session, "propose", ["smoothing", "flat", "paper_units"])
         self.counts, self.boundaries = ThresholdPlot(), QCheckBox("Show the boundary map")
@@ -50,6 +51,7 @@ class TraceDock(Dock):
         self.propose_tool.counted.connect(self.counts.show_counts)
         self.add(
             self.image_row(propose),
+            self.wanted,
             self.scales,
             Fold("More on proposing", self.counts, self.more, self.boundaries, self._channel_row()),
         )
@@ -177,8 +179,8 @@ class TraceDock(Dock):
             )
 
     def _on_proposed(self, proposal: Proposal) -> None:
-        self.scales.show_automatic(proposal.settings)
-        self.more.show_automatic(proposal.settings)
+        for form in (self.wanted, self.scales, self.more):
+            form.show_automatic(proposal.settings)
 
     def _export(self) -> None:
         suggestion = f"{self.export_tool.suggested_stem()}.geojson"

@@ -1,0 +1,26 @@
+"""Saying what is wanted, and hearing that there is nothing."""
+
+import numpy as np
+from scenes import CENTRES, disc, discs
+from scipy import ndimage as ndi
+
+
+def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model):
+    image = discs() - disc(discs().shape, (80, 90), 14)
+    app = start_model(image)
+    app.press("Propose")
+    rows = app.dock.wanted.rows
+    assert rows["look"].box.currentText() == "auto: brighter"
+    assert 15 < float(rows["diameter"].box.text()) < 70
+    rows["look"].box.setCurrentText("darker")
+    app.wait()
+    (dark,) = app.document.candidates
+    assert np.allclose(dark.outline.mean(axis=0), (80, 90), atol=1)
+
+
+def test_in_an_empty_field_nothing_stands_out_but_a_click_fetches(start_model):
+    app = start_model(ndi.gaussian_filter(np.random.default_rng(0).normal(size=(160, 180)), 1))
+    app.press("Propose")
+    assert "Nothing stands out" in app.status and not app.document.candidates
+    app.click(CENTRES[0])
+    assert len(app.document.candidates) == 1
