@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -77,7 +77,10 @@ class Fold(QCollapsible):
     """A heading that hides its controls until it is clicked."""
 
     def __init__(self, title: str, *widgets: QWidget) -> None:
-        super().__init__(title, expandedIcon="▾", collapsedIcon="▸")
+        # The arrows are text, since superqt's icons do not follow napari's theme.
+        super().__init__(expandedIcon=" ", collapsedIcon=" ")
+        self._title = title
+        self.toggleButton().setIconSize(QSize(0, 0))
         self.setDuration(0)
         self.toggleButton().setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.toggleButton().setStyleSheet(
@@ -88,9 +91,13 @@ class Fold(QCollapsible):
             layout.setSpacing(SPACING)
         for widget in widgets:
             self.addWidget(widget)
+        self.toggled.connect(self._on_toggled)
+        self._on_toggled(False)
+
+    def _on_toggled(self, expanded: bool) -> None:
+        self.setText(f"{'▾' if expanded else '▸'} {self._title}")
         # superqt only flattens what is folded away, which leaves it within the Tab key's reach.
-        self.content().hide()
-        self.toggled.connect(self.content().setVisible)
+        self.content().setVisible(expanded)
 
 
 def choice(tip: str, items: Sequence[str] = ()) -> QComboBox:
