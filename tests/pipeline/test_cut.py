@@ -72,7 +72,7 @@ def test_a_ring_whose_wall_looks_like_its_surroundings_does_not_flood_them():
     radius = np.hypot(*(np.indices((200, 200)) - 100))
     image = (radius < 20) + np.random.default_rng(0).normal(0, 0.03, radius.shape)
     seeds = 2 * ((abs(radius - 24) < 1) & (np.arange(200) < 100))
-    image[(radius > 85) & (np.arange(200) > 100)] = 0.6
+    image[(radius > 85) & (np.arange(200) > 100)] += 0.6
     wall = cut(image, seeds, holes=1, exact=True, hole_seeds=radius < 3) > 0
     assert iou(wall, (radius >= 20) & (radius < 28)) > 0.75
 

@@ -1,11 +1,14 @@
 """This module runs TopoCut on an image, with each object in a window of its own."""
 
 from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
 
+from topotrace.appearance.evidence import Evidence
 from topotrace.curves.raster import to_labels, window_round
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
@@ -14,17 +17,23 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow, LocalFlow
+from topotrace.methods.topocut.interactive.box import Cutting, cut_or_correct, split_box
+from topotrace.methods.topocut.interactive.correction import correct
+from topotrace.methods.topocut.interactive.neighbourhood import Scene, Window
 from topotrace.methods.topocut.interactive.plane import cut_object
 from topotrace.methods.topocut.interactive.seeds import Seeds
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Spacing, checked_seeds
-from topotrace.parameters import Recipe
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Spacing, checked_seeds, placed
+from topotrace.parameters import Recipe, TopologySettings
+from topotrace.pipeline.marked_objects import MarkedObjects
 from topotrace.pipeline.options import CutSource, check_cut_options
-from topotrace.pipeline.results import CutProgress, CutResult, with_window
+from topotrace.pipeline.results import CutProgress, CutResult, checked_previous, with_window
 from topotrace.pipeline.volumes import iter_cut_volume
 
 # A window holds this much background round a box.
 _WINDOW_SHARE = 0.25  # of the box's size
 _WINDOW_PIXELS = 8
+_CORRECTION_PIXELS = 16  # round an object that is corrected, beside its own size
+_WHOLE = (slice(0, None), slice(0, None))
 
 # Unless it is set, the band round a region follows the side of a square of the same area.
 _BANDS_PER_SIDE = 6
@@ -41,6 +50,7 @@ def cut(
     model: Model | None = None,
     regions: Iterable[Region] = (),
     hole_seeds: np.ndarray | None = None,
+    previous: np.ndarray | None = None,
     spacing: Spacing | None = None,
     rgb: bool | None = None,
     **options: Any,
@@ -56,15 +66,20 @@ def cut(
         The image. A volume has Z as one more axis in front.
     seeds : (H, W) array, or (Z, H, W) to cut a volume
         0 is unmarked, 1 background, and each value from 2 up an object. For a box or a lasso,
-        mark all that is outside as background; no object stroke is then needed.
+        mark all that is outside as background; no object stroke is then needed. Strokes then
+        correct what the box gives, and one beyond the box opens it there.
     components, holes, exact
         As in `topocut`, for each object.
     model : Model, optional
         Its evidence adds to what the strokes teach.
     regions : iterable of Region
         Outlines to decide anew within a band, instead of object strokes. They keep their labels.
+        If there are strokes, only their neighbourhood is decided anew.
     hole_seeds : (H, W) boolean array
         Background that the object has to close round.
+    previous : array, optional
+        The labels that an earlier cut gave, or a mask. They change only near the seeds that
+        disagree with them, which is also faster. Give all the seeds, old and new.
     spacing : three floats, optional
         A voxel's size, for a volume.
     rgb : bool, optional
@@ -107,7 +122,8 @@ def cut(
     source: CutSource = "regions" if regions else "seeds"
     check_cut_options(options | inputs, recipe.topology, source, ndim=3 if in_3d else 2)
     if seeds is not None and in_3d:
-        return run_to_end(iter_cut_volume(image, recipe, seeds, spacing, rgb=rgb)).labels
+        iterations = iter_cut_volume(image, recipe, seeds, spacing, previous=previous, rgb=rgb)
+        return run_to_end(iterations).labels
     iterations = iter_cut(
         NormalisedImage.of(image, rgb),
         recipe,
@@ -115,6 +131,7 @@ def cut(
         model=model,
         regions=regions,
         hole_seeds=hole_seeds,
+        previous=previous,
     )
     return run_to_end(iterations).labels
 
@@ -127,70 +144,137 @@ def iter_cut(
     model: Model | None = None,
     regions: Sequence[Region] = (),
     hole_seeds: np.ndarray | None = None,
+    previous: np.ndarray | None = None,
+    box: np.ndarray | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
 ) -> Generator[CutProgress, None, CutResult]:
     """Run `cut` on a 2D image, yielding its progress.
 
-    Earlier objects bar later ones, as do `taken` pixels.
+    Earlier objects bar later ones, as do `taken` pixels. A `box` is the mask of a box or a lasso.
+    If it is given, the seeds hold only strokes, so background strokes beyond it never give way.
     """
     shape = image.shape
-    evidence = model.evidence(image) if model else None
-    seeds = checked_seeds(seeds, shape)
+    strokes, beyond_box = split_box(checked_seeds(seeds, shape), box)
     holes = checked_seeds(None if hole_seeds is None else np.where(hole_seeds, 1, 0), shape) > 0
+    previous = checked_previous(previous, shape)
+    starts = _labels_of(regions, shape) if regions and previous is None else previous
     taken = np.zeros(shape, bool) if taken is None else taken
-    starts = to_labels(regions, shape) if regions else None
-    objects = seeds * (seeds >= OBJECT) if starts is None else starts
-    labels = np.unique(objects[objects > 0]).tolist()
-    if regions and (lost := {region.label for region in numbered(regions)} - set(labels)):
-        raise TopoTraceError(f"The regions {sorted(map(str, lost))} hold no pixel of the image.")
-    if not labels and not (seeds == BACKGROUND).any():
-        raise TopoTraceError("Mark the object with a stroke, or draw a box round it.")
-    result = CutResult.empty(shape, max(labels, default=OBJECT))
-    # Corrective strokes and hole seeds belong to the nearest object.
-    nearest = _nearest_object(objects, (seeds >= OBJECT) | holes) if len(labels) > 1 else None
-    for label in labels or [OBJECT]:
-        start = None
-        band = 0.0
-        if starts is None:
-            window = window_round(seeds != BACKGROUND, share=_WINDOW_SHARE, pixels=_WINDOW_PIXELS)
+    if not (on_object := strokes >= OBJECT).any() or image.valid[on_object].any():
+        taken = taken | ~image.valid  # unless the user says that the constant area is the object
+    # No stroke has the value 1, so such a label cannot have come from strokes.
+    by_nearest = starts is not None and bool(regions or (starts == BACKGROUND).any())
+    marked = MarkedObjects(strokes, beyond_box, holes, taken, starts, by_nearest)
+    cutter = _Cutter(image, recipe, model.evidence(image) if model else None, flow or LocalFlow())
+    result = CutResult.empty(shape, marked.labels[-1])
+    is_correction = previous is not None or bool(strokes.any() or holes.any())
+    for label in marked.labels:
+        start = marked.start_of(label)
+        if start is None:
+            window, iterations = cutter.from_marks(marked, label, result.labels)
+        elif is_correction and _can_correct(start, marked, label, recipe.topology):
+            window, iterations = cutter.near_strokes(marked, label, result.labels, start)
         else:
-            side = np.sqrt(np.count_nonzero(starts == label))
-            band = recipe.cut.band or max(side / _BANDS_PER_SIDE, _LEAST_BAND)
-            strokes = seeds >= OBJECT
-            if nearest is not None:
-                strokes &= nearest == label
-            margin = max(int(2 * band) + 2, room_needed(recipe.topology, 2))
-            window = window_round((starts == label) | strokes, pixels=margin)
-            start = starts[window] == label
-        mine = np.True_ if nearest is None else nearest[window] == label
-        barred = taken[window] | (result.labels[window] > 0)
-        inside = (seeds[window] >= OBJECT) & mine & ~barred
-        if labels and start is None and not inside.any():
-            raise TopoTraceError(f"The strokes of object {label} lie on an accepted region.")
-        outside = seeds[window] == BACKGROUND
-        barred |= (seeds[window] >= OBJECT) & ~mine
-        if start is not None:
-            barred |= (objects[window] > 0) & ~start & ~inside
-        own_seeds = Seeds(inside, outside, holes[window] & mine & ~inside, barred, start, band)
-        corner = (window[0].start, window[1].start)
-        log_ratio = evidence.on_grid(1, inside.shape, corner) if evidence else None
-        iterations = cut_object(
-            image.part(window),
-            own_seeds,
-            recipe.topology,
-            recipe.cut,
-            flow or LocalFlow(),
-            log_ratio,
-        )
+            window, iterations = cutter.in_band(marked, label, result.labels, start)
         solution = yield from with_window(window, iterations)
         result.add(label, window, solution)
     return result
 
 
-def _nearest_object(objects: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Return an image that has, at least at each `wanted` pixel, the nearest object's label."""
-    if not (wanted & (objects == 0)).any():
-        return objects
-    where = ndi.distance_transform_edt(objects == 0, return_distances=False, return_indices=True)
-    return objects[tuple(where)]
+def _labels_of(regions: Sequence[Region], shape: tuple[int, int]) -> np.ndarray:
+    """Draw the regions, or raise an error if one has no pixel."""
+    labels = to_labels(regions, shape)
+    drawn = set(np.unique(labels[labels > 0]).tolist())
+    if lost := {region.label for region in numbered(regions)} - drawn:
+        raise TopoTraceError(f"The regions {sorted(map(str, lost))} hold no pixel of the image.")
+    return labels
+
+
+def _can_correct(
+    start: np.ndarray, marked: MarkedObjects, label: int, topology: TopologySettings
+) -> bool:
+    """Tell whether a start needs no long bridge or wall, whose course the image should decide."""
+    window = window_round(start, pixels=1)
+    if topology.components is not None and ndi.label(start[window])[1] > topology.components:
+        return False
+    holes = marked.holes_of(label)
+    return not holes.any() or not (holes & ~ndi.binary_fill_holes(start)).any()
+
+
+@dataclass(frozen=True)
+class _Cutter:
+    """A cutter has the three ways to cut an object. Each gives a window and the cut within it."""
+
+    image: NormalisedImage
+    recipe: Recipe
+    evidence: Evidence | None
+    flow: Flow
+
+    def from_marks(
+        self, marked: MarkedObjects, label: int, done: np.ndarray
+    ) -> tuple[Window, Cutting]:
+        """Cut an object from its strokes or its box."""
+        enclosed = ~marked.beyond_box & (marked.strokes != BACKGROUND)
+        window = window_round(enclosed, share=_WINDOW_SHARE, pixels=_WINDOW_PIXELS)
+        outer = window
+        if (marked.beyond_box & (marked.strokes >= OBJECT)).any():
+            outer = _WHOLE  # the object may lead anywhere from there
+            if len(marked.labels) > 1:
+                window = _WHOLE
+
+        def cut_in_window(seeds: Seeds) -> Cutting:
+            # The box's own window gives the same first cut whatever is painted beyond it.
+            if outer == window or seeds.inside.any():
+                return self._cut(outer, seeds)
+            return placed(self._cut(window, seeds.part(window)), window, self.image.shape)
+
+        return outer, cut_or_correct(
+            cut_in_window,
+            self._scene(outer),
+            marked.seeds_of(label, outer, done),
+            self.recipe.topology,
+            is_alone=len(marked.labels) == 1,
+        )
+
+    def near_strokes(
+        self, marked: MarkedObjects, label: int, done: np.ndarray, start: np.ndarray
+    ) -> tuple[Window, Cutting]:
+        """Change an object only near the strokes that disagree with it."""
+        margin = max(_CORRECTION_PIXELS, room_needed(self.recipe.topology, 2))
+        window = window_round(start | marked.strokes_of(label), share=1, pixels=margin)
+        seeds = marked.seeds_of(label, window, done)
+        return window, correct(self._scene(window), start[window], seeds, self.recipe.topology)
+
+    def in_band(
+        self, marked: MarkedObjects, label: int, done: np.ndarray, start: np.ndarray
+    ) -> tuple[Window, Cutting]:
+        """Decide a band round an object's whole outline anew."""
+        side = np.sqrt(np.count_nonzero(start))
+        band = self.recipe.cut.band or max(side / _BANDS_PER_SIDE, _LEAST_BAND)
+        margin = max(int(2 * band) + 2, room_needed(self.recipe.topology, 2))
+        window = window_round(start | marked.strokes_of(label), pixels=margin)
+        seeds = replace(marked.seeds_of(label, window, done), start=start[window], band=band)
+        return window, self._cut(window, seeds.closed())
+
+    def _cut(self, window: Window, seeds: Seeds) -> Cutting:
+        part = self.image.part(window)
+        log_ratio = self._model_log_ratio(window, _WHOLE) if self.evidence else None
+        return cut_object(part, seeds, self.recipe.topology, self.recipe.cut, self.flow, log_ratio)
+
+    def _scene(self, window: Window) -> Scene:
+        def read(inner: Window) -> np.ndarray:
+            return self.image.part(self._nested(window, inner)).denoised(1)
+
+        from_model = partial(self._model_log_ratio, window) if self.evidence else None
+        return Scene(read, (1.0, 1.0), self.recipe.cut, self.flow, from_model)
+
+    def _model_log_ratio(self, window: Window, inner: Window) -> np.ndarray:
+        assert self.evidence
+        rows, columns = self._nested(window, inner)
+        shape = (rows.stop - rows.start, columns.stop - columns.start)
+        return self.evidence.on_grid(1, shape, (rows.start, columns.start))
+
+    def _nested(self, window: Window, inner: Window) -> Window:
+        """Return a window of a window in the image's coordinates."""
+        spans = (range(n)[a][b] for n, a, b in zip(self.image.shape, window, inner, strict=True))
+        return tuple(slice(span.start, span.stop) for span in spans)

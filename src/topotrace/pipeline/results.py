@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from topotrace.curves.raster import window_round
+from topotrace.curves.trace import as_labels
 from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields
-from topotrace.methods.topocut.solver import Solution
+from topotrace.methods.topocut.solver import OBJECT, Solution
 from topotrace.topology.betti import betti
 from topotrace.topology.tunnels import count_tunnels
 
@@ -56,6 +57,19 @@ class CutResult:
         np.maximum(self.edits[window], solution.edits(), out=self.edits[window])
         self.before += _counts(solution.plain)
         self.after += _counts(solution.mask)
+
+
+def checked_previous(previous: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Return an earlier result as labels, or None if it is empty. A mask becomes object 2."""
+    if previous is None:
+        return None
+    previous = np.asarray(previous)
+    if previous.shape != shape:
+        raise TopoTraceError(
+            f"The previous result has shape {previous.shape}, but the image has {shape}."
+        )
+    labels = previous * np.uint8(OBJECT) if previous.dtype == bool else as_labels(previous)
+    return labels if labels.any() else None
 
 
 def with_window(

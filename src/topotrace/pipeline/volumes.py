@@ -5,9 +5,12 @@ from collections.abc import Generator
 import numpy as np
 
 from topotrace.curves.raster import window_round
-from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut.flow import Flow, LocalFlow
+from topotrace.methods.topocut.interactive.box import Cutting, cut_or_correct, split_box
+from topotrace.methods.topocut.interactive.correction import correct
+from topotrace.methods.topocut.interactive.neighbourhood import Scene
+from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.interactive.volume import cut_volume
 from topotrace.methods.topocut.solver import (
     BACKGROUND,
@@ -17,9 +20,11 @@ from topotrace.methods.topocut.solver import (
     checked_spacing,
 )
 from topotrace.parameters import Recipe
-from topotrace.pipeline.results import CutProgress, CutResult, with_window
+from topotrace.pipeline.marked_objects import MarkedObjects
+from topotrace.pipeline.results import CutProgress, CutResult, checked_previous, with_window
 
 _WINDOW_MARGIN = 4  # voxels of background round a box
+_OUTLYING_SHARE = 0.25  # of the window's size, added if a stroke lies beyond the box
 
 
 def iter_cut_volume(
@@ -28,6 +33,8 @@ def iter_cut_volume(
     seeds: np.ndarray,
     spacing: Spacing | None = None,
     *,
+    previous: np.ndarray | None = None,
+    box: np.ndarray | None = None,
     taken: np.ndarray | None = None,
     flow: Flow | None = None,
     rgb: bool | None = None,
@@ -35,32 +42,38 @@ def iter_cut_volume(
     """Run `cut` on a volume, yielding its progress.
 
     Earlier objects bar later ones, as do `taken` voxels. `rgb` says whether channels are
-    colour.
+    colour. `box` is as in `iter_cut`.
     """
-    seeds = checked_seeds(seeds, np.shape(volume)[:3])
-    if not seeds.any() or (seeds == BACKGROUND).all():
-        raise TopoTraceError("Mark the object with a stroke, or draw a box round it.")
-    labels = np.unique(seeds[seeds >= OBJECT]).tolist() or [OBJECT]
-    result = CutResult.empty(seeds.shape, labels[-1])
-    window = window_round(seeds != BACKGROUND, pixels=_WINDOW_MARGIN)
-    local_seeds = seeds[window]
+    shape = np.shape(volume)[:3]
+    strokes, beyond_box = split_box(checked_seeds(seeds, shape), box)
+    previous = checked_previous(previous, shape)
+    nothing = np.zeros(shape, bool)
+    by_nearest = previous is not None and bool((previous == BACKGROUND).any())
+    taken = nothing if taken is None else taken
+    marked = MarkedObjects(strokes, beyond_box, nothing, taken, previous, by_nearest)
+    result = CutResult.empty(shape, marked.labels[-1])
+    wanted = ~beyond_box & (strokes != BACKGROUND)
+    if previous is not None:
+        wanted |= previous > 0
+    outlying = beyond_box & (strokes >= OBJECT)
+    share = _OUTLYING_SHARE if outlying.any() else 0.0
+    window = window_round(wanted | outlying, share=share, pixels=_WINDOW_MARGIN)
     values = denoised_slices(np.asarray(volume[window]), rgb)
-    for label in labels:
-        barred = (result.labels[window] > 0) | ((local_seeds >= OBJECT) & (local_seeds != label))
-        if taken is not None:
-            barred |= taken[window]
-        inside = (local_seeds == label) & ~barred
-        outside = local_seeds == BACKGROUND
-        iterations = cut_volume(
-            values,
-            inside,
-            outside,
-            barred,
-            checked_spacing(spacing, 3),
-            recipe.topology,
-            recipe.cut,
-            flow or LocalFlow(),
-        )
+    sides = tuple(checked_spacing(spacing, 3))
+    scene = Scene(values.__getitem__, sides, recipe.cut, flow or LocalFlow())
+    topology = recipe.topology
+
+    def first_cut(seeds: Seeds) -> Cutting:
+        return cut_volume(values, seeds, sides, topology, recipe.cut, scene.flow)
+
+    is_alone = len(marked.labels) == 1
+    for label in marked.labels:
+        own = marked.seeds_of(label, window, result.labels)
+        start = marked.start_of(label)
+        if start is None:
+            iterations = cut_or_correct(first_cut, scene, own, topology, is_alone=is_alone)
+        else:
+            iterations = correct(scene, start[window], own, topology)
         solution = yield from with_window(window, iterations)
         result.add(label, window, solution)
     return result

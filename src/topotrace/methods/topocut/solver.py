@@ -64,6 +64,22 @@ class Solution:
         return edits
 
 
+def placed(
+    iterations: Generator[np.ndarray, None, Solution],
+    window: tuple[slice, ...],
+    shape: tuple[int, ...],
+) -> Generator[np.ndarray, None, Solution]:
+    """Run a cut of a window, giving its masks the whole image's shape."""
+
+    def to_full_size(part: np.ndarray) -> np.ndarray:
+        full = np.zeros(shape, bool)
+        full[window] = part
+        return full
+
+    solution = yield from map_yields(iterations, to_full_size)
+    return Solution(to_full_size(solution.mask), to_full_size(solution.plain))
+
+
 def topocut(
     unary: np.ndarray,
     smoothness: Smoothness,

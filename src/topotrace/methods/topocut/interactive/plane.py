@@ -9,7 +9,6 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.curves.raster import window_round
-from topotrace.generators import map_yields
 from topotrace.imaging.filters import enlarge
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut.energy import require_memory
@@ -23,7 +22,7 @@ from topotrace.methods.topocut.interactive.colours import (
     side_colours,
 )
 from topotrace.methods.topocut.interactive.seeds import Seeds
-from topotrace.methods.topocut.solver import Solution, solve
+from topotrace.methods.topocut.solver import Solution, placed, solve
 from topotrace.parameters import CutSettings, TopologySettings
 
 _LEAST_SEEDED_SHARE = 0.02  # the most that few strokes lower the eagerness
@@ -32,6 +31,12 @@ _WINDOW_PIXELS = 6  # coarse pixels, added round it
 _BAND = 2  # coarse pixels on each side of the outline that are decided again
 _LEARNT_COLOUR_WEIGHT = 0.35
 _NEARBY_COLOUR_WEIGHT = 0.7
+
+# The outline of a small or faint object can cost more than its colours gain, so that it collapses.
+_COLLAPSED_SHARE = 0.05  # of a box
+_RECOVERED_SHARE = 0.15
+_LEAST_CONTRAST_SHARE = 0.1  # of the remnant's, that the recovered part must have
+_LOWER_SMOOTHNESS = (1 / 4, 1 / 16)
 
 
 def cut_object(
@@ -44,8 +49,40 @@ def cut_object(
 ) -> Generator[np.ndarray, None, Solution]:
     """Cut the object, yielding the mask of each iteration.
 
-    A `model_log_ratio`, which has the image's shape, is added to what the seeds teach.
+    A `model_log_ratio`, which has the image's shape, is added to what the seeds teach. If a box
+    alone gives next to nothing, it is cut again with less smoothness.
     """
+    first = yield from _cut_once(image, seeds, topology, settings, flow, model_log_ratio)
+    room = np.count_nonzero(~seeds.outside & ~seeds.taken)
+    is_box = seeds.start is None and not seeds.inside.any()
+    if is_box and first.mask.sum() < _COLLAPSED_SHARE * room:
+        for share in _LOWER_SMOOTHNESS:
+            lower = settings.replace(smoothness=share * settings.smoothness)
+            again = yield from _cut_once(image, seeds, topology, lower, flow, model_log_ratio)
+            is_large = again.mask.sum() >= _RECOVERED_SHARE * room
+            if is_large and not _stands_alone(image.values(), first.mask, again.mask):
+                return again
+    return first
+
+
+def _stands_alone(values: np.ndarray, small: np.ndarray, large: np.ndarray) -> bool:
+    """Tell whether a small mask is a whole object, to which the large one adds only background."""
+    added, around = large & ~small, ~large & ~small
+    if not (small.any() and around.any()):
+        return bool(small.any())
+    background = values[around].mean(axis=0)
+    own, rest = (np.linalg.norm(values[part].mean(axis=0) - background) for part in (small, added))
+    return bool(rest < _LEAST_CONTRAST_SHARE * own)
+
+
+def _cut_once(
+    image: NormalisedImage,
+    seeds: Seeds,
+    topology: TopologySettings,
+    settings: CutSettings,
+    flow: Flow,
+    model_log_ratio: np.ndarray | None,
+) -> Generator[np.ndarray, None, Solution]:
     require_memory(seeds.inside.size, 0, 0)
     coarse = yield from cut_coarsely(image, seeds, topology, settings, flow, model_log_ratio)
     factor = coarse.factor
@@ -73,11 +110,6 @@ def cut_object(
         + coarse.prior[coarse_window][blocks]
     )
 
-    def to_full_size(part: np.ndarray) -> np.ndarray:
-        full = np.zeros(image.shape, bool)
-        full[window] = part
-        return full
-
     iterations = solve(
         unary,
         weights,
@@ -89,5 +121,4 @@ def cut_object(
         flow=flow,
         discount_specks=True,
     )
-    solution = yield from map_yields(iterations, to_full_size)
-    return Solution(to_full_size(solution.mask), to_full_size(solution.plain))
+    return (yield from placed(iterations, window, image.shape))

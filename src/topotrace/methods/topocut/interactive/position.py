@@ -76,7 +76,7 @@ def _guess_from_strokes(values: np.ndarray, seeds: Seeds, outside: np.ndarray) -
         radius = ndi.distance_transform_edt(~seeds.holes)
         guide = guide | ((abs(radius - np.median(radius[seeds.inside])) < 1) & ~outside)
     straight = _relative_nearness(values, guide, outside, contrast_weight=0.0)
-    geodesic = _relative_nearness(blur(values, _GEODESIC_BLUR), guide, outside, _CONTRAST_WEIGHT)
+    geodesic = geodesic_nearness(values, guide, outside)
     # The more is seeded, the more its position says about the rest.
     seeded_share = (seeds.inside | outside).mean()
     straight_weight = _STRAIGHT_WEIGHT + _STRAIGHT_WEIGHT_IF_ALL_SEEDED * seeded_share
@@ -96,6 +96,11 @@ def without_slivers(outside: np.ndarray) -> np.ndarray:
         ndi.minimum_filter(outside, _SLIVER_WIDTH, mode="constant"), _SLIVER_WIDTH
     )
     return wide if wide.sum() > _LEAST_WIDE_SHARE * outside.sum() else outside
+
+
+def geodesic_nearness(values: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Score each pixel from -1 on `outside` to 1 on `inside`, along paths that avoid edges."""
+    return _relative_nearness(blur(values, _GEODESIC_BLUR), inside, outside, _CONTRAST_WEIGHT)
 
 
 def _relative_nearness(

@@ -8,7 +8,8 @@ from scipy import ndimage as ndi
 from topotrace.appearance.log_ratio import by_densities, by_mixtures
 from topotrace.methods.topocut.energy import face_weights, require_memory
 from topotrace.methods.topocut.flow import Flow
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, solve
+from topotrace.methods.topocut.interactive.seeds import Seeds
+from topotrace.methods.topocut.solver import Solution, solve
 from topotrace.parameters import CutSettings, TopologySettings
 
 _SMOOTHNESS = 3.0  # nats, for parting a pair of like voxels
@@ -23,9 +24,7 @@ _EAGERNESS = 0.05  # strokes point at one object among look-alikes
 
 def cut_volume(
     values: np.ndarray,
-    inside: np.ndarray,
-    outside: np.ndarray,
-    barred: np.ndarray,
+    seeds: Seeds,
     spacing: Sequence[float],
     topology: TopologySettings,
     settings: CutSettings,
@@ -34,10 +33,10 @@ def cut_volume(
     """Cut the object, yielding the mask of each iteration.
 
     The `values` are (Z, H, W, channels). If no seed is `outside`, the frame of each slice
-    stands in for them. `barred` voxels stay background, but teach nothing about its colours.
+    stands in for them. Taken voxels stay background, but teach nothing about its colours.
     """
+    inside, outside = seeds.inside, seeds.outside
     require_memory(inside.size, int(inside.size - outside.sum()), directions=3)
-    seeds = np.where(inside, OBJECT, BACKGROUND * (outside | barred))
     if not outside.any():
         outside = np.ones_like(inside)
         outside[:, 1:-1, 1:-1] = False
@@ -56,19 +55,21 @@ def cut_volume(
         smoothed = ndi.uniform_filter(unary, _SMOOTHING_WIDTH)
         object_samples = inside | (smoothed < -_SURE)
         background_samples = outside | (smoothed > _SURE)
-    weights = _edge_weights(values, _SMOOTHNESS * settings.smoothness, spacing)
+    weights = voxel_weights(values, settings.smoothness, spacing)
     topology = topology.replace(eagerness=_EAGERNESS * topology.eagerness)
     return (
-        yield from solve(unary, weights, topology, seeds=seeds, flow=flow, discount_specks=True)
+        yield from solve(
+            unary, weights, topology, seeds=seeds.labels, flow=flow, discount_specks=True
+        )
     )
 
 
-def _edge_weights(
+def voxel_weights(
     values: np.ndarray, smoothness: float, spacing: Sequence[float]
 ) -> list[np.ndarray]:
-    """Weigh the pairs along each axis: `smoothness` in even colour, and little at an edge."""
+    """Weigh the pairs along each axis: much in even colour, and little at an edge."""
     weights = []
-    for axis, weight in enumerate(face_weights(smoothness, spacing)):
+    for axis, weight in enumerate(face_weights(_SMOOTHNESS * smoothness, spacing)):
         change = (np.diff(values, axis=axis) ** 2).sum(axis=-1)
         typical_change = 2 * change.sum() / (change.size or 1) + 1e-6
         weights.append(weight * (_EDGE_FLOOR + np.exp(-change / typical_change)))
