@@ -22,6 +22,12 @@ def test_bars_leave_the_very_same_picture(fill, bars):
     assert np.array_equal(image.cropped().values(), NormalisedImage(CELLS).values())
 
 
+def test_lettering_on_a_bar_is_no_data_either():
+    image = np.pad(CELLS, ((0, 40), (0, 0)))
+    image[215:220, 20:70] = 255
+    assert NormalisedImage(image).cropped().shape == CELLS.shape
+
+
 def test_bars_are_told_from_a_flat_background_beside_them():
     clipped = np.maximum(CELLS, 120)
     assert NormalisedImage(np.pad(clipped, ((20, 0), (0, 0)))).cropped().shape == clipped.shape

@@ -1,6 +1,6 @@
 """One image of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,17 +12,20 @@ from topotrace.batch.inputs import Identity, Input
 from topotrace.batch.ownership import drafting, locked
 from topotrace.batch.records import Record, reference
 from topotrace.batch.results import RUN_DRAFTS, Results
+from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.source import ImageSource
+from topotrace.imaging.survey import extent_of
 from topotrace.io.exports import export, export_paths
-from topotrace.io.images import open_image
+from topotrace.io.images import ImageFile, open_image
 from topotrace.io.models import digest
 from topotrace.io.recipes import provenance
 from topotrace.learning.model import Model
 from topotrace.metrics.measurements import Row, measure
 from topotrace.parameters import Recipe
 from topotrace.pipeline.segmentation import segment
+from topotrace.pipeline.shared_settings import SharedSettings
 
 _MOST_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
 _UNUSED_STEPS = {"cut", "train"}  # their settings have no bearing on a batch's results
@@ -73,19 +76,27 @@ class Job:
         identity = Input(source).identity
         regions: list[Region] = []
         rows: list[Row] = []
-        for plane in image.planes():
-            pixels = image.read(plane)
+        for plane, pixels, objects in self._segment_planes(image):
             found = [
                 region.placed(plane).labelled(label)
-                for label, region in enumerate(self.segment(pixels, image.rgb), len(regions) + 1)
+                for label, region in enumerate(objects, len(regions) + 1)
             ]
             rows += measure(found, pixels, image.calibration(plane))
             regions += found
         return self.save(source, stem, identity, image, regions, rows)
 
-    def segment(self, pixels: np.ndarray, rgb: bool) -> list[Region]:
-        """Find the objects of one plane or tile."""
-        return segment(pixels, rgb=rgb, model=self.model, recipe=self.recipe)
+    def _segment_planes(self, image: ImageFile) -> Iterator[tuple[Plane, np.ndarray, list[Region]]]:
+        """Yield each plane with its pixels and objects. The planes of a stack share settings."""
+        planes, rgb = image.planes(), image.rgb
+        if len(planes) == 1:
+            pixels = image.read(planes[0])
+            yield planes[0], pixels, segment(pixels, rgb=rgb, model=self.model, recipe=self.recipe)
+            return
+        extents = {plane: extent_of(image.read(plane), rgb) for plane in planes}
+        if shared := SharedSettings.choose(extents, image.read, rgb, self.recipe, self.model):
+            for plane in planes:
+                pixels = image.read(plane)
+                yield plane, pixels, shared.segment(pixels, rgb, self.model)
 
     def save(
         self,

@@ -12,8 +12,10 @@ from topotrace.batch.runner import Runner
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
+from topotrace.imaging.survey import Extent, extent_of
 from topotrace.io.images import ImageFile, open_image
 from topotrace.metrics.measurements import Row, measure
+from topotrace.pipeline.shared_settings import SharedSettings
 
 _OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
 _DOUBT = 3  # pixels by which two tiles may disagree about a middle, so both claim it
@@ -28,6 +30,7 @@ class Tile:
     source: Path
     plane: Plane
     corner: tuple[int, int]
+    shared: SharedSettings | None = None  # None until the whole image has been surveyed
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,10 @@ def segment_tiled(
     rows: list[Row] = []
     height, width = image.shape[-2:]
     corners = list(product(range(0, height, job.tile), range(0, width, job.tile)))
+    if (shared := _survey(source, image, corners, job, runner)) is None:
+        return regions, rows
     for plane in image.planes():
-        tiles = [Tile(job, source, plane, corner) for corner in corners]
+        tiles = [Tile(job, source, plane, corner, shared) for corner in corners]
         found = {}
         for tile, objects in runner.map(_segment, tiles):
             if isinstance(objects, Exception):
@@ -61,7 +66,34 @@ def segment_tiled(
     return regions, rows
 
 
+def _survey(
+    source: Path, image: ImageFile, corners: Sequence[tuple[int, int]], job: Job, runner: Runner
+) -> SharedSettings | None:
+    """Read every tile once, and choose the range and the settings. None means that all is blank."""
+    places = list(product(image.planes(), corners))
+    extents = dict.fromkeys(places)  # in this order, however the workers finish
+    for tile, extent in runner.map(_extent, [Tile(job, source, *place) for place in places]):
+        if isinstance(extent, Exception):
+            raise extent
+        extents[tile.plane, tile.corner] = extent
+    return SharedSettings.choose(
+        extents, lambda place: _read(image, *place, job.tile), image.rgb, job.recipe, job.model
+    )
+
+
+def _extent(tile: Tile) -> Extent | None:
+    image = open_image(tile.source, tile.job.axes)
+    return extent_of(_read(image, tile.plane, tile.corner, tile.job.tile), image.rgb)
+
+
+def _read(image: ImageFile, plane: Plane, corner: tuple[int, int], side: int) -> np.ndarray:
+    """Read a tile. The last in a row or column starts earlier, so that it is no mere sliver."""
+    top, left = np.maximum(np.minimum(corner, np.subtract(image.shape[-2:], side)), 0)
+    return image.read(plane, np.s_[top : top + side, left : left + side])
+
+
 def _segment(tile: Tile) -> list[_Object]:
+    assert tile.shared
     image = open_image(tile.source, tile.job.axes)
     shape = np.array(image.shape[-2:])
     start = np.array(tile.corner)
@@ -69,7 +101,7 @@ def _segment(tile: Tile) -> list[_Object]:
     for overlap in _OVERLAPS:
         low, high = np.maximum(start - overlap, 0), np.minimum(stop + overlap, shape)
         pixels = image.read(tile.plane, np.s_[low[0] : high[0], low[1] : high[1]])
-        regions = tile.job.segment(pixels, image.rgb)
+        regions = tile.shared.segment(pixels, image.rgb, tile.job.model)
         boxes = np.array([region.bounds for region in regions]).reshape(-1, 2, 2) + low
         middles = boxes.mean(axis=1)
         own = ((middles >= start - _DOUBT) & (middles < stop + _DOUBT)).all(axis=1)

@@ -1,11 +1,9 @@
 """Whether a candidate stands out from the image's own noise, or could be a blotch of it."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from topotrace.candidates.scores import Scores
 from topotrace.candidates.table import CandidateTable
+from topotrace.imaging.filters import shrink
 from topotrace.imaging.noise import equivalent_white_noise
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.parameters import ProposeSettings
@@ -14,6 +12,8 @@ from topotrace.parameters import ProposeSettings
 _LEAST_DEVIATIONS = 7.5
 _WIDEST = 10  # working pixels; over more, shading disturbs a mean more than noise does
 _COLOUR_NOISE = 2.5  # of a* and b* over that of L*, if red, green and blue are equally noisy
+_SHADING_LEFT = 0.12  # the share of uneven light that levelling may leave, across the whole image
+_SHADING_BLOCKS = 12  # along the longer side
 _LEAST_LEVELS = 3  # of the stored values; rounding draws outlines round any smooth shading
 
 
@@ -39,10 +39,13 @@ def significance(
     smoothing = (settings.smoothing or 0.0) / factor
     pixels_averaged = np.pi * (half_width**2 + (2 * smoothing) ** 2)
     by_chance = _LEAST_DEVIATIONS * along_contrast(noise) / np.sqrt(pixels_averaged)
-    return found.contrast / np.maximum(by_chance, _LEAST_LEVELS * along_contrast(level))
+    by_rounding = _LEAST_LEVELS * along_contrast(level)
+    relative_size = np.sqrt(found.area / values[..., 0].size)
+    by_shading = _SHADING_LEFT * relative_size * along_contrast(_shading(values, table.grid.values))
+    return found.contrast / np.maximum.reduce([by_chance, by_rounding, by_shading])
 
 
-def without_noise(scores: Scores, significances: np.ndarray) -> Scores:
-    """Return the scores such that what noise can explain is not chosen unasked."""
-    capped = np.minimum(scores.salience, significances)
-    return replace(scores, salience=np.where(significances >= 1, scores.salience, capped))
+def _shading(values: np.ndarray, levelled: np.ndarray) -> np.ndarray:
+    """Return by channel the range of the uneven light that was taken out of the values."""
+    block = max(max(values.shape[:2]) // _SHADING_BLOCKS, 1)
+    return np.ptp(shrink(values, block) - shrink(levelled, block), axis=(0, 1))

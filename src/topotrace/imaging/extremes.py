@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.imaging.filters import shrink
+from topotrace.imaging.filters import enlarge, shrink
 
 _BLOCK = 3  # pixels
 _SAMPLES = 10_000
@@ -13,7 +13,9 @@ _SPECK_GLOW = 2  # blocks round a speck
 _OBJECT_BLOCKS = 8  # the least that other objects cover
 _ABOVE_NOISE = 6  # standard deviations
 _FAINTEST = 3e-5  # of a speck's height; anything fainter is its own tail
-_HEADROOM = 0.25  # of the range; a lowered speck is still the brightest thing
+_DEFECT = 20  # ranges; no sensor records an object so much brighter without a glow
+_SATURATED_SHARE = 0.8
+_HEADROOM = 0.15  # of the range; a lowered speck is still the brightest thing
 _NOISE_BLOCKS = (3, 9, 27)  # pixels
 _MEDIAN_STEP = 0.954  # between two samples of unit normal noise
 _NEIGHBOURS = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
@@ -84,22 +86,35 @@ def _mend_hot_pixels(plane: np.ndarray, stride: int) -> bool:
 
 
 def _lower_specks(plane: np.ndarray) -> bool:
-    """Clip specks to just above the other objects, and return whether there were any."""
+    """Bring specks down to the other objects, and return whether there were any.
+
+    One that is saturated, and has no glow, did not come through the optics. It is painted out.
+    """
     blocks = shrink(np.ascontiguousarray(plane)[..., None], _BLOCK)[..., 0]
     low, high = few_blocks(blocks)
     specks = blocks > low + _EXTREME * (high - low)
     if not specks.any():
         return False
-    others = blocks[~ndi.maximum_filter(specks, 2 * _SPECK_GLOW + 1)]
+    near_specks = ndi.maximum_filter(specks, 2 * _SPECK_GLOW + 1)
+    others = blocks[~near_specks]
     if len(others) <= _OBJECT_BLOCKS:
         return False
     ordered = np.partition(others, (_OBJECT_BLOCKS, len(others) // 2, -_OBJECT_BLOCKS))
-    middle, top = ordered[len(others) // 2], others.max()
-    contrast = max(ordered[-_OBJECT_BLOCKS] - middle, middle - ordered[_OBJECT_BLOCKS])
+    middle, top = ordered[len(others) // 2], ordered[-_OBJECT_BLOCKS]
+    contrast = max(top - middle, middle - ordered[_OBJECT_BLOCKS])
     height = blocks.max() - low
     if contrast <= max(_ABOVE_NOISE * _noise(blocks), _FAINTEST * height):
         return False
-    if height < _EXTREME * (top - low):
+    if height < _EXTREME * (others.max() - low):
         return False
-    np.minimum(plane, top + _HEADROOM * (top - low), out=plane)
+    ceiling = top + _HEADROOM * (top - low)
+    near = enlarge(near_specks, _BLOCK, plane.shape)
+    too_high = near & (plane > others.max())
+    is_defect = (plane[too_high] == plane.max()).mean() > _SATURATED_SHARE
+    if is_defect and height > _DEFECT * (top - low):
+        patches, _ = ndi.label(near)
+        for box in ndi.find_objects(patches):
+            plane[box][too_high[box]] = np.median(plane[box][~too_high[box]])
+    else:
+        np.minimum(plane, ceiling, out=plane, where=near)
     return True

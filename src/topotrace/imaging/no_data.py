@@ -16,6 +16,7 @@ _COARSE_SIDE = 256  # shapes are judged on about so many samples along a side
 _FILL_VALUES_TRIED = 3
 _LEAST_FILL = 0.002  # the share of the image that padding covers
 _LEAST_PICTURE = 0.04  # the share that it leaves
+_LEAST_PIECE = 0.02  # the share that one piece of the picture covers
 _LEAST_MISSING_TILE = 0.01  # the share that a black rectangle away from the frame covers
 _LEAST_GAP = 7  # pixels across; a narrower patch of missing values is bridged
 
@@ -157,16 +158,18 @@ def _with_ripples(area: np.ndarray, near_fill: np.ndarray, reach: int) -> np.nda
     return ndi.binary_propagation(area, mask=area | band)
 
 
+def _large_pieces(mask: np.ndarray) -> np.ndarray:
+    pieces, _ = ndi.label(mask)
+    return mask & (np.bincount(pieces.ravel()) > _LEAST_PIECE * mask.size)[pieces]
+
+
 def _is_cut_out(area: np.ndarray, distance: np.ndarray) -> bool:
     """Tell whether what an area leaves has straight sides, or is one large field within a mask."""
     if area.mean() > 1 - _LEAST_PICTURE:
         return False
-    pieces, _ = ndi.label(~area)
-    sizes = np.bincount(pieces.ravel())[1:]
-    large = np.append(False, sizes > _LEAST_PICTURE * area.size / 2)
-    if sizes[large[1:]].sum() < _MOSTLY * sizes.sum():
+    picture = _large_pieces(~area)
+    if picture.sum() < _MOSTLY * (~area).sum():
         return False
-    picture = large[pieces]
     corners = (
         measure.approximate_polygon(line, _RULER_TOLERANCE)
         for line in measure.find_contours(picture)
@@ -176,7 +179,7 @@ def _is_cut_out(area: np.ndarray, distance: np.ndarray) -> bool:
     if sides[sides > _STRAIGHT_SIDE].sum() > _MOSTLY * sides.sum():
         return True
     is_smooth = sides[sides > _CURVED_SIDE].sum() > _MOSTLY * sides.sum()
-    if not is_smooth or sizes.max() < max(_LEAST_FIELD * area.size, _MOSTLY * sizes.sum()):
+    if not is_smooth or picture.mean() < _LEAST_FIELD or ndi.label(picture)[1] > 1:
         return False
     if morphology.convex_hull_image(picture)[area].mean() > 1 - _MOSTLY:
         return False  # the area bites into the picture, as a saturated object at the frame does
@@ -193,6 +196,8 @@ def _trace_padding(planes: np.ndarray, value: np.ndarray, ripple: float) -> np.n
     distance = _distance_from(planes, value)
     constant = _constant_area(planes, value)
     padding = _with_ripples(constant, distance < ripple, _RIPPLE_REACH)
+    has_ripples = padding is not constant
+    padding = ~_large_pieces(~padding)  # lettering and scale bars lie on the padding
     depth = ndi.distance_transform_cdt(~padding)
     if not padding.any() or not _is_picture(distance, depth > _INTERIOR):
         return None
@@ -201,7 +206,7 @@ def _trace_padding(planes: np.ndarray, value: np.ndarray, ripple: float) -> np.n
     step = np.bincount(depths, distances) / np.bincount(depths)  # by depth
     if step[_WIDEST_FRINGE] < _ABRUPT * step[_INTERIOR]:
         return None
-    if padding is not constant:
+    if has_ripples:
         return depth <= _WIDEST_FRINGE
     beyond = step[_WIDEST_FRINGE + 1]
     is_mixed = abs(step[1] - beyond) > _FRINGE_CHANGE * beyond
