@@ -25,10 +25,10 @@ def test_cutting_one_slice_of_a_named_object_keeps_it_whole(start_model, how):
     app.accept(*(outline.replace(plane=(z,)) for z in range(3)))
     app.dock.start.setCurrentText(how)
     for _ in range(2):
-        paint(app, CENTRES[0], 2)
+        paint(app, (40, 59), 2)
         app.press("Cut")
         assert [(r.label, r.name, r.category) for r in app.accepted] == [(5, "n", "Tumor")] * 3
-    assert sorted(region.area > 1400 for region in app.accepted) == [False, False, True]
+    assert tt.to_labels(app.accepted, (3, 160, 180))[:, 40, 61].tolist() == [0, 5, 0]
 
 
 def test_a_stroke_and_its_cut_are_one_undo_step_and_outlive_their_layer(start_model):
@@ -44,6 +44,16 @@ def test_a_stroke_and_its_cut_are_one_undo_step_and_outlive_their_layer(start_mo
     app.viewer.layers.remove("cells strokes")
     app.press("Cut")
     assert iou(tt.to_labels(app.accepted, strokes.shape) == 1, disc_labels() == 1) > 0.9
+
+
+def test_a_further_stroke_changes_the_cut_only_near_itself(start_model):
+    app = start_model(discs(0.2), "TopoCut")
+    paint(app, CENTRES[0], 2)
+    app.press("Cut")
+    before = tt.to_labels(app.accepted, discs().shape)
+    paint(app, (40, 59), 1)
+    changed = np.argwhere(tt.to_labels(app.accepted, before.shape) != before)
+    assert len(changed) and np.hypot(*(changed - (40, 59)).T).max() < 15
 
 
 def test_a_cut_from_strokes_does_not_replace_what_a_cut_from_regions_gave(start_model):

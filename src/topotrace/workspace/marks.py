@@ -44,6 +44,15 @@ class Marks:
             image[tuple(((points[inside] - start) // step).T)] = rows[inside, -1]
         return image
 
+    def only_adds_to(self, earlier: "Marks") -> bool:
+        """Say whether these have the earlier boxes, and a stroke on every pixel that had one."""
+        if self.boxes != earlier.boxes or len(self.strokes) <= len(earlier.strokes):
+            return False
+        pixels = np.concatenate(
+            [each[:, :-1] for each in (self.strokes, earlier.strokes) if len(each)]
+        )
+        return len(np.unique(pixels, axis=0)) == len(self.strokes)
+
     def cleared(self, plane: Plane) -> "Marks":
         """Return the marks without any box or result, and without the strokes of one plane."""
         strokes = self.strokes[~self._lie_on(plane)] if len(self.strokes) else self.strokes

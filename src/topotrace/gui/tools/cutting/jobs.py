@@ -48,6 +48,7 @@ class CutJob:
     settings: Group
     replaced: Sequence[Region]  # an earlier cut's result, which is no obstacle
     flow: Flow
+    previous: np.ndarray | None = None  # labels that the new strokes only correct
 
     def run(self) -> Generator[np.ndarray, None, Finished]:
         """Yield the sides of the outline so far, on the request's plane."""
@@ -57,10 +58,12 @@ class CutJob:
         request, window = self.request, self.request.window
         recipe = window.local_recipe(self.settings.recipe)
         given = request.regions()
-        seeds, holes = self._seeds(window, on_plane(self.work.marks.boxes, window.plane))
+        seeds, holes = self._strokes(window)
+        box = _mask_of(window.within(on_plane(self.work.marks.boxes, window.plane)), window.shape)
         others = window.within(self._obstacles(window.plane, given))
         taken = ndi.maximum_filter(to_labels(others, window.shape) > 0, 3) if others else None
         if request.prediction:
+            seeds = _with_box(seeds, box)
             steps = iter_repair(
                 request.prediction(), recipe, seeds, hole_seeds=holes, taken=taken, flow=self.flow
             )
@@ -76,6 +79,8 @@ class CutJob:
                 regions=regions,
                 model=self.settings.model,
                 hole_seeds=holes,
+                previous=self.previous,
+                box=box,
                 taken=taken,
                 flow=self.flow,
             )
@@ -94,19 +99,27 @@ class CutJob:
         planes, shape = planes_through(source.layer, plane), plane.shape_in(source.shape)
         require_memory(len(planes) * shape[0] * shape[1], 0, 0)
         # A box holds for all slices, and a mark in a hole is plain background.
-        marks = (
-            self._seeds(ReadWindow.whole(source.layer, p), self.work.marks.boxes) for p in planes
-        )
+        marks = (self._strokes(ReadWindow.whole(source.layer, each)) for each in planes)
         seeds = np.stack([np.where(holes, BACKGROUND, strokes) for strokes, holes in marks])
+        box = _mask_of(self.work.marks.boxes, shape)
+        box = None if box is None else np.broadcast_to(box, seeds.shape)
         taken = np.stack([to_labels(self._obstacles(each), shape) > 0 for each in planes])
         spacing = voxel_size(source.layer, plane)
         if request.prediction:
-            prediction = request.prediction()
+            prediction, seeds = request.prediction(), _with_box(seeds, box)
             steps = iter_repair(prediction, recipe, seeds, spacing=spacing, taken=taken, flow=flow)
         else:
             volume = np.stack([source.read(each) for each in planes])
             steps = iter_cut_volume(
-                volume, recipe, seeds, spacing, taken=taken, flow=flow, rgb=source.rgb
+                volume,
+                recipe,
+                seeds,
+                spacing,
+                previous=self.previous,
+                box=box,
+                taken=taken,
+                flow=flow,
+                rgb=source.rgb,
             )
 
         def sides(progress: CutProgress) -> np.ndarray:
@@ -118,18 +131,25 @@ class CutJob:
         found = [r.placed(planes[r.plane[0]]) for r in from_labels(result.labels, smooth=True)]
         return Finished(result, [], found)
 
-    def _seeds(self, window: ReadWindow, boxes: Sequence[Region]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the seeds, with all outside the boxes as background, and the hole marks."""
+    def _strokes(self, window: ReadWindow) -> tuple[np.ndarray, np.ndarray]:
+        """Return the strokes as seeds, and the mask of those that mark holes."""
         seeds = self.work.marks.painted(window.plane, window.slices)
         holes = seeds == HOLE
         seeds[holes] = 0
-        if local_boxes := window.within(boxes):
-            seeds[(to_labels(local_boxes, window.shape) == 0) & (seeds == 0)] = BACKGROUND
         return seeds, holes
 
     def _obstacles(self, plane: Plane, given: Sequence[Region] = ()) -> list[Region]:
         free = {*given, *self.replaced}
         return [r for r in self.work.accepted_in(self.group, plane) if r not in free]
+
+
+def _mask_of(boxes: Sequence[Region], shape: tuple[int, int]) -> np.ndarray | None:
+    return to_labels(boxes, shape) > 0 if boxes else None
+
+
+def _with_box(seeds: np.ndarray, box: np.ndarray | None) -> np.ndarray:
+    """Mark all that is unmarked and outside the box as background."""
+    return seeds if box is None else np.where(~box & (seeds == 0), BACKGROUND, seeds)
 
 
 def _as_one_object(regions: list[Region], seeds: np.ndarray) -> list[Region]:

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 from napari.layers import Layer
 from psygnal import Signal
 
@@ -24,6 +26,14 @@ _QUIET_SECONDS = 0.6  # a cut that ends sooner is not drawn on the way
 _REPAIRS_DELAY = 30  # ms, so that the outline is drawn first
 
 
+class _Done(NamedTuple):
+    """A cut that was committed, which further strokes can correct."""
+
+    job: CutJob
+    regions: tuple[Region, ...]
+    labels: np.ndarray
+
+
 class CutTool:
     finished = Signal(CutResult)
 
@@ -38,6 +48,7 @@ class CutTool:
         self._replaced: list[Region] = []  # by the cut that is under way
         self._gesture: object = None  # that asked for the next cut, and shares its undo step
         self._repairs: tuple[CutRequest, CutResult] | None = None
+        self._done: _Done | None = None
         self._closed = False
         self._again = session.runners.debounce(self._cut_again)
         self._showing = session.runners.debounce(self._show_repairs, _REPAIRS_DELAY)
@@ -115,7 +126,7 @@ class CutTool:
         view.marked.connect(self._ask_again)
 
     def _forget(self) -> None:
-        self._last = None
+        self._last = self._done = None
 
     def _on_undo(self) -> None:
         if self._last and self._last.start is Start.REGIONS:  # the result may be another cut's now
@@ -149,7 +160,15 @@ class CutTool:
         session, view = self.session, request.view
         group = session.workspace.group
         settings = session.workspace.settings_of(group)
-        job = CutJob(request, view.document.work, group, settings, replaced, self.flow)
+        job = CutJob(
+            request,
+            view.document.work,
+            group,
+            settings,
+            replaced,
+            self.flow,
+            self._correctable(request),
+        )
 
         def stopped() -> None:
             self.flow.interrupt()
@@ -166,6 +185,17 @@ class CutTool:
             clean_up=view.live.hide,
             image=view,
         )
+
+    def _correctable(self, request: CutRequest) -> np.ndarray | None:
+        """Return the last cut's labels, if the only change since is that strokes were added."""
+        done, workspace = self._done, self.session.workspace
+        if done is None or done.job.request is not request or request.prediction:
+            return None
+        marks = request.view.document.work.marks
+        same = marks.result is done.regions and done.job.settings == workspace.settings_of(
+            workspace.group
+        )
+        return done.labels if same and marks.only_adds_to(done.job.work.marks) else None
 
     def _commit(self, job: CutJob, finished: Finished, gesture: object) -> None:
         request, document = job.request, job.request.view.document
@@ -185,6 +215,7 @@ class CutTool:
         result = tuple(region for region in work.accepted if region not in before)
         marks = replace(work.marks, result=result, start=request.start)
         document.commit(work.with_marks(marks), gesture)
+        self._done = _Done(job, result, finished.result.labels)
         if request.in_3d:
             layers.show_volume(request.view, request.window.plane, finished.result.labels)
         else:
