@@ -101,7 +101,7 @@ def test_weights_changed_mid_run_take_effect():
     evolution = evolve(discs(), starts()[:1])
     for state in evolution:  # noqa: B007
         evolution.settings = evolution.settings.replace(lambda_image=0)
-    assert state.regions[0].area < 0.5 * np.pi * RADII[0] ** 2
+    assert state.outcomes == (Outcome.COLLAPSED,)
 
 
 def test_three_channels_are_colour_only_if_the_caller_or_the_values_say_so():

@@ -149,9 +149,10 @@ def _advance_tracks(
     model: Model | None,
 ) -> list[_Track]:
     """Follow each track into the next slice and refine it there. Lost ones are dropped."""
-    if not tracks or before.channels != after.channels:  # a blank slice has lost its colours
+    if not tracks:
         return []
-    old, new = (blur(image.values(), _MATCHING_BLUR) for image in (before, after))
+    # A slice whose other channels are empty would be worked on as grey.
+    old, new = (blur(each.with_all_channels().values(), _MATCHING_BLUR) for each in (before, after))
     matches = [follow(track.guide, old, new) for track in tracks]
     # The best matches come first, and so win any contested area.
     order = sorted(range(len(tracks)), key=lambda i: -matches[i].correlation)
@@ -166,7 +167,8 @@ def _advance_tracks(
     for track, guess, region, outcome in zip(
         tracks, guesses, state.regions, state.outcomes, strict=True
     ):
-        whole = outcome is not Outcome.NO_ROOM and len(region.holes) == len(track.guide.holes)
+        gone = outcome in (Outcome.NO_ROOM, Outcome.COLLAPSED)
+        whole = not gone and len(region.holes) == len(track.guide.holes)
         visible = _contrast(region, after) >= _LEAST_CONTRAST * track.contrast
         if whole and visible and region.area >= _LEAST_AREA:
             # Small errors on a weak edge would add up from slice to slice, and thicken a wall. So

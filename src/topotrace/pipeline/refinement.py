@@ -81,7 +81,8 @@ def refine(
 
     The outlines descend λ₁·E_image + λ₂·E_smooth + λ₃·E_prior (Luo and Strait, equation 1).
     At any weights the results are valid and disjoint, and each keeps its holes, as a polygon and
-    in `to_labels`. A region that collapses or has no room is named in a warning.
+    in `to_labels`. A region that collapses or runs away goes back to its start. A warning names
+    those, and any that has no room or whose hole shrinks to a point.
 
     Parameters
     ----------
@@ -127,7 +128,9 @@ def refine(
         rgb=rgb,
         **options,
     ).finish()
-    for outcome in (Outcome.COLLAPSED, Outcome.NO_ROOM):
+    for outcome in (Outcome.COLLAPSED, Outcome.RAN_AWAY, Outcome.HOLE_SHRANK, Outcome.NO_ROOM):
         if indices := [i for i, found in enumerate(state.outcomes) if found is outcome]:
-            warnings.warn(f"The regions at positions {indices} {outcome}.", stacklevel=2)
+            undone = outcome in (Outcome.COLLAPSED, Outcome.RAN_AWAY)
+            ending = ", and went back to their starts." if undone else "."
+            warnings.warn(f"The regions at positions {indices} {outcome}{ending}", stacklevel=2)
     return state.regions

@@ -174,6 +174,10 @@ class Descent:
         priors = {ring: (prior, prior.alignment) for ring, prior in self._priors.items()}
         return Energy(self._start, appearance, forces, priors)
 
+    def log_ratios(self, region: int, points: np.ndarray) -> np.ndarray:
+        """Return the log ratio that drives a region's outline, at (N, 2) points."""
+        return log_ratios(self._appearance, self.rings[region][0], points)
+
     def on_clear_edges(self) -> np.ndarray:
         """Return whether each region's outline lies on a clear edge all round."""
         self._fit_to_bands(AUTOMATIC_BANDWIDTH, pooled=False)

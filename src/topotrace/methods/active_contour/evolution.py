@@ -1,19 +1,27 @@
 """Running BAC on many regions at once, a few steps at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from topotrace.curves.region import Region
+from topotrace.curves.rings import oriented
+from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.descent import STEPS_PER_FIT, Descent
 from topotrace.methods.active_contour.energy import Energy
 from topotrace.methods.active_contour.mesh import Contours
+from topotrace.methods.active_contour.ruin import (
+    displaced_by,
+    has_collapsed,
+    has_run_away,
+    trim_whiskers,
+)
 from topotrace.methods.active_contour.start import starting_regions
 from topotrace.parameters import RefineSettings
 
@@ -23,18 +31,25 @@ Weight = float | Sequence[float] | np.ndarray
 
 
 class Outcome(StrEnum):
-    """An outcome says why a region has stopped, if it has."""
+    """An outcome says why a region has stopped, if it has.
+
+    A region that collapsed or ran away is back at its start in the last state.
+    """
 
     MOVING = "moving"
     SETTLED = "settled"
     STEP_LIMIT = "reached the step limit"
+    HOLE_SHRANK = "had a hole shrink to a point"
     COLLAPSED = "collapsed"
+    RAN_AWAY = "ran away"
     NO_ROOM = "had no room"
 
 
 @dataclass(frozen=True)
 class State:
     """A state is one moment of an evolution, and every state is a valid result.
+
+    Only in the last have the regions that collapsed or ran away gone back to their starts.
 
     Attributes
     ----------
@@ -66,10 +81,13 @@ class State:
     _rings: dict[int, range] = field(default_factory=dict, repr=False)  # by input region
     _contours: Contours = field(default_factory=Contours.empty, repr=False)
     _energy: Energy | None = field(default=None, repr=False)
+    _results: Sequence[Region] | None = field(default=None, repr=False)  # in the last state
 
     @property
     def regions(self) -> list[Region]:
         """The regions come in the order given. One that had no room is unchanged."""
+        if self._results is not None:
+            return list(self._results)
         regions = list(self._inputs)
         for index, rings in self._rings.items():
             outline, *holes = map(self._contours.ring, rings)
@@ -125,7 +143,7 @@ class Evolution:
         self.settings = settings
         self.model = model
         self._inputs = list(regions)
-        self._obstacles = list(obstacles)
+        self._obstacles = [*obstacles, *(from_labels(~image.valid) if image.has_gaps else ())]
         self._reaches = reaches
         self._weights = {
             name: _broadcast_weight(name, weight, len(self._inputs))
@@ -163,15 +181,57 @@ class Evolution:
                 descent.steer(settings, weights)
             descent.advance(settings, min(STEPS_PER_FIT, last_step - descent.step))
             outcomes[live] = Outcome.SETTLED
-            outcomes[live[descent.collapsed]] = Outcome.COLLAPSED
             unsettled = Outcome.MOVING if descent.step < last_step else Outcome.STEP_LIMIT
             outcomes[live[descent.forces.moving]] = unsettled
             if only_last and Outcome.MOVING in outcomes:
                 continue
             contours = Contours.of(descent.mesh)
-            yield State(
+            state = State(
                 descent.step, tuple(outcomes), self._inputs, rings, contours, descent.energy()
             )
+            yield state if Outcome.MOVING in outcomes else self._undo_ruin(state, starts, descent)
+
+    def _undo_ruin(self, state: State, starts: dict[int, Region], descent: Descent) -> State:
+        """Return the last state with each ruined region marked, and back at its start."""
+        as_stopped = state.regions
+        regions, outcomes = list(as_stopped), list(state.outcomes)
+        for position, (index, start) in enumerate(starts.items()):
+            log_ratios = partial(descent.log_ratios, position)
+            spacing = descent.forces.spacing[position]
+            regions[index] = trim_whiskers(regions[index], spacing, self.image.shape, log_ratios)
+            if has_collapsed(start, regions[index], spacing):
+                outcomes[index] = Outcome.COLLAPSED
+            elif has_run_away(start, regions[index], self.image.shape, log_ratios):
+                outcomes[index] = Outcome.RAN_AWAY
+            elif descent.collapsed[position] and start.holes:
+                outcomes[index] = Outcome.HOLE_SHRANK
+        ruined = [i for i in starts if outcomes[i] in (Outcome.COLLAPSED, Outcome.RAN_AWAY)]
+        displaced = displaced_by(ruined, starts, {index: regions[index] for index in starts})
+        for index in ruined:
+            regions[index] = starts[index]
+        if displaced:
+            fixed = [regions[index] for index in sorted(starts.keys() - displaced)]
+            again = self._run_again({index: starts[index] for index in displaced}, fixed)
+            for index, region, outcome in zip(
+                displaced, again.regions, again.outcomes, strict=True
+            ):
+                regions[index], outcomes[index] = region, outcome
+        contours = state._contours
+        if regions != as_stopped:
+            contours = _contours_of([regions[index] for index in starts])
+        return replace(state, outcomes=tuple(outcomes), _contours=contours, _results=regions)
+
+    def _run_again(self, starts: dict[int, Region], fixed: Sequence[Region]) -> State:
+        """Refine some of the regions from their starts, while the `fixed` ones stay."""
+        return Evolution(
+            self.image,
+            list(starts.values()),
+            self.settings,
+            model=self.model,
+            obstacles=[*self._obstacles, *fixed],
+            weights={name: weight[list(starts)] for name, weight in self._weights.items()},
+            reaches=None if self._reaches is None else [self._reaches[index] for index in starts],
+        ).finish()
 
 
 def on_clear_edge(image: NormalisedImage, regions: Sequence[Region]) -> list[bool]:
@@ -182,6 +242,16 @@ def on_clear_edge(image: NormalisedImage, regions: Sequence[Region]) -> list[boo
     if starts:
         clear[list(starts)] = Descent(image, list(starts.values())).on_clear_edges()
     return clear.tolist()
+
+
+def _contours_of(regions: Sequence[Region]) -> Contours:
+    rings = [
+        oriented(ring, hole=number > 0)
+        for region in regions
+        for number, ring in enumerate(region.rings)
+    ]
+    owners = [index for index, region in enumerate(regions) for _ in region.rings]
+    return Contours.linking(rings, owners)
 
 
 def _block_of(region: Region) -> tuple[float, ...]:

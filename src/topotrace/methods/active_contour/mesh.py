@@ -67,6 +67,21 @@ class Contours(NamedTuple):
         """Return contours without any ring."""
         return cls(np.empty((0, 2)), np.empty((0, 4), int), np.empty((0, 3), int))
 
+    @classmethod
+    def linking(cls, rings: Sequence[np.ndarray], regions: Sequence[int]) -> "Contours":
+        """Link the points of some rings, each of which belongs to one of the `regions`."""
+        sizes = np.array([len(ring) for ring in rings])
+        heads = np.cumsum(sizes) - sizes
+        tails = heads + sizes - 1
+        total = int(sizes.sum())
+        links = np.full((total, 4), -1)
+        links[:, NEXT] = np.arange(total) + 1
+        links[:, PREVIOUS] = np.arange(total) - 1
+        links[tails, NEXT] = heads
+        links[heads, PREVIOUS] = tails
+        links[:, RING] = np.repeat(np.arange(len(rings)), sizes)
+        return cls(np.concatenate(rings), links, np.column_stack([heads, sizes, regions]))
+
     def ring(self, ring: int) -> np.ndarray:
         """Return the (N, 2) points of one ring, in order."""
         head, size, _ = self.rings[ring]
@@ -87,20 +102,8 @@ def build_mesh(
     cell_size: float,
 ) -> Mesh:
     """Link rings into a mesh. None of their sides may be longer than `cell_size`."""
-    sizes = np.array([len(ring) for ring in rings])
-    heads = np.cumsum(sizes) - sizes
-    tails = heads + sizes - 1
-    total = int(sizes.sum())
-    links = np.full((total, 4), -1)
-    links[:, NEXT] = np.arange(total) + 1
-    links[:, PREVIOUS] = np.arange(total) - 1
-    links[tails, NEXT] = heads
-    links[heads, PREVIOUS] = tails
-    links[:, RING] = np.repeat(np.arange(len(rings)), sizes)
     mesh = Mesh(
-        points=np.concatenate(rings),
-        links=links,
-        rings=np.column_stack([heads, sizes, regions]),
+        *Contours.linking(rings, regions),
         free=np.array([-1, 0]),
         cells=np.full([int(size / cell_size) + 1 for size in owner.shape], -1, np.int32),
         cell_size=float(cell_size),

@@ -36,7 +36,7 @@ def starting_regions(
         others = [areas[i] for i in near if i < index]
         area = areas[index] if frame.covers(areas[index]) else areas[index].intersection(frame)
         start = _largest_part(region, without(area, others))
-        if start is not None and not _is_true_to_pixels(start, shape):
+        if start is not None and not is_true_to_pixels(start, shape):
             start = _widen(start, others, shape)
         areas[index] = shapely.Polygon() if start is None else start.polygon
         starts.append(start)
@@ -50,7 +50,7 @@ def _largest_part(region: Region, area: shapely.Geometry) -> Region | None:
     return region.shaped(parts[0]) if parts else None
 
 
-def _is_true_to_pixels(region: Region, shape: tuple[int, int]) -> bool:
+def is_true_to_pixels(region: Region, shape: tuple[int, int]) -> bool:
     """Return whether the region's pixels make one piece with as many holes as its polygon."""
     mask = rasterise(region, shape)[1]
     return bool(mask.any()) and betti(mask) == (1, len(region.holes))
@@ -96,6 +96,6 @@ def _widen(
         traced = from_labels(masks_by_fault[fault], smooth=True)[0].polygon
         moved = shapely.transform(traced, lambda points: points + corner)
         result = _largest_part(region, without(moved, others))
-        if result is not None and _is_true_to_pixels(result, shape):
+        if result is not None and is_true_to_pixels(result, shape):
             return result
     return None

@@ -1,0 +1,132 @@
+"""Telling when refinement has ruined an outline, and which others its going back disturbs."""
+
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+import shapely
+
+from topotrace.curves.overlap import GAP, frame_of, neighbours, polygons_in
+from topotrace.curves.region import Region
+from topotrace.methods.active_contour.start import is_true_to_pixels
+
+LogRatios = Callable[[np.ndarray], np.ndarray]  # at (N, 2) points
+
+_ROUND_A_TIP = 4  # vertices so many apart lie side by side only at the tip of a whisker
+# These are in point spacings, from the core that lies half a spacing within the outline.
+_STUB = 0.6
+_SHORTEST_WHISKER = 1.5
+
+_LEAST_AREA = 3.0  # pixels
+_LEAST_AREA_KEPT = 0.04  # what is left of a box five times as wide as its object
+_THINNING = 0.8  # only a region that keeps less of its roundness is searched for lines
+_MOST_NEW_LINES = 0.2  # the share of an outline that may come to run along mere lines
+
+_LEAST_OVERLAP = 0.1  # with the start, as a share of the smaller of the two
+_FAR_GROWTH = 3  # a region whose area or perimeter grows so many times must have found an object
+_MOST_OF_FRAME = 0.75  # only the background reaches more of the frame
+_LEAST_SUPPORT = 0.5  # the mean log ratio just inside the outline of an object
+_CLEAR_SUPPORT = 1.8  # and of a ragged one, since an outline that pours through texture is ragged
+_RAGGED_BELOW = 0.25  # in roundness
+_PROBE_PER_THICKNESS = 0.25
+_FRAME_MARGIN = 1  # pixels
+
+_FUSING_DISTANCE = 1.5  # pieces of one object that are so near may have neighbouring pixels
+
+
+def trim_whiskers(
+    result: Region, spacing: float, shape: tuple[int, int], log_ratios: LogRatios
+) -> Region:
+    """Cut off the lines that a shrinking outline leaves where its two sides have met.
+
+    The corners of a box leave such whiskers. One that the image supports stays, and so does a line
+    that joins two parts.
+    """
+    outline = result.outline
+    if (np.linalg.norm(outline - np.roll(outline, _ROUND_A_TIP, axis=0), axis=1) > spacing).all():
+        return result
+    core = result.polygon.buffer(-spacing / 2)
+    body, near_body = core.buffer(_STUB * spacing), core.buffer(_SHORTEST_WHISKER * spacing)
+    trimmed = result.polygon
+    for line in polygons_in(result.polygon.difference(body)):
+        if near_body.covers(line) or log_ratios(shapely.get_coordinates(line)).mean() > 0:
+            continue
+        parts = polygons_in(trimmed.difference(line.buffer(GAP)))
+        if len(parts) == 1 and len(parts[0].interiors) == len(result.holes):
+            trimmed = parts[0]
+    if trimmed is result.polygon:
+        return result
+    shaved = result.shaped(trimmed)
+    return shaved if is_true_to_pixels(shaved, shape) else result
+
+
+def has_collapsed(start: Region, result: Region, spacing: float) -> bool:
+    """Return whether a region has shrunk to a speck, or to lines thinner than its point spacing."""
+    if result.area < max(_LEAST_AREA_KEPT * start.area, min(_LEAST_AREA, start.area)):
+        return True
+    if _roundness(result) > _THINNING * _roundness(start):
+        return False
+    return _share_of_lines(result, spacing) > _share_of_lines(start, spacing) + _MOST_NEW_LINES
+
+
+def has_run_away(
+    start: Region, result: Region, shape: tuple[int, int], log_ratios: LogRatios
+) -> bool:
+    """Return whether a region has left its place, or has grown far without finding an object."""
+    if max(result.area / start.area, result.perimeter / start.perimeter) > _FAR_GROWTH:
+        frame = frame_of(shape).buffer(-_FRAME_MARGIN).boundary
+        if frame.intersection(result.polygon).length > _MOST_OF_FRAME * frame.length:
+            return True
+        depth = _PROBE_PER_THICKNESS * 2 * result.area / result.perimeter
+        probes = shapely.segmentize(result.polygon.buffer(-depth), depth)
+        needed = _CLEAR_SUPPORT if _roundness(result) < _RAGGED_BELOW else _LEAST_SUPPORT
+        if log_ratios(shapely.get_coordinates(probes)).mean() < needed:
+            return True
+    if shapely.contains_xy(result.polygon, *start.outline.mean(axis=0)):  # the quick, usual case
+        return False
+    before, after = (shapely.Polygon(region.outline) for region in (start, result))
+    return before.intersection(after).area < _LEAST_OVERLAP * min(before.area, after.area)
+
+
+def displaced_by(
+    ruined: Collection[int], starts: Mapping[int, Region], results: Mapping[int, Region]
+) -> list[int]:
+    """Return the regions that must start again if the ruined ones go back to their starts.
+
+    Those have moved into the room of a ruined region, or into that of one which starts again.
+    """
+    if not ruined:
+        return []
+    indices = list(starts)
+    nearby = neighbours(
+        [starts[index].polygon for index in indices],
+        [results[index].polygon for index in indices],
+        _FUSING_DISTANCE,
+    )
+    near = {
+        index: [indices[i] for i in found] for index, found in zip(indices, nearby, strict=True)
+    }
+    going_back = set(ruined)
+    waiting = list(ruined)
+    while waiting:
+        index = waiting.pop()
+        for other in near[index]:
+            if other not in going_back and _is_in_the_way(results[other], starts[index]):
+                going_back.add(other)
+                waiting.append(other)
+    return sorted(going_back.difference(ruined))
+
+
+def _is_in_the_way(result: Region, start: Region) -> bool:
+    one_object = start.label is not None and start.label == result.label
+    distance = _FUSING_DISTANCE if one_object else GAP / 2
+    return bool(shapely.dwithin(result.polygon, start.polygon, distance))
+
+
+def _roundness(region: Region) -> float:
+    return 4 * np.pi * region.area / region.perimeter**2
+
+
+def _share_of_lines(region: Region, width: float) -> float:
+    """Return the share of a region's perimeter that bounds parts thinner than `width`."""
+    body = region.polygon.buffer(-width / 2, quad_segs=2).buffer(width, quad_segs=2)
+    return float(region.polygon.boundary.difference(body).length / region.perimeter)
