@@ -8,6 +8,7 @@ import numpy as np
 
 from topotrace.appearance.evidence import Evidence, ObjectSize
 from topotrace.appearance.features import pixel_features, select_features
+from topotrace.appearance.framed_features import framed_features
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 
@@ -34,6 +35,12 @@ class PixelClassifier:
     kind: ClassVar[str] = "classifier"
     features: tuple[str, ...]
     layers: tuple[np.ndarray, ...]
+    direction: np.ndarray | None = None  # with one, it reads the features of a framed object
+
+    @staticmethod
+    def describe(values: np.ndarray, direction: np.ndarray | None) -> dict[str, np.ndarray]:
+        """Return the features that a classifier with this direction can read."""
+        return pixel_features(values) if direction is None else framed_features(values, direction)
 
     @staticmethod
     def shrink_factor(image: NormalisedImage, size: ObjectSize) -> int:
@@ -70,7 +77,8 @@ class PixelClassifier:
 
     def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
         factor = self.shrink_factor(image, size)
-        features = np.stack(select_features(pixel_features(image.values(factor)), self.features))
+        described = self.describe(image.values(factor), self.direction)
+        features = np.stack(select_features(described, self.features))
         log_odds = np.clip(self._predict(features), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
         inside, cores = (blur(plane, _OUTPUT_BLUR) for plane in log_odds)
         return Evidence.of(inside, factor, cores)

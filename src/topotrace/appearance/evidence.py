@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from topotrace.compiled import kernel
 from topotrace.imaging.filters import sample, shrink
 from topotrace.imaging.normalised import NormalisedImage
 
 _FILLS_FRAME = 0.1  # objects thicker than this share of the image were framed by the photographer
+_NO_DATA_LOG_RATIO = -6.0
+_NO_DATA_MARGIN = 2  # working pixels, so that an outline along the data's edge is not pushed in
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,14 @@ class Evidence:
         top, left = ((start + factor / 2) / own - 0.5 for start in corner)
         return _resampled(values, top, left, factor / own, *shape)
 
+    def placed_in(self, image: NormalisedImage) -> "Evidence":
+        """Extend the evidence of `image.cropped()` to all of it. No object is where no data is."""
+        top, left = image.data_corner
+        valid = image.valid_blocks(self.factor)
+        values = self.on_grid(self.factor, valid.shape, (-top, -left))
+        values[~ndi.maximum_filter(valid, 2 * _NO_DATA_MARGIN + 1)] = _NO_DATA_LOG_RATIO
+        return Evidence(values[..., None], self.factor, self.cores and self.cores.placed_in(image))
+
 
 @dataclass(frozen=True)
 class ObjectSize:
@@ -44,11 +55,16 @@ class ObjectSize:
     thickness: float  # of a typical object
     frame: float  # the side of a typical image
 
+    @property
+    def is_framed(self) -> bool:
+        """Whether the objects were so large that each image must have been taken to show one."""
+        return self.thickness >= _FILLS_FRAME * self.frame
+
     def thickness_in(self, image: NormalisedImage) -> float:
         """An object that fills the frame scales with it; smaller ones keep their size in pixels."""
-        if self.thickness < _FILLS_FRAME * self.frame:
+        if not self.is_framed:
             return self.thickness
-        return self.thickness * float(np.sqrt(np.prod(image.shape))) / self.frame
+        return self.thickness * float(np.sqrt(np.prod(image.cropped().shape))) / self.frame
 
 
 class EvidenceSource(Protocol):

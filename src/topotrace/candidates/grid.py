@@ -24,6 +24,7 @@ class Grid:
     background_share: float = BACKGROUND_SHARE  # no object runs along more of the frame
     corner: tuple[int, int] = (0, 0)
     valid: np.ndarray | None = None  # the working pixels that hold data, unless all do
+    holes_expected: bool = False  # then faint holes are kept too
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topotrace.candidates.properties import BACKGROUND_SHARE
 from topotrace.candidates.scores import Scores
 from topotrace.candidates.sources import Features
 from topotrace.candidates.table import CandidateTable
@@ -14,7 +15,9 @@ _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
 _FULL_CONTRAST = 80  # in percent
 _WRONG_IOU = 0.4  # a candidate is wholly wrong up to this IoU with an outline,
 _RIGHT_IOU = 0.9  # and wholly right from this one
+_EVEN_CHANCE = 50  # in percent
 _MOST_PERSISTENCE = 4
+_MIDDLE = 0.25  # as a share of the image's side, from its centre
 
 
 def ranking_features(table: CandidateTable, thickness: float) -> Features:
@@ -25,6 +28,7 @@ def ranking_features(table: CandidateTable, thickness: float) -> Features:
     """
     found = table.properties
     size = np.log(found.area / (np.pi * thickness**2))
+    off_centre = np.linalg.norm((found.centre + 0.5) / table.grid.shape - 0.5, axis=1)
     return {
         "probability_inside": found.inside[:, 0] / 100,
         "core_probability_inside": found.inside[:, 1] / 100,
@@ -41,15 +45,20 @@ def ranking_features(table: CandidateTable, thickness: float) -> Features:
         "share_filled": found.pixels / found.area,
         "log_size": size,
         "size_mismatch": np.hypot(size, 0.5),
-        "off_centre": np.linalg.norm((found.centre + 0.5) / table.grid.shape - 0.5, axis=1),
+        "off_centre": off_centre,
+        "at_the_side": np.maximum(off_centre - _MIDDLE, 0) * (found.on_frame > 0),
+        "inside_out": 1.0 * (found.inside[:, 0] < np.minimum(found.outside[:, 0], _EVEN_CHANCE)),
         "log_persistence": np.log1p(np.minimum(table.persistence, _MOST_PERSISTENCE)),
     }
 
 
-def trained(table: CandidateTable, thickness: float, ranker: Ranker | None) -> Scores:
+def trained(
+    table: CandidateTable, thickness: float, ranker: Ranker | None, *, too_faint: bool = False
+) -> Scores:
     """Score each candidate by the chance, in percent, that it is one of the objects.
 
     A model that had too few examples to learn a ranker favours solid candidates with clear edges.
+    In an image that is `too_faint`, none is chosen unasked.
     """
     found = table.properties
     if ranker is None:
@@ -59,9 +68,10 @@ def trained(table: CandidateTable, thickness: float, ranker: Ranker | None) -> S
         chance = ranker.probabilities(
             {**table.found.features, **ranking_features(table, thickness)}
         )
-    return Scores(
-        rank=100 * chance, additive=chance**2 * np.sqrt(found.area), salience=chance / _STANDS_OUT
-    )
+    # Along much of the frame, only the model's word tells an object from the background.
+    chance = chance * ((found.frame_share < BACKGROUND_SHARE) | (found.inside[:, 0] > _EVEN_CHANCE))
+    salience = np.zeros(len(table)) if too_faint else chance / _STANDS_OUT
+    return Scores(rank=100 * chance, additive=chance**2 * np.sqrt(found.area), salience=salience)
 
 
 def correctness(table: CandidateTable, outlines: Sequence[Region]) -> np.ndarray:

@@ -34,11 +34,13 @@ def to_format_2(old: Content) -> Content:
     new = {name: old[name] for name in _FACTS}
     new["rgb"] = old["channels"] == 3
     new |= {"value_densities": densities, "appearance": densities, "ranker": None, "shape": None}
+    new["strength"] = None
     if old["classifier"]:
         new["appearance"] = {
             "kind": "classifier",
             "features": _name_pixel_features(old["channels"]),
             "layers": [old["classifier"][name] for name in _LAYERS],
+            "direction": None,
         }
     if old["ranking"]:
         features = list(_RANKING_FEATURES)

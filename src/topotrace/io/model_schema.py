@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
@@ -93,6 +94,7 @@ class ClassifierRecord(Record):
     kind: Literal["classifier"]
     features: tuple[str, ...]
     layers: tuple[Array, ...] = Field(min_length=1)
+    direction: Array | None = None
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -145,3 +147,4 @@ class ModelRecord(Record):
     appearance: DensitiesRecord | ClassifierRecord = Field(discriminator="kind")
     ranker: LogisticRecord | None
     shape: ElasticRecord | None
+    strength: NonNegativeFloat | None = None

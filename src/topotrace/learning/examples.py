@@ -1,6 +1,6 @@
 """Images with their outlines, as training takes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from topotrace.imaging.normalised import NormalisedImage
 _SPECK_AREA = 12
 _SPECK_SHARE = 0.02
 _LEAST_BAND = 1.5  # in working pixels
+_CLOSE_UP_TRIM = 0.05  # the share of the objects' extent that a close-up cuts off on each side
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,10 @@ class Example:
             )
         object.__setattr__(self, "labels", labels)
 
+    def cropped(self) -> "Example":
+        """Return the example without any bars round its picture."""
+        return replace(self, image=self.image.cropped(), labels=self.labels[self.image.data_box])
+
     @cached_property
     def regions(self) -> list[Region]:
         return from_labels(self.labels, smooth=True)
@@ -59,6 +64,16 @@ class Example:
             and region.area >= max(_SPECK_AREA, _SPECK_SHARE * largest)
         ]
 
+    def close_up(self) -> "Example":
+        """Return the example as if it had been taken from so near that its objects overfill it."""
+        (box,) = ndi.find_objects((self.labels > 0).view(np.uint8))
+        trims = [int(_CLOSE_UP_TRIM * (span.stop - span.start)) for span in box]
+        window = tuple(
+            slice(span.start + trim, span.stop - trim)
+            for span, trim in zip(box, trims, strict=True)
+        )
+        return replace(self, image=self.image.part(window), labels=self.labels[window])
+
     def shrunk_labels(self, factor: int) -> np.ndarray:
         """Return the labels at the middles of blocks of `factor` × `factor` pixels."""
         rows, columns = (
@@ -70,7 +85,8 @@ class Example:
         """Mark the working pixels within `width` pixels of the outlines: inside, then outside."""
         mask = self.shrunk_labels(factor) > 0
         reach = max(width / factor, _LEAST_BAND)
+        valid = self.image.valid_blocks(factor)
         return (
-            mask & (ndi.distance_transform_edt(mask) <= reach),
-            ~mask & (ndi.distance_transform_edt(~mask) <= reach) & mask.any(),
+            valid & mask & (ndi.distance_transform_edt(mask) <= reach),
+            valid & ~mask & (ndi.distance_transform_edt(~mask) <= reach) & mask.any(),
         )

@@ -1,6 +1,7 @@
 """Learning what objects look like: the paper's densities, or else a classifier."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -9,12 +10,12 @@ from skimage import measure, segmentation
 from topotrace.appearance.classifier import CORE, OUTSIDE, RIM, PixelClassifier
 from topotrace.appearance.densities import fit_densities
 from topotrace.appearance.evidence import EvidenceSource, ObjectSize
-from topotrace.appearance.features import pixel_features
 from topotrace.appearance.log_ratio import by_table, thinned
 from topotrace.appearance.value_densities import ValueDensities
 from topotrace.errors import TopoTraceError
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
+from topotrace.learning.variants import View, variants
 
 # A learner gets the examples and a model whose appearance is still the densities.
 Learner = Callable[[Sequence[Example], Model], EvidenceSource]
@@ -24,6 +25,8 @@ _DENSITY_SAMPLES = 20_000  # from each side of each image's outlines
 _BANDS_PER_THICKNESS = 3
 _LEAST_BAND = 3  # in pixels
 _HISTOGRAM_BANDWIDTH = 0.1
+
+_LEAST_SEPARATION = 1.0  # of a framed object's values from its background's, in their deviations
 
 _CLASSIFIER_SAMPLES = 150_000
 _KNOWN_WINDOW = 5  # in partly outlined images, pixels this near an object are known
@@ -68,25 +71,58 @@ def learn_densities(
 def learn_classifier(examples: Sequence[Example], model: Model) -> PixelClassifier:
     """Train a classifier. In a partly outlined image, `model` says what is surely background."""
     rng = np.random.default_rng(0)
+    direction = _direction_of_objects(examples, model.size) if model.expects_one_object else None
+    views = [_view_of(example, model) for example in examples]
+    if direction is not None:
+        views += [variant for view in views for variant in variants(view)]
+        views += [_view_of(example.close_up(), model) for example in examples if example.regions]
     samples, answers = [], []
-    for example in examples:
-        factor = PixelClassifier.shrink_factor(example.image, model.size)
-        labels = example.shrunk_labels(factor)
+    for values, labels, known in views:
         classes = _classify_pixels(labels)
-        known = np.ones(labels.shape, bool)
-        if example.partial:
-            log_ratios = model.evidence(example.image).on_grid(factor, labels.shape)
-            background = ndi.maximum_filter(log_ratios, _KNOWN_WINDOW) < _SURELY_BACKGROUND
-            known = ndi.maximum_filter(labels > 0, _KNOWN_WINDOW) | background
-        features = pixel_features(example.image.values(factor))
+        features = PixelClassifier.describe(values, direction)
         near = ndi.maximum_filter(labels > 0, _NEAR_WINDOW)
         for pixels in (np.flatnonzero(known), np.flatnonzero(known & near)):
-            chosen = rng.permutation(pixels)[: _CLASSIFIER_SAMPLES // (2 * len(examples))]
+            chosen = rng.permutation(pixels)[: _CLASSIFIER_SAMPLES // (2 * len(views))]
             samples.append(np.column_stack([plane.flat[chosen] for plane in features.values()]))
             answers.append(classes.ravel()[chosen])
     if set(np.unique(np.concatenate(answers))) != {OUTSIDE, RIM, CORE}:
         raise ObjectsTooThin("The objects are too thin for a classifier; learn densities instead.")
-    return PixelClassifier.fit(tuple(features), np.concatenate(samples), np.concatenate(answers))
+    fitted = PixelClassifier.fit(tuple(features), np.concatenate(samples), np.concatenate(answers))
+    return replace(fitted, direction=direction)
+
+
+def _view_of(example: Example, model: Model) -> View:
+    factor = PixelClassifier.shrink_factor(example.image, model.size)
+    labels = example.shrunk_labels(factor)
+    known = np.ones(labels.shape, bool)
+    if example.partial:
+        log_ratios = model.evidence(example.image).on_grid(factor, labels.shape)
+        background = ndi.maximum_filter(log_ratios, _KNOWN_WINDOW) < _SURELY_BACKGROUND
+        known = ndi.maximum_filter(labels > 0, _KNOWN_WINDOW) | background
+    return View(example.image.values(factor), labels, known & example.image.valid_blocks(factor))
+
+
+def _direction_of_objects(examples: Sequence[Example], size: ObjectSize) -> np.ndarray | None:
+    """Return the unit step in values from background to object, if the examples agree on one."""
+    sides = []
+    for example in examples:
+        factor = PixelClassifier.shrink_factor(example.image, size)
+        values = example.image.values(factor)
+        inner_band, outer_band = example.bands(factor, size.thickness)
+        if inner_band.any() and outer_band.any():
+            sides.append((values[inner_band], values[outer_band]))
+    steps = [np.median(inside, axis=0) - np.median(outside, axis=0) for inside, outside in sides]
+    if not np.any(total := np.sum(steps, axis=0)):
+        return None
+    direction = total / np.linalg.norm(total)
+    separations = np.array(
+        [
+            step @ direction / ((inside @ direction).std() + 1e-6)
+            for step, (inside, _) in zip(steps, sides, strict=True)
+        ]
+    )
+    agree = separations.min() > 0 and np.median(separations) > _LEAST_SEPARATION
+    return direction if agree else None
 
 
 # The keys are the choices of `TrainSettings.learner`.

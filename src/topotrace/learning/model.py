@@ -11,8 +11,11 @@ from topotrace.imaging.normalised import Layout, NormalisedImage
 from topotrace.learning.evidence_cache import cached_evidence
 from topotrace.learning.ranker import LogisticRanker, Ranker
 from topotrace.learning.shapes import ElasticShapes
+from topotrace.learning.strength import least_strength, measure_strength
 from topotrace.shape.statistics import ShapePrior
 from topotrace.words import counted
+
+_FEW_OBJECTS = 2  # in an image, on average; a mask may have a speck beside its object
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +42,8 @@ class Model:
         It tells which candidates are objects. `ranking` gives its weights.
     shape : ElasticShapes or None
         The shape priors, also readable as `outline_prior` and `hole_prior`.
+    strength : float or None
+        The examples' contrast, over the variation of their backgrounds. Format 1 lacks it.
 
     Examples
     --------
@@ -59,6 +64,7 @@ class Model:
     appearance: EvidenceSource
     ranker: Ranker | None = None
     shape: ElasticShapes | None = None
+    strength: float | None = None
 
     def __str__(self) -> str:
         images = counted(self.images, f"{Layout(self.channels, self.rgb)} image")
@@ -97,6 +103,11 @@ class Model:
         """Whether the model saw whole objects, and none of them had a hole."""
         return self.shape is not None and self.shape.hole is None
 
+    @property
+    def expects_one_object(self) -> bool:
+        """Whether each example was a photograph of one large object, as of a lesion."""
+        return self.size.is_framed and self.objects < _FEW_OBJECTS * self.images
+
     def as_trained(self, image: NormalisedImage) -> NormalisedImage:
         """Return the image read as the examples were, or raise if its channels differ."""
         return image.with_layout(self.channels, self.rgb)
@@ -104,4 +115,22 @@ class Model:
     def evidence(self, image: NormalisedImage) -> Evidence:
         """Return log(p_inside / p_outside) for each pixel. It is worked out once for an image."""
         image = self.as_trained(image)
-        return cached_evidence(image, self, lambda: self.appearance.evidence(image, self.size))
+        return cached_evidence(image, self, lambda: self._weigh(image))
+
+    def _weigh(self, image: NormalisedImage) -> Evidence:
+        if image.cropped() is not image:
+            return self.evidence(image.cropped()).placed_in(image)
+        evidence = self.appearance.evidence(image, self.size)
+        return evidence.placed_in(image) if image.has_gaps else evidence
+
+    def strength_in(self, image: NormalisedImage) -> float:
+        """Return the `strength` of whatever the model takes for objects in an image."""
+        image = self.as_trained(image).cropped()
+        thickness = self.size.thickness_in(image)
+        return measure_strength(image, self.evidence(image), thickness)
+
+    def is_too_faint(self, image: NormalisedImage) -> bool:
+        """Return whether what the model finds in an image is too weak to be its kind of object."""
+        if self.strength is None:
+            return False
+        return self.strength_in(image) < least_strength(self.strength, self.expects_one_object)

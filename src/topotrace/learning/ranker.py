@@ -51,6 +51,12 @@ class LogisticRanker:
         weights = regression.coef_[0] / spread
         return cls(tuple(features), np.append(weights, regression.intercept_[0] - weights @ mean))
 
+    def with_weight(self, feature: str, weight: float) -> "LogisticRanker":
+        """Return the ranker with one weight set, for what is known without examples."""
+        weights = self.weights.copy()
+        weights[self.features.index(feature)] = weight
+        return LogisticRanker(self.features, weights)
+
     def probabilities(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         samples = np.column_stack(select_features(features, self.features))
         log_odds = samples @ self.weights[:-1] + self.weights[-1]

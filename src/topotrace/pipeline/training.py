@@ -20,6 +20,12 @@ from topotrace.parameters import ProposeSettings, Recipe, TrainSettings
 from topotrace.pipeline.options import check_train_options
 from topotrace.pipeline.proposing import CandidatePool
 
+# What reaches into a photograph from its side, as a marker does, is not what it was taken of.
+# Few sets of examples show that, so the weight is given: halfway out, it costs three in log odds.
+_SIDE_WEIGHT = -25.0
+# Nor is the background beside an object one, though it has the same clear edge.
+_INSIDE_OUT_WEIGHT = -8.0
+
 
 def train(
     images: Iterable[np.ndarray],
@@ -75,6 +81,7 @@ def iter_train(
     examples: Sequence[Example], settings: TrainSettings
 ) -> Generator[float, None, Model]:
     """Train a model, and yield the share of the work that is done along the way."""
+    examples = [example.cropped() for example in examples]
     regions = [region for example in examples for region in example.regions]
     if not regions:
         raise TopoTraceError("There is no outlined object to train on.")
@@ -99,6 +106,8 @@ def iter_train(
     yield 0.2
     appearance = learn_appearance(examples, model, settings.learner, density_error)
     model = replace(model, appearance=appearance)
+    strengths = [model.strength_in(example.image) for example in examples if example.regions]
+    model = replace(model, strength=float(np.median(strengths)))
     yield 0.6
     model = replace(model, ranker=_learn_ranker(examples, model))
     yield 0.8
@@ -119,6 +128,8 @@ def _common_layout(examples: Sequence[Example]) -> Layout:
 def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker | None:
     """Learn from the fully outlined images, since only they show which candidates are wrong."""
     features, answers = [], []
+    if model.expects_one_object:  # close-ups teach it that an object may fill the frame
+        examples = [*examples, *(example.close_up() for example in examples if example.regions)]
     for example in examples:
         if not example.partial:
             pool = CandidatePool(example.image, ProposeSettings(), model)
@@ -128,4 +139,8 @@ def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker |
     if not features:
         return None
     joined = {name: np.concatenate([each[name] for each in features]) for name in features[0]}
-    return LogisticRanker.fit(joined, np.concatenate(answers))
+    ranker = LogisticRanker.fit(joined, np.concatenate(answers))
+    if ranker is None:
+        return None
+    ranker = ranker.with_weight("inside_out", _INSIDE_OUT_WEIGHT)
+    return ranker.with_weight("at_the_side", _SIDE_WEIGHT) if model.expects_one_object else ranker
