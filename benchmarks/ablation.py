@@ -11,13 +11,15 @@ from unittest.mock import patch
 
 import accuracy
 import numpy as np
-from common import training
+from common import Figure, examples, f1, iou, training
 from peers import Product, grey
 from scipy import ndimage as ndi
 from scipy.cluster.vq import kmeans2
 
 import topotrace as tt
 from topotrace.candidates import ranking
+from topotrace.candidates.sources import MaskList
+from topotrace.methods.top.sources import MeanShiftSource
 from topotrace.parameters import RefineSettings
 from topotrace.pipeline import proposing
 
@@ -71,15 +73,30 @@ class KMeans(Product):
 def without(name):
     whole = proposing.image_sources
 
-    def others(*arguments):
-        return [source for source in whole(*arguments) if source.name != name]
+    def others(*arguments, **options):
+        return [source for source in whole(*arguments, **options) if source.name != name]
 
     return patch.object(proposing, "image_sources", others)
 
 
-def first_choice_only():
-    whole = ranking.untrained
-    return patch.object(ranking, "untrained", lambda *a: whole(*a[:-1], lambda *_: []))
+def without_top():
+    return patch.object(MeanShiftSource, "find_masks", MaskList([]).find_masks)
+
+
+def without_crowd():
+    return patch.object(ranking, "_describe_crowd", lambda *_: ranking.Crowd(0, 0))
+
+
+def photos_and_histology(method, data):
+    """The best IoU among a photo's first ten candidates and first hundred, and F1 on H&E nuclei."""
+    overlaps = []
+    for _, image, truth in examples(data / "photos/test"):
+        masks = method.candidates(image, 100)
+        overlaps.append([iou(mask & (truth != 128), truth == 255) for mask in masks])
+    yield Figure("photos", np.mean([max(each[:10], default=0) for each in overlaps]))
+    yield Figure("photos, a hundred", np.mean([max(each, default=0) for each in overlaps]))
+    histology = examples(data / "histology/test")
+    yield Figure("histology", np.mean([f1(method.segment(i), truth) for _, i, truth in histology]))
 
 
 def by_rank():
@@ -102,6 +119,7 @@ def print_row(name, figures):
 def untrained(data):
     rows = {
         "TopoTrace": (Variant(), nullcontext()),
+        "without TOP's own candidates": (Variant(), without_top()),
         "without level sets": (Variant(), without("level sets")),
         "without ridges": (Variant(), without("ridges")),
         "without necks": (Variant(), without("necks")),
@@ -109,7 +127,7 @@ def untrained(data):
             Variant(),
             patch.object(proposing, "flattened", lambda v: v - np.median(v, (0, 1))),
         ),
-        "without the crowd": (Variant(), first_choice_only()),
+        "without the crowd": (Variant(), without_crowd()),
         "chosen greedily by rank": (Variant(), by_rank()),
         "without BAC": (Variant(max_steps=0), nullcontext()),
         "the paper's TOP+BAC at (3, 5, 5)": (
@@ -120,16 +138,17 @@ def untrained(data):
     }
     for name, (method, change) in rows.items():
         with change:
-            print_row(name, [*accuracy.proposals(method, data), *accuracy.nuclei(method, data)])
+            cases = (accuracy.proposals, accuracy.nuclei, photos_and_histology)
+            print_row(name, [figure for case in cases for figure in case(method, data)])
 
 
 def trained(data):
     cases = (accuracy.lesions, accuracy.neurons)
-    examples = [training(data / case.__name__) for case in cases]
-    whole = [tt.train(*pairs) for pairs in examples]
+    sets = [training(data / case.__name__) for case in cases]
+    whole = [tt.train(*pairs) for pairs in sets]
     rows = {
         "TopoTrace": whole,
-        "densities, no classifier": [tt.train(*pairs, learner="densities") for pairs in examples],
+        "densities, no classifier": [tt.train(*pairs, learner="densities") for pairs in sets],
         "without the learnt ranking": [replace(model, ranker=None) for model in whole],
         "without the shape prior": [replace(model, shape=None) for model in whole],
     }

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from topotrace.errors import TopoTraceError
 
+Look = Literal["auto", "brighter", "darker", "haematoxylin", "DAB"]
+
 
 def setting(
     default: Any,
@@ -50,7 +52,7 @@ class Settings(BaseModel):
 class ProposeSettings(Settings):
     """These settings govern how candidates are found."""
 
-    look: Literal["auto", "brighter", "darker", "haematoxylin", "DAB"] = setting(
+    look: Look = setting(
         "auto",
         "Objects are",
         "Brighter or darker than their surroundings, or stained with haematoxylin (blue) or DAB "

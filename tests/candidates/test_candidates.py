@@ -103,7 +103,7 @@ def test_a_feature_that_a_source_lacks_is_zero():
 
 @pytest.mark.parametrize("sigma_space", [3, 6])
 def test_masks_that_form_no_tree_are_ranked_and_chosen(monkeypatch, sigma_space):
-    monkeypatch.setattr(proposing, "image_sources", lambda *_: [])
+    monkeypatch.setattr(proposing, "image_sources", lambda *_, **__: [])
     monkeypatch.setattr(MeanShiftSource, "find_masks", MaskList([]).find_masks)
     masks = [CroppedMask(np.zeros((3, 3), bool)), cropped_disc((-50, -50), 5)]
     for (row, column), radius in zip(CENTRES, RADII, strict=True):

@@ -14,6 +14,9 @@ from topotrace.shape.registration import shape_distance
 _MATCHING_IOU = 0.5
 _CONTAINED = 0.9  # the share of one region that must lie in another to count as within it
 _LEAST_GROWTH = 1.08  # the ratio of areas that makes a visible step
+_LEAST_SHRINK = 0.8  # the best is taken of the smaller ones down to this share of the largest
+# These are shares of a region's area, for telling that it joins several objects.
+_SMALLEST_PART, _LARGEST_PART, _PARTS_COVER = 0.1, 0.75, 0.6
 
 
 @dataclass(frozen=True)
@@ -105,8 +108,25 @@ class Candidates(Sequence[Region]):
         return self[around[pixels[around].argmin()]] if size and len(around) else None
 
     def shrunk(self, region: Region) -> Region | None:
-        """Return the next smaller candidate within a region."""
+        """Return one of the objects that a region joins, or else the next smaller candidate."""
         shared, size = self.table.shared_pixels(region)
         pixels = self.table.properties.pixels
         within = np.flatnonzero((shared >= _CONTAINED * pixels) & (_LEAST_GROWTH * pixels <= size))
-        return self[within[pixels[within].argmax()]] if len(within) else None
+        if not len(within):
+            return None
+        itself = (shared / (size + pixels - shared)).argmax()
+        parts = self._parts(within, size, self.table.properties.compactness[itself])
+        if not len(parts):
+            parts = within[pixels[within] >= _LEAST_SHRINK * pixels[within].max()]
+        return self[parts[self.own_scores.rank[parts].argmax()]]
+
+    def _parts(self, within: np.ndarray, size: int, compactness: float) -> np.ndarray:
+        """Return the rows that divide a region into more compact objects, if any do."""
+        found = self.table.properties
+        eligible = np.zeros(len(self), bool)
+        eligible[within] = True
+        eligible &= (found.area <= _LARGEST_PART * size) & (found.compactness > compactness)
+        parts = self.table.best_disjoint(self.own_scores.additive, eligible)
+        parts = parts[found.area[parts] >= _SMALLEST_PART * size]
+        divides = len(parts) > 1 and found.area[parts].sum() >= _PARTS_COVER * size
+        return parts if divides else parts[:0]

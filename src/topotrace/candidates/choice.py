@@ -39,7 +39,8 @@ def choose(
     chosen = chosen[np.argsort(-scores.rank[chosen], kind="stable")]
     if reference is None and settings.count:
         chosen = chosen[: 2 * settings.count + _SPARE]
-    objects = [candidates[index] for index in _drop_background(candidates, chosen.tolist())]
+    kept = _drop_filled_in(candidates, _drop_background(candidates, chosen.tolist()))
+    objects = [candidates[index] for index in kept]
     if reference is not None:
         objects.sort(key=lambda region: candidates.shape_distance(region, reference))
     return [pieces[0] for pieces in disjoint(objects[: settings.count]) if pieces]
@@ -74,6 +75,19 @@ def _pass_filters(candidates: Candidates, settings: ChoiceSettings) -> np.ndarra
         & (np.hypot(*(found.centre - middle).T) <= settings.max_distance * np.hypot(*middle))
         & ~((found.on_frame > 0) & settings.drop_on_frame)
     )
+
+
+def _drop_filled_in(candidates: Candidates, chosen: list[int]) -> list[int]:
+    """Leave out the candidates that lie in a gap of another, where that gap has been filled."""
+    found = candidates.table.properties
+    with_gaps = [index for index in chosen if found.pixels[index] < found.area[index]]
+    if not with_gaps:
+        return chosen
+    outers = shapely.STRtree([candidates[index].polygon for index in with_gaps])
+    covered, _ = outers.query([candidates[index].polygon for index in chosen], "within")
+    # Each of those with gaps lies within itself.
+    covers = np.bincount(covered, minlength=len(chosen)) - np.isin(chosen, with_gaps)
+    return [index for index, count in zip(chosen, covers, strict=True) if count <= 0]
 
 
 def _drop_background(candidates: Candidates, chosen: list[int]) -> list[int]:

@@ -7,6 +7,10 @@ from topotrace.compiled import kernel
 # A gap's depth is 0 at the candidate's own value and 1 at that of its surroundings.
 _LEAST_DEEPEST = 0.9
 _LEAST_MEAN_DEPTH = 0.5
+# A ring's hole is wide. A narrower gap must be deep all over, as a dark spot is not.
+_RING_SHARE = 0.12  # of the area within the outline
+_LEAST_NARROW_MEAN_DEPTH = 0.85
+_EXPECTED_DEPTHS = 0.6  # the share of the first two depths that is enough where holes are expected
 
 
 @kernel
@@ -17,10 +21,13 @@ def fill_false_holes(
     inside: np.ndarray,
     outside: np.ndarray,
     min_hole: float,
+    area: float,
+    expected: bool,
 ) -> None:
     """Fill the gaps that are small, or through which the surroundings do not show.
 
-    `piece` holds ones within a margin of zeros, and its box begins at `corner` in `values`.
+    `piece` holds ones within a margin of zeros, and its box begins at `corner` in `values`. `area`
+    is that within its outline.
     """
     top, left = corner[0], corner[1]
     height, width = piece.shape
@@ -53,7 +60,10 @@ def fill_false_holes(
                         seen[v, u] = True
                         queue[size] = v * width + u
                         size += 1
-        shallow = deepest < _LEAST_DEEPEST or total_depth < _LEAST_MEAN_DEPTH * size
+        ease = _EXPECTED_DEPTHS if expected else 1.0
+        is_wide = expected or size >= _RING_SHARE * area
+        least_mean = ease * _LEAST_MEAN_DEPTH if is_wide else _LEAST_NARROW_MEAN_DEPTH
+        shallow = deepest < ease * _LEAST_DEEPEST or total_depth < least_mean * size
         if is_hole and (size < min_hole or shallow):
             for index in queue[:size]:
                 piece[index // width, index % width] = 1

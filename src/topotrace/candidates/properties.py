@@ -11,6 +11,7 @@ from topotrace.candidates.outline_walk import mean_values, walk_outlines
 
 BACKGROUND_SHARE = 0.3  # a region that runs along more of the frame is the background
 _HALO_FILL = 0.9  # a halo's pixels are less than this share of the area that it encloses
+_COMPACTNESS_POWER = 4
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class RegionProperties:
         """Whether a candidate is a band round something that stands out further the same way."""
         holes_stand_out = ((self.in_holes - self.inside) * self.slope).sum(axis=1) > 0
         return holes_stand_out & (self.pixels < _HALO_FILL * self.area)
+
+    @cached_property
+    def compactness(self) -> np.ndarray:
+        """This is 1 for any ellipse, and about a half for two that touch."""
+        return (self.solidity * self.ellipticity) ** _COMPACTNESS_POWER
 
     @property
     def solidity(self) -> np.ndarray:

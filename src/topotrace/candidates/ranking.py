@@ -1,113 +1,129 @@
 """How much a candidate looks like an object, when there is no model to say.
 
-An object has a strong, even edge round a large area. What else it should be like is read from the
-image: where a first choice finds a crowd, objects are also expected to be convex, of the crowd's
-size, and as bright or dark as the crowd is.
+The terms and their reasons are listed in `Weights`. Some depend on whether the image holds a crowd,
+and on what its objects are like, so a first choice is made to find that out.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from topotrace.candidates.certainties import is_backdrop, is_crisp
+from topotrace.candidates.properties import RegionProperties
 from topotrace.candidates.scores import Scores
 from topotrace.candidates.sources import PARTED_AT_NECK, PARTED_AT_RIDGE
 from topotrace.candidates.table import CandidateTable
+from topotrace.candidates.weights import Weights
 
-Choose = Callable[[Scores], np.ndarray]  # gives the rows of the objects that these scores imply
+FITTED = Weights()
+
+_LEAST_CONTRAST = 1e-3  # percent
+_PERSISTENCE_RANGE = (0.01, 3)
+_FEW, _MANY = 2, 6  # crowding rises from 0 to 1 between these numbers of objects of equal score
+_CARPET_RADII = 12  # what is so many times wider than the image's detail may be a packed crowd
+_CONTENDER = 0.03  # the share of the best score from which a candidate helps to set the standard
+_SIZE_DEVIATIONS = 2.5  # a crowd's sizes range over so many mean deviations of the log area,
+_LEAST_SIZE_RANGE = 0.8  # and at least so far
+_BACKDROP_FACTOR = 0.01
 
 
-def untrained(
-    table: CandidateTable, noise_by_octave: np.ndarray, radius: float, choose: Choose
-) -> Scores:
-    """Score candidates by the image alone. `radius` is that of its objects, in working pixels."""
+class Context(NamedTuple):
+    """What is known of the candidates and their image, beside their own measurements."""
+
+    significance: np.ndarray  # from 1 up, noise cannot explain it
+    persistent: np.ndarray  # only those above the automatic T set the standard
+    suitability: np.ndarray  # from 0 to 1: how well it fits what the user asked for
+    radius: float  # of the image's detail, in working pixels
+    texture: float  # how much the image's quieter parts vary from pixel to pixel, in percent
+
+
+class Crowd(NamedTuple):
+    crowding: float  # from 0 for one or two objects, to 1
+    unlikeness: np.ndarray  # what each candidate's log score loses for differing from the others
+
+
+def untrained(table: CandidateTable, context: Context, weights: Weights = FITTED) -> Scores:
+    """Score candidates by the image alone."""
     found = table.properties
-    finest_noise = noise_by_octave[0]
-    contrast = np.maximum(found.contrast, 1e-6)
-    off_background = _weigh_against_background(table, contrast)
-    above_noise = contrast * np.sqrt(found.pixels) > 30 * finest_noise
-    strength = found.edge_strength**0.8 * contrast**0.4 * off_background
-    uncut = np.clip(1 - found.frame_share / 0.4, 0.01, 1) * (
-        1 - 0.4 * found.on_frame / found.perimeter
+    own_terms = _own_terms(table, weights)
+    eligible = (context.significance >= 1) & (context.suitability > 0) & ~table.is_background
+    crisp = is_crisp(found, context.texture)
+    backdrop = is_backdrop(table, eligible & context.persistent, crisp)
+    eligible &= ~backdrop
+    factors = context.suitability * np.where(backdrop, _BACKDROP_FACTOR, 1)
+    sets_standard = eligible & context.persistent
+
+    def score(crowd: Crowd) -> Scores:
+        return _score_in(crowd, table, own_terms, weights).times(factors)
+
+    def choose(scores: Scores) -> np.ndarray:
+        contends = scores.rank >= _CONTENDER * scores.rank[sets_standard].max()
+        return table.best_disjoint(scores.additive, sets_standard & contends)
+
+    carpet = weights.carpet * np.log1p(found.area / (np.pi * (_CARPET_RADII * context.radius) ** 2))
+    first = score(Crowd(crowding=0, unlikeness=carpet))
+    if not sets_standard.any():
+        return Scores(first.rank, first.additive, np.zeros(len(table)))
+    crowd = _describe_crowd(found, first, choose(first), weights)
+    scores = score(crowd._replace(unlikeness=crowd.unlikeness + crowd.crowding * carpet))
+    leaders = scores.rank[choose(scores)]
+    bar = weights.bar_alone * (weights.bar_in_crowd / weights.bar_alone) ** crowd.crowding
+    salience = scores.rank / (bar * np.average(leaders, weights=leaders**2))
+    return Scores(scores.rank, scores.additive, eligible * np.maximum(salience, crisp))
+
+
+def _own_terms(table: CandidateTable, weights: Weights) -> np.ndarray:
+    """Return the sum of the terms that are the same in a crowd as alone."""
+    found = table.properties
+    contrast = np.maximum(found.contrast, _LEAST_CONTRAST)
+    return (
+        weights.contrast * np.log(contrast)
+        + weights.edge * np.log(found.edge_strength)
+        + weights.evenness * np.log(found.evenness)
+        + weights.persistence * np.log(np.clip(table.persistence, *_PERSISTENCE_RANGE))
+        - weights.surround * (1 - found.solidity) * found.on_frame / found.perimeter
     )
-    convexity = found.solidity**3 * found.ellipticity**5 / np.sqrt(found.elongation)
-    smallness = 1 + 10 / np.sqrt(found.pixels)
-    octave = np.log2(np.sqrt(found.area / np.pi))
-    noise_at_size = np.interp(octave, range(len(noise_by_octave)), noise_by_octave)
-    at_ridge = table.source_feature(PARTED_AT_RIDGE) > 0
-    at_neck = table.source_feature(PARTED_AT_NECK) > 0
-    # However faint, a crisp outline far above the noise is real.
-    certain = (
-        (found.evenness > 0.9)
-        & (found.edge_strength > 0.12 * contrast)
-        & (found.height > 0.7 * contrast)
-        & (contrast > (12 * finest_noise + 1) * smallness)
-        & (found.on_frame == 0)
-        & (convexity > 0.3)
+
+
+def _score_in(
+    crowd: Crowd, table: CandidateTable, own_terms: np.ndarray, weights: Weights
+) -> Scores:
+    def blend(alone: float, in_crowd: float) -> float:
+        return alone + crowd.crowding * (in_crowd - alone)
+
+    found = table.properties
+    parted = (table.source_feature(PARTED_AT_RIDGE) + table.source_feature(PARTED_AT_NECK)) > 0
+    off_centre = np.hypot(*((found.centre + 0.5) / table.grid.shape - 0.5).T)
+    quality = np.exp(
+        own_terms
+        - blend(weights.irregularity_alone, weights.irregularity_in_crowd) * (1 - found.compactness)
+        - blend(weights.parted_alone, 0) * parted
+        - blend(weights.off_centre_alone, 0) * off_centre
+        - crowd.unlikeness
     )
-
-    def score(crowding: float, typicality: np.ndarray) -> Scores:
-        floor = 0.7 - 0.5 * crowding
-        quality = found.evenness**2.5 * uncut * (floor + (1 - floor) * convexity) * typicality
-        # Ridges and necks cut things up, which is more often right in a crowd.
-        quality *= np.where(at_ridge, 0.55 + 0.6 * crowding, 1)
-        quality *= np.where(at_neck, 0.7 + 0.1 * crowding, 1)
-        # A crowd passes for noise at its own size, so there the finest noise is the better measure.
-        noise = noise_at_size - crowding * np.maximum(noise_at_size - 2.5 * finest_noise, 0)
-        signal_to_noise = contrast * quality / ((0.6 * noise + 0.12) * smallness)
-        return Scores(
-            rank=quality * strength * found.area**0.4,
-            additive=quality * strength ** (1 + crowding / 2) * found.area**0.85,
-            salience=(above_noise & (off_background > 0.5)) * np.maximum(signal_to_noise, certain),
-        )
-
-    first = score(0.0, 1 / (1 + found.area / (np.pi * (12 * radius) ** 2)))
-    chosen = choose(first)
-    if not len(chosen):
-        return first
-    crowding, typicality = _compare_with_crowd(table, first, chosen, convexity)
-    second = score(crowding, typicality)
-    chosen = choose(second)
-    if not len(chosen):
-        return second
-    # What is much weaker than the leading objects must stand out far more to be chosen.
-    leading = np.average(second.rank[chosen], weights=second.rank[chosen] ** 2)
-    beside_leaders = second.rank / (leading * (0.35 - 0.31 * crowding))
-    by_itself = second.salience / np.where(certain, 1, 16)
-    salience = np.minimum(second.salience, np.maximum(beside_leaders, by_itself))
-    return replace(second, salience=salience)
+    rank = quality * found.area ** blend(weights.size_alone, weights.size_in_crowd)
+    return Scores(rank, quality * found.area**weights.wholeness, np.zeros(len(table)))
 
 
-def _weigh_against_background(table: CandidateTable, contrast: np.ndarray) -> np.ndarray:
-    """Return 1 for a candidate that differs from the image's background, and less otherwise."""
-    found, shape = table.properties, table.grid.shape
-    # The gap between objects has a contrast too, but not with the background.
-    weights = np.clip(found.height / contrast, 0.7, 1)
-    # Nor has the lit field of an eyepiece, however sharp its rim.
-    lit_field = (found.height < 0.3 * contrast) & (found.area > 0.1 * np.prod(shape))
-    # Its dark corners are concave, unlike an object that the frame cuts.
-    in_corner = ((found.box[:, :2] == 0) | (found.box[:, 2:] == shape)).all(axis=1)
-    dark_corner = in_corner & (found.on_frame > 0.35 * found.perimeter) & (found.solidity < 0.92)
-    weights[lit_field | dark_corner] = 0.01
-    return weights
+def _describe_crowd(
+    found: RegionProperties, scores: Scores, chosen: np.ndarray, weights: Weights
+) -> Crowd:
+    """Tell how crowded the chosen are, and how each candidate differs from the strongest."""
+    votes = scores.rank[chosen] ** 2
+    effective_count = votes.sum() ** 2 / (votes**2).sum()
+    crowding = float(np.clip((effective_count - _FEW) / (_MANY - _FEW), 0, 1))
 
+    colours = found.slope / found.edge_strength[:, None]
+    usual_colour = np.average(colours[chosen], axis=0, weights=scores.additive[chosen])
+    opposition = np.maximum(-colours @ usual_colour, 0)
 
-def _compare_with_crowd(
-    table: CandidateTable, scores: Scores, chosen: np.ndarray, convexity: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """Return how crowded the chosen are, from 0 to 1, and how like them each candidate is."""
-    weights = scores.rank[chosen] ** 2
-    effective_count = weights.sum() ** 2 / (weights**2).sum()
-    crowding = float(np.clip((effective_count - 2) / 4, 0, 1))
-
-    polarity = np.sign(table.properties.slope[:, 0])
-    mean_polarity = np.average(polarity[chosen], weights=scores.additive[chosen])
-    by_polarity = np.where(polarity * mean_polarity < 0, 1 - 0.9 * abs(mean_polarity), 1)
-
-    size = np.log(table.properties.area)
-    median_size = np.quantile(
-        size[chosen], 0.5, weights=weights * convexity[chosen], method="inverted_cdf"
+    size = np.log(found.area)
+    usual_size = np.quantile(
+        size[chosen], 0.5, weights=votes * found.compactness[chosen], method="inverted_cdf"
     )
-    size_range = max(2.5 * np.average(abs(size[chosen] - median_size), weights=weights), 0.8)
-    by_size = (1 + ((size - median_size) / size_range) ** 2) ** (-crowding / 2)
-    return crowding, by_polarity * by_size
+    deviation = np.average(abs(size[chosen] - usual_size), weights=votes)
+    size_range = max(_SIZE_DEVIATIONS * deviation, _LEAST_SIZE_RANGE)
+    odd_size = crowding * np.log1p(((size - usual_size) / size_range) ** 2)
+    return Crowd(
+        crowding, weights.unlike_colour * opposition + weights.unlike_size_in_crowd * odd_size
+    )

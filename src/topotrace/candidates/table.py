@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from topotrace.topology.betti import largest_piece
 # Its holes are then texture, unless they take up this share of it.
 _MOTTLED_BELOW = 5
 _LEAST_MOTTLED_HOLE = 0.04
+# An object that fills the frame covers so much of it, is compact, and shows some of its own edge.
+_FILLING_SHARE, _FILLING_COMPACTNESS, _MOST_FILLING_ON_FRAME = 0.6, 0.88, 0.6
 # An object that the data's edge cuts is joined to its mirror image, so half of it is valid.
 _LEAST_VALID_SHARE = 0.35
 
@@ -64,6 +66,17 @@ class CandidateTable:
     def persistence(self) -> np.ndarray:
         return self.found.persistence
 
+    @cached_property
+    def is_background(self) -> np.ndarray:
+        """Whether each runs far along the frame, and is not a round object that fills it."""
+        found = self.properties
+        fills_frame = (
+            (found.pixels > _FILLING_SHARE * np.prod(self.grid.shape))
+            & (found.compactness > _FILLING_COMPACTNESS)
+            & (found.on_frame < _MOST_FILLING_ON_FRAME * found.perimeter)
+        )
+        return (found.frame_share >= self.grid.background_share) & ~fills_frame
+
     def source_feature(self, name: str) -> np.ndarray:
         """Return a feature that sources may give. It is 0 where they did not."""
         return self.found.features.get(name, np.zeros(len(self)))
@@ -76,7 +89,7 @@ class CandidateTable:
 
     def best_disjoint(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         """Return the rows of a nearly disjoint set of eligible candidates of high total worth."""
-        rows = np.flatnonzero(eligible & (self.properties.frame_share < self.grid.background_share))
+        rows = np.flatnonzero(eligible & ~self.is_background)
         owner = np.full(self.grid.shape, -1, np.int32)
         boxes = self.properties.box[rows]
         return rows[best_disjoint(self.masks.take(rows), boxes, worth[rows], owner)]
@@ -124,10 +137,14 @@ class CandidateTable:
         corner = properties.box[index, :2]
         if properties.area[index] != properties.pixels[index]:
             min_hole = float(grid.min_hole)
-            if properties.contrast[index] < _MOTTLED_BELOW * properties.spread[index]:
-                min_hole = max(min_hole, _LEAST_MOTTLED_HOLE * properties.area[index])
+            area = properties.area[index]
+            is_mottled = properties.contrast[index] < _MOTTLED_BELOW * properties.spread[index]
+            if is_mottled and not grid.holes_expected:
+                min_hole = max(min_hole, _LEAST_MOTTLED_HOLE * area)
             inside, outside = properties.inside[index], properties.outside[index]
-            fill_false_holes(piece, corner, grid.values, inside, outside, min_hole)
+            fill_false_holes(
+                piece, corner, grid.values, inside, outside, min_hole, area, grid.holes_expected
+            )
         if grid.valid is not None:
             top, left, bottom, right = properties.box[index]
             valid = np.pad(grid.valid[top:bottom, left:right], 1)

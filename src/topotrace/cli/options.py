@@ -27,10 +27,11 @@ def load_settings(
 ) -> "tuple[Recipe, Model | None]":
     """Load a command's recipe and model. The options that were given override the recipe."""
     import topotrace
-    from topotrace.pipeline.options import check_refine_options
+    from topotrace.pipeline.options import check_propose_options, check_refine_options
 
     settings = topotrace.load_recipe(recipe) if recipe else Recipe()
     trained = topotrace.load_model(model) if model else None
+    check_propose_options(options, trained)
     check_refine_options(options, trained)
     steps = [step for step in Recipe.model_fields if step != "train"]
     return settings.with_options_for(steps, options), trained

@@ -16,6 +16,12 @@ from topotrace.parameters import TopologySettings, refuse_options
 CutSource = Literal["seeds", "regions", "probabilities", "labels"]
 
 
+def check_propose_options(given: Mapping[str, Any], model: Model | None) -> None:
+    """Raise an error if proposing with this model would ignore an option."""
+    if model and given.get("look") != "auto":
+        refuse_options(given, ["look"], "with a model, which has learnt how the objects look")
+
+
 def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
     """Raise an error if refining would ignore an option, with this model or without one."""
     if model:

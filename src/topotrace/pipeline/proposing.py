@@ -1,6 +1,7 @@
 """From an image to its ranked candidates."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from threading import Lock
@@ -9,18 +10,20 @@ from typing import Any
 import numpy as np
 
 from topotrace.appearance.evidence import Evidence
-from topotrace.candidates import learnt_ranking, ranking
+from topotrace.candidates import learnt_ranking, ranking, wishes
 from topotrace.candidates.candidates import Candidates, RegionCache
 from topotrace.candidates.choice import choose
 from topotrace.candidates.grid import Grid
 from topotrace.candidates.ordering import order_candidates
 from topotrace.candidates.properties import BACKGROUND_SHARE
 from topotrace.candidates.scores import Scores
+from topotrace.candidates.significance import significance
 from topotrace.candidates.sources import CandidateSource, join_tables
 from topotrace.candidates.table import CandidateTable
 from topotrace.curves.region import Region
 from topotrace.imaging.background import flattened
 from topotrace.imaging.filters import blur
+from topotrace.imaging.looks import Sought, sought_in
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.scale import noise_by_octave, object_scale
 from topotrace.learning.model import Model
@@ -28,6 +31,7 @@ from topotrace.methods.top.bandwidths import fill_in_settings, shrink_factor
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.sources import MeanShiftSource, image_sources, probability_sources
 from topotrace.parameters import ProposeSettings, Recipe
+from topotrace.pipeline.options import check_propose_options
 from topotrace.threads import run_in_parallel
 
 # All sizes are in working pixels.
@@ -37,6 +41,7 @@ _LEAST_RADIUS = 5
 _PREVIEW_ABOVE = 300_000
 _PREVIEW_SIZE = 80_000
 _MOST_FRAME_SHARE = 0.75  # a candidate that runs along more of the frame is not even offered
+_FRAMED_SHARE = 0.95  # but the framed objects of a model may run along so much of it
 
 
 def propose(
@@ -67,7 +72,8 @@ def propose(
         Whether three channels are red, green and blue. By default they are if they are 8-bit or
         lie between 0 and 1. A model treats the image as it treated its examples.
     **options
-        The other fields of `ProposeSettings`: `smoothing`, `flat` and `paper_units`.
+        The other fields of `ProposeSettings`. Of these, `look`, `diameter` and `interior` say
+        what is wanted, as in `look="darker", diameter=20, interior="solid"`.
 
     Returns
     -------
@@ -91,6 +97,7 @@ def propose(
     """
     options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
     settings = Recipe().with_options_for(["propose"], options).propose
+    check_propose_options(options, model)
     return CandidatePool(NormalisedImage.of(image, rgb=rgb), settings, model).at(threshold)
 
 
@@ -112,15 +119,27 @@ class CandidatePool:
         self.model = model
         self._requested = settings
         self._extra_sources = extra_sources
-        self._working_image = model.as_trained(image) if model else image
-        radius = model.size.thickness_in(image) if model else object_scale(image)
+        sought = (
+            Sought(model.as_trained(image), "auto", 0) if model else sought_in(image, settings.look)
+        )
+        self.searched = sought.image  # in which outlines are best refined, too
+        self._sign = sought.sign
+        self._working_image = self.searched.cropped()
+        if settings.diameter and not model:
+            radius = settings.diameter / 2
+        else:
+            radius = image.shared_radius or typical_radius(self._working_image, model)
+        settings = settings.replace(look=sought.look)
         self.settings = fill_in_settings(self._working_image, settings, radius, trained=bool(model))
         self._default_threshold = self.settings.threshold or 0.0
 
-        factor = shrink_factor(image, self.settings)
+        factor = shrink_factor(self._working_image, self.settings)
         self.radius = radius / factor  # of a typical object, in working pixels
         values = _prepare_values(self._working_image, self.settings, factor)
-        self.grid = self._make_grid(values, factor)
+        valid = self._working_image.valid_blocks(factor) if self._working_image.has_gaps else None
+        self.grid = replace(
+            self._make_grid(values, factor), corner=self.searched.data_corner, valid=valid
+        )
         self._mean_shift = MeanShiftSource(values, self._sigma_value, self._sigma_space / factor)
         sources = [self._mean_shift, *self._other_sources()]
         tables = run_in_parallel([partial(source.find_masks, self.grid) for source in sources])
@@ -139,8 +158,14 @@ class CandidatePool:
         return same_settings and image is self.image and model is self.model
 
     def settings_at(self, threshold: float | None) -> ProposeSettings:
-        """Return the settings in force at a T, with nothing left automatic."""
-        return self.settings if threshold is None else self.settings.replace(threshold=threshold)
+        """Return the settings in force at a T, and what the objects were found to be like.
+
+        The look, diameter and interior are those of the objects that stand out at the automatic T.
+        """
+        settings = self.settings.replace(threshold=self._level(threshold))
+        candidates = self.at(threshold if settings.flat else None)
+        rgb = self._working_image.rgb
+        return wishes.describe_choice(candidates, settings, rgb=rgb, trained=bool(self.model))
 
     @property
     def persistence(self) -> np.ndarray:
@@ -149,7 +174,7 @@ class CandidatePool:
 
     def at(self, threshold: float | None) -> Candidates:
         """Return the candidates at a T, best first. None stands for the automatic T."""
-        level = self.settings_at(threshold).threshold or 0.0
+        level = self._level(threshold)
         if self.settings.flat:
             return self._rank_clusters(level)
         # Most candidates lie below the automatic T, and are measured only if they are asked for.
@@ -158,8 +183,11 @@ class CandidatePool:
 
     def boundary_map(self, threshold: float | None) -> tuple[np.ndarray, int]:
         """Return a picture of TOP's boundaries at a T, and the factor by which it is shrunk."""
-        level = self.settings_at(threshold).threshold or 0.0
-        return boundary_map(self._mean_shift.tree, level), self.grid.factor
+        level = self._level(threshold)
+        picture, grid = boundary_map(self._mean_shift.tree, level), self.grid
+        if grid.valid is not None:
+            picture *= grid.valid
+        return np.pad(picture, [(start // grid.factor, 0) for start in grid.corner]), grid.factor
 
     def preview(self, recipe: Recipe, model: Model | None) -> list[Region] | None:
         """Choose objects for a new recipe on a coarser grid, unless its own pool is quick."""
@@ -171,6 +199,9 @@ class CandidatePool:
         coarse = recipe.propose.replace(sigma_space=sigma_space * coarsening)
         pool = CandidatePool(self.image, coarse, model, self._extra_sources)
         return choose(pool.at(coarse.threshold), recipe.choose)
+
+    def _level(self, threshold: float | None) -> float:
+        return self._default_threshold if threshold is None else threshold
 
     @property
     def _sigma_value(self) -> float:
@@ -185,17 +216,27 @@ class CandidatePool:
     def _make_grid(self, image_values: np.ndarray, factor: int) -> Grid:
         """Candidates are measured on a model's probabilities, or else on the image's values."""
         min_area = max(_LEAST_AREA_IN_CELLS * (self._sigma_space / factor) ** 2, _LEAST_AREA)
+        shape = self._working_image.shape
+        interior = self.settings.interior
+        if interior == "auto" and self.model and self.model.objects_are_solid:
+            interior = "solid"
+        min_hole = np.inf if interior == "solid" else min_area
+        grid = Grid(
+            image_values, factor, shape, min_area, min_hole, holes_expected=interior == "with holes"
+        )
         if self.model is None:
-            return Grid(image_values, factor, self.image.shape, min_area, min_hole=min_area)
-        evidence = self.model.evidence(self.image)
+            return grid
+        evidence = self.model.evidence(self._working_image)
         probabilities = _sample_probabilities(evidence, factor, image_values.shape[:2])
-        min_hole = np.inf if self.model.objects_are_solid else min_area
-        return Grid(probabilities, factor, self.image.shape, min_area, min_hole)
+        share = _FRAMED_SHARE if self.model.expects_one_object else BACKGROUND_SHARE
+        return replace(grid, values=probabilities, background_share=share)
 
     def _other_sources(self) -> list[CandidateSource]:
         if self.settings.flat:
             return []
-        make_sources = probability_sources if self.model else image_sources
+        make_sources = (
+            probability_sources if self.model else partial(image_sources, sign=self._sign)
+        )
         radius = max(self.radius, _LEAST_RADIUS)
         return [*make_sources(self.grid.values, self._sigma_value, radius), *self._extra_sources]
 
@@ -212,28 +253,42 @@ class CandidatePool:
         ]
         table = CandidateTable.measure(self.grid, self._found, rows_by_source)
         found = table.properties
-        table = table.take(np.flatnonzero((found.frame_share < _MOST_FRAME_SHARE) & ~found.is_halo))
+        most_frame = max(_MOST_FRAME_SHARE, self.grid.background_share)
+        offered = (found.frame_share < most_frame) & ~found.is_halo & self._has_the_look(table)
+        table = table.take(np.flatnonzero(offered))
         persistent = table.persistence > self._default_threshold
         return order_candidates(table, self._score(table), persistent, self._cache)
 
     def _rank_clusters(self, threshold: float) -> Candidates:
         clusters = self._mean_shift.clusters_at(threshold, self.grid)
         table = CandidateTable.measure(self.grid, clusters, [np.arange(len(clusters))])
-        table = table.take(np.flatnonzero(table.properties.frame_share < BACKGROUND_SHARE))
+        offered = (table.properties.frame_share < BACKGROUND_SHARE) & self._has_the_look(table)
+        table = table.take(np.flatnonzero(offered))
         scores = self._score(table)
         return Candidates(table, scores).take(np.argsort(-scores.rank, kind="stable"))
 
+    def _has_the_look(self, table: CandidateTable) -> np.ndarray:
+        return self._sign * wishes.polarity(table, self._working_image.rgb) >= 0
+
     def _score(self, table: CandidateTable) -> Scores:
+        suitability = wishes.suitability(table, self.settings)
         if self.model:
-            return learnt_ranking.trained(table, self.radius, self.model.ranker)
-        # Only the candidates above the automatic T set the standard, so no score depends on T.
-        persistent = table.persistence > self._default_threshold
+            faint = self.model.is_too_faint(self.image)
+            scores = learnt_ranking.trained(table, self.radius, self.model.ranker, too_faint=faint)
+            return scores.times(suitability)
+        context = ranking.Context(
+            significance=significance(table, self._working_image, self.settings),
+            persistent=table.persistence > self._default_threshold,
+            suitability=suitability,
+            radius=self.radius,
+            texture=noise_by_octave(self._working_image.values(self.grid.factor), 1)[0],
+        )
+        return ranking.untrained(table, context)
 
-        def choose_rows(scores: Scores) -> np.ndarray:
-            return table.best_disjoint(scores.additive, persistent & scores.stands_out)
 
-        noise = noise_by_octave(self._working_image.values(self.grid.factor))
-        return ranking.untrained(table, noise, self.radius, choose_rows)
+def typical_radius(image: NormalisedImage, model: Model | None) -> float:
+    """Return the radius, in pixels, of the objects to look for."""
+    return model.size.thickness_in(image) if model else object_scale(image.cropped())
 
 
 def _prepare_values(image: NormalisedImage, settings: ProposeSettings, factor: int) -> np.ndarray:

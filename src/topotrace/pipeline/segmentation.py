@@ -10,12 +10,12 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.parameters import Recipe
-from topotrace.pipeline.options import check_refine_options
+from topotrace.pipeline.options import check_propose_options, check_refine_options
 from topotrace.pipeline.proposing import CandidatePool
 
 
 def segment(
-    image: np.ndarray,
+    image: np.ndarray | NormalisedImage,
     *,
     model: Model | None = None,
     like: Region | str | None = None,
@@ -66,16 +66,20 @@ def segment(
     given = {"count": count, "like": "selected region" if pattern else like}
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(["propose", "choose", "refine"], options)
+    check_propose_options(options, model)
     check_refine_options(options, model)
     normalised = NormalisedImage.of(image, rgb=rgb)
     if model:
         normalised = model.as_trained(normalised)
-    candidates = CandidatePool(normalised, recipe.propose, model).at(recipe.propose.threshold)
+    pool = CandidatePool(normalised, recipe.propose, model)
+    candidates = pool.at(recipe.propose.threshold)
     chosen = choose(candidates, recipe.choose, reference_shape(recipe.choose, model, pattern))
-    state = Evolution(normalised, chosen, recipe.refine, model=model).finish()
-    lost = (Outcome.COLLAPSED, Outcome.NO_ROOM)
+    # Bars are left out, so that the picture's edge is the frame, just as it is without them.
+    corner = np.array(pool.searched.data_corner)
+    starts = [region.shifted(-corner) for region in chosen] if corner.any() else chosen
+    state = Evolution(pool.searched.cropped(), starts, recipe.refine, model=model).finish()
     return numbered(
-        region
+        region.shifted(corner) if corner.any() else region
         for region, outcome in zip(state.regions, state.outcomes, strict=True)
-        if outcome not in lost or (outcome is Outcome.COLLAPSED and region.holes)
+        if outcome is not Outcome.NO_ROOM
     )

@@ -9,6 +9,8 @@ _PAPER_WORKING_SIGMA_SPACE = 8
 _SIGMA_VALUE = 3.0
 _WORKING_RADIUS = 16  # automatic shrinking leaves objects at least this radius,
 _WORKING_SIDE = 200  # and the image about this long
+_LEAST_DIAMETER = 3  # in σ₂
+_STAIN_BLUR = 1.5  # in working pixels; a stain lies in grains
 _TOLERATED_NOISE = 1.5  # in percent, after smoothing
 
 
@@ -21,15 +23,21 @@ def fill_in_settings(
     if sigma_space is None:
         most = round(max(image.shape) / _WORKING_SIDE)
         # Without a model to tell them apart, texture would be taken for objects.
-        least = 2 if most > 1 and not trained and is_textured(image) else 1
+        may_be_large = not settings.diameter or radius >= _WORKING_RADIUS
+        least = 2 if most > 1 and not trained and may_be_large and is_textured(image) else 1
         sigma_space = _WORKING_SIGMA_SPACE * max(min(radius // _WORKING_RADIUS, most), least)
+        if settings.diameter:
+            sigma_space = min(sigma_space, settings.diameter / _LEAST_DIAMETER)
     settings = settings.replace(sigma_value=sigma_value, sigma_space=sigma_space)
     smoothing = settings.smoothing
     if smoothing is None and settings.paper_units:
         smoothing = 0
     elif smoothing is None:
         factor = shrink_factor(image, settings)
-        smoothing = factor * max(image.denoising_blur(factor, _TOLERATED_NOISE), 1.0)
+        least_blur = _STAIN_BLUR if settings.look in ("haematoxylin", "DAB") else 1.0
+        smoothing = factor * max(image.denoising_blur(factor, _TOLERATED_NOISE), least_blur)
+    if settings.look == "haematoxylin" and settings.interior == "auto":
+        settings = settings.replace(interior="solid")  # a nucleus is often pale within
     return settings.replace(smoothing=smoothing, threshold=1 / sigma_value**2)
 
 

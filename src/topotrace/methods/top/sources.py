@@ -63,11 +63,16 @@ class MeanShiftSource:
         return MaskTable(_node_masks(self.tree, nodes), self.tree.death[nodes])
 
 
-def image_sources(values: np.ndarray, sigma_value: float, radius: float) -> list[HierarchySource]:
-    """Return sources of bright objects and of dark ones, given values with no background."""
+def image_sources(
+    values: np.ndarray, sigma_value: float, radius: float, sign: int = 0
+) -> list[HierarchySource]:
+    """Return sources of bright objects and of dark ones, given values with no background.
+
+    In one channel, a `sign` of 1 leaves out the dark ones, and -1 the bright.
+    """
     leading = leading_channel(values)
     sources = []
-    for height_map in (leading, -leading):
+    for height_map in [sign * leading] if sign and values.shape[2] == 1 else [leading, -leading]:
         if height_map.max() >= sigma_value:
             ridges = partial(_part_at_ridges, height_map, sigma_value, radius)
             necks = partial(_part_at_necks, height_map, sigma_value, radius)

@@ -1,0 +1,134 @@
+"""What is found by default on ordinary scenes, and when the user says what is wanted."""
+
+import numpy as np
+import pytest
+from scenes import disc, disc_labels, discs, iou, smooth_noise
+from scipy import ndimage as ndi
+from skimage.color import rgb_from_hed
+
+import topotrace as tt
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.parameters import ProposeSettings
+from topotrace.pipeline.proposing import CandidatePool
+
+SHAPE = (200, 200)
+PLACES = [(row, column) for row in (35, 100, 165) for column in (35, 100, 165)]
+
+
+def spots(places, radius):
+    return sum(disc(SHAPE, place, radius) for place in places)
+
+
+def noisy(image, noise=0.02):
+    blurred = ndi.gaussian_filter(image, 1, axes=(0, 1))
+    return blurred + np.random.default_rng(0).normal(0, noise, image.shape)
+
+
+def found_mask(image, **options):
+    return tt.to_labels(tt.segment(image, **options), image.shape[:2]) > 0
+
+
+def section(haematoxylin, eosin, dab):
+    light = np.exp(-noisy(np.dstack([haematoxylin, eosin, dab])) @ rgb_from_hed)
+    return (255 * light.clip(0, 1)).astype(np.uint8)
+
+
+def chosen_settings(image, **options):
+    return CandidatePool(NormalisedImage(image), ProposeSettings(**options)).settings_at(None)
+
+
+@pytest.mark.parametrize("tint", [None, (1, 0.8, 0.6)])
+@pytest.mark.parametrize(("look", "places"), [("brighter", PLACES[:3]), ("darker", PLACES[3:])])
+def test_only_the_brighter_or_the_darker_are_found(look, places, tint):
+    image = noisy(0.5 + 0.3 * spots(PLACES[:3], 14) - 0.3 * spots(PLACES[3:], 14))
+    image = image if tint is None else image[..., None] * tint
+    assert iou(found_mask(image, look=look), spots(places, 14) > 0.5) > 0.9
+
+
+def test_nuclei_are_found_in_h_and_e_and_not_the_white_gaps():
+    nuclei, gaps = spots(PLACES[::2], 10), spots(PLACES[1::2], 20)
+    image = section(0.1 * (1 - gaps) + 0.7 * nuclei, 0.9 * (1 - gaps), 0 * gaps)
+    assert iou(found_mask(image), nuclei > 0.5) > 0.85
+    assert chosen_settings(image).look == "haematoxylin"
+
+
+@pytest.mark.parametrize(("look", "first"), [("haematoxylin", 0), ("DAB", 1)])
+def test_each_stain_is_found_apart_from_the_other(look, first):
+    image = section(spots(PLACES[::2], 12), np.full(SHAPE, 0.1), spots(PLACES[1::2], 12))
+    assert iou(found_mask(image, look=look), spots(PLACES[first::2], 12) > 0.5) > 0.85
+
+
+def test_a_look_that_cannot_be_followed_is_refused():
+    with pytest.raises(tt.TopoTraceError, match="DAB needs a colour image"):
+        tt.segment(discs(), look="DAB")
+    model = tt.train([discs()], [disc_labels()], learner="densities")
+    with pytest.raises(tt.TopoTraceError, match="look has no effect"):
+        tt.segment(discs(), look="darker", model=model)
+
+
+@pytest.mark.parametrize("radius", [5, 24])
+def test_the_diameter_picks_cells_or_the_spots_in_them(radius):
+    image = noisy(spots(PLACES, 24) + spots(PLACES, 5))
+    regions = tt.segment(image, diameter=2 * radius)
+    assert [region.area for region in regions] == pytest.approx(9 * [np.pi * radius**2], rel=0.25)
+
+
+@pytest.mark.parametrize(("interior", "holes"), [("auto", 1), ("with holes", 1), ("solid", 0)])
+def test_rings_keep_their_holes_unless_they_are_called_solid(interior, holes):
+    regions = tt.segment(noisy(spots(PLACES, 22) - spots(PLACES, 12)), interior=interior)
+    assert [len(region.holes) for region in regions] == 9 * [holes]
+
+
+@pytest.mark.parametrize("darkness", [0.6, 0.8, 0.9])
+@pytest.mark.parametrize("radius", [3, 5])
+def test_nucleoli_are_no_holes(darkness, radius):
+    image = noisy(spots(PLACES, 20) - darkness * spots(np.add(PLACES, 4), radius))
+    assert [len(region.holes) for region in tt.segment(image)] == 9 * [0]
+
+
+def test_faint_holes_are_kept_if_asked_for():
+    image = noisy(spots(PLACES, 20) - 0.8 * spots(PLACES, 6))
+    assert [len(region.holes) for region in tt.segment(image, interior="with holes")] == 9 * [1]
+
+
+def test_small_clear_holes_are_kept():
+    (plate,) = tt.segment(noisy(disc(SHAPE, (100, 100), 60) - spots([(80, 80), (120, 110)], 9)))
+    assert len(plate.holes) == 2
+
+
+def test_the_pool_tells_what_it_chose():
+    rings = chosen_settings(noisy(spots(PLACES, 12) - spots(PLACES, 22)))
+    assert (rings.look, rings.interior) == ("darker", "with holes")
+    assert rings.diameter == pytest.approx(44, abs=3)
+    given = chosen_settings(noisy(spots(PLACES, 12)), diameter=30)
+    assert (given.look, given.diameter, given.interior) == ("brighter", 30, "solid")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("radius", [92, 108])
+def test_an_object_may_fill_most_of_the_frame(sign, radius):
+    truth = disc(SHAPE, (100, 100), radius)
+    image = noisy(sign * truth * (1 + 0.05 * smooth_noise(np.random.default_rng(1), SHAPE, 3)))
+    assert iou(found_mask(image), truth > 0.5) > 0.95
+
+
+def test_colonies_are_found_and_not_their_dish():
+    colonies = spots(np.multiply(PLACES, 0.7) + 30, 7)
+    assert (
+        iou(found_mask(noisy(disc(SHAPE, (100, 100), 95) - 0.4 * colonies)), colonies > 0.5) > 0.85
+    )
+
+
+def test_channels_of_pure_noise_drown_nothing():
+    rng = np.random.default_rng(1)
+    channels = [rng.poisson(8000, SHAPE), noisy(spots(PLACES, 12)), smooth_noise(rng, SHAPE, 0.7)]
+    assert iou(found_mask(np.dstack(channels)), spots(PLACES, 12) > 0.5) > 0.95
+
+
+def test_shrinking_two_joined_nuclei_gives_one_and_then_a_smaller_one():
+    pair = [disc(SHAPE, (100, column), 20) > 0.5 for column in (83, 117)]
+    candidates = tt.propose(noisy(1.0 * (pair[0] | pair[1]), 0.05))
+    (joined,) = tt.from_labels(pair[0] | pair[1])
+    one = candidates.shrunk(joined)
+    assert max(iou(tt.to_labels([one], SHAPE) > 0, nucleus) for nucleus in pair) > 0.8
+    assert candidates.shrunk(one).area < one.area
