@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.imaging.filters import enlarge, shrink
+from topotrace.imaging.filters import blur, enlarge, shrink
 
 _BLOCK = 3  # pixels
 _SAMPLES = 10_000
@@ -15,6 +15,7 @@ _ABOVE_NOISE = 6  # standard deviations
 _FAINTEST = 3e-5  # of a speck's height; anything fainter is its own tail
 _DEFECT = 20  # ranges; no sensor records an object so much brighter without a glow
 _SATURATED_SHARE = 0.8
+_SPECK_BLUR = 2.0  # pixels
 _HEADROOM = 0.15  # of the range; a lowered speck is still the brightest thing
 _NOISE_BLOCKS = (3, 9, 27)  # pixels
 _MEDIAN_STEP = 0.954  # between two samples of unit normal noise
@@ -117,4 +118,5 @@ def _lower_specks(plane: np.ndarray) -> bool:
             plane[box][too_high[box]] = np.median(plane[box][~too_high[box]])
     else:
         np.minimum(plane, ceiling, out=plane, where=near)
+        plane[near] = blur(plane, _SPECK_BLUR)[near]  # clipped, it would have the sharpest edge
     return True

@@ -11,7 +11,7 @@ from topotrace.imaging.filters import shrink
 
 _BLOCKS = (1, 2, 4, 8, 16)  # pixels on a side
 _FINE_GRAIN = 4  # pixels; a coarser grain could be a crowd of small objects
-_LEVELS_OFF = 1.45  # the growth over an octave; detail that is alike at all scales has 2
+_LEVELS_OFF = 1.4  # the growth over an octave; detail that is alike at all scales has 2
 _ROUGHLY_LEVELS_OFF = 1.7
 _NO_DETAIL = 0.12  # the level over two pixels, as a share of that over eight
 _LEAST_BLOCKS = 6  # along a side
