@@ -107,11 +107,12 @@ def test_models_take_images_whose_values_hide_their_layout():
     grey = np.clip(200 * discs() + 20, 0, 255).astype(np.uint8)
     as_rgb = np.dstack([grey] * 3)
     tinted = (as_rgb * (1, 0.9, 0.8)).astype(np.uint8)
+    noise = np.random.default_rng(0).integers(0, 9, grey.shape, np.uint8)
     for trained_on, given in [
         (as_rgb, grey),
         (grey, as_rgb),
         (tinted, as_rgb),
-        (np.dstack([grey, grey // 2]), np.dstack([grey, 0 * grey])),
+        (np.dstack([grey, noise]), np.dstack([grey, 0 * grey])),
     ]:
         model = train([trained_on], [disc_labels()])
         assert len(segment(given, model=model)) == 4
