@@ -1,8 +1,10 @@
 """Saying what is wanted, and hearing that there is nothing."""
 
 import numpy as np
-from scenes import CENTRES, disc, discs
+from scenes import CENTRES, circle, disc, discs
 from scipy import ndimage as ndi
+
+from topotrace import Region
 
 
 def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model):
@@ -24,3 +26,13 @@ def test_in_an_empty_field_nothing_stands_out_but_a_click_fetches(start_model):
     assert "Nothing stands out" in app.status and not app.document.candidates
     app.click(CENTRES[0])
     assert len(app.document.candidates) == 1
+
+
+def test_an_outline_that_collapses_is_back_at_its_start_and_selected(start_model):
+    app = start_model(discs())
+    app.accept(Region(circle(CENTRES[0], 20)))
+    (before,) = app.accepted
+    app.set("refine", lambda_image=0, lambda_smooth=3, max_steps=5000)
+    app.press("Refine")
+    (after,) = app.document.selection
+    assert "(id 1)" in app.status and abs(after.area / before.area - 1) < 0.05

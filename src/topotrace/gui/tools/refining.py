@@ -17,6 +17,7 @@ from topotrace.workspace.objects import Change, objects_from
 
 _MARGIN = 0.5  # of the widest region, read round the regions in a large image
 _ENERGY_SECONDS = 0.02  # between the points of the plot
+_RUINED = (Outcome.COLLAPSED, Outcome.RAN_AWAY)  # these are back where they started
 _MOST_NAMED = 8  # ids in a message
 
 
@@ -90,6 +91,11 @@ class RefineTool:
             }
             changes = [Change([refined[r] for r in old], old) for old in objects_from(refined)]
             view.document.commit(view.document.with_results(changes, before, group))
+            pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
+            ruined = {region.label for region, outcome in pairs if outcome in _RUINED}
+            if ruined and not targets.foreign:
+                accepted = view.document.work.accepted_in(group, plane)
+                view.document.select([region for region in accepted if region.label in ruined])
             self.energies_changed.emit(progress.energies)
             session.said.emit(_report(progress))
 
@@ -120,7 +126,7 @@ def _report(progress: _Progress) -> str:
         words = f"{count} {'stopped' if outcome is Outcome.MOVING else outcome}"
         pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
         ids = [str(region.label) for region, its in pairs if its is outcome and region.label]
-        if outcome is Outcome.COLLAPSED and ids:
+        if outcome in _RUINED and ids:
             more = ["…"] if len(ids) > _MOST_NAMED else []
             words += f" (id {', '.join(ids[:_MOST_NAMED] + more)})"
         parts.append(words)
