@@ -3,12 +3,13 @@
 python benchmarks/fit_ranking.py DATA
 
 Each weight in turn is stepped up and down from `START`, and a step is kept if it raises the mean
-merit of the images. That is done once without each kind, which is then measured, and once with all,
+merit of the images and harms no kind. That is done once without each kind, which is then measured, and once with all,
 which gives the numbers for `topotrace.candidates.weights`. It takes about five minutes.
 """
 
 import sys
 from functools import cache
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -65,7 +66,8 @@ START = Weights(
 STEP = 1.5  # a factor; the three powers of the area are far more sensitive
 SMALL_STEP, SMALL_STEPPED = 1.1, ("size_alone", "size_in_crowd", "wholeness")
 LEAST_GAIN = 0.002  # a smaller one is chance
-ROUNDS = 2
+MOST_LOSS, LEAST_IMAGES = 0.01, 10  # no kind of so many images may lose more than this
+CROP_WIDTHS = 5  # of an object
 ORDERED = 5  # times as many candidates as are looked at; ordering them all would be slow
 
 
@@ -102,6 +104,16 @@ def reframed(image, truth, rng):
     yield image[box], truth[box]
 
 
+def sparse_crops(image, truth):
+    """Yield a few windows that hold only a handful of the objects, wherever those fall."""
+    side = int(CROP_WIDTHS * np.sqrt(np.count_nonzero(truth) / len(np.unique(truth))))
+    corners = product(*(range(0, size - side, side) for size in truth.shape))
+    windows = (np.s_[row : row + side, column : column + side] for row, column in corners)
+    sparse = (window for window in windows if 1 <= np.count_nonzero(np.unique(truth[window])) <= 6)
+    for window in islice(sparse, 2):
+        yield image[window], truth[window]
+
+
 def load(data):
     kinds = {"generated": [prepare(image, truth) for _, image, truth in scenes()]}
     for kind, stride in STRIDES.items():
@@ -112,6 +124,11 @@ def load(data):
         prepare(*pair)
         for _, image, truth in examples(data / "lesions/train")
         for pair in reframed(image, truth, rng)
+    ]
+    kinds["nuclei"] += [
+        prepare(*pair)
+        for _, image, truth in examples(data / "nuclei/test")
+        for pair in sparse_crops(image, truth)
     ]
     for kind in VOLUMES:
         ((_, volume, truth),) = examples(data / kind / "test")
@@ -138,12 +155,19 @@ def fit(figures, kinds):
     def merit(weights):
         return np.concatenate([figures(kind, weights) for kind in kinds]).mean()
 
+    def harms_none(weights):
+        large = (kind for kind in kinds if len(figures(kind, START)) >= LEAST_IMAGES)
+        return all(
+            (figures(kind, START) - figures(kind, weights)).mean(axis=0).max() < MOST_LOSS
+            for kind in large
+        )
+
     best = START
-    for name in ROUNDS * Weights._fields:
+    for name in Weights._fields:
         step = SMALL_STEP if name in SMALL_STEPPED else STEP
         values = (float(f"{getattr(best, name) * factor:.2g}") for factor in (step, 1 / step))
         trial = max((best._replace(**{name: value}) for value in values), key=merit)
-        if merit(trial) > merit(best) + LEAST_GAIN:
+        if merit(trial) > merit(best) + LEAST_GAIN and harms_none(trial):
             best = trial
     return best
 

@@ -19,7 +19,7 @@ FITTED = Weights()
 
 _LEAST_CONTRAST = 1e-3  # percent
 _PERSISTENCE_RANGE = (0.01, 3)
-_FEW, _MANY = 2, 6  # crowding rises from 0 to 1 between these numbers of objects of equal score
+_MANY = 4  # crowding rises from 0 for one object, to 1 for so many of equal score
 _CARPET_RADII = 12  # what is so many times wider than the image's detail may be a packed crowd
 _CONTENDER = 0.03  # the share of the best score from which a candidate helps to set the standard
 _SIZE_DEVIATIONS = 2.5  # a crowd's sizes range over so many mean deviations of the log area,
@@ -38,7 +38,7 @@ class Context(NamedTuple):
 
 
 class Crowd(NamedTuple):
-    crowding: float  # from 0 for one or two objects, to 1
+    crowding: float  # from 0 for an object alone, to 1
     unlikeness: np.ndarray  # what each candidate's log score loses for differing from the others
 
 
@@ -111,7 +111,7 @@ def _describe_crowd(
     """Tell how crowded the chosen are, and how each candidate differs from the strongest."""
     votes = scores.rank[chosen] ** 2
     effective_count = votes.sum() ** 2 / (votes**2).sum()
-    crowding = float(np.clip((effective_count - _FEW) / (_MANY - _FEW), 0, 1))
+    crowding = float(np.clip((effective_count - 1) / (_MANY - 1), 0, 1))
 
     colours = found.slope / found.edge_strength[:, None]
     usual_colour = np.average(colours[chosen], axis=0, weights=scores.additive[chosen])

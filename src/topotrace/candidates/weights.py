@@ -30,7 +30,7 @@ class Weights(NamedTuple):
     # What is far wider than the image's detail may be a packed crowd.
     carpet: float = 1.0
     # What hugs the frame and is hollow is the surround of something else.
-    surround: float = 10.0
+    surround: float = 6.7
     # The objects of an image are alike in colour, and those of a crowd in size.
     unlike_colour: float = 2.0
     unlike_size_in_crowd: float = 0.5
