@@ -14,7 +14,7 @@ from topotrace.workspace.work import Work
 
 
 class Document:
-    """What the layers and the table of one image show. Changes of its `work` can be undone."""
+    """A document holds what one image's layers and table show. Its `work` can be undone."""
 
     changed = Signal()
     edited = Signal()  # the work has changed, and not just the candidates
@@ -34,19 +34,21 @@ class Document:
         return [*self.candidates, *self.work.accepted_in(self.group)]
 
     def commit(self, work: Work, gesture: object = None) -> None:
-        """Make `work` the truth, as one undo step. `History.record` explains `gesture`."""
+        """Replace the work, as one undo step. `History.record` explains `gesture`."""
         if work is not self.work:
-            work = self._with_ids_spent(work)
+            work = self._with_ids_spent(work.without_lost_parents())
             self._history.record(self, self.work, work, gesture)
             self.restore(work)
 
     def with_results(self, changes: Iterable[Change], since: Work, group: GroupName) -> Work:
         """Return the work with the changes of a job that began at `since`.
 
-        What the user did meanwhile wins: a change to a region that has since been edited or
-        rejected is left out, and so is one to an object that has gone.
+        What the user did meanwhile wins: a change to a region that has since been accepted, edited
+        or rejected is left out, and so is one to an object that has gone.
         """
-        gone = self.work.removed_since(since)
+        changes = list(changes)
+        candidates = [old for change in changes for old in change.old if not since.is_accepted(old)]
+        gone = self.work.removed_since(since) | self.work.decided_since(since, candidates, group)
         wanted = [
             change
             for change in changes
@@ -56,7 +58,8 @@ class Document:
 
     def load(self, work: Work) -> None:
         """Start from work that is already in a file, with nothing to undo."""
-        self.work = work
+        self._history.forget(self)
+        self.work = self._with_ids_spent(work)
         self._update()
 
     def restore(self, value: Work) -> None:

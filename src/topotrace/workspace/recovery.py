@@ -32,7 +32,7 @@ def _writable_folder() -> Path:
 
 
 def _owner(pid: int) -> str:
-    """With the start time, since process ids are reused."""
+    """Name a process by its id and its start time, since ids are reused."""
     return f"{pid}-{psutil.Process(pid).create_time():.0f}"
 
 
@@ -41,7 +41,7 @@ def new_autosave() -> Path:
 
 
 def abandoned() -> list[Path]:
-    """The autosaves of processes that have ended, newest first."""
+    """Return the autosaves of processes that have ended, newest first."""
     folders = [_usual_folder(), *machine.private_folders("autosave")]
     saves = [path for folder in folders if os.access(folder, os.R_OK) for path in folder.glob(_ANY)]
     paths = [path for path in saves if not _is_in_use(path)]

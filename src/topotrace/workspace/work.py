@@ -125,6 +125,24 @@ class Work:
     def with_marks(self, marks: Marks) -> "Work":
         return replace(self, marks=marks)
 
+    def without_lost_parents(self) -> "Work":
+        """Return the work in which no object names a parent that has gone."""
+        orphans = {
+            each.id: replace(each, parent=None).with_regions(each.regions)
+            for each in self.objects.values()
+            if each.parent and each.parent not in self.objects
+        }
+        return replace(self, objects={**self.objects, **orphans}) if orphans else self
+
+    def decided_since(
+        self, earlier: "Work", candidates: Sequence[Region], group: GroupName
+    ) -> set[Region]:
+        """Return the candidates that the user has accepted, edited or rejected since then."""
+        known = {*earlier.accepted, *earlier.kept, *earlier.rejected}
+        rejected = [region for region in self.rejected if region.group == group]
+        new = [r for r in (*self.accepted_in(group), *self.kept, *rejected) if r not in known]
+        return {each.region for each in large_overlaps(candidates, new) if each.is_most_of_both}
+
     def removed_since(self, earlier: "Work") -> set[Region]:
         """Return the regions that the user has changed, removed or rejected since then."""
         gone = {*earlier.accepted, *earlier.kept} - {*self.accepted, *self.kept}

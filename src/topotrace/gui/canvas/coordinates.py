@@ -1,4 +1,4 @@
-"""From napari's world to the pixels of one plane of one layer."""
+"""These functions convert between napari's world and the pixels of one plane of one layer."""
 
 from typing import Any
 

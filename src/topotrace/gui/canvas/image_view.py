@@ -34,7 +34,7 @@ _LEAST_MARGIN = 16  # pixels
 
 
 class ImageView:
-    """It keeps the layers in step with the document, and commits what the user does to them."""
+    """A view keeps the layers in step with the document, and commits the user's edits."""
 
     layer_created = Signal(Layer)  # one that the user can act on
     marked = Signal(object)  # the gesture, so that a cut can share the mark's undo step

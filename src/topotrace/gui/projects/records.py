@@ -1,4 +1,4 @@
-"""Between an image's layers and its record in a project."""
+"""These functions turn an image's layers into its record in a project, and back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

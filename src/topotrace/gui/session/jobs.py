@@ -47,7 +47,7 @@ class _Job:
 
 
 class JobRunner:
-    """It runs one job at a time in a thread, and calls back on the GUI thread.
+    """A runner does one job at a time in a thread, and calls back on the GUI thread.
 
     napari's own workers queue every yield, so a fast one floods the window; this one polls.
     """

@@ -25,7 +25,7 @@ _sessions: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
 
 
 class Session:
-    """It lives as long as its viewer, so closing a dock loses nothing."""
+    """A session lives as long as its viewer, so closing a dock loses nothing."""
 
     changed = Signal()  # anything that a dock shows, or that decides what it can do
     setup_changed = Signal()  # a recipe, a model, the training examples or the batch's folders

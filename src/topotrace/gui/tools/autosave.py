@@ -21,7 +21,7 @@ _MOST_BYTES = 20e6  # of an image that is stored with its work
 
 
 class Autosave:
-    """It keeps a project of the session for as long as anything in it is unsaved."""
+    """The autosave keeps a project of the session for as long as anything in it is unsaved."""
 
     def __init__(self, session: Session) -> None:
         self.session = session

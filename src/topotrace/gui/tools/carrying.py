@@ -43,7 +43,8 @@ class CarryTool:
         window = view.window_round(start, regions, _MARGIN)
         # What an earlier run carried is carried again; what the user made or corrected stays.
         labels = {region.label for region in regions}
-        accepted = view.document.work.accepted_in(workspace.group)
+        before = view.document.work
+        accepted = before.accepted_in(workspace.group)
         stale = {r for r in accepted if r.carried and r.label in labels} - set(regions)
         others = [region for region in accepted if region not in stale]
         fixed = {i: window.within(on_plane(others, plane)) for i, plane in enumerate(planes)}
@@ -78,7 +79,7 @@ class CarryTool:
             session.progressed.emit(len(found) / len(planes))
 
         def keep(found: Carried) -> None:
-            view.document.commit(_with_carried(view.document.work, found, stale, start))
+            view.document.commit(_with_carried(view.document.work, before, found, stale, start))
             reached = sum(map(bool, found.values()))
             session.said.emit(f"Carried to {reached} of {len(planes) - 1} other slices.")
 
@@ -88,11 +89,14 @@ class CarryTool:
         view.live.open()
 
 
-def _with_carried(work: Work, found: Carried, stale: set[Region], start: Plane) -> Work:
+def _with_carried(
+    work: Work, before: Work, found: Carried, stale: set[Region], start: Plane
+) -> Work:
     """Add the carried regions to their objects, except where the user has acted meanwhile."""
     wanted = {region.label for region in on_plane(work.accepted, start)}
+    touched = work.removed_since(before)
     work = work.without(r for r in stale if r.lies_in in found and r.label in wanted)
-    present = {(region.label, region.lies_in) for region in work.accepted}
+    present = {(region.label, region.lies_in) for region in (*work.accepted, *touched)}
     return work.apply(
         Change([region], id=region.label)
         for plane, regions in found.items()

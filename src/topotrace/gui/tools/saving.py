@@ -10,6 +10,7 @@ from topotrace.gui.projects.origins import Pixels
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools import project_contents
 from topotrace.gui.tools.autosave import Autosave
+from topotrace.gui.tools.training import TrainTool
 from topotrace.workspace.project import ImageRecord, LayerRecord, Project
 from topotrace.workspace.project_file import load_project, save_project
 
@@ -99,5 +100,7 @@ class SaveTool:
         record = replace(record, work=stand_in.document.work)
         self.autosave.mark_safe(stand_in, record.work)  # it goes on in the new view
         images.close(stand_in)
-        records.restore(images.add(records.make_layers(record, pixels)), record)
+        view = images.add(records.make_layers(record, pixels))
+        records.restore(view, record)
+        self.session.tool(TrainTool).move_examples(stand_in, view)
         self.session.said.emit(f"{record.name} is back.")

@@ -128,6 +128,13 @@ class TrainTool:
             for x in self.examples
         ]
 
+    def move_examples(self, old: ImageView, new: ImageView) -> None:
+        """Take the examples that were on a stand-in from the image that has replaced it."""
+        self._listed = [
+            OutlinedPlane(new, x.plane) if isinstance(x, OutlinedPlane) and x.view is old else x
+            for x in self._listed
+        ]
+
     def state(self, views: list[ImageView]) -> TrainingState:
         """Return what a project keeps of the list. `views` are the project's images."""
         examples = self.examples

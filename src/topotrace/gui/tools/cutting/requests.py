@@ -41,7 +41,9 @@ class CutRequest:
             return []
         group = self.view.document.group
         result = [r for r in work.marks.result if work.is_accepted(r) and r.group == group]
-        return result if self.in_3d else on_plane(result, self.window.plane)
+        plane = self.window.plane
+        planes = set(planes_through(self.view.image, plane)) if self.in_3d else {plane}
+        return [region for region in result if region.lies_in in planes]
 
 
 def from_strokes(session: Session, in_3d: bool) -> CutRequest:

@@ -49,6 +49,7 @@ class CutTool:
         self._gesture: object = None  # that asked for the next cut, and shares its undo step
         self._repairs: tuple[CutRequest, CutResult] | None = None
         self._done: _Done | None = None
+        self._is_final = False  # whether Next object was pressed during the cut that is under way
         self._closed = False
         self._again = session.runners.debounce(self._cut_again)
         self._showing = session.runners.debounce(self._show_repairs, _REPAIRS_DELAY)
@@ -92,6 +93,8 @@ class CutTool:
         """Keep the result, and clear the marks."""
         view, plane = self.session.require_plane()
         self._forget()
+        if self.runner.works_on(view):
+            self._is_final = True
         work = view.document.work
         if work.marks or work.marks.result:
             view.document.commit(work.with_marks(work.marks.cleared(plane)))
@@ -175,7 +178,7 @@ class CutTool:
             session.said.emit("Stopped; nothing has changed.")
 
         self._again.cancel()
-        self._last, self._replaced = request, replaced
+        self._last, self._replaced, self._is_final = request, replaced, False
         self.runner.start(
             job.run,
             lambda finished: self._commit(job, finished, gesture),
@@ -213,7 +216,7 @@ class CutTool:
         work = work.without(set(job.replaced) - {old for change in changes for old in change.old})
         before = set(document.work.accepted)
         result = tuple(region for region in work.accepted if region not in before)
-        marks = replace(work.marks, result=result, start=request.start)
+        marks = replace(work.marks, result=() if self._is_final else result, start=request.start)
         document.commit(work.with_marks(marks), gesture)
         self._done = _Done(job, result, finished.result.labels)
         if request.in_3d:
