@@ -61,3 +61,12 @@ def test_an_example_follows_its_image_when_that_is_located(start_model, choose_f
     later.dock.save_tool.open(tmp_path / "p.topotrace")
     later.press("Locate…")
     assert later.dock.tool.listed_views == [later.session.view]
+
+
+def test_outlines_past_the_last_slice_are_refused(start_model, choose_file, tmp_path):
+    app = start_model(np.stack([discs()] * 2), rgb=False)
+    choose_file(tmp_path / "a.geojson")
+    for last, count in ((2, 0), (1, 2)):
+        tt.write_regions(tmp_path / "a.geojson", [plate().replace(plane=(z,)) for z in (0, last)])
+        app.press("Import")
+        assert len(app.accepted) == count and ("lacks" in app.status) == (not count)

@@ -45,6 +45,7 @@ class ImportTool:
                 region if len(region.plane) == len(plane.position) else region.placed(plane)
                 for region in found.regions()
             ]
+            _require_planes_exist(regions, view.source.shape, path)
             return _Imported(regions, accept(before, regions), found.skipped)
 
         def done(imported: _Imported) -> None:
@@ -58,3 +59,11 @@ class ImportTool:
             )
 
         self.runner.start(read, done, image=view)
+
+
+def _require_planes_exist(regions: list[Region], shape: tuple[int, ...], path: Path) -> None:
+    """Refuse outlines on a slice that the image lacks: they could not be seen or measured."""
+    for plane in {region.lies_in for region in regions}:
+        places = zip(plane.position, plane.other_axes, strict=True)
+        if not all(0 <= index < shape[axis] for index, axis in places):
+            raise TopoTraceError(f"{path.name} has outlines on slices that this image lacks.")
