@@ -14,6 +14,7 @@ _CRISP_WIDTH = 10  # working pixels; what is only so wide needs twice that contr
 _AT_BACKGROUND, _OFF_BACKGROUND = 0.3, 0.7
 _BACKDROP_SHARE, _SUBJECT_SHARE = 0.1, 0.02  # the least shares of the image that they cover
 _SUBJECT_EVENNESS = 0.8
+_BEYOND_ON_FRAME = 0.35  # the share of a dark corner's outline that is the frame
 _LEAST_COMPACTNESS = 0.3  # a blotch of texture is more ragged
 
 
@@ -33,7 +34,8 @@ def is_crisp(found: RegionProperties, texture: float) -> np.ndarray:
 def is_backdrop(table: CandidateTable, eligible: np.ndarray, crisp: np.ndarray) -> np.ndarray:
     """Mark the wide, bright areas at the background's own level, if there is an object to be seen.
 
-    Such an area is then a lit dish, well or field of view. If not, it is itself the object.
+    Such an area is then a lit dish, well or field of view, and the dark corners beyond it are
+    marked too. If not, it is itself the object.
     """
     found = table.properties
     share = found.area / np.prod(table.grid.shape)
@@ -45,4 +47,11 @@ def is_backdrop(table: CandidateTable, eligible: np.ndarray, crisp: np.ndarray) 
         & (found.height > _OFF_BACKGROUND * found.contrast)
         & (found.on_frame == 0)
     )
-    return is_lit & (share > _BACKDROP_SHARE) & (eligible & (crisp | is_subject)).any()
+    is_lit &= share > _BACKDROP_SHARE
+    is_beyond = (
+        (found.slope[:, 0] < 0)
+        & (found.on_frame > _BEYOND_ON_FRAME * found.perimeter)
+        & (found.compactness < _LEAST_COMPACTNESS)
+    )
+    is_setting = is_lit.any() and (eligible & (crisp | is_subject)).any()
+    return (is_lit | is_beyond) & is_setting
