@@ -3,8 +3,8 @@
 python benchmarks/fit_ranking.py DATA
 
 Each weight in turn is stepped up and down from `START`, and a step is kept if it raises the mean
-merit of the images and harms no kind. That is done once without each kind, which is then measured, and once with all,
-which gives the numbers for `topotrace.candidates.weights`. It takes a few minutes.
+merit of the images and harms no kind. That is done once without each kind, which is then measured,
+and once with all, which gives the numbers for `topotrace.candidates.weights`. It takes minutes.
 """
 
 import sys
