@@ -38,6 +38,16 @@ class ImageSource(ABC):
     def rgb(self) -> bool:
         """Whether the channels are the red, green and blue of a colour picture."""
 
+    @property
+    @abstractmethod
+    def scale(self) -> tuple[float, ...]:
+        """The step along each axis of `shape`, in `units`. It is 1 where nothing says."""
+
+    @property
+    @abstractmethod
+    def units(self) -> tuple[str, ...]:
+        """The unit of each step, as in "micrometer" or "second", or "pixel" where nothing says."""
+
     @abstractmethod
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         """Return a window of a plane as (rows, columns, channels). This may wait for a disk."""

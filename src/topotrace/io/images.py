@@ -81,6 +81,14 @@ class ImageFile(ImageSource):
     def rgb(self) -> bool:
         return self._rgb
 
+    @property
+    def scale(self) -> tuple[float, ...]:
+        return (1.0,) * (len(self.shape) - 2) + self._calibration.spacing
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return ("pixel",) * (len(self.shape) - 2) + (self._calibration.unit,) * 2
+
     def planes(self) -> list[Plane]:
         """List the planes that span Y and X, in the file's order."""
         return [Plane.at(position) for position in np.ndindex(self.shape[:-2])]

@@ -64,6 +64,14 @@ class LayerSource(ImageSource):
         return bool(self.layer.rgb)
 
     @property
+    def scale(self) -> tuple[float, ...]:
+        return tuple(abs(float(step)) for step in self.layer.scale)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return tuple(str(unit) for unit in self.layer.units)
+
+    @property
     def is_in_memory(self) -> bool:
         return all(type(layer.data) is np.ndarray for layer in self.layers)
 

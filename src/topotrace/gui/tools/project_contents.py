@@ -36,6 +36,7 @@ def restore(session: Session, project: Project, name: str) -> list[ImageView]:
     }
     workspace.set_groups(groups)
     workspace.use_group(project.group)
+    had_work = [view for view in session.images.views if view.has_work]
     views = [_open_image(session, record) for record in project.images]
     session.tool(TrainTool).restore(project.training, views)
     session.batch = session.batch.model_copy(update=project.batch.model_dump(exclude_none=True))
@@ -43,6 +44,8 @@ def restore(session: Session, project: Project, name: str) -> list[ImageView]:
     if missing:
         session.images.use(missing[0])
     reasons = [view.image.metadata[STAND_IN].reason for view in missing]
+    if any(view in had_work for view in views):
+        reasons.append("Undo brings back the outlines that were there.")
     session.said.emit(" ".join([f"Opened {name}.", *reasons]))
     return views
 

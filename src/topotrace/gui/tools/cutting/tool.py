@@ -213,7 +213,9 @@ class CutTool:
                 for change in changes
             ]
         work = document.with_results(changes, job.work, job.group)
-        work = work.without(set(job.replaced) - {old for change in changes for old in change.old})
+        if request.start is not Start.REGIONS:  # or these were objects before any cut
+            matched = {old for change in changes for old in change.old}
+            work = work.without(set(job.replaced) - matched)
         before = set(document.work.accepted)
         result = tuple(region for region in work.accepted if region not in before)
         marks = replace(work.marks, result=() if self._is_final else result, start=request.start)
