@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scenes import square
 
-from topotrace import Calibration, Region
+from topotrace import Region
 from topotrace.io.images import ImageFile
+from topotrace.io.readers.units import Step
 from topotrace.metrics import measurements
 
 
@@ -11,7 +12,7 @@ from topotrace.metrics import measurements
 def test_every_plane_is_measured_on_its_own_pixels(monkeypatch, most_read_whole):
     monkeypatch.setattr(measurements, "_MOST_PIXELS_READ_WHOLE", most_read_whole)
     data = np.random.default_rng(0).random((6, 20, 20, 2))
-    source = ImageFile("a", data, "ZYX", Calibration((0.5, 2), "micrometer"))
+    source = ImageFile("a", data, "ZYX", [Step(), Step(0.5, "micrometer"), Step(2, "micrometer")])
     regions = [
         Region(square(2, 4, 3), label=1, plane=(5,)),
         Region(square(2, 4, 3), label=1, plane=(5,), axes=(0, 2)),

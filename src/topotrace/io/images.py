@@ -1,13 +1,13 @@
 """Image files, with their pixels where napari shows them."""
 
 import math
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
-import tifffile
 
 from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
@@ -18,20 +18,24 @@ from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.source import WHOLE, ImageSource
-from topotrace.io import tiff
+from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
+from topotrace.io.readers.stored import UPRIGHT, Series, Stored, lazily
+from topotrace.io.readers.units import Step
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".pbm", ".zarr")
+SUFFIXES = readers.SUFFIXES  # match them with `endswith`, since ".nii.gz" is among them
 MAX_LAZY_PIXELS = 10**11
 MAX_ARRAY_VALUES = 10 * MAX_PIXELS
 _MOST_UNNAMED_CHANNELS = 8  # an unnamed axis this short could be channels
+_LONGEST_SERIES_NAME = 60  # characters, so that a file's name stays within every system's limit
 
 
 class ImageFile(ImageSource):
-    """The image of one file.
+    """One image of a file. `series` tells it from the file's others, and is None if it has none.
 
-    Its `data` is (planes…, H, W, channels), and may be read only when it is indexed. With `alpha`,
-    the last of those channels is the opacity, which `read` applies and leaves out.
+    Its `data` is (planes…, H, W, channels), and may be read only when it is indexed. `levels` are
+    that and the coarser copies of a pyramid. With `alpha`, the last of the channels is the opacity,
+    which `read` applies and leaves out. `orientation` is a photo's EXIF tag, which is not applied.
     """
 
     def __init__(
@@ -39,17 +43,25 @@ class ImageFile(ImageSource):
         name: str,
         data: Any,
         axes: str,
-        calibration: Calibration = PIXELS,
+        steps: Sequence[Step] = (),
         *,
         rgb: bool = False,
         alpha: bool = False,
         channel_names: Sequence[str] = (),
+        coarser: Sequence[Any] = (),
+        path: Path | None = None,
+        series: str | None = None,
+        orientation: int = UPRIGHT,
     ) -> None:
         self.data = data
+        self.levels = [data, *coarser]
         self.alpha = alpha
+        self.path = path
+        self.series = series
+        self.orientation = orientation
         self._name = name
         self._axes = axes
-        self._calibration = calibration
+        self._steps = tuple(steps) or (Step(),) * len(axes)
         count = data.shape[-1] - 1 if alpha else data.shape[-1]
         self._rgb = rgb and count == 3
         if len(channel_names) != count:
@@ -83,66 +95,55 @@ class ImageFile(ImageSource):
 
     @property
     def scale(self) -> tuple[float, ...]:
-        return (1.0,) * (len(self.shape) - 2) + self._calibration.spacing
+        return tuple(step.size for step in self._steps)
 
     @property
     def units(self) -> tuple[str, ...]:
-        return ("pixel",) * (len(self.shape) - 2) + (self._calibration.unit,) * 2
+        return tuple(step.unit for step in self._steps)
+
+    def voxel_size(self) -> tuple[float, float, float] | None:
+        """Return a volume's steps along Z, Y and X in the unit of X, if the file gives them."""
+        if self.axes != "ZYX" or not all(step.is_length for step in self._steps):
+            return None
+        depth, height, width = (step.size_in(self.units[-1]) for step in self._steps)
+        return depth, height, width
 
     def planes(self) -> list[Plane]:
         """List the planes that span Y and X, in the file's order."""
         return [Plane.at(position) for position in np.ndindex(self.shape[:-2])]
 
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
-        part = self.data[plane.indexer(window)]
-        # dask's threads would each hold a chunk, beside workers that already use every core.
-        pixels = (
-            part.compute(scheduler="synchronous") if hasattr(part, "dask") else np.asarray(part)
-        )
+        pixels = _in_memory(self.data[plane.indexer(window)])
         return over_black(pixels) if self.alpha else pixels
 
     def calibration(self, plane: Plane) -> Calibration:
         """Return the size of the plane's pixels. It is known only along Y and X."""
-        return self._calibration if plane.spans_last_axes else PIXELS
+        height, width = self.scale[-2:]
+        return Calibration((height, width), self.units[-1]) if plane.spans_last_axes else PIXELS
 
     def fingerprint(self) -> str:
         return fingerprint(self.data)
 
 
-class _Stored(NamedTuple):
-    """An array as its file holds it."""
-
-    data: Any
-    axes: str  # as tifffile names them: S is a pixel's samples, and Q or I is unknown
-    calibration: Calibration = PIXELS
-    rgb: bool = False
-    alpha: bool = False
-    channel_names: Sequence[str] = ()
+def series_names(path: PathLike) -> list[str | None]:
+    """Name each image of a file without reading its pixels. A lone one has None for a name."""
+    with reading(path) as source, readers.open_series(source) as found:
+        return list(_named(found))
 
 
-def open_image(path: PathLike, axes: str | None = None) -> ImageFile:
-    """Open a file. `axes` names each of its axes, as in CYX or ZYX, where the file does not say."""
-    with reading(path) as source:
-        stored = _stored(source, as_colours=True)
-        if math.prod(stored.data.shape) > MAX_LAZY_PIXELS:
-            raise FileError(f"{path} has more than the limit of {MAX_LAZY_PIXELS:,} pixels.")
-        if axes:
-            stored = _with_axes(source, stored, axes.upper())
-        else:
-            _require_clear_axes(source, stored)
-        named = stored.axes
-        channels = [index for index, axis in enumerate(named) if axis in "CS"]
-        others = [index for index, axis in enumerate(named) if axis not in "CSYX"]
-        data = stored.data.transpose([*others, named.index("Y"), named.index("X"), *channels])
-        return ImageFile(
-            source.name,
-            data.reshape(*data.shape[: len(others) + 2], -1),
-            "".join(named[index] if named[index] in "TZ" else "Q" for index in others) + "YX",
-            stored.calibration,
-            rgb=stored.rgb,
-            alpha=stored.alpha,
-            channel_names=stored.channel_names,
-        )
+def open_images(path: PathLike, axes: str | None = None) -> list[ImageFile]:
+    """Open every series, scene and position of a file. `axes` is as for `open_image`."""
+    with reading(path) as source, readers.open_series(source) as found:
+        return [_image(source, name, each.load(), axes) for name, each in _named(found).items()]
+
+
+def open_image(path: PathLike, axes: str | None = None, series: str | None = None) -> ImageFile:
+    """Open a file's only image, or the one that `series` names.
+
+    `axes` names each of its axes, as in CYX or ZYX, where the file does not say.
+    """
+    with reading(path) as source, readers.open_series(source) as found:
+        return _image(source, series, _chosen(source, found, series).load(), axes)
 
 
 def read_image(path: PathLike, axes: str | None = None) -> NormalisedImage:
@@ -153,19 +154,34 @@ def read_image(path: PathLike, axes: str | None = None) -> NormalisedImage:
     return NormalisedImage(image.read(Plane()), image.rgb)
 
 
-def read_array(path: PathLike) -> np.ndarray:
-    """Read the numbers that a file stores, such as a palette's indices. Grey RGB counts as grey."""
-    with reading(path) as source:
-        stored = _stored(source, as_colours=False)
+def read_stored(path: PathLike) -> Stored:
+    """Read a file's only array into memory, with a palette's indices in place of its colours."""
+    with reading(path) as source, readers.open_series(source) as found:
+        stored = _chosen(source, found, None).load()
         if math.prod(stored.data.shape) > MAX_ARRAY_VALUES:
             raise FileError(f"{path} has more than the limit of {MAX_ARRAY_VALUES:,} values.")
-        data = np.asarray(stored.data)
-        if not stored.axes.endswith("S"):
-            return data
-        is_grey_with_alpha = data.shape[-1] == 2
-        if not is_grey_with_alpha and (data[..., :3] != data[..., :1]).any():
-            raise FileError(f"{path} is in colour; labels and probabilities have one channel.")
-        return data[..., 0]
+        data, axes = _in_memory(stored.data), stored.axes
+        if "S" in axes:
+            data, axes = np.moveaxis(data, axes.index("S"), -1), axes.replace("S", "") + "S"
+        return replace(stored, data=data, axes=axes, coarser=())
+
+
+def read_array(path: PathLike) -> np.ndarray:
+    """Read the numbers that a file stores, such as a palette's indices. Grey RGB counts as grey."""
+    return _grey(path, read_stored(path)).data
+
+
+def open_array(path: PathLike) -> ImageFile:
+    """Open what `read_array` gives as an image of one channel, with the file's axes and steps."""
+    stored = _grey(path, read_stored(path))
+    lone = tuple(
+        n for n, axis in enumerate(stored.axes) if axis not in "YX" and stored.data.shape[n] == 1
+    )
+    axes = "".join(axis for n, axis in enumerate(stored.axes) if n not in lone)
+    planes = re.sub("[^TZYX]", "N", axes)  # no axis is taken for channels
+    plain = Stored(stored.data.squeeze(lone), planes, stored.steps, orientation=stored.orientation)
+    with reading(path) as source:
+        return _image(source, None, plain, None)
 
 
 def read_labels(path: PathLike) -> np.ndarray:
@@ -180,64 +196,119 @@ def image_files(folder: Path) -> list[Path]:
     """List the images directly in a folder, but for hidden ones."""
     with reading(folder):
         files = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    return sorted(path for path in files if path.suffix.lower() in SUFFIXES)
+    return sorted(path for path in files if path.name.lower().endswith(SUFFIXES))
 
 
-def _stored(path: Path, *, as_colours: bool) -> _Stored:
-    """Open a file by its suffix. With `as_colours`, a palette is applied."""
-    match path.suffix.lower():
-        case ".zarr":
-            return _stored_zarr(path)
-        case ".tif" | ".tiff":
-            return _stored_tiff(path, as_colours)
-    return _stored_picture(path, as_colours)
+def _in_memory(data: Any) -> np.ndarray:
+    # dask's threads would each hold a chunk, beside workers that already use every core.
+    pixels = np.asarray(data.compute(scheduler="synchronous") if hasattr(data, "dask") else data)
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
 
-def _stored_zarr(path: Path) -> _Stored:
-    import dask.array
+def _grey(path: PathLike, stored: Stored) -> Stored:
+    data = stored.data
+    if not stored.axes.endswith("S"):
+        return stored
+    is_grey_with_alpha = data.shape[-1] == 2
+    if not is_grey_with_alpha and (data[..., :3] != data[..., :1]).any():
+        raise FileError(f"{path} is in colour; labels and probabilities have one channel.")
+    return replace(stored, data=data[..., 0], axes=stored.axes[:-1])
 
-    data = dask.array.from_zarr(str(path))
-    return _Stored(data, "YX".rjust(data.ndim, "Q"))
+
+def _named(found: Sequence[Series]) -> dict[str | None, Series]:
+    """Give series names that can be part of a file's, and that differ even without their case."""
+    if len(found) == 1:
+        return {None: found[0]}
+    plain = (re.sub(r"[^\w-]+", "_", series.label or "") for series in found)
+    names = [name[-_LONGEST_SERIES_NAME:].strip("_") for name in plain]
+    if len({name.casefold() for name in names if name}) < len(names):
+        names = [f"series{number}_{name}".rstrip("_") for number, name in enumerate(names, 1)]
+    return dict(zip(names, found, strict=True))
 
 
-def _stored_tiff(path: Path, as_colours: bool) -> _Stored:
-    with tifffile.TiffFile(path) as file:
-        data = tiff.read_pixels(file, as_colours)
-        axes = tiff.axes_of(file, as_colours)
-        has_room_for_alpha = axes.endswith("S") and data.shape[-1] in (2, 4)
-        return _Stored(
-            data,
-            axes,
-            tiff.calibration_of(file),
-            rgb=tiff.is_colour(file),
-            alpha=has_room_for_alpha and any(file.series[0].keyframe.extrasamples),
-            channel_names=tiff.channel_names_of(file),
+def _chosen(path: Path, found: Sequence[Series], name: str | None) -> Series:
+    named = _named(found)
+    if name in named:
+        return named[name]
+    if name is not None:
+        raise FileError(f"{path} has no series {name}.")
+    raise FileError(
+        f"{path} holds {len(found)} images (series, scenes or positions), and one is needed here. "
+        "Save the one that you want as a file of its own."
+    )
+
+
+def _image(path: Path, series: str | None, stored: Stored, axes: str | None) -> ImageFile:
+    """Lay a stored array out as planes, rows, columns and channels."""
+    if math.prod(stored.data.shape) > MAX_LAZY_PIXELS:
+        raise FileError(f"{path} has more than the limit of {MAX_LAZY_PIXELS:,} pixels.")
+    if stored.palette is not None:
+        stored = _in_colours(stored, stored.palette)
+    if axes:
+        stored = _with_axes(path, stored, axes.upper())
+    else:
+        _require_clear_axes(path, stored)
+    named = stored.axes
+    if "Y" not in named or "X" not in named:
+        raise FileError(f"{path} has shape {stored.data.shape}, without rows and columns.")
+    channels = [index for index, axis in enumerate(named) if axis in "CS"]
+    others = [index for index, axis in enumerate(named) if axis not in "CSYX"]
+
+    def laid_out(level: Any) -> Any:
+        level = level.transpose([*others, named.index("Y"), named.index("X"), *channels])
+        if len(channels) > 1:  # merging them would copy an array that is mapped from disk
+            level = lazily(level)
+        return level.reshape(*level.shape[: len(others) + 2], -1)
+
+    stored = stored.changed(laid_out)
+    letters = "".join(named[index] if named[index] in "TZ" else "Q" for index in others)
+    return ImageFile(
+        path.name if series is None else f"{path.name} {series}",
+        stored.data,
+        letters + "YX",
+        [*(stored.steps.get(axis) or Step() for axis in letters), *_pixel_size(stored)],
+        rgb=stored.rgb,
+        alpha=stored.alpha,
+        channel_names=stored.channel_names,
+        coarser=stored.coarser,
+        path=path,
+        series=series,
+        orientation=stored.orientation,
+    )
+
+
+def _pixel_size(stored: Stored) -> tuple[Step, Step]:
+    """Return the steps along Y and X in one unit, as areas need. A lone width means a square."""
+    width = stored.steps.get("X")
+    height = stored.steps.get("Y") or width
+    if not (width and height and width.is_length and height.is_length):
+        return Step(), Step()
+    return Step(height.size_in(width.unit), width.unit), width
+
+
+def _in_colours(stored: Stored, palette: np.ndarray) -> Stored:
+    def look_up(level: Any) -> Any:
+        indices = lazily(level)
+        if not hasattr(indices, "dask"):
+            return palette.take(indices, axis=0)
+        chunks = (*indices.chunks, palette.shape[1:])
+        return indices.map_blocks(
+            palette.take, axis=0, new_axis=indices.ndim, chunks=chunks, dtype=palette.dtype
         )
 
-
-def _stored_picture(path: Path, as_colours: bool) -> _Stored:
-    file: Any
-    with iio.imopen(path, "r", plugin="pillow") as file:
-        if math.prod(file.properties(index=0).shape[:2]) > MAX_PIXELS:
-            raise FileError(f"{path} has more than {MAX_PIXELS:,} pixels; save it as a tiled TIFF.")
-        conversions = {"CMYK": "RGB"} if as_colours else {"P": "P"}
-        mode = file.metadata(index=0, exclude_applied=False)["mode"]
-        data = file.read(index=0, mode=conversions.get(mode))
-    if data.ndim == 2:
-        return _Stored(data, "YX")
-    return _Stored(data, "YXS", rgb=data.shape[2] >= 3, alpha=data.shape[2] in (2, 4))
+    return stored.changed(look_up, axes=stored.axes + "S", rgb=True, alpha=palette.shape[1] == 4)
 
 
-def _with_axes(path: Path, stored: _Stored, axes: str) -> _Stored:
+def _with_axes(path: Path, stored: Stored, axes: str) -> Stored:
     """Put the user's axes in place of the file's. Their S is colour, and their C is channels."""
     shape = stored.data.shape
     if len(axes) != len(shape) or axes.count("Y") != 1 or axes.count("X") != 1:
         raise FileError(f"{path} has shape {shape}, which --axes {axes} does not fit.")
     is_picture = axes.endswith("C") and (stored.rgb or stored.data.dtype == np.uint8)
-    return stored._replace(axes=axes, rgb="S" in axes or is_picture, alpha=False)
+    return replace(stored, axes=axes, rgb="S" in axes or is_picture, alpha=False)
 
 
-def _require_clear_axes(path: Path, stored: _Stored) -> None:
+def _require_clear_axes(path: Path, stored: Stored) -> None:
     shape = stored.data.shape
     sizes = zip(shape, stored.axes, strict=True)
     doubtful = [size for size, axis in sizes if axis in "QI" and size > 1]

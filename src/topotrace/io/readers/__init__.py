@@ -1,0 +1,44 @@
+"""One module for each family of image files. Each has `open_series`, which lists what one holds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from topotrace.errors import FileError
+from topotrace.io.readers.stored import Series
+
+_BUILT_IN = {
+    "pictures": (".png", ".jpg", ".jpeg", ".bmp", ".pbm"),
+    "netpbm": (".ppm", ".pgm"),
+    "tiff": (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".svs", ".ndpi", ".scn", ".bif", ".qptiff"),
+    "zarr_stores": (".zarr",),
+}
+_IN_THE_EXTRA = {
+    "nikon": (".nd2",),
+    "zeiss": (".czi",),
+    "leica": (".lif",),
+    "dicom": (".dcm", ".dicom"),
+    "nifti": (".nii", ".nii.gz"),
+}
+_READERS = {end: name for name, ends in (_BUILT_IN | _IN_THE_EXTRA).items() for end in ends}
+SUFFIXES = tuple(_READERS)
+
+
+@contextmanager
+def open_series(path: Path) -> Iterator[list[Series]]:
+    """Open a file by its suffix. Its series can be loaded until the block ends."""
+    name = next((_READERS[end] for end in SUFFIXES if path.name.lower().endswith(end)), "pictures")
+    try:
+        reader = import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        if name not in _IN_THE_EXTRA:
+            raise
+        raise FileError(
+            f"Reading {path} needs {error.name}. Install it, in the folder of TopoTrace's source, "
+            'with: pip install ".[formats]"'
+        ) from error
+    with reader.open_series(path) as series:
+        if not series:
+            raise FileError(f"{path} holds no image.")
+        yield series

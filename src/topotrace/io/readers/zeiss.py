@@ -1,0 +1,78 @@
+"""Zeiss's CZI files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from pylibCZIrw import czi
+
+from topotrace.io.readers.stored import Series, Stored, lazy_array
+from topotrace.io.readers.units import Step, step_of, step_of_metres
+
+_CHUNK = 2048  # pixels on a side
+
+
+@contextmanager
+def open_series(path: Path) -> Iterator[list[Series]]:
+    """List each scene as a series, with its tiles put together."""
+    # The reader stays open for the lazy arrays, and closes when the last of them goes.
+    file = czi.CziReader(str(path))
+    about = ElementTree.fromstring(file.raw_metadata)
+    names = {s.get("Index"): s.get("Name") for s in about.iterfind(".//Dimensions/S/Scenes/Scene")}
+    scenes = file.scenes_bounding_rectangle_no_pyramid or {
+        None: file.total_bounding_rectangle_no_pyramid
+    }
+    yield [
+        Series(names.get(str(scene)) or "", partial(_load, file, about, scene, box))
+        for scene, box in scenes.items()
+    ]
+
+
+def _load(file: Any, about: ElementTree.Element, scene: int | None, box: Any) -> Stored:
+    bounds = file.total_bounding_box
+    spans = {a: range(*bounds[a]) for a in bounds if a not in "YX" and len(range(*bounds[a])) > 1}
+    dots = [
+        file.read(roi=(box.x, box.y, 1, 1), plane={"C": channel}, scene=scene)
+        for channel in range(*bounds["C"])
+    ]
+    samples = max(dot.shape[-1] for dot in dots)
+
+    def read(slices: tuple[slice, ...]) -> np.ndarray:
+        *leading, rows, columns, _ = slices
+        plane = {axis: spans[axis][at.start] for axis, at in zip(spans, leading, strict=True)}
+        width, height = columns.stop - columns.start, rows.stop - rows.start
+        window = (box.x + columns.start, box.y + rows.start, width, height)
+        pixels = file.read(roi=window, plane=plane, scene=scene)[..., ::-1]  # blue is stored first
+        return np.broadcast_to(pixels, (height, width, samples)).copy()
+
+    data = lazy_array(
+        read,
+        (*map(len, spans.values()), box.h, box.w, samples),
+        (*[1] * len(spans), _CHUNK, _CHUNK, samples),
+        np.result_type(*dots),
+    )
+    channels = about.iterfind(".//Information/Image/Dimensions/Channels/Channel")
+    return Stored(
+        data if samples > 1 else data[..., 0],
+        "".join(axis if axis in "TCZ" else "N" for axis in spans)
+        + ("YXS" if samples > 1 else "YX"),
+        _steps(about),
+        rgb=samples == 3,
+        channel_names=[channel.get("Name", "") for channel in channels],
+    )
+
+
+def _steps(about: ElementTree.Element) -> dict[str, Step | None]:
+    steps = {
+        distance.get("Id", ""): step_of_metres(distance.findtext("Value"))
+        for distance in about.iterfind("Metadata/Scaling/Items/Distance")
+    }
+    interval: Any = about.findtext(".//Dimensions/T/Positions/Interval/Increment")
+    times = about.findtext(".//Dimensions/T/Positions/List/Offsets", "").split()
+    if len(times) > 1:
+        interval = np.median(np.diff(np.array(times, float)))
+    return steps | {"T": step_of(interval, "second")}
