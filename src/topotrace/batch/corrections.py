@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from topotrace.batch.inputs import Input
+from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import FilesKept, digest_of, drafting, locked
 from topotrace.batch.results import Results
 from topotrace.curves.region import Region
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.exports import export, export_paths
 from topotrace.io.file_types import FILE_TYPES
-from topotrace.io.images import open_image
-from topotrace.io.regions import read_regions
+from topotrace.io.regions import read_found
 from topotrace.metrics.measurements import measure_source
 
 
@@ -27,10 +26,10 @@ class OpenResult:
         self.source = results.source(record)
         if record.identity and not Input(self.source).matches(record.identity):
             raise TopoTraceError(f"{self.source} has changed since its result was made.")
-        self.image = open_image(self.source, record.facts["axes"])
+        self.image = open_recorded(self.source, record.facts["axes"], record.series)
         self._outlines = results.folder / (stem + FILE_TYPES["geojson"].ending)
         self._seen = digest_of(self._outlines)
-        self.regions = read_regions(self._outlines)
+        self.regions = read_found(self._outlines).regions_on(self.image)
 
     def correct(self, regions: Sequence[Region]) -> list[str]:
         """Replace the result and its rows. Return a sentence on any files that had to be kept."""
@@ -59,6 +58,7 @@ class OpenResult:
                 record = replace(
                     self.record,
                     source=present.source,
+                    series=present.series,
                     files=dict.fromkeys(kept, ""),
                     objects=len(rows),
                     corrected=True,

@@ -15,14 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.batch.inputs import Input
+from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import digest_of
 from topotrace.batch.records import Record, read_rows
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.io.archive import read_archive
 from topotrace.io.files import reading
-from topotrace.io.images import open_image
 from topotrace.io.regions import read_regions
 from topotrace.io.tables import as_text
 from topotrace.metrics.measurements import Row, measure
@@ -75,7 +74,7 @@ def has_intensities(path: Path, record: Record, image: Input) -> bool:
     rows = list(islice(read_rows(path), _COMPARED_OBJECTS))
     try:
         objects = _objects(path.parent.parent / f"{path.stem}.geojson")
-        opened = open_image(image.path, record.facts["axes"])
+        opened = open_recorded(image.path, record.facts["axes"], record.series)
         for row in rows:
             pieces = objects[row["id"], row["plane"]]
             points = np.concatenate([piece.outline for piece in pieces])
@@ -90,6 +89,13 @@ def has_intensities(path: Path, record: Record, image: Input) -> bool:
     except (ValueError, LookupError, TypeError):  # the outlines do not fit this image
         return False
     return bool(rows)
+
+
+def lacks_pages(path: Path, record: Record, image: Input) -> bool:
+    """Tell whether a result is of one plane of a stack, as it was where pages were appended."""
+    if any(row["plane"] for row in read_rows(path)):
+        return False
+    return len(open_recorded(image.path, record.facts["axes"], record.series).shape) > 2
 
 
 def saved_model_digest(path: Path) -> str:

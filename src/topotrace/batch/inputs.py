@@ -8,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from topotrace.batch.ownership import digest_of
+from topotrace.errors import FileError
 from topotrace.io.files import reading
+from topotrace.io.images import ImageFile, open_image, series_names
 
 _BLOCKS, _BLOCK_BYTES = 128, 65_536  # a sample reads no more of a file than this
 _SAMPLED_FILES = 16  # of a folder of chunks
@@ -74,6 +76,43 @@ class Input:
         # macOS adds files of its own, and Windows sorts paths without regard to case.
         own = [path for path in files if not path.name.startswith(("._", ".DS_Store"))]
         return sorted(own, key=Path.as_posix)
+
+
+@dataclass(frozen=True)
+class InputImage:
+    """One of the images in an input. They share its digests."""
+
+    file: Input
+    series: str | None = None
+    is_first: bool = True
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @property
+    def ending(self) -> str:
+        """What the image adds to its file's stem."""
+        return "" if self.series is None else f"_{self.series}"
+
+    def is_series(self, recorded: str | None) -> bool:
+        """Tell whether a record means this series. One that names none means the first."""
+        return self.is_first if recorded is None else recorded == self.series
+
+
+def images_in(path: Path) -> list[InputImage]:
+    """List an input's images. An unreadable one counts as one, and fails when its turn comes."""
+    file = Input(path)
+    try:
+        names = series_names(path)
+    except FileError:
+        return [InputImage(file)]
+    return [InputImage(file, name, name == names[0]) for name in names]
+
+
+def open_recorded(path: Path, axes: str | None, series: str | None) -> ImageFile:
+    """Open the image that a record means."""
+    return open_image(path, axes, series or series_names(path)[0])
 
 
 def _digest(facts: Sequence[object]) -> str:

@@ -32,6 +32,22 @@ _UNUSED_STEPS = {"cut", "train"}  # their settings have no bearing on a batch's 
 
 
 @dataclass(frozen=True)
+class Task:
+    """One image to be segmented, and the stem of its result."""
+
+    source: Path
+    series: str | None
+    stem: str
+    known_identity: Identity | None = None  # so that a file's series do not each read all of it
+
+    def identity(self) -> Identity:
+        return self.known_identity or Input(self.source).identity
+
+    def open(self, axes: str | None) -> ImageFile:
+        return open_image(self.source, axes, self.series)
+
+
+@dataclass(frozen=True)
 class Job:
     """What all the images of a run share."""
 
@@ -67,13 +83,12 @@ class Job:
         paths = export_paths(self.results.folder / stem, self.export_recipe)
         self.results.ledger(stem).require_own(path.name for path in paths)
 
-    def run_whole(self, task: tuple[Path, str]) -> Record | None:
+    def run_whole(self, task: Task) -> Record | None:
         """Segment an image plane by plane and save its result; return None if it is too large."""
-        source, stem = task
-        image = open_image(source, self.axes)
+        image = task.open(self.axes)
         if image.shape[-2] * image.shape[-1] > _MOST_TILES_WHOLE * self.tile**2:
             return None
-        identity = Input(source).identity
+        identity = task.identity()
         regions: list[Region] = []
         rows: list[Row] = []
         for plane, pixels, objects in self._segment_planes(image):
@@ -83,7 +98,7 @@ class Job:
             ]
             rows += measure(found, pixels, image.calibration(plane))
             regions += found
-        return self.save(source, stem, identity, image, regions, rows)
+        return self.save(task, identity, image, regions, rows)
 
     def _segment_planes(self, image: ImageFile) -> Iterator[tuple[Plane, np.ndarray, list[Region]]]:
         """Yield each plane with its pixels and objects. The planes of a stack share settings."""
@@ -100,17 +115,17 @@ class Job:
 
     def save(
         self,
-        source: Path,
-        stem: str,
+        task: Task,
         identity: Identity,
         image: ImageSource,
         regions: Sequence[Region],
         rows: Sequence[Row],
     ) -> Record:
         """Store a result unless a person has corrected it meanwhile. Return the one that stands."""
-        results, recipe = self.results, self.export_recipe
+        results, recipe, stem = self.results, self.export_recipe, task.stem
         made_by = provenance(recipe, **self.facts)
-        record = Record(reference(source, results.folder), identity, made_by, {}, len(rows))
+        source = reference(task.source, results.folder)
+        record = Record(source, identity, made_by, {}, len(rows), series=task.series)
         with drafting(results.folder, RUN_DRAFTS) as drafts:
             export(drafts / stem, image, regions, rows, recipe, **self.facts)
             with locked(results.folder):

@@ -28,6 +28,7 @@ class Record:
     objects: int
     corrected: bool = False  # by a person, so that no run may replace it
     fingerprint: str = ""  # all that format 1 knew of the input
+    series: str | None = None  # which of the file's images it is, if that has several
 
     @property
     def recipe(self) -> Recipe:

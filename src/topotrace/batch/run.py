@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from topotrace.batch import format_1
 from topotrace.batch.corrections import OpenResult
-from topotrace.batch.inputs import Input
-from topotrace.batch.job import Job
+from topotrace.batch.inputs import InputImage, images_in
+from topotrace.batch.job import Job, Task
 from topotrace.batch.ownership import locked
 from topotrace.batch.records import Record, reference
 from topotrace.batch.results import Results
@@ -15,7 +16,8 @@ from topotrace.batch.stems import assign_stems, is_unchanged
 from topotrace.batch.tiles import segment_tiled
 from topotrace.errors import TopoTraceError
 from topotrace.io.file_types import FILE_TYPES
-from topotrace.io.images import image_files, open_image
+from topotrace.io.images import image_files
+from topotrace.io.orientation import orientation_note
 from topotrace.words import counted
 
 
@@ -26,15 +28,22 @@ class Report:
     source: Path
     words: str
     failed: bool = False
+    series: str | None = None
+    total: int = 1  # images in the run
+
+    @property
+    def name(self) -> str:
+        return self.source.name if self.series is None else f"{self.source.name} {self.series}"
 
 
 def find_inputs(paths: Sequence[Path]) -> list[Path]:
     """List the files given and the images in the folders given, once each, less our outputs."""
     found: dict[Path, Path] = {}
+    endings = tuple(kind.ending for kind in FILE_TYPES.values() if kind.ending)
     for path in paths:
         is_folder = path.is_dir() and path.suffix.lower() != ".zarr"
         for file in image_files(path) if is_folder else [path]:
-            if not file.name.endswith((FILE_TYPES["labels"].ending, FILE_TYPES["overlay"].ending)):
+            if not file.name.endswith(endings):
                 found.setdefault(file.resolve(), file.absolute())
     if not found:
         raise TopoTraceError(f"No images were found in {', '.join(map(str, paths))}.")
@@ -46,38 +55,50 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Rep
     results = job.results
     tasks = []
     with results.running():
+        images = [image for path in sources for image in images_in(path)]
+
+        def report(task: Task, words: str, failed: bool = False) -> Report:
+            return Report(task.source, words, failed, task.series, len(images))
+
         try:
-            for image, stem in assign_stems(results, [Input(path) for path in sources]).items():
+            for image, stem in assign_stems(results, images).items():
+                task = Task(image.path, image.series, stem)
                 try:
                     if words := _resume(image, stem, job):
-                        yield Report(image.path, words)
+                        yield report(task, words)
                     else:
                         job.require_room(stem)
-                        tasks.append((image.path, stem))
+                        shared = image.file.identity if image.series else None
+                        tasks.append(replace(task, known_identity=shared))
                 except TopoTraceError as error:
-                    yield _failure(image.path, stem, results, error)
-            for (source, stem), outcome in _outcomes(tasks, job, runner):
+                    yield report(task, _failure(stem, results, error), failed=True)
+            for task, outcome in _outcomes(tasks, job, runner):
                 if isinstance(outcome, Exception):
-                    yield _failure(source, stem, results, outcome)
+                    yield report(task, _failure(task.stem, results, outcome), failed=True)
                 else:
-                    why = ", corrected by hand" if outcome.corrected else ""
-                    yield Report(source, counted(outcome.objects, "object") + why)
+                    words = counted(outcome.objects, "object")
+                    words += ", corrected by hand" if outcome.corrected else ""
+                    note = orientation_note(task.source)
+                    yield report(task, f"{words}. {note}" if note else words)
         finally:
             results.write_table()
 
 
-def _resume(image: Input, stem: str, job: Job) -> str | None:
+def _resume(image: InputImage, stem: str, job: Job) -> str | None:
     """Describe the result that an image already has, or return None if one must be made."""
     results = job.results
     if (record := results.record(stem)) is None or not record.files:
         return None
     protected = results.is_protected(record)
-    if not is_unchanged(results, stem, record, image):
+    if not is_unchanged(results, stem, record, image.file):
         if protected:
             raise TopoTraceError(
                 "it has changed since its result was corrected by hand. To have a new one made, "
                 f"move {', '.join(record.files)} away."
             )
+        return None
+    is_old = record.identity is None and not protected
+    if is_old and format_1.lacks_pages(results.record_path(stem), record, image.file):
         return None
     _relink(results, stem, record, image)
     if not (protected or job.has_settings_of(record)):
@@ -94,7 +115,7 @@ def _resume(image: Input, stem: str, job: Job) -> str | None:
         record = results.record(stem) or record
     words = counted(record.objects, "object")
     words += ", corrected by hand" if protected else ", already done"
-    if stem != image.path.stem:
+    if stem != image.path.stem + image.ending:
         words += f", as {stem}"
     if edited:
         words += (
@@ -104,30 +125,27 @@ def _resume(image: Input, stem: str, job: Job) -> str | None:
     return words
 
 
-def _relink(results: Results, stem: str, record: Record, image: Input) -> None:
+def _relink(results: Results, stem: str, record: Record, image: InputImage) -> None:
     """Note where an input is now, so that the dock finds it and the next run knows it quickly."""
-    source = reference(image.path, results.folder)
-    if record.source != source or record.identity is None or record.identity.stamp != image.stamp:
-        identity = (
-            image.identity
-            if record.identity is None
-            else replace(record.identity, stamp=image.stamp)
-        )
+    source, file = reference(image.path, results.folder), image.file
+    identity = replace(record.identity, stamp=file.stamp) if record.identity else file.identity
+    if (record.source, record.series, record.identity) != (source, image.series, identity):
         with locked(results.folder):
             present = results.record(stem) or record
-            results.amend(stem, replace(present, source=source, identity=identity))
+            now = replace(present, source=source, series=image.series, identity=identity)
+            results.amend(stem, now)
 
 
-def _failure(source: Path, stem: str, results: Results, error: Exception) -> Report:
+def _failure(stem: str, results: Results, error: Exception) -> str:
     words = str(error) or type(error).__name__
     if (record := results.record(stem)) and record.files:
         words = f"{words.rstrip('.')}. Its earlier result stays, in the table too."
-    return Report(source, words, failed=True)
+    return words
 
 
 def _outcomes(
-    tasks: Sequence[tuple[Path, str]], job: Job, runner: Runner
-) -> Iterator[tuple[tuple[Path, str], Record | Exception]]:
+    tasks: Sequence[Task], job: Job, runner: Runner
+) -> Iterator[tuple[Task, Record | Exception]]:
     """Yield each task's outcome. Small images take a worker each; a large one takes them all."""
     large = []
     for task, outcome in runner.map(job.run_whole, tasks):
@@ -135,11 +153,11 @@ def _outcomes(
             large.append(task)
         else:
             yield task, outcome
-    for source, stem in large:
+    for task in large:
         try:
-            identity, image = Input(source).identity, open_image(source, job.axes)
-            regions, rows = segment_tiled(source, image, job, runner)
-            outcome = job.save(source, stem, identity, image, regions, rows)
+            identity, image = task.identity(), task.open(job.axes)
+            regions, rows = segment_tiled(task, image, job, runner)
+            outcome = job.save(task, identity, image, regions, rows)
         except Exception as error:
             outcome = error
-        yield (source, stem), outcome
+        yield task, outcome

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from topotrace.batch import format_1
-from topotrace.batch.inputs import Input
+from topotrace.batch.inputs import Input, InputImage
 from topotrace.batch.records import Record
 from topotrace.batch.results import Results
 from topotrace.errors import FileError
@@ -23,16 +23,17 @@ def is_unchanged(results: Results, stem: str, record: Record, image: Input) -> b
     return format_1.has_fingerprint(record, image)
 
 
-def assign_stems(results: Results, images: Sequence[Input]) -> dict[Input, str]:
+def assign_stems(results: Results, images: Sequence[InputImage]) -> dict[InputImage, str]:
     """Give each input the stem of the result that it has, or else a free one."""
     stems = _recognise(results, images)
     taken = {stem.casefold() for stem in results.stems()}
-    uses = Counter(image.path.stem.casefold() for image in images)
+    uses = Counter((image.path.stem + image.ending).casefold() for image in images)
     for image in images:
         if image not in stems:
-            path, flat = image.path.resolve(), image.path.name.replace(".", "_")
+            path, plain = image.path.resolve(), image.path.stem + image.ending
+            flat = image.path.name.replace(".", "_") + image.ending
             digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
-            names = [image.path.stem] if uses[image.path.stem.casefold()] == 1 else []
+            names = [plain] if uses[plain.casefold()] == 1 else []
             names += [f"{path.parent.name}_{flat}", f"{flat}_{digest}"]
             names += [f"{flat}_{digest}_{len(taken)}"]
             stems[image] = next(name for name in names if name.casefold() not in taken)
@@ -40,7 +41,7 @@ def assign_stems(results: Results, images: Sequence[Input]) -> dict[Input, str]:
     return {image: stems[image] for image in images}
 
 
-def _recognise(results: Results, images: Sequence[Input]) -> dict[Input, str]:
+def _recognise(results: Results, images: Sequence[InputImage]) -> dict[InputImage, str]:
     """Pair inputs with the results that they already have, on the surest evidence first."""
     free = {stem: record for stem in results.stems() if (record := results.record(stem))}
     sources = {stem: results.source(record) for stem, record in free.items()}
@@ -50,32 +51,34 @@ def _recognise(results: Results, images: Sequence[Input]) -> dict[Input, str]:
         by_name[sources[stem].name].append(stem)
         if record.identity and not sources[stem].exists():
             absent_by_sample[record.identity.sample].append(stem)
-    stems: dict[Input, str] = {}
+    stems: dict[InputImage, str] = {}
 
-    def pair(offers: Callable[[Input], list[str]], fits: Callable[[str, Input], bool]) -> None:
+    def pair(
+        offers: Callable[[InputImage], list[str]], fits: Callable[[str, InputImage], bool]
+    ) -> None:
         for image in (image for image in images if image not in stems):
             with suppress(FileError):  # an unreadable input is reported when its turn comes
                 for stem in offers(image):
-                    if stem in free and fits(stem, image):
+                    if stem in free and image.is_series(free[stem].series) and fits(stem, image):
                         stems[image] = stem
                         del free[stem]
                         break
 
-    def unchanged(stem: str, image: Input) -> bool:
-        return is_unchanged(results, stem, free[stem], image)
+    def unchanged(stem: str, image: InputImage) -> bool:
+        return is_unchanged(results, stem, free[stem], image.file)
 
-    def moved(stem: str, image: Input) -> bool:
+    def moved(stem: str, image: InputImage) -> bool:
         if free[stem].identity:
             return unchanged(stem, image)
         # Format 1 gives weaker evidence, so it counts only once the old path is empty.
         return not sources[stem].exists() and (
             unchanged(stem, image)
-            or format_1.has_intensities(results.record_path(stem), free[stem], image)
+            or format_1.has_intensities(results.record_path(stem), free[stem], image.file)
         )
 
     pair(lambda image: by_path[image.path.resolve()], unchanged)
     pair(lambda image: by_name[image.path.resolve().name], moved)
     if absent_by_sample:  # the file itself may have been renamed
-        pair(lambda image: absent_by_sample[image.sample], unchanged)
+        pair(lambda image: absent_by_sample[image.file.sample], unchanged)
     pair(lambda image: by_path[image.path.resolve()], lambda stem, image: True)
     return stems

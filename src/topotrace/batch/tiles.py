@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
-from topotrace.batch.job import Job
+from topotrace.batch.job import Job, Task
 from topotrace.batch.runner import Runner
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.imaging.survey import Extent, extent_of
-from topotrace.io.images import ImageFile, open_image
+from topotrace.io.images import ImageFile
 from topotrace.metrics.measurements import Row, measure
 from topotrace.pipeline.shared_settings import SharedSettings
 
@@ -27,7 +26,7 @@ class Tile:
     """One worker's task."""
 
     job: Job
-    source: Path
+    task: Task
     plane: Plane
     corner: tuple[int, int]
     shared: SharedSettings | None = None  # None until the whole image has been surveyed
@@ -41,17 +40,17 @@ class _Object:
 
 
 def segment_tiled(
-    source: Path, image: ImageFile, job: Job, runner: Runner
+    task: Task, image: ImageFile, job: Job, runner: Runner
 ) -> tuple[list[Region], list[Row]]:
     """Find and measure the objects of every plane, sharing its tiles among the workers."""
     regions: list[Region] = []
     rows: list[Row] = []
     height, width = image.shape[-2:]
     corners = list(product(range(0, height, job.tile), range(0, width, job.tile)))
-    if (shared := _survey(source, image, corners, job, runner)) is None:
+    if (shared := _survey(task, image, corners, job, runner)) is None:
         return regions, rows
     for plane in image.planes():
-        tiles = [Tile(job, source, plane, corner, shared) for corner in corners]
+        tiles = [Tile(job, task, plane, corner, shared) for corner in corners]
         found = {}
         for tile, objects in runner.map(_segment, tiles):
             if isinstance(objects, Exception):
@@ -67,12 +66,12 @@ def segment_tiled(
 
 
 def _survey(
-    source: Path, image: ImageFile, corners: Sequence[tuple[int, int]], job: Job, runner: Runner
+    task: Task, image: ImageFile, corners: Sequence[tuple[int, int]], job: Job, runner: Runner
 ) -> SharedSettings | None:
     """Read every tile once, and choose the range and the settings. None means that all is blank."""
     places = list(product(image.planes(), corners))
     extents = dict.fromkeys(places)  # in this order, however the workers finish
-    for tile, extent in runner.map(_extent, [Tile(job, source, *place) for place in places]):
+    for tile, extent in runner.map(_extent, [Tile(job, task, *place) for place in places]):
         if isinstance(extent, Exception):
             raise extent
         extents[tile.plane, tile.corner] = extent
@@ -82,7 +81,7 @@ def _survey(
 
 
 def _extent(tile: Tile) -> Extent | None:
-    image = open_image(tile.source, tile.job.axes)
+    image = tile.task.open(tile.job.axes)
     return extent_of(_read(image, tile.plane, tile.corner, tile.job.tile), image.rgb)
 
 
@@ -94,7 +93,7 @@ def _read(image: ImageFile, plane: Plane, corner: tuple[int, int], side: int) ->
 
 def _segment(tile: Tile) -> list[_Object]:
     assert tile.shared
-    image = open_image(tile.source, tile.job.axes)
+    image = tile.task.open(tile.job.axes)
     shape = np.array(image.shape[-2:])
     start = np.array(tile.corner)
     stop = start + tile.job.tile

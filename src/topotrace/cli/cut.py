@@ -32,7 +32,8 @@ def cut(
     ] = False,
     axes: Axes = None,
     spacing: Annotated[
-        tuple[float, float, float] | None, typer.Option(help="A voxel's size along Z, Y and X.")
+        tuple[float, float, float] | None,
+        typer.Option(help="A voxel's size along Z, Y and X, if not the file's."),
     ] = None,
     recipe: RecipeFile = None,
     model: ModelFile = None,
@@ -49,7 +50,9 @@ def cut(
     from topotrace.generators import run_to_end
     from topotrace.imaging.normalised import NormalisedImage
     from topotrace.io.exports import export, export_paths
-    from topotrace.io.images import ImageFile, open_image, read_array, read_labels
+    from topotrace.io.images import open_array, open_image
+    from topotrace.io.masks import read_seeds
+    from topotrace.io.orientation import fit_to_photo
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.metrics.measurements import measure_source
     from topotrace.pipeline.cutting import iter_cut
@@ -70,17 +73,20 @@ def cut(
     ledger = Ledger(out, f"cut/{hashlib.sha256(os.fsencode(reference(image, out))).hexdigest()}")
     ledger.require_own(path.name for path in export_paths(out / image.stem, settings))
     if probability or labels:
-        pixels = read_array(image)
-        opened = ImageFile.of_array(image.name, pixels)
+        opened = open_array(image)
+        pixels = opened.data[..., 0]
         source: CutSource = "probabilities" if probability else "labels"
     else:
         opened = open_image(image, axes)
-        pixels = opened.read(Plane()) if len(opened.shape) == 2 else np.asarray(opened.data)
+        pixels = opened.read(Plane()) if len(opened.shape) == 2 else opened.read_all()
         source = "seeds"
     shape = opened.shape
     given = options | {"model": trained, "spacing": spacing}
     check_cut_options(given, settings.topology, source, len(shape))
-    marks = checked_seeds(read_labels(seeds) if seeds else None, shape)
+    if source != "labels":
+        spacing = spacing or opened.voxel_size()
+    painted = fit_to_photo(read_seeds(seeds), seeds, image) if seeds else None
+    marks = checked_seeds(painted, shape)
     if box:
         outside = np.ones(shape, bool)
         top, left, bottom, right = box

@@ -48,9 +48,7 @@ def segment(
         for number, report in enumerate(run_batch(sources, job, runner), 1):
             failures += report.failed
             words = f"failed: {report.words}" if report.failed else report.words
-            typer.echo(
-                f"[{number}/{len(sources)}] {report.source.name}: {words}", err=report.failed
-            )
+            typer.echo(f"[{number}/{report.total}] {report.name}: {words}", err=report.failed)
     if failures:
-        typer.echo(f"{failures} of {len(sources)} images failed.", err=True)
+        typer.echo(f"{failures} of {report.total} images failed.", err=True)
         raise typer.Exit(1)

@@ -12,7 +12,6 @@ import numpy as np
 from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
-from topotrace.curves.trace import as_labels
 from topotrace.errors import FileError
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
@@ -116,6 +115,11 @@ class ImageFile(ImageSource):
         pixels = _in_memory(self.data[plane.indexer(window)])
         return over_black(pixels) if self.alpha else pixels
 
+    def read_all(self) -> np.ndarray:
+        """Return every plane, as (planes…, rows, columns, channels)."""
+        pixels = _in_memory(self.data)
+        return over_black(pixels) if self.alpha else pixels
+
     def calibration(self, plane: Plane) -> Calibration:
         """Return the size of the plane's pixels. It is known only along Y and X."""
         height, width = self.scale[-2:]
@@ -182,14 +186,6 @@ def open_array(path: PathLike) -> ImageFile:
     plain = Stored(stored.data.squeeze(lone), planes, stored.steps, orientation=stored.orientation)
     with reading(path) as source:
         return _image(source, None, plain, None)
-
-
-def read_labels(path: PathLike) -> np.ndarray:
-    """Read a mask or a label image."""
-    with reading(path) as source:
-        if source.suffix.lower() in (".jpg", ".jpeg"):
-            raise FileError(f"{path}: JPEG does not keep labels exactly; save them as PNG or TIFF.")
-        return as_labels(read_array(source))
 
 
 def image_files(folder: Path) -> list[Path]:

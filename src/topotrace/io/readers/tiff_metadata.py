@@ -1,4 +1,4 @@
-"""What TIFF files say about their axes and channels, in the plain, ImageJ, OME and slide dialects."""
+"""What TIFF files say of their axes and channels, in the plain, ImageJ, OME and slide dialects."""
 
 import re
 from typing import Any
