@@ -19,6 +19,9 @@ contributions:
     - id: topotrace.read_outlines
       title: Open ImageJ ROIs or QuPath GeoJSON
       python_name: topotrace.gui.plugins.files:outline_reader
+    - id: topotrace.read_image
+      title: Open a microscope's or scanner's file
+      python_name: topotrace.gui.plugins.files:image_reader
     - id: topotrace.read_project
       title: Open a TopoTrace project
       python_name: topotrace.gui.plugins.files:project_reader
@@ -55,6 +58,9 @@ contributions:
   readers:
     - command: topotrace.read_outlines
       filename_patterns: ["*.geojson", "*.roi", "*.zip"]
+    - command: topotrace.read_image
+      filename_patterns: ["*.nd2", "*.czi", "*.lif", "*.dcm", "*.nii", "*.nii.gz", "*.svs", "*.zarr"]
+      accepts_directories: true
     - command: topotrace.read_project
       filename_patterns: ["*.topotrace"]
   writers:

@@ -17,13 +17,15 @@ def setting(
     *,
     slider: tuple[float, float] | None = None,
     unset: str = "auto",
+    unit: str = "",
     **bounds: Any,
 ) -> Any:
     """Declare a field with its plain name, its tooltip, and the range of its slider.
 
-    A slider whose range starts above zero is logarithmic. `unset` says what None means.
+    A slider whose range starts above zero is logarithmic. `unset` says what None means,
+    and the window shows `unit` after the name.
     """
-    extra: Any = {"slider": slider, "unset": unset}
+    extra: Any = {"slider": slider, "unset": unset, "unit": unit}
     return Field(default, title=title, description=tip, json_schema_extra=extra, **bounds)
 
 
@@ -63,6 +65,7 @@ class ProposeSettings(Settings):
         "About this wide",
         "The width of a typical object, in pixels. Those of half or twice that are still found.",
         slider=(4, 2000),
+        unit="px",
         ge=2,
         le=100_000,
     )
@@ -78,6 +81,7 @@ class ProposeSettings(Settings):
         "Differences smaller than this, in percent of the image's range, count as one shade. "
         "Lower finds fainter objects; higher ignores texture.",
         slider=(0.5, 30),
+        unit="%",
         ge=0.1,
     )
     sigma_space: float | None = setting(
@@ -86,6 +90,7 @@ class ProposeSettings(Settings):
         "The scale of detail, in pixels. Lower finds smaller objects; higher is faster and "
         "ignores them.",
         slider=(1, 100),
+        unit="px",
         ge=0.5,
         le=10_000,
     )
@@ -102,6 +107,7 @@ class ProposeSettings(Settings):
         "Pre-smoothing",
         "Blur applied first, in pixels. Higher hides noise and speckle; lower keeps thin parts.",
         slider=(0, 20),
+        unit="px",
         ge=0,
         le=1000,
     )
@@ -148,6 +154,7 @@ class RefineSettings(Settings):
         "Blur of the inside and outside densities, in percent of the image's range. Lower "
         "tells finer shades apart; higher puts the edge midway between the two means.",
         slider=(0.5, 50),
+        unit="%",
         gt=0,
     )
     reach: float | None = setting(
@@ -156,6 +163,7 @@ class RefineSettings(Settings):
         "How many pixels a point may move. Automatic holds back only outlines that begin on a "
         "weak edge, which would leak through its gaps.",
         slider=(0.5, 200),
+        unit="px",
         gt=0,
     )
     pooled: bool = setting(
@@ -204,10 +212,16 @@ class ChoiceSettings(Settings):
         "distance.",
     )
     min_area: float = setting(
-        0, "Smallest area", "Drop candidates of fewer pixels.", slider=(1, 1e6), ge=0
+        0, "Smallest area", "Drop candidates of fewer pixels.", slider=(1, 1e6), unit="px²", ge=0
     )
     max_area: float | None = setting(
-        None, "Largest area", "Drop candidates of more pixels.", unset="any", slider=(10, 1e7), gt=0
+        None,
+        "Largest area",
+        "Drop candidates of more pixels.",
+        unset="any",
+        slider=(10, 1e7),
+        unit="px²",
+        gt=0,
     )
     min_score: float = setting(
         0,
@@ -256,6 +270,7 @@ class TopologySettings(Settings):
         "Smallest size",
         "With exact counts, each piece and hole has at least this many pixels.",
         slider=(2, 5000),
+        unit="px²",
         ge=1,
     )
     eagerness: float = setting(
@@ -300,6 +315,7 @@ class CutSettings(Settings):
         "Band",
         "When cutting from regions, how many pixels either side of the outline are decided anew.",
         slider=(1, 200),
+        unit="px",
         gt=0,
     )
 
@@ -319,6 +335,7 @@ class TrainSettings(Settings):
         "Blur of the learnt densities, in percent of an image's range. Lower tells finer shades "
         "apart; higher carries over better to other images.",
         slider=(0.5, 50),
+        unit="%",
         gt=0,
     )
 
@@ -333,6 +350,9 @@ class ExportSettings(Settings):
     overlay: bool = setting(True, "Picture of the outlines", "Write <name>.overlay.png.")
     coco: bool = setting(False, "COCO (export only)", "Write <name>.coco.json.")
     svg: bool = setting(False, "SVG (export only)", "Write <name>.svg.")
+    ome_zarr: bool = setting(
+        False, "OME-Zarr labels (export only)", "Write <name>.labels.ome.zarr.zip."
+    )
 
 
 class Recipe(Settings):

@@ -35,6 +35,7 @@ _SPANS_FRAME = 0.9
 _OBJECT_DEVIATIONS = 8  # median deviations from the field's own background
 _LEAST_LEVELS = 8  # a drawing has fewer values,
 _LEAST_GRAIN = 0.1  # and a smaller share of its pixels differ from their neighbours
+_LEAST_SMOOTH_GRAIN = 0.02  # soft edges give a drawing many values, but on few of its pixels
 
 
 def box_round(mask: np.ndarray) -> Box:
@@ -219,4 +220,5 @@ def _is_picture(values: np.ndarray, where: np.ndarray) -> bool:
     if not where.any():
         return False
     grain = (values[:, 1:] != values[:, :-1])[where[:, 1:]].mean()
-    return bool(grain > _LEAST_GRAIN or len(np.unique(values[where])) >= _LEAST_LEVELS)
+    has_levels = len(np.unique(values[where])) >= _LEAST_LEVELS
+    return bool(grain > (_LEAST_SMOOTH_GRAIN if has_levels else _LEAST_GRAIN))

@@ -33,6 +33,14 @@ class LayerRecord:
     display: dict[str, Any] = field(default_factory=dict)  # its colour map, contrast and blending
 
 
+class AxesRecord(BaseModel):
+    """An image's axes as its file or the user describes them, where its layers do not."""
+
+    names: str
+    scale: tuple[float, ...]
+    units: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class ImageRecord:
     """One image and the work on it."""
@@ -42,6 +50,7 @@ class ImageRecord:
     work: Work
     placement: dict[str, Any] = field(default_factory=dict)  # its scale, units and so on
     proposed: tuple[Region, ...] = ()
+    axes: AxesRecord | None = None
 
     @property
     def name(self) -> str:

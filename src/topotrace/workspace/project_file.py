@@ -81,6 +81,7 @@ def _pack_image(image: ImageRecord, arrays: Arrays, folder: Path) -> ImageEntry:
         shape=image.shape,
         layers=layers,
         placement=image.placement,
+        axes=image.axes,
         accepted=_pack_regions(work.accepted, arrays),
         kept=_pack_regions(work.kept, arrays),
         rejected=_pack_regions(work.rejected, arrays),
@@ -118,7 +119,7 @@ def _unpack_image(entry: ImageEntry, arrays: Arrays, folder: Path) -> ImageRecor
         entry.next_id,
     )
     proposed = _unpack_regions(entry.proposed, arrays)
-    return ImageRecord(entry.shape, layers, work, entry.placement, proposed)
+    return ImageRecord(entry.shape, layers, work, entry.placement, proposed, entry.axes)
 
 
 def _pack_regions(regions: tuple[Region, ...], arrays: Arrays) -> RegionsEntry:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from topotrace.io.formats import Format
 from topotrace.workspace.marks import Start
-from topotrace.workspace.project import BatchState, TrainingState
+from topotrace.workspace.project import AxesRecord, BatchState, TrainingState
 
 
 class RegionsEntry(BaseModel):
@@ -33,6 +33,7 @@ class ImageEntry(BaseModel):
     shape: tuple[int, ...]
     layers: list[LayerEntry]
     placement: dict[str, Any]
+    axes: AxesRecord | None = None
     accepted: RegionsEntry  # their columns give each object's id, name, class, group and parent
     kept: RegionsEntry
     rejected: RegionsEntry

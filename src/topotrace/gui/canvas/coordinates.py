@@ -24,13 +24,6 @@ def planes_through(layer: Layer, plane: Plane) -> list[Plane]:
     return [Plane(plane.axes, (*plane.position[:-1], index)) for index in range(count)]
 
 
-def voxel_size(layer: Layer, plane: Plane) -> list[float]:
-    """Return a voxel's size along the stack, the rows and the columns, in the columns' unit."""
-    axes, unit = (plane.other_axes[-1], *plane.axes), layer.units[plane.axes[1]]
-    sizes = [abs(layer.scale[axis]) * layer.units[axis] for axis in axes]
-    return [float((s.to(unit) if s.is_compatible_with(unit) else s).magnitude) for s in sizes]
-
-
 def unit_factors(viewer: ViewerModel, layer: Layer) -> np.ndarray:
     """Return each axis's factor that turns the viewer's world coordinates into the layer's."""
     if viewer.layers.units is None:

@@ -1,31 +1,49 @@
 """The layers that show an image file."""
 
+from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
 
-from topotrace.curves.plane import Plane
+from topotrace.gui.canvas.layer_source import IMAGE_NAME, ORIGIN
 from topotrace.io.images import ImageFile
+from topotrace.workspace.project import Origin
 
+READER = "topotrace"
 _CHANNEL_COLOURS = ("blue", "green", "red", "magenta", "cyan", "yellow")
 
 
-def layers_of(file: ImageFile, name: str) -> list[Image]:
-    """Return one layer for a grey or colour file, and otherwise one for each channel."""
-    depth = len(file.shape) - 2
-    calibration = file.calibration(Plane.at((0,) * depth))
-    options: dict[str, Any] = {"scale": (1,) * depth + calibration.spacing, "rgb": file.rgb}
+def channel_levels(file: ImageFile) -> list[list[Any]]:
+    """Return, for each layer that shows the file, its arrays from the finest to the coarsest."""
     if file.rgb:
-        return [Image(file.data, name=name, **options)]
-    if len(file.channels) == 1:
-        return [Image(file.data[..., 0], name=name, **options)]
-    return [
-        Image(
-            file.data[..., number],
-            name=f"{name} {channel}",
-            colormap=_CHANNEL_COLOURS[number % len(_CHANNEL_COLOURS)],
-            blending="additive",
-            **options,
-        )
-        for number, channel in enumerate(file.channels)
-    ]
+        return [list(file.levels)]
+    return [[level[..., number] for level in file.levels] for number in range(len(file.channels))]
+
+
+def title_of(file: ImageFile) -> str:
+    return " ".join(filter(None, [Path(file.path).stem, file.series]))
+
+
+def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[Any, dict[str, Any]]]:
+    """Return the data and options of one layer for a grey or colour file, or of each channel."""
+    channels, layers = channel_levels(file), []
+    for number, levels in enumerate(channels):
+        options: dict[str, Any] = {
+            "name": name,
+            "rgb": file.rgb,
+            "multiscale": len(levels) > 1,
+            "metadata": {ORIGIN: Origin((Path(file.path).resolve(),), READER)},
+        }
+        if scaled:
+            options |= {"scale": file.scale, "units": file.units, "axis_labels": tuple(file.axes)}
+        if len(channels) > 1:
+            options["name"] = f"{name} {file.channels[number]}"
+            options["metadata"][IMAGE_NAME] = name
+            options["colormap"] = _CHANNEL_COLOURS[number % len(_CHANNEL_COLOURS)]
+            options["blending"] = "additive" if number else "translucent_no_depth"
+        layers.append((levels if len(levels) > 1 else levels[0], options))
+    return layers
+
+
+def layers_of(file: ImageFile, name: str, scaled: bool = True) -> list[Image]:
+    return [Image(data, **options) for data, options in layer_data(file, name, scaled)]

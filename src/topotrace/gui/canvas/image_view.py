@@ -167,6 +167,8 @@ class ImageView:
     def _watch_layers(self) -> None:
         for layer in self.source.layers:
             layer.events.data.connect(self._on_data)
+        for event in (self.image.events.scale, self.image.events.units):
+            event.connect(self._on_rescaled)
         for name in _FOLLOWED:
             getattr(self.image.events, name).connect(self._follow_image)
 
@@ -198,6 +200,9 @@ class ImageView:
         gesture = object()
         self.document.commit(self.document.work.with_marks(marks), gesture)
         self.marked.emit(gesture)
+
+    def _on_rescaled(self, _: Any) -> None:
+        self.source.describe(None)  # what the user gives the layer in napari is the later word
 
     def _on_data(self, event: Any) -> None:
         if event.source in self.source.layers:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pint
 from napari.layers import Image, Layer
 
 from topotrace.curves.calibration import Calibration
@@ -15,10 +16,11 @@ from topotrace.gui.canvas.coordinates import calibration, data_shape, placement
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.source import WHOLE, ImageSource
-from topotrace.workspace.project import Origin
+from topotrace.workspace.project import AxesRecord, Origin
 
 # These are keys in a layer's metadata.
 ORIGIN = "topotrace origin"  # of a layer that we read, since napari sets `source` only itself
+IMAGE_NAME = "topotrace image"  # of a channel that is named after more than its file
 STAND_IN = "topotrace stand-in"  # of a blank layer in the place of an image that is missing
 
 _AXIS_NAMES = {"t": "T", "time": "T", "z": "Z", "y": "Y", "x": "X"}
@@ -29,6 +31,7 @@ class LayerSource(ImageSource):
 
     def __init__(self, layers: list[Image]) -> None:
         self.layers = layers
+        self.described: AxesRecord | None = None  # it comes before what the layers say
 
     @property
     def layer(self) -> Image:
@@ -44,7 +47,9 @@ class LayerSource(ImageSource):
 
     @property
     def name(self) -> str:
-        return self.path.stem if self.path and len(self.layers) > 1 else self.layer.name
+        if self.path and len(self.layers) > 1:
+            return self.layer.metadata.get(IMAGE_NAME, self.path.stem)
+        return self.layer.name
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,6 +57,8 @@ class LayerSource(ImageSource):
 
     @property
     def axes(self) -> str:
+        if self.described:
+            return self.described.names
         named = "".join(_AXIS_NAMES.get(name.lower(), "Q") for name in self.layer.axis_labels)
         return named if {"Y", "X"} <= set(named) else f"{named[:-2]}YX"
 
@@ -65,11 +72,19 @@ class LayerSource(ImageSource):
 
     @property
     def scale(self) -> tuple[float, ...]:
+        if self.described:
+            return self.described.scale
         return tuple(abs(float(step)) for step in self.layer.scale)
 
     @property
     def units(self) -> tuple[str, ...]:
+        if self.described:
+            return self.described.units
         return tuple(str(unit) for unit in self.layer.units)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return set(self.scale) != {1} or set(self.units) != {"pixel"}
 
     @property
     def is_in_memory(self) -> bool:
@@ -79,7 +94,23 @@ class LayerSource(ImageSource):
         return np.dstack([read_layer(layer, plane, window) for layer in self.layers])
 
     def calibration(self, plane: Plane) -> Calibration:
-        return calibration(self.layer, plane)
+        if self.described is None:
+            return calibration(self.layer, plane)
+        height, width = self._steps(plane.axes)
+        return Calibration((height, width), self.units[plane.axes[1]])
+
+    def voxel_size(self, plane: Plane) -> list[float]:
+        """Return a voxel's size along the stack, the rows and the columns, in the columns' unit."""
+        return self._steps((plane.other_axes[-1], *plane.axes))
+
+    def describe(self, axes: AxesRecord | None) -> None:
+        self.described = axes
+
+    def _steps(self, axes: tuple[int, ...]) -> list[float]:
+        """Return the steps along some axes, in the last one's unit where they can be."""
+        steps = [pint.Quantity(self.scale[axis], self.units[axis]) for axis in axes]
+        unit = steps[-1].units
+        return [float((x.to(unit) if x.is_compatible_with(unit) else x).magnitude) for x in steps]
 
     def fingerprint(self) -> str:
         parts = " ".join(fingerprint(finest_level(layer)) for layer in self.layers)

@@ -1,18 +1,28 @@
-"""napari's File > Open and Save for outlines and projects."""
+"""napari's File > Open and Save for outlines, projects and instruments' images."""
 
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import napari
 import numpy as np
+from napari.layers import Image
+from napari.utils.notifications import show_warning
+from napari.viewer import ViewerModel
 
 from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.trace import from_labels
 from topotrace.gui.canvas.colours import SKY_BLUE
+from topotrace.gui.canvas.coordinates import placement, plane_in_view
+from topotrace.gui.canvas.file_layers import layer_data, title_of
+from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.region_layer import REGIONS
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.saving import SaveTool
 from topotrace.io.imagej import roi_names
-from topotrace.io.regions import read_regions, write_regions
+from topotrace.io.images import open_images
+from topotrace.io.regions import read_found, write_regions
 
 LayerData = list[tuple[Any, ...]]
 
@@ -31,14 +41,48 @@ def outline_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
 
 
 def _read_outlines(path: str) -> LayerData:
-    regions = read_regions(path)
+    """Return a Shapes layer that lies on the image in use, however that is scaled."""
+    found, viewer = read_found(path), napari.current_viewer()
+    source = None if viewer is None or viewer.dims.ndisplay != 2 else _image_in_use(viewer)
+    if source:
+        regions = found.regions_on(source, plane_in_view(viewer, source.layer))
+    else:
+        regions = found.regions()
+    if found.skipped:
+        show_warning(f"{Path(path).name}: skipped {found.skipped} entries without an area.")
     features = {
         "id": [region.label for region in regions],
         "name": [region.name or "" for region in regions],
         "class": [region.category or "" for region in regions],
     }
-    style = {"shape_type": "polygon", "edge_color": SKY_BLUE, "face_color": "transparent"}
-    return [([to_vertices(region) for region in regions], style | {"features": features}, "shapes")]
+    options: dict[str, Any] = {
+        "shape_type": "polygon",
+        "edge_color": SKY_BLUE,
+        "face_color": "transparent",
+    }
+    options |= {"features": features, **(placement(source.layer) if source else {})}
+    return [([to_vertices(region) for region in regions], options, "shapes")]
+
+
+def _image_in_use(viewer: ViewerModel) -> LayerSource | None:
+    """Return the docks' image or, if none was ever opened, the topmost."""
+    if session := Session.existing(viewer):
+        return session.view.source if session.view else None
+    images = [layer for layer in viewer.layers if isinstance(layer, Image)]
+    return LayerSource(images[-1:]) if images else None
+
+
+def image_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
+    """Return a reader for one image file. Other folders than zarr's are left to other plugins."""
+    if not isinstance(path, str) or (Path(path).is_dir() and Path(path).suffix.lower() != ".zarr"):
+        return None
+    return read_image_layers
+
+
+def read_image_layers(path: str, axes: str | None = None) -> LayerData:
+    """Return the layers of every series and channel of a file, with its axes and pixel size."""
+    files = open_images(path, axes)
+    return [(*layer, "image") for file in files for layer in layer_data(file, title_of(file))]
 
 
 def project_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
@@ -46,11 +90,6 @@ def project_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
 
 
 def _open_project(path: str) -> LayerData:
-    import napari
-
-    from topotrace.gui.session.session import Session
-    from topotrace.gui.tools.saving import SaveTool
-
     viewer = napari.current_viewer()
     viewer.window.add_plugin_dock_widget("topotrace", "Trace")
     Session.of(viewer).tool(SaveTool).open(Path(path))
@@ -68,7 +107,7 @@ def write_shapes(path: str, data: list[np.ndarray], meta: dict[str, Any]) -> lis
         if last_is_copy or not all(isinstance(i, int) and i > 0 for i in ids):
             ids = list(range(1, len(data) + 1))
         for vertices, kind, row, label in zip(data, meta["shape_type"], rows, ids, strict=True):
-            name, category = (row.get(key) or None for key in ("name", "class"))
+            name, category = (_text(row.get(key)) for key in ("name", "class"))
             pieces = [] if kind == "path" else from_vertices(vertices, kind)
             regions += [
                 piece.replace(label=label, name=name, category=category) for piece in pieces
@@ -77,6 +116,12 @@ def write_shapes(path: str, data: list[np.ndarray], meta: dict[str, Any]) -> lis
     return [path]
 
 
-def write_labels(path: str, data: np.ndarray, meta: dict[str, Any]) -> list[str]:
-    write_regions(path, from_labels(data))
+def _text(feature: Any) -> str | None:
+    """Return a shape's feature as text. pandas holds a missing one as NaN."""
+    is_missing = feature is None or (isinstance(feature, float) and np.isnan(feature))
+    return None if is_missing else str(feature) or None
+
+
+def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    write_regions(path, from_labels(data[0] if meta["multiscale"] else data))
     return [path]

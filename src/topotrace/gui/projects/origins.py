@@ -10,12 +10,14 @@ import npe2
 import numpy as np
 
 from topotrace.errors import FileError
+from topotrace.gui.canvas.file_layers import READER, channel_levels
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
 from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.io.files import reading
+from topotrace.io.images import open_images
 from topotrace.workspace.project import Origin
 
-_NAPARI = "napari"
+NAPARI = "napari"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def checked_origin(claimed: Origin, pixels: Any) -> tuple[Origin, bool]:
     This is for workers. Another plugin's reader may open dialogs, so it is not tried there.
     """
     origin = replace(claimed, fingerprint=fingerprint(pixels))
-    if origin.files and origin.reader in (_NAPARI, None):
+    if origin.files and origin.reader in (NAPARI, READER, None):
         for files in dict.fromkeys([origin.files, _stack_from(origin.files[0], pixels.shape[0])]):
             tried = replace(origin, files=files)
             try:
@@ -50,9 +52,23 @@ def checked_origin(claimed: Origin, pixels: Any) -> tuple[Origin, bool]:
 def read_again(origin: Origin, shape: tuple[int, ...]) -> list[Pixels]:
     """Return every image or channel in the files that has this shape, a colour axis aside."""
     with reading(origin.files[0]):
+        if origin.reader == READER:
+            files = [
+                file
+                for file in open_images(origin.files[0])
+                if file.shape == shape[: len(file.shape)]
+            ]
+            return [Pixels(levels) for file in files for levels in channel_levels(file)]
         paths = [str(path) for path in origin.files]
-        layers = npe2.read(paths, stack=len(paths) > 1, plugin_name=origin.reader or _NAPARI)
+        layers = npe2.read(paths, stack=len(paths) > 1, plugin_name=origin.reader or NAPARI)
         return [each for layer in layers for each in _of_shape(layer, shape, origin.files[0].stem)]
+
+
+def is_whole_file(path: Path, expected: str) -> bool:
+    """Say whether all that napari's own reader gives for a file has this fingerprint."""
+    with reading(path):
+        data = npe2.read([str(path)], stack=False, plugin_name=NAPARI)[0][0]
+        return has_fingerprint(data[0] if isinstance(data, list) else data, expected)
 
 
 def matching(origin: Origin, found: list[Pixels]) -> Pixels | None:

@@ -44,7 +44,9 @@ def snapshot(
         for name, value in placement(view.image).items()
     }
     document = view.document
-    record = ImageRecord(view.source.shape, (), document.work, place, document.proposed)
+    record = ImageRecord(
+        view.source.shape, (), document.work, place, document.proposed, view.source.described
+    )
     if view.source.is_stand_in:
         return lambda: replace(record, layers=view.image.metadata[STAND_IN].record.layers)
     layers = {
@@ -117,6 +119,8 @@ def make_layers(record: ImageRecord, pixels: list[Pixels] | StandIn) -> list[Ima
 
 def restore(view: ImageView, record: ImageRecord) -> None:
     """Put a record's work on a view. That can be undone, so opening loses nothing."""
+    if record.axes:
+        view.source.describe(record.axes)
     view.document.commit(record.work)
     view.document.propose(record.proposed)
 

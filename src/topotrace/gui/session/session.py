@@ -43,6 +43,10 @@ class Session:
         _sessions[id(viewer)] = session
         return session
 
+    @staticmethod
+    def existing(viewer: ViewerModel) -> "Session | None":
+        return _sessions.get(id(getattr(viewer, "__wrapped__", viewer)))
+
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self.workspace = Workspace()

@@ -8,6 +8,7 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
+from topotrace.io.files import reading
 from topotrace.io.regions import read_found
 from topotrace.workspace.objects import objects_from
 from topotrace.workspace.work import Work
@@ -41,11 +42,8 @@ class ImportTool:
 
         def read() -> _Imported:
             found = read_found(path)
-            regions = [
-                region if len(region.plane) == len(plane.position) else region.placed(plane)
-                for region in found.regions()
-            ]
-            _require_planes_exist(regions, view.source.shape, path)
+            with reading(path):
+                regions = found.regions_on(view.source, plane)
             return _Imported(regions, accept(before, regions), found.skipped)
 
         def done(imported: _Imported) -> None:
@@ -59,11 +57,3 @@ class ImportTool:
             )
 
         self.runner.start(read, done, image=view)
-
-
-def _require_planes_exist(regions: list[Region], shape: tuple[int, ...], path: Path) -> None:
-    """Refuse outlines on a slice that the image lacks: they could not be seen or measured."""
-    for plane in {region.lies_in for region in regions}:
-        places = zip(plane.position, plane.other_axes, strict=True)
-        if not all(0 <= index < shape[axis] for index, axis in places):
-            raise TopoTraceError(f"{path.name} has outlines on slices that this image lacks.")

@@ -11,6 +11,7 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.targets import Targets, require_targets
+from topotrace.imaging.looks import sought_in
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, State
 from topotrace.parameters import RefineSettings
 from topotrace.workspace.objects import Change, objects_from
@@ -44,6 +45,7 @@ class RefineTool:
         targets = self.require_targets()
         view, plane = targets.view, targets.plane
         before, group, model = view.document.work, workspace.group, workspace.model
+        look = workspace.recipe.propose.look
         if targets.foreign:
             window = view.window(plane)
         else:
@@ -56,8 +58,9 @@ class RefineTool:
 
         def work() -> Generator[_Progress, None, tuple[_Progress, list[Region]]]:
             inputs = _large_enough(targets.load(), window.step)
+            image = view.read(window)
             evolution = Evolution(
-                view.read(window),
+                image if model else sought_in(image, look).image,
                 [window.local(region) for region in inputs],
                 settings_now(),
                 model=model,

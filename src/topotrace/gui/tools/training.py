@@ -34,6 +34,9 @@ class FilePair:
     def name(self) -> str:
         return self.image.name
 
+    def __str__(self) -> str:
+        return f"{self.image.name} with {self.mask.parent.name}/{self.mask.name}"
+
 
 @dataclass(frozen=True)
 class OutlinedPlane:
@@ -45,6 +48,9 @@ class OutlinedPlane:
     @property
     def name(self) -> str:
         return " ".join([self.view.source.name, *map(str, self.plane.position)])
+
+    def __str__(self) -> str:
+        return self.name
 
     def regions(self, group: GroupName) -> list[Region]:
         return self.view.document.work.accepted_in(group, self.plane)

@@ -21,6 +21,7 @@ from topotrace.gui.canvas.debouncer import Debouncer
 from topotrace.gui.session.jobs import JobRunner
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.bindings import Bindings
+from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.undoing import UndoTool
 from topotrace.gui.widgets.controls import Button, choice, column, note, row, set_choices
@@ -163,6 +164,7 @@ class Dock(QWidget):
 
     def showEvent(self, event: Any) -> None:
         self.session.open_docks.add(self)
+        self.session.tool(CalibrateTool).look_at_new_images()
         if not self._placed:
             self._placed = True
             self._placing.request()

@@ -109,6 +109,11 @@ class ChoiceRow:
         self.changed.emit(self.choices[index])
 
 
+def _title(field: FieldInfo) -> str:
+    extra: Any = field.json_schema_extra
+    return f"{field.title} ({extra['unit']})" if extra["unit"] else str(field.title)
+
+
 def _rounded(number: float) -> float:
     return float(f"{number:.3g}")
 
@@ -131,7 +136,7 @@ class Form(QWidget):
                 row = CheckBox(text=field.title, tooltip=field.description)
                 grid.addWidget(row.native, line, 0, 1, 4)
             else:
-                label = QLabel(field.title)
+                label = QLabel(_title(field))
                 label.setToolTip(field.description)
                 grid.addWidget(label, line, 0)
                 if get_origin(field.annotation) is Literal:

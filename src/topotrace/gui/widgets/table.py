@@ -3,6 +3,7 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import pint
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, Qt
 from qtpy.QtGui import QColor, QKeySequence
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
@@ -14,6 +15,8 @@ from topotrace.gui.canvas.colours import ORANGE
 from topotrace.gui.tools.reviewing import ReviewTool
 
 COLUMNS = ("id", "area", "perim.", "holes", "mean", "score")
+_WITH_UNITS = (1, 2)
+_UNIT_COLUMN_WIDTH = 74
 _ROLE = Qt.ItemDataRole
 
 
@@ -65,7 +68,11 @@ class RegionModel(QAbstractTableModel):
             "Mean intensity, over all channels.",
             "How much it looks like an object.",
         )
-        return {_ROLE.DisplayRole: COLUMNS[section], _ROLE.ToolTipRole: tips[section]}.get(role)
+        symbol = "px" if unit == "pixel" else f"{pint.Unit(unit):~P}"
+        suffix = {"area": f" {symbol}²", "perim.": f" {symbol}"}.get(COLUMNS[section], "")
+        return {_ROLE.DisplayRole: COLUMNS[section] + suffix, _ROLE.ToolTipRole: tips[section]}.get(
+            role
+        )
 
     def data(self, index: Any, role: Any = _ROLE.DisplayRole) -> Any:
         region = self.regions[index.row()]
@@ -93,6 +100,9 @@ class RegionTable(QTableView):
         self.verticalHeader().setDefaultSectionSize(19)
         header = self.horizontalHeader()
         header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        for column in _WITH_UNITS:
+            header.setSectionResizeMode(column, QHeaderView.ResizeMode.Fixed)
+            header.resizeSection(column, _UNIT_COLUMN_WIDTH)
         header.setMinimumSectionSize(30)
         header.setStyleSheet("QHeaderView::section { padding: 1px; }")
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -130,6 +140,7 @@ class RegionTable(QTableView):
             self._select(set(selection))
         self._mirroring = False
         self.viewport().update()
+        self.horizontalHeader().viewport().update()
 
     def _select(self, regions: set[Region]) -> None:
         chosen = QItemSelection()

@@ -15,6 +15,7 @@ from topotrace.gui.widgets.controls import Fold, row
 from topotrace.gui.widgets.dialogs import ask_path, ask_stem, may_replace
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
+from topotrace.gui.widgets.pixel_size import PixelSizeRow
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
 from topotrace.gui.widgets.table import RegionTable
 from topotrace.parameters import ChoiceSettings, ExportSettings
@@ -105,6 +106,8 @@ class TraceDock(Dock):
             ),
         )
         self.body.addWidget(self.table, 1)
+        self.pixel_size = PixelSizeRow(self.session)
+        self.add(self.pixel_size)
         self.add(Fold("Filter the candidates", self.filters))
 
     def _add_refining(self) -> None:
@@ -165,6 +168,7 @@ class TraceDock(Dock):
     def refresh(self) -> None:
         super().refresh()
         self.table.refresh()
+        self.pixel_size.refresh()
         if self._shown_view is not self.session.view:
             self._shown_view = self.session.view
             self.energy.hide()

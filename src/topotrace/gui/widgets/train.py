@@ -70,7 +70,7 @@ class TrainDock(Dock):
 
     def refresh(self) -> None:
         self.examples.clear()
-        self.examples.addItems([example.name for example in self.tool.examples])
+        self.examples.addItems([str(example) for example in self.tool.examples])
         self.complete.setChecked(self.tool.complete)
         set_choices(self.truth, [layer.name for layer in self._truths()])
         super().refresh()

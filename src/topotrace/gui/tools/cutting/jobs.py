@@ -13,7 +13,7 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region, numbered, on_plane
 from topotrace.curves.trace import from_labels
 from topotrace.generators import map_yields
-from topotrace.gui.canvas.coordinates import planes_through, voxel_size
+from topotrace.gui.canvas.coordinates import planes_through
 from topotrace.gui.canvas.line_layer import sides_round
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.tools.cutting.requests import CutRequest
@@ -104,7 +104,7 @@ class CutJob:
         box = _mask_of(self.work.marks.boxes, shape)
         box = None if box is None else np.broadcast_to(box, seeds.shape)
         taken = np.stack([to_labels(self._obstacles(each), shape) > 0 for each in planes])
-        spacing = voxel_size(source.layer, plane)
+        spacing = source.voxel_size(plane)
         if request.prediction:
             prediction, seeds = request.prediction(), _with_box(seeds, box)
             steps = iter_repair(prediction, recipe, seeds, spacing=spacing, taken=taken, flow=flow)
