@@ -12,6 +12,7 @@ from topotrace.io import recipes
 from topotrace.io.file_types import FILE_TYPES, FileType
 from topotrace.io.files import replacing
 from topotrace.io.objects import Contents
+from topotrace.io.positions import require_planes, stack_of
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe
 
@@ -35,7 +36,11 @@ def export(
     """Write the files that the recipe asks for and return them. The recipe is saved beside them."""
     regions = numbered(regions)
     provenance = recipes.provenance(recipe, **facts)
-    whole = Contents(regions, provenance, source.name, source.shape, rows, source)
+    stack = stack_of(source)
+    require_planes(regions, stack, source.shape)
+    has_channels = len(source.channels) > 1 and not source.rgb
+    axes = stack + ("CYX" if has_channels else "YX")
+    whole = Contents(regions, provenance, source.name, source.shape, rows, source, axes)
     written = []
     for path, file_type, group in _files(stem, recipe, {region.group for region in regions}):
         contents = whole

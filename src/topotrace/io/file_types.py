@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from topotrace.io import coco, drawings, geojson, imagej, label_images, napari_csv, tables
+from topotrace.io import (
+    coco,
+    drawings,
+    geojson,
+    imagej,
+    label_images,
+    napari_csv,
+    qupath,
+    tables,
+    zarr_labels,
+)
 from topotrace.io.objects import Contents, Found
 
 
@@ -22,7 +32,8 @@ class FileType:
 
 # A type is exported if `ExportSettings` has a switch of the same name.
 FILE_TYPES = {
-    "geojson": FileType(geojson.write_geojson, geojson.read_geojson, (".geojson",), ".geojson"),
+    "geojson": FileType(qupath.write_geojson, geojson.read_geojson, (".geojson",), ".geojson"),
+    "gzipped geojson": FileType(read=geojson.read_gzipped_geojson, suffixes=(".gz",)),
     "roi": FileType(imagej.write_roi, imagej.read_roi, (".roi",)),
     "rois": FileType(imagej.write_roi_set, imagej.read_roi_set, (".zip",), ".rois.zip"),
     "shapes": FileType(napari_csv.write_shapes_csv, napari_csv.read_shapes_csv, (".csv",)),
@@ -33,6 +44,9 @@ FILE_TYPES = {
         ".labels.tif",
         needs_shape=True,
         for_each_group=True,
+    ),
+    "ome_zarr": FileType(
+        zarr_labels.write_zarr_labels, ending=".labels.ome.zarr.zip", for_each_group=True
     ),
     "png labels": FileType(read=label_images.read_label_image, suffixes=(".png",)),
     "svg": FileType(drawings.write_svg, suffixes=(".svg",), ending=".svg", needs_shape=True),

@@ -1,16 +1,20 @@
-"""GeoJSON as QuPath uses it: (x, y) with the origin at the image's top left corner."""
+"""Reading GeoJSON as QuPath uses it: (x, y) with the origin at the image's top left corner."""
 
+import gzip
 import json
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from topotrace.curves.region import Region
-from topotrace.curves.rings import closed, oriented
 from topotrace.io.nesting import nest
-from topotrace.io.objects import OWN_ATTRIBUTES, Contents, Found, objects_of, own_attributes
+from topotrace.io.objects import MAX_FILE_BYTES, Found, own_attributes
+from topotrace.io.positions import Position
+
+ID_MEASUREMENT = "TopoTrace id"
 
 # QuPath's types of object, now and up to its version 0.2. Any other is an annotation.
 _KINDS = {
@@ -24,50 +28,37 @@ _KINDS = {
 _ROOTS = ("root", "PathRootObject")  # which stand for the image and have no outline
 
 
-def write_geojson(path: Path, contents: Contents) -> None:
-    """Write a feature at a time, which bounds the memory."""
-    provenance = json.dumps(contents.provenance)
-    with path.open("w", encoding="utf-8") as file:
-        file.write(f'{{"type": "FeatureCollection", "topotrace": {provenance}, "features": [')
-        separator = "\n"
-        for pieces in objects_of(contents.regions):
-            file.write(separator + json.dumps(_feature(pieces)))
-            separator = ",\n"
-        file.write("\n]}\n")
-
-
-def _feature(pieces: Sequence[Region]) -> dict[str, Any]:
-    first = pieces[0]
-    polygons = [
-        [
-            (closed(oriented(ring[:, ::-1], hole=number > 0)) + 0.5).tolist()
-            for number, ring in enumerate(piece.rings)
-        ]
-        for piece in pieces
-    ]
-    geometry: dict[str, Any] = {"type": "MultiPolygon", "coordinates": polygons}
-    if len(polygons) == 1:
-        geometry = {"type": "Polygon", "coordinates": polygons[0]}
-    if first.plane:
-        t, z = (0, *first.plane)[-2:]
-        geometry["plane"] = {"c": -1, "z": z, "t": t}
-    properties: dict[str, Any] = {
-        "objectType": "annotation",
-        "name": first.name or str(first.label),
-    }
-    if first.category:
-        properties["classification"] = {"name": first.category}
-    properties["topotrace"] = own_attributes(first)
-    return {"type": "Feature", "geometry": geometry, "properties": properties}
-
-
 def read_geojson(path: Path) -> Found:
     """Read every object of a file, with its nucleus and its children."""
-    content = json.loads(path.read_bytes())
-    nodes = content if isinstance(content, list) else content.get("features", [content])
+    return read_documents([path.read_bytes()])
+
+
+def read_gzipped_geojson(path: Path) -> Found:
+    """Read a file that QuPath compressed with gzip."""
+    with gzip.open(path) as file:
+        document = file.read(MAX_FILE_BYTES)
+        if file.read(1):
+            raise ValueError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 10**9} GB")
+    return read_documents([document])
+
+
+def geojson_names(archive: zipfile.ZipFile) -> list[str]:
+    """List the GeoJSON files of a zip, without the shadow copies that macOS adds."""
+    names = [name for name in archive.namelist() if not Path(name).name.startswith("._")]
+    return [name for name in names if name.lower().endswith(".geojson")]
+
+
+def read_documents(documents: Iterable[bytes]) -> Found:
+    """Read the objects of GeoJSON texts that belong to one image."""
     reader = _Reader()
-    for node in nodes:
-        reader.read(node, parent=None)
+    for content in map(json.loads, documents):
+        for node in content if isinstance(content, list) else content.get("features", [content]):
+            reader.read(node, parent=None)
+    positions = reader.found.positions
+    if set(positions.values()) != {Position()}:  # QuPath leaves out the plane if it is the first
+        for place, position in positions.items():
+            if position == Position() and not reader.found.objects[place][0].plane:
+                positions[place] = Position(0, 0)
     nest(reader.found, reader.kinds)
     return reader.found
 
@@ -95,7 +86,7 @@ class _Reader:
             return
         place = None
         if object_type not in _ROOTS:
-            kind = None if properties.get("topotrace") else _KINDS.get(object_type, "annotations")
+            kind = None if _record(properties) else _KINDS.get(object_type, "annotations")
             place = self._add(geometry, properties, kind, parent)
         if identity:
             self._places[identity] = place
@@ -113,33 +104,53 @@ class _Reader:
         kind: str | None,
         parent: int | None,
     ) -> int | None:
-        attributes = _attributes(properties, geometry.get("plane") or {})
-        place = self.found.add(_pieces(geometry), **attributes)
+        plane, record = geometry.get("plane"), _record(properties)
+        position = Position(int(plane.get("z", 0)), int(plane.get("t", 0))) if plane else Position()
+        if not plane and any(record.get("position", ())):  # it was moved to the first plane
+            position = Position(0, 0)
+        self.found.stack = record.get("stack", self.found.stack)
+        attributes = _attributes(properties, record, position)
+        place = self.found.add_entry(_pieces(geometry), position, **attributes)
         if place is not None and kind:
             self.kinds[place] = kind
         self.found.link(place, parent)
         return place
 
 
-def _attributes(properties: dict[str, Any], plane: dict[str, int]) -> dict[str, Any]:
+def _record(properties: dict[str, Any]) -> dict[str, Any]:
+    """Return what we stored with an object. Older files have it outside the metadata."""
+    metadata = properties.get("metadata")
+    if isinstance(metadata, dict) and "topotrace" in metadata:
+        return json.loads(metadata["topotrace"])
+    return properties.get("topotrace") or {}
+
+
+def _attributes(
+    properties: dict[str, Any], record: dict[str, Any], position: Position
+) -> dict[str, Any]:
     category = properties.get("classification")
     if isinstance(category, dict):
         category = category.get("name") or ": ".join(category.get("names", ()))
-    ours = properties.get("topotrace") or {}
+    last_frame, last_slice = (0, 0, *record.get("plane", ()))[-2:]
+    written = Position(*record.get("position", (last_slice, last_frame)))
+    is_moved = [index or 0 for index in position] != [index or 0 for index in written]
+    attributes = own_attributes(record, is_moved=is_moved)
+    attributes.setdefault("label", _measured_id(properties))
     name = properties.get("name")
-    is_unnamed = name in (None, str(ours.get("label")))  # we write the id where a name lacks
-    attributes = {
-        "plane": _position(plane.get("t", 0), plane.get("z", 0)),
+    is_unnamed = name in (None, str(attributes["label"] or ""))  # we write the id where it lacks
+    return attributes | {
         "category": str(category) if category else None,
         "name": None if is_unnamed else str(name),
     }
-    return attributes | {key: ours[key] for key in OWN_ATTRIBUTES if key in ours}
 
 
-def _position(t: int, z: int) -> tuple[int, ...]:
-    if t:
-        return (t, z)
-    return (z,) if z else ()
+def _measured_id(properties: dict[str, Any]) -> int | None:
+    """Return the id among the measurements, which even a QuPath that drops metadata keeps."""
+    measurements = properties.get("measurements") or {}
+    if isinstance(measurements, list):  # up to QuPath 0.3
+        measurements = {each["name"]: each["value"] for each in measurements}
+    label = measurements.get(ID_MEASUREMENT)
+    return int(label) if isinstance(label, int | float) and label >= 1 else None
 
 
 def _pieces(geometry: dict[str, Any]) -> list[Region]:

@@ -27,8 +27,7 @@ def nest(found: Found, kinds: Mapping[int, str]) -> None:
     main_kind = KINDS[0] if has_own_objects else min(kinds.values(), key=KINDS.index)
     planes = defaultdict(list)
     for place in kinds:
-        # A file leaves out leading indices that are 0.
-        planes[tuple(np.trim_zeros(found.objects[place][0].plane, "f"))].append(place)
+        planes[found.positions[place]].append(place)
     for places in planes.values():
         places.sort(key=lambda place: -sum(piece.area for piece in found.objects[place]))
         covers = _covers([found.objects[place] for place in places])

@@ -1,15 +1,28 @@
 """What the readers and writers of outlines share."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from topotrace.curves.overlap import valid_pieces
+from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
+from topotrace.errors import FileError
 from topotrace.imaging.source import ImageSource
+from topotrace.io.positions import (
+    Position,
+    axes_in_use,
+    named,
+    plane_at,
+    position_of,
+    require_planes,
+    stack_axes,
+    stack_of,
+)
 from topotrace.metrics.measurements import Row
 
+MAX_FILE_BYTES = 2_000_000_000
 MAX_VERTICES = 50_000_000
 MAX_COORDINATE = 1e8
 OWN_ATTRIBUTES = ("label", "score", "plane", "axes", "group", "parent")
@@ -25,6 +38,12 @@ class Contents:
     shape: tuple[int, ...]
     rows: Sequence[Row] = ()
     source: ImageSource | None = None
+    axes: str | None = None  # the image's, with a C if it has channels, as in "ZCYX"
+
+    @property
+    def stack(self) -> str | None:
+        """The letters of the axes that planes are stacked along, if they are known."""
+        return None if self.axes is None else stack_axes(self.axes)
 
 
 @dataclass
@@ -35,6 +54,9 @@ class Found:
     skipped: int = 0  # entries that have no area
     vertices: int = 0
     parents: dict[int, int] = field(default_factory=dict)  # by place in `objects`, where ids lack
+    positions: dict[int, Position] = field(default_factory=dict)  # by place, as the file says
+    stack: str | None = None  # the axes that the pieces' own planes count along, if known
+    _entries: set[tuple[Any, ...]] = field(default_factory=set)
 
     def add(self, pieces: Sequence[Region], **attributes: Any) -> int | None:
         """Add an object and return its place in `objects`, or count it if it has no area."""
@@ -52,6 +74,22 @@ class Found:
         self.objects.append(valid)
         return len(self.objects) - 1
 
+    def add_entry(
+        self, pieces: Sequence[Region], position: Position, **attributes: Any
+    ) -> int | None:
+        """Add an object of a format that has one entry for each object on each plane.
+
+        A second entry with the same id is a copy that somebody made, so it gets its own id.
+        """
+        identity = (position, *(str(attributes.get(key)) for key in ("label", "plane", "axes")))
+        if identity in self._entries:
+            attributes["label"] = None
+        self._entries.add(identity)
+        place = self.add(pieces, **attributes)
+        if place is not None:
+            self.positions[place] = position
+        return place
+
     def link(self, child: int | None, parent: int | None) -> None:
         """Give an object a parent, by their places, unless it has one or would be its own."""
         if child is None or parent is None or child in self.parents:
@@ -62,25 +100,66 @@ class Found:
         if ancestor != child:
             self.parents[child] = parent
 
-    def regions(self) -> list[Region]:
-        """Return all pieces. Objects that lack an id get a free one.
+    def regions(self, axes: str | None = None) -> list[Region]:
+        """Return all pieces, on the planes of an image with these axes.
 
-        If some objects have a plane, the others are put on the first.
+        Without axes, a plane has an index for each axis that the file's outlines spread along.
         """
+        stack = self._likely_stack() if axes is None else stack_axes(axes)
+        return self._placed(stack, Plane.at([0] * len(stack)), None, channels=1)
+
+    def regions_on(self, source: ImageSource, plane_in_view: Plane | None = None) -> list[Region]:
+        """Return all pieces on an image's planes, or raise if it lacks one of those.
+
+        Outlines that name no plane go on the plane in view, or else on the first.
+        """
+        stack = stack_of(source)
+        default = plane_in_view or Plane.at([0] * len(stack))
+        return self._placed(stack, default, source.shape, len(source.channels))
+
+    def _likely_stack(self) -> str:
+        positions = self.positions.values()
+        in_use = axes_in_use(positions)
+        depth = max((len(pieces[0].plane) for pieces in self.objects), default=0)
+        own = self.stack or "Q" * depth
+        if own and len(own) >= len(in_use):
+            return own if "Q" in own or set(in_use) <= set(own) else "Q" * len(own)
+        return in_use or ("Z" if set(positions) - {Position()} else "")
+
+    def _placed(
+        self, stack: str, default: Plane, shape: Sequence[int] | None, channels: int
+    ) -> list[Region]:
+        is_time_lapse = axes_in_use(self.positions.values()) == "T"
+        names = named(stack, first_choice="T" if is_time_lapse else "Z")
+        pairs = zip(self.stack or stack, stack, strict=False)
+        has_same_axes = all(ours == theirs or "Q" in (ours, theirs) for ours, theirs in pairs)
+        regions = []
+        for place, pieces in enumerate(self._labelled()):
+            plane, position = pieces[0].lies_in, self.positions.get(place, Position())
+            fits = has_same_axes and len(plane.position) == len(stack)
+            if not fits and self.stack and len(plane.position) == len(self.stack):
+                if not plane.spans_last_axes:
+                    raise FileError(
+                        f"There are outlines on a side view of the axes {self.stack}YX, "
+                        f"and the image's axes are {stack}YX."
+                    )
+                position = position_of(pieces[0], self.stack)  # it names what a page does not
+            if not plane.position or (position != Position() and not fits):
+                plane = plane_at(position, names, default, shape, channels)
+            regions += [piece.placed(plane) for piece in pieces]
+        require_planes(regions, stack, shape)
+        return regions
+
+    def _labelled(self) -> Iterator[list[Region]]:
+        """Yield each object's pieces with its id and parent. One without an id gets a free one."""
         firsts = [pieces[0] for pieces in self.objects]
         # A parent that the file leaves out keeps its id, lest a stranger take over its children.
         taken = {first.label for first in firsts} | {first.parent for first in firsts}
         free = (label for label in range(1, len(firsts) + len(taken) + 1) if label not in taken)
         labels = [first.label or next(free) for first in firsts]
-        depth = max((len(first.plane) for first in firsts), default=0)
-        regions = []
         for place, pieces in enumerate(self.objects):
-            for piece in pieces:
-                if missing := depth - len(piece.plane):
-                    piece = piece.replace(plane=(0,) * missing + piece.plane)
-                parent = labels[self.parents[place]] if place in self.parents else piece.parent
-                regions.append(piece.with_attributes(label=labels[place], parent=parent))
-        return regions
+            parent = labels[self.parents[place]] if place in self.parents else pieces[0].parent
+            yield [piece.with_attributes(label=labels[place], parent=parent) for piece in pieces]
 
 
 def objects_of(regions: Iterable[Region]) -> list[list[Region]]:
@@ -96,7 +175,14 @@ def title(region: Region) -> str:
     return f"{region.label} {region.name}" if region.name else str(region.label)
 
 
-def own_attributes(region: Region) -> dict[str, Any]:
-    """Return those of a region's fields that other programs have no place for."""
+def own_record(region: Region, position: Position, stack: str | None) -> dict[str, Any]:
+    """Return what other programs have no place for, and the position that they are given."""
     values = {name: getattr(region, name) for name in OWN_ATTRIBUTES}
+    values |= {"position": position, "stack": stack or None}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def own_attributes(record: dict[str, Any], *, is_moved: bool) -> dict[str, Any]:
+    """Return a region's fields from its record. Once it is moved, the recorded plane is void."""
+    void = ("plane", "axes") if is_moved else ()
+    return {name: record[name] for name in OWN_ATTRIBUTES if name in record and name not in void}

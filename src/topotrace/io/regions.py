@@ -8,20 +8,24 @@ from topotrace.curves.region import Region, numbered
 from topotrace.errors import FileError
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.files import PathLike, reading, replacing
-from topotrace.io.objects import Contents, Found
+from topotrace.io.objects import MAX_FILE_BYTES, Contents, Found
+from topotrace.io.positions import require_planes, stack_axes
 from topotrace.io.recipes import provenance
 from topotrace.parameters import Recipe
 
-MAX_FILE_BYTES = 2_000_000_000
 
-
-def read_regions(path: PathLike) -> list[Region]:
+def read_regions(path: PathLike, *, axes: str | None = None) -> list[Region]:
     """Read the outlines of a file.
 
     Parameters
     ----------
     path : str or Path
-        QuPath's `.geojson`, ImageJ's `.roi` or `.zip`, napari's `.csv`, or a label image.
+        QuPath's `.geojson`, zipped or not, ImageJ's `.roi` or `.zip`, napari's `.csv`, or a label
+        image.
+    axes : str, optional
+        The image's axes, such as "TZYX". Slices and frames are matched with them by name, and an
+        outline that does not fit is refused. By default, a plane has an index for each of T and Z
+        that the file's outlines spread along.
 
     Returns
     -------
@@ -42,7 +46,7 @@ def read_regions(path: PathLike) -> list[Region]:
     found = read_found(path)
     if found.skipped:
         warnings.warn(f"{path}: skipped {found.skipped} entries without an area.", stacklevel=2)
-    return found.regions()
+    return found.regions(axes)
 
 
 def read_found(path: PathLike) -> Found:
@@ -63,6 +67,7 @@ def write_regions(
     regions: Iterable[Region],
     *,
     shape: Sequence[int] | None = None,
+    axes: str | None = None,
     recipe: Recipe | None = None,
 ) -> None:
     """Write outlines, replacing the file whole or not at all.
@@ -77,6 +82,10 @@ def write_regions(
         earlier region, so write one for each group.
     shape : sequence of int, optional
         The image's shape, which `.tif`, `.svg` and `.json` need.
+    axes : str, optional
+        The image's axes, such as "TYX", which tell ImageJ and QuPath a frame from a slice. Include
+        C if the image has channels, though `shape` has none. By default, a plane's last index is Z
+        and the one before it is T.
     recipe : Recipe, optional
         It is recorded where the format has room.
 
@@ -96,6 +105,11 @@ def write_regions(
     if file_type.needs_shape and shape is None:
         raise FileError(f"{path}: this format needs the image's shape.")
     size = () if shape is None else tuple(shape)
-    contents = Contents(numbered(regions), provenance(recipe), Path(path).stem, size)
+    contents = Contents(numbered(regions), provenance(recipe), Path(path).stem, size, axes=axes)
+    if axes is not None:
+        stack = stack_axes(axes)
+        if size and len(size) != len(stack) + 2:
+            raise FileError(f"{path}: the shape {size} does not have the axes {stack}YX.")
+        require_planes(contents.regions, stack, size)
     with replacing(path) as partial:
         file_type.write(partial, contents)
