@@ -17,7 +17,7 @@ def train(
     images: Annotated[Path, typer.Argument(help="A folder of images, or of images/ and masks/.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     masks: Annotated[
-        Path | None, typer.Argument(help="A folder of masks of the same stems.")
+        Path | None, typer.Argument(help="A folder of masks, named after the images.")
     ] = None,
     partial: Annotated[
         bool, typer.Option("--partial", help="Only some objects of each image are outlined.")
@@ -27,7 +27,7 @@ def train(
     """Learn appearance and shape from images with masks."""
     from topotrace.generators import run_to_end
     from topotrace.io.models import load_model, save_model
-    from topotrace.io.pairs import paired, read_example
+    from topotrace.io.pairs import paired, read_examples
     from topotrace.pipeline.options import check_train_options
     from topotrace.pipeline.training import iter_train
 
@@ -41,8 +41,10 @@ def train(
                 f"Kept {out}, which is not a model that this version reads. To go on, move it "
                 "away or give another --out."
             ) from None
-    examples = [read_example(image, mask, partial) for image, mask in paired(images, masks)]
-    model = run_to_end(iter_train(examples, settings))
+    pairs = paired(images, masks)
+    for image, mask in pairs:
+        typer.echo(f"{image} with {mask}")
+    model = run_to_end(iter_train(read_examples(pairs, partial), settings))
     save_model(out, model)
     typer.echo(f"{out}: a model of {model}")
 
@@ -50,10 +52,10 @@ def train(
 @command()
 def evaluate(
     found: Annotated[Path, typer.Argument(help="A label image, or a folder of them.")],
-    truth: Annotated[Path, typer.Argument(help="The true one, or a folder with the same stems.")],
+    truth: Annotated[Path, typer.Argument(help="The true one, or a folder of them, named alike.")],
 ) -> None:
     """Compare label images with the truth, and print a CSV table."""
-    from topotrace.io.images import read_labels
+    from topotrace.io.masks import read_labels
     from topotrace.io.pairs import paired
     from topotrace.io.tables import as_text
     from topotrace.metrics import evaluation

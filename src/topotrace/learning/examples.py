@@ -40,7 +40,8 @@ class Example:
             labels = labels[..., 0]  # a grey mask saved as RGB
         if labels.shape != self.image.shape:
             raise TopoTraceError(
-                f"The labels of {self.name} have shape {labels.shape}, not {self.image.shape}."
+                f"The labels of {self.name} have shape {labels.shape}, not {self.image.shape}. "
+                "A mask must have the size of its image."
             )
         object.__setattr__(self, "labels", labels)
 
