@@ -57,7 +57,7 @@ contributions:
       display_name: Batch
   readers:
     - command: topotrace.read_outlines
-      filename_patterns: ["*.geojson", "*.roi", "*.zip"]
+      filename_patterns: ["*.geojson", "*.geojson.gz", "*.roi", "*.zip"]
     - command: topotrace.read_image
       filename_patterns: ["*.nd2", "*.czi", "*.lif", "*.dcm", "*.nii", "*.nii.gz", "*.svs", "*.zarr"]
       accepts_directories: true

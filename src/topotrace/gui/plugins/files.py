@@ -20,6 +20,7 @@ from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.region_layer import REGIONS
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.saving import SaveTool
+from topotrace.io.geojson import geojson_names
 from topotrace.io.imagej import roi_names
 from topotrace.io.images import open_images
 from topotrace.io.regions import read_found, write_regions
@@ -28,14 +29,14 @@ LayerData = list[tuple[Any, ...]]
 
 
 def outline_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
-    """Return a reader for a file of outlines. Zip files without ROIs are left to other plugins."""
+    """Return a reader for a file of outlines. Zip files of anything else are left to other plugins."""
     if not isinstance(path, str) or not Path(path).is_file():
         return None
     if path.lower().endswith(".zip"):
         if not zipfile.is_zipfile(path):
             return None
         with zipfile.ZipFile(path) as archive:
-            if not roi_names(archive):
+            if not (roi_names(archive) or geojson_names(archive)):
                 return None
     return _read_outlines
 

@@ -193,7 +193,7 @@ class TraceDock(Dock):
             self.export_tool.export(stem)
 
     def _import(self) -> None:
-        kinds = "Outlines (*.geojson *.zip *.roi *.csv *.tif *.tiff *.png)"
+        kinds = "Outlines (*.geojson *.geojson.gz *.zip *.roi *.csv *.tif *.tiff *.png)"
         folder = str(self.export_tool.suggested_stem().parent)
         if name := QFileDialog.getOpenFileName(self, "Import outlines", folder, kinds)[0]:
             self.import_tool.import_regions(Path(name))
