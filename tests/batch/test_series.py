@@ -72,3 +72,12 @@ def test_a_repair_keeps_the_files_pixel_size(tmp_path):
     done = CliRunner().invoke(app, ["cut", str(path), "--labels", "--out", str(out)])
     assert done.exit_code == 0, done.output
     assert open_image(out / "a.labels.tif").scale == (0.25, 0.25)
+
+
+def test_a_mask_in_colour_can_be_repaired(tmp_path):
+    picture = np.zeros((30, 60, 3), np.uint8)
+    picture[5:25, 5:25, 0] = picture[5:25, 35:55, 1] = 200
+    iio.imwrite(path := tmp_path / "a.png", picture)
+    done = CliRunner().invoke(app, ["cut", str(path), "--labels", "--out", str(tmp_path / "out")])
+    assert done.exit_code == 0, done.output
+    assert tifffile.imread(tmp_path / "out/a.labels.tif").max() == 2

@@ -51,7 +51,7 @@ def cut(
     from topotrace.imaging.normalised import NormalisedImage
     from topotrace.io.exports import export, export_paths
     from topotrace.io.images import open_array, open_image
-    from topotrace.io.masks import read_seeds
+    from topotrace.io.masks import read_labels, read_seeds
     from topotrace.io.orientation import fit_to_photo
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.metrics.measurements import measure_source
@@ -73,7 +73,7 @@ def cut(
     ledger = Ledger(out, f"cut/{hashlib.sha256(os.fsencode(reference(image, out))).hexdigest()}")
     ledger.require_own(path.name for path in export_paths(out / image.stem, settings))
     if probability or labels:
-        opened = open_array(image)
+        opened = open_array(image, read_labels) if labels else open_array(image)
         pixels = opened.data[..., 0]
         source: CutSource = "probabilities" if probability else "labels"
     else:

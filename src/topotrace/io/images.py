@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -175,17 +175,15 @@ def read_array(path: PathLike) -> np.ndarray:
     return _grey(path, read_stored(path)).data
 
 
-def open_array(path: PathLike) -> ImageFile:
-    """Open what `read_array` gives as an image of one channel, with the file's axes and steps."""
-    stored = _grey(path, read_stored(path))
-    lone = tuple(
-        n for n, axis in enumerate(stored.axes) if axis not in "YX" and stored.data.shape[n] == 1
-    )
-    axes = "".join(axis for n, axis in enumerate(stored.axes) if n not in lone)
-    planes = re.sub("[^TZYX]", "N", axes)  # no axis is taken for channels
-    plain = Stored(stored.data.squeeze(lone), planes, stored.steps, orientation=stored.orientation)
-    with reading(path) as source:
-        return _image(source, None, plain, None)
+def open_array(path: PathLike, read: Callable[[PathLike], np.ndarray] = read_array) -> ImageFile:
+    """Open what `read` gives as an image of one channel, with the file's axes and steps."""
+    values, stored = read(path), read_stored(path)
+    sizes = values.shape
+    named = stored.axes.removesuffix("S")
+    kept = [index for index, axis in enumerate(named) if axis in "YX" or sizes[index] > 1]
+    axes = "".join(named[index] if named[index] in "TZYX" else "N" for index in kept)
+    plain = Stored(values.reshape([sizes[index] for index in kept]), axes, stored.steps)
+    return _image(Path(path), None, plain, None)
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -16,7 +16,7 @@ _ALPHA_WINDOW = 2048  # pixels on a side that are enough to tell opacity from a 
 
 @dataclass(frozen=True)
 class Stored:
-    """An array as its file holds it."""
+    """An array as its file holds it. Its axes may include N, for planes of no stated kind."""
 
     data: Any
     axes: str  # as tifffile names them: S is a pixel's samples, and Q or I is unknown
