@@ -200,6 +200,7 @@ def test_a_correction_with_groups_reopens_whole_and_leaves_no_stale_label_image(
     result.correct([first, second, first.replace(label=3, group="nuclei", parent=first.label)])
     assert (out / "a.nuclei.labels.tif").exists()
     reopened = OpenResult(Results(out), "a")
-    assert (reopened.regions[2].group, reopened.regions[2].parent) == ("nuclei", first.label)
+    found = {region.label: (region.group, region.parent) for region in reopened.regions}
+    assert found == {1: (None, None), 2: (None, None), 3: ("nuclei", first.label)}
     reopened.correct([first])
     assert not (out / "a.nuclei.labels.tif").exists()
