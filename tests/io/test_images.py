@@ -6,7 +6,8 @@ from scenes import disc_labels, discs, iou
 
 from topotrace import Calibration, FileError, segment, to_labels
 from topotrace.curves.plane import Plane
-from topotrace.io.images import open_image, read_image, read_labels
+from topotrace.io.images import open_image, read_image
+from topotrace.io.masks import read_labels
 
 GREY = np.clip(200 * discs() + 20, 0, 255).astype(np.uint8)
 RGB = (GREY[..., None] * (1, 0.7, 0.4)).astype(np.uint8)
