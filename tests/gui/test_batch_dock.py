@@ -74,3 +74,12 @@ def test_a_waiting_correction_is_written_on_leaving(start_model, choose_file, tm
     keep_one(app)
     leave(app)
     assert counts(tmp_path / "A/out") == [1, 2]
+
+
+def test_a_deleted_id_is_not_given_again_after_stepping_away(start_model, choose_file, tmp_path):
+    app = show_result(start_model, choose_file, tmp_path)
+    keep_one(app)
+    for button in ("▶", "◀"):
+        app.press(button)
+    app.accept(tt.Region([(0, 0), (0, 5), (5, 0)]))
+    assert list(app.document.work.objects) == [1, 4]

@@ -30,6 +30,7 @@ class OpenResult:
         self._outlines = results.folder / (stem + FILE_TYPES["geojson"].ending)
         self._seen = digest_of(self._outlines)
         self.regions = read_found(self._outlines).regions_on(self.image)
+        self.next_id = _next_id(self.regions, record.next_id)
 
     def correct(self, regions: Sequence[Region]) -> list[str]:
         """Replace the result and its rows. Return a sentence on any files that had to be kept."""
@@ -37,6 +38,7 @@ class OpenResult:
         ledger = results.ledger(stem)
         recipe = self.record.recipe.with_options(geojson=True, measurements=False)
         rows = measure_source(regions, self.image)
+        self.next_id = _next_id(regions, self.next_id)
         results.upgrade()
         with drafting(results.folder) as folder:
             export(folder / stem, self.image, regions, rows, recipe, **self.record.facts)
@@ -62,6 +64,7 @@ class OpenResult:
                     files=dict.fromkeys(kept, ""),
                     objects=len(rows),
                     corrected=True,
+                    next_id=self.next_id,
                 )
                 results.store(stem, record, [d for d in drafts if d.name not in kept], rows)
                 self._seen = None
@@ -71,3 +74,7 @@ class OpenResult:
         except FileError as error:
             notes.append(str(error))
         return notes
+
+
+def _next_id(regions: Sequence[Region], least: int) -> int:
+    return max([least, *((region.label or 0) + 1 for region in regions)])

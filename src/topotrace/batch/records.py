@@ -29,6 +29,7 @@ class Record:
     corrected: bool = False  # by a person, so that no run may replace it
     fingerprint: str = ""  # all that format 1 knew of the input
     series: str | None = None  # which of the file's images it is, if that has several
+    next_id: int = 1  # a correction gives no lower one, which a deleted object may have had
 
     @property
     def recipe(self) -> Recipe:

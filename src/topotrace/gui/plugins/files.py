@@ -29,7 +29,7 @@ LayerData = list[tuple[Any, ...]]
 
 
 def outline_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
-    """Return a reader for a file of outlines. Zip files of anything else are left to other plugins."""
+    """Return a reader for a file of outlines. Other zip files are left to other plugins."""
     if not isinstance(path, str) or not Path(path).is_file():
         return None
     if path.lower().endswith(".zip"):

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -128,7 +128,7 @@ class BatchTool:
         if self._shown:
             session.images.close(self._shown.view)
         view = session.images.add(layers_of(result.image, stem))
-        view.document.load(Work.of(result.regions))
+        view.document.load(replace(Work.of(result.regions), next_id=result.next_id))
         view.document.edited.connect(self._due.request)
         self._shown = _Shown(result, view, view.document.work)
         session.viewer.reset_view()

@@ -12,6 +12,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.io.pairs import paired, read_example
+from topotrace.learning.alignment import require_aligned
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
 from topotrace.parameters import ChoiceSettings
@@ -115,6 +116,7 @@ class TrainTool:
         if self._follows or not self.examples:
             self._add(self._outlined_planes(), follows=True)
         workspace = self.session.workspace
+        from_files = [isinstance(example, FilePair) for example in self.examples]
         loaders, settings = self.loaders(), workspace.recipe.train
 
         def work() -> Generator[float, None, Model]:
@@ -122,6 +124,7 @@ class TrainTool:
             for load in loaders:
                 examples.append(load())
                 yield _READING_SHARE * len(examples) / len(loaders)
+            require_aligned([x for x, is_file in zip(examples, from_files, strict=True) if is_file])
             return (yield from iter_train(examples, settings))
 
         done = partial(self.use_model, group=workspace.group)
