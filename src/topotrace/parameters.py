@@ -323,11 +323,11 @@ class CutSettings(Settings):
 class TrainSettings(Settings):
     """These settings govern what a model learns."""
 
-    learner: Literal["auto", "densities", "classifier"] = setting(
+    learner: Literal["auto", "densities", "classifier", "network"] = setting(
         "auto",
         "Appearance",
-        "Densities are the paper's. A classifier also sees texture and context. Automatic takes "
-        "it where the densities fall short.",
+        "Densities are the paper's. A classifier also sees texture. A network sees whole objects "
+        "and their surroundings, and takes about a minute to train.",
     )
     bandwidth: float | None = setting(
         None,

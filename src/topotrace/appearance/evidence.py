@@ -22,12 +22,19 @@ class Evidence:
     values: np.ndarray  # float32 (h, w, 1)
     factor: int  # how much smaller than the image it is
     cores: "Evidence | None" = None  # of being well inside one object, clear of its neighbours
+    filled: "Evidence | None" = None  # of being in an object or in one of its holes
 
     @classmethod
-    def of(cls, inside: np.ndarray, factor: int, cores: np.ndarray | None = None) -> "Evidence":
-        """Wrap (h, w) log ratios of being inside an object and, if known, of being in its core."""
-        core_evidence = None if cores is None else cls.of(cores, factor)
-        return cls(np.ascontiguousarray(inside, np.float32)[..., None], factor, core_evidence)
+    def of(
+        cls,
+        inside: np.ndarray,
+        factor: int,
+        cores: np.ndarray | None = None,
+        filled: np.ndarray | None = None,
+    ) -> "Evidence":
+        """Wrap (h, w) log ratios of being inside an object, and the other maps that are known."""
+        others = (None if each is None else cls.of(each, factor) for each in (cores, filled))
+        return cls(np.ascontiguousarray(inside, np.float32)[..., None], factor, *others)
 
     def on_grid(
         self, factor: int, shape: tuple[int, int], corner: tuple[int, int] = (0, 0)
@@ -45,7 +52,8 @@ class Evidence:
         valid = image.valid_blocks(self.factor)
         values = self.on_grid(self.factor, valid.shape, (-top, -left))
         values[~ndi.maximum_filter(valid, 2 * _NO_DATA_MARGIN + 1)] = _NO_DATA_LOG_RATIO
-        return Evidence(values[..., None], self.factor, self.cores and self.cores.placed_in(image))
+        others = (each and each.placed_in(image) for each in (self.cores, self.filled))
+        return Evidence(values[..., None], self.factor, *others)
 
 
 @dataclass(frozen=True)

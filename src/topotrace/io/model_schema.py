@@ -20,6 +20,9 @@ from pydantic import (
 
 from topotrace.appearance.classifier import PixelClassifier
 from topotrace.appearance.densities import BINS
+from topotrace.appearance.network import UNet
+from topotrace.appearance.network_layers import LEVELS, STRIDE, layer_shapes
+from topotrace.appearance.network_view import NetworkView
 from topotrace.appearance.value_densities import ValueDensities
 from topotrace.learning.model import Model
 from topotrace.learning.ranker import LogisticRanker
@@ -106,6 +109,37 @@ class ClassifierRecord(Record):
         return self
 
 
+class NetworkViewRecord(Record):
+    builds = NetworkView
+    spreads: Array
+    spacing: float = Field(ge=0.5)
+    side: int | None = Field(gt=0, le=1024, multiple_of=STRIDE)
+    upright: bool
+
+    @model_validator(mode="after")
+    def _check_spreads(self) -> Self:
+        if self.spreads.ndim != 1 or self.spreads.dtype.kind != "f" or (self.spreads <= 0).any():
+            raise ValueError("its spreads are not a list of positive numbers")
+        return self
+
+
+class UNetRecord(Record):
+    builds = UNet
+    kind: Literal["unet"]
+    view: NetworkViewRecord
+    layers: tuple[Array, ...] = Field(min_length=2 * LEVELS)
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if any(layer.ndim != 2 or layer.dtype != np.float32 for layer in self.layers):
+            raise ValueError("its layers are not matrices of 32-bit numbers")
+        widths = [layer.shape[1] for layer in self.layers[: 2 * LEVELS : 2]]
+        expected = layer_shapes(self.view.build().plane_count, widths)
+        if 0 in widths or [layer.shape for layer in self.layers] != expected:
+            raise ValueError("its layers do not fit each other")
+        return self
+
+
 class LogisticRecord(Record):
     builds = LogisticRanker
     kind: Literal["logistic"]
@@ -144,7 +178,7 @@ class ModelRecord(Record):
     thickness: PositiveFloat
     frame: PositiveFloat
     value_densities: DensitiesRecord
-    appearance: DensitiesRecord | ClassifierRecord = Field(discriminator="kind")
+    appearance: DensitiesRecord | ClassifierRecord | UNetRecord = Field(discriminator="kind")
     ranker: LogisticRecord | None
     shape: ElasticRecord | None
     strength: NonNegativeFloat | None = None

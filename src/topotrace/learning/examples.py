@@ -22,13 +22,15 @@ _CLOSE_UP_TRIM = 0.05  # the share of the objects' extent that a close-up cuts o
 class Example:
     """An image and its labels.
 
-    If it is `partial`, a pixel with no label is unknown, unless it lies right beside an object.
+    If it is `partial`, a pixel with no label is unknown, unless it lies right beside an object
+    or in `rejected`, a mask of the regions that the user said are no objects.
     """
 
     image: NormalisedImage
     labels: np.ndarray
     partial: bool = False
     name: str = "an image"
+    rejected: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         labels = as_labels(self.labels)
@@ -44,10 +46,19 @@ class Example:
                 "A mask must have the size of its image."
             )
         object.__setattr__(self, "labels", labels)
+        if self.rejected is not None and self.rejected.shape != self.image.shape:
+            raise TopoTraceError(
+                f"The rejected regions of {self.name} have shape {self.rejected.shape}, "
+                f"not {self.image.shape}."
+            )
 
     def cropped(self) -> "Example":
         """Return the example without any bars round its picture."""
-        return replace(self, image=self.image.cropped(), labels=self.labels[self.image.data_box])
+        return self._within(self.image.data_box, self.image.cropped())
+
+    def _within(self, window: tuple[slice, ...], image: NormalisedImage) -> "Example":
+        rejected = None if self.rejected is None else self.rejected[window]
+        return replace(self, image=image, labels=self.labels[window], rejected=rejected)
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -73,14 +84,24 @@ class Example:
             slice(span.start + trim, span.stop - trim)
             for span, trim in zip(box, trims, strict=True)
         )
-        return replace(self, image=self.image.part(window), labels=self.labels[window])
+        return self._within(window, self.image.part(window))
 
     def shrunk_labels(self, factor: int) -> np.ndarray:
         """Return the labels at the middles of blocks of `factor` × `factor` pixels."""
+        return self.labels[self._block_middles(factor)]
+
+    def shrunk_rejected(self, factor: int) -> np.ndarray:
+        """Return which pixels of `shrunk_labels` were rejected and belong to no object."""
+        unlabelled = self.shrunk_labels(factor) == 0
+        if self.rejected is None:
+            return np.zeros_like(unlabelled)
+        return unlabelled & (self.rejected[self._block_middles(factor)] != 0)
+
+    def _block_middles(self, factor: int) -> tuple[np.ndarray, ...]:
         rows, columns = (
             np.minimum(np.arange(0, n, factor) + factor // 2, n - 1) for n in self.labels.shape
         )
-        return self.labels[np.ix_(rows, columns)]
+        return np.ix_(rows, columns)
 
     def bands(self, factor: int, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Mark the working pixels within `width` pixels of the outlines: inside, then outside."""

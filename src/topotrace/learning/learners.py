@@ -15,6 +15,7 @@ from topotrace.appearance.value_densities import ValueDensities
 from topotrace.errors import TopoTraceError
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
+from topotrace.learning.network_training import learn_network
 from topotrace.learning.variants import View, variants
 
 # A learner gets the examples and a model whose appearance is still the densities.
@@ -129,6 +130,7 @@ def _direction_of_objects(examples: Sequence[Example], size: ObjectSize) -> np.n
 LEARNERS: dict[str, Learner] = {
     "densities": lambda examples, model: model.value_densities,
     "classifier": learn_classifier,
+    "network": learn_network,
 }
 
 

@@ -1,0 +1,98 @@
+"""Random views of an example, which stand in for the images that the user did not outline."""
+
+import numpy as np
+
+from topotrace.appearance.network_layers import FILLED
+from topotrace.appearance.network_view import NetworkView, interpolate
+from topotrace.learning.examples import Example
+from topotrace.learning.network_targets import TARGET_PLANES, WEIGHT, target_planes
+
+_ON_AN_OBJECT = 0.5  # the share of crops that are drawn round an outlined pixel
+_OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
+_PICTURE_SHIFT = 0.07  # of a whole picture, as a share of its side
+_UPRIGHT_ANGLE = 0.25  # radians
+_ZOOM = 0.45  # the most, as a logarithm
+_UPRIGHT_ZOOM = 0.2
+
+# Standard deviations:
+_STRETCH = 0.1  # as a logarithm
+_BEND = 1.5  # working pixels
+_GAIN = 0.3  # as a logarithm
+_MIXING = 0.15  # of each channel into each
+_OFFSET = 0.25  # in spreads
+_SHADING = 0.2  # in spreads
+_CURVE = 0.08  # the weight of a square term, which acts as a change of gamma
+_NOISE = 0.12  # in spreads
+
+_BEND_LENGTH = 24  # working pixels between independent displacements
+_SHADING_KNOTS = 3  # along each side
+
+
+class CropSource:
+    """An example as the network sees it, from which crops are drawn."""
+
+    def __init__(self, example: Example, view: NetworkView, rings: bool) -> None:
+        self._view = view
+        factor = view.shrink_factor(example.image)
+        self._steps = view.spacing_in(example.image) / factor
+        targets = target_planes(example, factor, self._steps.mean(), rings)
+        self._planes = np.dstack([view.planes(example.image), targets])
+        outlined = targets[..., WEIGHT if example.partial else FILLED]
+        self._outlined = np.flatnonzero(outlined)
+
+    def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return the network's inputs and targets for a square of `side` working pixels."""
+        rows, columns = self._places(side, rng).reshape(2, -1).astype(np.float32)
+        crop = np.empty((side, side, self._planes.shape[2]), np.float32)
+        interpolate(self._planes, rows, columns, crop.reshape(side * side, -1))
+        picture, targets = np.split(crop, [-TARGET_PLANES], axis=2)
+        return self._view.inputs(_restained(picture, rng)), targets
+
+    def _places(self, side: int, rng: np.random.Generator) -> np.ndarray:
+        """Return (2, side, side) places in the planes: turned, mirrored, rescaled and bent."""
+        upright = self._view.upright
+        angle = rng.uniform(-1, 1) * (_UPRIGHT_ANGLE if upright else np.pi)
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        zoom = rng.uniform(-1, 1) * (_UPRIGHT_ZOOM if upright else _ZOOM)
+        scales = np.exp(zoom + rng.normal(0, _STRETCH, 2))
+        scales[1] *= 1 if upright else rng.choice([-1, 1])
+        grid = np.indices((side, side)) - (side - 1) / 2
+        grid += _BEND * _smooth_noise(2, side, side // _BEND_LENGTH + 1, rng)
+        offsets = (self._steps[:, None] * turn * scales) @ grid.reshape(2, -1)
+
+        shape = np.array(self._planes.shape[:2])
+        if self._view.side:
+            middle = shape * rng.normal(0.5, _PICTURE_SHIFT, 2) - 0.5
+            return offsets + middle[:, None]
+        if len(self._outlined) and rng.random() < _ON_AN_OBJECT:
+            pixel = np.unravel_index(rng.choice(self._outlined), tuple(shape))
+            middle = pixel + _OFF_CENTRE * side * self._steps * rng.uniform(-1, 1, 2)
+        else:
+            middle = shape * rng.random(2)
+        return _mirrored(offsets + middle[:, None], shape[:, None])
+
+
+def _mirrored(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Fold places into the frame, as if the image were mirrored at its edges."""
+    periods = (places + 0.5) / (2 * sizes)
+    return 2 * sizes * abs(periods - np.rint(periods)) - 0.5
+
+
+def _smooth_noise(count: int, side: int, knots: int, rng: np.random.Generator) -> np.ndarray:
+    """Return (count, side, side) fields that run straight between random knots."""
+    weights = np.maximum(1 - abs(np.linspace(0, knots - 1, side)[:, None] - np.arange(knots)), 0)
+    return weights @ rng.standard_normal((count, knots, knots)) @ weights.T
+
+
+def _restained(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the picture with another gain, balance of channels, lighting and noise."""
+    side, _, channels = picture.shape
+    mixing = np.eye(channels) + rng.normal(0, _MIXING / np.sqrt(channels), (channels, channels))
+    mixing *= np.exp(rng.normal(0, _GAIN) + rng.normal(0, _MIXING, channels))
+    planes = picture.reshape(-1, channels).T.copy()
+    planes += rng.normal(0, _CURVE) * planes**2
+    planes = mixing.astype(np.float32) @ planes
+    planes += rng.normal(0, _OFFSET, (channels, 1))
+    planes += _SHADING * _smooth_noise(channels, side, _SHADING_KNOTS, rng).reshape(channels, -1)
+    planes += rng.normal(0, _NOISE) * rng.standard_normal(planes.shape, np.float32)
+    return planes.T.reshape(picture.shape)

@@ -1,0 +1,83 @@
+"""Choosing from the examples how the network looks at an image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from topotrace.appearance.network_layers import STRIDE
+from topotrace.appearance.network_view import NetworkView, centred_values
+from topotrace.learning.examples import Example
+from topotrace.learning.model import Model
+from topotrace.learning.network_targets import Piece, pieces_of
+
+# In working pixels:
+_RADIUS = 9.0  # of a typical object, with its holes filled
+_LEAST_WALL = 3.0  # a thinner wall calls for a finer scale,
+_MOST_RADIUS = 20.0  # as long as the network still sees the whole object
+_SIDES = (96, 160)  # the least and the most for a whole picture
+_MOST_FRAME = 240  # a larger picture would lose its objects if it were seen whole
+
+_FINEST_SPACING = 2 / 3
+_MEASURED_THICKNESS = 16  # large objects are shrunk to this many pixels to be measured
+_LEAST_SPREAD = 1.0  # percent
+_LEAST_SPREAD_SHARE = 0.25  # of the widest channel's, so that an empty one stays quiet
+_LAYOUT_CELLS = 24  # along each side
+_LEAST_AGREEMENT = 0.4  # the correlation between layouts at which objects have their place
+_TURNED_AGREEMENT = 0.7  # the share of it that must outlast a quarter turn
+
+
+def choose_view(examples: Sequence[Example], model: Model) -> tuple[NetworkView, bool]:
+    """Return the view that suits the examples, and whether most of their objects are rings."""
+    factor = max(int(model.thickness / _MEASURED_THICKNESS), 1)
+    by_image = [list(pieces_of(example.shrunk_labels(factor))) for example in examples]
+    radii = [factor * _typical_radius(pieces) for pieces in by_image if pieces]
+    radius = float(np.exp(np.log(radii).mean()))
+    for_walls = max(model.thickness / _LEAST_WALL, radius / _MOST_RADIUS)
+    spacing = max(min(radius / _RADIUS, for_walls), _FINEST_SPACING)
+    pieces = [piece for each in by_image for piece in each]
+    ring_area = sum(piece.mask.sum() for piece in pieces if piece.is_ring)
+    rings = 2 * ring_area > sum(piece.mask.sum() for piece in pieces)
+
+    spreads = _spreads(examples, max(int(spacing), 1))
+    frame = model.frame / spacing
+    if frame > _MOST_FRAME or any(example.partial for example in examples):
+        return NetworkView(spreads, spacing), rings
+    layouts = np.array([_layout(example) for example in examples if example.labels.any()])
+    agreement = _agreement(layouts, layouts)
+    is_placed = agreement >= _LEAST_AGREEMENT
+    if not (is_placed or model.expects_one_object):
+        return NetworkView(spreads, spacing), rings
+    turned = _agreement(np.rot90(layouts, axes=(1, 2)), layouts)
+    side = STRIDE * round(np.clip(frame, *_SIDES) / STRIDE)
+    upright = is_placed and turned < _TURNED_AGREEMENT * agreement
+    return NetworkView(spreads, spacing, side, upright), rings
+
+
+def _typical_radius(pieces: Sequence[Piece]) -> float:
+    """Return a median in which each piece counts by its radius, so that specks hardly do."""
+    radii = np.array([piece.depths().max() for piece in pieces])
+    return float(np.quantile(radii, 0.5, weights=radii, method="inverted_cdf"))
+
+
+def _spreads(examples: Sequence[Example], factor: int) -> np.ndarray:
+    each = [centred_values(example.image, factor).std(axis=(0, 1)) for example in examples]
+    spreads = np.mean(each, axis=0)
+    return np.maximum(spreads, max(_LEAST_SPREAD_SHARE * spreads.max(), _LEAST_SPREAD))
+
+
+def _layout(example: Example) -> np.ndarray:
+    """Return where the filled objects lie in the frame, on a coarse square grid."""
+    filled = np.zeros(example.labels.shape, bool)
+    for piece in pieces_of(example.labels):
+        filled[piece.box] |= piece.filled
+    middles = (np.arange(_LAYOUT_CELLS) + 0.5) / _LAYOUT_CELLS
+    return filled[np.ix_(*((middles * side).astype(int) for side in filled.shape))].astype(float)
+
+
+def _agreement(layouts: np.ndarray, references: np.ndarray) -> float:
+    """Return the mean correlation of each layout with the sum of the other images' references."""
+    correlations = []
+    for layout, own in zip(layouts, references, strict=True):
+        pair = layout.ravel(), (references.sum(axis=0) - own).ravel()
+        correlations.append(np.corrcoef(*pair)[0, 1] if all(map(np.ptp, pair)) else 0.0)
+    return float(np.mean(correlations))

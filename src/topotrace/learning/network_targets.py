@@ -1,0 +1,84 @@
+"""What the network should answer for an example, and how much each pixel counts."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+from skimage import measure, morphology
+
+from topotrace.appearance.network_layers import DEPTH, FILLED, INSIDE, MAPS
+from topotrace.learning.examples import Example
+
+WEIGHT, UNKNOWN = MAPS, MAPS + 1  # the planes that follow the maps
+TARGET_PLANES = MAPS + 2
+
+_LEAST_HOLE = 0.05  # as a share of the filled object; a smaller one is a slip of the pen
+_KNOWN_BAND = 2.0  # working pixels round an object of a partly outlined image
+_BORDER_REACH = 2.0  # working pixels
+_BORDER_WEIGHT = 3.0  # where two objects are that near
+
+
+class Piece(NamedTuple):
+    """A connected object, within a box that has a margin of one pixel where the image has."""
+
+    box: tuple[slice, ...]
+    mask: np.ndarray
+    filled: np.ndarray
+
+    @property
+    def is_ring(self) -> bool:
+        return bool(self.mask.sum() < (1 - _LEAST_HOLE) * self.filled.sum())
+
+    def depths(self) -> np.ndarray:
+        """Return the distances from the filled object's outline, of which the frame is no part."""
+        if self.filled.all():
+            return np.full(self.filled.shape, min(self.filled.shape) / 2)
+        return ndi.distance_transform_edt(self.filled)
+
+
+def pieces_of(labels: np.ndarray) -> Iterator[Piece]:
+    """Yield each connected piece of each label."""
+    numbered = measure.label(labels)
+    for number, tight in enumerate(ndi.find_objects(numbered), 1):
+        box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in tight)
+        mask = numbered[box] == number
+        yield Piece(box, mask, ndi.binary_fill_holes(mask))
+
+
+def target_planes(example: Example, factor: int, pixel: float, rings: bool) -> np.ndarray:
+    """Return (h, w, TARGET_PLANES) for the shrunk example, where a working pixel is `pixel` wide.
+
+    If the objects are `rings`, one without a hole is taken to be broken or cut by the frame.
+    """
+    labels = example.shrunk_labels(factor)
+    targets = np.zeros((*labels.shape, TARGET_PLANES), np.float32)
+    owners = np.zeros(labels.shape, np.int32)
+    # What lies in another object's hole is drawn last.
+    pieces = sorted(pieces_of(labels), key=lambda piece: -piece.filled.sum())
+    for number, piece in enumerate(pieces, 1):
+        if rings and not piece.is_ring:
+            piece = piece._replace(filled=morphology.convex_hull_image(piece.mask))
+        own = piece.mask | (piece.filled & (labels[piece.box] == 0))
+        depths = piece.depths()
+        targets[piece.box][own, DEPTH] = depths[own] / depths.max()
+        owners[piece.box][own] = number
+    targets[..., INSIDE] = labels > 0
+    targets[..., FILLED] = owners > 0
+
+    weights = np.where(_between_objects(owners, _BORDER_REACH * pixel), _BORDER_WEIGHT, 1)
+    known = np.ones(labels.shape, bool)
+    if example.partial:
+        band = morphology.disk(max(round(_KNOWN_BAND * pixel), 1))
+        known = ndi.binary_dilation(owners > 0, band) | example.shrunk_rejected(factor)
+    valid = example.image.valid_blocks(factor)
+    targets[..., WEIGHT] = weights * (known & valid)
+    targets[..., UNKNOWN] = ~known & valid
+    return targets
+
+
+def _between_objects(owners: np.ndarray, reach: float) -> np.ndarray:
+    """Mark the pixels that have two different objects within reach."""
+    window = 2 * max(round(reach), 1) + 1
+    lowest = ndi.minimum_filter(np.where(owners > 0, owners, owners.max() + 1), window)
+    return ndi.maximum_filter(owners, window) > lowest
