@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from topotrace.candidates.candidates import Candidates
 from topotrace.candidates.choice import choose, reference_shape
 from topotrace.curves.region import Region, numbered
 from topotrace.imaging.normalised import NormalisedImage
@@ -73,7 +74,8 @@ def segment(
         normalised = model.as_trained(normalised)
     pool = CandidatePool(normalised, recipe.propose, model)
     candidates = pool.at(recipe.propose.threshold)
-    chosen = choose(candidates, recipe.choose, reference_shape(recipe.choose, model, pattern))
+    reference = reference_shape(recipe.choose, model, pattern)
+    chosen = choose_objects(pool, candidates, recipe, reference)
     # Bars are left out, so that the picture's edge is the frame, just as it is without them.
     corner = np.array(pool.searched.data_corner)
     starts = [region.shifted(-corner) for region in chosen] if corner.any() else chosen
@@ -83,3 +85,10 @@ def segment(
         for region, outcome in zip(state.regions, state.outcomes, strict=True)
         if outcome is not Outcome.NO_ROOM
     )
+
+
+def choose_objects(
+    pool: CandidatePool, candidates: Candidates, recipe: Recipe, reference: np.ndarray | None = None
+) -> list[Region]:
+    """Return the best of a pool's candidates as disjoint regions, best first."""
+    return choose(candidates, recipe.choose, reference)
