@@ -47,6 +47,7 @@ def train(
     model = run_to_end(iter_train(read_examples(pairs, partial), settings))
     save_model(out, model)
     typer.echo(f"{out}: a model of {model}")
+    typer.echo(model.report)
 
 
 @command()

@@ -35,6 +35,8 @@ def to_format_2(old: Content) -> Content:
     new["rgb"] = old["channels"] == 3
     new |= {"value_densities": densities, "appearance": densities, "ranker": None, "shape": None}
     new["strength"] = None
+    new["topology"] = None
+    new |= {"report": None, "familiarity": None}
     if old["classifier"]:
         new["appearance"] = {
             "kind": "classifier",

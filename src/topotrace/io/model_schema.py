@@ -9,6 +9,8 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
+    NonNegativeInt,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
@@ -24,8 +26,11 @@ from topotrace.appearance.network import UNet
 from topotrace.appearance.network_layers import LEVELS, STRIDE, layer_shapes
 from topotrace.appearance.network_view import NetworkView
 from topotrace.appearance.value_densities import ValueDensities
+from topotrace.learning.familiarity import Familiarity
 from topotrace.learning.model import Model
+from topotrace.learning.object_topology import ObjectTopology
 from topotrace.learning.ranker import LogisticRanker
+from topotrace.learning.report import HeldOutScore, LearnerName, Measure, TrainingReport
 from topotrace.learning.shapes import ElasticShapes
 from topotrace.shape.statistics import ShapePrior
 
@@ -169,6 +174,37 @@ class ElasticRecord(Record):
     hole: ShapePriorRecord | None
 
 
+class HeldOutRecord(Record):
+    builds = HeldOutScore
+    measure: Measure
+    score: float = Field(ge=0, le=1)
+    objects: NonNegativeInt
+    images: NonNegativeInt
+    seen_score: float = Field(ge=0, le=1)
+
+
+class ReportRecord(Record):
+    builds = TrainingReport
+    learner: LearnerName
+    held_out: HeldOutRecord | None
+    stopped: bool
+
+
+class FamiliarityRecord(Record):
+    builds = Familiarity
+    means: Array
+    deviations: Array
+
+
+class TopologyRecord(Record):
+    builds = ObjectTopology
+    kind: Literal["counts"]
+    holes: NonNegativeInt | None
+    pieces: PositiveInt
+    gap: NonNegativeFloat
+    count: PositiveInt | None
+
+
 class ModelRecord(Record):
     builds = Model
     channels: PositiveInt
@@ -181,4 +217,7 @@ class ModelRecord(Record):
     appearance: DensitiesRecord | ClassifierRecord | UNetRecord = Field(discriminator="kind")
     ranker: LogisticRecord | None
     shape: ElasticRecord | None
+    topology: TopologyRecord | None = None
     strength: NonNegativeFloat | None = None
+    report: ReportRecord | None = None
+    familiarity: FamiliarityRecord | None = None

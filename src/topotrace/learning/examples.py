@@ -56,6 +56,10 @@ class Example:
         """Return the example without any bars round its picture."""
         return self._within(self.image.data_box, self.image.cropped())
 
+    def part(self, window: tuple[slice, ...]) -> "Example":
+        """Return a window of the example, on the whole image's scale of values."""
+        return self._within(window, self.image.part(window)).cropped()
+
     def _within(self, window: tuple[slice, ...], image: NormalisedImage) -> "Example":
         rejected = None if self.rejected is None else self.rejected[window]
         return replace(self, image=image, labels=self.labels[window], rejected=rejected)

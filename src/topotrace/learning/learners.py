@@ -1,4 +1,4 @@
-"""Learning what objects look like: the paper's densities, or else a classifier."""
+"""Learning what objects look like: the paper's densities, a classifier or a network."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -21,7 +21,6 @@ from topotrace.learning.variants import View, variants
 # A learner gets the examples and a model whose appearance is still the densities.
 Learner = Callable[[Sequence[Example], Model], EvidenceSource]
 
-_DENSITIES_SUFFICE = 0.08  # the share of pixels beside the outlines that they may get wrong
 _DENSITY_SAMPLES = 20_000  # from each side of each image's outlines
 _BANDS_PER_THICKNESS = 3
 _LEAST_BAND = 3  # in pixels
@@ -132,20 +131,6 @@ LEARNERS: dict[str, Learner] = {
     "classifier": learn_classifier,
     "network": learn_network,
 }
-
-
-def learn_appearance(
-    examples: Sequence[Example], model: Model, learner: str, density_error: float
-) -> EvidenceSource:
-    """Run the named learner. "auto" takes a classifier where the densities fall short."""
-    if learner != "auto":
-        return LEARNERS[learner](examples, model)
-    if density_error <= _DENSITIES_SUFFICE:
-        return model.value_densities
-    try:
-        return learn_classifier(examples, model)
-    except ObjectsTooThin:
-        return model.value_densities
 
 
 def _classify_pixels(labels: np.ndarray) -> np.ndarray:

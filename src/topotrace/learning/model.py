@@ -9,7 +9,10 @@ from topotrace.appearance.evidence import Evidence, EvidenceSource, ObjectSize
 from topotrace.appearance.value_densities import ValueDensities
 from topotrace.imaging.normalised import Layout, NormalisedImage
 from topotrace.learning.evidence_cache import cached_evidence
+from topotrace.learning.familiarity import Familiarity
+from topotrace.learning.object_topology import ObjectTopology
 from topotrace.learning.ranker import LogisticRanker, Ranker
+from topotrace.learning.report import TrainingReport
 from topotrace.learning.shapes import ElasticShapes
 from topotrace.learning.strength import least_strength, measure_strength
 from topotrace.shape.statistics import ShapePrior
@@ -42,8 +45,15 @@ class Model:
         It tells which candidates are objects. `ranking` gives its weights.
     shape : ElasticShapes or None
         The shape priors, also readable as `outline_prior` and `hole_prior`.
+    topology : ObjectTopology or None
+        The `holes`, `pieces` and `count` to an image that the examples shared, which the results
+        then have too. Printed, it is a plain phrase. Format 1 lacks it.
     strength : float or None
         The examples' contrast, over the variation of their backgrounds. Format 1 lacks it.
+    report : TrainingReport or None
+        Its learner and its score on held-out examples; print it. Format 1 lacks it.
+    familiarity : Familiarity or None
+        A few statistics of the training images, for `unfamiliar`. Format 1 lacks them.
 
     Examples
     --------
@@ -64,7 +74,10 @@ class Model:
     appearance: EvidenceSource
     ranker: Ranker | None = None
     shape: ElasticShapes | None = None
+    topology: ObjectTopology | None = None
     strength: float | None = None
+    report: TrainingReport | None = None
+    familiarity: Familiarity | None = None
 
     def __str__(self) -> str:
         images = counted(self.images, f"{Layout(self.channels, self.rgb)} image")
@@ -100,7 +113,9 @@ class Model:
 
     @property
     def objects_are_solid(self) -> bool:
-        """Whether the model saw whole objects, and none of them had a hole."""
+        """Whether the model saw whole objects, and they had no holes."""
+        if self.topology:
+            return self.topology.holes == 0
         return self.shape is not None and self.shape.hole is None
 
     @property
@@ -122,6 +137,12 @@ class Model:
             return self.evidence(image.cropped()).placed_in(image)
         evidence = self.appearance.evidence(image, self.size)
         return evidence.placed_in(image) if image.has_gaps else evidence
+
+    def unfamiliar(self, image: np.ndarray | NormalisedImage) -> str | None:
+        """Return a sentence on how an image is unlike the examples, or None if it is like them."""
+        if self.familiarity is None:
+            return None
+        return self.familiarity.objection(self.as_trained(NormalisedImage.of(image)), self.size)
 
     def strength_in(self, image: NormalisedImage) -> float:
         """Return the `strength` of whatever the model takes for objects in an image."""

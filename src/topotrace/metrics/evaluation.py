@@ -55,9 +55,9 @@ def evaluate(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     found_mask, true_mask = found > 0, truth > 0
     both = int((found_mask & true_mask).sum())
     either = int((found_mask | true_mask).sum())
-    found_objects, true_objects = _objects(found), _objects(truth)
+    found_objects, true_objects = numbered_objects(found), numbered_objects(truth)
     counts = [int(found_objects.max()), int(true_objects.max())]
-    matches = _matches(found_objects, true_objects)
+    matches = matched_objects(found_objects, true_objects)
     compared = [(1, 1)] if counts == [1, 1] else matches  # a lone pair counts however far apart
     pieces_error, holes_error = np.abs(_pieces_and_holes(found) - _pieces_and_holes(truth))
     return {
@@ -73,13 +73,13 @@ def evaluate(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     }
 
 
-def _objects(labels: np.ndarray) -> np.ndarray:
+def numbered_objects(labels: np.ndarray) -> np.ndarray:
     """Number the objects from 1 without gaps."""
     values = np.union1d(labels, np.zeros(1, labels.dtype))
     return ndi.label(labels)[0] if len(values) <= 2 else np.searchsorted(values, labels)
 
 
-def _matches(found: np.ndarray, truth: np.ndarray) -> list[tuple[int, int]]:
+def matched_objects(found: np.ndarray, truth: np.ndarray) -> list[tuple[int, int]]:
     """Pair the objects whose IoU is above one half. No object can have two such partners."""
     width = int(truth.max()) + 1
     shared = (found > 0) & (truth > 0)

@@ -6,25 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.appearance.evidence import ObjectSize
-from topotrace.candidates.learnt_ranking import correctness, ranking_features
 from topotrace.errors import TopoTraceError
 from topotrace.generators import run_to_end
-from topotrace.imaging.normalised import GREY, Layout, NormalisedImage
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.examples import Example
-from topotrace.learning.learners import learn_appearance, learn_densities
 from topotrace.learning.model import Model
-from topotrace.learning.ranker import LogisticRanker
-from topotrace.learning.shapes import ElasticShapes
-from topotrace.parameters import ProposeSettings, Recipe, TrainSettings
+from topotrace.parameters import Recipe, TrainSettings
 from topotrace.pipeline.options import check_train_options
-from topotrace.pipeline.proposing import CandidatePool
+from topotrace.pipeline.training_progress import TrainingProgress
+from topotrace.pipeline.training_run import TrainingRun
 
-# What reaches into a photograph from its side, as a marker does, is not what it was taken of.
-# Few sets of examples show that, so the weight is given: halfway out, it costs three in log odds.
-_SIDE_WEIGHT = -25.0
-# Nor is the background beside an object one, though it has the same clear edge.
-_INSIDE_OUT_WEIGHT = -8.0
+__all__ = ["TrainingProgress", "iter_train", "learn_from_decisions", "train"]
 
 
 def train(
@@ -49,12 +41,14 @@ def train(
         Whether three channels are red, green and blue. By default they are if, in every image,
         they are 8-bit or lie between 0 and 1.
     **options
-        The fields of `TrainSettings`: `learner` and `bandwidth`.
+        The fields of `TrainSettings`: `learner` and `bandwidth`. By default the learner is chosen
+        on examples that are held out, which takes up to a minute and a half.
 
     Returns
     -------
     model : Model
-        Give it to `segment`, `propose`, `refine` or `cut`, or keep it with `save_model`.
+        Give it to `segment`, `propose`, `refine` or `cut`, or keep it with `save_model`. Its
+        `report` says how good it is.
 
     Examples
     --------
@@ -63,6 +57,8 @@ def train(
     >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
     >>> print(model)
     1 object in 1 grey image
+    >>> model.report.learner
+    'densities'
     """
     settings = Recipe().with_options_for(["train"], options).train
     check_train_options(options, partial)
@@ -79,68 +75,13 @@ def train(
 
 def iter_train(
     examples: Sequence[Example], settings: TrainSettings
-) -> Generator[float, None, Model]:
-    """Train a model, and yield the share of the work that is done along the way."""
-    examples = [example.cropped() for example in examples]
-    regions = [region for example in examples for region in example.regions]
-    if not regions:
-        raise TopoTraceError("There is no outlined object to train on.")
-    whole = [region for example in examples for region in example.whole_regions()]
-    layout = _common_layout(examples)
-    examples = [replace(each, image=each.image.with_layout(*layout)) for each in examples]
-    size = ObjectSize(
-        thickness=float(np.median([2 * each.area / each.perimeter for each in whole or regions])),
-        frame=float(np.median([np.sqrt(example.labels.size) for example in examples])),
-    )
-    densities, density_error = learn_densities(examples, size, settings.bandwidth)
-    model = Model(
-        channels=layout.channels,
-        rgb=layout.rgb,
-        images=len(examples),
-        objects=len(regions),
-        thickness=size.thickness,
-        frame=size.frame,
-        value_densities=densities,
-        appearance=densities,
-    )
-    yield 0.2
-    appearance = learn_appearance(examples, model, settings.learner, density_error)
-    model = replace(model, appearance=appearance)
-    strengths = [model.strength_in(example.image) for example in examples if example.regions]
-    model = replace(model, strength=float(np.median(strengths)))
-    yield 0.6
-    model = replace(model, ranker=_learn_ranker(examples, model))
-    yield 0.8
-    return replace(model, shape=ElasticShapes.fit(whole) if whole else None)
+) -> Generator[TrainingProgress, None, Model]:
+    """Train a model, and yield its progress several times a second."""
+    return TrainingRun(settings).learn(examples)
 
 
-def _common_layout(examples: Sequence[Example]) -> Layout:
-    """Return the channels that all the examples can be read with, or raise if there are none."""
-    if all(example.image.channels == 1 for example in examples):
-        return GREY
-    first = examples[0]
-    for example in examples:
-        if example.image.layout.channels != first.image.layout.channels:
-            raise TopoTraceError(f"The channels of {example.name} differ from {first.name}'s.")
-    return Layout(first.image.layout.channels, all(example.image.rgb for example in examples))
-
-
-def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker | None:
-    """Learn from the fully outlined images, since only they show which candidates are wrong."""
-    features, answers = [], []
-    if model.expects_one_object:  # close-ups teach it that an object may fill the frame
-        examples = [*examples, *(example.close_up() for example in examples if example.regions)]
-    for example in examples:
-        if not example.partial:
-            pool = CandidatePool(example.image, ProposeSettings(), model)
-            table = pool.at(None).table
-            features.append(ranking_features(table, pool.radius))
-            answers.append(correctness(table, example.regions))
-    if not features:
-        return None
-    joined = {name: np.concatenate([each[name] for each in features]) for name in features[0]}
-    ranker = LogisticRanker.fit(joined, np.concatenate(answers))
-    if ranker is None:
-        return None
-    ranker = ranker.with_weight("inside_out", _INSIDE_OUT_WEIGHT)
-    return ranker.with_weight("at_the_side", _SIDE_WEIGHT) if model.expects_one_object else ranker
+def learn_from_decisions(
+    example: Example, settings: TrainSettings
+) -> Generator[TrainingProgress, None, Model]:
+    """Learn from one image's accepted and rejected objects, on the quick schedule."""
+    return TrainingRun(settings).learn([replace(example, partial=True)], hurry=True)
