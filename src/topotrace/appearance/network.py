@@ -1,22 +1,35 @@
 """A small U-Net, for objects that only their surroundings tell apart."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from topotrace.appearance.convolution import single_threaded_products
 from topotrace.appearance.evidence import Evidence, ObjectSize
 from topotrace.appearance.network_layers import DEPTH, FILLED, INSIDE, MAPS, REACH, STRIDE, Pass
-from topotrace.appearance.network_view import NetworkView, resampled
+from topotrace.appearance.network_view import NetworkView, mirrored, resampled
+from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.threads import run_in_parallel
 
 _MOST_LOG_ODDS = 8
-_TILE = 768  # working pixels, without the margins
-_MIRRORED_MARGIN = 16  # working pixels round the image
+# In working pixels:
+_DEPTH_BLUR = 1.5  # so that a ripple along a ridge is not a second summit
+_TILE = 768  # without its margins
+_MIRRORED_MARGIN = 16  # round the image
+
+
+class _Span(NamedTuple):
+    """A tile along one axis."""
+
+    sources: np.ndarray  # where its working pixels lie in the shrunk image
+    kept: slice  # the pixels of the shrunk image that it answers for
+    answers: np.ndarray  # where those lie among its working pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,53 +45,49 @@ class UNet:
     layers: tuple[np.ndarray, ...]
 
     def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+        maps = self.maps(image)
         factor = self.view.shrink_factor(image)
-        planes = self.view.planes(image)
-        # The size of a working pixel, in those of the planes.
-        steps = self.view.spacing_in(image) / factor
-        shape = np.ceil(np.divide(image.shape, self.view.spacing_in(image)).round(6)).astype(int)
-        log_odds = self.predict(resampled(planes, steps, shape))
-        maps = resampled(log_odds, 1 / steps, planes.shape[:2])
-        np.clip(maps, -_MOST_LOG_ODDS, _MOST_LOG_ODDS, out=maps)
-        return Evidence.of(maps[..., INSIDE], factor, maps[..., DEPTH], maps[..., FILLED])
+        return Evidence.of(maps[INSIDE], factor, maps[DEPTH], maps[FILLED])
 
-    def predict(self, picture: np.ndarray, tile: int = _TILE) -> np.ndarray:
-        """Turn (h, w, channels) at the working scale into (h, w, MAPS) log odds.
+    def maps(self, image: NormalisedImage, tile: int = _TILE) -> np.ndarray:
+        """Return the (MAPS, h, w) log odds on the grid of the view's planes.
 
         Tiles overlap by all that the network can see, so their size does not change the result.
         """
-        if self.view.side:
-            return self._averaged(picture)
-        height, width = picture.shape[:2]
-        margin = _MIRRORED_MARGIN
-        margins = [(margin, margin + -side % STRIDE) for side in (height, width)]
-        padded = np.pad(picture, [*margins, (0, 0)], "symmetric")
-        log_odds = np.empty((*padded.shape[:2], MAPS), np.float32)
-        for (rows, kept_rows), (columns, kept_columns) in product(
-            *(_tiles(side, tile) for side in padded.shape[:2])
-        ):
-            found = self._averaged(padded[rows, columns])
-            log_odds[rows, columns][kept_rows, kept_columns] = found[kept_rows, kept_columns]
-        return log_odds[margin : margin + height, margin : margin + width]
+        planes = self.view.planes(image)
+        steps = self.view.spacing_in(image) / self.view.shrink_factor(image)
+        maps = np.empty((MAPS, *planes.shape[:2]), np.float32)
+        spans = (self._spans(planes.shape[axis], steps[axis], tile) for axis in range(2))
+        for rows, columns in product(*spans):
+            log_odds = self._predict(resampled(planes, rows.sources, columns.sources))
+            kept = resampled(log_odds, rows.answers, columns.answers)
+            maps[:, rows.kept, columns.kept] = np.moveaxis(kept, 2, 0)
+        return maps
 
-    def _averaged(self, picture: np.ndarray) -> np.ndarray:
-        """Return the mean of the answers for the picture's four quarter turns."""
+    def _spans(self, length: int, step: float, tile: int) -> Iterator[_Span]:
+        """Cover `length` pixels with tiles, whose working pixels are `step` as large."""
+        margin = 0 if self.view.side else _MIRRORED_MARGIN
+        count = self.view.side or STRIDE * int(np.ceil((length / step + 2 * margin) / STRIDE))
+        sources = mirrored((np.arange(count) - margin + 0.5) * step - 0.5, length)
+        answers = (np.arange(length) + 0.5) / step - 0.5 + margin
+        if self.view.side or count <= tile + 2 * REACH:
+            yield _Span(sources, slice(None), answers)
+            return
+        for start in range(0, count, tile):
+            first = max(start - REACH, 0)
+            kept = slice(*np.searchsorted(answers, [start, start + tile]))
+            yield _Span(sources[first : start + tile + REACH], kept, answers[kept] - first)
+
+    def _predict(self, picture: np.ndarray) -> np.ndarray:
+        """Return the mean of the log odds for a picture's four quarter turns."""
         turns = range(1 if self.view.upright else 4)
         with single_threaded_products():
             answers = run_in_parallel([partial(self._turned, picture, turn) for turn in turns])
-        return sum(answers[1:], answers[0]) / len(answers)
+        mean = sum(answers[1:], answers[0]) / len(answers)
+        log_odds = np.clip(mean, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+        log_odds[..., DEPTH] = logit(blur(expit(log_odds[..., DEPTH]), _DEPTH_BLUR))
+        return log_odds
 
     def _turned(self, picture: np.ndarray, turns: int) -> np.ndarray:
         inputs = self.view.inputs(np.rot90(picture, turns))
         return np.rot90(Pass(self.layers, inputs[None]).log_odds[0], -turns)
-
-
-def _tiles(side: int, tile: int) -> list[tuple[slice, slice]]:
-    """Cover one axis. Each pair is what is read, and the part of that whose answer is kept."""
-    if side <= tile + 2 * REACH:
-        return [(slice(None), slice(None))]
-    pairs = []
-    for start in range(0, side, tile):
-        before = min(start, REACH)
-        pairs.append((slice(start - before, start + tile + REACH), slice(before, before + tile)))
-    return pairs

@@ -15,7 +15,7 @@ INSIDE, FILLED, DEPTH = range(3)  # the maps that come out, each as log odds
 MAPS = 3
 LEVELS = 4
 STRIDE = 2**LEVELS  # a picture's sides are multiples of this
-REACH = 128  # no pixel further off than this bears on an output
+REACH = 128  # no pixel further off bears on an output, with some to spare for smoothing it
 LEAK = 0.1
 
 _BLOCK = 4  # pixels

@@ -1,6 +1,5 @@
 """How the network looks at an image: at what scale, and with what range of values."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,16 +63,17 @@ def centred_values(image: NormalisedImage, factor: int) -> np.ndarray:
     return values - np.median(values[valid if valid.any() else ~valid], axis=0)
 
 
-def resampled(values: np.ndarray, steps: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """Interpolate (h, w, channels) values on a grid whose pixels are `steps` as large."""
-    rows, columns = (
-        ((np.arange(count) + 0.5) * step - 0.5).astype(np.float32)
-        for count, step in zip(shape, steps, strict=True)
-    )
-    values = np.ascontiguousarray(values)
-    result = np.empty((*shape, values.shape[2]), np.float32)
-    for line, row in zip(result, rows, strict=True):
-        interpolate(values, np.full_like(columns, row), columns, line)
+def mirrored(places: np.ndarray, size: np.ndarray | int) -> np.ndarray:
+    """Fold places into the frame, as if the image were mirrored at its edges."""
+    periods = (places + 0.5) / (2 * size)
+    return 2 * size * abs(periods - np.rint(periods)) - 0.5
+
+
+def resampled(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Interpolate (h, w, channels) values at each of these columns in each of these rows."""
+    result = np.empty((len(rows), len(columns), values.shape[2]), np.float32)
+    places = np.repeat(rows, len(columns)), np.tile(columns, len(rows))
+    interpolate(np.ascontiguousarray(values), *places, result.reshape(-1, values.shape[2]))
     return result
 
 

@@ -1,18 +1,30 @@
 """Random views of an example, which stand in for the images that the user did not outline."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from topotrace.appearance.network_layers import FILLED
-from topotrace.appearance.network_view import NetworkView, interpolate
+from topotrace.appearance.network_view import NetworkView, interpolate, mirrored
 from topotrace.learning.examples import Example
 from topotrace.learning.network_targets import TARGET_PLANES, WEIGHT, target_planes
 
 _ON_AN_OBJECT = 0.5  # the share of crops that are drawn round an outlined pixel
 _OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
-_PICTURE_SHIFT = 0.07  # of a whole picture, as a share of its side
-_UPRIGHT_ANGLE = 0.25  # radians
-_ZOOM = 0.45  # the most, as a logarithm
-_UPRIGHT_ZOOM = 0.2
+
+
+class _Freedom(NamedTuple):
+    """How far a view may depart from the example."""
+
+    angle: float  # the most, in radians
+    zoom: tuple[float, float]  # the range of the logarithm of how much it shows
+    mirrored: bool
+    shift: float = 0  # the deviation of a whole picture's middle, as a share of the view
+
+
+_CROP = _Freedom(np.pi, (-0.45, 0.45), mirrored=True)
+_WHOLE = _Freedom(np.pi, (-0.45, 0.75), mirrored=True, shift=0.11)
+_UPRIGHT = _Freedom(0.25, (-0.2, 0.25), mirrored=False, shift=0.05)
 
 # Standard deviations:
 _STRETCH = 0.1  # as a logarithm
@@ -33,6 +45,7 @@ class CropSource:
 
     def __init__(self, example: Example, view: NetworkView, rings: bool) -> None:
         self._view = view
+        self._freedom = _UPRIGHT if view.upright else _WHOLE if view.side else _CROP
         factor = view.shrink_factor(example.image)
         self._steps = view.spacing_in(example.image) / factor
         targets = target_planes(example, factor, self._steps.mean(), rings)
@@ -42,40 +55,34 @@ class CropSource:
 
     def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return the network's inputs and targets for a square of `side` working pixels."""
-        rows, columns = self._places(side, rng).reshape(2, -1).astype(np.float32)
+        rows, columns = self._places(side, rng)
         crop = np.empty((side, side, self._planes.shape[2]), np.float32)
         interpolate(self._planes, rows, columns, crop.reshape(side * side, -1))
         picture, targets = np.split(crop, [-TARGET_PLANES], axis=2)
         return self._view.inputs(_restained(picture, rng)), targets
 
     def _places(self, side: int, rng: np.random.Generator) -> np.ndarray:
-        """Return (2, side, side) places in the planes: turned, mirrored, rescaled and bent."""
-        upright = self._view.upright
-        angle = rng.uniform(-1, 1) * (_UPRIGHT_ANGLE if upright else np.pi)
+        """Return (2, side × side) places in the planes: turned, mirrored, rescaled and bent."""
+        freedom = self._freedom
+        angle = rng.uniform(-1, 1) * freedom.angle
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = rng.uniform(-1, 1) * (_UPRIGHT_ZOOM if upright else _ZOOM)
+        zoom = rng.uniform(*freedom.zoom)
         scales = np.exp(zoom + rng.normal(0, _STRETCH, 2))
-        scales[1] *= 1 if upright else rng.choice([-1, 1])
+        scales[1] *= rng.choice([-1, 1]) if freedom.mirrored else 1
         grid = np.indices((side, side)) - (side - 1) / 2
         grid += _BEND * _smooth_noise(2, side, side // _BEND_LENGTH + 1, rng)
         offsets = (self._steps[:, None] * turn * scales) @ grid.reshape(2, -1)
 
         shape = np.array(self._planes.shape[:2])
         if self._view.side:
-            middle = shape * rng.normal(0.5, _PICTURE_SHIFT, 2) - 0.5
+            middle = shape * rng.normal(0.5, freedom.shift * np.exp(zoom), 2) - 0.5
             return offsets + middle[:, None]
         if len(self._outlined) and rng.random() < _ON_AN_OBJECT:
             pixel = np.unravel_index(rng.choice(self._outlined), tuple(shape))
             middle = pixel + _OFF_CENTRE * side * self._steps * rng.uniform(-1, 1, 2)
         else:
             middle = shape * rng.random(2)
-        return _mirrored(offsets + middle[:, None], shape[:, None])
-
-
-def _mirrored(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Fold places into the frame, as if the image were mirrored at its edges."""
-    periods = (places + 0.5) / (2 * sizes)
-    return 2 * sizes * abs(periods - np.rint(periods)) - 0.5
+        return mirrored(offsets + middle[:, None], shape[:, None])
 
 
 def _smooth_noise(count: int, side: int, knots: int, rng: np.random.Generator) -> np.ndarray:

@@ -21,6 +21,7 @@ _FINEST_SPACING = 2 / 3
 _MEASURED_THICKNESS = 16  # large objects are shrunk to this many pixels to be measured
 _LEAST_SPREAD = 1.0  # percent
 _LEAST_SPREAD_SHARE = 0.25  # of the widest channel's, so that an empty one stays quiet
+_MOST_PLACED = 4  # objects in an image
 _LAYOUT_CELLS = 24  # along each side
 _LEAST_AGREEMENT = 0.4  # the correlation between layouts at which objects have their place
 _TURNED_AGREEMENT = 0.7  # the share of it that must outlast a quarter turn
@@ -40,7 +41,9 @@ def choose_view(examples: Sequence[Example], model: Model) -> tuple[NetworkView,
 
     spreads = _spreads(examples, max(int(spacing), 1))
     frame = model.frame / spacing
-    if frame > _MOST_FRAME or any(example.partial for example in examples):
+    # A crowd agrees with itself too, in the frames of a film or the slices of a stack.
+    is_crowd = model.objects > _MOST_PLACED * model.images
+    if is_crowd or frame > _MOST_FRAME or any(example.partial for example in examples):
         return NetworkView(spreads, spacing), rings
     layouts = np.array([_layout(example) for example in examples if example.labels.any()])
     agreement = _agreement(layouts, layouts)

@@ -60,7 +60,7 @@ def target_planes(example: Example, factor: int, pixel: float, rings: bool) -> n
         if rings and not piece.is_ring:
             piece = piece._replace(filled=morphology.convex_hull_image(piece.mask))
         own = piece.mask | (piece.filled & (labels[piece.box] == 0))
-        depths = piece.depths()
+        depths = _with_one_summit(piece.depths())
         targets[piece.box][own, DEPTH] = depths[own] / depths.max()
         owners[piece.box][own] = number
     targets[..., INSIDE] = labels > 0
@@ -75,6 +75,11 @@ def target_planes(example: Example, factor: int, pixel: float, rings: bool) -> n
     targets[..., WEIGHT] = weights * (known & valid)
     targets[..., UNKNOWN] = ~known & valid
     return targets
+
+
+def _with_one_summit(depths: np.ndarray) -> np.ndarray:
+    """Level each lesser lobe to the neck that joins it, so that a summit means an object."""
+    return morphology.reconstruction(np.where(depths == depths.max(), depths, 0), depths)
 
 
 def _between_objects(owners: np.ndarray, reach: float) -> np.ndarray:

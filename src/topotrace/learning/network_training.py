@@ -21,7 +21,7 @@ _WIDTHS = (32, 48, 64, 64)
 _SHARDS = 2  # whatever the number of cores, so that the sums are always the same
 _CROP = 96  # working pixels
 _CROPS_IN_SHARD = 2
-_STEPS = 1200
+_STEPS = 1100
 _QUICK_CROP = 64
 _QUICK_STEPS = 300
 _SEED = 0
@@ -29,6 +29,7 @@ _SEED = 0
 _RATE = 0.02
 _WARM_UP = 0.03  # the share of the schedule over which the rate rises
 _COOL_DOWN = 0.7  # and that over which it falls to nothing
+_VARIANCE_GAIN = 1.5  # rectifying halves the variance, and the skipped paths add to it
 _LAST_LAYER_GAIN = 0.1  # so that the first answers are undecided
 _DEPTH_WEIGHT = 2.0
 _UNKNOWN_WEIGHT = 0.05
@@ -100,7 +101,7 @@ def initial_layers(
     """Draw weights that keep the activations' size from layer to layer. Biases start at 0."""
     layers = []
     for rows, columns in layer_shapes(planes, widths):
-        layer = rng.normal(0, np.sqrt(1.5 / rows), (rows, columns)).astype(np.float32)
+        layer = rng.normal(0, np.sqrt(_VARIANCE_GAIN / rows), (rows, columns)).astype(np.float32)
         layer[-1] = 0
         layers.append(layer)
     layers[-1] *= _LAST_LAYER_GAIN
