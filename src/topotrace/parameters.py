@@ -196,7 +196,7 @@ class RefineSettings(Settings):
 
 
 class ChoiceSettings(Settings):
-    """These settings decide which candidates are kept."""
+    """These settings decide which candidates are kept, and with how many pieces and holes."""
 
     count: int | None = setting(
         None,
@@ -204,6 +204,34 @@ class ChoiceSettings(Settings):
         "Keep this many of the best candidates. Automatic keeps all that stand out.",
         slider=(1, 2000),
         ge=1,
+    )
+    learnt_count: bool = setting(
+        True,
+        "As many as in the examples",
+        "If each of a model's examples had the same few objects, find that many in every image.",
+    )
+    components: int | None = setting(
+        None,
+        "Pieces",
+        "The most pieces that an object may have; near ones are joined. Automatic is as many as "
+        "in a model's examples, or else one.",
+        slider=(1, 20),
+        ge=1,
+        le=100,
+    )
+    holes: int | None = setting(
+        None,
+        "Holes",
+        "The most holes that an object may have. Automatic is as many as in a model's examples, "
+        "or else any number.",
+        slider=(0, 20),
+        ge=0,
+        le=100,
+    )
+    exact: bool = setting(
+        False,
+        "Exactly so many",
+        "Make the pieces and holes exact, not upper bounds, except where the frame cuts an object.",
     )
     like: Literal["score", "circle", "trained mean", "selected region"] = setting(
         "score",
@@ -326,6 +354,7 @@ class TrainSettings(Settings):
     learner: Literal["auto", "densities", "classifier", "network"] = setting(
         "auto",
         "Appearance",
+        "Auto tests the learners on examples that it sets aside. "
         "Densities are the paper's. A classifier also sees texture. A network sees whole objects "
         "and their surroundings, and takes about a minute to train.",
     )

@@ -1,5 +1,6 @@
 """The shrunken image on which candidates are found and measured."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,8 @@ class Grid:
     corner: tuple[int, int] = (0, 0)
     valid: np.ndarray | None = None  # the working pixels that hold data, unless all do
     holes_expected: bool = False  # then faint holes are kept too
+    # If the masks are objects with their holes filled, this gives a traced one its holes.
+    hollow: Callable[[Region], Region] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -46,4 +49,6 @@ class Grid:
 
     def rasterise(self, region: Region) -> tuple[Window, np.ndarray]:
         """Return the working pixels of a region of the full image, as a window and its mask."""
+        if self.hollow:
+            region = region.replace(holes=())
         return rasterise(region.mapped(self.from_full), self.shape)

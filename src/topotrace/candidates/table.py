@@ -150,7 +150,8 @@ class CandidateTable:
             valid = np.pad(grid.valid[top:bottom, left:right], 1)
             piece = largest_piece((piece > 0) & valid).astype(np.int32)
         outline, *holes = (grid.to_full(ring + corner) for ring in trace_piece(piece))
-        return Region(outline, holes, score=score)
+        region = Region(outline, holes, score=score)
+        return grid.hollow(region) if grid.hollow else region
 
     def _boxes_meeting(self, top: int, left: int, bottom: int, right: int) -> np.ndarray:
         boxes = self.properties.box

@@ -10,7 +10,6 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    NonNegativeInt,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
@@ -26,7 +25,7 @@ from topotrace.appearance.network import UNet
 from topotrace.appearance.network_layers import LEVELS, STRIDE, layer_shapes
 from topotrace.appearance.network_view import NetworkView
 from topotrace.appearance.value_densities import ValueDensities
-from topotrace.learning.familiarity import Familiarity
+from topotrace.learning.familiarity import Familiarity, count_statistics
 from topotrace.learning.model import Model
 from topotrace.learning.object_topology import ObjectTopology
 from topotrace.learning.ranker import LogisticRanker
@@ -221,3 +220,13 @@ class ModelRecord(Record):
     strength: NonNegativeFloat | None = None
     report: ReportRecord | None = None
     familiarity: FamiliarityRecord | None = None
+
+    @model_validator(mode="after")
+    def _check_familiarity(self) -> Self:
+        if known := self.familiarity:
+            shape = (count_statistics(self.channels, self.rgb),)
+            if not known.means.shape == known.deviations.shape == shape:
+                raise ValueError("its statistics of the examples do not fit its channels")
+            if known.deviations.min() <= 0:
+                raise ValueError("the deviations of its examples are not positive")
+        return self

@@ -14,7 +14,7 @@ from topotrace.learning.object_topology import ObjectTopology
 from topotrace.learning.ranker import LogisticRanker, Ranker
 from topotrace.learning.report import TrainingReport
 from topotrace.learning.shapes import ElasticShapes
-from topotrace.learning.strength import least_strength, measure_strength
+from topotrace.learning.strength import TELLING_STRENGTH, least_strength, measure_strength
 from topotrace.shape.statistics import ShapePrior
 from topotrace.words import counted
 
@@ -152,6 +152,12 @@ class Model:
 
     def is_too_faint(self, image: NormalisedImage) -> bool:
         """Return whether what the model finds in an image is too weak to be its kind of object."""
+        if filled := self.evidence(image).filled:
+            if filled.values.max() <= 0:
+                return True
+            # A network also finds objects by texture alone, whose contrast says nothing.
+            if (self.strength or 0) < TELLING_STRENGTH:
+                return False
         if self.strength is None:
             return False
         return self.strength_in(image) < least_strength(self.strength, self.expects_one_object)

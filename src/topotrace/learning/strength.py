@@ -18,6 +18,7 @@ _LEAST_BACKGROUND = 0.02  # the share of that square which must be background
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of a normal distribution, by its median absolute deviation
 _LEAST_VARIATION = 0.01  # percent; a drawn image has none
 
+TELLING_STRENGTH = 4.0  # weaker examples were not told from their background by contrast
 _FAINTEST_SHARE = 0.3  # objects may have so little of the examples' strength,
 _BEYOND_CHANCE = 6.0  # or this much, which the patches of a random field do not reach
 _LENIENCE_FOR_ONE = 0.5  # a photograph that was taken of one object is seldom empty

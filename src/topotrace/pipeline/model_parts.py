@@ -12,6 +12,7 @@ from topotrace.imaging.normalised import GREY, Layout
 from topotrace.learning.examples import Example
 from topotrace.learning.learners import learn_densities
 from topotrace.learning.model import Model
+from topotrace.learning.object_topology import ObjectTopology
 from topotrace.learning.ranker import LogisticRanker
 from topotrace.learning.shapes import ElasticShapes
 from topotrace.parameters import ProposeSettings
@@ -54,6 +55,7 @@ def first_model(
         frame=size.frame,
         value_densities=densities,
         appearance=densities,
+        topology=ObjectTopology.fit(examples),
     )
     return model, error
 
@@ -86,6 +88,8 @@ def _common_layout(examples: Sequence[Example]) -> Layout:
 
 def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker | None:
     """Learn from the fully outlined images, since only they show which candidates are wrong."""
+    if model.evidence(examples[0].image).filled:
+        return None  # a network's candidates are ranked by its depth
     features, answers = [], []
     if model.expects_one_object:  # close-ups teach it that an object may fill the frame
         examples = [*examples, *(example.close_up() for example in examples if example.regions)]

@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from topotrace.errors import TopoTraceError
 from topotrace.learning.model import Model
 from topotrace.methods.topocut.options import check_topology_options
-from topotrace.parameters import TopologySettings, refuse_options
+from topotrace.parameters import ChoiceSettings, TopologySettings, refuse_options
 
 CutSource = Literal["seeds", "regions", "probabilities", "labels"]
 
@@ -20,6 +21,14 @@ def check_propose_options(given: Mapping[str, Any], model: Model | None) -> None
     """Raise an error if proposing with this model would ignore an option."""
     if model and given.get("look") != "auto":
         refuse_options(given, ["look"], "with a model, which has learnt how the objects look")
+
+
+def check_choice_options(given: Mapping[str, Any], settings: ChoiceSettings) -> None:
+    """Raise an error if choosing with these settings would ignore an option."""
+    if settings.components is None and settings.holes is None:
+        refuse_options(given, ["exact"], "without a count of components or holes")
+    if given.get("interior") == "solid" and given.get("holes"):
+        raise TopoTraceError("A solid object has no holes. Leave out either interior or holes.")
 
 
 def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:

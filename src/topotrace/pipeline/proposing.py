@@ -1,8 +1,8 @@
 """From an image to its ranked candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from threading import Lock
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from topotrace.appearance.evidence import Evidence
-from topotrace.candidates import learnt_ranking, ranking, wishes
+from topotrace.candidates import depth_ranking, learnt_ranking, ranking, wishes
 from topotrace.candidates.candidates import Candidates, RegionCache
 from topotrace.candidates.choice import choose
 from topotrace.candidates.grid import Grid
@@ -29,8 +29,17 @@ from topotrace.imaging.scale import noise_by_octave, object_scale
 from topotrace.learning.model import Model
 from topotrace.methods.top.bandwidths import fill_in_settings, shrink_factor
 from topotrace.methods.top.boundary_map import boundary_map
-from topotrace.methods.top.sources import MeanShiftSource, image_sources, probability_sources
-from topotrace.parameters import ProposeSettings, Recipe
+from topotrace.methods.top.sources import (
+    DepthSource,
+    LeadingSource,
+    MeanShiftSource,
+    image_sources,
+    network_sources,
+    probability_sources,
+)
+from topotrace.parameters import ChoiceSettings, ProposeSettings, Recipe
+from topotrace.pipeline.counts import wanted_counts
+from topotrace.pipeline.object_cuts import Counts, ObjectCutter, Span
 from topotrace.pipeline.options import check_propose_options
 from topotrace.threads import run_in_parallel
 
@@ -42,6 +51,7 @@ _PREVIEW_ABOVE = 300_000
 _PREVIEW_SIZE = 80_000
 _MOST_FRAME_SHARE = 0.75  # a candidate that runs along more of the frame is not even offered
 _FRAMED_SHARE = 0.95  # but the framed objects of a model may run along so much of it
+_DEPTH_BLUR = 0.5  # of the pre-smoothing; a network's depth is smooth already
 
 
 def propose(
@@ -137,11 +147,14 @@ class CandidatePool:
         self.radius = radius / factor  # of a typical object, in working pixels
         values = _prepare_values(self._working_image, self.settings, factor)
         valid = self._working_image.valid_blocks(factor) if self._working_image.has_gaps else None
-        self.grid = replace(
+        self._evidence = model.evidence(self._working_image) if model else None
+        grid = replace(
             self._make_grid(values, factor), corner=self.searched.data_corner, valid=valid
         )
-        self._mean_shift = MeanShiftSource(values, self._sigma_value, self._sigma_space / factor)
-        sources = [self._mean_shift, *self._other_sources()]
+        self.cutter = ObjectCutter(grid, self._evidence)
+        self.grid = replace(grid, hollow=self._hollowing())
+        self._leading = self._leading_source(values)
+        sources = [self._leading, *self._other_sources()]
         tables = run_in_parallel([partial(source.find_masks, self.grid) for source in sources])
         self._found = join_tables(tables)
         self._source_starts = np.cumsum([0, *map(len, tables)])
@@ -149,6 +162,16 @@ class CandidatePool:
         self._cache = RegionCache()
         self._rankings: dict[float, Candidates] = {}
         self._ranking_locks = {self._default_threshold: Lock(), 0.0: Lock()}
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether the model is a network, which tells filled objects apart by their depth."""
+        return bool(self._evidence and self._evidence.filled)
+
+    @cached_property
+    def is_too_faint(self) -> bool:
+        """Whether what the model finds here is too weak to be its kind of object."""
+        return bool(self.model and self.model.is_too_faint(self.image))
 
     def serves(
         self, image: NormalisedImage, settings: ProposeSettings, model: Model | None
@@ -184,7 +207,7 @@ class CandidatePool:
     def boundary_map(self, threshold: float | None) -> tuple[np.ndarray, int]:
         """Return a picture of TOP's boundaries at a T, and the factor by which it is shrunk."""
         level = self._level(threshold)
-        picture, grid = boundary_map(self._mean_shift.tree, level), self.grid
+        picture, grid = boundary_map(self._leading.tree, level), self.grid
         if grid.valid is not None:
             picture *= grid.valid
         return np.pad(picture, [(start // grid.factor, 0) for start in grid.corner]), grid.factor
@@ -220,20 +243,43 @@ class CandidatePool:
         interior = self.settings.interior
         if interior == "auto" and self.model and self.model.objects_are_solid:
             interior = "solid"
-        min_hole = np.inf if interior == "solid" else min_area
+        elif interior == "auto" and self._learnt_counts.holes.least:
+            interior = "with holes"
+        min_hole = np.inf if interior == "solid" or self.has_depth else min_area
         grid = Grid(
             image_values, factor, shape, min_area, min_hole, holes_expected=interior == "with holes"
         )
-        if self.model is None:
+        if self.model is None or self._evidence is None:
             return grid
-        evidence = self.model.evidence(self._working_image)
-        probabilities = _sample_probabilities(evidence, factor, image_values.shape[:2])
-        share = _FRAMED_SHARE if self.model.expects_one_object else BACKGROUND_SHARE
+        probabilities = _sample_probabilities(self._evidence, factor, image_values.shape[:2])
+        may_fill_frame = self.model.expects_one_object or self.has_depth
+        share = _FRAMED_SHARE if may_fill_frame else BACKGROUND_SHARE
         return replace(grid, values=probabilities, background_share=share)
+
+    @property
+    def _learnt_counts(self) -> Counts:
+        return wanted_counts(self.model, self.settings.interior, ChoiceSettings())
+
+    def _hollowing(self) -> Callable[[Region], Region] | None:
+        """Return what gives a network's filled candidates their holes, unless they are solid."""
+        pieces, holes = self._learnt_counts
+        if not self.has_depth or holes.most == 0:
+            return None
+        of_one_piece = holes if pieces.most == 1 else Span(0, holes.most)
+        return partial(self.cutter.hollow, counts=Counts(holes=of_one_piece))
+
+    def _leading_source(self, image_values: np.ndarray) -> LeadingSource:
+        factor = self.grid.factor
+        if self.has_depth:
+            smoothing = (self.settings.smoothing or 0.0) / factor
+            return DepthSource(self.grid.values, self._sigma_value, _DEPTH_BLUR * smoothing)
+        return MeanShiftSource(image_values, self._sigma_value, self._sigma_space / factor)
 
     def _other_sources(self) -> list[CandidateSource]:
         if self.settings.flat:
             return []
+        if self.has_depth:
+            return [*network_sources(self.grid.values, self._sigma_value), *self._extra_sources]
         make_sources = (
             probability_sources if self.model else partial(image_sources, sign=self._sign)
         )
@@ -260,7 +306,7 @@ class CandidatePool:
         return order_candidates(table, self._score(table), persistent, self._cache)
 
     def _rank_clusters(self, threshold: float) -> Candidates:
-        clusters = self._mean_shift.clusters_at(threshold, self.grid)
+        clusters = self._leading.clusters_at(threshold, self.grid)
         table = CandidateTable.measure(self.grid, clusters, [np.arange(len(clusters))])
         offered = (table.properties.frame_share < BACKGROUND_SHARE) & self._has_the_look(table)
         table = table.take(np.flatnonzero(offered))
@@ -271,10 +317,14 @@ class CandidatePool:
         return self._sign * wishes.polarity(table, self._working_image.rgb) >= 0
 
     def _score(self, table: CandidateTable) -> Scores:
+        if self.has_depth:
+            scores = depth_ranking.by_depth(table, self.radius, too_faint=self.is_too_faint)
+            # Its masks are filled, so they cannot be judged by their holes.
+            return scores.times(wishes.suitability(table, self.settings.replace(interior="auto")))
         suitability = wishes.suitability(table, self.settings)
         if self.model:
-            faint = self.model.is_too_faint(self.image)
-            scores = learnt_ranking.trained(table, self.radius, self.model.ranker, too_faint=faint)
+            faint, ranker = self.is_too_faint, self.model.ranker
+            scores = learnt_ranking.trained(table, self.radius, ranker, too_faint=faint)
             return scores.times(suitability)
         context = ranking.Context(
             significance=significance(table, self._working_image, self.settings),
@@ -300,6 +350,10 @@ def _prepare_values(image: NormalisedImage, settings: ProposeSettings, factor: i
 
 
 def _sample_probabilities(evidence: Evidence, factor: int, shape: tuple[int, int]) -> np.ndarray:
-    """Return the chances, in percent, of being inside an object and of being in its core."""
-    log_odds = [each.on_grid(factor, shape) for each in (evidence, evidence.cores or evidence)]
+    """Return the chances, in percent, of being inside an object and of being in its core.
+
+    For a network, they are the chance of being in a filled object, and the depth.
+    """
+    maps = (evidence.filled or evidence, evidence.cores or evidence)
+    log_odds = [each.on_grid(factor, shape) for each in maps]
     return 100 / (1 + np.exp(-np.dstack(log_odds)))

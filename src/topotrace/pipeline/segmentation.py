@@ -1,18 +1,26 @@
 """Propose, choose and refine, with no clicks."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
-from topotrace.candidates.candidates import Candidates
-from topotrace.candidates.choice import choose, reference_shape
+from topotrace.candidates.choice import reference_shape
 from topotrace.curves.region import Region, numbered
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.learning.familiarity import UnfamiliarImageWarning
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.parameters import Recipe
-from topotrace.pipeline.options import check_propose_options, check_refine_options
+from topotrace.pipeline.choosing import choose_objects
+from topotrace.pipeline.options import (
+    check_choice_options,
+    check_propose_options,
+    check_refine_options,
+)
 from topotrace.pipeline.proposing import CandidatePool
+
+__all__ = ["choose_objects", "segment"]
 
 
 def segment(
@@ -32,23 +40,29 @@ def segment(
     image : (H, W) or (H, W, channels) array
         The image to segment.
     model : Model, optional
-        What `train` learnt of the objects' appearance and shape.
+        What `train` learnt of the objects' appearance, shape and topology. A warning says so if
+        the image is unlike its examples.
     like : Region, "circle" or "trained mean", optional
         The best objects are those nearest to this in shape.
     count : int, optional
-        Keep this many of the best. By default, all that stand out.
+        Keep this many of the best. By default, all that stand out, or as many as each of the
+        model's examples had.
     recipe : Recipe, optional
         The settings of all steps.
     rgb : bool, optional
         Whether three channels are red, green and blue. By default they are if they are 8-bit or
         lie between 0 and 1. A model treats the image as it treated its examples.
     **options
-        Any setting of the propose, choose or refine step, overriding the recipe.
+        Any setting of the propose, choose or refine step, overriding the recipe. Of these,
+        `holes` and `components` are the most that an object may have, or with `exact=True` just
+        so many. They overrule the model, and TopoCut enforces them. An object that the frame cuts
+        may have fewer, and one that has no room for them is left out.
 
     Returns
     -------
     regions : list of Region
-        One region for each object. The list is empty if nothing stands out.
+        One region for each piece; the pieces of an object share its label. The list is empty if
+        nothing stands out.
 
     References
     ----------
@@ -68,10 +82,14 @@ def segment(
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(["propose", "choose", "refine"], options)
     check_propose_options(options, model)
+    check_choice_options(options, recipe.choose)
     check_refine_options(options, model)
     normalised = NormalisedImage.of(image, rgb=rgb)
     if model:
         normalised = model.as_trained(normalised)
+        # Whoever normalised an image has a whole of which it may be an untypical piece.
+        if not isinstance(image, NormalisedImage) and (objection := model.unfamiliar(normalised)):
+            warnings.warn(objection, UnfamiliarImageWarning, stacklevel=2)
     pool = CandidatePool(normalised, recipe.propose, model)
     candidates = pool.at(recipe.propose.threshold)
     reference = reference_shape(recipe.choose, model, pattern)
@@ -85,10 +103,3 @@ def segment(
         for region, outcome in zip(state.regions, state.outcomes, strict=True)
         if outcome is not Outcome.NO_ROOM
     )
-
-
-def choose_objects(
-    pool: CandidatePool, candidates: Candidates, recipe: Recipe, reference: np.ndarray | None = None
-) -> list[Region]:
-    """Return the best of a pool's candidates as disjoint regions, best first."""
-    return choose(candidates, recipe.choose, reference)

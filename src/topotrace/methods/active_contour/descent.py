@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from topotrace.appearance.densities import BINS, MAX_LOG_RATIO
-from topotrace.appearance.evidence import Evidence
+from topotrace.appearance.densities import BINS
 from topotrace.curves.overlap import frame_of, polygons_in, valid_area
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
@@ -33,6 +32,7 @@ from topotrace.methods.active_contour.forces import (
     log_ratios,
 )
 from topotrace.methods.active_contour.prior import RingPrior
+from topotrace.methods.active_contour.trained import rests_on_edge, trained_appearance
 from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
 
@@ -46,6 +46,7 @@ _BENDING_PER_THICKNESS = 0.25
 _LONGEST_BENDING = 4  # point spacings
 _REACH_PER_BAND = 0.5  # on a weak edge
 _PROBE_PER_BAND = 0.25  # where the prior looks for the edge
+_RESTING_REACH = 1.0  # point spacings, for an outline that begins on a network's edge
 # These are in pixels.
 _LEAST_SPACING = 1.5
 _LEAST_INNER_BAND = 3.0
@@ -53,6 +54,8 @@ _LEAST_OUTER_BAND = 10.0
 _LEAST_REACH = 1.5
 _LEAST_PROBE = 2
 _FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
+
+_FEW_REGIONS = 8  # more are a crowd
 
 _PIXELS_PER_SPACING = 2  # the image is shrunk no further than this
 _BLUR_PER_SPACING = 0.3
@@ -91,7 +94,7 @@ class Descent:
         if model is None:
             self._appearance = _blank_appearance(image, self.forces.spacing, self._region_of_ring)
         else:
-            self._appearance = _trained_appearance(model.evidence(image), self._region_of_ring)
+            self._appearance = trained_appearance(model.evidence(image), regions)
         self.step = 0
         self._steered_at = 0
         self.collapsed = np.zeros(len(regions), bool)
@@ -105,9 +108,18 @@ class Descent:
             origin=self.mesh.points.copy(),
         )
         self._priors: dict[int, RingPrior] = {}  # by ring
-        self._automatic_lambda_prior = 0.0
+        # A network's evidence runs on into an object's neighbours, and has their shapes in it. So
+        # an outline that rests on its edge is only polished, and in a crowd it needs no prior.
+        self._resting = np.zeros(len(regions), bool)
+        if model and (evidence := model.evidence(image)).filled:
+            sides = self._start.sides(len(self._region_of_ring))
+            self._resting = rests_on_edge(evidence, sides, self._region_of_ring, self._probes())
+        self._automatic_lambda_prior = np.zeros(len(regions))
         if model and model.outline_prior:
-            self._automatic_lambda_prior = model.outline_prior.agreement
+            is_crowd = len(regions) > _FEW_REGIONS
+            self._automatic_lambda_prior[~(self._resting & is_crowd)] = (
+                model.outline_prior.agreement
+            )
             self._attach_priors(model.outline_prior, model.hole_prior)
 
     def steer(self, settings: RefineSettings, weights: Mapping[str, np.ndarray]) -> None:
@@ -124,6 +136,7 @@ class Descent:
                 weight = self._automatic_lambda_prior
             getattr(self.forces, name)[:] = weight
         if self._trained:
+            self.forces.reach[self._resting] = _RESTING_REACH * self.forces.spacing[self._resting]
             return
         if settings.per_contour:
             self._appearance.pair_of_ring[:] = np.arange(len(self._region_of_ring))
@@ -209,11 +222,16 @@ class Descent:
             weak &= forces.lambda_image > 0
             forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _LEAST_REACH)
 
+    def _probes(self) -> np.ndarray:
+        """Return how far either side of each region's outline its edge is looked for."""
+        return np.maximum(_PROBE_PER_BAND * self.forces.inner_band, _LEAST_PROBE)
+
     def _attach_priors(self, outline_prior: ShapePrior, hole_prior: ShapePrior | None) -> None:
         """Give the rings their priors. An outline that the frame cuts is no whole shape."""
         interior = frame_of(self._shape).buffer(-_FRAME_MARGIN)
-        for index, (outline, *holes) in enumerate(self.rings):
-            probe = max(_PROBE_PER_BAND * self.forces.inner_band[index], _LEAST_PROBE)
+        for index, ((outline, *holes), probe) in enumerate(
+            zip(self.rings, self._probes(), strict=True)
+        ):
             if interior.covers(self._regions[index].polygon):
                 start = self._start.ring(outline)
                 self._priors[outline] = RingPrior(outline_prior, start, hole=False, probe=probe)
@@ -263,18 +281,6 @@ def _blank_appearance(
         axes=np.zeros((len(region_of_ring), values.shape[2] + 1)),
         tables=np.zeros((len(region_of_ring), BINS)),
         pair_of_ring=region_of_ring.copy(),
-    )
-
-
-def _trained_appearance(evidence: Evidence, region_of_ring: np.ndarray) -> Appearance:
-    """Return a model's evidence. It holds log ratios already, so the one table only bounds them."""
-    ratios = np.linspace(-2 * MAX_LOG_RATIO, 2 * MAX_LOG_RATIO, BINS)
-    return Appearance(
-        values=evidence.values,
-        factor=evidence.factor,
-        axes=np.array([[1 / (ratios[1] - ratios[0]), (BINS - 1) / 2]]),
-        tables=np.array([np.clip(ratios, -MAX_LOG_RATIO, MAX_LOG_RATIO)]),
-        pair_of_ring=np.zeros_like(region_of_ring),
     )
 
 

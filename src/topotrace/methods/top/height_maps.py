@@ -10,7 +10,7 @@ from topotrace.compiled import kernel
 from topotrace.methods.top.hierarchy import Hierarchy, merge_tree, touching, zones
 from topotrace.topology.union_find import find
 
-_UNIT_HEIGHT = 10  # in σ₁: the height of a feature whose persistence is 1
+UNIT_HEIGHT = 10  # in σ₁: the height of a feature whose persistence is 1
 _STEPS_PER_SIGMA = 3
 _STEPS_PER_EVEN_LEVEL = 8
 
@@ -37,7 +37,7 @@ def level_sets(height_map: np.ndarray, sigma_value: float, *, evenly: bool = Fal
     tree = merge_tree(leaves, pairs, np.where(passes < 0, top + passes, np.inf), births)
     summit = heights[top - _lowest_below(tree.parent, tree.birth).astype(int)]
     foot = heights[np.maximum(top - tree.death, 0).astype(int)]
-    return tree._replace(persistence=(summit - foot) / (_UNIT_HEIGHT * sigma_value))
+    return tree._replace(persistence=(summit - foot) / (UNIT_HEIGHT * sigma_value))
 
 
 def basins(height_map: np.ndarray, mask: np.ndarray, sigma_value: float) -> Hierarchy:
@@ -45,7 +45,7 @@ def basins(height_map: np.ndarray, mask: np.ndarray, sigma_value: float) -> Hier
 
     The lower of two summits joins the higher at a level given by its prominence.
     """
-    unit = _UNIT_HEIGHT * sigma_value
+    unit = UNIT_HEIGHT * sigma_value
     parent = np.empty(mask.size, np.int32)
     leaves = np.empty(mask.shape, np.int32)
     summits = _climb(np.ascontiguousarray(height_map, np.float32), mask, parent, leaves.ravel())

@@ -9,10 +9,17 @@ from scipy import ndimage as ndi
 
 from topotrace.candidates.grid import Grid
 from topotrace.candidates.masks import MaskSet, masks_of_raster
-from topotrace.candidates.sources import PARTED_AT_NECK, PARTED_AT_RIDGE, MaskTable
+from topotrace.candidates.sources import (
+    INNER_VALLEY,
+    LEVEL_SET,
+    OUTER_VALLEY,
+    PARTED_AT_NECK,
+    PARTED_AT_RIDGE,
+    MaskTable,
+)
 from topotrace.imaging.background import leading_channel
 from topotrace.imaging.filters import blur, depths
-from topotrace.methods.top.height_maps import basins, level_sets
+from topotrace.methods.top.height_maps import UNIT_HEIGHT, basins, level_sets
 from topotrace.methods.top.hierarchy import Hierarchy
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 
@@ -44,23 +51,51 @@ class HierarchySource:
         return MaskTable(_node_masks(tree, nodes), persistence, features)
 
 
-class MeanShiftSource:
-    """TOP's own hierarchy. It is kept, because the boundary map and flat clusters come from it."""
+class LeadingSource:
+    """The hierarchy that is kept, because the boundary map and flat clusters come from it."""
 
     tree: Hierarchy  # set by `find_masks`
 
-    def __init__(self, values: np.ndarray, sigma_value: float, sigma_space: float) -> None:
-        self._build = partial(mean_shift_hierarchy, values, sigma_value, sigma_space)
+    def __init__(self, build: Callable[[], Hierarchy]) -> None:
+        self._build = build
 
     def find_masks(self, grid: Grid) -> MaskTable:
         self.tree = self._build()
-        nodes, persistence = self.tree.distinct(grid.min_area)
-        return MaskTable(_node_masks(self.tree, nodes), persistence)
+        return self._table(*self.tree.distinct(grid.min_area))
 
     def clusters_at(self, threshold: float, grid: Grid) -> MaskTable:
         """Return the segmentation at one T, as in Luo and Strait, Section 2.2."""
         nodes = self.tree.cut(threshold, grid.min_area)
-        return MaskTable(_node_masks(self.tree, nodes), self.tree.death[nodes])
+        return self._table(nodes, self.tree.death[nodes])
+
+    def _table(self, nodes: np.ndarray, persistence: np.ndarray) -> MaskTable:
+        return MaskTable(_node_masks(self.tree, nodes), persistence)
+
+
+class MeanShiftSource(LeadingSource):
+    """TOP's own hierarchy."""
+
+    def __init__(self, values: np.ndarray, sigma_value: float, sigma_space: float) -> None:
+        super().__init__(partial(mean_shift_hierarchy, values, sigma_value, sigma_space))
+
+
+class DepthSource(LeadingSource):
+    """The basins of a network's depth, within what it takes for objects with their holes filled.
+
+    `values` holds the chance of being in a filled object and the depth, both in percent.
+    """
+
+    def __init__(self, values: np.ndarray, sigma_value: float, smoothing: float) -> None:
+        filled, depth = values[..., 0], values[..., 1]
+        super().__init__(lambda: basins(blur(depth, smoothing), filled > 50, sigma_value))
+        self._unit = UNIT_HEIGHT * sigma_value / 100  # the depth of a persistence of 1
+
+    def _table(self, nodes: np.ndarray, persistence: np.ndarray) -> MaskTable:
+        valleys = {
+            INNER_VALLEY: self._unit * self.tree.birth[nodes],
+            OUTER_VALLEY: self._unit * self.tree.persistence[nodes],
+        }
+        return MaskTable(_node_masks(self.tree, nodes), persistence, valleys)
 
 
 def image_sources(
@@ -102,6 +137,12 @@ def probability_sources(
         HierarchySource("ridges", part_between_cores, PARTED_AT_RIDGE),
         HierarchySource("necks", part_at_necks, PARTED_AT_NECK),
     ]
+
+
+def network_sources(values: np.ndarray, sigma_value: float) -> list[HierarchySource]:
+    """Return the source that goes with a `DepthSource`: wider and narrower versions of objects."""
+    build = partial(level_sets, values[..., 0], sigma_value, evenly=True)
+    return [HierarchySource("level sets", build, LEVEL_SET)]
 
 
 def _node_masks(tree: Hierarchy, nodes: np.ndarray) -> MaskSet:

@@ -1,0 +1,64 @@
+"""Scoring candidates by a network's depth, which rises from 0 at an object's edge to 1 within it.
+
+The grid holds the chance of being in a filled object, and the depth, both in percent. No ranker
+is fitted to the examples, because the network knows those by heart. These weights come from a
+logistic regression on five kinds of image, and did as well on each kind when it was left out.
+"""
+
+import numpy as np
+
+from topotrace.candidates.scores import Scores
+from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY
+from topotrace.candidates.table import CandidateTable
+from topotrace.imaging.filters import depths
+
+# These are in log odds.
+_INTERCEPT = -6.2
+_AGREEMENT_WEIGHT = 8.5
+_INNER_VALLEY_WEIGHT = -6.6
+_OUTER_VALLEY_WEIGHT = 3.1
+_SMALLNESS_WEIGHT = -0.6
+
+_USUAL_AREA = 5  # in squares of the examples' thickness
+_STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
+_LEVEL_SET_CHANCE = 0.01  # at the most; they are for growing and shrinking, or a last resort
+
+
+def by_depth(table: CandidateTable, thickness: float, *, too_faint: bool = False) -> Scores:
+    """Score each candidate by the chance, in percent, that it is one whole object.
+
+    It is one if the network's depth is what the candidate's own would be, with no deep valley
+    within it and a deep one round it. `thickness` is a typical object's, in working pixels.
+    """
+    found = table.properties
+    is_level_set = table.source_feature(LEVEL_SET) > 0
+    agreement = np.zeros(len(table))
+    for index in np.flatnonzero(~is_level_set):
+        agreement[index] = _depth_agreement(table, index)
+    log_odds = (
+        _INTERCEPT
+        + _AGREEMENT_WEIGHT * agreement
+        + _INNER_VALLEY_WEIGHT * table.source_feature(INNER_VALLEY)
+        + _OUTER_VALLEY_WEIGHT * table.source_feature(OUTER_VALLEY)
+        + _SMALLNESS_WEIGHT * np.maximum(np.log(_USUAL_AREA * thickness**2 / found.area), 0)
+    )
+    chance = np.where(
+        is_level_set, _LEVEL_SET_CHANCE * found.contrast.clip(1) / 100, 1 / (1 + np.exp(-log_odds))
+    )
+    salience = np.zeros(len(table)) if too_faint else chance / _STANDS_OUT
+    return Scores(rank=100 * chance, additive=chance**2 * np.sqrt(found.area), salience=salience)
+
+
+def _depth_agreement(table: CandidateTable, index: int) -> float:
+    """Return the IoU of the volumes under a candidate's own depth and under the network's."""
+    top, left, bottom, right = table.properties.box[index]
+    height, width = table.grid.shape
+    # The margin is left off along the frame, which is no edge of the object.
+    rows = slice(int(top == 0), -1 if bottom == height else None)
+    columns = slice(int(left == 0), -1 if right == width else None)
+    mask = np.ascontiguousarray(table.cropped_mask(index)[rows, columns] > 0)
+    own = depths(mask)[mask]
+    own /= own.max()
+    window = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
+    predicted = table.grid.values[window][mask, 1] / 100
+    return float(np.minimum(own, predicted).sum() / np.maximum(own, predicted).sum())
