@@ -65,7 +65,8 @@ def test_train_segment_and_evaluate_chain(tmp_path):
         (tmp_path / folder).mkdir()
         iio.imwrite(tmp_path / folder / "a.png", pixels.astype(np.uint8))
     model = tmp_path / "m.topomodel"
-    assert "4 objects" in run("train", tmp_path, "--out", model).output
+    printed = run("train", tmp_path, "--out", model).output
+    assert "4 objects" in printed and "Learnt with the densities." in printed
     run("segment", tmp_path / "images/a.png", "--out", tmp_path / "out", "--model", model)
     (row,) = csv.DictReader(
         run("evaluate", tmp_path / "out", tmp_path / "masks").stdout.splitlines()

@@ -42,7 +42,8 @@ def test_an_outline_on_bare_background_goes_back(size):
 
 
 def test_an_outline_that_floods_the_background_goes_back():
-    model = tt.train([1 - disc((70, 70), (35, 35), 20)], [disc((70, 70), (35, 35), 20) < 0.5])
+    hole = disc((70, 70), (35, 35), 20)
+    model = tt.train([1 - hole], [hole < 0.5], learner="densities")
     start = tt.Region(circle((12, 12), 6))
     with pytest.warns(UserWarning, match=r"\[0\] ran away"):
         (found,) = tt.refine(-noisy(disc((70, 70), (35, 35), 10)), [start], model=model)

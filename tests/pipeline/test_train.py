@@ -48,7 +48,7 @@ def test_the_prior_regrows_a_hidden_leaf_and_spares_what_is_seen(count, turn):
 def test_a_hole_has_its_own_prior():
     ring = (disc(SHAPE, (70, 70), 66) > 0.5) & ~clover(0, 32)
     hidden = disc(SHAPE, (70, 108), 17) > 0
-    model = tt.train([pictured(ring)], [ring])
+    model = tt.train([pictured(ring)], [ring], learner="densities")
     found = tt.refine(
         pictured(np.where(hidden, 0.5, ring)), tt.from_labels(ring | hidden), model=model
     )
@@ -131,9 +131,8 @@ def test_a_classifier_finds_objects_that_only_their_texture_tells(tmp_path):
         return np.random.default_rng(seed).normal(0, np.where(labels, 3, 1))
 
     truth = disc_labels()
-    tt.save_model(
-        path := tmp_path / "m", tt.train([textured(truth, i) for i in (0, 1)], [truth] * 2)
-    )
+    images = [textured(truth, seed) for seed in (0, 1)]
+    tt.save_model(path := tmp_path / "m", tt.train(images, [truth] * 2, learner="classifier"))
     model, turned = tt.load_model(path), truth[::-1, ::-1]
     found = tt.to_labels(tt.segment(textured(turned, 2), model=model), truth.shape)
     assert model.classifier and tt.evaluate(found, turned)["f1"] == 1

@@ -15,12 +15,13 @@ from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.source import ImageSource
-from topotrace.imaging.survey import extent_of
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.survey import extent_of, has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.models import digest
 from topotrace.io.recipes import provenance
+from topotrace.learning.familiarity import middle_window
 from topotrace.learning.model import Model
 from topotrace.metrics.measurements import Row, measure
 from topotrace.parameters import Recipe
@@ -105,7 +106,8 @@ class Job:
         planes, rgb = image.planes(), image.rgb
         if len(planes) == 1:
             pixels = image.read(planes[0])
-            yield planes[0], pixels, segment(pixels, rgb=rgb, model=self.model, recipe=self.recipe)
+            normalised = NormalisedImage(pixels, rgb)
+            yield planes[0], pixels, segment(normalised, model=self.model, recipe=self.recipe)
             return
         extents = {plane: extent_of(image.read(plane), rgb) for plane in planes}
         if shared := SharedSettings.choose(extents, image.read, rgb, self.recipe, self.model):
@@ -113,11 +115,22 @@ class Job:
                 pixels = image.read(plane)
                 yield plane, pixels, shared.segment(pixels, rgb, self.model)
 
+    def _note_on(self, image: ImageFile) -> str:
+        """Return the model's doubt about an image, of which the middle speaks for the whole."""
+        if not (self.model and self.model.familiarity):
+            return ""
+        planes = image.planes()
+        side = max(image.shape[-2:]) if self.model.size.is_framed else self.tile
+        pixels = image.read(planes[len(planes) // 2], middle_window(image.shape[-2:], side))
+        if not has_values(pixels):
+            return ""
+        return self.model.unfamiliar(NormalisedImage(pixels, image.rgb)) or ""
+
     def save(
         self,
         task: Task,
         identity: Identity,
-        image: ImageSource,
+        image: ImageFile,
         regions: Sequence[Region],
         rows: Sequence[Row],
     ) -> Record:
@@ -125,7 +138,8 @@ class Job:
         results, recipe, stem = self.results, self.export_recipe, task.stem
         made_by = provenance(recipe, **self.facts)
         source = reference(task.source, results.folder)
-        record = Record(source, identity, made_by, {}, len(rows), series=task.series)
+        note = self._note_on(image)
+        record = Record(source, identity, made_by, {}, len(rows), series=task.series, note=note)
         with drafting(results.folder, RUN_DRAFTS) as drafts:
             export(drafts / stem, image, regions, rows, recipe, **self.facts)
             with locked(results.folder):

@@ -30,6 +30,7 @@ class Record:
     fingerprint: str = ""  # all that format 1 knew of the input
     series: str | None = None  # which of the file's images it is, if that has several
     next_id: int = 1  # a correction gives no lower one, which a deleted object may have had
+    note: str = ""  # how the image is unlike the model's examples, if it is
 
     @property
     def recipe(self) -> Recipe:

@@ -78,7 +78,7 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Rep
                 else:
                     words = counted(outcome.objects, "object")
                     words += ", corrected by hand" if outcome.corrected else ""
-                    note = orientation_note(task.source)
+                    note = " ".join(filter(None, [orientation_note(task.source), outcome.note]))
                     yield report(task, f"{words}. {note}" if note else words)
         finally:
             results.write_table()

@@ -40,16 +40,27 @@ class Split:
 def in_tiles(examples: Sequence[Example]) -> tuple[list[Example], int]:
     """Cut large examples into tiles that hold many objects each. Return a tile's area too."""
     bounds = np.array([region.bounds for example in examples for region in example.regions])
-    extent = np.median((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
+    extents = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+    extent = np.quantile(
+        extents, 0.5, weights=extents, method="inverted_cdf"
+    )  # specks count little
     side = max(int(_OBJECTS_ACROSS_TILE * extent), _LEAST_TILE)
     tiles = []
     for example in examples:
-        windows = list(product(*(_spans(length, side) for length in example.labels.shape)))
-        if len(windows) == 1:
-            tiles.append(example)
-        else:
-            tiles += [example.part(window) for window in windows if example.labels[window].any()]
+        height, width = example.image.shape
+        windows = list(product(_spans(height, side), _spans(width, side)))
+        tiles += [example] if len(windows) == 1 else _telling_tiles(example, windows)
     return tiles, side**2
+
+
+def _telling_tiles(example: Example, windows: Sequence[Window]) -> list[Example]:
+    """Return the tiles that hold objects, and at most as many of known background alone."""
+    filled = [window for window in windows if example.labels[window].any()]
+    empty = [window for window in windows if not example.labels[window].any()]
+    if example.partial:
+        rejected = example.rejected
+        empty = [window for window in empty if rejected is not None and rejected[window].any()]
+    return [example.part(window) for window in filled + empty[: max(len(filled), 1)]]
 
 
 def _spans(length: int, side: int) -> list[slice]:

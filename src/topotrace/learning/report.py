@@ -12,7 +12,7 @@ NEARLY_PERFECT = 0.95
 _TELLING_GAP = 0.05  # by which the score on seen examples exceeds that on held-out ones
 _ENOUGH_OBJECTS = 20  # a score that rests on fewer is rough
 _MEANINGS = {
-    "f1": "F1, the share of objects that are right",
+    "f1": "F1, which missed and false objects both lower",
     "iou": "IoU, the overlap with your outlines",
     "recall": "the share of your outlines that it found",
 }
@@ -64,4 +64,6 @@ class TrainingReport:
             return f"{learnt} {self.held_out}"
         if self.stopped:
             return f"{learnt} Train to the end to learn how good it is."
-        return f"{learnt} There were too few examples to test it on; more would probably help."
+        return (
+            f"{learnt} No examples were spared to test it; train on more to learn how good it is."
+        )

@@ -62,6 +62,7 @@ class _Trial:
 class TrainingRun:
     """The state of one training. Call `learn` once."""
 
+    _given: Sequence[Example]
     _examples: list[Example]  # those that are learnt from: all, unless they are very many
     _tile_area: int
     _split: Split
@@ -101,10 +102,11 @@ class TrainingRun:
 
     def _begin(self, examples: Sequence[Example]) -> float:
         """Learn the objects' sizes and densities, and return the densities' error."""
+        self._given = examples
         tiles, self._tile_area = in_tiles(examples)
         self._examples = self._sample(tiles, _LEARNT_FROM)
         model, error = first_model(examples, self._examples, self._settings.bandwidth)
-        images = [each.image for each in self._sample(examples, _LEARNT_FROM) if each.regions]
+        images = [example.image for example in self._examples if example.regions]
         self._base = replace(model, familiarity=Familiarity.of(images, model.size))
         return error
 
@@ -241,6 +243,6 @@ class TrainingRun:
         if trial is None or not self._split.withheld:
             return None
         marks = trial.marks
-        images = 0 if self._split.within_image else len(self._split.withheld)
+        images = sum(example in self._given for example in self._split.withheld)
         seen_score = self._marks_on_seen(trial).score
         return HeldOutScore(marks.measure, marks.score, marks.objects, images, seen_score)

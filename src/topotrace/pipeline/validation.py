@@ -15,6 +15,7 @@ from topotrace.metrics.evaluation import matched_objects, numbered_objects
 from topotrace.pipeline.segmentation import segment
 
 _CLOSE_OVERLAP = 0.85  # the mean IoU of matched objects that leaves little to gain
+_SLIVER_SHARE = 0.25  # of a typical area; outlines differ on whether so little counts at the frame
 _LEAST_MARGIN = 0.03
 _CHANCE_OF_OBJECTS = 0.5  # a share of n objects strays by up to this over √n
 _CHANCE_OF_OVERLAP = 0.07  # and the mean IoU of n objects by about this over √n
@@ -60,7 +61,8 @@ def examine(model: Model, exams: Sequence[Exam], measure: Measure) -> Marks:
             true_count += 1
             continue
         found, truth = _renumbered(found), numbered_objects(example.labels)
-        counted_found, counted_truth = _centred_in(found, window), _centred_in(truth, window)
+        least_area = _SLIVER_SHARE * np.median(np.bincount(truth.ravel())[1:])
+        counted_found, counted_truth = (_counted(x, window, least_area) for x in (found, truth))
         boxes = ndi.find_objects(truth)
         areas = np.bincount(found.ravel())
         for ours, true in matched_objects(found, truth):
@@ -86,16 +88,18 @@ def _renumbered(labels: np.ndarray) -> np.ndarray:
 
 
 def _overlap(a: np.ndarray, b: np.ndarray) -> float:
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return int((a & b).sum()) / max(int((a | b).sum()), 1)
 
 
-def _centred_in(objects: np.ndarray, window: Window) -> np.ndarray:
-    """Tell for each object whether the middle of its box lies in the window."""
+def _counted(objects: np.ndarray, window: Window, least_area: float) -> np.ndarray:
+    """Tell which objects have their middle in the window, and are no slivers at the frame."""
     inside = np.zeros(objects.shape, bool)
     inside[window] = True
     boxes = ndi.find_objects(objects)
     middles = (tuple((span.start + span.stop - 1) // 2 for span in box) for box in boxes)
-    return np.array([inside[middle] for middle in middles], bool)
+    at_frame = np.isin(np.arange(len(boxes)) + 1, np.append(objects[[0, -1]], objects[:, [0, -1]]))
+    is_sliver = at_frame & (np.bincount(objects.ravel())[1:] < least_area)
+    return np.array([inside[middle] for middle in middles], bool) & ~is_sliver
 
 
 def _count_rejected(found: np.ndarray, example: Example) -> int:

@@ -16,6 +16,9 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.trace import from_labels
 from topotrace.imaging.filters import shrink
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.learning.examples import Example
+from topotrace.learning.model import Model
+from topotrace.learning.network_training import NetworkTraining
 from topotrace.pipeline.cutting import cut
 from topotrace.pipeline.propagation import propagate
 from topotrace.pipeline.proposing import propose
@@ -36,12 +39,15 @@ def warm_up() -> Iterator[float]:
     helper = _start_helper() if was_compiled(shrink) else None
     yield 0.15
     propose(_IN_COLOUR)[:]
-    yield 0.75
+    yield 0.65
     if helper:
         helper.wait()
     _refine_and_cut()
+    yield 0.8
+    model = train([_RING], [_RING], learner="densities")
+    segment(_RING, model=model)
     yield 0.9
-    segment(_RING, model=train([_RING], [_RING]))
+    _step_network(model)
     yield 1.0
 
 
@@ -61,6 +67,13 @@ def _refine_and_cut() -> None:
     seeds = np.zeros(_RING.shape, int)
     seeds[24, 20] = 2
     cut(_RING, seeds, holes=0)
+
+
+def _step_network(model: Model) -> None:
+    image = NormalisedImage(_RING)
+    training = NetworkTraining([Example(image, _RING)], model, quick=True)
+    training.step()
+    training.network().evidence(image, model.size)
 
 
 if __name__ == "__main__":
