@@ -8,7 +8,7 @@ nav:
   - Home: index.md
   - The first ten minutes: tutorial.md
   - How to:
-      - Five common jobs: jobs.md
+      - Common jobs: jobs.md
       - Which slider to move: sliders.md
       - Scripting: scripting.md
   - The docks:

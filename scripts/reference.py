@@ -16,7 +16,7 @@ API = """# API reference
 
 All of these are attributes of `topotrace`, which loads neither Qt nor napari. Coordinates are
 (row, column), with integers at pixel centres. An image is `(H, W)` or `(H, W, channels)` of any
-real type; three channels are taken for RGB.
+real type. Only 8-bit or 0-to-1 triples are taken for RGB, unless `rgb` says otherwise.
 `**options` are the [settings](settings.md).
 [Scripting](scripting.md) has examples.
 """

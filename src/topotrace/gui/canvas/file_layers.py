@@ -1,6 +1,5 @@
 """The layers that show an image file."""
 
-from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
@@ -21,7 +20,8 @@ def channel_levels(file: ImageFile) -> list[list[Any]]:
 
 
 def title_of(file: ImageFile) -> str:
-    return " ".join(filter(None, [Path(file.path).stem, file.series]))
+    stem = file.path.stem if file.path else file.name
+    return f"{stem} {file.series}" if file.series else stem
 
 
 def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[Any, dict[str, Any]]]:
@@ -32,7 +32,7 @@ def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[An
             "name": name,
             "rgb": file.rgb,
             "multiscale": len(levels) > 1,
-            "metadata": {ORIGIN: Origin((Path(file.path).resolve(),), READER)},
+            "metadata": {ORIGIN: Origin((file.path.resolve(),) if file.path else (), READER)},
         }
         if scaled:
             options |= {"scale": file.scale, "units": file.units, "axis_labels": tuple(file.axes)}

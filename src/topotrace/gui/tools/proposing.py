@@ -8,7 +8,7 @@ from napari.layers import Image, Shapes
 from psygnal import Signal
 
 from topotrace.candidates.candidates import Candidates
-from topotrace.candidates.choice import choose, reference_shape
+from topotrace.candidates.choice import reference_shape
 from topotrace.candidates.feedback import reranked, scores_after
 from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
@@ -18,6 +18,7 @@ from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
 from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.pipeline.proposing import CandidatePool
+from topotrace.pipeline.segmentation import choose_objects
 
 MOST_SHOWN = 10_000
 _LATEST_DECISIONS = 200  # of each kind, that the ranking learns from
@@ -35,6 +36,7 @@ class Proposal:
     candidates: Candidates  # in the window's coordinates
     shown: list[Region]
     boundaries: tuple[np.ndarray, int] | None  # the map, and the factor that it is shrunk by
+    warning: str | None  # that the image is unlike the model's examples
 
 
 class ProposeTool:
@@ -82,7 +84,8 @@ class ProposeTool:
             settings = pool.settings_at(recipe.propose.threshold)
             candidates = pool.at(settings.threshold)
             yield None
-            chosen = choose(reranked(candidates, accepted, rejected), recipe.choose, reference)
+            judged = reranked(candidates, accepted, rejected)
+            chosen = choose_objects(pool, judged, recipe, reference)
             whole = [region for region in chosen if not window.cuts(region)]
             return Proposal(
                 view,
@@ -92,6 +95,7 @@ class ProposeTool:
                 candidates,
                 [window.placed(region) for region in whole[:MOST_SHOWN]],
                 pool.boundary_map(settings.threshold or 0) if with_boundaries else None,
+                model.unfamiliar(image) if model else None,
             )
 
         def draw(sides: np.ndarray | None) -> None:
@@ -154,14 +158,7 @@ class ProposeTool:
         layer = view.candidates.open()
         if self.session.view is view and not isinstance(selection.active, Shapes):
             selection.active = layer
-        shown = len(proposal.shown)
-        more = len(proposal.candidates) - shown
-        if shown:
-            self.session.said.emit(f"{shown} shown, {more} more: click anywhere to fetch one.")
-        elif more:
-            self.session.said.emit(f"Nothing stands out. {more} more: click anywhere to fetch one.")
-        else:
-            self.session.said.emit("Nothing stands out in this image at these settings.")
+        self.session.said.emit(" ".join(filter(None, [_summary(proposal), proposal.warning])))
         self.finished.emit(proposal)
         self._counting.request()
 
@@ -187,6 +184,16 @@ class ProposeTool:
             overlay.lay_on(window.plane.embed(origin)[0], window.plane.axes, factor * window.step)
         if overlay.layer is not None:
             overlay.layer.visible = proposal.boundaries is not None
+
+
+def _summary(proposal: Proposal) -> str:
+    shown = len(proposal.shown)
+    more = max(len(proposal.candidates) - shown, 0)
+    if shown:
+        return f"{shown} shown, {more} more: click anywhere to fetch one."
+    if more:
+        return f"Nothing stands out. {more} more: click anywhere to fetch one."
+    return "Nothing stands out in this image at these settings."
 
 
 def _decisions(view: ImageView, window: ReadWindow) -> tuple[list[Region], list[Region]]:

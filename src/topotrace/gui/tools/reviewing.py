@@ -35,7 +35,8 @@ class ReviewTool:
         return self.document.selection
 
     def require_selected_candidates(self) -> list[Region]:
-        if candidates := [region for region in self.require_selection() if region.label is None]:
+        is_accepted = self.document.work.is_accepted
+        if candidates := [region for region in self.require_selection() if not is_accepted(region)]:
             return candidates
         raise TopoTraceError("The selection is accepted already.")
 
@@ -115,7 +116,7 @@ class ReviewTool:
         elif adds:
             others = [other for other in document.selection if other is not region]
             document.select(others if region in document.selection else [*others, region])
-        elif region.label is None:
+        elif not document.work.is_accepted(region):
             self._accept([region])
             document.select([])
         else:
@@ -123,6 +124,10 @@ class ReviewTool:
 
     def _accept(self, regions: Sequence[Region]) -> None:
         before, group = self.document.work, self.document.group
+        # The pieces of one candidate share a label, and are accepted together.
+        labels = {region.label for region in regions} - {None}
+        pieces = [r for r in self.document.candidates if r.label in labels]
+        regions = list(dict.fromkeys([*regions, *pieces]))
         work = before.accept(regions, group)
         covered = before.covered_by(regions, group)
         self._offer = (work, before.without(covered).accept(regions, group)) if covered else None
@@ -147,8 +152,9 @@ class ReviewTool:
         """Decide, then select the next candidate, so that one key walks through them all."""
         listed = self.order(self.document.regions)
         at = listed.index(regions[-1])
+        was_candidate = not self.document.work.is_accepted(regions[0])
         decide(regions)
-        if len(regions) == 1 and regions[0].label is None:
+        if len(regions) == 1 and was_candidate:
             waiting = set(self.document.candidates)
             self._visit([r for r in listed[at + 1 :] + listed[:at] if r in waiting][:1])
 

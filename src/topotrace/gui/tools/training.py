@@ -1,6 +1,6 @@
 """Train on what was accepted, or on a folder."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,17 +11,17 @@ from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
+from topotrace.gui.tools.training_job import Steps, TrainingRunner
 from topotrace.io.pairs import paired, read_example
 from topotrace.learning.alignment import require_aligned
 from topotrace.learning.examples import Example
 from topotrace.learning.model import Model
 from topotrace.parameters import ChoiceSettings
-from topotrace.pipeline.training import iter_train
+from topotrace.pipeline.training import TrainingProgress, iter_train
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.project import TrainingState
 
 _MARGIN = 2  # times the widest region, read round the regions in a large image
-_READING_SHARE = 0.1  # of the progress bar
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class OutlinedPlane:
 class TrainTool:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.runner = session.runners.add()
+        self.training = TrainingRunner(session)
+        self.runner = self.training.runner
         self.complete = False  # whether every object of the accepted planes is outlined
         self._listed: list[FilePair | OutlinedPlane] = []
         self._follows = True  # until the user adds examples, Train takes all that is accepted
@@ -81,7 +82,7 @@ class TrainTool:
         raise TopoTraceError("Accept some regions first, or add a folder.")
 
     def require_examples(self) -> None:
-        if self.runner.busy:
+        if self.training.busy:
             raise TopoTraceError("Wait for the training to end, or press Stop.")
         if not self.examples:
             self.require_outlined()
@@ -119,16 +120,15 @@ class TrainTool:
         from_files = [isinstance(example, FilePair) for example in self.examples]
         loaders, settings = self.loaders(), workspace.recipe.train
 
-        def work() -> Generator[float, None, Model]:
+        def work() -> Steps:
             examples = []
             for load in loaders:
                 examples.append(load())
-                yield _READING_SHARE * len(examples) / len(loaders)
+                yield TrainingProgress(0.0, None)
             require_aligned([x for x, is_file in zip(examples, from_files, strict=True) if is_file])
             return (yield from iter_train(examples, settings))
 
-        done = partial(self.use_model, group=workspace.group)
-        self.runner.start(work, done, self.session.progressed.emit)
+        self.training.start(work, partial(self.use_model, group=workspace.group))
 
     def loaders(self) -> list[Callable[[], Example]]:
         """Return, for each example, a function that reads it in a worker."""

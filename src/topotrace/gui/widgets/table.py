@@ -36,7 +36,7 @@ class RegionModel(QAbstractTableModel):
     def value(self, region: Region, column: int) -> float | None:
         match COLUMNS[column]:
             case "id":
-                return region.label
+                return region.label if self._is_accepted(region) else None
             case "area":
                 return self.calibration.area(region)
             case "perim.":
@@ -49,6 +49,10 @@ class RegionModel(QAbstractTableModel):
                     self._means[region] = view.mean_value(region)
                 return self._means.get(region)
         return region.score
+
+    def _is_accepted(self, region: Region) -> bool:
+        view = self.session.view
+        return view is not None and view.document.work.is_accepted(region)
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.regions)
@@ -78,7 +82,7 @@ class RegionModel(QAbstractTableModel):
         region = self.regions[index.row()]
         if role == _ROLE.ForegroundRole and index.column() == 0:
             return QColor(
-                self.session.images.colour_of(region.group) if region.label else ORANGE
+                self.session.images.colour_of(region.group) if self._is_accepted(region) else ORANGE
             ).darker(115)
         if role != _ROLE.DisplayRole:
             return None

@@ -7,11 +7,12 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QWidget
 
 from topotrace.gui.tools.carrying import CarryTool
 from topotrace.gui.tools.exporting import ExportTool
+from topotrace.gui.tools.finding_more import FindMoreTool
 from topotrace.gui.tools.importing import ImportTool
 from topotrace.gui.tools.proposing import Proposal, ProposeTool
 from topotrace.gui.tools.refining import RefineTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.gui.widgets.controls import Fold, row
+from topotrace.gui.widgets.controls import Fold, note, row
 from topotrace.gui.widgets.dialogs import ask_path, ask_stem, may_replace
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
@@ -31,6 +32,7 @@ class TraceDock(Dock):
         self.review_tool = self.session.tool(ReviewTool)
         self.refine_tool = self.session.tool(RefineTool)
         self.export_tool = self.session.tool(ExportTool)
+        self.find_more_tool = self.session.tool(FindMoreTool)
         self.import_tool = self.session.tool(ImportTool)
         self._shown_view = self.session.view
         self._add_proposing()
@@ -42,6 +44,7 @@ class TraceDock(Dock):
     def _add_proposing(self) -> None:
         tip = "Find candidate outlines on the plane in view."
         propose = self.button("Propose", tip, self.propose_tool.propose, self.session.require_plane)
+        self.model_note = note()
         self.wanted = Form(self.session, "propose", ["look", "diameter", "interior"])
         self.scales = Form(self.session, "propose", ["sigma_value", "sigma_space", "threshold"])
         self.more = Form(self.session, "propose", ["smoothing", "flat", "paper_units"])
@@ -52,6 +55,7 @@ class TraceDock(Dock):
         self.propose_tool.counted.connect(self.counts.show_counts)
         self.add(
             self.image_row(propose),
+            self.model_note,
             self.wanted,
             self.scales,
             Fold("More on proposing", self.counts, self.more, self.boundaries, self._channel_row()),
@@ -105,6 +109,9 @@ class TraceDock(Dock):
                 *self.history_buttons(),
             ),
         )
+        more = "Learn from what you accepted and rejected on this plane, and propose the rest."
+        finder = self.find_more_tool
+        self.add(button("Find more like these", more, finder.find_more, finder.require_accepted))
         self.body.addWidget(self.table, 1)
         self.pixel_size = PixelSizeRow(self.session)
         self.add(self.pixel_size)
@@ -135,6 +142,7 @@ class TraceDock(Dock):
             self.refine_tool.runner,
             carry_tool.runner,
             self.import_tool.runner,
+            self.find_more_tool.training.runner,
         )
         self.add(
             row(refine, carry, stop),
@@ -175,7 +183,10 @@ class TraceDock(Dock):
         self.buttons["Carry"].setVisible(
             bool(self.session.view and self.session.view.image.ndim > 2)
         )
-        shapes = self.session.workspace.model and self.session.workspace.model.outline_prior
+        model = self.session.workspace.model
+        self.model_note.setVisible(model is not None)
+        self.model_note.setText(f"Using a model of {model}." if model else "")
+        shapes = model and model.outline_prior
         self.prior.setVisible(bool(shapes))
         if shapes:
             self.prior.show_automatic(

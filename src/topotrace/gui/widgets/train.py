@@ -14,6 +14,7 @@ from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import DensityPlot, ShapePlot
 from topotrace.io.models import SUFFIX, load_model, save_model
+from topotrace.learning.model import Model
 from topotrace.metrics.evaluation import MEANINGS
 
 _FILES = f"TopoTrace models (*{SUFFIX})"
@@ -112,7 +113,7 @@ class TrainDock(Dock):
         if step != "model":
             return
         model = self.session.workspace.model
-        self.summary.setText(f"In use: a model of {model}." if model else "No model is in use.")
+        self.summary.setText(_description(model) if model else "No model is in use.")
         self.densities.setVisible(model is not None)
         self.shapes.setVisible(bool(model and model.outline_prior))
         if model:
@@ -122,3 +123,12 @@ class TrainDock(Dock):
     def _show_scores(self, scores: dict[str, float]) -> None:
         lines = (f"{name.replace('_', ' ')} {value:.3g}" for name, value in scores.items())
         self.scores.setText("\n".join(lines))
+
+
+def _description(model: Model) -> str:
+    lines = [f"In use: a model of {model}."]
+    if model.topology:
+        lines.append(f"It finds {model.topology}. The Trace dock's settings overrule that.")
+    if model.report:
+        lines.append(str(model.report))
+    return "\n".join(lines)
