@@ -1,9 +1,12 @@
 """What each part contributes: the accuracy cases again, with one part left out.
 
-python benchmarks/ablation.py DATA [untrained | trained]
+python benchmarks/ablation.py DATA [untrained | trained | network] [--models FOLDER]
+
+The folder keeps a network for each kind, as KIND.topomodel. One that is missing is trained.
 """
 
-import sys
+import argparse
+import tempfile
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -11,20 +14,27 @@ from unittest.mock import patch
 
 import accuracy
 import numpy as np
-from common import Figure, examples, f1, iou, training
+from common import Figure, betti, examples, f1, iou, training
 from peers import Product, grey
 from scipy import ndimage as ndi
 from scipy.cluster.vq import kmeans2
+from scipy.special import expit
+from skimage import morphology, segmentation
 
 import topotrace as tt
 from topotrace.candidates import ranking
 from topotrace.candidates.sources import MaskList
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.sources import MeanShiftSource
 from topotrace.parameters import RefineSettings
 from topotrace.pipeline import proposing
 
 PAPER_TOP = {"sigma_value": 3, "sigma_space": 5, "threshold": 5, "flat": True, "paper_units": True}
 PAPER_BAC = {"per_contour": True, "lambda_image": 0.3, "lambda_smooth": 0.3}
+
+TAUGHT = ("histology", "cells", "twochannel", "myelin", "glands", "ultrasound")
+SCORED_BY_IOU = {"ultrasound"}
+LEAST_PROMINENCE, LEAST_SUMMIT = 0.12, 0.3  # of the depth, for a plain watershed's markers
 
 
 class Variant(Product):
@@ -158,6 +168,92 @@ def trained(data):
         )
 
 
+def plain_watershed(image, model, least_area, one_object):
+    """The network alone: its largest piece, or a watershed of its depth, less the lumens."""
+    evidence = model.evidence(image)
+    inside, filled, depth = (
+        expit(each.on_grid(1, image.shape)) for each in (evidence, evidence.filled, evidence.cores)
+    )
+    if one_object:
+        pieces = ndi.label(filled > 0.5)[0]
+        largest = 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
+        return ndi.binary_fill_holes(pieces == largest).astype(int)
+    summits = morphology.local_maxima(morphology.reconstruction(depth - LEAST_PROMINENCE, depth))
+    markers = ndi.label(summits & (depth > LEAST_SUMMIT) & (filled > 0.5), np.ones((3, 3)))[0]
+    labels = segmentation.watershed(-depth, markers, mask=filled > 0.5)
+    return labels * (inside > 0.5) * (np.bincount(labels.ravel())[labels] >= least_area)
+
+
+def typical_radius(masks):
+    """The median radius of the largest disc in an object with its holes filled."""
+    radii = [
+        ndi.distance_transform_edt(np.pad(ndi.binary_fill_holes(mask[box] == label), 1)).max()
+        for mask in masks
+        for label, box in enumerate(ndi.find_objects(mask.astype(int)), 1)
+        if box
+    ]
+    return np.median(radii)
+
+
+def rings_off_the_frame(labels):
+    """For each object that the frame does not cut, whether it is one piece with one hole."""
+    return [
+        betti(labels[box] == label) == (1, 1)
+        for label, box in enumerate(ndi.find_objects(labels), 1)
+        if box and all(s.start > 0 and s.stop < n for s, n in zip(box, labels.shape, strict=True))
+    ]
+
+
+def network(data, folder):
+    """A column for each kind, on one network's maps, and one for myelin's share of rings."""
+    variants = {
+        "the network alone, with a watershed": None,
+        "with persistence and TopoCut": {"max_steps": 0, "lambda_prior": 0},
+        "and BAC, without the shape prior": {"lambda_prior": 0},
+        "and BAC: TopoTrace": {},
+    }
+    scores = {name: {kind: [] for kind in TAUGHT} for name in variants}
+    rings = {name: [] for name in variants}
+    for kind in TAUGHT:
+        images, masks = training(data / kind)
+        path = folder / f"{kind}.topomodel"
+        if not path.exists():
+            tt.save_model(path, tt.train(images, masks, learner="network"))
+        model, least_area = tt.load_model(path), typical_radius(masks) ** 2 / 4
+        one_object = kind in SCORED_BY_IOU
+        for _, pixels, truth in examples(data / kind / "test"):
+            image = model.as_trained(NormalisedImage.of(pixels))  # its evidence is then kept
+            for name, options in variants.items():
+                if options is None:
+                    found = plain_watershed(image, model, least_area, one_object)
+                else:
+                    found = tt.to_labels(tt.segment(image, model=model, **options), truth.shape)
+                score = iou(found > 0, truth > 0) if one_object else f1(found, truth)
+                scores[name][kind].append(score)
+                if kind == "myelin":
+                    rings[name] += rings_off_the_frame(found)
+    for name in variants:
+        columns = {**scores[name], "rings": rings[name]}
+        print_row(name, [Figure(title, np.mean(values)) for title, values in columns.items()])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=["untrained", "trained", "network"])
+    parser.add_argument("--models", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.models or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        parts = {
+            "untrained": untrained,
+            "trained": trained,
+            "network": lambda data: network(data, folder),
+        }
+        for part in arguments.parts:
+            parts[part](arguments.data)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("untrained", "trained"):
-        {"untrained": untrained, "trained": trained}[part](Path(sys.argv[1]))
+    main()

@@ -217,7 +217,6 @@ class ChoiceSettings(Settings):
         "in a model's examples, or else one.",
         slider=(1, 20),
         ge=1,
-        le=100,
     )
     holes: int | None = setting(
         None,
@@ -226,7 +225,6 @@ class ChoiceSettings(Settings):
         "or else any number.",
         slider=(0, 20),
         ge=0,
-        le=100,
     )
     exact: bool = setting(
         False,

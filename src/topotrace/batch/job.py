@@ -93,10 +93,8 @@ class Job:
         regions: list[Region] = []
         rows: list[Row] = []
         for plane, pixels, objects in self._segment_planes(image):
-            found = [
-                region.placed(plane).labelled(label)
-                for label, region in enumerate(objects, len(regions) + 1)
-            ]
+            last = rows[-1]["id"] if rows else 0
+            found = [each.placed(plane).labelled(last + each.label) for each in objects]
             rows += measure(found, pixels, image.calibration(plane))
             regions += found
         return self.save(task, identity, image, regions, rows)

@@ -14,6 +14,7 @@ from topotrace.curves.region import Region
 from topotrace.imaging.survey import Extent, extent_of
 from topotrace.io.images import ImageFile
 from topotrace.metrics.measurements import Row, measure
+from topotrace.pipeline.counts import wanted_count
 from topotrace.pipeline.shared_settings import SharedSettings
 
 _OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
@@ -57,7 +58,7 @@ def segment_tiled(
                 raise objects
             found[tile.corner] = objects
         merged = _merged([each for corner in corners for each in found.pop(corner)])
-        if count := job.recipe.choose.count:
+        if count := wanted_count(job.model, job.recipe.choose):
             merged = sorted(merged, key=lambda each: -(each.region.score or 0))[:count]
         for label, each in enumerate(merged, len(regions) + 1):
             regions.append(each.region.labelled(label))

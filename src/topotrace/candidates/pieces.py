@@ -5,15 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
+from topotrace.curves.overlap import neighbours
 from topotrace.curves.region import Region
 
 Group = list[Region]
 
 _LEAST_GAIN = 0.03  # in the share of a hull's outline that arcs run along
+_WITHIN_HULL = 0.8  # so much of a lumen lies within the hull of its ring
 
 
 def join_arcs(regions: Sequence[Region]) -> list[Group]:
-    """Group the arcs of each broken ring: together they run along more of their hull than apart."""
+    """Group the arcs of each broken ring: together they run along more of their hull than apart.
+
+    What a broken ring lies round is its lumen, and is left out.
+    """
     groups = _Groups(regions)
     reaches = [0 if region.holes else _width(region) / 2 for region in regions]
     for a, b in _near_pairs(regions, reaches):
@@ -22,7 +27,7 @@ def join_arcs(regions: Sequence[Region]) -> list[Group]:
             apart = max(_closedness(first), _closedness(second))
             if _closedness(first + second) > apart + _LEAST_GAIN:
                 groups.join(a, b)
-    return groups.in_order()
+    return _without_lumens(groups.in_order())
 
 
 def join_nearest(regions: Sequence[Region], most: int, reach: float | None) -> list[Group]:
@@ -52,6 +57,23 @@ class _Groups:
 
     def in_order(self) -> list[Group]:
         return list({id(group): group for group in self._group_of.values()}.values())
+
+
+def _without_lumens(groups: list[Group]) -> list[Group]:
+    areas = [shapely.MultiPolygon([region.polygon for region in group]) for group in groups]
+    hulls = [area.convex_hull for area in areas]
+    is_open = [not any(region.holes for region in group) for group in groups]
+
+    def is_lumen(index: int, near: list[int]) -> bool:
+        enough = _WITHIN_HULL * hulls[index].area
+        return is_open[index] and any(
+            is_open[other]
+            and hulls[other].area > hulls[index].area
+            and hulls[other].intersection(hulls[index]).area > enough
+            for other in near
+        )
+
+    return [groups[i] for i, near in enumerate(neighbours(areas, hulls)) if not is_lumen(i, near)]
 
 
 def _near_pairs(regions: Sequence[Region], reaches: Sequence[float]) -> list[tuple[int, int]]:

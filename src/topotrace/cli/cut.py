@@ -67,7 +67,7 @@ def cut(
     if axes and (probability or labels):
         raise TopoTraceError("--axes has no effect on a repair, which takes the array as stored.")
     settings, trained = load_settings(
-        recipe, model, options | ({"components": None} if any_pieces else {})
+        recipe, model, options | ({"components": None} if any_pieces else {}), unused="choose"
     )
     # The owner is the image's path, so that another image of the same stem replaces nothing.
     ledger = Ledger(out, f"cut/{hashlib.sha256(os.fsencode(reference(image, out))).hexdigest()}")

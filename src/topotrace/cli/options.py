@@ -23,18 +23,28 @@ ModelFile = Annotated[Path | None, typer.Option(help="A model, from `train` or t
 
 
 def load_settings(
-    recipe: Path | None, model: Path | None, options: dict[str, Any]
+    recipe: Path | None, model: Path | None, options: dict[str, Any], unused: str
 ) -> "tuple[Recipe, Model | None]":
-    """Load a command's recipe and model. The options that were given override the recipe."""
+    """Load a command's recipe and model. The options that were given override the recipe.
+
+    Choosing and cutting both count pieces and holes, so the command names the step left `unused`.
+    """
     import topotrace
-    from topotrace.pipeline.options import check_propose_options, check_refine_options
+    from topotrace.pipeline.options import (
+        check_choice_options,
+        check_propose_options,
+        check_refine_options,
+    )
 
     settings = topotrace.load_recipe(recipe) if recipe else Recipe()
     trained = topotrace.load_model(model) if model else None
     check_propose_options(options, trained)
     check_refine_options(options, trained)
-    steps = [step for step in Recipe.model_fields if step != "train"]
-    return settings.with_options_for(steps, options), trained
+    steps = [step for step in Recipe.model_fields if step not in ("train", unused)]
+    settings = settings.with_options_for(steps, options)
+    if "choose" in steps:
+        check_choice_options(options, settings.choose)
+    return settings, trained
 
 
 def command(*groups: type[Settings], omit: Sequence[str] = ()) -> Callable[[Command], Command]:

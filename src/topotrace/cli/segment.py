@@ -40,7 +40,7 @@ def segment(
 
     sources = find_inputs(images)
     failures = 0
-    settings, trained = load_settings(recipe, model, options)
+    settings, trained = load_settings(recipe, model, options, unused="topology")
     job = Job(
         Results(out), settings, trained, axes, tile, saved_model_digest(model) if model else None
     )

@@ -16,6 +16,7 @@ from topotrace.pipeline.object_cuts import Counts
 from topotrace.pipeline.proposing import CandidatePool
 
 _REACH_PER_GAP = 2  # pieces may lie so many times further apart than any in the examples did
+_ARCS_PER_RING = 3  # so many candidates are tried for each ring, if too few stand out
 _NEIGHBOURHOOD = 20  # pixels; a cut keeps clear of the objects that are this near
 
 
@@ -30,7 +31,7 @@ def choose_objects(
     """
     settings = recipe.choose
     counts = wanted_counts(pool.model, pool.settings.interior, settings)
-    if settings.count is None and not pool.is_too_faint:
+    if not pool.is_too_faint:
         settings = settings.replace(count=wanted_count(pool.model, settings))
 
     if counts.pieces.most > 1 or (counts.holes.least and not pool.has_depth):
@@ -59,7 +60,7 @@ def _choose_groups(
     reach = _REACH_PER_GAP * learnt.gap if learnt and learnt.pieces > 1 else None
     if settings.count == 1:
         reach = float(np.hypot(*pool.image.shape))
-    wanted = settings.count and settings.count * most
+    wanted = settings.count and settings.count * (most if most > 1 else _ARCS_PER_RING)
 
     def grouped(count: int | None) -> list[Group]:
         regions = choose(candidates, settings.replace(count=count), reference)

@@ -46,7 +46,7 @@ _BENDING_PER_THICKNESS = 0.25
 _LONGEST_BENDING = 4  # point spacings
 _REACH_PER_BAND = 0.5  # on a weak edge
 _PROBE_PER_BAND = 0.25  # where the prior looks for the edge
-_RESTING_REACH = 1.0  # point spacings, for an outline that begins on a network's edge
+_LEAST_RESTING_REACH = 1 / 3  # point spacings; a traced outline is that far from the true edge
 # These are in pixels.
 _LEAST_SPACING = 1.5
 _LEAST_INNER_BAND = 3.0
@@ -136,7 +136,7 @@ class Descent:
                 weight = self._automatic_lambda_prior
             getattr(self.forces, name)[:] = weight
         if self._trained:
-            self.forces.reach[self._resting] = _RESTING_REACH * self.forces.spacing[self._resting]
+            self._hold_resting_outlines()
             return
         if settings.per_contour:
             self._appearance.pair_of_ring[:] = np.arange(len(self._region_of_ring))
@@ -221,6 +221,13 @@ class Descent:
             weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
             weak &= forces.lambda_image > 0
             forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _LEAST_REACH)
+
+    def _hold_resting_outlines(self) -> None:
+        """Let them move only so far as the smoothness and the prior outweigh the image."""
+        forces = self.forces
+        held = self._resting & (forces.lambda_image > 0)
+        shaping = (forces.lambda_smooth + forces.lambda_prior)[held] / forces.lambda_image[held]
+        forces.reach[held] = forces.spacing[held] * np.maximum(shaping, _LEAST_RESTING_REACH)
 
     def _probes(self) -> np.ndarray:
         """Return how far either side of each region's outline its edge is looked for."""
