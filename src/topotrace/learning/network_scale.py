@@ -74,7 +74,8 @@ def _layout(example: Example) -> np.ndarray:
     for piece in pieces_of(example.labels):
         filled[piece.box] |= piece.filled
     middles = (np.arange(_LAYOUT_CELLS) + 0.5) / _LAYOUT_CELLS
-    return filled[np.ix_(*((middles * side).astype(int) for side in filled.shape))].astype(float)
+    rows, columns = np.outer(filled.shape, middles).astype(int)
+    return filled[np.ix_(rows, columns)].astype(float)
 
 
 def _agreement(layouts: np.ndarray, references: np.ndarray) -> float:
