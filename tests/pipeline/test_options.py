@@ -49,7 +49,7 @@ def test_no_call_takes_an_export_setting_or_an_unknown_one(call, name):
 @pytest.mark.parametrize(
     ("call", "options"),
     [
-        ("segment", {"holes": 0}),
+        ("segment", {"eagerness": 2}),
         ("segment", {"learner": "densities"}),
         ("segment", {"lambda_prior": 1}),
         ("propose", {"count": 1}),
@@ -91,7 +91,7 @@ def test_a_model_leaves_no_densities_to_set(call, name, value):
 
 def test_the_commands_refuse_a_prior_without_a_model():
     with pytest.raises(tt.TopoTraceError, match="lambda_prior"):
-        load_settings(None, None, {"lambda_prior": 1.0})
+        load_settings(None, None, {"lambda_prior": 1.0}, unused="topology")
 
 
 def test_a_classifier_that_cannot_be_learnt_is_refused():

@@ -93,8 +93,8 @@ class Job:
         regions: list[Region] = []
         rows: list[Row] = []
         for plane, pixels, objects in self._segment_planes(image):
-            last = rows[-1]["id"] if rows else 0
-            found = [each.placed(plane).labelled(last + each.label) for each in objects]
+            last = (regions[-1].label or 0) if regions else 0  # labels rise through a plane
+            found = [each.placed(plane).labelled(last + (each.label or 0)) for each in objects]
             rows += measure(found, pixels, image.calibration(plane))
             regions += found
         return self.save(task, identity, image, regions, rows)

@@ -18,35 +18,42 @@ _AGREEMENT_WEIGHT = 8.5
 _INNER_VALLEY_WEIGHT = -6.6
 _OUTER_VALLEY_WEIGHT = 3.1
 _SMALLNESS_WEIGHT = -0.6
+_SURE = 1.5
 
 _USUAL_AREA = 5  # in squares of the examples' thickness
 _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
 _LEVEL_SET_CHANCE = 0.01  # at the most; they are for growing and shrinking, or a last resort
 
 
-def by_depth(table: CandidateTable, thickness: float, *, too_faint: bool = False) -> Scores:
+def by_depth(table: CandidateTable, thickness: float, *, alone: bool, too_faint: bool) -> Scores:
     """Score each candidate by the chance, in percent, that it is one whole object.
 
     It is one if the network's depth is what the candidate's own would be, with no deep valley
     within it and a deep one round it. `thickness` is a typical object's, in working pixels.
+    Where objects come `alone`, a large candidate outweighs its parts.
     """
     found = table.properties
     is_level_set = table.source_feature(LEVEL_SET) > 0
     agreement = np.zeros(len(table))
-    for index in np.flatnonzero(~is_level_set):
+    for index in np.flatnonzero(~is_level_set).tolist():
         agreement[index] = _depth_agreement(table, index)
     log_odds = (
         _INTERCEPT
         + _AGREEMENT_WEIGHT * agreement
         + _INNER_VALLEY_WEIGHT * table.source_feature(INNER_VALLEY)
         + _OUTER_VALLEY_WEIGHT * table.source_feature(OUTER_VALLEY)
-        + _SMALLNESS_WEIGHT * np.maximum(np.log(_USUAL_AREA * thickness**2 / found.area), 0)
     )
+    usual_area = _USUAL_AREA * thickness**2
+    if table.grid.hollow and (is_sure := log_odds > _SURE).any():
+        # A ring's thickness is its wall's, so the surest candidates tell its size better.
+        usual_area = max(usual_area, float(np.median(found.area[is_sure])))
+    log_odds += _SMALLNESS_WEIGHT * np.maximum(np.log(usual_area / found.area), 0)
     chance = np.where(
         is_level_set, _LEVEL_SET_CHANCE * found.contrast.clip(1) / 100, 1 / (1 + np.exp(-log_odds))
     )
     salience = np.zeros(len(table)) if too_faint else chance / _STANDS_OUT
-    return Scores(rank=100 * chance, additive=chance**2 * np.sqrt(found.area), salience=salience)
+    additive = chance**2 * (found.area if alone else 1)
+    return Scores(rank=100 * chance, additive=additive, salience=salience)
 
 
 def _depth_agreement(table: CandidateTable, index: int) -> float:

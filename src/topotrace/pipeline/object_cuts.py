@@ -32,6 +32,7 @@ _LEAST_ON_RIM = 2.0  # so the outline that was chosen stays, and closes a wall t
 _MOST_BEYOND = -1.0  # so the object takes only such new pixels as its topology needs
 _CONTRAST = 6.0  # between an object and its surroundings, where there is no model
 
+_EAGERNESS = 0.2  # a patch in a lumen is seldom worth a bridge to the wall
 _MOST_CACHED = 20_000
 
 
@@ -183,6 +184,7 @@ class ObjectCutter:
             holes=counts.holes.nearest(holes),
             exact=True,
             min_size=LEAST_HOLE_PIXELS,
+            eagerness=_EAGERNESS,
         )
         seeds = blocked * np.uint8(BACKGROUND)
         try:

@@ -317,8 +317,9 @@ class CandidatePool:
         return self._sign * wishes.polarity(table, self._working_image.rgb) >= 0
 
     def _score(self, table: CandidateTable) -> Scores:
-        if self.has_depth:
-            scores = depth_ranking.by_depth(table, self.radius, too_faint=self.is_too_faint)
+        if self.model and self.has_depth:
+            alone, faint = self.model.expects_one_object, self.is_too_faint
+            scores = depth_ranking.by_depth(table, self.radius, alone=alone, too_faint=faint)
             # Its masks are filled, so they cannot be judged by their holes.
             return scores.times(wishes.suitability(table, self.settings.replace(interior="auto")))
         suitability = wishes.suitability(table, self.settings)
