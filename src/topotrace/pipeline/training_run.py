@@ -33,13 +33,13 @@ Stage = Generator[TrainingProgress, None, Result]
 _LEARNT_FROM = (48, 24)
 _FITTED_ON = (12, 4)  # by the classifier and the ranker, whose time grows with the pixels
 _RANKED_IN_TRIAL = (4, 2)
-_TILES_IN_EXAMS = 2
+_TILES_IN_EXAMS = 1.5
 _SHAPES_IN_TRIAL = 8
 
 _FEW_OBJECTS = 20  # in partly outlined images, so many get the quick schedule and no exam
 # The share of pixels beside the outlines that the densities get wrong:
 _DENSITIES_MAY_SUFFICE = 0.08
-_DENSITIES_MAY_WIN = 0.25
+_DENSITIES_MAY_WIN = 0.15
 
 # Shares of the network's schedule:
 _FIRST_SHOWN = 0.05  # before this, a Stop keeps the best of the other learners
@@ -113,7 +113,7 @@ class TrainingRun:
     def _divide(self, hurry: bool) -> None:
         """Set examples aside, and learn what is common to all learners from the rest."""
         self._split, self._studied_base = hold_nothing_out(self._examples), self._base
-        split = hold_out(self._examples, _TILES_IN_EXAMS * self._tile_area)
+        split = hold_out(self._examples, int(_TILES_IN_EXAMS * self._tile_area))
         if hurry or not split.withheld:
             return
         try:

@@ -18,7 +18,7 @@ _CLOSE_OVERLAP = 0.85  # the mean IoU of matched objects that leaves little to g
 _SLIVER_SHARE = 0.25  # of a typical area; outlines differ on whether so little counts at the frame
 _LEAST_MARGIN = 0.03
 _CHANCE_OF_OBJECTS = 0.5  # a share of n objects strays by up to this over √n
-_CHANCE_OF_OVERLAP = 0.07  # and the mean IoU of n objects by about this over √n
+_CHANCE_OF_OVERLAP = 0.12  # and the mean IoU of n objects by about this over √n
 
 
 @dataclass(frozen=True)
