@@ -17,7 +17,7 @@ from topotrace.learning.holding_out import (
     in_tiles,
     spread_sample,
 )
-from topotrace.learning.learners import LEARNERS
+from topotrace.learning.learners import LEARNERS, learn_densities
 from topotrace.learning.model import Model
 from topotrace.learning.network_training import NetworkTraining
 from topotrace.learning.report import HeldOutScore, LearnerName, TrainingReport
@@ -117,10 +117,9 @@ class TrainingRun:
         if hurry or not split.withheld:
             return
         try:
-            studied, _ = first_model(split.studied, split.studied, self._settings.bandwidth)
+            densities, _ = learn_densities(split.studied, self._base.size, self._settings.bandwidth)
         except TopoTraceError:  # only the withheld examples show any background
             return
-        densities = studied.value_densities
         base = replace(self._base, value_densities=densities, appearance=densities)
         self._split, self._studied_base = split, with_shapes(base, split.studied, _SHAPES_IN_TRIAL)
 
