@@ -84,6 +84,8 @@ def _with_counts(
         return pool.cutter.is_on_frame(group) and counts.as_upper_bounds().met_by(*found)
 
     results = _filled(groups) if counts.holes.most == 0 else list(groups)
+    if not anew and all(map(has_counts, results)):
+        return results
     areas = [shapely.MultiPolygon([region.polygon for region in group]) for group in results]
     for index, near in enumerate(neighbours(areas, areas, _NEIGHBOURHOOD)):
         if anew or not has_counts(results[index]):

@@ -15,7 +15,9 @@ from topotrace.methods.active_contour.mesh import Sides
 _OBJECT, _FILLED = range(2)  # a network's channels, and their pairs of densities
 _LEAST_LUMEN = 0.1  # the share of a region that shows it to be a ring with its hole filled
 
-_RESTING_SHARE = 0.7  # of an outline's length
+# A network's edges are soft, but well placed. Unless they are steepened, smoothing shrinks objects.
+_NETWORK_GAIN = 3
+_RESTING_SHARE = 0.5  # of an outline's length
 
 
 def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appearance:
@@ -33,7 +35,8 @@ def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appeara
                 of_rings[0] = _FILLED
     channels = values.shape[2]
     ratios = np.linspace(-2 * MAX_LOG_RATIO, 2 * MAX_LOG_RATIO, BINS)
-    slopes = np.eye(channels) / (ratios[1] - ratios[0])
+    gain = _NETWORK_GAIN if evidence.filled else 1
+    slopes = gain * np.eye(channels) / (ratios[1] - ratios[0])
     return Appearance(
         values=values,
         factor=evidence.factor,
