@@ -12,6 +12,7 @@ from scenes import discs
 from typer.testing import CliRunner
 
 import topotrace as tt
+from topotrace import samples
 from topotrace.batch.runner import Runner
 from topotrace.cli import app
 
@@ -108,3 +109,11 @@ def test_tiles_give_each_object_once_and_whole_and_stacks_go_plane_by_plane(tmp_
     )
     centre = tuple(round(float(row[f"centre_{axis}"])) for axis in ("row", "column"))
     assert tifffile.imread(tmp_path / "out/field.labels.tif")[centre] == 30
+
+
+def test_an_object_that_fills_a_large_picture_is_not_tiled(tmp_path):
+    image, mask = samples.blurred_donut(), samples.donut_mask()
+    tt.save_model(model := tmp_path / "m", tt.train([image], [mask], learner="densities"))
+    iio.imwrite(tmp_path / "a.png", image)
+    segment(tmp_path / "a.png", "--out", tmp_path / "out", "--model", model, "--tile", 128)
+    assert [row["holes"] for row in table(tmp_path / "out")] == ["1"]

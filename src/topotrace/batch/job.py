@@ -15,7 +15,7 @@ from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.survey import extent_of, has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
@@ -87,7 +87,10 @@ class Job:
     def run_whole(self, task: Task) -> Record | None:
         """Segment an image plane by plane and save its result; return None if it is too large."""
         image = task.open(self.axes)
-        if image.shape[-2] * image.shape[-1] > _MOST_TILES_WHOLE * self.tile**2:
+        size = image.shape[-2] * image.shape[-1]
+        # An object that fills the picture is in no one tile.
+        needs_whole = self.model is not None and self.model.size.is_framed and size <= MAX_PIXELS
+        if size > _MOST_TILES_WHOLE * self.tile**2 and not needs_whole:
             return None
         identity = task.identity()
         regions: list[Region] = []
