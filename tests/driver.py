@@ -14,6 +14,7 @@ from topotrace.gui.widgets.topocut import TopoCutDock
 from topotrace.gui.widgets.trace import TraceDock
 from topotrace.gui.widgets.train import TrainDock
 
+PATIENCE = int(os.environ.get("TOPOTRACE_TEST_PATIENCE", "400"))  # seconds, for a first compile
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT, CONTROL = (
     Qt.KeyboardModifier.NoModifier,
@@ -66,7 +67,7 @@ class ModelDriver:
     def status(self):
         return self.dock.status.text()
 
-    def until(self, condition, seconds=int(os.environ.get("TOPOTRACE_TEST_PATIENCE", 400))):
+    def until(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "timed out"
