@@ -52,7 +52,8 @@ def by_depth(table: CandidateTable, thickness: float, *, alone: bool, too_faint:
         is_level_set, _LEVEL_SET_CHANCE * found.contrast.clip(1) / 100, 1 / (1 + np.exp(-log_odds))
     )
     salience = np.zeros(len(table)) if too_faint else chance / _STANDS_OUT
-    additive = chance**2 * (found.area if alone else 1)
+    # Counted by number alone, a long cell would lose to its own middle, or to its two halves.
+    additive = chance**2 * found.area if alone else chance * np.sqrt(found.area)
     return Scores(rank=100 * chance, additive=additive, salience=salience)
 
 
