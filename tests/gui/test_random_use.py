@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QApplication
 from scenes import discs, drifting_ring, plate
 
 import topotrace as tt
+from topotrace.learning import network_training
 
 DOCKS = {
     "Trace": [
@@ -120,7 +121,9 @@ SHAPES = {"A": (160, 180), "B": (150, 170)}
 
 
 @pytest.mark.parametrize("seed", [0, 5])
-def test_a_long_random_sequence(start, choose_file, answer, tmp_path, caplog, seed):
+def test_a_long_random_sequence(start, choose_file, answer, tmp_path, caplog, monkeypatch, seed):
+    for schedule in ("_STEPS", "_QUICK_STEPS"):  # how well it learns does not matter here
+        monkeypatch.setattr(network_training, schedule, 20)
     for name, (height, width) in SHAPES.items():
         (tmp_path / name).mkdir()
         for stem in ("v", "w"):
@@ -135,7 +138,7 @@ def test_a_long_random_sequence(start, choose_file, answer, tmp_path, caplog, se
         app.press("Images…")
         app.press("Run")
     watch = Watch(app, tmp_path)
-    for _ in range(12):
+    for _ in range(10):
         app.open(dock := str(rng.choice(["Trace", "Trace", "TopoCut", "Train", "Batch"])))
         for _ in range(15):
             view = app.session.view

@@ -128,7 +128,7 @@ class TrainDock(Dock):
 def _description(model: Model) -> str:
     lines = [f"In use: a model of {model}."]
     if model.topology:
-        lines.append(f"It finds {model.topology}. The Trace dock's settings overrule that.")
+        lines.append(f"Objects are {model.topology}. The Trace dock can overrule that.")
     if model.report:
         lines.append(str(model.report))
     return "\n".join(lines)
