@@ -32,6 +32,15 @@ def test_files_of_format_1_still_open():
         assert model.classifier and len(tt.segment(discs(), model=model)) == 4
 
 
+def test_files_of_format_2_still_open():
+    project = load_project(FIXTURES / "format-2.topotrace")
+    (image,) = project.images
+    objects = [(each.id, each.group, each.parent) for each in image.work.objects.values()]
+    assert objects == [(7, None, None), (8, "nuclei", 7)] and image.axes.scale == (0.5, 0.5)
+    assert project.groups["nuclei"].recipe == tt.load_recipe(FIXTURES / "format-2.recipe.json")
+    assert project.groups["nuclei"].recipe.propose.look == "darker"
+
+
 def test_the_image_is_found_after_the_folder_moves(tmp_path):
     (image := tmp_path / "old/images/a.png").parent.mkdir(parents=True)
     image.touch()
