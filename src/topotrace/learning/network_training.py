@@ -23,7 +23,7 @@ _CROP = 96  # working pixels
 _CROPS_IN_SHARD = 2
 _STEPS = 1100
 _QUICK_CROP = 64
-_QUICK_STEPS = 300
+_QUICK_STEPS = 180
 _SEED = 0
 
 _RATE = 0.02
