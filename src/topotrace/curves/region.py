@@ -36,6 +36,9 @@ class Region:
         In a stack, the two axes that it lies in, unless they are the last two.
     name, category : str, optional
         As given in ImageJ or QuPath, where the category is the class.
+    ruled_category : str, optional
+        The class that a rule gave it. While `category` is the same, it is worked out anew
+        whenever the object is classed. Any other `category` is a person's choice, and stays.
     group : str, optional
         The group of objects that it is in, such as "nuclei". Regions of different groups may
         overlap. None is the main group.
@@ -63,6 +66,7 @@ class Region:
     axes: tuple[int, int] | None = None
     name: str | None = None
     category: str | None = None
+    ruled_category: str | None = None
     carried: bool = False
     group: str | None = None
     parent: int | None = None
@@ -86,6 +90,11 @@ class Region:
 
     def __repr__(self) -> str:
         return f"Region({len(self.outline)} points, {len(self.holes)} holes, label={self.label})"
+
+    @property
+    def own_category(self) -> str | None:
+        """The class that a person gave it, and not a rule."""
+        return None if self.category == self.ruled_category else self.category
 
     @property
     def rings(self) -> tuple[np.ndarray, ...]:

@@ -19,6 +19,8 @@ def write_shapes_csv(path: Path, contents: Contents) -> None:
     own_columns = {"id": "label", "name": "name", "class": "category"}
     if any(piece.group or piece.parent for piece in pieces):
         own_columns |= {"group": "group", "parent": "parent"}
+    if any(piece.ruled_category for piece in pieces):
+        own_columns |= {"ruled_class": "ruled_category"}
     rows = (
         {"index": index, "shape-type": "polygon", "vertex-index": number}
         | dict(zip(axes, vertex, strict=True))
@@ -68,6 +70,7 @@ def read_shapes_csv(path: Path) -> Found:
             label=_number(first, "id") if first.get("id") else None,
             name=from_text(first.get("name", "")) or None,
             category=from_text(first.get("class", "")) or None,
+            ruled_category=from_text(first.get("ruled_class", "")) or None,
             group=from_text(first.get("group", "")) or None,
             parent=_number(first, "parent") if first.get("parent") else None,
         )

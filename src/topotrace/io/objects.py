@@ -26,7 +26,7 @@ from topotrace.metrics.stacks import StackTables
 MAX_FILE_BYTES = 2_000_000_000
 MAX_VERTICES = 50_000_000
 MAX_COORDINATE = 1e8
-OWN_ATTRIBUTES = ("label", "score", "doubt", "plane", "axes", "group", "parent")
+OWN_ATTRIBUTES = ("label", "ruled_category", "score", "doubt", "plane", "axes", "group", "parent")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Counts, shares and averages of the measurements, by image, group and class."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,7 @@ from topotrace.metrics.columns import POSITIONS, Row, is_number, numeric_columns
 ALL_CLASSES = "(all)"
 NO_CLASS = "(none)"
 AVERAGE = "average_"
+_RESERVED = re.compile(f'"*({re.escape(ALL_CLASSES)}|{re.escape(NO_CLASS)})"*')
 
 
 class _Tally:
@@ -67,7 +69,7 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
     seen: Row = {}  # a number from each column
     for row in rows:
         key = row.get("image"), row.get("group")
-        name = row.get("class") or NO_CLASS
+        name = _class_name(row)
         numbers = {column: value for column, value in row.items() if is_number(value)}
         if key not in tallies:
             tallies[key], units[key] = defaultdict(_Tally), _units_of(row)
@@ -88,6 +90,14 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
                 | {AVERAGE + column: tally.average(column) for column in columns}
             )
     return summary
+
+
+def _class_name(row: Row) -> str:
+    """Return a row's class, in quotes if it could be taken for the whole group or for no class."""
+    name = row.get("class") or None
+    if name is None:
+        return NO_CLASS
+    return f'"{name}"' if _RESERVED.fullmatch(str(name)) else name
 
 
 def _units_of(row: Row) -> Row:

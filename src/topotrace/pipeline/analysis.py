@@ -28,17 +28,24 @@ class Analysis(NamedTuple):
 def analyse(
     regions: Iterable[Region], source: ImageSource, groups: Groups, *, intensities: bool = True
 ) -> Analysis:
-    """Give regions their parents and classes, and measure them. A class that one has stays."""
+    """Give regions their parents and classes, and measure them. A person's class stays."""
     regions = related(numbered(regions))
+    regions = [x.with_attributes(category=x.own_category, ruled_category=None) for x in regions]
     named = ChannelView(source, channel_names_of(groups))
     rows, tables = measure_source(regions, named, intensities, groups=groups), StackTables()
     if is_linked(regions):
         tables = measure_tables(regions, named, intensities, groups=groups, plane_rows=rows)
         rows = with_motion(rows, source)
-    classes = ruled_classes(rows, tables.objects, groups)
-    classes |= {region.label: region.category for region in regions if region.category}
+    own = {region.label: region.category for region in regions if region.category}
+    ruled = ruled_classes(rows, tables.objects, groups) | dict.fromkeys(own)
+    classes = ruled | own
     return Analysis(
-        [each.with_attributes(category=each.category or classes[each.label]) for each in regions],
+        [
+            x.with_attributes(
+                category=x.category or classes[x.label], ruled_category=ruled[x.label]
+            )
+            for x in regions
+        ],
         _classed(rows, classes),
         StackTables(*(_classed(table, classes) for table in tables)),
     )

@@ -21,7 +21,7 @@ class Object:
     regions: tuple[Region, ...] = ()
     group: GroupName = None
     name: str | None = None
-    category: str | None = None  # its class
+    category: str | None = None  # the class that a person gave it; a rule's is never stored
     parent: int | None = None
 
     @classmethod
@@ -29,7 +29,7 @@ class Object:
         """Return the object that these labelled regions say they are."""
         first = regions[0]
         assert first.label
-        described = cls(first.label, (), first.group, first.name, first.category, first.parent)
+        described = cls(first.label, (), first.group, first.name, first.own_category, first.parent)
         return described.with_regions(regions)
 
     def with_regions(self, regions: Iterable[Region]) -> "Object":
@@ -39,6 +39,7 @@ class Object:
                 group=self.group,
                 name=self.name,
                 category=self.category,
+                ruled_category=None,
                 parent=self.parent,
             )
             for region in regions

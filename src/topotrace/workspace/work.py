@@ -201,7 +201,7 @@ class Work:
             if owner is None:
                 first = pieces[0]
                 parent = renamed.get(first.parent) if first.parent else None
-                owner = Object(next(unused), (), group, first.name, first.category, parent)
+                owner = Object(next(unused), (), group, first.name, first.own_category, parent)
             others = objects[owner.id].regions if owner.id in objects else ()
             objects[owner.id] = owner.with_regions([*others, *pieces])
         return replace(self, objects=objects, next_id=max([self.next_id - 1, *ids]) + 1)
