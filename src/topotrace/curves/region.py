@@ -43,7 +43,10 @@ class Region:
         The group of objects that it is in, such as "nuclei". Regions of different groups may
         overlap. None is the main group.
     parent : int, optional
-        The id of the object that it belongs to, as a nucleus does to its cell.
+        The id of the object that it lies in, as a nucleus does in its cell. Measuring works it
+        out anew from the outlines.
+    mother : int, optional
+        In a film, the id of the track that it divided from.
     carried : bool
         It came from another slice and nobody has corrected it, so it may be carried anew.
 
@@ -70,6 +73,7 @@ class Region:
     carried: bool = False
     group: str | None = None
     parent: int | None = None
+    mother: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outline", _as_ring(self.outline, "outline"))
@@ -83,10 +87,11 @@ class Region:
             object.__setattr__(self, "label", int(self.label))
         if self.doubt is not None and not 0 <= self.doubt <= 1:
             raise TopoTraceError(f"A doubt is a number from 0 to 1, not {self.doubt}.")
-        if self.parent is not None:
-            if self.parent < 1 or self.parent != int(self.parent):
-                raise TopoTraceError(f"A parent is another object's label, not {self.parent}.")
-            object.__setattr__(self, "parent", int(self.parent))
+        for relation in ("parent", "mother"):
+            if (other := getattr(self, relation)) is not None:
+                if other < 1 or other != int(other):
+                    raise TopoTraceError(f"A {relation} is another object's label, not {other}.")
+                object.__setattr__(self, relation, int(other))
 
     def __repr__(self) -> str:
         return f"Region({len(self.outline)} points, {len(self.holes)} holes, label={self.label})"

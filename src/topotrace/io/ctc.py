@@ -49,7 +49,7 @@ def write_ctc(path: Path, contents: Contents) -> None:
     for page, ids in enumerate(shown):
         for label in ids:
             sightings[label].add(page // slices)
-    runs = _runs(sightings, {each.label or 0: each.parent or 0 for each in contents.regions})
+    runs = _runs(sightings, {each.label or 0: each.mother or 0 for each in contents.regions})
     labels: dict[int, dict[int, int]] = defaultdict(dict)  # by frame, and then by id
     for label, own in runs.items():
         for run in own:

@@ -19,6 +19,8 @@ def write_shapes_csv(path: Path, contents: Contents) -> None:
     own_columns = {"id": "label", "name": "name", "class": "category"}
     if any(piece.group or piece.parent for piece in pieces):
         own_columns |= {"group": "group", "parent": "parent"}
+    if any(piece.mother for piece in pieces):
+        own_columns["mother"] = "mother"
     if any(piece.ruled_category for piece in pieces):
         own_columns |= {"ruled_class": "ruled_category"}
     rows = (
@@ -73,6 +75,7 @@ def read_shapes_csv(path: Path) -> Found:
             ruled_category=from_text(first.get("ruled_class", "")) or None,
             group=from_text(first.get("group", "")) or None,
             parent=_number(first, "parent") if first.get("parent") else None,
+            mother=_number(first, "mother") if first.get("mother") else None,
         )
     return found
 

@@ -26,7 +26,17 @@ from topotrace.metrics.stacks import StackTables
 MAX_FILE_BYTES = 2_000_000_000
 MAX_VERTICES = 50_000_000
 MAX_COORDINATE = 1e8
-OWN_ATTRIBUTES = ("label", "ruled_category", "score", "doubt", "plane", "axes", "group", "parent")
+OWN_ATTRIBUTES = (
+    "label",
+    "ruled_category",
+    "score",
+    "doubt",
+    "plane",
+    "axes",
+    "group",
+    "parent",
+    "mother",
+)
 
 
 @dataclass(frozen=True)
@@ -154,15 +164,23 @@ class Found:
         return regions
 
     def _labelled(self) -> Iterator[list[Region]]:
-        """Yield each object's pieces with its id and parent. One without an id gets a free one."""
+        """Yield each object's pieces with its id and relatives. A missing id is filled in."""
         firsts = [pieces[0] for pieces in self.objects]
-        # A parent that the file leaves out keeps its id, lest a stranger take over its children.
-        taken = {first.label for first in firsts} | {first.parent for first in firsts}
+        # A relative that the file leaves out keeps its id, lest a stranger take its place.
+        taken = {label for first in firsts for label in (first.label, first.parent, first.mother)}
         free = (label for label in range(1, len(firsts) + len(taken) + 1) if label not in taken)
         labels = [first.label or next(free) for first in firsts]
-        for place, pieces in enumerate(self.objects):
-            parent = labels[self.parents[place]] if place in self.parents else pieces[0].parent
-            yield [piece.with_attributes(label=labels[place], parent=parent) for piece in pieces]
+        groups = {first.label: first.group for first in firsts}
+        for place, (first, pieces) in enumerate(zip(firsts, self.objects, strict=True)):
+            parent = labels[self.parents[place]] if place in self.parents else first.parent
+            mother = first.mother
+            # Earlier versions wrote a mother as a parent, in the object's own group.
+            if first.plane and first.parent and (first.parent, first.group) in groups.items():
+                parent, mother = None, mother or first.parent
+            yield [
+                piece.with_attributes(label=labels[place], parent=parent, mother=mother)
+                for piece in pieces
+            ]
 
 
 def objects_of(regions: Iterable[Region]) -> list[list[Region]]:

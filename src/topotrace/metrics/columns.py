@@ -31,7 +31,8 @@ _GENERAL = {
     "name": _Column("name", "The object's name, if it was given one."),
     "class": _Column("class", "The object's class, such as positive or negative."),
     "group": _Column("group", "The object's group, such as nuclei. It is empty for the main one."),
-    "parent": _Column("parent", "The id of the object that this one lies in, or of its mother."),
+    "parent": _Column("parent", "The id of the object that this one lies in."),
+    "mother": _Column("mother", "The id of the track that this one divided from."),
     "plane": _Column("plane", "The frame and slice of a stack, counted from 0."),
     "area": _Column("area", "The area inside the outline, without holes.", 2),
     "perimeter": _Column("perimeter", "The length of the outline and of its holes' edges.", 1),
@@ -112,7 +113,7 @@ _MAIN_GROUP = "main"
 SHAPE_COLUMNS = tuple(_SHAPES)
 FRAME_COLUMNS = tuple(_FRAMES)
 STACK_COLUMNS = (*_SOLIDS, *_FRAMES, *_TRACKS)
-_IDENTIFIERS = ("id", "parent", "plane", "frame")
+_IDENTIFIERS = ("id", "parent", "mother", "plane", "frame")
 POSITIONS = (
     "centre_depth",
     "centre_row",
@@ -184,7 +185,7 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
     sizes = ["volume", "sphericity"] if "volume" in numeric else ["area"]
     of_tracks = ("first_frame", "last_frame", "mean_speed", "speed", "displacement")
     motion = [column for column in of_tracks if column in numeric]
-    mothers = ["parent"] if motion and any(row.get("parent") for row in rows) else []
+    mothers = ["mother"] if any(row.get("mother") for row in rows) else []
     return ["id", "class", *mothers, *motion, *sizes, *means, *counts, *rings]
 
 

@@ -57,7 +57,8 @@ COLUMNS: dict[str, Callable[[MeasuredObject], Any]] = {
     "name": lambda item: item.first.name,
     "class": lambda item: item.first.category,
     "group": lambda item: item.first.group,
-    "parent": lambda item: item.first.parent,
+    "parent": lambda item: None,  # `_relations` fills it in
+    "mother": lambda item: item.first.mother,
     "plane": lambda item: " ".join(map(str, item.first.plane)),
     "area": lambda item: sum(map(item.calibration.area, item.pieces)),
     "perimeter": lambda item: sum(map(item.calibration.perimeter, item.pieces)),
@@ -69,7 +70,7 @@ COLUMNS: dict[str, Callable[[MeasuredObject], Any]] = {
     "score": lambda item: item.first.score,
     "doubt": lambda item: greatest_doubt(item.pieces),
 }
-ONLY_WHERE_USED = ("group", "parent", "doubt")
+ONLY_WHERE_USED = ("group", "parent", "mother", "doubt")
 
 
 def measure(
@@ -279,7 +280,7 @@ def _relations(
     relations = {label: zeros[group].copy() for label, group in family.groups.items()}
     for (label, group), count in descendants.items():
         relations[label][columns[group]] = count
-    for label, parent in family.all_parents.items():
+    for label, parent in family.parents.items():
         relations[label]["parent"] = parent
     return relations
 

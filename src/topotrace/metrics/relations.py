@@ -26,7 +26,7 @@ def related(regions: Iterable[Region]) -> list[Region]:
     holds most of it.
     """
     regions = numbered(regions)
-    parents = {plane: Family(own).all_parents for plane, own in by_plane(regions).items()}
+    parents = {plane: Family(own).parents for plane, own in by_plane(regions).items()}
     return [
         region.with_attributes(parent=parents[region.lies_in].get(region.label or 0))
         for region in regions
@@ -34,10 +34,7 @@ def related(regions: Iterable[Region]) -> list[Region]:
 
 
 class Family:
-    """The objects of one plane by id, and how they hold one another.
-
-    `parents` hold their children. `all_parents` also has mothers, who only came before theirs.
-    """
+    """The objects of one plane by id, and how they hold one another."""
 
     def __init__(self, regions: Sequence[Region]) -> None:
         self.objects: dict[int, list[Region]] = {}
@@ -46,13 +43,9 @@ class Family:
             self.objects.setdefault(region.label or 0, []).append(region)
             self.areas[region.label or 0] += region.area
         self.groups = {label: pieces[0].group for label, pieces in self.objects.items()}
-        given = {region.label or 0: region.parent for region in regions if region.parent}
-        self.parents = {
-            child: parent for child, parent in given.items() if not self._is_mother(parent, child)
-        }
+        self.parents: dict[int, int] = {}
         if len(set(self.groups.values())) > 1:
             self._find_parents(regions)
-        self.all_parents = self.parents | given
         self.children: dict[int, list[int]] = {}
         for child, parent in self.parents.items():
             if parent in self.objects and parent != child:
@@ -72,11 +65,6 @@ class Family:
             for label in self.parents
             for ancestor in self.ancestors(label)
         )
-
-    def _is_mother(self, parent: int, child: int) -> bool:
-        """In a stack, a parent that is not here, or is of the same group, holds nothing."""
-        group = self.groups[child]
-        return bool(self.objects[child][0].plane) and self.groups.get(parent, group) == group
 
     def _find_parents(self, regions: Sequence[Region]) -> None:
         held: dict[tuple[int, int], float] = defaultdict(float)

@@ -211,9 +211,8 @@ def _solid_rows(
         for label, regions in sorted(solids.items()):
             first = regions[0]
             row: Row = {"id": label, "name": first.name, "class": first.category}
-            row |= {"group": first.group, "parent": parents.get(label)} | measure_solid(
-                regions, grid
-            )
+            row |= {"group": first.group, "parent": parents.get(label), "mother": first.mother}
+            row |= measure_solid(regions, grid)
             row |= {"doubt": greatest_doubt(regions)} | counts[label] | values.get(label, {})
             rows.append((frame, row))
     return rows
@@ -223,7 +222,7 @@ def _parents(families: Iterable[Family]) -> dict[int, int]:
     """Give each solid the parent that most of its volume has."""
     votes: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for family in families:
-        for label, parent in family.all_parents.items():
+        for label, parent in family.parents.items():
             votes[label][parent] += family.areas[label]
     return {label: max(own, key=own.__getitem__) for label, own in votes.items()}
 

@@ -12,7 +12,7 @@ from topotrace.metrics.columns import FRAME_COLUMNS, POSITIONS, Row, is_number
 Track = Mapping[int, Row]  # by frame
 
 _CENTRE = ("centre_depth", "centre_row", "centre_column")
-_NOT_AVERAGED = {"id", "parent", "score", *POSITIONS, *FRAME_COLUMNS}
+_NOT_AVERAGED = {"id", "parent", "mother", "score", *POSITIONS, *FRAME_COLUMNS}
 _GREATEST = ("doubt", "touches_frame")
 
 
@@ -53,6 +53,7 @@ def measure_track(track: Track, clock: Clock) -> Row:
         {name: rows[0].get(name) for name in ("id", "name", "class", "group")}
         | {
             "parent": max(parents, key=parents.__getitem__, default=None),
+            "mother": rows[0].get("mother"),
             "first_frame": frames[0],
             "last_frame": frames[-1],
             "duration": duration,

@@ -8,7 +8,7 @@ from topotrace.metrics.intensities import Intensities
 from topotrace.metrics.measurements import COLUMNS
 from topotrace.pipeline.groups import MAIN_GROUP, Groups, channel_names_of, in_order
 
-_NOT_MEASURES = ("id", "name", "class", "group", "parent", "plane", "unit", "time_unit")
+_NOT_MEASURES = ("id", "name", "class", "group", "parent", "mother", "plane", "unit", "time_unit")
 
 
 def check_job(source: ImageSource, groups: Groups) -> None:

@@ -36,7 +36,7 @@ class Document:
     def commit(self, work: Work, gesture: object = None) -> None:
         """Replace the work, as one undo step. `History.record` explains `gesture`."""
         if work is not self.work:
-            work = self._with_ids_spent(work.without_lost_parents())
+            work = self._with_ids_spent(work.without_lost_mothers())
             self._history.record(self, self.work, work, gesture)
             self.restore(work)
 

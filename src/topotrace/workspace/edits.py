@@ -54,8 +54,8 @@ def split_along(
 def split_into(work: Work, region: Region, parts: Sequence[Region], group: GroupName) -> Edited:
     """Make an object of each part of a region.
 
-    The largest keeps the id, name, children and other planes. The rest get new ids, and the class
-    and parent. The object's other pieces on this plane go with the nearest part.
+    The largest keeps the id, name, mother and other planes. The rest get new ids and the class.
+    The object's other pieces on this plane go with the nearest part.
     """
     if len(parts) < 2:
         raise TopoTraceError("The object was not split. Draw a line right across it instead.")
@@ -65,7 +65,7 @@ def split_into(work: Work, region: Region, parts: Sequence[Region], group: Group
 def merge(work: Work, regions: Sequence[Region], group: GroupName) -> Edited:
     """Make one object of several regions, in one piece unless another object is in the way.
 
-    The lowest id survives, with its name and class. The others' children and regions pass to it.
+    The lowest id survives, with its name and class. The others' daughters and regions pass to it.
     """
     regions = list(dict.fromkeys(regions))
     if len(regions) < 2:
@@ -180,7 +180,6 @@ def _split(work: Work, splits: Mapping[Region, Sequence[Region]], group: GroupNa
         by_object.setdefault(key, []).append(region)
     changes: list[Change] = []
     new_ids = count(max(work.next_id, *((region.label or 0) + 1 for region in splits)))
-    parents = {}
     for cut in by_object.values():
         whole = _in_group(work, cut[0], group)
         if not (work.is_accepted(whole) or whole.label):
@@ -193,16 +192,11 @@ def _split(work: Work, splits: Mapping[Region, Sequence[Region]], group: GroupNa
             shares[nearest].append(piece)
         changes.append(Change(shares[0], [*cut, *uncut]))
         for share in shares[1:]:
-            parents[new_id := next(new_ids)] = whole.parent
-            changes.append(Change([r.with_attributes(label=new_id, name=None) for r in share]))
-    # `Work.apply` gives a new object only a parent that comes with it.
-    after = work.apply(changes)
-    adopted = {
-        each.id: replace(each, parent=parent).with_regions(each.regions)
-        for new_id, parent in parents.items()
-        if parent and (each := after.objects.get(new_id))
-    }
-    return _edited(work, replace(after, objects={**after.objects, **adopted}))
+            new_id = next(new_ids)
+            changes.append(
+                Change([r.with_attributes(label=new_id, name=None, mother=None) for r in share])
+            )
+    return _edited(work, work.apply(changes))
 
 
 def _edited(before: Work, after: Work) -> Edited:
@@ -215,14 +209,14 @@ def _edited(before: Work, after: Work) -> Edited:
 
 
 def _with_objects_united(work: Work, ids: Sequence[int]) -> Work:
-    """Pass the regions and children of some objects to the one with the lowest id."""
+    """Pass the regions and daughters of some objects to the one with the lowest id."""
     survivor, *others = (work.objects[each] for each in sorted(set(ids)))
     gone = {other.id for other in others}
     objects = {key: each for key, each in work.objects.items() if key not in gone}
-    for child in [each for each in objects.values() if each.parent in gone]:
-        objects[child.id] = replace(child, parent=survivor.id).with_regions(child.regions)
-    if survivor.parent in gone:
-        survivor = replace(survivor, parent=None)
+    for daughter in [each for each in objects.values() if each.mother in gone]:
+        objects[daughter.id] = replace(daughter, mother=survivor.id).with_regions(daughter.regions)
+    if survivor.mother in gone:
+        survivor = replace(survivor, mother=None)
     regions = [region for each in (survivor, *others) for region in each.regions]
     objects[survivor.id] = survivor.with_regions(regions)
     return replace(work, objects=objects)
@@ -230,12 +224,12 @@ def _with_objects_united(work: Work, ids: Sequence[int]) -> Work:
 
 def _in_group(work: Work, region: Region, group: GroupName) -> Region:
     """Return the region as it is if it is accepted, or else as it would be in the group."""
-    return region if work.is_accepted(region) else region.with_attributes(group=group, parent=None)
+    return region if work.is_accepted(region) else region.with_attributes(group=group, mother=None)
 
 
 def _outlined(region: Region, polygon: shapely.Polygon) -> Region:
     """Return a region with a new geometry, and with only what says whose and where it is."""
-    kept = ("label", "plane", "axes", "name", "category", "group", "parent")
+    kept = ("label", "plane", "axes", "name", "category", "group", "mother")
     return Region(region.outline, **{name: getattr(region, name) for name in kept}).shaped(polygon)
 
 

@@ -13,8 +13,8 @@ GroupName = str | None  # None is the main group, which is the only one that mos
 class Object:
     """One thing in an image, such as a cell, with its regions on any number of planes.
 
-    Each of its regions repeats its id, name, class, group and parent, so that a region that is
-    exported or measured needs no table beside it.
+    Each of its regions repeats its id, name, class, group and mother, so that a region that is
+    exported or measured needs no table beside it. It has no parent: that follows from the outlines.
     """
 
     id: int
@@ -22,14 +22,14 @@ class Object:
     group: GroupName = None
     name: str | None = None
     category: str | None = None  # the class that a person gave it; a rule's is never stored
-    parent: int | None = None
+    mother: int | None = None  # the track that it divided from
 
     @classmethod
     def of(cls, regions: Sequence[Region]) -> "Object":
         """Return the object that these labelled regions say they are."""
         first = regions[0]
         assert first.label
-        described = cls(first.label, (), first.group, first.name, first.own_category, first.parent)
+        described = cls(first.label, (), first.group, first.name, first.own_category, first.mother)
         return described.with_regions(regions)
 
     def with_regions(self, regions: Iterable[Region]) -> "Object":
@@ -40,7 +40,8 @@ class Object:
                 name=self.name,
                 category=self.category,
                 ruled_category=None,
-                parent=self.parent,
+                parent=None,
+                mother=self.mother,
             )
             for region in regions
         )

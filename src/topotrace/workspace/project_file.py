@@ -24,7 +24,7 @@ from topotrace.workspace.work import Work
 from topotrace.workspace.workspace import Group
 
 SUFFIX = ".topotrace"
-_COLUMNS = ("label", "score", "plane", "axes", "name", "category", "carried", "group", "parent")
+_COLUMNS = ("label", "score", "plane", "axes", "name", "category", "carried", "group", "mother")
 Arrays = dict[str, np.ndarray]
 
 

@@ -34,7 +34,7 @@ class ImageEntry(BaseModel):
     layers: list[LayerEntry]
     placement: dict[str, Any]
     axes: AxesRecord | None = None
-    accepted: RegionsEntry  # their columns give each object's id, name, class, group and parent
+    accepted: RegionsEntry  # their columns give each object's id, name, class, group and mother
     kept: RegionsEntry
     rejected: RegionsEntry
     proposed: RegionsEntry
@@ -87,4 +87,20 @@ def _image_from_format_1(image: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-FORMAT = Format("project", [_from_format_1])
+def _from_format_2(project: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 stored parents. In a stack, a parent of the object's own group was its mother."""
+    for image in project["images"]:
+        columns = image["accepted"]["columns"]
+        if "parent" in columns:
+            groups = dict(zip(columns["label"], columns["group"], strict=True))
+            rows = zip(columns["parent"], columns["group"], columns["plane"], strict=True)
+            columns["mother"] = [
+                parent if plane and parent in groups and groups[parent] == group else None
+                for parent, group, plane in rows
+            ]
+        for name in ("accepted", "kept", "rejected", "proposed", "boxes"):
+            image[name]["columns"].pop("parent", None)
+    return project
+
+
+FORMAT = Format("project", [_from_format_1, _from_format_2])

@@ -18,7 +18,7 @@ def delete_onward(work: Work, ids: Sequence[int], axis: int, index: int) -> Work
     if not later:
         raise TopoTraceError("The selection ends before this plane.")
     orphans = [
-        replace(x, parent=None) for each in ids for x in _daughters(work, work.objects[each])
+        replace(x, mother=None) for each in ids for x in _daughters(work, work.objects[each])
     ]
     return _with(work, orphans).reject(later)
 
@@ -31,7 +31,7 @@ def break_at(work: Work, label: int, axis: int, index: int) -> Edited:
     if not (earlier and later):
         raise TopoTraceError("Go to the first plane of what should be another object.")
     new = Object(work.next_id, later, whole.group, category=whole.category)
-    daughters = [replace(each, parent=new.id) for each in _daughters(work, whole)]
+    daughters = [replace(each, mother=new.id) for each in _daughters(work, whole)]
     work = _with(work, [replace(whole, regions=earlier), new, *daughters])
     return Edited(replace(work, next_id=new.id + 1), list(work.objects[new.id].regions))
 
@@ -44,16 +44,14 @@ def join(work: Work, ids: Sequence[int], axis: int) -> Edited:
     first, *others = sorted((work.objects[each] for each in ids), key=lambda x: _span(x, axis))
     gone = {other.id for other in others}
     regions = (*first.regions, *(region for other in others for region in other.regions))
-    whole = replace(first, regions=regions, parent=None if first.parent in gone else first.parent)
-    children = []
+    whole = replace(first, regions=regions, mother=None if first.mother in gone else first.mother)
+    daughters = []
     for each in work.objects.values():
-        if each.parent in ids and each.id not in ids:
-            runs_beside = (
-                each.group == whole.group and _span(each, axis)[0] <= _span(whole, axis)[1]
-            )
-            children.append(replace(each, parent=None if runs_beside else whole.id))
+        if each.mother in ids and each.id not in ids:
+            runs_beside = _span(each, axis)[0] <= _span(whole, axis)[1]
+            daughters.append(replace(each, mother=None if runs_beside else whole.id))
     left = {label: each for label, each in work.objects.items() if label not in gone}
-    work = _with(replace(work, objects=left), [whole, *children])
+    work = _with(replace(work, objects=left), [whole, *daughters])
     return Edited(work, list(work.objects[whole.id].regions))
 
 
@@ -62,7 +60,7 @@ def divide(work: Work, ids: Sequence[int], axis: int) -> Work:
     mother, *others = sorted((work.objects[each] for each in ids), key=lambda x: _span(x, axis))
     if any(_span(other, axis)[0] <= _span(mother, axis)[1] for other in others):
         raise TopoTraceError("The mother must end before her daughters begin. Break her first.")
-    return _with(work, [replace(other, parent=mother.id) for other in others])
+    return _with(work, [replace(other, mother=mother.id) for other in others])
 
 
 def _span(each: Object, axis: int) -> tuple[int, int]:
@@ -71,7 +69,7 @@ def _span(each: Object, axis: int) -> tuple[int, int]:
 
 
 def _daughters(work: Work, mother: Object) -> list[Object]:
-    return [x for x in work.objects.values() if (x.parent, x.group) == (mother.id, mother.group)]
+    return [x for x in work.objects.values() if x.mother == mother.id]
 
 
 def _with(work: Work, objects: Sequence[Object]) -> Work:

@@ -58,9 +58,9 @@ class Work:
 
         A change that is left with no room is not made, so that no object is lost by it.
 
-        A new object takes its name, class, group and parent from its first region, and joins
+        A new object takes its name, class, group and mother from its first region, and joins
         `group` if that names none. It keeps the region's label as its id if no object has had
-        that id or a higher one. Children that come with their parent stay its children.
+        that id or a higher one. Daughters that come with their mother stay her daughters.
         """
         changes = list(changes)
         while True:
@@ -125,12 +125,12 @@ class Work:
     def with_marks(self, marks: Marks) -> "Work":
         return replace(self, marks=marks)
 
-    def without_lost_parents(self) -> "Work":
-        """Return the work in which no object names a parent that has gone."""
+    def without_lost_mothers(self) -> "Work":
+        """Return the work in which no object names a mother that has gone."""
         orphans = {
-            each.id: replace(each, parent=None).with_regions(each.regions)
+            each.id: replace(each, mother=None).with_regions(each.regions)
             for each in self.objects.values()
-            if each.parent and each.parent not in self.objects
+            if each.mother and each.mother not in self.objects
         }
         return replace(self, objects={**self.objects, **orphans}) if orphans else self
 
@@ -200,8 +200,8 @@ class Work:
         for owner, group, pieces in entries:
             if owner is None:
                 first = pieces[0]
-                parent = renamed.get(first.parent) if first.parent else None
-                owner = Object(next(unused), (), group, first.name, first.own_category, parent)
+                mother = renamed.get(first.mother) if first.mother else None
+                owner = Object(next(unused), (), group, first.name, first.own_category, mother)
             others = objects[owner.id].regions if owner.id in objects else ()
             objects[owner.id] = owner.with_regions([*others, *pieces])
         return replace(self, objects=objects, next_id=max([self.next_id - 1, *ids]) + 1)

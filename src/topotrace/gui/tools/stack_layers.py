@@ -85,7 +85,7 @@ def _tracks_of(objects: Sequence[Object]) -> tuple[np.ndarray, dict[int, list[in
             centres = [(*region.plane, *region.polygon.centroid.coords[0]) for region in regions]
             rows.append((each.id, *np.average(centres, 0, [region.area for region in regions])))
     ids = {row[0] for row in rows}
-    mothers = {x.id: [x.parent] for x in objects if x.id in ids and x.parent and x.parent in ids}
+    mothers = {x.id: [x.mother] for x in objects if x.id in ids and x.mother and x.mother in ids}
     table = np.array(rows)
     if len(table):
         table[:, 1] = np.round(table[:, 1])

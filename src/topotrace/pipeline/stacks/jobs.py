@@ -33,7 +33,7 @@ def find_linked_groups(source: ImageSource, groups: Groups) -> list[Region]:
         last_id += len(ids)
         found[name] = [
             each.with_attributes(
-                label=ids[each.label or 0], parent=ids.get(each.parent or 0), group=name
+                label=ids[each.label or 0], mother=ids.get(each.mother or 0), group=name
             )
             for each in regions
         ]
@@ -41,13 +41,13 @@ def find_linked_groups(source: ImageSource, groups: Groups) -> list[Region]:
 
 
 def _cells(view: ImageSource, nuclei: Sequence[Region], distance: float | None) -> list[Region]:
-    """Grow cells plane by plane. Each has its nucleus's label, and its mother's as its parent."""
-    mothers = {nucleus.label: nucleus.parent for nucleus in nuclei}
+    """Grow cells plane by plane. Each has its nucleus's label, and its nucleus's mother."""
+    mothers = {nucleus.label: nucleus.mother for nucleus in nuclei}
     cells = []
     for plane, own in by_plane(nuclei).items():
         spacing = view.calibration(plane).spacing
         for cell in grow_cells(view.read(plane), view.rgb, _flat(own), distance, spacing):
-            cells.append(cell.placed(plane).with_attributes(parent=mothers[cell.label]))
+            cells.append(cell.placed(plane).with_attributes(mother=mothers[cell.label]))
     return cells
 
 

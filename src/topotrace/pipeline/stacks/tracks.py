@@ -1,4 +1,4 @@
-"""Following objects through a film: one label for each track, and parents at divisions."""
+"""Following objects through a film: one label for each track, and mothers at divisions."""
 
 from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
@@ -40,7 +40,7 @@ def iter_tracks(
     """Outline each frame, link the outlines into tracks, and mend them from their neighbours.
 
     The regions have `plane=(t,)`. A mother's track ends at her division, and her label is her
-    daughters' `parent`. Frames are read several times, and only a few are held at once.
+    daughters' `mother`. Frames are read several times, and only a few are held at once.
     """
     extents = {}
     for number in range(planes.count):
@@ -123,14 +123,14 @@ def _is_confirmed(track: list[Sighting], frame_count: int) -> bool:
 
 
 def _labelled(tracks: list[list[Sighting]], frame_count: int) -> list[list[Region]]:
-    """Return each frame's regions, with their track's label and parent, and their frame."""
+    """Return each frame's regions, with their track's label and mother, and their frame."""
     labels = {track[-1]: label for label, track in enumerate(tracks, 1)}
     frames: list[list[Region]] = [[] for _ in range(frame_count)]
     for label, track in enumerate(tracks, 1):
-        parent = labels[track[0].mother] if track[0].mother else None
+        mother = labels[track[0].mother] if track[0].mother else None
         for sighting in track:
             frames[sighting.frame] += [
-                region.replace(label=label, parent=parent, plane=(sighting.frame, *region.plane))
+                region.replace(label=label, mother=mother, plane=(sighting.frame, *region.plane))
                 for region in sighting.regions
             ]
     return frames

@@ -61,7 +61,7 @@ def segment_stack(
     -------
     regions : list of Region
         Each has its `plane`, and labels run from 1. Where a cell divides, its track ends, and
-        each daughter has a new label and the mother's as her `parent`.
+        each daughter has a new label and the mother's as her `mother`.
 
     Examples
     --------
