@@ -1,5 +1,7 @@
 """Everything that the user has made in one window, under one undo."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from psygnal import Signal
@@ -24,6 +26,7 @@ class Workspace:
         self.documents: list[Document] = []
         self.groups: Groups = {None: Group()}
         self.group: GroupName = None  # the one in use
+        self._group_in_use = _GroupInUse(self)
 
     @property
     def recipe(self) -> Recipe:
@@ -62,6 +65,15 @@ class Workspace:
             document.use_group(name)
         self._announce(before)
 
+    @contextmanager
+    def one_step(self) -> Iterator[None]:
+        """Make one undo step of all changes meanwhile, and of any change of the group in use."""
+        before = self.group
+        with self.history.one_step():
+            yield
+            if self.group != before:
+                self.history.record(self._group_in_use, before, self.group)
+
     def set_settings(self, step: str, settings: Settings) -> None:
         """Change one step of the recipe. Changes in a row to one setting are one undo step."""
         old = getattr(self.recipe, step)
@@ -91,7 +103,7 @@ class Workspace:
 
     def in_sight(self, document: Document | None) -> list[Undoable]:
         """Return the parts that undo and redo may change while this document is in use."""
-        return [self] if document is None else [self, document]
+        return [self, self._group_in_use, *([document] if document else [])]
 
     @property
     def _in_use(self) -> Group:
@@ -103,3 +115,13 @@ class Workspace:
                 self.settings_changed.emit(step)
         if self.model is not before.model:
             self.settings_changed.emit("model")
+
+
+class _GroupInUse:
+    """The choice of the group in use, as a part that an undo step can restore."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def restore(self, value: GroupName) -> None:
+        self._workspace.use_group(value)

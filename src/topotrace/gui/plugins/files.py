@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.region_layer import REGIONS
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.saving import SaveTool
+from topotrace.gui.widgets.dialogs import may_lose
 from topotrace.io.geojson import geojson_names
 from topotrace.io.imagej import roi_names
 from topotrace.io.images import open_images
@@ -92,8 +94,9 @@ def project_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
 
 def _open_project(path: str) -> LayerData:
     viewer = napari.current_viewer()
-    viewer.window.add_plugin_dock_widget("topotrace", "Trace")
-    Session.of(viewer).tool(SaveTool).open(Path(path))
+    frame, _ = viewer.window.add_plugin_dock_widget("topotrace", "Trace")
+    confirm = partial(may_lose, frame, "Opening the project")
+    Session.of(viewer).tool(SaveTool).open(Path(path), confirm)
     return [(None,)]
 
 

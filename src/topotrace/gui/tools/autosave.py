@@ -12,12 +12,17 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools import project_contents
 from topotrace.gui.tools.training import TrainTool
 from topotrace.workspace import recovery
-from topotrace.workspace.project import ImageRecord
+from topotrace.workspace.objects import GroupName
+from topotrace.workspace.project import ImageRecord, Project
 from topotrace.workspace.project_file import load_project, save_project
 from topotrace.workspace.work import Work
 
 _DELAY = 700  # ms from a change to its autosave
 _MOST_BYTES = 20e6  # of an image that is stored with its work
+
+
+# It is given what would be lost, in words, and says whether to go on.
+Confirm = Callable[[list[str]], bool]
 
 
 class Autosave:
@@ -52,6 +57,28 @@ class Autosave:
         self._setup_unsaved = False
         self._soon()
 
+    def unsaved_in(self, views: list[ImageView]) -> list[str]:
+        """Name the work on these images that is in no file of the user's."""
+        unsaved = [view for view in views if view in self._unsaved and view.has_work]
+        return [f"the outlines on {view.source.name}" for view in unsaved]
+
+    def unsaved_models(self, groups: list[GroupName]) -> list[str]:
+        """Name the models of these groups, unless a project holds the settings as they are."""
+        with_model = [name for name in groups if self.session.workspace.settings_of(name).model]
+        names = [f"the model of {name or 'the main group'}" for name in with_model]
+        return names if self._setup_unsaved else []
+
+    def replaced_by(self, project: Project) -> list[str]:
+        """Name the unsaved work that opening a project would replace."""
+        images = project.images
+        views = [v for v in self.session.images.views if any(records.is_of(x, v) for x in images)]
+        closed = [old for old in self._closed if any(old.identity == x.identity for x in images)]
+        return [
+            *self.unsaved_in(views),
+            *(f"the outlines on {record.name}" for record in closed),
+            *self.unsaved_models([name for name, group in project.groups.items() if group.model]),
+        ]
+
     def offer(self) -> str:
         """Return a sentence on the newest autosave that a window left behind, if there is one."""
         self.offers = [path for path in self.offers if path.exists()]
@@ -60,10 +87,15 @@ class Autosave:
         when = datetime.fromtimestamp(self.offers[0].stat().st_mtime)
         return f"There is unsaved work from {when:%d %B, %H:%M}."
 
-    def recover(self) -> None:
-        if self.offer():
-            path = self.offers.pop(0)
-            project_contents.restore(self.session, load_project(path), "the unsaved work")
+    def recover(self, confirm: Confirm) -> None:
+        if not self.offer():
+            return
+        path = self.offers.pop(0)  # so that an unreadable one does not hide the next
+        project = load_project(path)
+        if not confirm(self.replaced_by(project)):
+            self.offers.insert(0, path)
+        else:
+            project_contents.restore(self.session, project, "the unsaved work")
             self._recovered.append(path)
             self._on_setup()
 

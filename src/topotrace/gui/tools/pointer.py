@@ -60,6 +60,19 @@ class Pointer:
         """Whether a dock with the tools is in front. If none is, clicks only review."""
         return any(dock.offers_tools() for dock in self.session.open_docks)
 
+    @property
+    def has_layer(self) -> bool:
+        """Whether the selected layer is one that the tools act on."""
+        view, layer = self.session.view, self.session.viewer.layers.selection.active
+        return view is not None and layer in view.layers and layer not in view.marks.layers
+
+    def drop_brush(self) -> None:
+        """Take the mouse back from TopoCut's brushes and boxes, if they have it."""
+        view, selection = self.session.view, self.session.viewer.layers.selection
+        if view and selection.active in view.marks.layers:
+            selection.active.mode = "pan_zoom"
+            selection.active = view.image
+
     def use(self, tool: MouseTool) -> None:
         self.tool = tool
         self.leave()

@@ -9,7 +9,7 @@ from topotrace.gui.projects import records
 from topotrace.gui.projects.origins import Pixels
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools import project_contents
-from topotrace.gui.tools.autosave import Autosave
+from topotrace.gui.tools.autosave import Autosave, Confirm
 from topotrace.gui.tools.training import TrainTool
 from topotrace.workspace.project import ImageRecord, LayerRecord, Project
 from topotrace.workspace.project_file import load_project, save_project
@@ -52,8 +52,12 @@ class SaveTool:
 
         self._runner.start(write, done)
 
-    def open(self, path: Path) -> None:
-        for view in project_contents.restore(self.session, load_project(path), path.name):
+    def open(self, path: Path, confirm: Confirm = lambda lost: not lost) -> None:
+        """Open a project. Unsaved work is replaced only if that is confirmed."""
+        project = load_project(path)
+        if not confirm(self.autosave.replaced_by(project)):
+            return
+        for view in project_contents.restore(self.session, project, path.name):
             self.autosave.mark_safe(view, view.document.work)
         self.autosave.mark_setup_safe()
         self.project = path

@@ -27,8 +27,8 @@ class UndoTool:
             running.stop()
             if view.document.work is before:
                 return
-        if self._history.undo(self._in_sight()) is self.session.workspace:
-            self.session.said.emit("Took back a change of the settings or the model.")
+        if self.session.workspace in self._history.undo(self._in_sight()):
+            self.session.said.emit("Took back a change of the groups, settings or model.")
 
     def redo(self) -> None:
         self._history.redo(self._in_sight())

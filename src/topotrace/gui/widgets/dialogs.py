@@ -1,4 +1,4 @@
-"""Asking where to write, so that no file is replaced unasked."""
+"""Asking where to write, so that no file and no unsaved work is replaced unasked."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,8 +25,20 @@ def ask_stem(parent: QWidget, title: str, suggestion: str, kinds: str, suffix: s
 def may_replace(parent: QWidget, paths: Iterable[Path]) -> bool:
     """Ask once about all those of the files that exist."""
     names = [path.name for path in paths if path.exists()]
-    if not names:
+    question = "These files are already there. Replace them?"
+    return _agrees(parent, "Replace files?", question, names)
+
+
+def may_lose(parent: QWidget | None, action: str, unsaved: list[str]) -> bool:
+    """Ask whether an action, such as New job, may do away with this unsaved work."""
+    question = f"{action} would discard this work, which is not saved. Go on?"
+    return _agrees(parent, "Discard unsaved work?", question, unsaved)
+
+
+def _agrees(parent: QWidget | None, title: str, question: str, items: list[str]) -> bool:
+    """Ask a question about some items. With none, there is nothing to ask."""
+    if not items:
         return True
     yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
-    question = "\n".join(["These files are already there. Replace them?", "", *names])
-    return bool(QMessageBox.question(parent, "Replace files?", question, yes | no, no) == yes)
+    text = "\n".join([question, "", *items])
+    return bool(QMessageBox.question(parent, title, text, yes | no, no) == yes)

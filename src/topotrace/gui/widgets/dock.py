@@ -1,6 +1,7 @@
 """What every dock has: the image to work on, buttons that know why they cannot act, a status."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,12 @@ from topotrace.gui.tools.bindings import Bindings
 from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.grouping import GroupTool
+from topotrace.gui.tools.pointer import Pointer
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.stack_layers import StackLayers
 from topotrace.gui.tools.undoing import UndoTool
 from topotrace.gui.widgets.controls import Button, choice, column, note, row, set_choices
+from topotrace.gui.widgets.dialogs import may_lose
 from topotrace.gui.widgets.progress import Progress
 
 _NEW, _RENAME = "New group…", "Rename this group…"
@@ -38,6 +41,7 @@ _FIRST_PROGRESS = 0.05  # shown as soon as anything runs
 
 class Dock(QWidget):
     title = ""  # of its tab, which has no room for the plugin's name
+    has_brushes = False  # whether it offers the tools that paint strokes and draw boxes
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -91,9 +95,10 @@ class Dock(QWidget):
 
     def _recovery_row(self) -> QWidget:
         self.offer = note()
+        recover = partial(self.autosave.recover, partial(may_lose, self, "Restoring"))
         self.recovery = row(
             self.offer,
-            self.button("Restore", "Open that work again.", self.autosave.recover),
+            self.button("Restore", "Open that work again.", recover),
             self.button("Discard", "Delete that work for good.", self.autosave.discard),
         )
         self.recovery.layout().setStretch(0, 1)
@@ -201,6 +206,7 @@ class Dock(QWidget):
     def showEvent(self, event: Any) -> None:
         self.session.open_docks.add(self)
         self.session.tool(CalibrateTool).look_at_new_images()
+        self._on_visibility(True)
         if not self._placed:
             self._placed = True
             self._placing.request()
@@ -214,6 +220,7 @@ class Dock(QWidget):
         frame, window = self.parentWidget(), self.window()
         if isinstance(frame, QDockWidget):
             frame.setWindowTitle(self.title)
+            frame.visibilityChanged.connect(self._on_visibility)  # a tab gets no show event
         if (
             not isinstance(frame, QDockWidget)
             or window is frame
@@ -226,6 +233,10 @@ class Dock(QWidget):
                 frame.show()
                 frame.raise_()
                 return
+
+    def _on_visibility(self, is_in_front: bool) -> None:
+        if is_in_front and not self.has_brushes:
+            self.session.tool(Pointer).drop_brush()
 
     def _press(self, action: Callable[[], Any]) -> None:
         self.session.attempt(action)

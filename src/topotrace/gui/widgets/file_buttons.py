@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QFileDialog
 from topotrace.gui.tools.exporting import ExportTool
 from topotrace.gui.tools.importing import ImportTool
 from topotrace.gui.widgets.controls import Button
-from topotrace.gui.widgets.dialogs import ask_path, ask_stem, may_replace
+from topotrace.gui.widgets.dialogs import ask_path, ask_stem, may_lose, may_replace
 from topotrace.gui.widgets.dock import Dock
 from topotrace.workspace.project_file import SUFFIX
 
@@ -63,4 +63,4 @@ def _save(dock: Dock) -> None:
 def _open(dock: Dock) -> None:
     folder = (dock.save_tool.project or dock.session.tool(ExportTool).suggested_stem()).parent
     if name := QFileDialog.getOpenFileName(dock, "Open a project", str(folder), _PROJECTS)[0]:
-        dock.save_tool.open(Path(name))
+        dock.save_tool.open(Path(name), partial(may_lose, dock, "Opening the project"))

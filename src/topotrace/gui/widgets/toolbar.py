@@ -39,4 +39,4 @@ class Toolbar(QWidget):
 
     def refresh(self) -> None:
         for tool, button in self._buttons.items():
-            button.setChecked(tool is self.pointer.tool)
+            button.setChecked(tool is self.pointer.tool and self.pointer.has_layer)

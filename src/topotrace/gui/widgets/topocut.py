@@ -29,6 +29,7 @@ _COUNTS = "Counts…"
 
 class TopoCutDock(Dock):
     title = "TopoCut"
+    has_brushes = True
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
