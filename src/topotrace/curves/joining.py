@@ -1,12 +1,13 @@
 """Joining areas into one piece, which is one piece in pixels too."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
+import numpy as np
 import shapely
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import Delaunay
 
-from topotrace.curves.overlap import polygons_in, without
+from topotrace.curves.overlap import neighbours, polygons_in, without
 from topotrace.curves.pixel_counts import count_pieces
 
 # A gap is a seam if a disc does not fit in it. The radius is this share of the smallest area's
@@ -28,13 +29,25 @@ def joined(
         return list(areas)
     radius = max(_SEAM_SHARE * min(area.area for area in areas) ** 0.5, _LEAST_SEAM_RADIUS)
     union = shapely.union_all(areas)
-    inner_points = shapely.multipoints(shapely.point_on_surface(areas))
-    own_holes = [h for area in areas for h in holes_of(area) if not h.intersects(inner_points)]
+    inner_points = shapely.STRtree(shapely.point_on_surface(areas))
+
+    def holds_an_area(polygon: shapely.Polygon) -> bool:
+        return len(inner_points.query(polygon, "intersects")) > 0
+
+    own_holes = [hole for area in areas for hole in holes_of(area) if not holds_an_area(hole)]
+    barred = [*obstacles, *own_holes]
 
     def with_filling(filling: list[shapely.Geometry]) -> list[shapely.Polygon]:
-        added = without(shapely.union_all(filling), [*obstacles, *own_holes])
-        parts = [part for part in polygons_in(union.union(added)) if part.intersects(inner_points)]
-        return [without_pinholes(part, union, obstacles) for part in parts]
+        patches = [patch for each in filling for patch in polygons_in(each)]
+        added = [
+            without(patch, [barred[index] for index in near])
+            for patch, near in zip(patches, neighbours(patches, barred), strict=True)
+        ]
+        parts = list(filter(holds_an_area, polygons_in(union.union(shapely.union_all(added)))))
+        return [
+            without_pinholes(part, union, [obstacles[index] for index in near])
+            for part, near in zip(parts, neighbours(parts, obstacles), strict=True)
+        ]
 
     seams = _seams(areas, radius)
     parts = with_filling(seams)
@@ -43,8 +56,12 @@ def joined(
     if len(parts) == 1:
         return parts
     bridges = _bridges(parts, radius, obstacles)
-    bridged = shapely.union_all([union, *seams, *bridges])
-    rounded = [_closing_in(bridge.buffer(radius), bridged, radius) for bridge in bridges]
+    pieces = [*areas, *seams, *bridges]
+    zones = [bridge.buffer(radius) for bridge in bridges]
+    rounded = [
+        _closing_in(zone, [pieces[index] for index in near], radius)
+        for zone, near in zip(zones, neighbours(zones, pieces, 2 * radius), strict=True)
+    ]
     return with_filling([*seams, *bridges, *rounded])
 
 
@@ -70,9 +87,12 @@ def without_pinholes(
     return shapely.Polygon(polygon.exterior, [hole.exterior for hole in real])
 
 
-def _closing_in(zone: shapely.Geometry, area: shapely.Geometry, radius: float) -> shapely.Geometry:
+def _closing_in(
+    zone: shapely.Geometry, areas: Sequence[shapely.Geometry], radius: float
+) -> shapely.Geometry:
     window = zone.envelope.buffer(2 * radius, join_style="mitre")
-    return closing(area.intersection(window), radius).intersection(zone)
+    near = polygons_in(shapely.intersection(areas, window))
+    return closing(shapely.union_all(near), radius).intersection(zone)
 
 
 def _seams(areas: Sequence[shapely.Polygon], radius: float) -> list[shapely.Geometry]:
@@ -83,7 +103,7 @@ def _seams(areas: Sequence[shapely.Polygon], radius: float) -> list[shapely.Geom
         zone = _surroundings(first, second, radius).intersection(
             _surroundings(second, first, radius)
         )
-        patches.append(_closing_in(zone, first.union(second), radius))
+        patches.append(_closing_in(zone, [first, second], radius))
     return patches
 
 
@@ -97,13 +117,21 @@ def _bridges(
     parts: Sequence[shapely.Polygon], radius: float, obstacles: Sequence[shapely.Geometry]
 ) -> list[shapely.Polygon]:
     """Return the shortest bridges that link the parts and that no obstacle blocks."""
-    spans = {
-        (i, j): shapely.shortest_line(parts[i], parts[j])
-        for i, j in combinations(range(len(parts)), 2)
-    }
+    spans = {(i, j): shapely.shortest_line(parts[i], parts[j]) for i, j in _facing(parts, radius)}
+    in_the_way = shapely.STRtree(obstacles)
     linked, bridges = DisjointSet(range(len(parts))), []
     for pair, span in sorted(spans.items(), key=lambda item: item[1].length):
-        is_blocked = any(span.dwithin(each, _SOLID_RADIUS) for each in obstacles)
-        if not is_blocked and linked.merge(*pair):
+        if not (linked.connected(*pair) or len(in_the_way.query(span, "dwithin", _SOLID_RADIUS))):
+            linked.merge(*pair)
             bridges.append(span.buffer(radius, quad_segs=_ARC_SIDES))
     return bridges
+
+
+def _facing(parts: Sequence[shapely.Polygon], radius: float) -> list[list[int]]:
+    """Return the pairs of parts that a triangulation of points along their edges links."""
+    edges = shapely.segmentize(shapely.simplify(parts, radius / 2), 2 * radius)
+    points, owners = shapely.get_coordinates(edges, return_index=True)
+    # Joggling keeps the points that coincide, as where two parts meet at a corner.
+    corners = owners[Delaunay(points - points.mean(0), qhull_options="QJ").simplices]
+    pairs = np.sort(corners[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+    return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).tolist()

@@ -21,6 +21,11 @@ _SAME_PAINT = 0.03  # of the contrast; a wide brush leaves flat bands this close
 _LEAST_FLAT_SHARE = 0.5  # of a mask's pixels; a photograph has next to none
 _LEAST_PAPER_BORDER = 0.75  # the share of the border that white paper takes
 _LEAST_PAPER_PIECE = 0.9  # the share of all white that is in its largest piece
+_MIN_PHOTO_STEPS = 500  # places where one value meets another; fewer tell nothing
+_NOISY_STEP_SHARE = 0.6  # of neighbouring pixels; objects that fill the image would be 2 px wide
+_SMOOTH_STEP_SHARE = 0.1
+_MIN_PHOTO_LEVELS = 16  # fewer may be classes, which do come in many pieces
+_MIN_PIECES_PER_LEVEL = 10
 
 
 def labels_of_grey(grey: np.ndarray) -> np.ndarray:
@@ -77,6 +82,26 @@ def labels_of_palette(indices: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 def is_flat(values: np.ndarray) -> bool:
     """Tell whether most of the (…, H, W) values equal all their neighbours, as a mask's do."""
     return bool(_flat(values).mean() >= _LEAST_FLAT_SHARE)
+
+
+def is_photograph(values: np.ndarray) -> bool:
+    """Tell whether (…, H, W) whole numbers are intensities, and not the labels of objects.
+
+    Either most neighbouring pixels differ, or many do and each value is scattered in many pieces.
+    Zeros do not count, so spots of one pixel on a background are labels.
+    """
+    pairs = steps = 0
+    for view in (values, values.swapaxes(-1, -2)):
+        touch = (view[..., 1:] > 0) & (view[..., :-1] > 0)
+        pairs += int(np.count_nonzero(touch))
+        steps += int(np.count_nonzero(touch & (view[..., 1:] != view[..., :-1])))
+    if steps < max(_MIN_PHOTO_STEPS, _SMOOTH_STEP_SHARE * pairs):
+        return False
+    if steps > _NOISY_STEP_SHARE * pairs:
+        return True
+    plane = max((values[at] for at in np.ndindex(values.shape[:-2])), key=np.count_nonzero)
+    levels, pieces = len(np.unique(plane)), measure.label(plane, connectivity=1).max()
+    return bool(levels >= _MIN_PHOTO_LEVELS and pieces > _MIN_PIECES_PER_LEVEL * levels)
 
 
 def _could_be_soft(grey: np.ndarray, top: int) -> bool:

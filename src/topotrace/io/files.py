@@ -1,23 +1,32 @@
 """Writes that replace a file whole or not at all, and read errors that name the file."""
 
 import os
+import platform
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+import psutil
 
 from topotrace.errors import FileError
 
 PathLike = str | os.PathLike[str]
+
+# In a shared folder, a process id says nothing about the writers on other machines.
+_PARTIAL_PREFIX = f".topotrace-{zlib.crc32(os.fsencode(platform.node())):08x}-"
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a temporary path to write to, and move it over `path` once it is safely on disk."""
     path = Path(path)
-    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    partial = path.with_name(f"{_PARTIAL_PREFIX}{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent.absolute())
         try:
             yield partial
             with partial.open("rb+") as written:
@@ -25,6 +34,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@cache  # once for each folder, as a batch writes thousands of files to one
+def _remove_abandoned(folder: Path) -> None:
+    """Delete the temporary files of writers that were killed."""
+    for partial in folder.glob(f"{_PARTIAL_PREFIX}*.partial"):
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(partial.name.split("-")[2])):
+                partial.unlink()
 
 
 @contextmanager

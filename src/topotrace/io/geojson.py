@@ -3,7 +3,8 @@
 import gzip
 import json
 import zipfile
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,11 @@ from topotrace.io.objects import MAX_FILE_BYTES, Found, own_attributes
 from topotrace.io.positions import Position
 
 ID_MEASUREMENT = "TopoTrace id"
+STEPS_PER_PIXEL = 100  # of the grid to which QuPath rounds
+
+_CHUNK_BYTES = 2**24
+# Outlines pack to about a fifth, or to a fiftieth if indented. A small file may pack further.
+_MAX_PACKING_RATIO, _SMALL_FILE_BYTES = 200, 50_000_000
 
 # QuPath's types of object, now and up to its version 0.2. Any other is an annotation.
 _KINDS = {
@@ -35,11 +41,23 @@ def read_geojson(path: Path) -> Found:
 
 def read_gzipped_geojson(path: Path) -> Found:
     """Read a file that QuPath compressed with gzip."""
-    with gzip.open(path) as file:
-        document = file.read(MAX_FILE_BYTES)
-        if file.read(1):
-            raise ValueError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 10**9} GB")
-    return read_documents([document])
+    _require_modest_size(path)
+    return read_documents([gzip.decompress(path.read_bytes())])
+
+
+def _require_modest_size(path: Path) -> None:
+    """Refuse a gzip file that unpacks to too much, without holding its contents in memory."""
+    with path.open("rb") as packed, gzip.open(packed) as file:
+        while file.read(_CHUNK_BYTES):
+            if file.tell() < _SMALL_FILE_BYTES:
+                continue
+            ratio = file.tell() / packed.tell()
+            # The trailer gives the size only up to 4 GB, so it is estimated from the start.
+            if ratio * path.stat().st_size > MAX_FILE_BYTES:
+                limit = MAX_FILE_BYTES // 10**9
+                raise ValueError(f"it unpacks to more than the limit of {limit} GB")
+            if ratio > _MAX_PACKING_RATIO:
+                raise ValueError(f"it unpacks to over {_MAX_PACKING_RATIO} times its size")
 
 
 def geojson_names(archive: zipfile.ZipFile) -> list[str]:
@@ -51,7 +69,8 @@ def geojson_names(archive: zipfile.ZipFile) -> list[str]:
 def read_documents(documents: Iterable[bytes]) -> Found:
     """Read the objects of GeoJSON texts that belong to one image."""
     reader = _Reader()
-    for content in map(json.loads, documents):
+    for document in documents:
+        content = json.loads(document, object_hook=_with_arrays)
         for node in content if isinstance(content, list) else content.get("features", [content]):
             reader.read(node, parent=None)
     positions = reader.found.positions
@@ -61,6 +80,20 @@ def read_documents(documents: Iterable[bytes]) -> Found:
                 positions[place] = Position(0, 0)
     nest(reader.found, reader.kinds)
     return reader.found
+
+
+def _with_arrays(node: dict[str, Any]) -> dict[str, Any]:
+    """Turn a geometry's rings into arrays as it is parsed. A list for each vertex is far slower."""
+    if node.get("type") in ("Polygon", "MultiPolygon") and "coordinates" in node:
+        polygons = [node["coordinates"]] if node["type"] == "Polygon" else node["coordinates"]
+        node["coordinates"] = [[_ring(ring) for ring in rings] for rings in polygons if rings]
+    return node
+
+
+def checksum(rings: Sequence[np.ndarray]) -> int:
+    """Return a number for a set of vertices, which QuPath's rounding and reordering leave alone."""
+    steps = np.rint(np.concatenate(rings) * STEPS_PER_PIXEL).astype("<i8")
+    return zlib.crc32(np.unique(steps, axis=0).tobytes())
 
 
 class _Reader:
@@ -80,7 +113,7 @@ class _Reader:
         # With its children, "all objects" holds each twice: in its parent, and by itself.
         identity = None
         if "objectType" in properties and "id" in node:
-            identity = (str(node["id"]), hash(str(geometry)))
+            identity = (str(node["id"]), _hash(geometry))
         if identity and identity in self._places:
             self.found.link(self._places[identity], parent)
             return
@@ -110,7 +143,7 @@ class _Reader:
             position = Position(0, 0)
         self.found.stack = record.get("stack", self.found.stack)
         attributes = _attributes(properties, record, position)
-        place = self.found.add_entry(_pieces(geometry), position, **attributes)
+        place = self.found.add_entry(_exact(_pieces(geometry), record), position, **attributes)
         if place is not None and kind:
             self.kinds[place] = kind
         self.found.link(place, parent)
@@ -153,17 +186,25 @@ def _measured_id(properties: dict[str, Any]) -> int | None:
     return int(label) if isinstance(label, int | float) and label >= 1 else None
 
 
+def _hash(geometry: dict[str, Any]) -> int:
+    rings = (ring.tobytes() for piece in _pieces(geometry) for ring in piece.rings)
+    return hash((str(geometry.get("plane")), *rings))
+
+
+def _exact(pieces: list[Region], record: dict[str, Any]) -> list[Region]:
+    """Return the pieces as they were before we put them on QuPath's grid, unless since edited."""
+    exact, rings = record.get("exact"), [ring for piece in pieces for ring in piece.rings]
+    if exact and rings and exact["checksum"] == checksum(rings):
+        return [Region(outline, holes) for outline, *holes in exact["pieces"]]
+    return pieces
+
+
 def _pieces(geometry: dict[str, Any]) -> list[Region]:
     match geometry.get("type"):
         case "GeometryCollection":
             return [piece for part in geometry["geometries"] for piece in _pieces(part)]
-        case "Polygon" | "MultiPolygon" as kind:
-            polygons = [geometry["coordinates"]] if kind == "Polygon" else geometry["coordinates"]
-            return [
-                Region(_ring(rings[0]), [_ring(hole) for hole in rings[1:]])
-                for rings in polygons
-                if rings
-            ]
+        case "Polygon" | "MultiPolygon":
+            return [Region(outline, holes) for outline, *holes in geometry["coordinates"]]
         case "Point" | "MultiPoint" | "LineString" | "MultiLineString" | None:
             return []
     raise ValueError(f"{geometry['type']!r} is no GeoJSON geometry")

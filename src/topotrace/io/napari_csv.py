@@ -2,7 +2,7 @@
 
 import csv
 from contextlib import suppress
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.io.objects import Contents, Found, objects_of
 from topotrace.io.tables import from_text, write_table
+
+_ROWS_LEFT = "rows-left"  # it counts down to 0, which a file that was cut short does not reach
 
 
 def write_shapes_csv(path: Path, contents: Contents) -> None:
@@ -23,14 +25,18 @@ def write_shapes_csv(path: Path, contents: Contents) -> None:
         own_columns["mother"] = "mother"
     if any(piece.ruled_category for piece in pieces):
         own_columns |= {"ruled_class": "ruled_category"}
+    paths = [to_vertices(piece) for piece in pieces]
+    rows_left = count(sum(map(len, paths)) - 1, -1)
     rows = (
         {"index": index, "shape-type": "polygon", "vertex-index": number}
         | dict(zip(axes, vertex, strict=True))
         | {column: getattr(piece, field) for column, field in own_columns.items()}
+        | {_ROWS_LEFT: next(rows_left)}
         for index, piece in enumerate(pieces)
-        for number, vertex in enumerate(to_vertices(piece).tolist())
+        for number, vertex in enumerate(paths[index].tolist())
     )
     columns = ["index", "shape-type", "vertex-index", *axes, *own_columns]
+    columns += [_ROWS_LEFT] if pieces else []
     write_table(path, columns, rows, encoding="utf-8")  # napari cannot skip a byte order mark
 
 
@@ -52,7 +58,15 @@ def _read_rows(path: Path) -> tuple[list[dict[str, str]], list[str]]:
         lines = [cells for cells in reader if "".join(cells).strip()]
     if wrong := next((cells for cells in lines if len(cells) != len(columns)), None):
         raise ValueError(f"the row {separator.join(wrong)!r} does not have {len(columns)} cells")
-    return [dict(zip(columns, cells, strict=True)) for cells in lines], axes
+    rows = [dict(zip(columns, cells, strict=True)) for cells in lines]
+    if _ROWS_LEFT in columns and not any(
+        row[_ROWS_LEFT] and not _number(row, _ROWS_LEFT) for row in rows
+    ):
+        raise ValueError(
+            "it is cut short. If you removed its last rows on purpose, "
+            f"delete the column {_ROWS_LEFT} too"
+        )
+    return rows, axes
 
 
 def read_shapes_csv(path: Path) -> Found:

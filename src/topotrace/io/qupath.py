@@ -14,12 +14,11 @@ import shapely
 from topotrace.curves.overlap import polygons_in
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed, oriented
-from topotrace.io.geojson import ID_MEASUREMENT
+from topotrace.io.geojson import ID_MEASUREMENT, STEPS_PER_PIXEL, checksum
 from topotrace.io.objects import Contents, Found, objects_of, own_record
 from topotrace.io.positions import Position, position_of
 from topotrace.metrics.columns import Row, is_number, time_power, unit_power
 
-_STEPS_PER_PIXEL = 100  # of the grid to which QuPath rounds
 _SATURATION, _BRIGHTNESS = 0.8, 0.9
 
 
@@ -66,15 +65,26 @@ def _parents(objects: list[list[Region]]) -> dict[int, int]:
 
 def _feature(pieces: Sequence[Region], row: Row, stack: str | None) -> dict[str, Any]:
     first = pieces[0]
-    geometry = _geometry(pieces)
     position = position_of(first, stack)
+    record = own_record(first, position, stack)
+    area = shapely.MultiPolygon([piece.polygon for piece in pieces])
+    area = shapely.transform(area, lambda points: points[:, ::-1] + 0.5)
+    parts = list(area.geoms)
+    if not _survives_rounding(area):
+        parts = _on_grid(area)
+        # Snapping can move a side across pixels' centres, so the outline itself goes along.
+        record["exact"] = {
+            "checksum": checksum([shapely.get_coordinates(parts)[:, ::-1] - 0.5]),
+            "pieces": [[ring.tolist() for ring in piece.rings] for piece in pieces],
+        }
+    geometry = _geometry(parts)
     if position != Position():
         geometry["plane"] = {"c": -1, "z": position.z or 0, "t": position.t or 0}
     properties: dict[str, Any] = {
         "objectType": "annotation",
         "name": first.name if isinstance(first.name, str) and first.name else str(first.label),
         "measurements": {ID_MEASUREMENT: first.label} | _measurements(row),
-        "metadata": {"topotrace": json.dumps(own_record(first, position, stack))},
+        "metadata": {"topotrace": json.dumps(record)},
     }
     if isinstance(first.category, str) and first.category:  # an empty cell of a table is NaN
         properties["classification"] = {"name": first.category, "color": _colour(first.category)}
@@ -105,10 +115,7 @@ def _colour(category: str) -> list[int]:
     return [round(255 * part) for part in colorsys.hsv_to_rgb(hue, _SATURATION, _BRIGHTNESS)]
 
 
-def _geometry(pieces: Sequence[Region]) -> dict[str, Any]:
-    area = shapely.MultiPolygon([piece.polygon for piece in pieces])
-    area = shapely.transform(area, lambda points: points[:, ::-1] + 0.5)
-    parts = area.geoms if _survives_rounding(area) else _on_grid(area)
+def _geometry(parts: Sequence[shapely.Polygon]) -> dict[str, Any]:
     polygons = [
         [
             closed(oriented(shapely.get_coordinates(ring)[:-1], hole=number > 0)).tolist()
@@ -123,14 +130,14 @@ def _geometry(pieces: Sequence[Region]) -> dict[str, Any]:
 
 def _survives_rounding(area: shapely.MultiPolygon) -> bool:
     def rounded(points: np.ndarray) -> np.ndarray:  # halves go up, as in Java
-        return np.floor(points * _STEPS_PER_PIXEL + 0.5) / _STEPS_PER_PIXEL
+        return np.floor(points * STEPS_PER_PIXEL + 0.5) / STEPS_PER_PIXEL
 
     return bool(area.is_valid and shapely.transform(area, rounded).is_valid)
 
 
 def _on_grid(area: shapely.MultiPolygon) -> list[shapely.Polygon]:
     """Snap to QuPath's grid, widening necks or gaps by a step if that saves pieces and holes."""
-    step = 1 / _STEPS_PER_PIXEL
+    step = 1 / STEPS_PER_PIXEL
     whole = shapely.union_all(area.geoms)
     versions = [whole, *(whole.buffer(margin, join_style="mitre") for margin in (step, -step))]
     snapped = [polygons_in(shapely.set_precision(version, step)) for version in versions]

@@ -7,6 +7,7 @@ from functools import cached_property
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.curves.specks import is_same_in_pixels, without_specks
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName, Object, objects_from
 from topotrace.workspace.overlaps import large_overlaps
@@ -183,8 +184,11 @@ class Work:
         left: list[list[Region]] = [[] for _ in changes]
         for place, entries in places.items():
             pieces = disjoint([region for _, region in entries], fixed[place])
-            for (number, _), parts in zip(entries, pieces, strict=True):
-                left[number] += parts
+            for (number, region), parts in zip(entries, pieces, strict=True):
+                # Only the specks that clipping makes are trimmed: an import keeps its own pixels.
+                is_spoilt = parts != [region] and not all(map(is_same_in_pixels, parts))
+                is_trimmed = is_spoilt and is_same_in_pixels(region)
+                left[number] += without_specks(parts) if is_trimmed else parts
         return left
 
     def _with_pieces(

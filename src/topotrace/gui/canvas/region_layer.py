@@ -14,8 +14,9 @@ from napari.viewer import ViewerModel
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from topotrace.curves.paths import from_vertices, to_vertices
+from topotrace.curves.paths import edited_path, from_vertices, to_vertices
 from topotrace.curves.region import Region
+from topotrace.curves.specks import without_specks
 from topotrace.gui.canvas.colours import YELLOW, Tints, colours_of
 from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.line_layer import LineLayer
@@ -249,18 +250,9 @@ class RegionLayer(Overlay):
                 continue
             self._shapes.append(_Shape(None, path, 0))
             if shape and shape.region:
-                edits.reshaped[shape.region] = from_vertices(_twins_moved(shape.path, path), kind)
+                pieces = from_vertices(edited_path(shape.path, path), kind)
+                edits.reshaped[shape.region] = without_specks(pieces)
             else:
-                edits.drawn.append(from_vertices(path, kind))
+                edits.drawn.append(without_specks(from_vertices(path, kind)))
         edits.removed = [shape.region for shape in before.values() if shape.region]
         return edits
-
-
-def _twins_moved(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """A path with holes repeats some vertices; dragging one must drag its twins."""
-    if before.shape != after.shape:
-        return after
-    moved, result = np.flatnonzero((before != after).any(axis=1)), after.copy()
-    if len(moved) == 1:
-        result[(before == before[moved[0]]).all(axis=1)] = after[moved[0]]
-    return result
