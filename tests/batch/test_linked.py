@@ -157,6 +157,32 @@ def test_a_typed_pixel_size_is_part_of_the_job(tmp_path):
     assert describe_job(result.groups)[-1].startswith("pixels: 3 mm wide")
 
 
+@pytest.mark.parametrize("z_step", [("--z-step", 0.004), ("--z-step", 4, "--z-unit", "um")])
+def test_a_typed_z_step_gives_volumes(tmp_path, z_step):
+    tifffile.imwrite(image := tmp_path / "a.tif", balls())
+    run(image, "--link", "Z", "--pixel-size", 0.002, "--pixel-unit", "mm", *z_step)
+    job = tt.load_job(next((tmp_path / "out").glob("*recipe.json")))
+    assert any(line.startswith("slices: ") for line in describe_job(job))
+    volumes = sorted(map(float, column(tmp_path / "out/objects.csv", "volume")))
+    assert volumes == pytest.approx([4 / 3 * np.pi * r**3 for r in (0.016, 0.022)], rel=0.15)
+    assert column(tmp_path / "out/objects.csv", "unit") == ["millimeter"] * 2
+
+
+def test_a_z_step_needs_a_pixel_size_and_keeps_its_unit(tmp_path):
+    tifffile.imwrite(image := tmp_path / "a.tif", balls())
+    recipe = tt.Recipe().with_options(z_step=2, link="Z")
+    with pytest.raises(tt.TopoTraceError, match="no volume"):
+        tt.run_job(image, recipe)
+    assert recipe.with_options(pixel_unit="nm").image.z_unit == "micrometer"
+
+
+def test_a_typed_frame_interval_overrules_the_files(tmp_path):
+    run(save(tmp_path / "a.tif", film(), "TYX"), "--frame-interval", 4, "--time-unit", "min")
+    table = tmp_path / "out/objects.csv"
+    assert (numbers(table, "duration"), column(table, "time_unit")) == ([12] * 2, ["minute"] * 2)
+    assert numbers(table, "mean_speed") == pytest.approx([2 * 0.5 / 4] * 2, rel=0.05)
+
+
 def test_a_lazy_film_gives_tracks():
     regions = tt.segment_stack(dask.array.from_array(film(), (1, 48, 80)), axis="T")
     assert sorted((each.label, *each.plane) for each in regions) == [

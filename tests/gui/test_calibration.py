@@ -8,11 +8,13 @@ import pytest
 import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from scenes import disc_labels, discs, plate
+from scenes import disc_labels, discs, plate, square
 
 import topotrace as tt
 from topotrace.curves.plane import Plane
+from topotrace.gui.canvas.coordinates import visible_box
 from topotrace.gui.plugins.files import read_image_layers
+from topotrace.gui.tools.grouping import GroupTool
 from topotrace.io.images import open_images
 from topotrace.metrics.measurements import measure_source
 
@@ -41,9 +43,9 @@ def test_the_files_pixel_size_is_used_and_a_typed_one_is_saved(start_model, choo
     row = exported_row(app, choose_file, tmp_path / "file")
     assert (float(row["area"]), row["unit"], *layer.scale) == (350, "micrometer", 1, 1)
     assert app.dock.table.rows.headerData(1, Qt.Orientation.Horizontal) == "area µm²"
-    app.dock.pixel_size.box.selectAll()
-    QTest.keyClicks(app.dock.pixel_size.box, "0,1")
-    QTest.keyClick(app.dock.pixel_size.box, Qt.Key.Key_Return)
+    app.dock.calibration.pixel.box.selectAll()
+    QTest.keyClicks(app.dock.calibration.pixel.box, "0,1")
+    QTest.keyClick(app.dock.calibration.pixel.box, Qt.Key.Key_Return)
     app.press("Save")
     app.viewer.layers.clear()
     choose_file(tmp_path / "file.topotrace")
@@ -99,3 +101,72 @@ def test_dropped_outlines_lie_on_a_scaled_image_and_layers_save_truly(start, tmp
     labels.save(str(tmp_path / "labels.geojson"), plugin="topotrace")
     found = tt.to_labels(tt.read_regions(tmp_path / "labels.geojson"), IMAGE.shape)
     assert np.array_equal(found, disc_labels())
+
+
+def type_step(app, row, text):
+    row.box.selectAll()
+    QTest.keyClicks(row.box, text)
+    QTest.keyClick(row.box, Qt.Key.Key_Return)
+    app.wait()
+
+
+def shown(app, column):
+    rows = app.dock.table.measured
+    return rows.heading(column)[0], rows.value(rows.regions[0], column)
+
+
+def test_a_volume_and_a_speed_change_with_their_units(start_model, choose_file, tmp_path):
+    app = start_model(np.zeros((2, 3, 40, 40)), "Measure", axis_labels=tuple("TZYX"))
+    planes = np.ndindex(2, 3)
+    app.accept(*(tt.Region(square(5, 5 + 5 * t, 10), label=1, plane=(t, z)) for t, z in planes))
+    rows = app.dock.calibration
+    type_step(app, rows.pixel, "0.8")
+    assert shown(app, "volume") == ("volume px³", 300) and "Z step" in app.status
+    type_step(app, rows.z_step, "2")
+    assert shown(app, "volume") == ("volume µm³", pytest.approx(384))
+    type_step(app, rows.interval, "8")
+    app.pick(rows.interval.unit, "minute")
+    assert shown(app, "mean_speed") == ("mean speed µm/min", pytest.approx(0.5))
+    choose_file(tmp_path / "a.topotrace")
+    app.open("Trace")
+    app.press("Save")
+    app.viewer.layers.clear()
+    app.press("Open")
+    (group,) = app.session.tool(GroupTool).job().values()
+    typed = group.recipe.image.model_dump(include={"z_step", "frame_interval", "time_unit"})
+    assert typed == {"z_step": 2, "frame_interval": 8, "time_unit": "minute"}
+
+
+def test_a_plane_across_slices_of_unknown_step_is_measured_in_pixels(start_model):
+    app = start_model(np.zeros((20, 40, 40)), "Measure")
+    source, across = app.session.view.source, Plane((0, 2), (5,))
+    assert app.dock.calibration.interval.isHidden()
+    type_step(app, app.dock.calibration.pixel, "0.5")
+    assert source.calibration(across) == tt.Calibration()
+    assert source.voxel_size(Plane.at([0])) == [1, 1, 1]
+    type_step(app, app.dock.calibration.z_step, "2")
+    assert source.calibration(across) == tt.Calibration((2, 0.5), "micrometer")
+
+
+@pytest.mark.parametrize("is_shown_first", [True, False])
+def test_the_scale_bar_gets_a_typed_size_and_masks_stay_on_the_image(start, is_shown_first):
+    app = start(np.stack([IMAGE] * 3), "Measure", translate=(0, 3, 4))
+    viewer, view = app.viewer, app.session.view
+    mask = viewer.add_labels(disc_labels(), translate=(3, 4))
+    viewer.layers.selection.active = view.image
+    viewer.dims.set_point(0, 2)
+    app.accept(plate().replace(plane=(2,)))
+    in_sight = visible_box(viewer, view.image, view.plane())
+    viewer.canvas.overlays.scale_bar.visible = is_shown_first
+    type_step(app, app.dock.calibration.pixel, "0.065")
+    type_step(app, app.dock.calibration.z_step, "0.3")
+    viewer.canvas.overlays.scale_bar.visible = True
+    app.wait()
+    assert list(map(str, viewer.layers.units)) == ["micrometer"] * 3
+    for layer in (mask, *view.layers):
+        corner = layer.data_to_world((0, 7, 6)[-layer.ndim :])[-2:]
+        assert corner == pytest.approx((0.65, 0.65))
+    assert view.plane() == Plane.at([2])
+    assert visible_box(viewer, view.image, view.plane()) == pytest.approx(in_sight, abs=2)
+    assert shown(app, "area") == ("area µm²", pytest.approx(1400 * 0.065**2))
+    assert app.session.tool(GroupTool).job()[None].recipe.image.pixel_size == 0.065

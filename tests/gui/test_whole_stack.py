@@ -51,16 +51,16 @@ def test_a_track_is_broken_joined_and_deleted_by_clicks(start):
     assert (spans(app)[label], spans(app)[3]) == ([0, 1, 2, 3], [4, 5])
     app.press("Whole stack")  # the correction stays, and the other track is made again
     assert (spans(app)[label], spans(app)[3], len(spans(app))) == ([0, 1, 2, 3], [4, 5], 3)
-    app.press("Undo")
     click_at(4, 25)
     click_at(1, 25, modifier=SHIFT)
     app.press("Division")
+    app.press("Whole stack")
     assert app.viewer.layers["cells tracks"].graph == {3: [label]}
     app.key("Escape")
     click_at(5, 25)
     click_at(0, 25, modifier=SHIFT)
     app.press("Join")
-    assert spans(app) == whole and app.document.work.objects[label].parent is None
+    assert spans(app) == whole and app.document.work.objects[label].mother is None
     app.viewer.dims.set_point(0, 2)
     app.press("Delete onward")
     app.press("Whole stack")

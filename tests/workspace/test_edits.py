@@ -68,20 +68,20 @@ def test_one_line_splits_all_that_it_crosses_and_loses_no_pixel():
     assert np.array_equal(before, now)
 
 
-def test_the_lowest_id_survives_a_merge_and_takes_what_the_others_had():
+def test_the_lowest_id_survives_a_merge_and_other_planes_stay():
     work = Work.of(
         [
             box(0, 21, label=5, name="late", plane=0),
             box(0, 21, label=5, name="late", plane=1),
             box(0, 0, label=2, name="early", category="round", plane=0),
-            box(5, 25, 5, label=7, group="nuclei", parent=5, plane=0),
+            box(50, 50, 5, label=5, name="late", plane=0),
         ]
     )
-    after, (made,) = edits.merge(work, [work.accepted[0], work.accepted[2]], None)
+    after, (made, piece) = edits.merge(work, [work.accepted[0], work.accepted[3]], None)
     assert (made.label, made.name, made.category, made.holes) == (2, "early", "round", ())
     assert made.area == pytest.approx(820, abs=1)
-    assert sorted(after.objects) == [2, 7] and after.objects[7].regions[0].parent == 2
-    assert sorted((r.plane, r.label) for r in after.objects[2].regions) == [((0,), 2), ((1,), 2)]
+    assert (piece.label, piece.area) == (2, 25)
+    assert [(r.plane, r.name, r.area) for r in after.objects[5].regions] == [((1,), "late", 400)]
 
 
 @pytest.mark.parametrize(("between", "pieces"), [([], 1), ([box(-5, 24, 30)], 2)])

@@ -1,18 +1,28 @@
 """An image as a job reads it, and the reasons for which its planes may stay apart."""
 
-from topotrace.imaging.stacks import NAMED_STACKS, long_axes
+from topotrace.errors import TopoTraceError
+from topotrace.imaging.stacks import NAMED_STACKS, long_axes, voxel_size
 from topotrace.io.images import ImageFile
 from topotrace.io.readers.units import Step, step_of
-from topotrace.pipeline.groups import Groups, link_of, pixel_size_of
+from topotrace.pipeline.groups import Groups, frame_interval_of, link_of, pixel_size_of, z_step_of
 from topotrace.pipeline.stacks.whole import can_link, named_axes
 
 
 def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:
-    """Return an image with the job's pixel size, and its names for axes that have none."""
-    steps = list(map(Step, image.scale, image.units))
+    """Return an image with the job's steps along its axes, and its names for those with none."""
+    axes, steps = named_axes(image, link_of(groups)), list(map(Step, image.scale, image.units))
     if size := pixel_size_of(groups):
         steps[-2:] = [step_of(*size) or Step(*size)] * 2
-    return image.described(named_axes(image, link_of(groups)), steps)
+    for letter, given in (("Z", z_step_of(groups)), ("T", frame_interval_of(groups))):
+        if given and letter in axes:
+            steps[axes.index(letter)] = step_of(*given) or Step(*given)
+    image = image.described(axes, steps)
+    if z_step_of(groups) and "Z" in axes and not voxel_size(image, axes.index("Z")):
+        raise TopoTraceError(
+            f"The z step is in the unit {image.units[axes.index('Z')]} and the pixel size in the "
+            f"unit {image.units[-1]}, so they give no volume. Give both as lengths."
+        )
+    return image
 
 
 def will_link(image: ImageFile, groups: Groups) -> bool:

@@ -67,15 +67,19 @@ def segment(
     from topotrace.batch.results import Results
     from topotrace.batch.run import find_inputs, run_batch
     from topotrace.batch.runner import Runner
-    from topotrace.pipeline.groups import Group, pixel_size_of
+    from topotrace.pipeline.groups import Group, frame_interval_of, pixel_size_of, z_step_of
     from topotrace.pretrained.encoders import require
 
     sources = find_inputs(images)
     failures = 0
     options |= {"channels": listed(channels)} if channels else {}
     groups = load_settings(recipe, model, options, unused="topology")
-    if "pixel_unit" in options and not pixel_size_of(groups):
+    if "pixel_unit" in options and not (pixel_size_of(groups) or "z_step" in options):
         raise TopoTraceError("--pixel-unit has no effect without --pixel-size.")
+    if "z_unit" in options and not z_step_of(groups):
+        raise TopoTraceError("--z-unit has no effect without --z-step.")
+    if "time_unit" in options and not frame_interval_of(groups):
+        raise TopoTraceError("--time-unit has no effect without --frame-interval.")
     if expand_by is not None or expand_on:
         if expand_by is not None and expand_on:
             raise TopoTraceError("Give --expand-by or --expand-on, not both.")

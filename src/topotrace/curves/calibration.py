@@ -18,6 +18,11 @@ METRES = {
 }
 
 
+def is_time(unit: str) -> bool:
+    """Tell whether a step between frames is a time. A layer may give all its axes one length."""
+    return unit != "pixel" and unit not in METRES
+
+
 @dataclass(frozen=True)
 class Calibration:
     """The size of a pixel, by which `measure` gives lengths and areas in the specimen's units.

@@ -19,12 +19,12 @@ from topotrace.parameters import Recipe
 from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups, in_order
 
 
-def _from_format_1(recipe: Any) -> Any:
-    """Format 2 only adds settings, and those that a file leaves out take their defaults."""
+def _unchanged(recipe: Any) -> Any:
+    """Formats 2 and 3 only add settings, and those that a file leaves out take their defaults."""
     return recipe
 
 
-FORMAT = Format("recipe", [_from_format_1])
+FORMAT = Format("recipe", [_unchanged, _unchanged])
 SUFFIX = ".recipe.json"
 
 

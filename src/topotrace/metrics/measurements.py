@@ -15,6 +15,7 @@ from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, greatest_doubt
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.imaging.source import ImageSource, PlaneReader
 from topotrace.metrics.columns import SHAPE_COLUMNS, Row, count_columns
 from topotrace.metrics.intensities import Intensities, values_inside
@@ -89,7 +90,8 @@ def measure(
         Those without a label are numbered in order. No two groups may use the same label. An
         object with no parent gets the smallest larger one of another group that holds most of it.
     image : (H, W) or (H, W, channels) array, optional
-        The plane that the regions lie in. Without it, no intensity is measured.
+        The plane that the regions lie in. Without it, no intensity is measured. For a stack,
+        use `measure_stack`.
     calibration : Calibration, optional
         The size of a pixel. By default, lengths and areas are in pixels.
     channels : sequence of str, optional
@@ -112,8 +114,9 @@ def measure(
     >>> row["area"], row["perimeter"], row["mean_DAPI"], row["sum_GFP"]
     (12.0, 14.0, 7.0, 36.0)
     """
-    shape, intensities = None, None
+    shape, intensities, regions = None, None, list(regions)
     if image is not None:
+        _check_plane(image.shape, regions)
         shape, count = image.shape[:2], math.prod(image.shape[2:])
         if channels is not None and len(channels) != count:
             raise TopoTraceError(f"The image has {count} channels, but {len(channels)} are named.")
@@ -122,6 +125,24 @@ def measure(
     measurer = _PlaneMeasurer(calibration, shape, intensities, lambda objects: image)
     rows = _table(families, dict.fromkeys(families, measurer), intensities)
     return sorted(rows, key=lambda row: row["id"])
+
+
+def _check_plane(shape: tuple[int, ...], regions: Sequence[Region]) -> None:
+    """Refuse a stack, and an image with its channels first, whose columns would be channels."""
+    if len({region.lies_in for region in regions}) > 1:
+        raise TopoTraceError(
+            "The regions lie on several planes. Use measure_stack, or give those of one plane."
+        )
+    is_plane = len(shape) == 2 or (len(shape) == 3 and shape[2] <= MAX_CHANNELS)
+    if is_plane and len(shape) == 3 and regions:
+        corner = np.max([region.bounds[2:] for region in regions], axis=0)
+        # It is not, if the regions leave the first two axes and would fit the last two.
+        is_plane = bool((corner <= shape[:2]).all() or (corner > shape[1:]).any())
+    if not is_plane:
+        raise TopoTraceError(
+            f"An array of shape {shape} is not the plane of these regions. Give (height, width) or "
+            f"(height, width, up to {MAX_CHANNELS} channels), or use measure_stack."
+        )
 
 
 def measure_source(

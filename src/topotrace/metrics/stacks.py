@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topotrace.curves.calibration import is_time
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, greatest_doubt, numbered
 from topotrace.imaging.source import ImageSource
-from topotrace.imaging.stacks import ArrayStack, long_axes, voxel_size
+from topotrace.imaging.stacks import ArrayStack, depth_axis_of, time_axis_of, voxel_size
 from topotrace.metrics.columns import Row, count_columns
 from topotrace.metrics.measurements import ONLY_WHERE_USED, measure_source
 from topotrace.metrics.relations import (
@@ -83,7 +84,7 @@ def measure_stack(
         stack, axis, spacing, unit=unit, interval=interval, time_unit=time_unit, channels=channels
     )
     regions = numbered(regions)
-    if by_frame and _depth_axis(source) is None:
+    if by_frame and depth_axis_of(source) is None:
         return with_motion(measure_source(regions, source), source)
     tables = measure_tables(regions, source)
     return list(tables.frames if by_frame and tables.frames else tables.objects)
@@ -115,7 +116,7 @@ def measure_tables(
     plane_rows: Sequence[Row] | None = None,
 ) -> StackTables:
     """Measure whole objects. `plane_rows` are those of `measure_source`, if they are at hand."""
-    time_axis, depth_axis, clock = _time_axis(source), _depth_axis(source), _clock(source)
+    time_axis, depth_axis, clock = time_axis_of(source), depth_axis_of(source), _clock(source)
     if depth_axis is None:
         if plane_rows is None:
             plane_rows = measure_source(regions, source, intensities, groups=groups)
@@ -131,33 +132,17 @@ def measure_tables(
 
 def with_motion(rows: Sequence[Row], source: ImageSource) -> list[Row]:
     """Add time, speed and displacement to the rows of a film. Other rows stay as they are."""
-    time_axis = _time_axis(source)
-    if time_axis is None or _depth_axis(source) is not None:
+    time_axis = time_axis_of(source)
+    if time_axis is None or depth_axis_of(source) is not None:
         return list(rows)
     return _moving([(_frame_of(row, time_axis), row) for row in rows], _clock(source))
 
 
-def _time_axis(source: ImageSource) -> int | None:
-    """Find time among the axes. Of two without names, it is the first, as in outline files."""
-    axes = long_axes(source)
-    named = [axis for axis in axes if source.axes[axis] == "T"]
-    others = [axis for axis in axes if source.axes[axis] != "Z"] if len(axes) > 1 else []
-    return next(iter(named or others), None)
-
-
-def _depth_axis(source: ImageSource) -> int | None:
-    others = [axis for axis in long_axes(source) if axis != _time_axis(source)]
-    if others:
-        return others[-1]
-    return source.axes.find("Z") if "Z" in source.axes and not long_axes(source) else None
-
-
 def _clock(source: ImageSource) -> Clock:
-    if (axis := _time_axis(source)) is None:
+    if (axis := time_axis_of(source)) is None:
         return Clock()
     interval, unit = abs(float(source.scale[axis])), source.units[axis]
-    # A layer's scale may be set without a unit, and then it is no count of frames.
-    return Clock() if unit == "pixel" else Clock(interval, unit)
+    return Clock(interval, unit) if is_time(unit) else Clock()
 
 
 def _frame_of(row: Row, time_axis: int | None) -> int:
@@ -192,7 +177,7 @@ def _solid_rows(
     groups: Iterable[GroupName],
 ) -> list[tuple[int, Row]]:
     """Return the frame and the row of each solid in each frame."""
-    grid, time_axis = _grid(source, depth_axis), _time_axis(source)
+    grid, time_axis = _grid(source, depth_axis), time_axis_of(source)
     volumes: dict[int, dict[Plane, Family]] = defaultdict(dict)
     for plane, family in families.items():
         indices: dict[int | None, int] = dict(zip(plane.other_axes, plane.position, strict=True))

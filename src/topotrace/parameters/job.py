@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from topotrace.parameters.base import Settings, setting
 
+CALIBRATION = ("pixel_size", "pixel_unit", "z_step", "z_unit", "frame_interval", "time_unit")
+
 
 class ImageSettings(Settings):
-    """These settings name the channels, choose those to outline on, and size the pixels."""
+    """These settings name the channels, choose those to outline on, and calibrate the axes."""
 
     channels: tuple[str, ...] = setting(
         (),
@@ -32,6 +34,37 @@ class ImageSettings(Settings):
     pixel_unit: str = setting(
         "micrometer", "Pixel unit", "The unit of the pixel size that is given.", min_length=1
     )
+    z_step: float | None = setting(
+        None,
+        "Z step",
+        "The distance from one slice to the next, in place of the file's own.",
+        unset="the file's",
+        slider=(0.001, 1000),
+        gt=0,
+    )
+    z_unit: str | None = setting(
+        None, "Z unit", "The unit of the z step that is given.", unset="the pixel unit"
+    )
+    frame_interval: float | None = setting(
+        None,
+        "Frame interval",
+        "The time from one frame to the next, in place of the file's own.",
+        unset="the file's",
+        slider=(0.001, 10_000),
+        gt=0,
+    )
+    time_unit: str = setting(
+        "second", "Time unit", "The unit of the frame interval that is given.", min_length=1
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_z_unit(cls, given: Any) -> Any:
+        """Record the z step's unit with it, so that a later pixel unit leaves it as it is."""
+        if isinstance(given, dict) and given.get("z_step") and not given.get("z_unit"):
+            unit = given.get("pixel_unit", cls.model_fields["pixel_unit"].default)
+            return given | {"z_unit": unit}
+        return given
 
     @field_validator("channels", "channel_names", mode="before")
     @classmethod

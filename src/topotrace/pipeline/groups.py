@@ -1,7 +1,4 @@
-"""A job: how the objects of each group, such as nuclei and cells, are found and classed.
-
-A pixel size, and a way of linking planes, each add a sentence.
-"""
+"""A job: how the objects of each group, such as nuclei and cells, are found and classed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -72,6 +69,18 @@ def pixel_size_of(groups: Groups) -> tuple[float, str] | None:
     return next(((each.pixel_size, each.pixel_unit) for each in images if each.pixel_size), None)
 
 
+def z_step_of(groups: Groups) -> tuple[float, str] | None:
+    """Return the distance between slices that a job gives, and its unit."""
+    images = (group.recipe.image for group in groups.values())
+    return next(((x.z_step, x.z_unit or x.pixel_unit) for x in images if x.z_step), None)
+
+
+def frame_interval_of(groups: Groups) -> tuple[float, str] | None:
+    """Return the time between frames that a job gives, and its unit."""
+    images = (group.recipe.image for group in groups.values())
+    return next(((x.frame_interval, x.time_unit) for x in images if x.frame_interval), None)
+
+
 def link_of(groups: Groups) -> Link:
     """Return how a job links the planes of a stack. The first group that says decides."""
     links = [group.recipe.stack.link for group in groups.values()]
@@ -89,7 +98,7 @@ def with_export(groups: Groups, export: ExportSettings) -> dict[str | None, Grou
 def describe_job(groups: Groups) -> list[str]:
     """Say in a sentence for each group how its objects are found and classed.
 
-    A pixel size, and a way of linking planes, each add a sentence.
+    A pixel size, a z step, a frame interval and a way of linking planes each add a sentence.
     """
     sentences = []
     for name, group in groups.items():
@@ -97,6 +106,11 @@ def describe_job(groups: Groups) -> list[str]:
         sentences.append(f"{name or MAIN_GROUP}: {'; '.join(clauses)}")
     if size := pixel_size_of(groups):
         sentences.append(f"pixels: {size[0]:g} {unit_symbol(size[1])} wide, whatever a file says")
+    for planes, step in (("slices", z_step_of(groups)), ("frames", frame_interval_of(groups))):
+        if step:
+            sentences.append(
+                f"{planes}: {step[0]:g} {unit_symbol(step[1])} apart, whatever a file says"
+            )
     if (link := link_of(groups)) == "apart":
         sentences.append("stacks: each plane has its own ids")
     elif link != "auto":

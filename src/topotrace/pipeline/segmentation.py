@@ -13,6 +13,7 @@ from topotrace.learning.familiarity import UnfamiliarImageWarning
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.parameters import Recipe, refuse_options
+from topotrace.parameters.job import CALIBRATION
 from topotrace.pipeline.choosing import choose_objects
 from topotrace.pipeline.options import (
     check_choice_options,
@@ -85,7 +86,7 @@ def segment(
     given = {"count": count, "like": "selected region" if pattern else like}
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(_STEPS, options)
-    refuse_options(options, ["pixel_size", "pixel_unit"], "on outlines, which are in pixels")
+    refuse_options(options, CALIBRATION, "on outlines, which are in pixels")
     if isinstance(image, NormalisedImage):
         refuse_options(options, ["channels"], "on an image that is normalised already")
     check_propose_options(options, model)

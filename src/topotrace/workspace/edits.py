@@ -65,7 +65,8 @@ def split_into(work: Work, region: Region, parts: Sequence[Region], group: Group
 def merge(work: Work, regions: Sequence[Region], group: GroupName) -> Edited:
     """Make one object of several regions, in one piece unless another object is in the way.
 
-    The lowest id survives, with its name and class. The others' daughters and regions pass to it.
+    The lowest id takes it, with its name and class, and the others' pieces on this plane. On other
+    planes nothing changes.
     """
     regions = list(dict.fromkeys(regions))
     if len(regions) < 2:
@@ -80,13 +81,14 @@ def merge(work: Work, regions: Sequence[Region], group: GroupName) -> Edited:
     bounds = shapely.total_bounds(areas)
     others = [other.polygon for other in _neighbours(work, first, bounds, but=regions)]
     pieces = [_outlined(first, part) for part in joined(areas, others)]
-    if accepted:
-        work = _with_objects_united(work, [region.label or 0 for region in accepted])
-        # Uniting has relabelled the regions, but their outlines are still the same arrays.
-        outlines = {id(region.outline) for region in accepted}
-        united = work.objects[first.label or 0].regions
-        regions += [region for region in united if id(region.outline) in outlines]
-    return _edited(work, work.apply([Change(pieces, regions, first.label if accepted else None)]))
+    absorbed = [region for region in accepted if region.label != first.label]
+    rest = dict.fromkeys(piece for region in absorbed for piece in _other_pieces(work, region))
+    chosen = set(regions)
+    moved = [piece for piece in rest if piece not in chosen]
+    change = Change([*pieces, *moved], [*regions, *moved], first.label if accepted else None)
+    edited = _edited(work, work.apply([change]))
+    gone = {region.label for region in absorbed} - edited.work.objects.keys()
+    return edited._replace(work=_with_daughters_passed(edited.work, gone, first))
 
 
 def nudge(work: Work, region: Region, path: np.ndarray, radius: float, group: GroupName) -> Edited:
@@ -208,18 +210,15 @@ def _edited(before: Work, after: Work) -> Edited:
     return Edited(after, made)
 
 
-def _with_objects_united(work: Work, ids: Sequence[int]) -> Work:
-    """Pass the regions and daughters of some objects to the one with the lowest id."""
-    survivor, *others = (work.objects[each] for each in sorted(set(ids)))
-    gone = {other.id for other in others}
-    objects = {key: each for key, each in work.objects.items() if key not in gone}
-    for daughter in [each for each in objects.values() if each.mother in gone]:
-        objects[daughter.id] = replace(daughter, mother=survivor.id).with_regions(daughter.regions)
-    if survivor.mother in gone:
-        survivor = replace(survivor, mother=None)
-    regions = [region for each in (survivor, *others) for region in each.regions]
-    objects[survivor.id] = survivor.with_regions(regions)
-    return replace(work, objects=objects)
+def _with_daughters_passed(work: Work, gone: set[int | None], merged: Region) -> Work:
+    """Give the daughters of objects that were merged away to the survivor, if it ends there."""
+    daughters = [each for each in work.objects.values() if each.mother and each.mother in gone]
+    if not daughters or any(
+        r.plane > merged.plane for r in work.objects[merged.label or 0].regions
+    ):
+        return work
+    passed = {x.id: replace(x, mother=merged.label).with_regions(x.regions) for x in daughters}
+    return replace(work, objects={**work.objects, **passed})
 
 
 def _in_group(work: Work, region: Region, group: GroupName) -> Region:

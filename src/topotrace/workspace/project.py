@@ -40,6 +40,8 @@ class AxesRecord(BaseModel):
     scale: tuple[float, ...]
     units: tuple[str, ...]
     is_typed: bool = False  # whether the pixel size is the user's, and so holds for a batch too
+    is_z_step_typed: bool = False
+    is_interval_typed: bool = False
 
 
 @dataclass(frozen=True, eq=False)

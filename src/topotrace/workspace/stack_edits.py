@@ -60,7 +60,7 @@ def divide(work: Work, ids: Sequence[int], axis: int) -> Work:
     mother, *others = sorted((work.objects[each] for each in ids), key=lambda x: _span(x, axis))
     if any(_span(other, axis)[0] <= _span(mother, axis)[1] for other in others):
         raise TopoTraceError("The mother must end before her daughters begin. Break her first.")
-    return _with(work, [replace(other, mother=mother.id) for other in others])
+    return _with(work, [mother, *(replace(other, mother=mother.id) for other in others)])
 
 
 def _span(each: Object, axis: int) -> tuple[int, int]:

@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from topotrace.curves.calibration import Calibration
+from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.errors import TopoTraceError
 
@@ -90,6 +90,8 @@ def calibration(layer: Layer, plane: Plane) -> Calibration:
     corners = plane.embed(_UNIT_STEPS)
     down, across, origin = (np.asarray(layer.data_to_world(corner)) for corner in corners)
     row_unit, unit = (layer.units[axis] for axis in plane.axes)
-    factor = (1 * row_unit).to(unit).magnitude if row_unit.is_compatible_with(unit) else 1
+    if not row_unit.is_compatible_with(unit):
+        return PIXELS
+    factor = (1 * row_unit).to(unit).magnitude
     height, width = factor * np.linalg.norm(down - origin), np.linalg.norm(across - origin)
     return Calibration((float(height), float(width)), str(unit))

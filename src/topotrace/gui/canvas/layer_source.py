@@ -9,7 +9,7 @@ import numpy as np
 import pint
 from napari.layers import Image, Layer
 
-from topotrace.curves.calibration import Calibration
+from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
 from topotrace.errors import TopoTraceError
@@ -113,21 +113,26 @@ class LayerSource(ImageSource):
     def calibration(self, plane: Plane) -> Calibration:
         if self.described is None:
             return calibration(self.layer, plane)
-        height, width = self._steps(plane.axes)
-        return Calibration((height, width), self.units[plane.axes[1]])
+        steps = self._steps(plane.axes)
+        return Calibration((steps[0], steps[1]), self.units[plane.axes[1]]) if steps else PIXELS
 
     def voxel_size(self, plane: Plane) -> list[float]:
-        """Return a voxel's size along the stack, the rows and the columns, in the columns' unit."""
-        return self._steps((plane.other_axes[-1], *plane.axes))
+        """Return a voxel's size along the stack, the rows and the columns, in the columns' unit.
+
+        It is a cube if one of those steps is unknown.
+        """
+        return self._steps((plane.other_axes[-1], *plane.axes)) or [1.0] * 3
 
     def describe(self, axes: AxesRecord | None) -> None:
         self.described = axes
 
-    def _steps(self, axes: tuple[int, ...]) -> list[float]:
-        """Return the steps along some axes, in the last one's unit where they can be."""
+    def _steps(self, axes: tuple[int, ...]) -> list[float] | None:
+        """Return the steps along some axes in the last one's unit, if all can be given in it."""
         steps = [pint.Quantity(self.scale[axis], self.units[axis]) for axis in axes]
         unit = steps[-1].units
-        return [float((x.to(unit) if x.is_compatible_with(unit) else x).magnitude) for x in steps]
+        if not all(step.is_compatible_with(unit) for step in steps):
+            return None
+        return [float(step.to(unit).magnitude) for step in steps]
 
     def fingerprint(self) -> str:
         parts = " ".join(fingerprint(finest_level(layer)) for layer in self.layers)

@@ -1,4 +1,4 @@
-"""The size of an image's pixels: from its file where napari's reader left it out, or as typed."""
+"""An image's calibration: from its file where napari's reader left it out, or as typed."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -9,10 +9,12 @@ import numpy as np
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.file_layers import channel_levels, layers_of, title_of
 from topotrace.gui.canvas.image_view import ImageView
-from topotrace.gui.canvas.layer_source import ORIGIN, claimed_origin, finest_level
+from topotrace.gui.canvas.layer_source import ORIGIN, LayerSource, claimed_origin, finest_level
+from topotrace.gui.canvas.world_scale import scale_layers
 from topotrace.gui.projects import origins
 from topotrace.gui.session.session import Session
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
+from topotrace.imaging.stacks import depth_axis_of, time_axis_of, voxel_size
 from topotrace.io.images import ImageFile, open_images
 from topotrace.words import counted
 from topotrace.workspace.project import AxesRecord, Origin
@@ -26,7 +28,10 @@ class _Reading(NamedTuple):
 
 
 class CalibrateTool:
-    """A size is noted beside the layer, since scaling that would part it from masks on it."""
+    """Steps are noted beside the layer, since masks that are opened later would miss a scaled one.
+
+    The layer gets them only when napari's scale bar is shown, which reads nothing else.
+    """
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -34,6 +39,8 @@ class CalibrateTool:
         self._looked_at: WeakSet[ImageView] = WeakSet()
         self._looking = session.runners.debounce(self._look_at_files)  # once all channels are in
         session.images.added.connect(self.look_at_new_images)
+        session.rested.connect(self._serve_scale_bar)
+        session.viewer.canvas.overlays.scale_bar.events.visible.connect(self._serve_scale_bar)
 
     def look_at_new_images(self, *_: ImageView) -> None:
         """Read their files' descriptions. With every dock closed, layers are left alone."""
@@ -42,13 +49,46 @@ class CalibrateTool:
 
     def set_pixel_size(self, size: float, unit: str) -> None:
         """Make the pixels of the image in use square, and of this size."""
+        self._set_step([-2, -1], size, unit, is_typed=True)
+
+    def set_z_step(self, size: float, unit: str) -> None:
+        if (axis := depth_axis_of(self.session.require_view().source)) is not None:
+            self._set_step([axis], size, unit, is_z_step_typed=unit != "pixel")
+
+    def set_frame_interval(self, size: float, unit: str) -> None:
+        if (axis := time_axis_of(self.session.require_view().source)) is not None:
+            self._set_step([axis], size, unit, is_interval_typed=unit != "pixel")
+
+    def name_axes(self, names: str) -> None:
+        """Give the axes letters. A z step that was typed for what proves to be time is dropped."""
+        source = self.session.require_view().source
+        axis = depth_axis_of(source)
+        if axis is not None and names[axis] == "T" and _described(source).is_z_step_typed:
+            self.set_z_step(1, "pixel")
+        source.describe(_described(source).model_copy(update={"names": names}))
+
+    def _set_step(self, axes: list[int], size: float, unit: str, **typed: bool) -> None:
         source = self.session.require_view().source
         if not 0 < size < np.inf:
-            raise TopoTraceError("A pixel's size is a number above 0.")
-        scale, units = (*source.scale[:-2], size, size), (*source.units[:-2], unit, unit)
-        source.describe(AxesRecord(names=source.axes, scale=scale, units=units, is_typed=True))
+            raise TopoTraceError("Type a number above 0.")
+        scale, units = list(source.scale), list(source.units)
+        for axis in axes:
+            scale[axis], units[axis] = size, unit
+        changes = {"scale": tuple(scale), "units": tuple(units), **typed}
+        source.describe(_described(source).model_copy(update=changes))
         self.session.setup_changed.emit()
         self.session.changed.emit()
+        depth, note = depth_axis_of(source), ""
+        if depth is not None and not voxel_size(source, depth):
+            missing = "Pixel size" if units[-1] == "pixel" else "Z step"
+            note = f"Solids are measured in voxels until you type the {missing} too."
+        self.session.said.emit(note)
+
+    def _serve_scale_bar(self, *_: Any) -> None:
+        viewer, views = self.session.viewer, self.session.images.views
+        if viewer.canvas.overlays.scale_bar.visible and self.session.view:
+            ours = {layer for view in views for layer in view.layers}
+            scale_layers(viewer, self.session.view, [x for x in viewer.layers if x not in ours])
 
     def _look_at_files(self) -> None:
         views = [view for view in self.session.images.views if view not in self._looked_at]
@@ -92,6 +132,23 @@ class CalibrateTool:
         self.session.said.emit(
             f"Opened {files[0].name} again as its file describes it: {contents}."
         )
+
+
+def typed_settings(source: LayerSource) -> dict[str, object]:
+    """Return the steps that the user has typed for an image, as a recipe's settings."""
+    axes, depth, time = _described(source), depth_axis_of(source), time_axis_of(source)
+    settings: dict[str, object] = {}
+    if axes.is_typed:
+        settings |= {"pixel_size": axes.scale[-1], "pixel_unit": axes.units[-1]}
+    if axes.is_z_step_typed and depth is not None:
+        settings |= {"z_step": axes.scale[depth], "z_unit": axes.units[depth]}
+    if axes.is_interval_typed and time is not None:
+        settings |= {"frame_interval": axes.scale[time], "time_unit": axes.units[time]}
+    return settings
+
+
+def _described(source: LayerSource) -> AxesRecord:
+    return source.described or AxesRecord(names=source.axes, scale=source.scale, units=source.units)
 
 
 def _axes_of(file: ImageFile) -> AxesRecord:

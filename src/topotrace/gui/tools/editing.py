@@ -114,7 +114,8 @@ class EditTool:
         self._review.reject_regions(self._require_under(path))
 
     def _merge(self, regions: list[Region]) -> None:
-        self._commit(edits.merge(self.document.work, regions, self.document.group), "Merged into")
+        verb = "Merged, on this plane only, into" if regions[0].plane else "Merged into"
+        self._commit(edits.merge(self.document.work, regions, self.document.group), verb)
 
     def _require_under(self, path: np.ndarray) -> list[Region]:
         if len(path) == 1:

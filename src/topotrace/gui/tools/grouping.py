@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
+from topotrace.gui.tools.calibrating import typed_settings
 from topotrace.pipeline.groups import with_export
 from topotrace.workspace.edits import with_group_renamed
 from topotrace.workspace.objects import GroupName
@@ -48,7 +49,7 @@ class GroupTool:
     def job(self) -> Groups:
         """Return the groups that a batch repeats.
 
-        They have any channel names and pixel size that the user gave the image in use.
+        They have any channel names and calibration that the user gave the image in use.
         """
         workspace, view = self._workspace, self.session.view
         groups = dict(workspace.groups)
@@ -57,8 +58,8 @@ class GroupTool:
         given: dict[str, object] = {}
         if view and view.source.has_renamed_channels:
             given["channel_names"] = view.source.channels
-        if view and (axes := view.source.described) and axes.is_typed:
-            given |= {"pixel_size": axes.scale[-1], "pixel_unit": axes.units[-1]}
+        if view:
+            given |= typed_settings(view.source)
         if given:
             groups = {
                 n: replace(g, recipe=g.recipe.with_options(**given)) for n, g in groups.items()

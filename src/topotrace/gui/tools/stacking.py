@@ -4,19 +4,19 @@ from collections.abc import Generator
 from contextlib import suppress
 
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, by_plane
+from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import is_large
 from topotrace.gui.session.session import Session
+from topotrace.gui.tools.calibrating import CalibrateTool
+from topotrace.imaging.stacks import long_axes, time_axis_of
 from topotrace.pipeline.stacks.progress import StackProgress
 from topotrace.pipeline.stacks.whole import iter_stack
 from topotrace.words import counted
 from topotrace.workspace import stack_edits
-from topotrace.workspace.objects import Change, GroupName
-from topotrace.workspace.overlaps import large_overlaps
-from topotrace.workspace.project import AxesRecord
+from topotrace.workspace.stack_runs import with_found
 from topotrace.workspace.work import Work
 
 
@@ -52,9 +52,9 @@ class StackTool:
 
     def name_axes(self, letters: str) -> None:
         """Say what the stack's axes are, for this image and for a batch of its like."""
-        source, workspace = self.require_stack().source, self.session.workspace
-        axes = source.described or AxesRecord(names="", scale=source.scale, units=source.units)
-        source.describe(axes.model_copy(update={"names": letters + "YX"}))
+        workspace = self.session.workspace
+        self.require_stack()
+        self.session.tool(CalibrateTool).name_axes(letters + "YX")
         workspace.set_settings("stack", workspace.recipe.stack.replace(link=letters))
 
     def segment(self) -> None:
@@ -62,12 +62,14 @@ class StackTool:
         session, view = self.session, self.require_stack()
         group = session.workspace.group
         settings, before = session.workspace.settings_of(group), view.document.work
+        time_axis = time_axis_of(view.source)
+        axis = max(long_axes(view.source), default=0) if time_axis is None else time_axis
         if is_large(view.image, Plane.at([0] * (len(view.source.shape) - 2))):
             raise TopoTraceError("The planes are too large for that here. Use the Batch dock.")
 
         def work() -> Generator[StackProgress, None, tuple[list[Region], Work]]:
             found = yield from iter_stack(view.source, settings)
-            return found, _with_found(before, found, group)
+            return found, with_found(before, found, group, axis)
 
         def draw(progress: StackProgress) -> None:
             session.progressed.emit(progress.share)
@@ -76,7 +78,7 @@ class StackTool:
 
         def keep(result: tuple[list[Region], Work]) -> None:
             (found, done), now = result, view.document.work
-            view.document.commit(done if now is before else _with_found(now, found, group))
+            view.document.commit(done if now is before else with_found(now, found, group, axis))
             view.document.propose([])
             count = sum(each.group == group for each in view.document.work.objects.values())
             session.said.emit(counted(count, "track" if "T" in view.source.axes else "solid") + ".")
@@ -118,31 +120,3 @@ class StackTool:
         names = [view.source.axes[axis] for axis in plane.other_axes]
         axis = names.index("T") if "T" in names else len(names) - 1
         return axis, plane.position[axis]
-
-
-def _with_found(work: Work, found: list[Region], group: GroupName) -> Work:
-    """Put a run's objects in place of an earlier run's, and round all that the user has made.
-
-    An object that the user began on some planes is continued by the one found there.
-    """
-    own = [each for each in work.objects.values() if each.group == group]
-    untouched = [each for each in own if all(r.carried and not r.category for r in each.regions)]
-    work = work.without(region for each in untouched for region in each.regions)
-    kept, refused = by_plane(work.accepted_in(group)), by_plane(work.rejected)
-    continues: dict[int | None, int | None] = {}
-    covered: set[Region] = set()
-    for plane, regions in by_plane(found).items():
-        for each in large_overlaps(regions, kept.get(plane, [])):
-            if each.is_most_of_either:
-                covered.add(each.region)
-                continues.setdefault(each.region.label, each.other.label)
-        alike = large_overlaps(regions, [r for r in refused.get(plane, []) if r.group == group])
-        covered |= {each.region for each in alike if each.is_most_of_both}
-    fresh = [region.with_attributes(carried=True) for region in found if region not in covered]
-    held = {(region.label, region.lies_in) for region in work.accepted}
-    onward = [
-        Change([region], id=continues[region.label])
-        for region in fresh
-        if region.label in continues and (continues[region.label], region.lies_in) not in held
-    ]
-    return work.apply(onward).accept([r for r in fresh if r.label not in continues], group)

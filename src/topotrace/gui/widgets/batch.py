@@ -78,7 +78,7 @@ class BatchDock(Dock):
             Fold(
                 "More on batches",
                 Form(self.session, "export", ["labels", "rois", "overlay", "coco", "svg", "ctc"]),
-                Form(self.session, "image", ["pixel_size"]),
+                Form(self.session, "image", ["pixel_size", "z_step", "frame_interval"]),
                 Form(self.session, "stack", ["link"]),
                 self.axes,
             ),

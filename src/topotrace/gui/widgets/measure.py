@@ -13,7 +13,7 @@ from topotrace.gui.widgets.controls import choice, heading, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.measure_table import MeasureTable
-from topotrace.gui.widgets.pixel_size import PixelSizeRow
+from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.metrics.columns import unit_symbol
 
 _BY_DISTANCE = "by a distance"
@@ -32,7 +32,7 @@ class MeasureDock(Dock):
         self.unit.setFixedWidth(30)
         self.distance.setToolTip("How far beyond its nucleus a cell reaches.")
         self.distance.setFixedWidth(50)
-        self.pixel_size = PixelSizeRow(self.session)
+        self.calibration = CalibrationRows(self.session)
         self.table = MeasureTable(self.session.tool(ReviewTool))
         self.whole = QCheckBox("Whole solids or tracks")
         self.whole.setToolTip("One row for each object of the stack, or else the plane in view.")
@@ -58,7 +58,7 @@ class MeasureDock(Dock):
             self.whole,
         )
         self.body.addWidget(self.table, 1)
-        self.add(self.colours, self.pixel_size)
+        self.add(self.colours, self.calibration)
         self.add_footer(
             row(
                 columns,
@@ -87,7 +87,7 @@ class MeasureDock(Dock):
         super().refresh()
         self._list_extents()
         self.whole.setVisible(self.measure_tool.has_linked_objects)
-        for part in (self.table, self.classes, self.colours, self.pixel_size):
+        for part in (self.table, self.classes, self.colours, self.calibration):
             part.refresh()
 
     def _list_extents(self) -> None:

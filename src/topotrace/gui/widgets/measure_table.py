@@ -29,7 +29,6 @@ class MeasuredRows(Rows):
 
     def listed(self) -> tuple[list[Region], list[str]]:
         self.rows = self.session.tool(MeasureTool).rows()
-        self.time_unit = next((row.get("time_unit") for row in self.rows.values()), None)
         usual = main_columns(list(self.rows.values())[:1])
         columns = [name for name in self.available() if self.ticked.get(name, name in usual)]
         rule = self.session.workspace.recipe.classes.rule
@@ -37,6 +36,10 @@ class MeasuredRows(Rows):
             leading = [name for name in ("id", "class") if name in columns]
             columns = list(dict.fromkeys([*leading, rule.column, *columns]))
         return list(self.rows), columns
+
+    def units(self) -> tuple[str, str | None]:
+        row = next(iter(self.rows.values()), {})
+        return row.get("unit", self.calibration.unit), row.get("time_unit")
 
     def available(self) -> list[str]:
         return columns_of(self.rows.values())

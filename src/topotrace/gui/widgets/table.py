@@ -36,7 +36,6 @@ class Rows(QAbstractTableModel):
         self.tool, self.session, self.calibration = tool, tool.session, PIXELS
         self.regions: list[Region] = []
         self.columns: list[str] = []
-        self.time_unit: str | None = None
 
     def listed(self) -> tuple[list[Region], list[str]]:
         """Return the regions and the columns that the table should have now."""
@@ -45,9 +44,13 @@ class Rows(QAbstractTableModel):
     def value(self, region: Region, column: str) -> Any:
         raise NotImplementedError
 
+    def units(self) -> tuple[str, str | None]:
+        """Return the units of length and of time that the values are in."""
+        return self.calibration.unit, None
+
     def heading(self, column: str) -> tuple[str, str]:
         """Return a column's title with its unit, and its tooltip."""
-        described = describe(column, self.calibration.unit, self.time_unit)
+        described = describe(column, *self.units())
         return described.heading, described.meaning
 
     def rowCount(self, parent: Any = None) -> int:

@@ -18,7 +18,7 @@ from topotrace.gui.widgets.controls import Fold, heading, note, row
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button, import_button, project_buttons
 from topotrace.gui.widgets.forms import Form
-from topotrace.gui.widgets.pixel_size import PixelSizeRow
+from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
 from topotrace.gui.widgets.stack_panel import StackPanel
 from topotrace.gui.widgets.table import RegionTable
@@ -153,9 +153,9 @@ class TraceDock(Dock):
         layer = "Add the accepted regions as a Labels layer."
         to_labels = self.button("To labels", layer, exporting.to_layer, exporting.require_accepted)
         formats = Form(self.session, "export", list(ExportSettings.model_fields))
-        self.pixel_size = PixelSizeRow(self.session)
+        self.calibration = CalibrationRows(self.session)
         self.add(
-            Fold("More on files", row(to_labels, import_button(self)), self.pixel_size, formats)
+            Fold("More on files", row(to_labels, import_button(self)), self.calibration, formats)
         )
         self.add_footer(row(export_button(self), *project_buttons(self)))
 
@@ -175,7 +175,7 @@ class TraceDock(Dock):
             self.stack,
             self.table,
             self.colours,
-            self.pixel_size,
+            self.calibration,
         ):
             part.refresh()
         proposal = self.propose_tool.last

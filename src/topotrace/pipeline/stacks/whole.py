@@ -15,6 +15,7 @@ from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import NAMED_STACKS, ArrayStack, long_axes, voxel_size
 from topotrace.learning.model import Model
 from topotrace.parameters import Link, Recipe, refuse_options
+from topotrace.parameters.job import CALIBRATION
 from topotrace.pipeline.groups import Group
 from topotrace.pipeline.options import (
     check_choice_options,
@@ -72,7 +73,7 @@ def segment_stack(
     >>> {region.label for region in regions}, len({region.plane for region in regions})
     ({1}, 8)
     """
-    refuse_options(options, ["link", "pixel_size", "pixel_unit"], "beside axis and spacing")
+    refuse_options(options, ["link", *CALIBRATION], "beside axis and spacing")
     if str(axis).upper() == "T":
         refuse_options({"spacing": spacing}, ["spacing"], "on frames that have no slices")
     recipe = (recipe or Recipe()).with_options_for(_STEPS, options)
