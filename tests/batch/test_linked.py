@@ -113,11 +113,11 @@ def test_cells_follow_their_nuclei_and_a_correction_keeps_a_mother(tmp_path):
     result = OpenResult(Results(out), "a")
     result.correct(
         [
-            each.replace(label=9, parent=1) if each.label == 1 and each.plane > (1,) else each
+            each.replace(label=9, mother=1) if each.label == 1 and each.plane > (1,) else each
             for each in result.regions
         ]
     )
-    assert column(out / "objects.csv", "parent")[-1] == "1"
+    assert column(out / "objects.csv", "mother")[-1] == "1"
 
 
 def test_solids_in_time_have_a_row_in_each_frame(tmp_path):
@@ -133,11 +133,11 @@ def test_solids_in_time_have_a_row_in_each_frame(tmp_path):
 def test_the_challenge_gets_a_gap_and_a_division_as_parents(tmp_path):
     labels = np.zeros((5, 8, 12), np.uint16)
     labels[[0, 2], 2:5, 2:8], labels[3:, 2:5, 1:4], labels[3:, 2:5, 6:9] = 1, 2, 3
-    found = [each.replace(parent=1 if each.label > 1 else None) for each in tt.from_labels(labels)]
+    found = [each.replace(mother=1 if each.label > 1 else None) for each in tt.from_labels(labels)]
     image, recipe = ImageFile("a", labels[..., None], "TYX"), tt.Recipe(export={"ctc": True})
     written = export(tmp_path / "a", image, *analyse(found, image, {})[:2], recipe)
     assert written == export_paths(tmp_path / "a", recipe, (), image, found)[:-1]
-    assert column(tmp_path / "a.objects.csv", "parent") == ["", "1", "1"]
+    assert column(tmp_path / "a.objects.csv", "mother") == ["", "1", "1"]
     with zipfile.ZipFile(tmp_path / "a.ctc.zip") as archive:
         lines = archive.read("res_track.txt").decode().splitlines()
         masks = [tifffile.imread(io.BytesIO(archive.read(f"mask00{t}.tif"))) for t in range(5)]

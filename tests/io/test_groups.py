@@ -7,6 +7,7 @@ import tifffile
 from scenes import square
 
 from topotrace import Recipe, Region, read_regions, to_labels, write_regions
+from topotrace.errors import TopoTraceError
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile
 from topotrace.io.pairs import paired
@@ -90,6 +91,27 @@ def test_groups_and_parents_come_back(tmp_path, suffix):
     assert [(r.label, r.group, r.parent) for r in back] == [
         (r.label, r.group, r.parent) for r in NESTED
     ]
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".zip", ".csv"])
+def test_a_daughter_keeps_both_her_mother_and_her_parent(tmp_path, suffix):
+    regions = [
+        Region(square(4, 4, 6), label=1, group="nuclei", plane=0),
+        Region(square(2, 2, 20), label=2, plane=1),
+        Region(square(4, 4, 4), label=3, group="nuclei", plane=1, parent=2, mother=1),
+        # Earlier versions wrote a mother like this.
+        Region(square(30, 4, 4), label=4, group="nuclei", plane=1, parent=1),
+    ]
+    write_regions(tmp_path / f"a{suffix}", regions)
+    back = {r.label: (r.parent, r.mother) for r in read_regions(tmp_path / f"a{suffix}")}
+    assert back == {1: (None, None), 2: (None, None), 3: (2, 1), 4: (None, 1)}
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".zip", ".csv", ".tif"])
+def test_groups_that_share_a_label_are_not_written_as_one_object(tmp_path, suffix):
+    with pytest.raises(TopoTraceError, match="label 1 is used in both"):
+        write_regions(tmp_path / f"a{suffix}", [r.labelled(1) for r in NESTED], shape=(30, 30))
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_export_has_a_label_image_for_each_group(tmp_path):

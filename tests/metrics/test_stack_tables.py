@@ -118,15 +118,40 @@ def test_a_solid_moves_in_depth_too():
     assert (track["mean_speed"], track["volume"]) == pytest.approx((5, 288 * np.pi), rel=0.02)
 
 
+@pytest.mark.parametrize(("first", "count"), [(4, 0), (2, 0), (1, 1)])
+def test_a_solid_lies_only_in_what_holds_most_of_its_volume(first, count):
+    cell = [disc((20, 20), 15, plane=z, label=1, group="cells") for z in range(5)]
+    inner = [disc((20, 20), 3, plane=first + z, label=2, group="nuclei") for z in range(7)]
+    outer, row = tt.measure_stack(cell + inner, np.ones((12, 40, 40)), axis="Z")
+    assert (outer["count_nuclei"], row.get("parent")) == (count, count or None)
+    assert ("cytoplasm_mean" in outer) == bool(count)
+
+
+def test_a_solid_lies_in_its_cell_even_if_it_is_the_wider_on_most_slices():
+    radii = [15, 4.5, 4.5, 4.5]
+    cell = [disc((20, 20), r, plane=z, label=1, group="cells") for z, r in enumerate(radii)]
+    spot = [disc((20, 20), 5, plane=z, label=2, group="spots") for z in (1, 2, 3)]
+    outer, inner = tt.measure_stack(cell + spot, np.ones((5, 40, 40)), axis="Z")
+    assert (outer["count_spots"], outer["parent"], inner["parent"]) == (1, None, 1)
+
+
+def test_a_track_that_only_passes_through_a_cell_has_no_parent():
+    cell = [disc((20, 20), 6, plane=t, label=1, group="cells") for t in range(4)]
+    spot = [disc((20, 20 + 10 * t), 2, plane=t, label=2, group="spots") for t in range(4)]
+    outer, inner = tt.measure_stack(cell + spot, np.ones((4, 40, 60)), axis="T")
+    assert (outer["count_spots"], inner.get("parent")) == (0.25, None)
+
+
 def test_a_mother_holds_nothing_and_a_daughter_still_lies_in_her_cell():
     mother = [disc((20, 20), 5, plane=t, label=1, group="nuclei") for t in (0, 1)]
-    daughter = [disc((20, 32), 3, plane=t, label=2, group="nuclei", parent=1) for t in (1, 2)]
-    cell = disc((20, 32), 6, plane=2, label=3, group="cells")
+    daughter = [disc((20, 32), 3, plane=t, label=2, group="nuclei", mother=1) for t in (1, 2)]
+    cell = [disc((20, 32), 6, plane=t, label=3, group="cells") for t in (1, 2)]
     image = ImageFile("a", np.ones((3, 40, 40, 1)), "TYX")
-    regions, rows, tables = analyse([*mother, *daughter, cell], image, {})
-    assert {each.parent for each in regions if each.label == 2} == {1}
+    regions, rows, tables = analyse([*mother, *daughter, *cell], image, {})
+    assert {(each.parent, each.mother) for each in regions if each.label == 2} == {(3, 1)}
     for table in (rows, tables.objects):
         by_id = {row["id"]: row for row in table}
         assert not by_id[1]["count_nuclei"] and by_id[1]["cytoplasm_mean"] is None
-        assert [by_id[2]["parent"], by_id[3]["count_nuclei"], by_id[3]["cytoplasm_mean"]] == [1] * 3
+        assert [by_id[2]["mother"], by_id[3]["count_nuclei"], by_id[3]["cytoplasm_mean"]] == [1] * 3
+        assert by_id[2]["parent"] == 3
     assert is_linked(mother) and not is_linked([mother[0], daughter[0]])

@@ -49,7 +49,7 @@ def assert_followed(regions, truth):
     ids = [set(each) for each in ids_under(regions, truth).values()]
     assert sorted(map(sorted, ids)) == [[label] for label in range(1, len(ids) + 1)]
     assert max(region.label for region in regions) == len(ids)
-    assert not any(region.parent for region in regions)
+    assert not any(region.mother for region in regions)
 
 
 def disc(centre, radius=8, **fields):
@@ -64,8 +64,10 @@ def test_a_culture_is_followed_through_drift_bleaching_and_divisions():
     ids = ids_under(regions, truth)
     steps = [0 < a == b for track in ids.values() for a, b in itertools.pairwise(track)]
     assert np.mean(steps) > 0.9
-    parents = {region.label: region.parent for region in regions if region.parent}
-    assert parents == {ids[daughter][0]: ids[mother][-1] for daughter, mother in mothers.items()}
+    found_mothers = {region.label: region.mother for region in regions if region.mother}
+    assert found_mothers == {
+        ids[daughter][0]: ids[mother][-1] for daughter, mother in mothers.items()
+    }
 
 
 @pytest.mark.parametrize("ways", [(30, 22, 14, 13, 14, 22, 30), (15, 15, 15, 22, 28, 34)])
@@ -185,7 +187,7 @@ def test_solids_are_linked_through_a_jump_of_the_stage_a_gap_and_a_division():
             solids += [ball(7 + k, 4, moved[5] + (0, 18 * k - 9), 6) for k in (0, 1)]
         frames.append([region for solid in solids for region in solid])
     regions = tracks.link_solids(frames, (2, 1, 1))
-    assert {(r.name, r.label, r.parent) for r in regions} == {
+    assert {(r.name, r.label, r.mother) for r in regions} == {
         (str(label), label, 6 if label > 6 else None) for label in range(1, 9)
     }
     assert [r.plane for r in regions if r.label == 7][:2] == [(4, 2), (4, 3)]

@@ -21,17 +21,17 @@ def test_a_job_leaves_a_candidate_that_was_decided_on_meanwhile(decide, group):
     assert work.accepted == document.work.accepted
 
 
-def test_a_child_has_no_parent_while_that_is_deleted():
+def test_a_daughter_has_no_mother_while_she_is_deleted():
     workspace = Workspace()
     document = workspace.add_document()
-    family = [LARGE.replace(label=1), SMALL.replace(label=2, group="nuclei", parent=1)]
+    family = [LARGE.replace(label=1), SMALL.replace(label=2, group="nuclei", mother=1)]
     document.commit(Work().accept(family))
     document.commit(document.work.reshape({document.work.accepted[0]: [SMALL]}))
-    assert document.work.objects[2].parent == 1
+    assert document.work.objects[2].mother == 1
     document.commit(document.work.reject(document.work.objects[1].regions))
-    assert [(region.label, region.parent) for region in document.work.accepted] == [(2, None)]
+    assert [(region.label, region.mother) for region in document.work.accepted] == [(2, None)]
     workspace.history.undo([document])
-    assert document.work.objects[2].parent == 1
+    assert document.work.objects[2].mother == 1
 
 
 def test_loading_leaves_nothing_to_undo_and_frees_no_id():

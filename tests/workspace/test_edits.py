@@ -21,21 +21,21 @@ def box(top, left, size=20, **attributes):
     return Region(square(top, left, size), **attributes)
 
 
-def test_the_largest_part_keeps_the_id_name_children_and_other_planes():
-    cell = {"label": 2, "name": "Ann", "category": "round", "parent": 1}
+def test_the_largest_part_keeps_the_id_name_mother_and_other_planes():
+    cell = {"label": 2, "name": "Ann", "category": "round", "mother": 1}
     work = Work.of(
         [
             box(0, 0, 90, label=1, group="tissue", plane=0),
             box(10, 10, plane=0, score=0.5, carried=True, **cell),
             box(10, 2, 4, plane=0, **cell),
             box(10, 10, plane=1, **cell),
-            box(12, 11, 3, label=3, group="nuclei", parent=2, plane=0),
+            box(12, 11, 3, label=3, group="nuclei", plane=0),
         ]
     )
     after, made = edits.split_along(work, [work.accepted[1]], LINE, "another group")
     large, small = after.objects[2], after.objects[4]
-    assert (large.name, small.name, after.objects[3].parent) == ("Ann", None, 2)
-    assert (small.category, small.parent, small.group) == ("round", 1, None)
+    assert (large.name, small.name, large.mother) == ("Ann", None, 1)
+    assert (small.category, small.mother, small.group) == ("round", None, None)
     assert sorted((r.plane, round(r.area, -1)) for r in large.regions) == [((0,), 290), ((1,), 400)]
     assert [round(region.area) for region in small.regions] == [110, 16]
     assert len(made) == 3 and all(map(after.is_accepted, made))

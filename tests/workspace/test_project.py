@@ -10,6 +10,7 @@ import pytest
 from scenes import discs, plate
 
 import topotrace as tt
+from topotrace.metrics.relations import related
 from topotrace.workspace import recovery
 from topotrace.workspace.project import ImageRecord, LayerRecord, Origin, Project
 from topotrace.workspace.project_file import load_project, save_project
@@ -35,10 +36,19 @@ def test_files_of_format_1_still_open():
 def test_files_of_format_2_still_open():
     project = load_project(FIXTURES / "format-2.topotrace")
     (image,) = project.images
-    objects = [(each.id, each.group, each.parent) for each in image.work.objects.values()]
+    objects = [(each.label, each.group, each.parent) for each in related(image.work.accepted)]
+    assert not any(each.mother for each in image.work.accepted)
     assert objects == [(7, None, None), (8, "nuclei", 7)] and image.axes.scale == (0.5, 0.5)
     assert project.groups["nuclei"].recipe == tt.load_recipe(FIXTURES / "format-2.recipe.json")
     assert project.groups["nuclei"].recipe.propose.look == "darker"
+
+
+def test_a_parent_of_format_2_is_a_mother_only_within_one_group_of_a_stack(tmp_path):
+    project = load_project(FIXTURES / "format-2-division.topotrace")
+    save_project(tmp_path / "again.topotrace", project)
+    for each in (project, load_project(tmp_path / "again.topotrace")):
+        found = {r.label: (r.parent, r.mother) for r in related(each.images[0].work.accepted)}
+        assert found == {1: (None, None), 2: (3, 1), 3: (None, None), 4: (3, None)}
 
 
 def test_the_image_is_found_after_the_folder_moves(tmp_path):

@@ -40,10 +40,10 @@ def test_a_change_keeps_the_id_name_class_and_other_planes():
     ]
 
 
-def test_children_follow_a_parent_that_is_renumbered():
-    family = [A.replace(label=1), A.replace(label=2, group="nuclei", parent=1)]
+def test_daughters_follow_a_mother_that_is_renumbered():
+    family = [A.replace(label=1), A.replace(label=2, group="nuclei", mother=1)]
     work = Work().accept([B, C]).accept(family)
-    assert [(each.id, each.parent) for each in work.objects.values()][2:] == [(3, None), (4, 3)]
+    assert [(each.id, each.mother) for each in work.objects.values()][2:] == [(3, None), (4, 3)]
 
 
 @pytest.mark.parametrize("seed", range(5))

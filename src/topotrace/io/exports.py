@@ -14,6 +14,7 @@ from topotrace.io.files import replacing
 from topotrace.io.objects import Contents
 from topotrace.io.positions import require_planes, stack_of
 from topotrace.metrics.measurements import Row
+from topotrace.metrics.relations import require_distinct_labels
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables
 from topotrace.parameters import Recipe
 from topotrace.pipeline.groups import Group, Groups, with_export
@@ -55,6 +56,7 @@ def export(
     objects are measured here unless they are given.
     """
     regions = numbered(regions)
+    require_distinct_labels(regions)
     if groups:
         groups = with_export(groups, recipe.export)
         recipe, facts = next(iter(groups.values())).recipe, recipes.job_facts(groups) | facts

@@ -11,6 +11,7 @@ from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.objects import MAX_FILE_BYTES, Contents, Found
 from topotrace.io.positions import require_planes, stack_axes
 from topotrace.io.recipes import provenance
+from topotrace.metrics.relations import require_distinct_labels
 from topotrace.parameters import Recipe
 
 
@@ -78,8 +79,8 @@ def write_regions(
         The suffix chooses the format: `.geojson`, ImageJ's `.zip` or `.roi`, napari's `.csv`, a
         `.tif` of labels, `.svg`, or COCO's `.json`.
     regions : iterable of Region
-        Those without a label are numbered in order. A label image gives contested pixels to the
-        earlier region, so write one for each group.
+        Those without a label are numbered in order. No two groups may use the same label. A label
+        image gives contested pixels to the earlier region, so write one for each group.
     shape : sequence of int, optional
         The image's shape, which `.tif`, `.svg` and `.json` need.
     axes : str, optional
@@ -106,6 +107,7 @@ def write_regions(
         raise FileError(f"{path}: this format needs the image's shape.")
     size = () if shape is None else tuple(shape)
     contents = Contents(numbered(regions), provenance(recipe), Path(path).stem, size, axes=axes)
+    require_distinct_labels(contents.regions)
     if axes is not None:
         stack = stack_axes(axes)
         if size and len(size) != len(stack) + 2:

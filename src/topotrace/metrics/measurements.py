@@ -1,7 +1,6 @@
 """The measurements table: one row for each object on each plane."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,13 +18,7 @@ from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.imaging.source import ImageSource, PlaneReader
 from topotrace.metrics.columns import SHAPE_COLUMNS, Row, count_columns
 from topotrace.metrics.intensities import Intensities, values_inside
-from topotrace.metrics.relations import (
-    Family,
-    GroupName,
-    families_of,
-    nucleus_groups,
-    smaller_groups,
-)
+from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, families_of
 from topotrace.metrics.shapes import measure_shape, touches_frame
 
 _MOST_PIXELS_READ_WHOLE = 4096**2  # of a larger plane, only each object's window is read
@@ -58,7 +51,7 @@ COLUMNS: dict[str, Callable[[MeasuredObject], Any]] = {
     "name": lambda item: item.first.name,
     "class": lambda item: item.first.category,
     "group": lambda item: item.first.group,
-    "parent": lambda item: None,  # `_relations` fills it in
+    "parent": lambda item: None,  # it is filled in from the object's family
     "mother": lambda item: item.first.mother,
     "plane": lambda item: " ".join(map(str, item.first.plane)),
     "area": lambda item: sum(map(item.calibration.area, item.pieces)),
@@ -87,8 +80,9 @@ def measure(
     Parameters
     ----------
     regions : iterable of Region
-        Those without a label are numbered in order. No two groups may use the same label. An
-        object with no parent gets the smallest larger one of another group that holds most of it.
+        Those without a label are numbered in order. No two groups may use the same label. Each
+        object's parent is worked out from the outlines. Cytoplasm is measured without the group
+        that is called "nuclei".
     image : (H, W) or (H, W, channels) array, optional
         The plane that the regions lie in. Without it, no intensity is measured. For a stack,
         use `measure_stack`.
@@ -150,13 +144,13 @@ def measure_source(
     source: ImageSource,
     intensities: bool = True,
     *,
-    groups: Iterable[GroupName] = (),
+    nesting: Nesting = NO_JOB,
 ) -> list[Row]:
     """Measure objects plane by plane. Without `intensities`, no pixel is read.
 
-    The `groups` are counted in their parents even if this image has none of their objects.
+    The job's groups are counted in their parents even if this image has none of their objects.
     """
-    return Measurer(source, intensities=intensities).rows(regions, groups=groups)
+    return Measurer(source, intensities=intensities).rows(regions, nesting=nesting)
 
 
 def mean_values(pieces: Sequence[Region], image: Any) -> np.ndarray:
@@ -175,9 +169,9 @@ class Measurer:
         self._source, self._reads_pixels = source, intensities
         self._measurers: dict[tuple[Plane, Calibration, tuple[str, ...]], _PlaneMeasurer] = {}
 
-    def rows(self, regions: Iterable[Region], *, groups: Iterable[GroupName] = ()) -> list[Row]:
+    def rows(self, regions: Iterable[Region], *, nesting: Nesting = NO_JOB) -> list[Row]:
         """Return the rows of `measure_source`, which the caller may change."""
-        source, families = self._source, families_of(regions)
+        source, families = self._source, families_of(regions, nesting)
         channels = source.channels
         intensities = Intensities(channels, source.rgb) if self._reads_pixels else None
         measurers = {}
@@ -187,7 +181,7 @@ class Measurer:
                 calibration, shape, intensities, partial(pixels_of, source, plane)
             )
             measurers[plane] = self._measurers.setdefault((plane, calibration, channels), fresh)
-        return _table(families, measurers, intensities, groups)
+        return _table(families, measurers, intensities)
 
 
 def pixels_of(source: ImageSource, plane: Plane, objects: int) -> np.ndarray | PlaneReader:
@@ -217,11 +211,11 @@ class _PlaneMeasurer:
         self._intensities, self._pixels_for = intensities, pixels_for
         self._memory: WeakKeyDictionary[Region, _Remembered] = WeakKeyDictionary()
 
-    def rows(self, family: Family, nuclei: Mapping[int, list[Region]]) -> dict[int, Row]:
+    def rows(self, family: Family) -> dict[int, Row]:
         """Return each object's row by id. They are the remembered ones, so do not change them."""
         rows, unknown = {}, {}
         for label, pieces in family.objects.items():
-            made_from = list(map(ref, pieces + nuclei.get(label, [])))
+            made_from = list(map(ref, pieces + family.nucleus_pieces(label)))
             known = self._memory.get(pieces[0])
             if known and known.made_from == made_from:
                 rows[label] = known.row
@@ -230,7 +224,7 @@ class _PlaneMeasurer:
         pixels = self._pixels_for(len(unknown)) if self._intensities else None
         for label, made_from in unknown.items():
             pieces = family.objects[label]
-            rows[label] = self._measure(pieces, nuclei.get(label, []), pixels)
+            rows[label] = self._measure(pieces, family.nucleus_pieces(label), pixels)
             self._memory[pieces[0]] = _Remembered(made_from, rows[label])
         return rows
 
@@ -254,63 +248,26 @@ def _table(
     families: Mapping[Plane, Family],
     measurers: Mapping[Plane, _PlaneMeasurer],
     intensities: Intensities | None,
-    groups: Iterable[GroupName] = (),
 ) -> list[Row]:
     """Join what is measured of each object with its relations, in rows with the same columns."""
-    nucleus_group = nucleus_groups(families.values())
-    descendants = {plane: family.descendants() for plane, family in families.items()}
-    counted = smaller_groups(families.values(), groups)
-    for plane, family in families.items():
-        counted |= {(family.groups[label], group) for label, group in descendants[plane]}
-    counts = count_columns(inner for _, inner in counted)
     parts = []
-    for plane, family in families.items():
-        own = measurers[plane].rows(family, nuclei_of(family, nucleus_group))
-        relations = _relations(family, descendants[plane], counted, counts)
+    counts = count_rows(list(families.values()))
+    for (plane, family), relations in zip(families.items(), counts, strict=True):
+        own = measurers[plane].rows(family)
+        for label, parent in family.parents.items():
+            relations[label]["parent"] = parent
         parts += [(own[label], relations[label]) for label in sorted(own)]
-    blank = dict.fromkeys(_ordered_columns(parts, list(counts.values()), intensities))
+    blank = dict.fromkeys(_ordered_columns(parts, intensities))
     return [{**blank, **own, **relations} for own, relations in parts]
 
 
-def nuclei_of(
-    family: Family, nucleus_group: Mapping[GroupName, GroupName]
-) -> dict[int, list[Region]]:
-    """Return the pieces of each parent's nuclei."""
-    return {
-        parent: [
-            piece
-            for child in children
-            if family.groups[child] == nucleus_group[family.groups[parent]]
-            for piece in family.objects[child]
-        ]
-        for parent, children in family.children.items()
-    }
-
-
-def _relations(
-    family: Family,
-    descendants: Counter[tuple[int, GroupName]],
-    counted: set[tuple[GroupName, GroupName]],
-    columns: Mapping[GroupName, str],
-) -> dict[int, Row]:
-    """Return each object's parent, and its counts of the groups that its own group counts."""
-    zeros = {
-        group: {columns[inner]: 0 for outer, inner in counted if outer == group}
-        for group in set(family.groups.values())
-    }
-    relations = {label: zeros[group].copy() for label, group in family.groups.items()}
-    for (label, group), count in descendants.items():
-        relations[label][columns[group]] = count
-    for label, parent in family.parents.items():
-        relations[label]["parent"] = parent
-    return relations
-
-
 def _ordered_columns(
-    parts: Sequence[tuple[Row, Row]], counts: Sequence[str], intensities: Intensities | None
+    parts: Sequence[tuple[Row, Row]], intensities: Intensities | None
 ) -> list[str]:
     """List the columns that any object has, in an order that does not depend on the objects."""
     used: set[str] = set().union(*(row for part in parts for row in part))
+    counted = {name for _, relations in parts for name in relations} - {"parent"}
+    counts = sorted(counted, key=lambda name: (name != count_columns([None])[None], name))
     order = [*COLUMNS, *(intensities.mean_columns if intensities else ()), *SHAPE_COLUMNS, *counts]
     if intensities:
         order += intensities.columns + intensities.cytoplasm_columns

@@ -1,7 +1,11 @@
-"""Which object lies in which: parents, descendants and nuclei."""
+"""Which object lies in which, as the outlines and the job say: parents, counts and nuclei."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import permutations
 from statistics import median
 from weakref import WeakKeyDictionary
 
@@ -10,6 +14,8 @@ import shapely
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane, numbered
+from topotrace.errors import TopoTraceError
+from topotrace.metrics.columns import Row, count_columns
 
 GroupName = str | None  # None is the main group
 
@@ -19,110 +25,174 @@ _INSIDE = 0.5  # an object lies in whatever holds more than this share of it
 _common_areas: WeakKeyDictionary[Region, WeakKeyDictionary[Region, float]] = WeakKeyDictionary()
 
 
-def related(regions: Iterable[Region]) -> list[Region]:
-    """Return the regions in order, numbered, and with a parent wherever one can be found.
+@dataclass(frozen=True)
+class Nesting:
+    """A job's groups, and which of them are the nuclei of which. Sizes have no say in that."""
 
-    An object with no parent gets the smallest larger object of another group on its plane that
-    holds most of it.
-    """
+    groups: frozenset[GroupName] = frozenset()
+    stated: Mapping[GroupName, GroupName] = field(default_factory=dict)  # nuclei, by cells
+
+    @cached_property
+    def cells(self) -> dict[GroupName, GroupName]:
+        """Each group that is known to be of cells, with the group of its nuclei."""
+        cells, nuclei = self._called("cells", "cell"), self._called("nuclei", "nucleus")
+        return {**({cells: nuclei} if cells and nuclei else {}), **self.stated}
+
+    @cached_property
+    def nuclei(self) -> dict[GroupName, GroupName]:
+        """The same or, if no pair is known, each group that may be of cells, with its nuclei."""
+        if self.cells:
+            return self.cells
+        if nuclei := self._called("nuclei", "nucleus"):
+            return dict.fromkeys(self.groups - {nuclei}, nuclei)
+        cells = self._called("cells", "cell")
+        return {cells: None} if cells and None in self.groups else {}
+
+    def including(self, regions: Iterable[Region]) -> "Nesting":
+        """Return the nesting with the groups of some regions too."""
+        return replace(self, groups=self.groups | {region.group for region in regions})
+
+    def _called(self, *words: str) -> str | None:
+        return min((name for name in self.groups if name and name.lower() in words), default=None)
+
+
+NO_JOB = Nesting()
+
+
+def related(regions: Iterable[Region], nesting: Nesting = NO_JOB) -> list[Region]:
+    """Return the regions in order, numbered, and each with the parent that it has on its plane."""
     regions = numbered(regions)
-    parents = {plane: Family(own).parents for plane, own in by_plane(regions).items()}
+    families = families_of(regions, nesting)
     return [
-        region.with_attributes(parent=parents[region.lies_in].get(region.label or 0))
+        region.with_attributes(parent=families[region.lies_in].parents.get(region.label or 0))
         for region in regions
     ]
 
 
-class Family:
-    """The objects of one plane by id, and how they hold one another."""
+def require_distinct_labels(regions: Iterable[Region]) -> None:
+    """Raise if two groups use one label, which would make one object of two."""
+    groups: dict[int | None, GroupName] = {}
+    for region in regions:
+        if (other := groups.setdefault(region.label, region.group)) != region.group:
+            first, second = (name or "the main group" for name in (other, region.group))
+            raise TopoTraceError(
+                f"The label {region.label} is used in both {first} and {second}, and each object "
+                "needs its own. Add the highest label of one group to those of the other."
+            )
 
-    def __init__(self, regions: Sequence[Region]) -> None:
+
+class Family:
+    """The objects of one plane, or the solids of one volume, and how they hold one another.
+
+    An object lies in each larger one of another group that holds more than half of it. The
+    smallest of those is its parent. A cell counts as larger than its nucleus.
+    """
+
+    def __init__(self, regions: Sequence[Region], nesting: Nesting) -> None:
+        self.nesting = nesting
         self.objects: dict[int, list[Region]] = {}
-        self.areas: dict[int, float] = defaultdict(float)
+        self.sizes: dict[int, float] = defaultdict(float)
         for region in regions:
             self.objects.setdefault(region.label or 0, []).append(region)
-            self.areas[region.label or 0] += region.area
+            self.sizes[region.label or 0] += region.area
         self.groups = {label: pieces[0].group for label, pieces in self.objects.items()}
+        self._inside = self._pairs_inside(regions)
         self.parents: dict[int, int] = {}
-        if len(set(self.groups.values())) > 1:
-            self._find_parents(regions)
-        self.children: dict[int, list[int]] = {}
-        for child, parent in self.parents.items():
-            if parent in self.objects and parent != child:
-                self.children.setdefault(parent, []).append(child)
+        self.nuclei: dict[int, list[int]] = {}  # by cell
+        for inner, outer in self._inside:
+            self.parents.setdefault(inner, outer)
+            if self._is_nucleus(inner, outer):
+                self.nuclei.setdefault(outer, []).append(inner)
 
-    def ancestors(self, label: int) -> list[int]:
-        """List an object's parent, the parent's parent and so on, as far as they are here."""
-        line = [label]
-        while (parent := self.parents.get(line[-1], 0)) in self.objects and parent not in line:
-            line.append(parent)
-        return line[1:]
+    def nucleus_pieces(self, cell: int) -> list[Region]:
+        """Return the regions of the nuclei that lie in an object."""
+        return [piece for label in self.nuclei.get(cell, ()) for piece in self.objects[label]]
 
-    def descendants(self) -> Counter[tuple[int, GroupName]]:
-        """Count, by id and group, the objects that lie in each object at any depth."""
-        return Counter(
-            (ancestor, self.groups[label])
-            for label in self.parents
-            for ancestor in self.ancestors(label)
-        )
+    def counts(self) -> Counter[tuple[int, GroupName]]:
+        """Count, by id and group, the objects that lie in each object."""
+        return Counter((outer, self.groups[inner]) for inner, outer in self._inside)
 
-    def _find_parents(self, regions: Sequence[Region]) -> None:
+    def _is_nucleus(self, inner: int, outer: int) -> bool:
+        return (self.groups[outer], self.groups[inner]) in self.nesting.nuclei.items()
+
+    def _pairs_inside(self, regions: Sequence[Region]) -> list[tuple[int, int]]:
+        """Pair each object with those that it lies in, the smallest first."""
         held: dict[tuple[int, int], float] = defaultdict(float)
-        for inner, outer in self._possible_pairs(regions):
-            held[inner.label or 0, outer.label or 0] += _common_area(inner, outer)
-        holders = sorted(
-            (self.areas[parent], parent, child)
-            for (child, parent), area in held.items()
-            if area > _INSIDE * self.areas[child]
-        )
-        for _, parent, child in holders:
-            if child not in self.parents and child not in self.ancestors(parent):
-                self.parents[child] = parent
+        for own in by_plane(regions).values():
+            for small, large in self._possible_pairs(own):
+                held[small.label or 0, large.label or 0] += _common_area(small, large)
+        pairs = [pair for pair, area in held.items() if area > _INSIDE * self.sizes[pair[0]]]
+        # A cell that was grown by under a pixel may have no more area than its nucleus.
+        ranks = dict(self.sizes)
+        in_cells = [pair for pair in pairs if self._is_nucleus(*pair)]
+        for _ in self.nesting.nuclei:  # cells may have a group grown round them in turn
+            for nucleus, cell in in_cells:
+                ranks[cell] = max(ranks[cell], math.nextafter(ranks[nucleus], math.inf))
+        pairs.sort(key=lambda pair: (ranks[pair[1]], pair))
+        return [(inner, outer) for inner, outer in pairs if ranks[outer] > ranks[inner]]
 
     def _possible_pairs(self, regions: Sequence[Region]) -> Iterator[tuple[Region, Region]]:
-        """Yield each orphan's pieces with those of larger objects whose bounding boxes meet."""
-        polygons = np.array([region.polygon for region in regions], object)
-        areas = np.array([self.areas[region.label or 0] for region in regions])
-        for group in set(self.groups.values()):
-            is_member = np.array([region.group == group for region in regions])
-            has_parent = np.array([region.label in self.parents for region in regions])
-            orphans, others = np.flatnonzero(is_member & ~has_parent), np.flatnonzero(~is_member)
-            first, second = shapely.STRtree(polygons[others]).query(polygons[orphans])
-            inner, outer = orphans[first], others[second]
-            is_larger = areas[outer] > areas[inner]
-            for small, large in np.column_stack([inner, outer])[is_larger].tolist():
-                yield regions[small], regions[large]
+        """Yield a plane's pieces with those that could hold them, where bounding boxes meet."""
+        groups: dict[GroupName, list[Region]] = defaultdict(list)
+        for region in regions:
+            groups[region.group].append(region)
+        for inner, outer in permutations(groups, 2):
+            are_cells = (outer, inner) in self.nesting.cells.items()
+            tree = shapely.STRtree([region.polygon for region in groups[outer]])
+            meetings = tree.query(np.array([region.polygon for region in groups[inner]], object))
+            for first, second in meetings.T.tolist():
+                small, large = groups[inner][first], groups[outer][second]
+                if are_cells or self.sizes[large.label or 0] >= self.sizes[small.label or 0]:
+                    yield small, large
 
 
-def families_of(regions: Iterable[Region]) -> dict[Plane, Family]:
+def families_of(regions: Iterable[Region], nesting: Nesting = NO_JOB) -> dict[Plane, Family]:
     """Return the family of each plane that has regions, in the planes' order."""
-    planes = by_plane(numbered(regions))
-    return {plane: Family(planes[plane]) for plane in sorted(planes)}
+    regions = numbered(regions)
+    require_distinct_labels(regions)
+    planes, nesting = by_plane(regions), nesting.including(regions)
+    return {plane: Family(planes[plane], nesting) for plane in sorted(planes)}
 
 
-def nucleus_groups(families: Iterable[Family]) -> dict[GroupName, GroupName]:
-    """Return, for each group with children, the group whose children are typically the largest."""
-    areas = defaultdict(list)
-    for family in families:
-        for parent, children in family.children.items():
-            for child in children:
-                areas[family.groups[parent], family.groups[child]].append(family.areas[child])
-    return dict(sorted(areas, key=lambda pair: median(areas[pair])))  # the last of each stands
+def count_rows(families: Sequence[Family]) -> list[dict[int, Row]]:
+    """Return for each family its objects' counts, by id. All of one group have the same columns."""
+    counts = [family.counts() for family in families]
+    pairs = _could_hold(families) | {
+        (family.groups[label], inner)
+        for family, own in zip(families, counts, strict=True)
+        for label, inner in own
+    }
+    columns = count_columns(inner for _, inner in pairs)
+    return [
+        {
+            label: {
+                name: own[label, inner]
+                for inner, name in columns.items()
+                if (group, inner) in pairs
+            }
+            for label, group in family.groups.items()
+        }
+        for family, own in zip(families, counts, strict=True)
+    ]
 
 
-def smaller_groups(
-    families: Iterable[Family], expected: Iterable[GroupName] = ()
-) -> set[tuple[GroupName, GroupName]]:
-    """Pair each group with those that it could hold, whose objects are typically smaller.
+def _could_hold(families: Sequence[Family]) -> set[tuple[GroupName, GroupName]]:
+    """Pair each group with its nuclei, and with those whose objects are typically smaller.
 
-    An `expected` group that has no objects could lie in any.
+    A group that has no objects could lie in any.
     """
-    areas = defaultdict(list)
+    if not families:
+        return set()
+    nesting, sizes = families[0].nesting, defaultdict(list)
     for family in families:
         for label, group in family.groups.items():
-            areas[group].append(family.areas[label])
-    sizes = dict.fromkeys(expected, 0.0) | {group: median(own) for group, own in areas.items()}
-    return {(outer, inner) for outer in sizes for inner in sizes if sizes[inner] < sizes[outer]}
+            sizes[group].append(family.sizes[label])
+    usual = {group: median(sizes[group] or [0.0]) for group in nesting.groups}
+    by_size = {
+        (outer, inner) for outer, inner in permutations(usual, 2) if usual[inner] < usual[outer]
+    }
+    reversed_pairs = {(nuclei, cells) for cells, nuclei in nesting.cells.items()}
+    return (by_size - reversed_pairs) | set(nesting.cells.items())
 
 
 def _common_area(inner: Region, outer: Region) -> float:

@@ -10,12 +10,12 @@ import numpy as np
 import shapely
 
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, by_plane
 from topotrace.imaging.source import ImageSource
 from topotrace.metrics.columns import Row
 from topotrace.metrics.intensities import Intensities, values_inside
-from topotrace.metrics.measurements import nuclei_of, pixels_of
-from topotrace.metrics.relations import Family, GroupName, valid_polygon
+from topotrace.metrics.measurements import pixels_of
+from topotrace.metrics.relations import Family, valid_polygon
 from topotrace.metrics.shapes import smooth_length, touches_frame
 
 
@@ -101,25 +101,24 @@ def _surface(sections: Mapping[int, _Section], step: float) -> float:
     return surface
 
 
-def solid_intensities(
-    families: Mapping[Plane, Family],
-    source: ImageSource,
-    nucleus_group: Mapping[GroupName, GroupName],
-) -> Iterator[tuple[int, Row]]:
+def solid_intensities(family: Family, source: ImageSource) -> Iterator[tuple[int, Row]]:
     """Yield each solid's id and statistics. Its voxels are kept only until its last slice."""
     intensities = Intensities(source.channels, source.rgb)
-    last = {label: plane for plane, family in families.items() for label in family.objects}
-    nuclei = {plane: nuclei_of(family, nucleus_group) for plane, family in families.items()}
-    with_nuclei = set().union(*nuclei.values())
+    planes: dict[Plane, dict[int, list[Region]]] = defaultdict(dict)
+    for label, regions in family.objects.items():
+        for plane, pieces in by_plane(regions).items():
+            planes[plane][label] = pieces
+    last = {label: plane for plane in sorted(planes) for label in planes[plane]}
     inside, cytoplasm = defaultdict(list), defaultdict(list)
-    for plane, family in families.items():
-        pixels = pixels_of(source, plane, len(family.objects))
-        for label, pieces in family.objects.items():
+    for plane, objects in sorted(planes.items()):
+        pixels = pixels_of(source, plane, len(objects))
+        for label, pieces in objects.items():
             inside[label].append(values_inside(pieces, pixels))
-            if label in with_nuclei:
-                cytoplasm[label].append(values_inside(pieces, pixels, nuclei[plane].get(label, ())))
+            if label in family.nuclei:
+                nuclei = [piece for each in family.nuclei[label] for piece in objects.get(each, ())]
+                cytoplasm[label].append(values_inside(pieces, pixels, nuclei))
             if plane == last[label]:
                 row = intensities.of_values(np.concatenate(inside.pop(label)))
-                if label in with_nuclei:
+                if label in family.nuclei:
                     row |= intensities.of_cytoplasm_values(np.concatenate(cytoplasm.pop(label)))
                 yield label, row

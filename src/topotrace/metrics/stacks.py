@@ -1,25 +1,19 @@
 """The tables of a stack whose objects span planes: a row for each solid or track."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from topotrace.curves.calibration import is_time
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, greatest_doubt, numbered
+from topotrace.curves.region import Region, by_plane, greatest_doubt, numbered
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import ArrayStack, depth_axis_of, time_axis_of, voxel_size
-from topotrace.metrics.columns import Row, count_columns
+from topotrace.metrics.columns import Row
 from topotrace.metrics.measurements import ONLY_WHERE_USED, measure_source
-from topotrace.metrics.relations import (
-    Family,
-    GroupName,
-    families_of,
-    nucleus_groups,
-    smaller_groups,
-)
+from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, require_distinct_labels
 from topotrace.metrics.solids import Grid, measure_solid, solid_intensities
 from topotrace.metrics.tracks import Clock, measure_track, motion
 
@@ -101,10 +95,14 @@ def is_linked(regions: Iterable[Region]) -> bool:
 
 
 def measure_objects(
-    regions: Iterable[Region], source: ImageSource, intensities: bool = True
+    regions: Iterable[Region],
+    source: ImageSource,
+    intensities: bool = True,
+    *,
+    nesting: Nesting = NO_JOB,
 ) -> list[Row]:
     """Return a row for each solid or track, in order of id."""
-    return list(measure_tables(regions, source, intensities).objects)
+    return list(measure_tables(regions, source, intensities, nesting=nesting).objects)
 
 
 def measure_tables(
@@ -112,17 +110,17 @@ def measure_tables(
     source: ImageSource,
     intensities: bool = True,
     *,
-    groups: Iterable[GroupName] = (),
+    nesting: Nesting = NO_JOB,
     plane_rows: Sequence[Row] | None = None,
 ) -> StackTables:
     """Measure whole objects. `plane_rows` are those of `measure_source`, if they are at hand."""
     time_axis, depth_axis, clock = time_axis_of(source), depth_axis_of(source), _clock(source)
     if depth_axis is None:
         if plane_rows is None:
-            plane_rows = measure_source(regions, source, intensities, groups=groups)
+            plane_rows = measure_source(regions, source, intensities, nesting=nesting)
         frames = [(_frame_of(row, time_axis), row) for row in plane_rows]
     else:
-        frames = _solid_rows(families_of(regions), source, depth_axis, intensities, groups)
+        frames = _solid_rows(numbered(regions), source, depth_axis, intensities, nesting)
     if time_axis is None:
         return StackTables(_alike([row for _, row in frames]))
     tracks = _tracks(frames)
@@ -170,68 +168,32 @@ def _grid(source: ImageSource, depth_axis: int) -> Grid:
 
 
 def _solid_rows(
-    families: Mapping[Plane, Family],
+    regions: Sequence[Region],
     source: ImageSource,
     depth_axis: int,
     intensities: bool,
-    groups: Iterable[GroupName],
+    nesting: Nesting,
 ) -> list[tuple[int, Row]]:
     """Return the frame and the row of each solid in each frame."""
+    require_distinct_labels(regions)
     grid, time_axis = _grid(source, depth_axis), time_axis_of(source)
-    volumes: dict[int, dict[Plane, Family]] = defaultdict(dict)
-    for plane, family in families.items():
+    volumes: dict[int, list[Region]] = defaultdict(list)
+    for plane, own in sorted(by_plane(regions).items()):
         indices: dict[int | None, int] = dict(zip(plane.other_axes, plane.position, strict=True))
-        volumes[indices.get(time_axis, 0)][plane] = family
-    nucleus_group = nucleus_groups(families.values())
-    could_hold = smaller_groups(families.values(), groups)
+        volumes[indices.get(time_axis, 0)] += own
+    nesting, frames = nesting.including(regions), sorted(volumes)
+    families = [Family(volumes[frame], nesting) for frame in frames]
     rows = []
-    for frame, volume in sorted(volumes.items()):
-        solids: dict[int, list[Region]] = defaultdict(list)
-        for family in volume.values():
-            for label, pieces in family.objects.items():
-                solids[label] += pieces
-        parents = _parents(volume.values())
-        counts = _counts({label: own[0].group for label, own in solids.items()}, volume, could_hold)
-        values = dict(solid_intensities(volume, source, nucleus_group)) if intensities else {}
-        for label, regions in sorted(solids.items()):
-            first = regions[0]
+    for frame, family, counts in zip(frames, families, count_rows(families), strict=True):
+        values = dict(solid_intensities(family, source)) if intensities else {}
+        for label, own in sorted(family.objects.items()):
+            first = own[0]
             row: Row = {"id": label, "name": first.name, "class": first.category}
-            row |= {"group": first.group, "parent": parents.get(label), "mother": first.mother}
-            row |= measure_solid(regions, grid)
-            row |= {"doubt": greatest_doubt(regions)} | counts[label] | values.get(label, {})
+            row |= {"group": first.group, "parent": family.parents.get(label)}
+            row |= {"mother": first.mother} | measure_solid(own, grid)
+            row |= {"doubt": greatest_doubt(own)} | counts[label] | values.get(label, {})
             rows.append((frame, row))
     return rows
-
-
-def _parents(families: Iterable[Family]) -> dict[int, int]:
-    """Give each solid the parent that most of its volume has."""
-    votes: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for family in families:
-        for label, parent in family.parents.items():
-            votes[label][parent] += family.areas[label]
-    return {label: max(own, key=own.__getitem__) for label, own in votes.items()}
-
-
-def _counts(
-    groups: Mapping[int, GroupName],
-    volume: Mapping[Plane, Family],
-    could_hold: set[tuple[GroupName, GroupName]],
-) -> dict[int, Row]:
-    """Count the solids of each group in each solid. One counts in what holds most of it."""
-    shares: dict[tuple[int, GroupName], Counter[int]] = defaultdict(Counter)
-    for family in volume.values():
-        for label in family.parents:
-            for holder in family.ancestors(label):
-                shares[label, groups[holder]][holder] += round(family.areas[label])
-    held = Counter((own.most_common(1)[0][0], groups[label]) for (label, _), own in shares.items())
-    pairs = could_hold | {(groups[holder], inner) for holder, inner in held}
-    columns = count_columns(inner for _, inner in pairs)
-    return {
-        label: {
-            name: held[label, inner] for inner, name in columns.items() if (own, inner) in pairs
-        }
-        for label, own in groups.items()
-    }
 
 
 def _alike(rows: Sequence[Row]) -> list[Row]:

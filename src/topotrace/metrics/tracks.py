@@ -52,7 +52,7 @@ def measure_track(track: Track, clock: Clock) -> Row:
     return (
         {name: rows[0].get(name) for name in ("id", "name", "class", "group")}
         | {
-            "parent": max(parents, key=parents.__getitem__, default=None),
+            "parent": next((each for each in parents if 2 * parents[each] > len(rows)), None),
             "mother": rows[0].get("mother"),
             "first_frame": frames[0],
             "last_frame": frames[-1],

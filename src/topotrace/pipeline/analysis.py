@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from topotrace.curves.region import Region, numbered
+from topotrace.curves.region import Region
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
 from topotrace.metrics.classes import class_of
+from topotrace.metrics.columns import CYTOPLASM
 from topotrace.metrics.measurements import Row, measure_source
-from topotrace.metrics.relations import related
+from topotrace.metrics.relations import Nesting, related
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables, with_motion
 from topotrace.metrics.tracks import averages
 from topotrace.pipeline.groups import Groups, channel_names_of
@@ -29,12 +30,13 @@ def analyse(
     regions: Iterable[Region], source: ImageSource, groups: Groups, *, intensities: bool = True
 ) -> Analysis:
     """Give regions their parents and classes, and measure them. A person's class stays."""
-    regions = related(numbered(regions))
+    nesting = nesting_of(groups)
+    regions = related(regions, nesting)
     regions = [x.with_attributes(category=x.own_category, ruled_category=None) for x in regions]
     named = ChannelView(source, channel_names_of(groups))
-    rows, tables = measure_source(regions, named, intensities, groups=groups), StackTables()
+    rows, tables = measure_source(regions, named, intensities, nesting=nesting), StackTables()
     if is_linked(regions):
-        tables = measure_tables(regions, named, intensities, groups=groups, plane_rows=rows)
+        tables = measure_tables(regions, named, intensities, nesting=nesting, plane_rows=rows)
         rows = with_motion(rows, source)
     own = {region.label: region.category for region in regions if region.category}
     ruled = ruled_classes(rows, tables.objects, groups) | dict.fromkeys(own)
@@ -49,6 +51,22 @@ def analyse(
         _classed(rows, classes),
         StackTables(*(_classed(table, classes) for table in tables)),
     )
+
+
+def nesting_of(groups: Groups) -> Nesting:
+    """Return what a job says of which groups are the nuclei of which.
+
+    It says so by growing one group round another. In a job of two groups, a rule on the cytoplasm
+    of one says that the other is its nuclei.
+    """
+    stated = {}
+    for name, group in groups.items():
+        expand, rule = group.recipe.expand, group.recipe.classes.rule
+        if expand.enabled:
+            stated[name] = expand.around
+        elif len(groups) == 2 and rule and any(each.startswith(CYTOPLASM) for each in rule.columns):
+            (stated[name],) = groups.keys() - {name}
+    return Nesting(frozenset(groups), stated)
 
 
 def key_of(region: Region) -> RowKey:

@@ -3,9 +3,10 @@
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
-from topotrace.metrics.columns import SHAPE_COLUMNS, STACK_COLUMNS, count_columns
+from topotrace.metrics.columns import CYTOPLASM, SHAPE_COLUMNS, STACK_COLUMNS, count_columns
 from topotrace.metrics.intensities import Intensities
 from topotrace.metrics.measurements import COLUMNS
+from topotrace.pipeline.analysis import nesting_of
 from topotrace.pipeline.groups import MAIN_GROUP, Groups, channel_names_of, in_order
 
 _NOT_MEASURES = ("id", "name", "class", "group", "parent", "mother", "plane", "unit", "time_unit")
@@ -15,6 +16,7 @@ def check_job(source: ImageSource, groups: Groups) -> None:
     """Raise if the image lacks a channel that the job names, or a column that a rule needs."""
     names = channel_names_of(groups)
     columns = _possible_columns(ChannelView(source, names), groups)
+    with_nuclei = nesting_of(groups).nuclei
     for name, group in in_order(groups).items():
         ChannelView(source, names, group.recipe.image.channels)
         rule = group.recipe.classes.rule
@@ -22,6 +24,11 @@ def check_job(source: ImageSource, groups: Groups) -> None:
             raise TopoTraceError(
                 f"The classes of {name or MAIN_GROUP} need the column {missing[0]}, which this "
                 f"image does not give. It gives: {', '.join(columns)}."
+            )
+        if rule and name not in with_nuclei and any(c.startswith(CYTOPLASM) for c in rule.columns):
+            raise TopoTraceError(
+                f"The classes of {name or MAIN_GROUP} need its cytoplasm, and the job does not say "
+                "which group is its nuclei. Call the two groups cells and nuclei."
             )
 
 

@@ -16,6 +16,7 @@ from topotrace.imaging.source import ImageSource
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.measurements import Measurer, Row
 from topotrace.metrics.stacks import is_linked, measure_objects
+from topotrace.pipeline.analysis import nesting_of
 from topotrace.pipeline.groups import channel_names_of
 
 _REST = 60  # ms after the last edit
@@ -76,7 +77,8 @@ class MeasureTool:
         if view and any(wants() for wants in self.wanted_by):
             with suppress(TopoTraceError):
                 plane = None if self.is_whole else view.plane()
-                state = (view.document.work.objects, plane, _description(view))
+                nesting = nesting_of(self.session.tool(GroupTool).job())
+                state = (view.document.work.objects, plane, _description(view), nesting)
         if state != self._state:
             self._state = state
             self._due.request()
@@ -94,19 +96,22 @@ class MeasureTool:
             measurer = Measurer(self._named(view), intensities=not view.source.is_stand_in)
             self._measurer = _description(view), measurer
         measurer, regions = self._measurer[1], on_plane(view.document.work.accepted, plane)
-        groups = list(self.session.tool(GroupTool).job())
+        nesting = nesting_of(self.session.tool(GroupTool).job())
 
         def work() -> dict[Region, Row]:
             first = {region.label: region for region in reversed(regions)}
-            return {first[row["id"]]: row for row in measurer.rows(regions, groups=groups)}
+            return {first[row["id"]]: row for row in measurer.rows(regions, nesting=nesting)}
 
         self._runner.start(work, self._show, image=view)
 
     def _measure_whole(self, view: ImageView) -> None:
         work, source = view.document.work, self._named(view)
+        nesting = nesting_of(self.session.tool(GroupTool).job())
 
         def measure() -> dict[Region, Row]:
-            rows = measure_objects(work.accepted, source, not view.source.is_stand_in)
+            rows = measure_objects(
+                work.accepted, source, not view.source.is_stand_in, nesting=nesting
+            )
             regions = (work.objects[row["id"]].regions for row in rows)
             return {each[len(each) // 2]: row for each, row in zip(regions, rows, strict=True)}
 
