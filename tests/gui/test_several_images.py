@@ -1,8 +1,14 @@
 import numpy as np
-from scenes import CENTRES, circle, discs
+import tifffile
+from napari.utils.notifications import notification_manager
+from scenes import CENTRES, circle, discs, plate
 
 from topotrace import Region, samples
+from topotrace.gui.canvas.coordinates import visible_box
 from topotrace.gui.canvas.line_layer import ring_sides
+from topotrace.gui.plugins.files import read_image_layers
+from topotrace.metrics.measurements import measure_source
+from topotrace.workspace.project_file import load_project
 
 
 def test_docks_become_tabs_and_switching_stops_nothing(start):
@@ -62,3 +68,87 @@ def test_one_lesion_of_one_proposed_is_a_complete_example_and_training_again_see
         assert app.session.workspace.model.images == count
         app.viewer.add_image(samples.blurred_donut()[::-1], name=f"more {count}")
     assert not any(load().partial for load in app.dock.tool.loaders())
+
+
+def write_field(path):
+    pixels = (1000 * np.stack([discs(), discs(1)]) + 500).astype(np.uint16)
+    about = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    about |= {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25}
+    tifffile.imwrite(path, pixels, ome=True, metadata=about)
+    return path
+
+
+def assert_is_alone_and_fitted(app):
+    view = app.session.view
+    assert all(layer in view.layers for layer in app.viewer.layers if layer.visible)
+    assert all(layer.visible for layer in view.source.layers)
+    low, high = visible_box(app.viewer, view.image, view.plane())
+    shape = np.array(view.source.shape[-2:])
+    assert (low < 0).all() and (high > shape - 1).all() and (shape / (high - low)).max() > 0.9
+
+
+def test_the_next_field_opens_fitted_on_the_jobs_channels(start, tmp_path):
+    app = start()
+    for data, options, _ in read_image_layers(str(write_field(tmp_path / "s1.tif"))):
+        app.viewer.add_image(data, **options)
+    app.wait()
+    first, warnings = app.session.view, len(notification_manager.records)
+    app.tick(app.dock.channels.menu(), "DAPI")
+    app.accept(plate())
+    for name in ("s2", "s3"):
+        app.viewer.scene.camera.zoom *= 5
+        app.viewer.open(write_field(tmp_path / f"{name}.tif"))
+        app.wait()
+        assert app.session.view.source.name == name and app.session.view.channels_for(None) == (0,)
+        assert app.session.workspace.group_names == [None] and app.viewer.layers.units
+        assert_is_alone_and_fitted(app)
+    assert len(notification_manager.records) == warnings
+    app.pick(app.dock.image, "s1")
+    assert_is_alone_and_fitted(app)
+    assert {str(unit) for layer in first.layers for unit in layer.units} == {"micrometer"}
+
+
+def test_a_hidden_image_is_measured_and_saved_in_its_own_units(start_model, tmp_path):
+    app = start_model(discs(), scale=(0.5, 0.5), units=("um", "um"))
+    first = app.session.view
+    app.accept(plate())
+    app.viewer.add_image(discs(1), name="plain")
+    app.wait()
+    assert app.viewer.layers.units and not any(layer.visible for layer in first.layers)
+    assert measure_source([plate()], first.source)[0]["unit"] == "micrometer"
+    app.dock.save_tool.save(tmp_path / "p.topotrace")
+    app.wait()
+    saved = load_project(tmp_path / "p.topotrace").images
+    assert [image.placement["units"][0] for image in saved] == ["micrometer", "pixel"]
+    app.viewer.layers.remove(first.image)
+    assert str(first.image.units[0]) == "micrometer"
+
+
+def test_a_shorter_stack_opens_on_one_of_its_own_planes(start_model):
+    app = start_model(np.zeros((20, 30, 30)), rgb=False)
+    app.viewer.add_image(np.zeros((3, 50, 50)), rgb=False)
+    app.wait()
+    assert app.session.view.plane().position == (1,)
+    assert_is_alone_and_fitted(app)
+
+
+def test_an_image_without_the_jobs_channels_says_so(start_model):
+    app = start_model(np.stack([discs()] * 2), rgb=False)
+    app.set("image", channels=["DAPI"])
+    app.viewer.add_image(discs(), name="other")
+    app.wait()
+    assert "New job" in app.status
+
+
+def test_a_click_outlines_once_trace_is_in_front_of_topocut(start):
+    app = start(discs())
+    trace = app.frame
+    app.open("TopoCut")
+    app.wait()
+    app.press("Hole")
+    app.click(CENTRES[1])
+    strokes = app.document.work.marks.strokes
+    trace.raise_()
+    app.wait()
+    app.click(CENTRES[0])
+    assert len(app.accepted) == 1 and np.array_equal(app.document.work.marks.strokes, strokes)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pint
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
@@ -10,6 +11,7 @@ from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.errors import TopoTraceError
 
+OWN_UNITS = "topotrace own units"  # in a hidden layer's metadata: its own, and those it was given
 _UNIT_STEPS = np.array([[1.0, 0], [0, 1], [0, 0]])  # one row down, one column across, the origin
 
 
@@ -22,6 +24,12 @@ def planes_through(layer: Layer, plane: Plane) -> list[Plane]:
     """Return the stack that a plane is in, along the last axis that is not in view."""
     count = data_shape(layer)[plane.other_axes[-1]]
     return [Plane(plane.axes, (*plane.position[:-1], index)) for index in range(count)]
+
+
+def own_units(layer: Layer) -> tuple[pint.Unit, ...]:
+    """Return a layer's true units. While its image is hidden, napari may be told others."""
+    own, given = layer.metadata.get(OWN_UNITS, (None, None))
+    return tuple(own if given == tuple(layer.units) else layer.units)
 
 
 def unit_factors(viewer: ViewerModel, layer: Layer) -> np.ndarray:
@@ -89,7 +97,7 @@ def placement(layer: Layer) -> dict[str, Any]:
 def calibration(layer: Layer, plane: Plane) -> Calibration:
     corners = plane.embed(_UNIT_STEPS)
     down, across, origin = (np.asarray(layer.data_to_world(corner)) for corner in corners)
-    row_unit, unit = (layer.units[axis] for axis in plane.axes)
+    row_unit, unit = (own_units(layer)[axis] for axis in plane.axes)
     if not row_unit.is_compatible_with(unit):
         return PIXELS
     factor = (1 * row_unit).to(unit).magnitude

@@ -1,4 +1,4 @@
-"""Keeping the image that is being worked on in sight, when several are open."""
+"""Showing one image at a time, when several are open."""
 
 from collections.abc import Iterable
 from weakref import WeakSet
@@ -7,52 +7,82 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from topotrace.gui.canvas.coordinates import data_shape, to_world
+from topotrace.gui.canvas.coordinates import data_shape, to_data, to_world
 from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.layer_units import match_units, restore_units
 
 _FILL = 0.95  # the share of the canvas that a fitted image takes
 
 
 class ImageFocus:
-    """napari piles images up, so that another would cover this one or show round its edges.
+    """napari piles images up, so that another would cover this one or show through it.
 
-    This hides those. Deliberate overlays, which are additive, see-through or moved, stay.
+    This hides the others. Deliberate overlays, single layers that are see-through or moved, stay.
     """
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self._hidden: WeakSet[Layer] = WeakSet()  # by us, and so ours to show again
+        self._seen: WeakSet[ImageView] = WeakSet()
+        self._last: tuple[int, np.ndarray] | None = None  # the last image shown, and its extent
+
+    def keep_camera(self, view: ImageView) -> None:
+        """Take the camera as the user has set it for this image."""
+        self._seen.add(view)
+        self._last = id(view), view.image.extent.world
 
     def bring_forward(self, view: ImageView, views: Iterable[ImageView]) -> None:
-        refit = False
-        for other in views:
-            if other is view or not (_is_plain(view.image) and _is_plain(other.image)):
-                continue
-            alike = np.array_equal(view.image.extent.world, other.image.extent.world)
-            covers = self.viewer.layers.index(other.image) > self.viewer.layers.index(view.image)
-            if covers or not alike:
-                refit |= other.image.visible and not alike
-                for layer in other.layers:
-                    if layer.visible:
-                        self._hidden.add(layer)
-                        layer.visible = False
+        """Show an image alone. Between images of one size the camera stays, to compare them."""
+        others = _hidden_by(view, views)
+        self.share_units(view, others)
+        for layer in (layer for other in others for layer in other.layers if layer.visible):
+            self._hidden.add(layer)
+            layer.visible = False
         for layer in view.layers:
             if layer in self._hidden:
                 self._hidden.remove(layer)
                 layer.visible = True
-        if refit:
-            self._fit(view.image)
+        if not _is_overlay(view):
+            if not self._is_in_frame(view):
+                self._fit(view.image)
+            self.keep_camera(view)
+
+    def share_units(self, view: ImageView, views: Iterable[ImageView]) -> None:
+        """Put the images that this one hides in its units."""
+        restore_units(view.source)
+        match_units([other.source for other in _hidden_by(view, views)], view.source)
+
+    def _is_in_frame(self, view: ImageView) -> bool:
+        if view not in self._seen or self._last is None:
+            return False
+        last, extent = self._last
+        return last == id(view) or np.array_equal(extent, view.image.extent.world)
 
     def _fit(self, image: Layer) -> None:
         """Fit the camera to an image. napari's own way fails if it lacks an axis of the viewer."""
-        viewer = self.viewer
-        corners = (np.zeros(image.ndim), np.subtract(data_shape(image), 1))
-        box = np.array([to_world(viewer, image, at)[list(viewer.dims.displayed)] for at in corners])
-        if viewer.dims.ndisplay == 2 and (size := np.ptp(box, axis=0)).all():
+        viewer, shown = self.viewer, list(self.viewer.dims.displayed)
+        last = np.subtract(data_shape(image), 1)
+        point = np.round(to_data(viewer, image, viewer.dims.point))
+        if (is_outside := (point < 0) | (point > last)).any():
+            point[is_outside] = last[is_outside] // 2
+            viewer.dims.point = tuple(to_world(viewer, image, point))
+        box = np.array([to_world(viewer, image, at)[shown] for at in (0 * last, last)])
+        if not (size := np.ptp(box, axis=0)).all():
+            return
+        if viewer.dims.ndisplay == 2:
             viewer.scene.camera.center = tuple(box.mean(axis=0))
             viewer.scene.camera.zoom = _FILL * float(np.min(viewer.canvas.size / size))
+        elif image.ndim == viewer.dims.ndim:
+            viewer.fit_to_view(layers=[image])
 
 
-def _is_plain(image: Layer) -> bool:
-    opaque = image.opacity == 1 and image.blending.startswith(("translucent", "opaque"))
-    return opaque and not np.any(image.translate)
+def _hidden_by(view: ImageView, views: Iterable[ImageView]) -> list[ImageView]:
+    if _is_overlay(view):
+        return []
+    return [other for other in views if other is not view and not _is_overlay(other)]
+
+
+def _is_overlay(view: ImageView) -> bool:
+    image = view.image
+    is_opaque = image.opacity == 1 and image.blending.startswith(("translucent", "opaque"))
+    return len(view.source.layers) == 1 and (not is_opaque or bool(np.any(image.translate)))

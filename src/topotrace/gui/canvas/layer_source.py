@@ -13,7 +13,7 @@ from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
 from topotrace.errors import TopoTraceError
-from topotrace.gui.canvas.coordinates import calibration, data_shape, placement
+from topotrace.gui.canvas.coordinates import calibration, data_shape, own_units, placement
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.source import WHOLE, ImageSource
@@ -97,7 +97,7 @@ class LayerSource(ImageSource):
     def units(self) -> tuple[str, ...]:
         if self.described:
             return self.described.units
-        return tuple(str(unit) for unit in self.layer.units)
+        return tuple(str(unit) for unit in own_units(self.layer))
 
     @property
     def is_calibrated(self) -> bool:

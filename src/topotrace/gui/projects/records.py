@@ -11,7 +11,7 @@ from napari.layers import Image
 from napari.utils.colormaps import AVAILABLE_COLORMAPS
 
 from topotrace.errors import FileError
-from topotrace.gui.canvas.coordinates import placement
+from topotrace.gui.canvas.coordinates import own_units, placement
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.layer_source import (
     CHANNEL,
@@ -47,9 +47,11 @@ def snapshot(
     Pixels that cannot be read again are stored, if they take at most `most_bytes`.
     """
     place: dict[str, Any] = {
-        name: [str(unit) for unit in value] if name == "units" else np.asarray(value).tolist()
+        name: np.asarray(value).tolist()
         for name, value in placement(view.image).items()
+        if name != "units"
     }
+    place["units"] = [str(unit) for unit in own_units(view.image)]
     document = view.document
     record = ImageRecord(
         view.source.shape, (), document.work, place, document.proposed, view.source.described

@@ -15,21 +15,31 @@ class GroupMemory:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._last_used: WeakKeyDictionary[ImageView, GroupName] = WeakKeyDictionary()
+        self._chosen = workspace.group  # by the user, and not because an image came into use
 
     def note(self, view: ImageView | None) -> None:
         """Remember that the group in use was chosen on this image."""
+        self._chosen = self._workspace.group
         if view is not None:
-            self._last_used[view] = self._workspace.group
+            self._last_used[view] = self._chosen
 
-    def group_for(self, view: ImageView) -> GroupName:
+    def enter(self, view: ImageView) -> bool:
+        """Use the group that suits an image, and say whether one of the job's did."""
+        chosen, group = self._chosen, self._group_for(view)
+        self._workspace.use_group(group)
+        self._last_used[view], self._chosen = group, chosen
+        return group in self._workspace.groups or group == chosen or view.has_work
+
+    def _group_for(self, view: ImageView) -> GroupName:
         """Return the group that was last used on an image or, for a new one, one that suits it."""
         workspace, present = self._workspace, view.document.work.groups
-        last = self._last_used.get(view, workspace.group)
+        last = self._last_used.get(view, self._chosen)
         if present:
             return last if last in present else present[0]
         # Cells come after their nuclei, so a new image starts with a group that is outlined.
         for name in (last, *workspace.groups):
-            if not workspace.settings_of(name).recipe.expand.enabled and _suits(name, view):
+            is_outlined = not workspace.settings_of(name).recipe.expand.enabled
+            if name in workspace.group_names and is_outlined and _suits(name, view):
                 return name
         names = chain(["objects"], (f"objects {number}" for number in count(2)))
         return next(name for name in names if _suits(name, view))

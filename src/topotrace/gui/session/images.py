@@ -10,10 +10,12 @@ from napari.viewer import ViewerModel
 from psygnal import Signal
 
 from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.coordinates import OWN_UNITS
 from topotrace.gui.canvas.focus import ImageFocus
 from topotrace.gui.canvas.gl_guard import use_canvas_context
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.layer_source import LayerSource, can_be_channels, is_next_channel
+from topotrace.gui.canvas.layer_units import restore_units
 from topotrace.gui.session.group_memory import GroupMemory
 from topotrace.gui.session.runners import Runners
 from topotrace.io.drawings import GROUP_COLOURS
@@ -29,6 +31,7 @@ class OpenImages:
 
     changed = Signal()
     switched = Signal()  # another image is in use
+    said = Signal(str)
     added = Signal(ImageView)
     closing = Signal(ImageView)
     pixels_changed = Signal(ImageView)  # or its channels
@@ -40,11 +43,16 @@ class OpenImages:
         self._workspace = workspace
         self._runners = runners
         self._paused = False
+        self._made_out_of_sight: Layer | None = None  # our newest layer on an image not in use
         self._focus = ImageFocus(viewer)
         self._groups = GroupMemory(workspace)
         workspace.group_changed.connect(self._note_group)
         # These wait, because napari may still be adding or removing layers.
         self._focusing = runners.debounce(self._bring_forward)
+        self._hiding = runners.debounce(self._hide_others)
+        self._tidying = runners.debounce(self._drop_layers_of_deleted_groups)
+        workspace.group_changed.connect(self._tidying.request)
+        workspace.history.replayed.connect(self._tidying.request)
         self._pruning = runners.debounce(self._drop_removed_channels)
         self._fitting = runners.debounce(self._fit_to_view, _CAMERA_REST)
         viewer.layers.events.inserted.connect(self._on_inserted)
@@ -60,6 +68,8 @@ class OpenImages:
             self._adopt(layer)
         self.use(self.views[-1] if self.views else None)
         self._on_active_layer()
+        if self.in_use:
+            self._focus.keep_camera(self.in_use)
 
     @property
     def users_layers(self) -> list[Layer]:
@@ -88,13 +98,18 @@ class OpenImages:
             self.switched.emit()
         self.changed.emit()
 
+    def show(self, view: ImageView) -> None:
+        """Use an image and bring it on screen at once, so that the caller may move the camera."""
+        self.use(view)
+        self._focus.bring_forward(view, self.views)
+
     def add(self, layers: Sequence[Image]) -> ImageView:
         """Put new layers in the viewer as the channels of one image, and use that."""
         with self._not_adopting():
             for layer in layers:
                 self.viewer.add_layer(layer)
         view = self._add_view(list(layers))
-        self.use(view)
+        self.show(view)
         return view
 
     def close(self, view: ImageView) -> None:
@@ -128,7 +143,7 @@ class OpenImages:
         kept.set_channels(sorted(layers, key=self.viewer.layers.index))
         for layer in helpers:
             self.viewer.layers.remove(layer)
-        self.use(kept)
+        self.show(kept)
 
     def require_channels(self) -> ImageView:
         if self.in_use is None or len(self.in_use.source.layers) < 2:
@@ -171,6 +186,7 @@ class OpenImages:
         )
         document.selection_changed.connect(self.changed)
         view.pixels_changed.connect(partial(self._on_pixels, view))
+        view.image.events.units.connect(self._on_units)
         self.views.append(view)
         self.added.emit(view)
         return view
@@ -181,10 +197,22 @@ class OpenImages:
         self.views.remove(view)
         self._workspace.remove_document(view.document)
         view.close()
+        restore_units(view.source)
 
     def _on_inserted(self, event: Any) -> None:
         self._adopt(event.value)
-        self.use(self.in_use or self.view_of(event.value))
+        view = self.view_of(event.value)
+        if view and event.value is view.image:
+            self._focus.share_units(view, self.views)  # before napari next draws
+        elif view and view is not self.in_use and event.value not in view.source.layers:
+            self._made_out_of_sight = event.value
+            self._hiding.request()
+        self.use(self.in_use or view)
+
+    def _on_units(self, event: Any) -> None:
+        view = self.in_use
+        if view and event.source is view.image and OWN_UNITS not in view.image.metadata:
+            self._focus.share_units(view, self.views)
 
     def _on_removed(self, event: Any) -> None:
         view = next((view for view in self.views if event.value in view.source.layers), None)
@@ -210,7 +238,9 @@ class OpenImages:
 
     def _on_active_layer(self, _: Any = None) -> None:
         layer = self.viewer.layers.selection.active
-        if view := self.view_of(layer):
+        if layer is not None and layer is self._made_out_of_sight:
+            self._made_out_of_sight = None  # napari selects each new layer; the user did not
+        elif view := self.view_of(layer):
             self.use(view)
             for group, shapes in list(view.groups.items()):
                 if shapes.layer is layer:
@@ -234,12 +264,30 @@ class OpenImages:
             selection = self.viewer.layers.selection
             if self.view_of(selection.active) not in (None, self.in_use):
                 selection.active = self.in_use.image
-            self._workspace.use_group(self._groups.group_for(self.in_use))
-            self._note_group()
+            if not self._groups.enter(self.in_use):
+                self.said.emit(
+                    "This image lacks the channels that the job is outlined on. "
+                    "If it belongs to another experiment, press New job."
+                )
             for view in self.views:
                 view.set_in_use(view is self.in_use)
             self._focus.bring_forward(self.in_use, self.views)
+            self._fitting.request()
+
+    def _hide_others(self) -> None:
+        if self.in_use:
+            self.show(self.in_use)
 
     def _fit_to_view(self) -> None:
         for view in self.views:
-            view.fit_to_view()
+            if view is self.in_use or view.image.visible:  # drawing would show a hidden layer
+                view.fit_to_view()
+
+    def _drop_layers_of_deleted_groups(self) -> None:
+        names, selection = self._workspace.group_names, self.viewer.layers.selection
+        for view in self.views:
+            for shapes in [shapes for name, shapes in view.groups.items() if name not in names]:
+                for overlay in (shapes, shapes.rest.lines):
+                    if self.in_use and overlay.layer in selection:
+                        selection.active = self.in_use.image  # or napari would pick another's
+                    overlay.remove()

@@ -61,6 +61,7 @@ class Session:
         self.runners.busy_changed.connect(self.changed)
         self.runners.failed.connect(self.said)
         self.images.changed.connect(self.changed)
+        self.images.said.connect(self.said)
         self.images.switched.connect(lambda: self.said.emit(""))  # that was about the last image
         self.workspace.group_changed.connect(self.changed)
         self.workspace.settings_changed.connect(self._on_settings)

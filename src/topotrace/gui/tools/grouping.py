@@ -19,16 +19,18 @@ class GroupTool:
     def add(self, name: str) -> None:
         """Make a group and use it. A main group without objects just takes the name."""
         workspace, name = self._workspace, self._require_free(name)
-        if None in workspace.groups and not self._has_objects(None):
-            self._rename(None, name)
-        else:
-            workspace.set_groups({name: Group()})
-        workspace.use_group(name)
+        with workspace.one_step():
+            if None in workspace.groups and not self._has_objects(None):
+                self._rename(None, name)
+            else:
+                workspace.set_groups({name: Group()})
+            workspace.use_group(name)
 
     def rename(self, name: str) -> None:
-        name = self._require_free(name)
-        self._rename(self._workspace.group, name)
-        self._workspace.use_group(name)
+        workspace, name = self._workspace, self._require_free(name)
+        with workspace.one_step():
+            self._rename(workspace.group, name)
+            workspace.use_group(name)
 
     def channels(self) -> list[int]:
         """Return the places of the channels that the group in use is outlined on, if not all."""
@@ -71,14 +73,15 @@ class GroupTool:
         workspace = self._workspace
         if list(job) == [None] and len(workspace.groups) == 1:
             job = {workspace.group: job[None]}
-        workspace.replace_groups(
-            {
-                name: replace(group, model=group.model or workspace.settings_of(name).model)
-                for name, group in job.items()
-            }
-        )
-        if workspace.group not in job:
-            workspace.use_group(next(iter(job)))
+        with workspace.one_step():
+            workspace.replace_groups(
+                {
+                    name: replace(group, model=group.model or workspace.settings_of(name).model)
+                    for name, group in job.items()
+                }
+            )
+            if workspace.group not in job:
+                workspace.use_group(next(iter(job)))
 
     def _require_free(self, name: str) -> str:
         name = name.strip()

@@ -24,6 +24,7 @@ from topotrace.gui.session.jobs import JobRunner
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.bindings import Bindings
 from topotrace.gui.tools.calibrating import CalibrateTool
+from topotrace.gui.tools.clearing import ClearTool
 from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.gui.tools.pointer import Pointer
@@ -34,7 +35,7 @@ from topotrace.gui.widgets.controls import Button, choice, column, note, row, se
 from topotrace.gui.widgets.dialogs import may_lose
 from topotrace.gui.widgets.progress import Progress
 
-_NEW, _RENAME = "New group…", "Rename this group…"
+_NEW, _RENAME, _DELETE = "New group…", "Rename this group…", "Delete group"
 _STATUS_LINES = 3
 _FIRST_PROGRESS = 0.05  # shown as soon as anything runs
 
@@ -179,7 +180,8 @@ class Dock(QWidget):
         if session.view:
             self.image.setCurrentIndex(session.images.views.index(session.view))
         groups = workspace.group_names
-        set_choices(self.group, [*(name or "main group" for name in groups), _NEW, _RENAME])
+        titles = [name or "main group" for name in groups]
+        set_choices(self.group, [*titles, _NEW, _RENAME, _DELETE])
         self.group.setCurrentIndex(groups.index(workspace.group))
         for button in self.buttons.values():
             button.refresh()
@@ -251,6 +253,10 @@ class Dock(QWidget):
         groups, tool = self.session.workspace.group_names, self.session.tool(GroupTool)
         if index < len(groups):
             self.session.workspace.use_group(groups[index])
+            return
+        if self.group.itemText(index) == _DELETE:
+            confirm = partial(may_lose, self, "Deleting the group")
+            self._press(partial(self.session.tool(ClearTool).delete_group, confirm))
             return
         title = self.group.itemText(index).removesuffix("…")
         name, is_given = QInputDialog.getText(self, title, "Its name, such as nuclei:")

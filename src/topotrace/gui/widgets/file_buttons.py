@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
 
+from topotrace.gui.tools.clearing import ClearTool
 from topotrace.gui.tools.exporting import ExportTool
 from topotrace.gui.tools.importing import ImportTool
 from topotrace.gui.widgets.controls import Button
@@ -28,11 +29,14 @@ def import_button(dock: Dock) -> Button:
     return dock.button("Import", tip, partial(_import, dock), check)
 
 
-def project_buttons(dock: Dock) -> tuple[Button, Button]:
-    check = dock.save_tool.require_savable
+def project_buttons(dock: Dock) -> tuple[Button, Button, Button]:
+    check, clearing = dock.save_tool.require_savable, dock.session.tool(ClearTool)
+    afresh = "Start afresh: clear all groups, settings, models and outlines. The images stay open."
+    new_job = partial(clearing.new_job, partial(may_lose, dock, "A new job"))
     return (
         dock.button("Save", "Save all work as a project.", partial(_save, dock), check),
         dock.button("Open", "Open a project.", partial(_open, dock)),
+        dock.button("New job", afresh, new_job, clearing.require_idle),
     )
 
 
