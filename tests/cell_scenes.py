@@ -55,3 +55,11 @@ def stained_cells(kind, size=192, seed=0):
     if kind == "green in colour":
         image = np.dstack([0 * image, image, 220 * (nuclei > 0)]).clip(0, 255).astype(np.uint8)
     return image, nuclei, cells
+
+
+def sheet_of_cells():
+    """Nuclei and stain of 4 by 4 cells that are 44 pixels wide. The frame cuts the outer 12."""
+    offsets = (np.indices((137, 137)) - 2 + 22) % 44 - 22
+    ways = np.hypot(*offsets)
+    light = np.dstack([ndi.gaussian_filter(2000.0 * (ways <= 9), 0.8), 1000 * np.exp(-ways / 60)])
+    return np.random.default_rng(0).poisson(light + 100).astype(np.uint16)

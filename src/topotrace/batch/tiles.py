@@ -24,6 +24,7 @@ from topotrace.pipeline.counts import wanted_count
 from topotrace.pipeline.finding import Finder, find_groups, grow_cells, view_for
 from topotrace.pipeline.groups import Groups
 from topotrace.pipeline.job_checks import check_job
+from topotrace.pipeline.limits import is_dropped
 from topotrace.pipeline.shared_settings import SharedSettings
 
 TILE = 2048  # pixels on a side, by default
@@ -121,8 +122,9 @@ def _outline_plane(tiles: Sequence[Tile], shared: SharedSettings, share: Map) ->
     objects = joined([each for of_tile in found for each in of_tile], drop_twins=True)
     group = tiles[0].groups[tiles[0].group]
     if count := wanted_count(group.model, group.recipe.choose):
-        best = sorted(range(len(objects)), key=lambda at: -(objects[at][0].score or 0))[:count]
-        objects = [objects[at] for at in sorted(best)]
+        firsts = [pieces[0] for pieces in objects if not is_dropped(pieces[0])]
+        surplus = set(sorted(firsts, key=lambda region: -(region.score or 0))[count:])
+        objects = [pieces for pieces in objects if pieces[0] not in surplus]
     return [piece.labelled(label) for label, pieces in enumerate(objects, 1) for piece in pieces]
 
 

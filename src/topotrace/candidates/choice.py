@@ -18,6 +18,8 @@ _SPARE = 5  # beyond twice the count, so many are traced in case some prove to b
 # A candidate is a hole's background if it covers this share of the hole, and lies so far within it.
 _HOLE_COVERED = 0.3
 _WITHIN_HOLE = 0.8
+_SAME_OBJECT = 0.5  # a candidate that covers more of another outlines the same object
+_OWN_EDGE = 0.25  # and so does one within it whose edge is less steep than this share of its edge
 
 
 def choose(
@@ -33,6 +35,9 @@ def choose(
     # Filters prune the choice. Applied first, they would pass a small object's halo instead.
     small_enough = table.properties.pixels * table.grid.factor**2 <= (settings.max_area or np.inf)
     chosen = table.best_disjoint(scores.additive, small_enough & scores.stands_out)
+    if not small_enough.all():
+        unlimited = table.best_disjoint(scores.additive, scores.stands_out)
+        chosen = _drop_cores(candidates, chosen, unlimited[~small_enough[unlimited]])
     chosen = chosen[eligible[chosen]]
     if reference is None and len(chosen) < (settings.count or 0):
         chosen = table.best_disjoint(scores.additive, eligible)
@@ -75,6 +80,24 @@ def _pass_filters(candidates: Candidates, settings: ChoiceSettings) -> np.ndarra
         & (np.hypot(*(found.centre - middle).T) <= settings.max_distance * np.hypot(*middle))
         & ~((found.on_frame > 0) & settings.drop_on_frame)
     )
+
+
+def _drop_cores(candidates: Candidates, chosen: np.ndarray, too_large: np.ndarray) -> np.ndarray:
+    """Leave out what is only a tighter outline of an object that is too large.
+
+    The parts of a clump stay, and so does a nucleus in its cell.
+    """
+    polygons = [candidates[index].polygon for index in chosen.tolist()]
+    tree, is_kept = shapely.STRtree(shapely.point_on_surface(polygons)), np.ones(len(chosen), bool)
+    found = candidates.table.properties
+    for whole in too_large.tolist():
+        inside = tree.query(candidates[whole].polygon, "contains")
+        if len(inside) == 1:
+            core = chosen[inside[0]]
+            is_smaller = found.pixels[core] <= _SAME_OBJECT * found.pixels[whole]
+            has_edge = found.edge_strength[core] >= _OWN_EDGE * found.edge_strength[whole]
+            is_kept[inside] = is_smaller and has_edge
+    return chosen[is_kept]
 
 
 def _drop_filled_in(candidates: Candidates, chosen: list[int]) -> list[int]:

@@ -98,7 +98,7 @@ def cut(
         opened = open_image(image, axes)
         pixels = opened.read(Plane()) if len(opened.shape) == 2 else opened.read_all()
         names = named_channels(opened.channels, channel_names_of(groups))
-        numbers = channel_numbers(settings.image.channels, names)
+        numbers = channel_numbers(settings.image.channels, names, first.learnt_channels)
         pixels, rgb = pick_channels(pixels, numbers, opened.rgb)
         source = "seeds"
     shape = opened.shape

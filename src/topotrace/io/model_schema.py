@@ -260,6 +260,13 @@ class ModelRecord(Record):
     strength: NonNegativeFloat | None = None
     report: ReportRecord | None = None
     familiarity: FamiliarityRecord | None = None
+    channel_names: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if len(self.channel_names) not in (0, self.channels):
+            raise ValueError("its channels' names do not fit its channels")
+        return self
 
     @model_validator(mode="after")
     def _check_familiarity(self) -> Self:

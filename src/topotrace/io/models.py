@@ -15,7 +15,13 @@ from topotrace.io.model_format_1 import to_format_1, to_format_2
 from topotrace.io.model_schema import ArrayNames, ModelRecord
 from topotrace.learning.model import Model
 
-FORMAT = Format("model", [to_format_2])
+
+def _to_format_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 names the channels. A model without names takes them in their order."""
+    return old | {"channel_names": []}
+
+
+FORMAT = Format("model", [to_format_2, _to_format_3])
 SUFFIX = ".topomodel"
 _DIGEST_LENGTH = 16
 
@@ -97,6 +103,8 @@ def digest(model: Model) -> str:
     """
     arrays: dict[str, np.ndarray] = {}
     content = FORMAT.unwrap(pack_model(model, arrays, "model"))
+    if not content["channel_names"]:
+        del content["channel_names"]
     in_order: list[np.ndarray] = []
 
     def name_by_place(value: Any, place: str) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from topotrace.errors import FileError, TopoTraceError
+from topotrace.imaging.channels import ChannelView
 from topotrace.io.files import reading
 from topotrace.io.images import SUFFIXES, image_files, open_image, read_image
 from topotrace.io.masks import looks_like_mask, read_labels
@@ -59,10 +60,12 @@ def _read_pair(image: Path, mask: Path, partial: bool, channels: Sequence[str]) 
     if (labels == np.iinfo(np.uint8).max).all():
         raise FileError(f"{mask} is all white. If it shows no object, make it black.")
     picture = read_image(image, channels=channels)
-    if open_image(image).orientation == UPRIGHT:
-        return Example(picture, labels, partial, image.name)
+    opened = open_image(image)
+    names = ChannelView(opened, chosen=channels).channels
+    if opened.orientation == UPRIGHT:
+        return Example(picture, labels, partial, image.name, channel_names=names)
     try:
-        example = Example(picture, labels, partial, image.name)
+        example = Example(picture, labels, partial, image.name, channel_names=names)
         require_aligned([example])
     except TopoTraceError as error:
         raise FileError(

@@ -31,6 +31,7 @@ class Example:
     partial: bool = False
     name: str = "an image"
     rejected: np.ndarray | None = None
+    channel_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         labels = as_labels(self.labels)

@@ -33,6 +33,8 @@ class Model:
     ----------
     channels : int
         The number of channels in the training images.
+    channel_names : tuple of str
+        Their names, by which it finds them in other images. It is empty if they had none.
     rgb : bool
         Whether those were red, green and blue. Other images are treated the same way.
     images, objects : int
@@ -82,6 +84,7 @@ class Model:
     strength: float | None = None
     report: TrainingReport | None = None
     familiarity: Familiarity | None = None
+    channel_names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         images = counted(self.images, f"{Layout(self.channels, self.rgb)} image")

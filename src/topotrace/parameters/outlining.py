@@ -149,6 +149,12 @@ class RefineSettings(Settings):
         slider=(4, 5000),
         ge=0,
     )
+    skip_refine: bool = setting(
+        False,
+        "Batch does not refine",
+        "Batch and Whole stack keep the outlines as they are proposed. Accepting most of an "
+        "image's objects sets this, and refining most of them clears it.",
+    )
 
 
 class ChoiceSettings(Settings):
@@ -194,12 +200,12 @@ class ChoiceSettings(Settings):
         "distance.",
     )
     min_area: float = setting(
-        0, "Smallest area", "Drop candidates of fewer pixels.", slider=(1, 1e6), unit="px²", ge=0
+        0, "Smallest area", "Drop objects of fewer pixels.", slider=(1, 1e6), unit="px²", ge=0
     )
     max_area: float | None = setting(
         None,
         "Largest area",
-        "Drop candidates of more pixels.",
+        "Drop objects of more pixels.",
         unset="any",
         slider=(10, 1e7),
         unit="px²",
@@ -216,7 +222,7 @@ class ChoiceSettings(Settings):
     min_roundness: float = setting(
         0,
         "Least roundness",
-        "Drop candidates whose 4π·area/perimeter² is lower. A circle has about 0.9 in pixels.",
+        "Drop objects whose 4π·area/perimeter² is lower. A circle has about 0.9 in pixels.",
         slider=(0, 1),
         ge=0,
         le=1,
@@ -224,13 +230,13 @@ class ChoiceSettings(Settings):
     max_distance: float = setting(
         1,
         "From the centre",
-        "Drop candidates further out than this share of the way to a corner. Lower keeps fewer.",
+        "Drop objects further out than this share of the way to a corner. Lower keeps fewer.",
         slider=(0, 1),
         ge=0,
         le=1,
     )
     drop_on_frame: bool = setting(
-        False, "Drop those on the frame", "Drop candidates that the image's edge cuts."
+        False, "Drop those on the frame", "Drop objects that the image's edge cuts."
     )
 
 

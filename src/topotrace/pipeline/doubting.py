@@ -16,8 +16,9 @@ from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.parameters import Recipe
+from topotrace.pipeline.limits import without_dropped
 from topotrace.pipeline.proposing import CandidatePool
-from topotrace.pipeline.segmentation import find_objects
+from topotrace.pipeline.segmentation import find_with_dropped
 
 _SMOOTHING = 0.1  # of a typical object's radius
 _LEAST_SMOOTHING = 0.7  # working pixels
@@ -77,13 +78,16 @@ def doubt(
 def segment_with_doubts(
     image: NormalisedImage, model: Model | None, recipe: Recipe
 ) -> list[Region]:
-    """Find the objects that `segment` does, and give each its doubt from the same candidates."""
+    """Find the objects that `segment` does, and give each its doubt from the same candidates.
+
+    Those that a limit drops follow, marked and without a doubt.
+    """
     pool = CandidatePool(model.as_trained(image) if model else image, recipe.propose, model)
-    regions = find_objects(pool, recipe)
-    if not regions:
-        return []
-    doubts = Doubter(image, recipe=recipe, pool=pool).values(regions)
-    return [each.with_attributes(doubt=value) for each, value in zip(regions, doubts, strict=True)]
+    regions = find_with_dropped(pool, recipe)
+    if not (kept := without_dropped(regions)):
+        return regions
+    doubts = dict(zip(kept, Doubter(image, recipe=recipe, pool=pool).values(kept), strict=True))
+    return [each.with_attributes(doubt=doubts.get(each)) for each in regions]
 
 
 class Doubter:

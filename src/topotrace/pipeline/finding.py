@@ -15,15 +15,19 @@ from topotrace.imaging.survey import extent_of, has_values
 from topotrace.pipeline.doubting import segment_with_doubts
 from topotrace.pipeline.expanding import iter_expand
 from topotrace.pipeline.groups import Group, Groups, channel_names_of, in_order
+from topotrace.pipeline.limits import is_dropped, mark_dropped, without_dropped
 from topotrace.pipeline.shared_settings import SharedSettings
 
 # It gives a group's regions on a plane. Those to grow round are empty if the group is outlined.
+# Both include the objects that a limit drops, marked as such.
 Finder = Callable[[Plane, Sequence[Region]], list[Region]]
 
 
 def view_for(source: ImageSource, groups: Groups, name: str | None) -> ChannelView:
     """Return the channels that a group is found on, or raise if the image lacks one."""
-    return ChannelView(source, channel_names_of(groups), groups[name].recipe.image.channels)
+    group = groups[name]
+    chosen = group.recipe.image.channels
+    return ChannelView(source, channel_names_of(groups), chosen, group.learnt_channels)
 
 
 def find_groups(
@@ -38,9 +42,14 @@ def find_groups(
         for name, find in finders.items():
             expand = groups[name].recipe.expand
             nuclei = found[expand.around] if expand.enabled else []
-            found[name] = list(_renumbered(find(plane, nuclei), last_id + 1))
-            last_id += len({region.label for region in found[name]})
-            regions += [each.placed(plane).with_attributes(group=name) for each in found[name]]
+            dropped = {nucleus.label for nucleus in nuclei if is_dropped(nucleus)}
+            found[name] = [
+                mark_dropped(each) if each.label in dropped else each
+                for each in find(plane, nuclei)
+            ]
+            kept = list(_renumbered(without_dropped(found[name]), last_id + 1))
+            last_id += len({region.label for region in kept})
+            regions += [each.placed(plane).with_attributes(group=name) for each in kept]
     return regions
 
 

@@ -35,6 +35,11 @@ class Group:
     recipe: Recipe = field(default_factory=Recipe)
     model: Model | None = None
 
+    @property
+    def learnt_channels(self) -> tuple[str, ...]:
+        """The names of the channels that its model outlines on, if it has one that knows them."""
+        return self.model.channel_names if self.model and not self.recipe.expand.enabled else ()
+
 
 Groups = Mapping[str | None, Group]
 
@@ -123,7 +128,8 @@ def _how_found(group: Group) -> str:
     channels = " and ".join(f"channel {name}" if name.isdecimal() else name for name in chosen)
     if not expand.enabled:
         where = f" on {channels}" if channels else ""
-        return f"outlined{where} {'with' if group.model else 'without'} a model"
+        unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
+        return f"outlined{where} {'with' if group.model else 'without'} a model{unrefined}"
     grown = f"grown round {expand.around or MAIN_GROUP}"
     if expand.distance is not None:
         return f"{grown} by {expand.distance:g}"

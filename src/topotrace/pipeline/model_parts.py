@@ -8,7 +8,8 @@ import numpy as np
 from topotrace.appearance.evidence import ObjectSize
 from topotrace.candidates.learnt_ranking import correctness, ranking_features
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.normalised import GREY, Layout
+from topotrace.imaging.channels import names_to_learn, order_like
+from topotrace.imaging.normalised import GREY, Layout, NormalisedImage
 from topotrace.learning.examples import Example
 from topotrace.learning.learners import learn_densities
 from topotrace.learning.model import Model
@@ -27,7 +28,8 @@ _INSIDE_OUT_WEIGHT = -8.0
 
 def read_alike(examples: Sequence[Example]) -> list[Example]:
     """Return the examples without their bars, and all with the same channels."""
-    examples = [example.cropped() for example in examples]
+    names = _common_names(examples)
+    examples = [_in_order(example, names).cropped() for example in examples]
     if not any(example.labels.any() for example in examples):
         raise TopoTraceError("There is no outlined object to train on.")
     layout = _common_layout(examples)
@@ -45,9 +47,11 @@ def first_model(
         frame=float(np.median([np.sqrt(example.labels.size) for example in examples])),
     )
     layout = _common_layout(examples)
+    names = _common_names(examples)
     densities, error = learn_densities(sample, size, bandwidth)
     model = Model(
         channels=layout.channels,
+        channel_names=names if len(names) == layout.channels else (),
         rgb=layout.rgb,
         images=len(examples),
         objects=len(regions),
@@ -73,6 +77,21 @@ def with_ranking(model: Model, examples: Sequence[Example]) -> Model:
     strengths = [model.strength_in(example.image) for example in examples if example.regions]
     strength = float(np.median(strengths))
     return replace(model, strength=strength, ranker=_learn_ranker(examples, model))
+
+
+def _common_names(examples: Sequence[Example]) -> tuple[str, ...]:
+    """Return the channels' names in the first example that has any. Colours need none."""
+    names = (names_to_learn(each.channel_names) for each in examples if not each.image.rgb)
+    return next(filter(None, names), ())
+
+
+def _in_order(example: Example, names: Sequence[str]) -> Example:
+    """Return an example with its channels in the order of their namesakes among the names."""
+    own = example.channel_names
+    if len(own) != len(names) or (order := order_like(names, own)) == sorted(order):
+        return example
+    image = NormalisedImage(example.image.raw[..., order], rgb=False)
+    return replace(example, image=image, channel_names=tuple(own[at] for at in order))
 
 
 def _common_layout(examples: Sequence[Example]) -> Layout:

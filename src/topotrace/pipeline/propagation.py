@@ -15,7 +15,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
 from topotrace.methods.active_contour.motion import follow, lay_over
-from topotrace.parameters import Recipe, RefineSettings
+from topotrace.parameters import Recipe, RefineSettings, refuse_options
 from topotrace.pipeline.fading import SMOOTHING, Contrast, cap_within
 from topotrace.pipeline.options import check_refine_options
 
@@ -84,6 +84,7 @@ def propagate(
     slices: list[list[Region]] = [[] for _ in range(len(stack))]
     slices[start] = [region.replace(plane=(start,)) for region in numbered(regions)]
     settings = Recipe().with_options_for(["refine"], options).refine
+    refuse_options(options, ["skip_refine"], "on outlines that are given")
     check_refine_options(options, model)
     rgb = NormalisedImage.of(stack[start], rgb).rgb  # all slices are read alike
 

@@ -10,7 +10,7 @@ from topotrace.curves.region import Region
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.model import Model
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
-from topotrace.parameters import Recipe
+from topotrace.parameters import Recipe, refuse_options
 from topotrace.pipeline.options import check_refine_options
 
 
@@ -54,6 +54,7 @@ def evolve(
         "lambda_prior": lambda_prior,
     }
     settings = Recipe().with_options_for(["refine"], options).refine
+    refuse_options(options, ["skip_refine"], "on outlines that are given")
     check_refine_options(options | weights, model)
     return Evolution(
         NormalisedImage.of(image, rgb),

@@ -1,11 +1,14 @@
 """Propose, choose and refine, with no clicks."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import shapely
 
 from topotrace.candidates.choice import reference_shape
+from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region, numbered
 from topotrace.imaging.channels import on_chosen_channels
 from topotrace.imaging.normalised import NormalisedImage
@@ -15,6 +18,7 @@ from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.parameters import Recipe, refuse_options
 from topotrace.parameters.job import CALIBRATION
 from topotrace.pipeline.choosing import choose_objects
+from topotrace.pipeline.limits import Limits, can_drop, lifted, mark_dropped
 from topotrace.pipeline.options import (
     check_choice_options,
     check_propose_options,
@@ -22,7 +26,7 @@ from topotrace.pipeline.options import (
 )
 from topotrace.pipeline.proposing import CandidatePool
 
-__all__ = ["choose_objects", "find_objects", "segment"]
+__all__ = ["choose_objects", "find_objects", "find_with_dropped", "segment"]
 
 _STEPS = ("image", "propose", "choose", "refine")
 
@@ -61,7 +65,8 @@ def segment(
         `channels` are those to outline on, by number from 1 or by their `channel_names`.
         `holes` and `components` are the most that an object may have, or with `exact=True` just
         so many. They overrule the model, and TopoCut enforces them. An object that the frame cuts
-        may have fewer, and one that has no room for them is left out.
+        may have fewer, and one that has no room for them is left out. Limits such as
+        `max_area` hold on the refined objects, and `skip_refine=True` leaves them as proposed.
 
     Returns
     -------
@@ -92,7 +97,7 @@ def segment(
     check_propose_options(options, model)
     check_choice_options(options, recipe.choose)
     check_refine_options(options, model)
-    normalised = on_chosen_channels(image, recipe.image, rgb)
+    normalised = on_chosen_channels(image, recipe.image, rgb, model.channel_names if model else ())
     if model:
         normalised = model.as_trained(normalised)
         # Whoever normalised an image has a whole of which it may be an untypical piece.
@@ -104,17 +109,55 @@ def segment(
 def find_objects(
     pool: CandidatePool, recipe: Recipe, pattern: Region | None = None
 ) -> list[Region]:
-    """Choose among a pool's candidates, refine them, and label them from 1."""
-    model = pool.model
+    """Choose among a pool's candidates, refine them, and label those within the limits from 1."""
+    limits = Limits(recipe.choose, pool.searched.data_box)
+    return _labelled(filter(limits.allow, _refined_objects(pool, recipe, pattern)))
+
+
+def find_with_dropped(pool: CandidatePool, recipe: Recipe) -> list[Region]:
+    """Return what `find_objects` does and then, marked, the objects that a limit drops."""
+    kept = find_objects(pool, recipe)
+    if not can_drop(recipe.choose):
+        return kept
+    limits = Limits(recipe.choose, pool.searched.data_box)
+    unlimited = recipe.model_copy(update={"choose": lifted(recipe.choose)})
+    tree = shapely.STRtree(shapely.point_on_surface([region.polygon for region in kept]))
+    dropped = [
+        pieces
+        for pieces in _refined_objects(pool, unlimited, None)
+        # A clump whose parts were kept is accounted for.
+        if not tree.query([piece.polygon for piece in pieces], "contains").size
+        # Without a count, nothing but a limit can have left it out.
+        and (limits.drop(pieces) or not recipe.choose.count)
+        and not limits.is_too_small(pieces)
+    ]
+    regions = _labelled(dropped, first=len({region.label for region in kept}) + 1)
+    return kept + [mark_dropped(parts[0]) for parts in disjoint(regions, kept) if parts]
+
+
+def _refined_objects(
+    pool: CandidatePool, recipe: Recipe, pattern: Region | None
+) -> list[list[Region]]:
+    """Return the pieces of each chosen object, refined unless the recipe says otherwise."""
     candidates = pool.at(recipe.propose.threshold)
-    reference = reference_shape(recipe.choose, model, pattern)
-    chosen = choose_objects(pool, candidates, recipe, reference)
-    # Bars are left out, so that the picture's edge is the frame, just as it is without them.
-    corner = np.array(pool.searched.data_corner)
-    starts = [region.shifted(-corner) for region in chosen] if corner.any() else chosen
-    state = Evolution(pool.searched.cropped(), starts, recipe.refine, model=model).finish()
-    return numbered(
-        region.shifted(corner) if corner.any() else region
-        for region, outcome in zip(state.regions, state.outcomes, strict=True)
-        if outcome is not Outcome.NO_ROOM
-    )
+    reference = reference_shape(recipe.choose, pool.model, pattern)
+    regions = choose_objects(pool, candidates, recipe, reference)
+    if not recipe.refine.skip_refine:
+        # Bars are left out, so that the picture's edge is the frame, just as it is without them.
+        corner = np.array(pool.searched.data_corner)
+        starts = [region.shifted(-corner) for region in regions]
+        state = Evolution(pool.searched.cropped(), starts, recipe.refine, model=pool.model).finish()
+        regions = [
+            region.shifted(corner)
+            for region, outcome in zip(state.regions, state.outcomes, strict=True)
+            if outcome is not Outcome.NO_ROOM
+        ]
+    objects: dict[int | None, list[Region]] = {}
+    for region in numbered(regions):
+        objects.setdefault(region.label, []).append(region)
+    return list(objects.values())
+
+
+def _labelled(objects: Iterable[list[Region]], first: int = 1) -> list[Region]:
+    numbers = enumerate(objects, first)
+    return [piece.labelled(label) for label, pieces in numbers for piece in pieces]

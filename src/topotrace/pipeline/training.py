@@ -25,6 +25,7 @@ def train(
     *,
     partial: bool = False,
     rgb: bool | None = None,
+    channel_names: Sequence[str] = (),
     **options: Any,
 ) -> Model:
     """Learn appearance and shape from images and their label images.
@@ -40,6 +41,8 @@ def train(
     rgb : bool, optional
         Whether three channels are red, green and blue. By default they are if, in every image,
         they are 8-bit or lie between 0 and 1.
+    channel_names : sequence of str, optional
+        A name for each channel. The model then finds its channels by name, in any order.
     **options
         The fields of `TrainSettings`: `learner` and `bandwidth`. By default the learner is chosen
         on examples that are held out, which takes up to a minute and a half.
@@ -68,8 +71,10 @@ def train(
     masks = list(labels)
     if len(normalised) != len(masks):
         raise TopoTraceError(f"There are {len(normalised)} images but {len(masks)} label images.")
+    if channel_names and any(each.layout.channels != len(channel_names) for each in normalised):
+        raise TopoTraceError("channel_names needs one name for each channel of the images.")
     examples = [
-        Example(image, mask, partial, f"image {number}")
+        Example(image, mask, partial, f"image {number}", channel_names=tuple(channel_names))
         for number, (image, mask) in enumerate(zip(normalised, masks, strict=True), 1)
     ]
     return run_to_end(iter_train(examples, settings, may_download=True))

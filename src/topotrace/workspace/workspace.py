@@ -82,6 +82,13 @@ class Workspace:
             changed = {self.group: replace(self._in_use, recipe=recipe)}
             self.set_groups(changed, gesture=(self.group, step, names))
 
+    def set_skip_refine(self, group: GroupName, skip: bool) -> None:
+        """Record in a group's recipe whether its objects were left as they were proposed."""
+        settings = self.settings_of(group)
+        if settings.recipe.refine.skip_refine != skip:
+            recipe = settings.recipe.with_options(skip_refine=skip)
+            self.set_groups({group: replace(settings, recipe=recipe)})
+
     def set_model(self, model: Model | None, group: GroupName) -> None:
         self.set_groups({group: replace(self.settings_of(group), model=model)})
 

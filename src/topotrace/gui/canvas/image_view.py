@@ -17,7 +17,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.colours import ORANGE
 from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
 from topotrace.gui.canvas.guides import Guide, Guides
-from topotrace.gui.canvas.layer_source import LayerSource
+from topotrace.gui.canvas.layer_source import CHANNEL, LayerSource
 from topotrace.gui.canvas.line_layer import LineLayer
 from topotrace.gui.canvas.mark_layers import MarkLayers
 from topotrace.gui.canvas.overlay import Overlay
@@ -136,6 +136,14 @@ class ImageView:
         except TopoTraceError:  # they may have the names that the user gave another image's
             names = named_channels(self.source.channels, settings.channel_names)
             return channel_numbers(settings.channels, names)
+
+    def names_of(self, window: ReadWindow) -> tuple[str, ...]:
+        """Return the names of a window's channels for a model, which must hold no file's name."""
+        layers, names = self.source.layers, self.source.channels
+        from_files = (each.source.path and CHANNEL not in each.metadata for each in layers)
+        if len(layers) == 1 or any(from_files):
+            return ()
+        return tuple(names[place] for place in window.channels or range(len(names)))
 
     def _was_outlined_on_its_only_channel(self, group: GroupName) -> bool:
         """Such an image stays editable when its group is later given the channels of another."""

@@ -6,13 +6,16 @@ from itertools import chain, count
 
 import numpy as np
 
+from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields
 from topotrace.gui.canvas.line_layer import sides_between
 from topotrace.gui.session.session import Session
 from topotrace.parameters import ExpandSettings
+from topotrace.pipeline.doubting import segment_with_doubts
 from topotrace.pipeline.expanding import iter_expand
+from topotrace.pipeline.limits import can_drop, is_dropped, neighbours_of
 from topotrace.words import counted
 from topotrace.workspace.objects import Change, GroupName, objects_from
 from topotrace.workspace.overlaps import large_overlaps
@@ -64,22 +67,35 @@ class ExpandTool:
         housed = {
             each.region.label for each in large_overlaps(nuclei, fixed) if each.is_most_of_either
         }
-        nuclei = [nucleus for nucleus in nuclei if nucleus.label not in housed]
+        accepted, nuclei = nuclei, [nucleus for nucleus in nuclei if nucleus.label not in housed]
         if not nuclei:
             raise TopoTraceError("You have corrected every cell. Delete one to have it made again.")
         window = view.window_round(plane, nuclei, _MARGIN)
         spacing = np.multiply(view.source.calibration(plane).spacing, window.step)
 
+        nuclear = workspace.settings_of(around)
+
+        def dropped_nuclei() -> list[Region]:
+            """Find those that the limits left out, which hold back their neighbours' cells."""
+            if nuclear.recipe.expand.enabled or not can_drop(nuclear.recipe.choose):
+                return []
+            image = view.on_channels(window, around).read_image(view.source)
+            found = segment_with_doubts(image, nuclear.model, window.local_recipe(nuclear.recipe))
+            taken = [each.placed(Plane()) for each in window.within(accepted)]
+            dropped = neighbours_of(taken, list(filter(is_dropped, found)))
+            return [each.placed(plane) for each in dropped]
+
         def work() -> Generator[np.ndarray, None, list[Region]]:
             steps = iter_expand(
                 view.read(window),
-                window.within(nuclei),
+                [*window.within(nuclei), *dropped_nuclei()],
                 distance=distance,
                 spacing=spacing.tolist(),
                 obstacles=window.within(fixed),
             )
             grown = yield from map_yields(steps, lambda x: window.full_points(sides_between(x)))
-            return list(map(window.placed, grown))
+            labels = {nucleus.label for nucleus in nuclei}
+            return [window.placed(cell) for cell in grown if cell.label in labels]
 
         def keep(grown: list[Region]) -> None:
             stale = [cell for cell in cells if cell.label not in corrected]

@@ -32,11 +32,13 @@ class FindMoreTool:
         # An outline that was rejected and then drawn better says nothing against its place.
         rejected = [r for r in rejected if not view.document.work.covered_by([r], group)]
 
+        channel_names = view.names_of(window)
+
         def steps() -> Steps:
             image = view.read(window)
             labels = to_labels(window.within(accepted), image.shape)
             wrong = (to_labels(window.within(rejected), image.shape) > 0) & (labels == 0)
-            example = Example(image, labels, True, view.source.name, rejected=wrong)
+            example = Example(image, labels, True, view.source.name, wrong, channel_names)
             return (yield from learn_from_decisions(example, settings))
 
         def propose_with(model: Model) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from weakref import WeakSet
 
@@ -16,6 +16,7 @@ from topotrace.gui.tools.targets import Targets, require_targets
 from topotrace.imaging.looks import sought_in
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, State
 from topotrace.parameters import RefineSettings
+from topotrace.pipeline.limits import Limits
 from topotrace.workspace.objects import Change, objects_from
 
 _MARGIN = 0.5  # of the widest region, read round the regions in a large image
@@ -96,7 +97,15 @@ class RefineTool:
                 if outcome is not Outcome.NO_ROOM
             }
             changes = [Change([refined[r] for r in old], old) for old in objects_from(refined)]
-            view.document.commit(view.document.with_results(changes, before, group))
+            limits = Limits.within(workspace.settings_of(group).recipe.choose, window.full)
+            beyond = _pushed_beyond(limits, changes, view.document.proposed)
+            changes = [change for change in changes if change not in beyond]
+            after = view.document.with_results(changes, before, group)
+            after = after.reject([old for change in beyond for old in change.old], group)
+            with workspace.one_step():
+                if 2 * len(refined) > len(after.accepted_in(group, plane)):
+                    workspace.set_skip_refine(group, False)
+                view.document.commit(after)
             pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
             ruined = {region.label for region, outcome in pairs if outcome in _RUINED}
             if ruined and not targets.foreign:
@@ -104,7 +113,8 @@ class RefineTool:
                 view.document.select([region for region in accepted if region.label in ruined])
             self.has_run_on.add(view)
             self.energies_changed.emit(progress.energies)
-            session.said.emit(_report(progress))
+            dropped = f" Rejected {len(beyond)} that ended beyond your limits." if beyond else ""
+            session.said.emit(_report(progress) + dropped)
 
         def stopped() -> None:
             if on_screen is None:
@@ -115,6 +125,20 @@ class RefineTool:
         self.runner.start(
             work, lambda result: keep(*result), draw, stopped, clean_up=view.live.hide, image=view
         )
+
+
+def _pushed_beyond(
+    limits: Limits, changes: list[Change], proposed: Sequence[Region]
+) -> list[Change]:
+    """Return the changes that take a candidate beyond a limit. One drawn or edited is exempt."""
+    untouched = {region.outline.tobytes() for region in proposed}
+    return [
+        change
+        for change in changes
+        if all(old.outline.tobytes() in untouched for old in change.old)
+        and limits.allow(change.old)
+        and not limits.allow(change.new)
+    ]
 
 
 def _large_enough(regions: list[Region], step: int) -> list[Region]:

@@ -158,7 +158,11 @@ class ReviewTool:
         work = before.accept(regions, group)
         covered = before.covered_by(regions, group)
         self._offer = (work, before.without(covered).accept(regions, group)) if covered else None
-        self.document.commit(work)
+        workspace = self.session.workspace
+        with workspace.one_step():
+            if 2 * len(regions) > len(work.accepted_in(group, regions[0].lies_in)):
+                workspace.set_skip_refine(group, True)
+            self.document.commit(work)
         self._rerank()
         count = sum(each.group == group for each in work.objects.values())
         clipped = f" Clipped round {len(covered)} accepted; Replace swaps them." if covered else ""

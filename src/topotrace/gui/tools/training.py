@@ -184,11 +184,12 @@ class TrainTool:
         window = view.window_round(example.plane, regions, _MARGIN)
         complete = self.complete or (len(regions) == 1 and self._is_only_object(example))
 
+        channel_names = view.names_of(window)
+
         def load() -> Example:
             image = window.read_image(view.source)
-            return Example(
-                image, to_labels(window.within(regions), image.shape), not complete, name
-            )
+            labels = to_labels(window.within(regions), image.shape)
+            return Example(image, labels, not complete, name, channel_names=channel_names)
 
         return load
 

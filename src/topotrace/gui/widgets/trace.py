@@ -132,7 +132,7 @@ class TraceDock(Dock):
             ),
             self.colours,
             self.sam,
-            Form(self.session, "refine", ["reach"]),
+            Form(self.session, "refine", ["reach", "skip_refine"]),
             Fold("Rarely needed", self.energy, Form(self.session, "refine", rare)),
         )
 

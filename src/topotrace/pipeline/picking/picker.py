@@ -79,7 +79,7 @@ class Picker:
         pool: CandidatePool | None = None,
     ) -> None:
         recipe = recipe or Recipe()
-        image = on_chosen_channels(image, recipe.image, rgb)
+        image = on_chosen_channels(image, recipe.image, rgb, model.channel_names if model else ())
         self.shape = image.shape
         if pretrained and not isinstance(pretrained, Embedding):
             pretrained = embed(image, may_download=True)

@@ -11,8 +11,9 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.survey import has_values
 from topotrace.pipeline.doubting import Doubter
-from topotrace.pipeline.finding import grow_cells, view_for
+from topotrace.pipeline.finding import Finder, grow_cells, view_for, whole_plane_finder
 from topotrace.pipeline.groups import Group, Groups, channel_names_of, in_order
+from topotrace.pipeline.limits import can_drop, neighbours_of
 from topotrace.pipeline.stacks.whole import iter_stack
 
 
@@ -23,7 +24,8 @@ def find_linked_groups(source: ImageSource, groups: Groups) -> list[Region]:
     for name, group in in_order(groups).items():
         view, expand = view_for(source, groups, name), group.recipe.expand
         if expand.enabled:
-            regions = _cells(view, found[expand.around], expand.distance)
+            dropped = _dropped_finder(source, groups, expand.around, found[expand.around])
+            regions = _cells(view, found[expand.around], expand.distance, dropped)
         else:
             named = ChannelView(source, channel_names_of(groups))
             unnamed = replace(group, recipe=group.recipe.with_options(channel_names=()))
@@ -40,14 +42,30 @@ def find_linked_groups(source: ImageSource, groups: Groups) -> list[Region]:
     return [region for regions in found.values() for region in regions]
 
 
-def _cells(view: ImageSource, nuclei: Sequence[Region], distance: float | None) -> list[Region]:
+def _dropped_finder(
+    source: ImageSource, groups: Groups, name: str | None, nuclei: Sequence[Region]
+) -> Finder:
+    """Return what finds, beside a plane's nuclei, the ones that the group's limits left out."""
+    group = groups[name]
+    if group.recipe.expand.enabled or not (nuclei and can_drop(group.recipe.choose)):
+        return lambda plane, own: []
+    find = whole_plane_finder(view_for(source, groups, name), list(by_plane(nuclei)), group)
+    return lambda plane, own: neighbours_of(own, find(plane, ()))
+
+
+def _cells(
+    view: ImageSource, nuclei: Sequence[Region], distance: float | None, dropped: Finder
+) -> list[Region]:
     """Grow cells plane by plane. Each has its nucleus's label, and its nucleus's mother."""
     mothers = {nucleus.label: nucleus.mother for nucleus in nuclei}
     cells = []
     for plane, own in by_plane(nuclei).items():
         spacing = view.calibration(plane).spacing
-        for cell in grow_cells(view.read(plane), view.rgb, _flat(own), distance, spacing):
-            cells.append(cell.placed(plane).with_attributes(mother=mothers[cell.label]))
+        seeds, labels = _flat(own), {nucleus.label for nucleus in own}
+        seeds += dropped(plane, seeds)
+        for cell in grow_cells(view.read(plane), view.rgb, seeds, distance, spacing):
+            if cell.label in labels:
+                cells.append(cell.placed(plane).with_attributes(mother=mothers[cell.label]))
     return cells
 
 

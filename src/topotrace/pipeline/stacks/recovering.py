@@ -10,6 +10,7 @@ import shapely
 from topotrace.curves.overlap import disjoint, frame_of, polygons_in, valid_area
 from topotrace.curves.region import Region
 from topotrace.parameters import ChoiceSettings
+from topotrace.pipeline.limits import Limits
 from topotrace.pipeline.stacks.clumps import shared_out
 from topotrace.pipeline.stacks.likeness import Likeness, Match
 from topotrace.pipeline.stacks.linking import LONGEST_GAP, link
@@ -122,7 +123,9 @@ class Recovery:
         ]
         regions = [pieces[0] for pieces in disjoint(within, others) if pieces]
         size = sum(region.area for region in regions)
-        if size < _LEAST_FREE * claim.likeness.seen.size or not self._has_room(number, 1, size):
+        if size < _LEAST_FREE * claim.likeness.seen.size or not self._has_room(
+            number, 1, [regions]
+        ):
             return []
         self._add(claim, number, regions)
         return regions
@@ -138,17 +141,18 @@ class Recovery:
             if shares.min() < _LEAST_PART:
                 del claims[shares.argmin()]
                 continue
-            if self._has_room(host.frame, len(claims) - 1, sizes.min()):
+            if self._has_room(host.frame, len(claims) - 1, [[part] for part in parts if part]):
                 host.unlink(FORWARD, BACKWARD)
                 self.film[host.frame].remove(host)
                 for claim, part in zip(claims, filter(None, parts), strict=True):
                     self._add(claim, host.frame, [part]).faint = host.faint
             return
 
-    def _has_room(self, number: int, more: int, size: float) -> bool:
-        """Tell whether the recipe allows a frame more objects, the smallest of this size."""
+    def _has_room(self, number: int, more: int, objects: list[list[Region]]) -> bool:
+        """Tell whether the recipe allows a frame more objects, and allows these."""
+        limits = Limits.within(self.wanted, self.read(number).shape)
         count = len(self.film[number]) + more
-        return size >= self.wanted.min_area and count <= (self.wanted.count or count)
+        return all(map(limits.allow, objects)) and count <= (self.wanted.count or count)
 
     def _add(self, claim: _Claim, number: int, regions: list[Region]) -> Sighting:
         sighting = Sighting.flat(number, regions, claim.source.contrast)

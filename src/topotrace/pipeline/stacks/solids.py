@@ -15,6 +15,7 @@ from topotrace.imaging.survey import extent_of
 from topotrace.learning.model import Model
 from topotrace.parameters import Recipe
 from topotrace.pipeline.fading import SMOOTHING, Contrast, cap_within
+from topotrace.pipeline.limits import Limits
 from topotrace.pipeline.shared_settings import SharedSettings
 from topotrace.pipeline.stacks.progress import Planes, StackProgress
 from topotrace.pipeline.stacks.sections import (
@@ -49,18 +50,23 @@ def iter_solids(
     shape = planes.read(0).shape[:2]
     step = spacing[0] / float(np.sqrt(spacing[1] * spacing[2])) if spacing else 1.0  # in pixels
 
-    def values_of(pixels: np.ndarray) -> np.ndarray:
+    limits = [Limits.within(recipe.choose, shape)] * count
+
+    def image_of(pixels: np.ndarray) -> NormalisedImage:
         image = NormalisedImage(pixels, planes.rgb)
-        image = (model.as_trained(image) if model else image).with_range(shared.value_range)
-        return blur(image.values(), SMOOTHING)
+        return (model.as_trained(image) if model else image).with_range(shared.value_range)
 
     slices: list[list[Section]] = [[] for _ in range(count)]
     for z in range(count):
         regions = []
         if extents[z] is not None:
             pixels = planes.read(z)
-            regions = shared.segment(pixels, planes.rgb, model)
-            values, taken = values_of(pixels), to_labels(regions, shape) > 0
+            # What a limit drops is piled up too, or else its poles would pass for two solids.
+            outlined = shared.segment(pixels, planes.rgb, model)
+            regions = [region.with_attributes(category=None) for region in outlined]
+            image = image_of(pixels)
+            limits[z] = Limits(recipe.choose, image.data_box)
+            values, taken = blur(image.values(), SMOOTHING), to_labels(regions, shape) > 0
             found = [Section(z, each, Contrast.of(each, values, taken)) for each in regions]
             slices[z] = settle_forks(found, slices[z - 1] if z else [])
         share = _SURVEYED + (_OUTLINED - _SURVEYED) * (z + 1) / count
@@ -83,7 +89,7 @@ def iter_solids(
         if near and extents[z] is not None:
             # A solid's own outline wins any area that another's pole reaches for.
             near.sort(key=lambda index: abs(_nearest(piles[index], z).z - z))
-            values = values_of(planes.read(z))
+            values = blur(image_of(planes.read(z)).values(), SMOOTHING)
             outlines = {i: each for i in near if (each := _outline(piles[i], z, values, step))}
             for index, pieces in zip(outlines, disjoint(list(outlines.values())), strict=True):
                 if pieces:
@@ -92,13 +98,20 @@ def iter_solids(
 
     whole: list[dict[int, Region]] = []
     for pile, solid in zip(piles, solids, strict=True):
-        whole += _in_one_piece(solid, pile, shape)
+        whole += [run for run in _in_one_piece(solid, pile, shape) if _is_allowed(run, limits)]
         yield StackProgress(1.0, [])
     return [
         region.replace(label=label, plane=(z,))
         for label, solid in enumerate(sorted(whole, key=min), 1)
         for z, region in solid.items()
     ]
+
+
+def _is_allowed(solid: dict[int, Region], limits: Sequence[Limits]) -> bool:
+    """Judge a solid by its largest outline, and by whether any of them is on the frame."""
+    widest = max(solid, key=lambda z: solid[z].area)
+    is_cut = any(limits[z].drop_for_frame([region]) for z, region in solid.items())
+    return limits[widest].allow([solid[widest]]) and not is_cut
 
 
 def _without_haze(piles: list[Pile], step: float) -> list[Pile]:

@@ -11,6 +11,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import extent_of
 from topotrace.learning.model import Model
 from topotrace.parameters import Recipe
+from topotrace.pipeline.limits import Limits
 from topotrace.pipeline.shared_settings import SharedSettings
 from topotrace.pipeline.stacks.clumps import part_clumps
 from topotrace.pipeline.stacks.divisions import find_divisions
@@ -77,6 +78,7 @@ def iter_tracks(
         rejoin_halves(film)
         link_neighbours(film, motion)
         part_clumps(film)
+        _drop_beyond(Limits.within(recipe.choose, shape), film)
         link_neighbours(film, motion)
         # Objects that meet are kept apart first, so that their parting is not taken for a division.
         yield from Recovery(film, motion, values_of, recipe.choose, FORWARD).run()
@@ -109,6 +111,14 @@ def link_solids(frames: Sequence[list[Region]], spacing: Sequence[float] | None)
     find_divisions(film, motion)
     close_gaps(film, motion)
     return [region for frame in _labelled(tracks_in(film), len(film)) for region in frame]
+
+
+def _drop_beyond(limits: Limits, film: Film) -> None:
+    """Remove the outlines that joining halves or parting clumps has put beyond a limit."""
+    for frame in film:
+        for sighting in [each for each in frame if not limits.allow(each.regions)]:
+            sighting.unlink(FORWARD, BACKWARD)
+            frame.remove(sighting)
 
 
 def _is_confirmed(track: list[Sighting], frame_count: int) -> bool:

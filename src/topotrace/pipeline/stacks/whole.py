@@ -115,7 +115,9 @@ def iter_stack(source: ImageSource, group: Group) -> Generator[StackProgress, No
     if long_axes(source) and not can_link(source, recipe.stack.link):
         raise TopoTraceError(f"Say whether the planes are Z, T or TZ. The axes are {letters}.")
     axes = {letters[axis]: axis for axis in long_axes(source) or [len(letters) - 3]}
-    view = ChannelView(source, recipe.image.channel_names, recipe.image.channels)
+    view = ChannelView(
+        source, recipe.image.channel_names, recipe.image.channels, group.learnt_channels
+    )
 
     def plane_at(**indices: int) -> Plane:
         along = {axis: indices.get(letter, 0) for letter, axis in axes.items()}
