@@ -137,6 +137,19 @@ def test_a_volume_and_a_speed_change_with_their_units(start_model, choose_file, 
     assert typed == {"z_step": 2, "frame_interval": 8, "time_unit": "minute"}
 
 
+def test_the_distance_that_cells_were_grown_by_changes_with_its_unit(start_model):
+    app = start_model(IMAGE, "Measure")
+    app.accept(plate())
+    app.pick(app.dock.extent, "by a distance")
+    app.press("Expand")
+    area = app.accepted[-1].area
+    type_step(app, app.dock.calibration.pixel, "0.2")
+    assert (app.dock.distance.text(), app.dock.unit.text()) == ("1", "µm")
+    assert app.recipe.expand.distance == pytest.approx(1)
+    app.press("Expand")
+    assert app.accepted[-1].area == pytest.approx(area, rel=0.01)
+
+
 def test_a_plane_across_slices_of_unknown_step_is_measured_in_pixels(start_model):
     app = start_model(np.zeros((20, 40, 40)), "Measure")
     source, across = app.session.view.source, Plane((0, 2), (5,))

@@ -1,6 +1,7 @@
 """An image's calibration: from its file where napari's reader left it out, or as typed."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -49,7 +50,11 @@ class CalibrateTool:
 
     def set_pixel_size(self, size: float, unit: str) -> None:
         """Make the pixels of the image in use square, and of this size."""
+        source = self.session.require_view().source
+        old_size, old_unit = source.scale[-1], source.units[-1]
         self._set_step([-2, -1], size, unit, is_typed=True)
+        if unit != old_unit:
+            self._convert_distances(size / old_size)
 
     def set_z_step(self, size: float, unit: str) -> None:
         if (axis := depth_axis_of(self.session.require_view().source)) is not None:
@@ -83,6 +88,15 @@ class CalibrateTool:
             missing = "Pixel size" if units[-1] == "pixel" else "Z step"
             note = f"Solids are measured in voxels until you type the {missing} too."
         self.session.said.emit(note)
+
+    def _convert_distances(self, factor: float) -> None:
+        """Give the distance by which this image's cells were grown in its new unit."""
+        workspace = self.session.workspace
+        for name in self.session.require_view().document.work.groups:
+            group = workspace.settings_of(name)
+            if distance := group.recipe.expand.distance:
+                recipe = group.recipe.with_options_for(["expand"], {"distance": distance * factor})
+                workspace.set_groups({name: replace(group, recipe=recipe)})
 
     def _serve_scale_bar(self, *_: Any) -> None:
         viewer, views = self.session.viewer, self.session.images.views

@@ -32,6 +32,7 @@ class MeasureDock(Dock):
         self.unit.setFixedWidth(30)
         self.distance.setToolTip("How far beyond its nucleus a cell reaches.")
         self.distance.setFixedWidth(50)
+        self._job_distance: float | None = None  # the last that the box was given
         self.calibration = CalibrationRows(self.session)
         self.table = MeasureTable(self.session.tool(ReviewTool))
         self.whole = QCheckBox("Whole solids or tracks")
@@ -103,6 +104,10 @@ class MeasureDock(Dock):
         set_choices(self.extent, [*shown, _BY_DISTANCE])
         for widget in (self.distance, self.unit):
             widget.setVisible(self.extent.currentText() == _BY_DISTANCE)
+        distance = workspace.settings_of(self.expand_tool.groups()[1]).recipe.expand.distance
+        if distance and distance != self._job_distance:
+            self.distance.setText(f"{distance:.6g}")
+        self._job_distance = distance
         self.unit.setText(unit_symbol(view.source.units[-1]) if view else "")
 
     def _expand(self) -> None:

@@ -38,7 +38,7 @@ class StepRow(QWidget):
         self.unit = choice(f"The unit of the {title.lower()}.", units)
         self.unit.activated.connect(self._on_unit)
         label = QLabel(title)
-        label.setMinimumWidth(label.fontMetrics().horizontalAdvance("Frame interval") + SPACING)
+        label.setFixedWidth(label.fontMetrics().horizontalAdvance("Frame interval") + 16)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
