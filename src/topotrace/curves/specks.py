@@ -15,6 +15,7 @@ from topotrace.curves.trace import from_labels
 # A piece is a speck if it is under this share of the largest, held between these numbers of pixels.
 _SPECK_SHARE, _SPECK_PIXELS = 0.05, (3, 50)
 _GAP_RADIUS = 0.75  # the pixels of a gap that reaches this far either side are connected
+_PIECE_GAP = 1.05  # pixels on either side of a gap this wide are not neighbours
 _MAX_BOX_PIXELS = 16_000_000  # an outline round a whole slide takes too long to paint
 
 
@@ -32,6 +33,13 @@ def without_specks(regions: Iterable[Region]) -> list[Region]:
     A region that needs no trimming, or that has no pixel, is returned itself.
     """
     return [piece for region in regions for piece in _trimmed(region)]
+
+
+def apart_from(region: Region, pieces: Iterable[Region]) -> list[Region]:
+    """Trim a region where its pixels could touch those of a larger piece of the same object."""
+    larger = (piece.polygon for piece in pieces if piece.area > region.area)
+    near = [each.buffer(_PIECE_GAP) for each in larger if each.dwithin(region.polygon, 1)]
+    return [region.shaped(part) for part in _without(region.polygon, near)] if near else [region]
 
 
 def _trimmed(region: Region) -> list[Region]:

@@ -18,6 +18,7 @@ from topotrace.curves.joining import joined
 from topotrace.curves.overlap import polygons_in, valid_area, without
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.curves.specks import apart_from, without_specks
 from topotrace.curves.strokes import as_points, as_stroke
 from topotrace.errors import TopoTraceError
 from topotrace.workspace.objects import Change, GroupName
@@ -148,7 +149,8 @@ def draw(work: Work, outline: np.ndarray, plane: Plane, group: GroupName) -> Edi
     free = [part for part in polygons_in(without(area, others)) if not _is_speck(part)]
     if not free:
         raise TopoTraceError(_NO_ROOM)
-    return _edited(work, work.apply([Change([drawn.shaped(free[0])])]))
+    lobes = [piece.polygon for piece in without_specks([drawn.shaped(free[0])])]
+    return _edited(work, work.apply([Change([drawn.shaped(joined(lobes, others)[0])])]))
 
 
 def reshape(work: Work, region: Region, new: Region, group: GroupName) -> Edited:
@@ -202,7 +204,15 @@ def _split(work: Work, splits: Mapping[Region, Sequence[Region]], group: GroupNa
 
 
 def _edited(before: Work, after: Work) -> Edited:
-    """Find the regions that an edit has made, or raise if it had no room for any."""
+    """Find the regions that an edit has made, or raise if it had no room for any.
+
+    New outlines are trimmed, so that a label image shows the same pieces and holes.
+    """
+    old = {id(region.outline) for region in before.accepted}
+    new = [region for region in after.accepted if id(region.outline) not in old]
+    trimmed = {r: without_specks(apart_from(r, _other_pieces(after, r))) for r in new}
+    if changes := [Change(pieces, [r]) for r, pieces in trimmed.items() if pieces != [r]]:
+        after = after.apply(changes)
     changed = [each for key, each in after.objects.items() if each is not before.objects.get(key)]
     made = [region for each in changed for region in each.regions if not before.is_accepted(region)]
     if not made:
@@ -243,7 +253,8 @@ def _neighbours(
 ) -> list[Region]:
     """Return the accepted regions of a region's group and plane that may lie within bounds."""
     near = on_plane(_near(work.accepted, bounds), region.lies_in)
-    return [other for other in near if other.group == region.group and other not in but]
+    left_out = set(but)
+    return [other for other in near if other.group == region.group and other not in left_out]
 
 
 def _near(regions: Iterable[Region], bounds: Sequence[float]) -> list[Region]:

@@ -3,12 +3,11 @@
 from collections.abc import Generator, Sequence
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.raster import rasterise, to_labels
 from topotrace.curves.region import Region
-from topotrace.curves.trace import from_labels
+from topotrace.curves.specks import without_specks
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import extent_of
@@ -158,17 +157,12 @@ def _in_one_piece(
     """Return the runs of outlines that share pixels from slice to slice, and hold a section."""
     runs: list[dict[int, Region]] = []
     below: np.ndarray = np.empty(0, int)
-    for z, region in solid.items():
+    for z, outline in solid.items():
+        region = without_specks([outline])[0]
         (rows, columns), mask = rasterise(region, shape)
-        pieces, count = ndi.label(mask)
-        if count > 1:  # a sliver that is narrower than a pixel holds it together
-            mask = pieces == np.bincount(pieces[mask]).argmax()
-            (traced,) = from_labels(mask, smooth=True)
-            traced = traced.shifted((rows.start, columns.start))
-            region = region.replace(outline=traced.outline, holes=traced.holes, doubt=region.doubt)
         down, across = np.nonzero(mask)
         pixels = (down + rows.start) * shape[1] + across + columns.start
-        if count:
+        if len(pixels):
             if not (runs and z - 1 in runs[-1] and np.isin(pixels, below).any()):
                 runs.append({})
             runs[-1][z] = region

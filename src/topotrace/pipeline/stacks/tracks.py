@@ -7,6 +7,7 @@ import numpy as np
 
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region, greatest_doubt
+from topotrace.curves.specks import without_specks
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import extent_of
 from topotrace.learning.model import Model
@@ -91,7 +92,7 @@ def iter_tracks(
     tracks = [track for track in tracks_in(film) if _is_confirmed(track, planes.count)]
     regions = []
     for frame in _labelled(tracks, planes.count):
-        regions += [pieces[0] for pieces in disjoint(frame) if pieces]
+        regions += [without_specks(pieces[:1])[0] for pieces in disjoint(frame) if pieces]
         yield StackProgress(1.0, [])
     return regions
 
