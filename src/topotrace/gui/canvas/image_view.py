@@ -27,7 +27,8 @@ from topotrace.imaging.channels import channel_numbers, named_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import PlaneReader
 from topotrace.metrics.measurements import mean_values
-from topotrace.parameters import ClassSettings, ImageSettings
+from topotrace.parameters import ClassSettings
+from topotrace.pipeline.groups import Group
 from topotrace.workspace.document import Document
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName
@@ -51,13 +52,13 @@ class ImageView:
         source: LayerSource,
         document: Document,
         colour_of: Callable[[GroupName], str],
-        channels_of: Callable[[GroupName], ImageSettings],
+        settings_of: Callable[[GroupName], Group],
     ) -> None:
         self.viewer = viewer
         self.source = source
         self.document = document
         self._colour_of = colour_of
-        self._channels_of = channels_of
+        self._settings_of = settings_of
         self._is_in_use = True
         self.recorded_classes: dict[GroupName, ClassSettings] = {}  # of a batch's result
         self.overlays: list[Overlay] = []
@@ -128,14 +129,18 @@ class ImageView:
 
     def channels_for(self, group: GroupName) -> tuple[int, ...] | None:
         """Return the places of the channels on which a group is outlined, or None for all."""
-        settings = self._channels_of(group)
-        if not settings.channels or self._was_outlined_on_its_only_channel(group):
+        job = self._settings_of(group)
+        settings, learnt = job.recipe.image, job.learnt_channels
+        if not (settings.channels or learnt) or self._was_outlined_on_its_only_channel(group):
             return None
+        if not settings.channels:
+            places = channel_numbers((), self.source.channels, learnt)
+            return None if places == tuple(range(len(self.source.channels))) else places
         try:
-            return channel_numbers(settings.channels, self.source.channels)
+            return channel_numbers(settings.channels, self.source.channels, learnt)
         except TopoTraceError:  # they may have the names that the user gave another image's
             names = named_channels(self.source.channels, settings.channel_names)
-            return channel_numbers(settings.channels, names)
+            return channel_numbers(settings.channels, names, learnt)
 
     def names_of(self, window: ReadWindow) -> tuple[str, ...]:
         """Return the names of a window's channels for a model, which must hold no file's name."""

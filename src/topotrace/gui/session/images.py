@@ -19,7 +19,6 @@ from topotrace.gui.canvas.layer_units import restore_units
 from topotrace.gui.session.group_memory import GroupMemory
 from topotrace.gui.session.runners import Runners
 from topotrace.io.drawings import GROUP_COLOURS
-from topotrace.parameters import ImageSettings
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Workspace
 
@@ -176,13 +175,10 @@ class OpenImages:
         else:
             self._add_view([layer])
 
-    def _channels_of(self, group: GroupName) -> ImageSettings:
-        return self._workspace.settings_of(group).recipe.image
-
     def _add_view(self, layers: list[Image]) -> ImageView:
         document = self._workspace.add_document()
         view = ImageView(
-            self.viewer, LayerSource(layers), document, self.colour_of, self._channels_of
+            self.viewer, LayerSource(layers), document, self.colour_of, self._workspace.settings_of
         )
         document.selection_changed.connect(self.changed)
         view.pixels_changed.connect(partial(self._on_pixels, view))
