@@ -8,8 +8,11 @@ import numpy as np
 
 import topotrace as tt
 from topotrace.batch.job import Job
+from topotrace.batch.joining import write_tables
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
+
+_REMADE = ("report.html", "summary.csv", "INCOMPLETE.txt")
 
 
 class InProcess:
@@ -40,6 +43,13 @@ def run(source, out, **options):
     return list(start(source, out, **options))
 
 
+def correct(result, regions):
+    """Save a correction and then the tables, as the dock does."""
+    notes = result.correct(regions)
+    write_tables(result.results)
+    return notes
+
+
 def counts(out):
     with (out / "measurements.csv").open(encoding="utf-8-sig") as file:
         return Counter(row["image"] for row in csv.DictReader(file))
@@ -47,5 +57,5 @@ def counts(out):
 
 def contents(folder):
     """Return the files of a folder, but for those that any run makes anew from the records."""
-    paths = [path for path in folder.iterdir() if path.name not in ("report.html", "summary.csv")]
+    paths = [path for path in folder.iterdir() if path.name not in _REMADE]
     return {path.name: path.read_bytes() for path in paths if path.is_file()}

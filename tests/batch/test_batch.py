@@ -67,6 +67,19 @@ def test_a_killed_batch_keeps_what_was_finished_and_leaves_no_worker(tmp_path):
     assert len(table(tmp_path / "out")) == 160
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there, a process ends at once")
+def test_a_terminated_batch_writes_the_tables_of_what_it_finished(tmp_path):
+    for number in range(40):
+        iio.imwrite(tmp_path / f"{number}.png", IMAGE)
+    out = tmp_path / "out"
+    command = [sys.executable, "-m", "topotrace", "segment", tmp_path, "--out", out]
+    with subprocess.Popen([*command, "--workers", "1"], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+    assert process.returncode == 130 and 4 <= len(table(out)) < 160
+    assert "The last run stopped" in (out / "INCOMPLETE.txt").read_text()
+
+
 def test_a_task_that_kills_its_worker_fails_alone():
     tasks = ["1", "__import__('os')._exit(1)", "1 / 0", "4", "5"]
     with Runner(2) as runner:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from batches import contents, counts, run, save_discs
+from batches import contents, correct, counts, run, save_discs
 from typer.testing import CliRunner
 
 import topotrace as tt
@@ -67,14 +67,15 @@ def test_a_copy_that_lost_its_times_counts_nothing_twice(study):
 def test_another_image_of_the_same_name_gets_no_correction(study):
     shutil.rmtree(study / "in")
     run(save_discs(study / "other/b.png", 4), study / "out")
-    assert counts(study / "out") == {"a": 3, "b": 2, "other_b_png": 4}
+    assert counts(study / "out") == {"other_b_png": 4}
+    assert len(tt.read_regions(study / "out/b.geojson")) == 2
 
 
 def test_records_from_windows_open_and_lose_their_backslashes(study):
     rewrite(record := study / "out/.topotrace/a.json", "../in/a.png", r"..\\in\\a.png")
     (study / "out/.topotrace/._a.json").write_bytes(b"\0\5\26\7")  # by way of a Mac
     result = OpenResult(Results(study / "out"), "a")
-    assert result.correct(result.regions[:1]) == []
+    assert correct(result, result.regions[:1]) == []
     assert counts(study / "out") == {"a": 1, "b": 2}
     assert json.loads(record.read_text().splitlines()[0])["source"] == "../in/a.png"
 

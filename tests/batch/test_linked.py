@@ -9,7 +9,7 @@ import dask.array
 import numpy as np
 import pytest
 import tifffile
-from batches import InProcess
+from batches import InProcess, correct
 from typer.testing import CliRunner
 
 import topotrace as tt
@@ -106,16 +106,17 @@ def test_a_result_from_before_linking_stands_and_says_so(tmp_path):
 
 def test_cells_follow_their_nuclei_and_a_correction_keeps_a_mother(tmp_path):
     image, out = save(tmp_path / "a.tif", film(), "TYX"), tmp_path / "out"
-    assert "4 objects" in run(image, "--expand-by", 2)
+    assert "2 objects, 2 cells" in run(image, "--expand-by", 2)
     assert numbers(out / "objects.csv", "mean_speed") == pytest.approx([0.1] * 4, rel=0.05)
     assert sorted(column(out / "objects.csv", "parent")) == ["", "", "3", "4"]
     assert len(numbers(out / "measurements.csv", "speed")) == 12
     result = OpenResult(Results(out), "a")
-    result.correct(
+    correct(
+        result,
         [
             each.replace(label=9, mother=1) if each.label == 1 and each.plane > (1,) else each
             for each in result.regions
-        ]
+        ],
     )
     assert column(out / "objects.csv", "mother")[-1] == "1"
 

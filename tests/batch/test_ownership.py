@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import batches
 import pytest
 from batches import contents, counts, run, save_discs, start
 from typer.testing import CliRunner
@@ -29,7 +30,7 @@ def out(tmp_path):
 
 def correct(out, keep):
     result = OpenResult(Results(out), "a")
-    return result.correct(result.regions[:keep])
+    return batches.correct(result, result.regions[:keep])
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -53,7 +54,9 @@ def test_an_edited_table_is_kept_and_no_result_is_lost(source, out):
     (out / "measurements.csv").write_text("work")
     with pytest.raises(tt.TopoTraceError, match=r"Kept measurements\.csv"):
         run(source, out, count=2)
-    assert "measurements.csv" in correct(out, 1)[0]
+    with pytest.raises(tt.TopoTraceError, match=r"Kept measurements\.csv"):
+        correct(out, 1)
+    assert "out of date" in (out / "INCOMPLETE.txt").read_text()
     assert (out / "measurements.csv").read_text() == "work"
     (out / "measurements.csv").unlink()
     run(source, out)
@@ -99,12 +102,12 @@ def test_a_second_run_is_refused_while_the_first_lasts(source, out):
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("damaged")])
-def test_a_failed_or_absent_input_keeps_its_results(source, out, spoil):
+def test_a_failed_or_absent_input_keeps_its_files_but_leaves_the_table(source, out, spoil):
     run(source, out)
     before = contents(out)
     spoil(source / "a.png")
     assert run(source / "a.png", out, count=1)[0].failed
-    assert contents(out) == before
+    assert all(contents(out)[name] == before[name] for name in FILES) and not counts(out)
 
 
 def test_a_result_follows_its_image_through_moves_copies_and_new_names(source, out, tmp_path):
@@ -115,9 +118,9 @@ def test_a_result_follows_its_image_through_moves_copies_and_new_names(source, o
     out = Path(shutil.move(out, source / "results"))
     assert "already done" in run(source, out)[0].words
     (source / "a.png").rename(source / "b.png")
-    assert run(source, out)[0].words == "3 objects, already done, as a"
-    assert OpenResult(Results(out), "a").source == source / "b.png"
-    assert counts(out) == {"a": 3}
+    assert run(source, out)[0].words == "3 objects, already done"
+    assert OpenResult(Results(out), "b").source == source / "b.png"
+    assert counts(out) == {"b": 3}
 
 
 def test_images_of_one_stem_stay_apart_when_their_folders_swap_names(source, out, tmp_path):
@@ -156,7 +159,7 @@ def test_a_correction_replaces_only_the_edits_that_it_started_from(source, out):
     tt.write_regions(out / "a.geojson", tt.read_regions(out / "a.geojson")[:2])
     (out / "a.rois.zip").write_text("work")
     result = OpenResult(Results(out), "a")
-    assert "a.rois.zip" in result.correct(result.regions[:1])[0]
+    assert "a.rois.zip" in batches.correct(result, result.regions[:1])[0]
     assert counts(out) == {"a": 1} and (out / "a.rois.zip").read_text() == "work"
     (out / "a.geojson").write_text("later work")
     with pytest.raises(tt.TopoTraceError, match="not saved"):
@@ -169,7 +172,8 @@ def test_a_corrected_result_is_not_passed_off_for_a_changed_image(source, out):
     correct(out, 1)
     before = contents(out)
     save_discs(source / "a.png", 2)
-    assert run(source, out)[0].failed and contents(out) == before
+    assert run(source, out)[0].failed and not counts(out)
+    assert all(contents(out)[name] == before[name] for name in FILES)
     with pytest.raises(tt.TopoTraceError, match="has changed"):
         OpenResult(Results(out), "a")
 
@@ -197,7 +201,8 @@ def test_a_correction_with_groups_reopens_whole_and_leaves_no_stale_label_image(
     run(save_discs(tmp_path / "in/a.png", 2), out := tmp_path / "out")
     result = OpenResult(Results(out), "a")
     first, second = result.regions
-    result.correct([first, second, first.replace(label=3, group="nuclei", parent=first.label)])
+    nucleus = tt.Region((first.outline + first.outline.mean(axis=0)) / 2, label=3, group="nuclei")
+    result.correct([first, second, nucleus])
     assert (out / "a.nuclei.labels.tif").exists()
     reopened = OpenResult(Results(out), "a")
     found = {region.label: (region.group, region.parent) for region in reopened.regions}

@@ -6,7 +6,7 @@ from html import unescape
 import numpy as np
 import pytest
 import tifffile
-from batches import InProcess, counts, run, save_discs, start
+from batches import InProcess, correct, counts, run, save_discs, start
 from PIL import Image
 
 import topotrace as tt
@@ -14,8 +14,9 @@ from topotrace.batch.corrections import OpenResult
 from topotrace.batch.findings import Findings
 from topotrace.batch.histogram import Histogram, draw_histogram
 from topotrace.batch.job import Job
+from topotrace.batch.joining import write_tables
 from topotrace.batch.records import Record
-from topotrace.batch.report import write_report
+from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
 from topotrace.batch.standing_out import standing_out
@@ -47,11 +48,11 @@ def test_a_correction_updates_summary_and_report_and_opens_no_other_picture(sour
     assert summary(source) == {("a", "(all)"): 3, ("b", "(all)"): 2}
     assert "objects all 5" in words(source)
     assert [path.name for path in find_inputs([source])] == ["a.png", "b.png"]
-    OpenResult(Results(source), "a").correct([])
+    correct(OpenResult(Results(source), "a"), [])
     assert summary(source) == {("a", "(all)"): 0, ("b", "(all)"): 2}
     assert "objects all 2" in words(source) and "It has no objects." in words(source)
     monkeypatch.delattr(Image, "open")
-    write_report(Results(source))
+    write_tables(Results(source))
     assert page(source).count("data:image/jpeg") == 2
 
 
@@ -61,7 +62,7 @@ def test_the_report_tells_of_an_interruption_and_of_failures_until_they_are_mend
     next(running), next(running)
     with pytest.raises(KeyboardInterrupt):
         running.throw(KeyboardInterrupt)
-    write_report(Results(out))
+    write_tables(Results(out))
     assert "stopped with 1 image to go" in words(out)
     assert "1 image failed in the last run 0.png" in words(out)
     save_discs(source / "0.png", 1)
@@ -87,7 +88,7 @@ def test_somebodys_file_is_kept_and_the_others_are_written(source, name):
 def test_names_stay_text_and_nothing_outside_the_file_is_needed(tmp_path):
     run(save_discs(tmp_path / "in/=µ &amp; 1.png", 2), out := tmp_path / "out")
     result, name = OpenResult(Results(out), "=µ &amp; 1"), '<u>CD4 "high"</u>'
-    result.correct([region.replace(category=name, group=name) for region in result.regions])
+    correct(result, [region.replace(category=name, group=name) for region in result.regions])
     assert f"{name}: 2 (2 {name})" in words(out) and "=µ &amp; 1" in words(out)
     assert not re.search("<u>|<script|http|url\\(|@import", page(out).replace("data:", ""))
     assert all(re.match("#|data:", link) for link in re.findall('(?:href|src)="(.*?)"', page(out)))
@@ -165,6 +166,7 @@ def test_the_report_of_a_job_has_its_words_counts_and_threshold(tmp_path):
     assert re.search(r"mean marker n = 30, tallest bar \d+, threshold at 900", words(out))
 
     record = job.results.record("a")
+    job.results.report_notes.keep_last_run(LastRun())
     job.results.amend("a", replace(record, provenance=record.provenance | {"model": "digest"}))
-    write_report(job.results)
+    write_tables(job.results)
     assert "nuclei: outlined on DAPI with a model" in words(out)

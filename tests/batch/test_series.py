@@ -38,10 +38,11 @@ def test_each_series_is_done_corrected_and_resumed_under_its_own_name(plate, tmp
     result.correct(result.regions[:1])
     words = [report.words for report in run(plate.rename(tmp_path / "b.tif"), out)]
     assert words == [
-        "1 object, already done, as a_left",
-        "2 objects, already done, as a_middle",
-        "1 object, corrected by hand, as a_right",
+        "1 object, already done",
+        "2 objects, already done",
+        "1 object, corrected by hand",
     ]
+    assert counts(out) == {"b_left": 1, "b_middle": 2, "b_right": 1}
 
 
 def test_each_series_can_be_tiled(plate, tmp_path):

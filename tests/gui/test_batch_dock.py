@@ -73,6 +73,8 @@ def test_a_waiting_correction_is_written_on_leaving(start_model, choose_file, tm
     app = show_result(start_model, choose_file, tmp_path)
     keep_one(app)
     leave(app)
+    assert len(tt.read_regions(tmp_path / "A/out/a.geojson")) == 1
+    app.wait()  # the tables follow in the background
     assert counts(tmp_path / "A/out") == [1, 2]
 
 

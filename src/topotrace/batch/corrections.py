@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from topotrace.batch.derived import Derived
 from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import FilesKept, digest_of, drafting, locked
 from topotrace.batch.reading import as_job_reads
-from topotrace.batch.records import read_rows
+from topotrace.batch.records import Record, read_header, read_rows
 from topotrace.batch.results import Results
 from topotrace.curves.region import Region
-from topotrace.errors import FileError, TopoTraceError
+from topotrace.errors import TopoTraceError
 from topotrace.io.exports import export, export_paths
 from topotrace.io.file_types import FILE_TYPES
+from topotrace.io.images import ImageFile
 from topotrace.io.regions import read_found
 from topotrace.pipeline.analysis import analyse, ruled_classes
 
@@ -30,74 +31,122 @@ class OpenResult:
         if record.identity and not Input(self.source).matches(record.identity):
             raise TopoTraceError(f"{self.source} has changed since its result was made.")
         self.groups = record.groups
-        image = open_recorded(self.source, record.facts["axes"], record.series)
-        self.image = as_job_reads(image, self.groups)
-        self._outlines = results.folder / (stem + FILE_TYPES["geojson"].ending)
-        self._seen = digest_of(self._outlines)
-        self.regions = read_found(self._outlines).regions_on(self.image)
+        self.image = self._open_image(record)
+        outlines = results.folder / self._outlines
+        self._opened = self._seen = digest_of(outlines)
+        self.regions = read_found(outlines).regions_on(self.image)
         self.next_id = _next_id(self.regions, record.next_id)
-        path = results.record_path(stem)
-        ruled = ruled_classes(read_rows(path), read_rows(path, "objects"), self.groups)
-        self._derived = Derived(self.regions, ruled)
+        if not record.marks_ruled_classes:
+            path = results.record_path(stem)
+            ruled = ruled_classes(read_rows(path), read_rows(path, "objects"), self.groups)
+            self.regions = [
+                each.with_attributes(ruled_category=ruled.get(each.label)) for each in self.regions
+            ]
+
+    @property
+    def _outlines(self) -> str:
+        return self.stem + FILE_TYPES["geojson"].ending
 
     def correct(self, regions: Sequence[Region]) -> list[str]:
         """Replace the result and its rows. Return a sentence on any files that had to be kept.
 
-        Classes and parents that the job gave are worked out anew. A person's classes stay.
+        Its latest job measures and classes it, but a person's classes stay. No other result is
+        read: the batch's tables are marked as out of date until `write_tables` is called.
         """
-        results, stem = self.results, self.stem
-        ledger = results.ledger(stem)
-        recipe = self.record.recipe.with_options(geojson=True, measurements=False)
-        groups = self.groups
-        found = analyse(self._derived.cleared(regions), self.image, groups)
+        path = self.results.record_path(self.stem)
+        if path.exists() and read_header(path)["format"] == 1:
+            self.results.upgrade()
+        return self._store(regions, self._present())
+
+    def measure_anew(self, made_by: dict[str, Any], added: Sequence[Region] = ()) -> list[str]:
+        """Measure and class the outlines by another job, unless they have changed meanwhile."""
+        record = replace(self.record, provenance=made_by)
+        return self._store([*self.regions, *added], record, only_if_unchanged=True)
+
+    def _store(
+        self, regions: Sequence[Region], record: Record, only_if_unchanged: bool = False
+    ) -> list[str]:
+        results, stem, outlines = self.results, self.stem, self._outlines
+        ledger, groups = results.ledger(stem), record.groups
+        recipe = record.recipe.with_options(geojson=True, measurements=False)
+        is_as_opened = (record.provenance, record.source) == (
+            self.record.provenance,
+            self.record.source,
+        )
+        image = self.image if is_as_opened else self._open_image(record)
+        found = analyse(regions, image, groups)
         regions, rows, tables = found
         self.next_id = _next_id(regions, self.next_id)
-        results.upgrade()
         with drafting(results.folder) as folder:
             export(
                 folder / stem,
-                self.image,
+                image,
                 regions,
                 rows,
                 recipe,
                 groups=groups,
                 tables=tables,
                 even_if_empty=groups,
-                **self.record.facts,
+                **record.facts,
             )
             names = {*groups, *(each.group for each in regions)}
-            drafts = export_paths(folder / stem, recipe, names, self.image, regions)
+            drafts = export_paths(folder / stem, recipe, names, image, regions)
             with locked(results.folder):
+                present, digest = self._present(), digest_of(results.folder / outlines)
+                if self.stem != stem or (only_if_unchanged and digest != self._opened):
+                    raise TopoTraceError(f"{stem} changed while it was being saved. Try again.")
                 # Another program's edits may be replaced if the person started from them.
-                if self._seen and digest_of(self._outlines) == self._seen:
-                    ledger.claim({self._outlines.name: self._seen})
+                if digest and digest == self._seen and not only_if_unchanged:
+                    ledger.claim({outlines: digest})
                 kept = ledger.foreign(draft.name for draft in drafts)
-                if self._outlines.name in kept:
+                if outlines in kept:
                     raise FilesKept(
-                        f"The correction is not saved: another program has changed "
-                        f"{self._outlines}. Move that file away, or remove this image's layer."
+                        ledger.why_kept([outlines])
+                        if only_if_unchanged
+                        else "The correction is not saved: another program has changed "
+                        f"{results.folder / outlines}. Move that file away, or remove this "
+                        "image's layer."
                     )
                 # Marked first, so that no run replaces a correction that a crash cut short.
-                present = results.record(stem) or self.record
-                if results.record_path(stem).exists():
+                if results.record_path(stem).exists() and not present.corrected:
                     results.amend(stem, replace(present, corrected=True))
                 record = replace(
-                    self.record,
-                    source=present.source,
-                    series=present.series,
+                    present,
+                    provenance=record.provenance,
                     files=dict.fromkeys(kept, ""),
                     objects=len({row["id"] for row in rows}),
                     corrected=True,
                     next_id=self.next_id,
+                    marks_ruled_classes=True,
                 )
                 results.store(stem, record, [d for d in drafts if d.name not in kept], found)
                 self._seen = None
-        notes = [ledger.why_kept(kept)] if kept else []
-        try:
-            results.write_table()
-        except FileError as error:
-            notes.append(str(error))
-        return notes
+        return [ledger.why_kept(kept)] if kept else []
+
+    def _open_image(self, record: Record) -> ImageFile:
+        image = open_recorded(self.results.source(record), record.facts["axes"], record.series)
+        return as_job_reads(image, record.groups)
+
+    def _present(self) -> Record:
+        """Return the result's record as it is now. A run may have given it a new job or name."""
+        present = self.results.record(self.stem)
+        if present and self._is_of_this_image(present):
+            return present
+        for stem, record in self.results.records().items():
+            if self._is_of_this_image(record):
+                self.stem = stem
+                return record
+        if present:
+            raise TopoTraceError(
+                f"The correction is not saved: {self.stem} is now the result of another image."
+            )
+        return self.record
+
+    def _is_of_this_image(self, record: Record) -> bool:
+        if not (record.identity and self.record.identity):
+            return record.fingerprint == self.record.fingerprint
+        is_series = self.record.series in (None, record.series)
+        return is_series and record.identity.whole == self.record.identity.whole
 
 
 def _next_id(regions: Sequence[Region], least: int) -> int:

@@ -1,9 +1,11 @@
 """The objects of a folder of results, most doubtful first."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from topotrace.batch.records import read_rows
 from topotrace.batch.results import Results
+from topotrace.errors import FileError
 
 
 class DoubtfulObject(NamedTuple):
@@ -20,10 +22,11 @@ def most_doubtful(results: Results) -> list[DoubtfulObject]:
     An object on several planes is listed once, with its greatest doubt.
     """
     doubts: dict[tuple[str, int], float] = {}
-    for stem in results.stems():
-        for row in read_rows(results.record_path(stem)):
-            if row.get("doubt") is not None:
-                key = stem, row["id"]
-                doubts[key] = max(row["doubt"], doubts.get(key, 0.0))
+    for stem in results.records():
+        with suppress(FileError):  # the tables tell of a damaged record
+            for row in read_rows(results.record_path(stem)):
+                if row.get("doubt") is not None:
+                    key = stem, row["id"]
+                    doubts[key] = max(row["doubt"], doubts.get(key, 0.0))
     objects = [DoubtfulObject(stem, label, doubt) for (stem, label), doubt in doubts.items()]
     return sorted(objects, key=lambda each: -each.doubt)

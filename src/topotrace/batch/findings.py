@@ -50,6 +50,7 @@ class Findings:
 
     def __init__(self) -> None:
         self.images: list[ImageTotals] = []
+        self.left_out: dict[str, str] = {}  # the results that do not count, each with the reason
         self.jobs: Counter[tuple[str, ...]] = Counter()  # how many images each was used on
         self.recipes: dict[str | None, Recipe] = {}
         self.counts: dict[str | None, Counter[str | None]] = defaultdict(Counter)
@@ -63,7 +64,7 @@ class Findings:
         rules = {name: group.recipe.classes.rule for name, group in groups.items()}
         thresholds = {name: rule for name, rule in rules.items() if isinstance(rule, Threshold)}
         counts: dict[str | None, Counter[str | None]] = {name: Counter() for name in groups}
-        image = ImageTotals(stem, record.note, record.corrected, counts)
+        image = ImageTotals(stem, record.notes, record.corrected, counts)
 
         columns: dict[str | None, list[str]] = {}
         values = defaultdict(list)

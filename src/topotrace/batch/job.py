@@ -13,19 +13,16 @@ from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.batch.runner import Runner
 from topotrace.batch.tiles import TILE, is_tiled, run_in_tiles
 from topotrace.batch.whole_job import run_whole
-from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
-from topotrace.io.recipes import job_entries, job_facts, provenance, unpack_recipe
+from topotrace.io.recipes import job_facts, provenance
 from topotrace.learning.familiarity import middle_window
 from topotrace.parameters import Recipe
 from topotrace.pipeline.analysis import Analysis
 from topotrace.pipeline.finding import view_for
-from topotrace.pipeline.groups import Groups, in_order, link_of, with_export
-
-_UNUSED_STEPS = {"cut", "train"}  # their settings have no bearing on a batch's results
+from topotrace.pipeline.groups import Groups, in_order, with_export
 
 
 @dataclass(frozen=True)
@@ -74,19 +71,13 @@ class Job:
         """What a record holds, beside the first recipe, of how its result was made."""
         return job_facts(self.recorded_groups) | {"axes": self.axes, "tile": self.tile}
 
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """All that a record holds of how its result was made."""
+        return provenance(self.export_recipe, **self.facts)
+
     def has_settings_of(self, record: Record) -> bool:
-        """Compare settings by value, so that a new version alone makes nothing again."""
-        ours = provenance(self.export_recipe, **self.facts)
-        as_saved = ours | {"model": self.saved_model or ours["model"]}
-        # Planes were once always apart, and such a result stands unless an axis is named.
-        stands = record.predates_linking and link_of(self.groups) in ("auto", "apart")
-        what_matters = partial(
-            _what_matters, unused=_UNUSED_STEPS | ({"stack"} if stands else set())
-        )
-        try:
-            return what_matters(record.provenance) in map(what_matters, (ours, as_saved))
-        except (TopoTraceError, ValueError):
-            return False
+        return record.was_made_by(self.provenance, self.saved_model)
 
     def require_room(self, stem: str) -> None:
         """Raise if somebody else's files have the names of an image's result."""
@@ -132,12 +123,11 @@ class Job:
         """Store a result unless a person has corrected it meanwhile. Return the one that stands."""
         results, recipe, stem = self.results, self.export_recipe, task.stem
         groups = self.recorded_groups
-        made_by = provenance(recipe, **self.facts)
         source = reference(task.source, results.folder)
         record = Record(
             source,
             identity,
-            made_by,
+            self.provenance,
             {},
             len({row["id"] for row in found.rows}),
             series=task.series,
@@ -161,13 +151,4 @@ class Job:
                     return present
                 files = export_paths(drafts / stem, recipe, groups, image, found.regions)
                 results.store(stem, record, files, found)
-        return record
-
-
-def _what_matters(made_by: dict[str, Any], unused: set[str]) -> list[Any]:
-    """Return all of a provenance that bears on the result, with today's defaults filled in."""
-    groups = [
-        (name, entry.get("model"), unpack_recipe(entry).model_dump(exclude=unused))
-        for name, entry in job_entries(made_by).items()
-    ]
-    return [made_by.get("axes"), made_by.get("tile"), groups]
+        return results.record(stem) or record

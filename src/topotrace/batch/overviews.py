@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from topotrace.batch.ownership import Ledger, drafting, locked
+from topotrace.batch.ownership import Ledger, drafting
 from topotrace.io.files import replacing
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.summary import ALL_CLASSES
 
 TABLE, SUMMARY, REPORT = "measurements.csv", "summary.csv", "report.html"
+INCOMPLETE = "INCOMPLETE.txt"  # it is there while the tables lack anything, and says what
 STACK_TABLES = {"objects.csv": "objects", "frames.csv": "frames"}  # as `StackTables` names them
 _OWNERS = {TABLE: "table", SUMMARY: "summary", REPORT: "report"} | STACK_TABLES
 
@@ -21,8 +22,8 @@ def ledger_of(folder: Path, name: str) -> Ledger:
 
 @contextmanager
 def rewriting(folder: Path, name: str) -> Iterator[Path]:
-    """Lock the folder, give a path to write to, and move that in unless the file is foreign."""
-    with locked(folder), drafting(folder) as drafts:
+    """Give a path to write to, and move that in unless the file is foreign."""
+    with drafting(folder) as drafts:
         with replacing(drafts / name) as partial:
             yield partial
         ledger_of(folder, name).move_in([drafts / name])

@@ -23,10 +23,11 @@ class FilesKept(FileError):
 
 def digest_of(path: Path) -> str | None:
     """Name a file by its contents, or return None if it is not there."""
-    if not path.exists():
-        return None
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with reading(path):
+        if not path.exists():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
@@ -70,10 +71,10 @@ class Ledger:
 
     def entries(self) -> dict[str, list[str]]:
         """Return the digests that count as the owner's, by the name of their file."""
-        if not self._path.exists():
+        try:
+            return json.loads(self._path.read_bytes())
+        except (OSError, ValueError):  # without a ledger, every file is kept as somebody else's
             return {}
-        with reading(self._path) as path:
-            return json.loads(path.read_bytes())
 
     def foreign(self, names: Iterable[str]) -> list[str]:
         """List those of the files that exist and are not as the owner left them."""

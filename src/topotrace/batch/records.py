@@ -5,23 +5,32 @@ A row of a stack's further tables names its table.
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from topotrace.batch.inputs import Identity
+from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.files import reading, replacing
-from topotrace.io.recipes import unpack_job, unpack_recipe
+from topotrace.io.recipes import job_entries, unpack_job, unpack_recipe
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.stacks import StackTables
 from topotrace.parameters import Recipe
-from topotrace.pipeline.groups import Group, Groups
+from topotrace.pipeline.groups import Group, Groups, link_of
+from topotrace.words import counted
 
-FORMAT = 2
+FORMAT = 3
 _KIND = "batch record"
 _TABLE = "table"
 _OF_A_JOB = ("group", "further_groups")
+_UNUSED_STEPS = {"cut", "train"}  # their settings have no bearing on a batch's results
+
+
+class NewerRecord(FileError):
+    """A later version wrote the record, so this one must leave the folder alone."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,44 @@ class Record:
     next_id: int = 1  # a correction gives no lower one, which a deleted object may have had
     note: str = ""  # how the image is unlike the model's examples, if it is
     linking_note: str = ""  # why its planes were not linked as might be expected
+    # Before format 3, the outlines did not say which of their classes a rule had given.
+    marks_ruled_classes: bool = True
+    # These two follow from the rows, so that neither a list nor a check has to guess at them.
+    counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number
+    lines: int | None = None  # after the first; unknown before format 3
+
+    @property
+    def notes(self) -> str:
+        """All that a reader of its numbers should be told."""
+        return " ".join(filter(None, [self.note, self.linking_note]))
+
+    def describe_counts(self, with_classes: bool = False) -> str:
+        """Say how many objects each group has, as in "50 objects, 50 cells"."""
+        groups: dict[str | None, Counter[str | None]] = {}
+        for group, name, number in self.counts:
+            groups.setdefault(group, Counter())[name] = number
+        parts = []
+        for group, classes in groups.items():
+            total = classes.total()
+            parts.append(f"{total} {group}" if group else counted(total, "object"))
+            if with_classes:
+                parts += [f"{classes[name]} {name}" for name in sorted(filter(None, classes))]
+        return ", ".join(parts) or counted(0, "object")
+
+    def was_made_by(self, job: dict[str, Any], saved_model: str | None = None) -> bool:
+        """Compare with a job's provenance by value, so that a new version alone changes nothing.
+
+        `saved_model` is the first model's digest in the format that its file has.
+        """
+        try:
+            # Planes were once always apart, and such a result stands unless an axis is named.
+            stands = self.predates_linking and link_of(unpack_job(job)) in ("auto", "apart")
+            unused = _UNUSED_STEPS | ({"stack"} if stands else set())
+            ours = _what_matters(self.provenance, unused)
+            jobs = job, job | {"model": saved_model or job.get("model")}
+            return any(ours == _what_matters(each, unused) for each in jobs)
+        except (TopoTraceError, ValueError):
+            return False
 
     @property
     def recipe(self) -> Recipe:
@@ -64,6 +111,15 @@ class Record:
         }
 
 
+def _what_matters(made_by: dict[str, Any], unused: set[str]) -> list[Any]:
+    """Return all of a provenance that bears on the result, with today's defaults filled in."""
+    groups = [
+        (name, entry.get("model"), unpack_recipe(entry).model_dump(exclude=unused))
+        for name, entry in job_entries(made_by).items()
+    ]
+    return [made_by.get("axes"), made_by.get("tile"), groups]
+
+
 def reference(source: Path, folder: Path) -> str:
     """Say where an input is, in a way that every operating system reads."""
     source, folder = source.resolve(), folder.resolve()
@@ -75,17 +131,50 @@ def read_header(path: Path) -> dict[str, Any]:
     """Read a record's first line. That of format 1 names neither its kind nor its format."""
     with reading(path), path.open(encoding="utf-8") as file:
         header = {"kind": _KIND, "format": 1} | json.loads(file.readline())
-        if header["kind"] != _KIND or header["format"] > FORMAT:
-            raise ValueError("it is not a batch record, or is from a newer TopoTrace")
+        if header["kind"] != _KIND:
+            raise ValueError("it is not a batch record")
+        if header["format"] > FORMAT:
+            raise NewerRecord(f"Cannot read {path}: it is from a newer TopoTrace.")
         return header
 
 
 def record_of(header: dict[str, Any]) -> Record:
-    """Return the record that a header of today's format holds."""
+    """Return the record that a header of format 2 or later holds."""
     fields = {name: value for name, value in header.items() if name not in ("kind", "format")}
     if fields["identity"]:
         fields["identity"] = Identity(**fields["identity"])
     return Record(**fields)
+
+
+def from_format_2(path: Path, record: Record) -> Record:
+    """Add what format 3 knows of a record's rows."""
+    counts = _counts(read_rows(path)) if is_whole(path, record) else []
+    return replace(record, counts=counts, marks_ruled_classes=False)
+
+
+def is_whole(path: Path, record: Record) -> bool:
+    """Tell whether all of a record's rows are there."""
+    try:
+        with path.open(encoding="utf-8") as file:
+            ids = [json.loads(line)["id"] for line in islice(file, 1, None)]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+    return record.lines in (None, len(ids)) and len(set(ids)) == record.objects
+
+
+def with_mothers(rows: Iterable[Row]) -> list[Row]:
+    """Give mothers their own column. Before format 3, each was a parent in the track's group."""
+    rows = list(rows)
+    tracks = {(row["id"], row.get("group")) for row in rows if row.get("plane") != ""}
+    mothers = [
+        row["parent"] if (row.get("parent"), row.get("group")) in tracks else None for row in rows
+    ]
+    if not any(mothers):
+        return rows
+    return [
+        row | {"parent": None if mother else row.get("parent"), "mother": mother}
+        for row, mother in zip(rows, mothers, strict=True)
+    ]
 
 
 def read_rows(path: Path, table: str | None = None) -> Iterator[Row]:
@@ -100,9 +189,27 @@ def read_tables(path: Path) -> StackTables:
     return StackTables(*(list(read_rows(path, table)) for table in StackTables._fields))
 
 
-def write_record(path: Path, record: Record, rows: Iterable[Row], tables: StackTables) -> None:
+def write_record(path: Path, record: Record, rows: Sequence[Row], tables: StackTables) -> None:
     """Write a record with its rows, whole or not at all."""
-    further = ({_TABLE: name} | row for name, own in tables._asdict().items() for row in own)
+    further = [{_TABLE: name} | row for name, own in tables._asdict().items() for row in own]
+    record = replace(record, counts=_counts(rows), lines=len(rows) + len(further))
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        for line in ({"kind": _KIND, "format": FORMAT} | asdict(record), *rows, *further):
-            file.write(json.dumps(line) + "\n")
+        file.write(_header(record))
+        file.writelines(json.dumps(row) + "\n" for row in (*rows, *further))
+
+
+def copy_record(path: Path, target: Path, record: Record) -> None:
+    """Write a record with the rows that `path` has, be they whole or not."""
+    with reading(path):
+        rows = path.read_bytes().partition(b"\n")[2]
+    with replacing(target) as partial:
+        partial.write_bytes(_header(record).encode() + rows)
+
+
+def _header(record: Record) -> str:
+    return json.dumps({"kind": _KIND, "format": FORMAT} | asdict(record)) + "\n"
+
+
+def _counts(rows: Iterable[Row]) -> list[list[Any]]:
+    objects = {row["id"]: (row.get("group"), row.get("class")) for row in rows}
+    return [[*kind, number] for kind, number in Counter(objects.values()).items()]

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Protocol
 from xml.etree.ElementTree import Element
 
 from topotrace.batch.findings import Findings, ImageTotals, Quantity
 from topotrace.batch.histogram import draw_histogram
 from topotrace.batch.markup import as_html, rounded, tag
 from topotrace.batch.overviews import REPORT, SUMMARY, TABLE, rewriting
-from topotrace.batch.report_notes import LastRun, ReportNotes
+from topotrace.batch.report_notes import LastRun, ReportNotes, without_folders
 from topotrace.batch.standing_out import FAR, FEWEST_IMAGES, standing_out
 from topotrace.parameters import Recipe
 from topotrace.pipeline.groups import MAIN_GROUP
@@ -20,24 +19,14 @@ from topotrace.words import counted
 _NO_CLASS = "no class"
 
 
-class Reportable(Protocol):
-    """A folder of results, as far as its report is concerned."""
-
-    folder: Path
-
-    def findings(self) -> Findings: ...
-
-
-def write_report(results: Reportable) -> Path:
-    """Write the report of all finished images, unless somebody else's file has its name."""
-    folder = results.folder
+def write_report(folder: Path, findings: Findings) -> None:
+    """Write the report, unless somebody else's file has its name."""
     # A file's name may hold bytes that are no letter.
     with (
         rewriting(folder, REPORT) as path,
         path.open("w", encoding="utf-8", errors="replace") as file,
     ):
-        file.writelines(_page(results.findings(), ReportNotes(folder)))
-    return folder / REPORT
+        file.writelines(_page(findings, ReportNotes(folder)))
 
 
 def _page(findings: Findings, notes: ReportNotes) -> Iterator[str]:
@@ -74,12 +63,20 @@ def _opening(findings: Findings, last_run: LastRun) -> Iterator[Element]:
     words += f", {corrected} of them corrected by hand." if corrected else "."
     yield tag("h1", "TopoTrace report")
     yield tag("p", f"{words} The numbers are in {TABLE} and {SUMMARY}.", class_="quiet")
+    for heading, reasons in omissions(findings, last_run):
+        yield tag("h2", heading, class_="reason")
+        yield tag("ul", *(tag("li", tag("b", name), f": {why}") for name, why in reasons))
+
+
+def omissions(findings: Findings, last_run: LastRun) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Yield what the tables lack: a heading, and the names under it with their reasons."""
     if last_run.unreached:
         words = f"The last run stopped with {counted(last_run.unreached, 'image')} to go."
-        yield tag("p", f"{words} Run it again to resume.", class_="reason")
-    if failures := sorted(last_run.failures):
-        yield tag("h2", f"{counted(len(failures), 'image')} failed in the last run")
-        yield tag("ul", *(tag("li", tag("b", name), f": {why}") for name, why in failures))
+        yield f"{words} Run it again to resume.", []
+    if failures := sorted((name, without_folders(why)) for name, why in last_run.failures):
+        yield f"{counted(len(failures), 'image')} failed in the last run", failures
+    if left_out := sorted(findings.left_out.items()):
+        yield f"The tables leave out {counted(len(left_out), 'earlier result')}", left_out
 
 
 def _jobs(findings: Findings) -> Iterator[Element]:

@@ -1,22 +1,36 @@
 """What the report needs and the records lack: thumbnails, and how the last run went."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from topotrace.batch.ownership import HIDDEN
 from topotrace.io.drawings import read_thumbnail
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.files import reading, replacing, writing
 
+# The folders of an absolute path, whose names may hold spaces.
+_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[\\/]+(?:(?:[^\\/:']|[:'](?!\s))+[\\/]+)+""")
+
 
 @dataclass
 class LastRun:
-    """The images of the latest run that it gave no result."""
+    """The job of the latest run, and the images that it gave no result."""
 
     failures: list[tuple[str, str]] = field(default_factory=list)  # each one's name, and why
     unreached: int = 0
+    job: dict[str, Any] = field(default_factory=dict)  # its provenance; unknown before format 3
+    saved_model: str | None = None
+    # The results whose images are gone or have changed, each with the reason.
+    outdated: dict[str, str] = field(default_factory=dict)
+
+
+def without_folders(words: str) -> str:
+    """Shorten each path in a message to its last name, for a file that may be passed on."""
+    return _FOLDERS.sub("", words)
 
 
 class ReportNotes:
@@ -40,13 +54,17 @@ class ReportNotes:
 
     def thumbnail(self, stem: str) -> str | None:
         """Return a result's thumbnail as a JPEG in base 64."""
-        with reading(self._thumbnails / f"{stem}.base64") as path:
-            return path.read_text("ascii") if path.exists() else None
+        try:
+            return (self._thumbnails / f"{stem}.base64").read_text("ascii")
+        except (OSError, ValueError):
+            return None
 
     def keep_last_run(self, run: LastRun) -> None:
         with replacing(self._last_run) as partial:
             partial.write_text(json.dumps(asdict(run)), "utf-8")
 
     def last_run(self) -> LastRun:
-        with reading(self._last_run) as path:
-            return LastRun(**json.loads(path.read_bytes())) if path.exists() else LastRun()
+        try:
+            return LastRun(**json.loads(self._last_run.read_bytes()))
+        except (OSError, ValueError, TypeError):  # the next run writes it anew
+            return LastRun()

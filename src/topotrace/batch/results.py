@@ -4,44 +4,40 @@ An image's record is written last, so an image with a record is finished.
 """
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from topotrace.batch import format_1
-from topotrace.batch.findings import Findings
-from topotrace.batch.overviews import (
-    STACK_TABLES,
-    SUMMARY,
-    TABLE,
-    ledger_of,
-    rewriting,
-    with_empty_groups,
-)
-from topotrace.batch.ownership import HIDDEN, Ledger, digest_of, locked
+from topotrace.batch.overviews import INCOMPLETE, REPORT, TABLE, ledger_of
+from topotrace.batch.ownership import HIDDEN, FilesKept, Ledger, digest_of, locked
 from topotrace.batch.records import (
     FORMAT,
+    NewerRecord,
     Record,
+    copy_record,
+    from_format_2,
+    is_whole,
     read_header,
     read_rows,
     read_tables,
     record_of,
+    with_mothers,
     write_record,
 )
-from topotrace.batch.report import write_report
 from topotrace.batch.report_notes import ReportNotes
-from topotrace.errors import FileError, TopoTraceError
-from topotrace.io.files import reading
-from topotrace.io.recipes import job_entries
-from topotrace.io.tables import columns_of, write_table
-from topotrace.metrics.measurements import Row
-from topotrace.metrics.summary import summarise
+from topotrace.errors import FileError
+from topotrace.io.files import reading, replacing, writing
+from topotrace.metrics.stacks import StackTables
 from topotrace.pipeline.analysis import Analysis
-from topotrace.pipeline.groups import Groups
 
-RUN_DRAFTS = "run-"
+_OUT_OF_DATE = (
+    f"The tables and {REPORT} are out of date: results have changed since they were written.\n"
+    "If no run or correction is under way, run the batch again or press Report in the Batch dock.\n"
+)
+RUN_DRAFTS, JOIN_DRAFTS = "run-", "join-"
 
 
 class Results:
@@ -50,6 +46,7 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._records = self.folder / HIDDEN
+        self._change = self._records / "last change"
         self.report_notes = ReportNotes(self.folder)
 
     def stems(self) -> list[str]:
@@ -63,11 +60,25 @@ class Results:
 
     def record(self, stem: str) -> Record | None:
         """Read a result's record in today's format, or return None if it has none."""
-        if not self.record_path(stem).exists():
-            return None
         with reading(self.record_path(stem)) as path:
+            if not path.exists():
+                return None
             header = read_header(path)
-            return record_of(header) if header["format"] > 1 else format_1.migrate(path, header)
+            record = record_of(header) if header["format"] > 1 else format_1.migrate(path, header)
+            return record if header["format"] == FORMAT else from_format_2(path, record)
+
+    def records(self) -> dict[str, Record]:
+        """Return the records that can be read, by stem. One of a later version is an error."""
+        records = {}
+        for stem in self.stems():
+            try:
+                if record := self.record(stem):
+                    records[stem] = record
+            except NewerRecord:
+                raise
+            except FileError:
+                continue
+        return records
 
     def ledger(self, stem: str) -> Ledger:
         return Ledger(self.folder, f"segment/{stem}")
@@ -80,27 +91,36 @@ class Results:
     def running(self) -> Iterator[None]:
         """Keep other runs out, and clear up after one that was killed."""
         with locked(self.folder, "run", wait=0):
-            for drafts in self._records.glob(f"{RUN_DRAFTS}*/"):
-                shutil.rmtree(drafts, ignore_errors=True)
+            self.clear_drafts(RUN_DRAFTS)
             self.upgrade()
             yield
 
+    def clear_drafts(self, prefix: str) -> None:
+        for drafts in self._records.glob(f"{prefix}*/"):
+            shutil.rmtree(drafts, ignore_errors=True)
+
     def upgrade(self) -> None:
-        """Rewrite older records, and claim those of their files that are unchanged."""
-        with locked(self.folder):
-            paths = [self.record_path(stem) for stem in self.stems()]
-            older = [path for path in paths if read_header(path)["format"] < FORMAT]
-            if older and (digest := digest_of(self.folder / TABLE)):
-                with reading(self.folder / TABLE) as table:
-                    if format_1.is_own_table(table, paths):
-                        ledger_of(self.folder, TABLE).claim({TABLE: digest})
-            for path in older:
-                if record := self.record(path.stem):
-                    self.ledger(path.stem).claim(record.files)
+        """Rewrite older records, and claim those of format 1's files that are unchanged."""
+        records = self.records()
+        formats = {stem: read_header(self.record_path(stem))["format"] for stem in records}
+        if 1 in formats.values() and (digest := digest_of(self.folder / TABLE)):
+            with locked(self.folder), suppress(FileError), reading(self.folder / TABLE) as table:
+                if format_1.is_own_table(table, list(map(self.record_path, records))):
+                    ledger_of(self.folder, TABLE).claim({TABLE: digest})
+        for stem in (stem for stem in records if formats[stem] < FORMAT):
+            with locked(self.folder):
+                record, path = self.record(stem), self.record_path(stem)
+                if record and formats[stem] == 1:
+                    self.ledger(stem).claim(record.files)
                     unchanged = set(record.files) - set(self.altered(record))
-                    files = [self.folder / name for name in unchanged]
-                    self.report_notes.keep_thumbnail(path.stem, files)
-                    self.amend(path.stem, record)
+                    self.report_notes.keep_thumbnail(stem, [self.folder / x for x in unchanged])
+                if record and is_whole(path, record):
+                    tables = StackTables(*map(with_mothers, read_tables(path)))
+                    write_record(path, record, with_mothers(read_rows(path)), tables)
+
+    def has_files(self, stem: str) -> bool:
+        """Tell whether any of the files that were written for a result is left."""
+        return any((self.folder / name).exists() for name in self.ledger(stem).entries())
 
     def is_protected(self, record: Record) -> bool:
         """Tell whether a result is a person's correction of which any file is left."""
@@ -113,78 +133,64 @@ class Results:
 
     def amend(self, stem: str, record: Record) -> None:
         """Change a record but not its rows. The caller holds the lock."""
-        path = self.record_path(stem)
-        write_record(path, record, list(read_rows(path)), read_tables(path))
+        copy_record(self.record_path(stem), self.record_path(stem), record)
 
     def store(self, stem: str, record: Record, drafts: Sequence[Path], found: Analysis) -> None:
         """Move a result's files in, and then record it. The caller holds the lock."""
+        self.mark_changed()
         files = record.files | self.ledger(stem).move_in(drafts)
         self.report_notes.keep_thumbnail(stem, [self.folder / draft.name for draft in drafts])
         write_record(self.record_path(stem), replace(record, files=files), found.rows, found.tables)
 
-    def write_table(self) -> None:
-        """Write the table, summary and report of every finished image, read a row at a time.
+    def rename(self, stem: str, new: str) -> None:
+        """Give a result and its files another stem. The old ones go once the new are whole."""
+        with locked(self.folder):
+            record, path = self.record(stem), self.record_path(stem)
+            if record is None or self.record(new):
+                raise FileError(f"Cannot give the result {stem} the name {new}.")
+            own, ledger = self.ledger(stem).entries(), self.ledger(new)
+            names = {name: new + name[len(stem) :] for name in record.files}
+            if taken := ledger.foreign(names.values()):
+                raise FilesKept(ledger.why_kept(taken))
+            self.mark_changed()
+            present = [name for name in names if (self.folder / name).exists()]
+            for name in present:
+                for digest in own.get(name, ()):
+                    ledger.claim({names[name]: digest})
+                with replacing(self.folder / names[name]) as partial:
+                    shutil.copy2(self.folder / name, partial)
+            with suppress(FileError):  # an overlay that somebody has replaced gives no thumbnail
+                self.report_notes.keep_thumbnail(new, [self.folder / names[x] for x in present])
+            files = {names[name]: digest for name, digest in record.files.items()}
+            copy_record(path, self.record_path(new), replace(record, files=files))
+            with writing(self.folder):
+                for old in [path, *(self.folder / name for name in present)]:
+                    old.unlink()
+            self.ledger(stem).move_in([])
 
-        If one of the files cannot be replaced, the others still are, and then this raises.
-        """
-        errors = []
-        writers: list[Callable[[], object]] = [self._write_measurements]
-        writers += [partial(self._write_stack_table, name) for name in STACK_TABLES]
-        writers += [self._write_summary, partial(write_report, self)]
-        for write in writers:
-            try:
-                write()
-            except FileError as error:
-                errors.append(str(error))
-        if errors:
-            raise FileError(" ".join(dict.fromkeys(errors)))
+    def forget(self, stem: str) -> None:
+        """Delete the record of a result that has no files left."""
+        with locked(self.folder), writing(self.record_path(stem)):
+            self.record_path(stem).unlink(missing_ok=True)
 
-    def findings(self) -> Findings:
-        """Gather what the report tells of. The caller holds the lock."""
-        findings = Findings()
-        for stem, record in self._all_records():
-            findings.add(stem, record, _job_of(record), self._object_rows(stem))
-        return findings
+    def last_change(self) -> str | None:
+        """Name the latest change that the tables lack, or return None if they are up to date."""
+        with suppress(FileNotFoundError):
+            return self._change.read_text("ascii", errors="replace")
+        return None
 
-    def _write_measurements(self) -> None:
-        with rewriting(self.folder, TABLE) as path:
-            write_table(path, columns_of(self._rows()), self._rows())
+    def mark_changed(self) -> None:
+        """Say beside the tables that they are out of date. The caller holds the lock."""
+        with writing(self.folder):
+            self._change.write_text(uuid.uuid4().hex, "ascii")
+            (self.folder / INCOMPLETE).write_text(_OUT_OF_DATE, "utf-8")
 
-    def _write_stack_table(self, name: str) -> None:
-        """Write a table of linked objects or, if no result has any now, take ours away."""
-        table, ledger = STACK_TABLES[name], ledger_of(self.folder, name)
-        if any(self._rows(table)):
-            with rewriting(self.folder, name) as path:
-                write_table(path, columns_of(self._rows(table)), self._rows(table))
-        elif ledger.entries():
-            with locked(self.folder):
-                ledger.move_in([])
-
-    def _write_summary(self) -> None:
-        with rewriting(self.folder, SUMMARY) as path:
-            groups = {stem: list(_job_of(record)) for stem, record in self._all_records()}
-            rows = ({"image": stem} | row for stem in groups for row in self._object_rows(stem))
-            summary = list(with_empty_groups(summarise(rows), groups))
-            write_table(path, columns_of(summary), summary)
-
-    def _all_records(self) -> Iterator[tuple[str, Record]]:
-        return ((stem, record) for stem in self.stems() if (record := self.record(stem)))
-
-    def _rows(self, table: str | None = None) -> Iterator[Row]:
-        for stem in self.stems():
-            yield from ({"image": stem} | row for row in read_rows(self.record_path(stem), table))
-
-    def _object_rows(self, stem: str) -> Iterable[Row]:
-        """Return a row for each of a result's objects, be it a solid, a track or flat."""
-        path = self.record_path(stem)
-        return list(read_rows(path, "objects")) or read_rows(path)
-
-
-def _job_of(record: Record) -> Groups:
-    """Return a result's job as far as words need it, or none if this version cannot read it."""
-    try:
-        groups, entries = record.groups, job_entries(record.provenance)
-    except (TopoTraceError, ValueError):
-        return {}
-    # A record has only a model's digest, which is enough to say that there was one.
-    return {name: replace(groups[name], model=entries[name].get("model")) for name in groups}
+    def mark_joined(self, change: str | None, omissions: str) -> None:
+        """Note that the tables hold all up to a change, and say beside them what they lack."""
+        with locked(self.folder), writing(self.folder):
+            if self.last_change() == change:
+                self._change.unlink(missing_ok=True)
+                if omissions:
+                    (self.folder / INCOMPLETE).write_text(omissions, "utf-8", errors="replace")
+                else:
+                    (self.folder / INCOMPLETE).unlink(missing_ok=True)

@@ -1,25 +1,29 @@
 """A whole batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from topotrace.batch import format_1
-from topotrace.batch.corrections import OpenResult
-from topotrace.batch.inputs import InputImage, images_in
+from topotrace.batch.inputs import Input, InputImage, images_in
 from topotrace.batch.job import Job, Task
+from topotrace.batch.joining import DAMAGED, twin_note, why_left_out, write_tables
 from topotrace.batch.ownership import locked
-from topotrace.batch.records import Record, read_rows, reference
+from topotrace.batch.records import Record, is_whole, read_rows, reference
+from topotrace.batch.remeasuring import remeasure
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.runner import Runner
 from topotrace.batch.stems import assign_stems, is_unchanged
-from topotrace.errors import TopoTraceError
+from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.images import image_files
 from topotrace.io.orientation import orientation_note
 from topotrace.pipeline.groups import link_of
-from topotrace.words import counted
+
+_CHANGED = "its image has changed"
+_GONE = "its image is gone, or has changed"
 
 
 @dataclass(frozen=True)
@@ -51,87 +55,180 @@ def find_inputs(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Iterator[Report]:
+def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Report, None, None]:
     """Yield each image's outcome. The tables and the report are written even after Ctrl-C."""
-    results = job.results
-    tasks = []
-    with results.running():
-        images = [image for path in sources for image in images_in(path)]
-        last_run = LastRun(unreached=len(images))
-
-        def report(task: Task, words: str, failed: bool = False) -> Report:
-            outcome = Report(task.source, words, failed, task.series, len(images))
-            last_run.unreached -= 1
-            if failed:
-                last_run.failures.append((outcome.name, words))
-            return outcome
-
+    with job.results.running():
+        run = _Run(sources, job)
         try:
-            for image, stem in assign_stems(results, images).items():
-                task = Task(image.path, image.series, stem)
-                try:
-                    if words := _resume(image, stem, job):
-                        yield report(task, words)
-                    else:
-                        job.require_room(stem)
-                        shared = image.file.identity if image.series else None
-                        tasks.append(replace(task, known_identity=shared))
-                except TopoTraceError as error:
-                    yield report(task, _failure(stem, results, error), failed=True)
-            for task, outcome in _outcomes(tasks, job, runner):
-                if isinstance(outcome, Exception):
-                    yield report(task, _failure(task.stem, results, outcome), failed=True)
-                else:
-                    words = counted(outcome.objects, "object")
-                    words += ", corrected by hand" if outcome.corrected else ""
-                    notes = [orientation_note(task.source), outcome.note, outcome.linking_note]
-                    note = " ".join(filter(None, notes))
-                    yield report(task, f"{words}. {note}" if note else words)
+            yield from run.reports(runner)
         finally:
-            results.report_notes.keep_last_run(last_run)
-            results.write_table()
+            run.keep_state()
+            write_tables(job.results)
 
 
-def _resume(image: InputImage, stem: str, job: Job) -> str | None:
-    """Describe the result that an image already has, or return None if one must be made."""
+class _Run:
+    """The images of one run, and what has become of them."""
+
+    def __init__(self, sources: Sequence[Path], job: Job) -> None:
+        self._job = job
+        self._results = results = job.results
+        images = [image for path in sources for image in images_in(path)]
+        self._stems = assign_stems(results, images, job.groups)
+        self._state = LastRun([], len(images), job.provenance, job.saved_model)
+        self._first_with: dict[object, str] = {}  # the first result of each image's contents
+        self._left_out = self._check_other_results()
+        self._total = len(images) + len(self._left_out)
+        self.keep_state()
+
+    def keep_state(self) -> None:
+        with locked(self._results.folder):
+            self._results.mark_changed()
+            self._results.report_notes.keep_last_run(self._state)
+
+    def reports(self, runner: Runner) -> Iterator[Report]:
+        job, to_make, corrected = self._job, [], []
+        for image, stem in self._stems.items():
+            task = Task(image.path, image.series, stem)
+            try:
+                record = self._record_for(image, stem)
+                if record and (words := _resume(stem, record, job)):
+                    named = "" if stem == image.path.stem + image.ending else f", as {stem}"
+                    yield self._done(task, self._results.record(stem) or record, words, named)
+                elif record and self._results.is_protected(record):
+                    corrected.append(task)
+                else:
+                    job.require_room(stem)
+                    shared = image.file.identity if image.series else None
+                    to_make.append(replace(task, known_identity=shared))
+            except TopoTraceError as error:
+                yield self._failed(task, error)
+        self.keep_state()
+        for task, outcome in _outcomes(to_make, job, runner):
+            if isinstance(outcome, Exception):
+                yield self._failed(task, outcome)
+            elif outcome.corrected and not job.has_settings_of(outcome):
+                corrected.append(task)  # since the run began
+            else:
+                yield self._made(task, outcome)
+        for task, outcome in runner.map(partial(remeasure, job), corrected):
+            if isinstance(outcome, Exception):
+                yield self._failed(task, outcome)
+            else:
+                yield self._made(task, outcome)
+        yield from (replace(report, total=self._total) for report in self._left_out)
+
+    def _check_other_results(self) -> list[Report]:
+        """Find the results of images outside this run that the tables must leave out."""
+        results, reports = self._results, []
+        records, own = results.records(), set(self._stems.values())
+        places = {image.path.resolve() for image in self._stems}
+        for stem in (stem for stem in results.stems() if stem not in own):
+            record = records.get(stem)
+            source = results.source(record) if record else Path(stem)
+            if record and (source in places or not _is_in_place(source, record)):
+                self._state.outdated[stem] = _GONE
+            is_sound = record and is_whole(results.record_path(stem), record)
+            reason = why_left_out(stem, record, self._state) if record and is_sound else DAMAGED
+            if reason and not results.has_files(stem):
+                results.forget(stem)
+            elif reason:
+                words = (
+                    f"{reason}, so the tables leave out the result {stem}. To be rid of that, "
+                    "move its files away."
+                )
+                failed = reason in (_GONE, DAMAGED)
+                reports.append(Report(source, words, failed, record.series if record else None))
+        return reports
+
+    def _record_for(self, image: InputImage, stem: str) -> Record | None:
+        """Return the record that was made from an image as it is now, if there is one."""
+        results = self._results
+        try:
+            record = results.record(stem)
+        except FileError as error:
+            if stem not in results.stems():
+                raise
+            if results.has_files(stem):  # they may hold a correction
+                raise TopoTraceError(
+                    f"{DAMAGED}. To have its result made anew, move the files of {stem} away."
+                ) from error
+            results.forget(stem)
+            return None
+        if record is None or not record.files:
+            return None
+        protected = results.is_protected(record)
+        self._state.outdated[stem] = _CHANGED  # which stands if the image cannot be read
+        if not is_unchanged(results, stem, record, image.file):
+            if protected:
+                raise TopoTraceError(
+                    "it has changed since its result was corrected by hand. To have a new one "
+                    f"made, move {', '.join(record.files)} away."
+                )
+            return None
+        is_old = record.identity is None and not protected
+        if is_old and format_1.lacks_pages(results.record_path(stem), record, image.file):
+            return None
+        del self._state.outdated[stem]
+        _relink(results, stem, record, image)
+        return record
+
+    def _made(self, task: Task, record: Record) -> Report:
+        state = "corrected by hand" if record.corrected else ""
+        report = self._done(task, record, (state, orientation_note(task.source) or ""))
+        self.keep_state()  # for whoever writes the tables if this process is killed
+        return report
+
+    def _done(self, task: Task, record: Record, words: tuple[str, str], named: str = "") -> Report:
+        """Report a result's counts, with a few words on its state and any sentences of note."""
+        self._state.unreached -= 1
+        self._state.outdated.pop(task.stem, None)
+        contents = (record.identity.whole, record.series) if record.identity else task.stem
+        twin = self._first_with.setdefault(contents, task.stem)
+        state, note = words
+        notes = [note, record.notes, "" if twin == task.stem else twin_note(twin)]
+        line = ", ".join(filter(None, [record.describe_counts(), state])) + named
+        line = ". ".join(filter(None, [line, " ".join(filter(None, notes))]))
+        return Report(task.source, line, False, task.series, self._total)
+
+    def _failed(self, task: Task, error: Exception) -> Report:
+        words = str(error) or type(error).__name__
+        if self._results.has_files(task.stem):
+            words = f"{words.rstrip('.')}. The files of its earlier result stay."
+        report = Report(task.source, words, True, task.series, self._total)
+        self._state.unreached -= 1
+        self._state.failures.append((report.name, words))
+        return report
+
+
+def _is_in_place(source: Path, record: Record) -> bool:
+    """Tell whether a result's image is still where it was last seen."""
+    try:
+        image, known = Input(source), record.identity
+        return image.stamp == known.stamp or image.matches(known) if known else source.exists()
+    except FileError:
+        return False
+
+
+def _resume(stem: str, record: Record, job: Job) -> tuple[str, str] | None:
+    """Give the state of a result that stands, and any note on it. Return None if it needs work."""
     results = job.results
-    if (record := results.record(stem)) is None or not record.files:
+    if not (job.has_settings_of(record) and is_whole(results.record_path(stem), record)):
         return None
     protected = results.is_protected(record)
-    if not is_unchanged(results, stem, record, image.file):
-        if protected:
-            raise TopoTraceError(
-                "it has changed since its result was corrected by hand. To have a new one made, "
-                f"move {', '.join(record.files)} away."
-            )
-        return None
-    is_old = record.identity is None and not protected
-    if is_old and format_1.lacks_pages(results.record_path(stem), record, image.file):
-        return None
-    _relink(results, stem, record, image)
-    if not (protected or job.has_settings_of(record)):
-        return None
     altered = results.altered(record)
     edited = results.ledger(stem).foreign(altered)
     unfinished = [name for name in altered if name not in edited]  # deleted, or left by a crash
-    if unfinished and not protected:
-        return None
     outlines = stem + FILE_TYPES["geojson"].ending
-    if outlines in unfinished and (results.folder / outlines).exists():
-        result = OpenResult(results, stem)
-        result.correct(result.regions)
-        record = results.record(stem) or record
-    words = counted(record.objects, "object")
-    words += ", corrected by hand" if protected else ", already done"
-    if stem != image.path.stem + image.ending:
-        words += f", as {stem}"
+    is_cut_short = outlines in unfinished and (results.folder / outlines).exists()
+    if is_cut_short or (unfinished and not protected):
+        return None
+    notes = [_made_apart(stem, record, job)]
     if edited:
-        words += (
-            f". Kept {', '.join(edited)}, which something else changed. The table has only "
+        notes.append(
+            f"Kept {', '.join(edited)}, which something else changed. The table has only "
             "the corrections that are made in the Batch dock."
         )
-    note = record.linking_note or _made_apart(stem, record, job)
-    return f"{words.rstrip('.')}. {note}" if note else words
+    return "corrected by hand" if protected else "already done", " ".join(filter(None, notes))
 
 
 def _made_apart(stem: str, record: Record, job: Job) -> str:
@@ -155,13 +252,6 @@ def _relink(results: Results, stem: str, record: Record, image: InputImage) -> N
             present = results.record(stem) or record
             now = replace(present, source=source, series=image.series, identity=identity)
             results.amend(stem, now)
-
-
-def _failure(stem: str, results: Results, error: Exception) -> str:
-    words = str(error) or type(error).__name__
-    if (record := results.record(stem)) and record.files:
-        words = f"{words.rstrip('.')}. Its earlier result stays, in the table too."
-    return words
 
 
 def _outcomes(

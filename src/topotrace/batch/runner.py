@@ -47,7 +47,12 @@ class Runner:
             while queue and len(running) < at_once:
                 task = queue.popleft()
                 running[self._pool.submit(partial(call, task))] = task
-            for future in self._pool.wait(running):
+            try:
+                finished = self._pool.wait(running)
+            except KeyboardInterrupt:
+                self._pool.close()  # or workers would add results while the tables are written
+                raise
+            for future in finished:
                 task = running.pop(future)
                 try:
                     outcome = self._pool.result(future)

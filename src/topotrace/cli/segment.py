@@ -1,5 +1,9 @@
 """`topotrace segment`."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,11 +96,35 @@ def segment(
     if not scheduler:  # a cluster's workers have their own packages and weights
         for encoder in encoders:
             require(encoder)
-    with Runner(workers, scheduler, with_encoder=bool(encoders)) as runner:
-        for number, report in enumerate(run_batch(sources, job, runner), 1):
+    with (
+        _stopping_gracefully(),
+        Runner(workers, scheduler, with_encoder=bool(encoders)) as runner,
+        closing(run_batch(sources, job, runner)) as reports,
+    ):
+        for number, report in enumerate(reports, 1):
             failures += report.failed
             words = f"failed: {report.words}" if report.failed else report.words
             typer.echo(f"[{number}/{report.total}] {report.name}: {words}", err=report.failed)
     if failures:
         typer.echo(f"{failures} of {report.total} images failed.", err=True)
         raise typer.Exit(1)
+
+
+@contextmanager
+def _stopping_gracefully() -> Iterator[None]:
+    """Treat SIGTERM, which Stop and a cluster's time limit send, as Ctrl-C: tables are written."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the tables short
+        raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGTERM, interrupt) if is_main else None
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Stopped before the end. Run it again to resume.", err=True)
+        raise typer.Exit(130) from None
+    finally:
+        if previous is not None:
+            signal.signal(signal.SIGTERM, previous)

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,8 @@ from psygnal import Signal
 
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.doubts import most_doubtful
+from topotrace.batch.joining import write_tables
+from topotrace.batch.overviews import REPORT
 from topotrace.batch.results import Results
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.file_layers import layers_of
@@ -30,6 +32,7 @@ from topotrace.workspace.work import Work
 
 _MOST_LINES = 500  # of the log
 _SAVE_DELAY = 400  # ms from a correction to its writing
+_JOIN_DELAY = 1000  # ms from then to the writing of the whole batch's tables
 
 
 @dataclass
@@ -50,6 +53,11 @@ class BatchTool:
         self.session = session
         self.runner = session.runners.add()
         self._correcting = session.runners.add(stoppable=False)
+        self._joining = session.runners.add(stoppable=False, quiet=True)
+        self._joining.failed.connect(self._on_join_failed)
+        self._join_due = session.runners.debounce(self._join, _JOIN_DELAY)
+        self._unjoined: set[Path] = set()  # the folders whose tables may be out of date
+        self._after_joining: Callable[[], object] | None = None
         self._place: tuple[Path, str] | None = None  # the folder and stem last stepped to
         self.writes = 0  # it rises whenever the results folder may have changed
         self._shown: _Shown | None = None
@@ -58,7 +66,7 @@ class BatchTool:
         self._due = session.runners.debounce(self._save_corrections, _SAVE_DELAY)
         # These come before the autosave, which would offer the correction back as unsaved.
         session.images.closing.connect(self._on_closing, priority=1)
-        session.closing.connect(self.flush, priority=1)
+        session.closing.connect(self._finish, priority=1)
 
     @property
     def stem(self) -> str | None:
@@ -118,6 +126,7 @@ class BatchTool:
 
         def finished(lines: list[str]) -> None:
             show(lines)
+            self._join()
             fine = not lines or (lines[-1].startswith("[") and "failed" not in lines[-1])
             self.session.said.emit(
                 "The batch is done. Click a result, or press Next doubtful." if fine else lines[-1]
@@ -126,6 +135,7 @@ class BatchTool:
         def stopped() -> None:
             if self._process:
                 self._process.terminate()
+            self._tables_changed(out)  # on Windows, the process ends without writing them
             self.session.said.emit("Stopped. Run goes on from here.")
 
         self.session.said.emit("The batch is running.")
@@ -191,6 +201,50 @@ class BatchTool:
         self._save_corrections()
         self._correcting.wait()
 
+    def with_report(self, show: Callable[[Path], object]) -> None:
+        """Call `show` with the report's path as soon as that is up to date."""
+        self.flush()
+        folder = self.require_results()[0].folder
+        self._unjoined.add(folder)
+        self._after_joining = lambda: show(folder / REPORT)
+        self._join()
+
+    def _tables_changed(self, folder: Path) -> None:
+        self._unjoined.add(folder)
+        self._join_due.request()
+
+    def _join(self) -> None:
+        """Bring the tables up to date in the background. A run does so itself when it ends."""
+        self._join_due.cancel()
+        if self._joining.busy or (self.runner.busy and not self._after_joining):
+            return
+        folders, self._unjoined = self._unjoined, set()
+        after, self._after_joining = self._after_joining, None
+
+        def work() -> None:
+            for results in map(Results, folders):
+                is_stale = results.last_change() is not None
+                if is_stale or (after and not (results.folder / REPORT).exists()):
+                    write_tables(results)
+
+        def ended(_: object = None) -> None:
+            if after:
+                after()
+            if self._unjoined:
+                self._join_due.request()
+
+        if folders:
+            self._joining.start(work, ended, on_stop=ended)
+
+    def _on_join_failed(self, words: str) -> None:
+        self.session.said.emit(f"The results are saved, but the tables are out of date. {words}")
+
+    def _finish(self) -> None:
+        self.flush()
+        self._joining.wait()
+        self._join()
+        self._joining.wait()
+
     def _follow(self, command: list[str]) -> Generator[list[str], None, list[str]]:
         self._process = process = subprocess.Popen(
             command,
@@ -229,6 +283,7 @@ class BatchTool:
         def done(notes: list[str]) -> None:
             shown.saved = work
             self.writes += 1
+            self._tables_changed(shown.result.results.folder)
             self.session.tool(Autosave).mark_safe(shown.view, work)
             if notes:
                 self.session.said.emit(" ".join(["The correction is saved.", *notes]))

@@ -8,8 +8,6 @@ from qtpy.QtCore import QSignalBlocker, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 
-from topotrace.batch.overviews import REPORT
-from topotrace.batch.report import write_report
 from topotrace.errors import TopoTraceError
 from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.tools.grouping import GroupTool
@@ -115,11 +113,7 @@ class BatchDock(Dock):
             self.tool.set_fields(out=Path(folder))
 
     def _open_report(self) -> None:
-        self.tool.flush()
-        results = self.tool.require_results()[0]
-        if not (report := results.folder / REPORT).exists():
-            write_report(results)
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
+        self.tool.with_report(lambda path: QDesktopServices.openUrl(QUrl.fromLocalFile(str(path))))
 
     def _on_axes(self, text: str) -> None:
         self.tool.set_fields(axes=text.strip() or None)

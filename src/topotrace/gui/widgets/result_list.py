@@ -1,19 +1,12 @@
 """The results of a batch, to click on."""
 
-import csv
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from topotrace.batch.overviews import SUMMARY
 from topotrace.batch.results import Results
 from topotrace.gui.tools.batching import BatchTool
-from topotrace.io.tables import from_text
-from topotrace.metrics.summary import ALL_CLASSES, NO_CLASS
-from topotrace.words import counted
 
 _STEM = Qt.ItemDataRole.UserRole
 
@@ -60,23 +53,8 @@ class ResultList(QListWidget):
 
 
 def _lines_of(results: Results) -> dict[str, str]:
-    lines, counts = {}, _counts_in(results.folder / SUMMARY)
-    for stem in results.stems():
-        if record := results.record(stem):
-            words = ", ".join(counts.get(stem) or [counted(record.objects, "object")])
-            lines[stem] = f"{stem}: {words}{'  ✓ corrected' if record.corrected else ''}"
-    return lines
-
-
-def _counts_in(summary: Path) -> dict[str, list[str]]:
-    """Return, for each image of a batch's summary, its count of each group and class in words."""
-    counts: dict[str, list[str]] = {}
-    # The summary is written last, and the user may have put another file in its place.
-    with suppress(OSError, KeyError, ValueError), summary.open(encoding="utf-8-sig") as file:
-        for row in csv.DictReader(file):
-            number, name = int(row["count"]), row["class"]
-            name = from_text((row.get("group") or "") if name == ALL_CLASSES else name)
-            if name != NO_CLASS:
-                words = f"{number} {name}" if name else counted(number, "object")
-                counts.setdefault(from_text(row["image"]), []).append(words)
-    return counts
+    return {
+        stem: f"{stem}: {record.describe_counts(with_classes=True)}"
+        + ("  ✓ corrected" if record.corrected else "")
+        for stem, record in results.records().items()
+    }

@@ -1,0 +1,142 @@
+"""The tables and the report of a whole batch, joined from the records of its present job."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from topotrace.batch.findings import Findings
+from topotrace.batch.overviews import (
+    STACK_TABLES,
+    SUMMARY,
+    TABLE,
+    ledger_of,
+    rewriting,
+    with_empty_groups,
+)
+from topotrace.batch.ownership import drafting, locked
+from topotrace.batch.records import Record, is_whole, read_rows
+from topotrace.batch.report import omissions, write_report
+from topotrace.batch.report_notes import LastRun
+from topotrace.batch.results import JOIN_DRAFTS, Results
+from topotrace.errors import FileError, TopoTraceError
+from topotrace.io.recipes import job_entries
+from topotrace.io.tables import columns_of, write_table
+from topotrace.metrics.measurements import Row
+from topotrace.metrics.summary import summarise
+from topotrace.pipeline.groups import Groups
+
+DAMAGED = "its record is damaged"
+OTHER_JOB = "it was made with other settings than the last run's"
+
+
+def write_tables(results: Results) -> None:
+    """Write the tables and the report, a row at a time. Corrections need not wait for this.
+
+    If one of the files cannot be replaced, the others still are, and then this raises.
+    """
+    with locked(results.folder, "join"):
+        results.clear_drafts(JOIN_DRAFTS)
+        results.upgrade()
+        with drafting(results.folder, JOIN_DRAFTS) as copies:
+            change, last_run = results.last_change(), results.report_notes.last_run()
+            joined = _Joined(results, last_run, copies)
+            errors = []
+            for write in joined.writers():
+                try:
+                    write()
+                except FileError as error:
+                    errors.append(str(error))
+        if errors:
+            raise FileError(" ".join(dict.fromkeys(errors)))
+        lines = []
+        for heading, reasons in omissions(joined.findings, last_run):
+            lines += [f"{heading}\n", *(f"  {name}: {why}\n" for name, why in reasons)]
+        results.mark_joined(change, "".join(lines))
+
+
+def why_left_out(stem: str, record: Record, last_run: LastRun) -> str | None:
+    """Say why a result does not belong in the tables, or return None if it does."""
+    if stem in last_run.outdated:
+        return last_run.outdated[stem]
+    if last_run.job and not record.was_made_by(last_run.job, last_run.saved_model):
+        return OTHER_JOB
+    return None
+
+
+def twin_note(twin: str) -> str:
+    return f"Its file is identical to that of {twin}, and both are counted."
+
+
+class _Joined:
+    """This reads copies of the records, which no correction changes between two passes."""
+
+    def __init__(self, results: Results, last_run: LastRun, copies: Path) -> None:
+        self._folder, self._copies = results.folder, copies
+        self._records: dict[str, Record] = {}
+        self.findings = Findings()
+        first_with: dict[object, str] = {}
+        for stem in results.stems():
+            try:
+                with locked(results.folder):
+                    if (record := results.record(stem)) is None:
+                        continue
+                    shutil.copyfile(results.record_path(stem), copies / stem)
+            except FileError:
+                self.findings.left_out[stem] = DAMAGED
+                continue
+            reason = why_left_out(stem, record, last_run)
+            if reason or not is_whole(copies / stem, record):
+                self.findings.left_out[stem] = reason or DAMAGED
+                continue
+            contents = (record.identity.whole, record.series) if record.identity else stem
+            if (twin := first_with.setdefault(contents, stem)) != stem:
+                record = replace(record, note=f"{record.note} {twin_note(twin)}".strip())
+            self._records[stem] = record
+            self.findings.add(stem, record, _job_of(record), self._object_rows(stem))
+
+    def writers(self) -> Iterator[Callable[[], None]]:
+        yield partial(self._write_rows, TABLE, None)
+        yield from (partial(self._write_stack_table, name) for name in STACK_TABLES)
+        yield self._write_summary
+        yield partial(write_report, self._folder, self.findings)
+
+    def _write_rows(self, name: str, table: str | None) -> None:
+        with rewriting(self._folder, name) as path:
+            write_table(path, columns_of(self._rows(table)), self._rows(table))
+
+    def _write_stack_table(self, name: str) -> None:
+        """Write a table of linked objects or, if no result has any now, take ours away."""
+        if any(self._rows(STACK_TABLES[name])):
+            self._write_rows(name, STACK_TABLES[name])
+        elif (ledger := ledger_of(self._folder, name)).entries():
+            ledger.move_in([])
+
+    def _write_summary(self) -> None:
+        groups = {stem: list(_job_of(record)) for stem, record in self._records.items()}
+        rows = ({"image": stem} | row for stem in groups for row in self._object_rows(stem))
+        summary = list(with_empty_groups(summarise(rows), groups))
+        if any(record.notes for record in self._records.values()):
+            summary = [row | {"note": self._records[row["image"]].notes} for row in summary]
+        with rewriting(self._folder, SUMMARY) as path:
+            write_table(path, columns_of(summary), summary)
+
+    def _rows(self, table: str | None) -> Iterator[Row]:
+        for stem in self._records:
+            yield from ({"image": stem} | row for row in read_rows(self._copies / stem, table))
+
+    def _object_rows(self, stem: str) -> Iterable[Row]:
+        """Return a row for each of a result's objects, be it a solid, a track or flat."""
+        path = self._copies / stem
+        return list(read_rows(path, "objects")) or read_rows(path)
+
+
+def _job_of(record: Record) -> Groups:
+    """Return a result's job as far as words need it, or none if this version cannot read it."""
+    try:
+        groups, entries = record.groups, job_entries(record.provenance)
+    except (TopoTraceError, ValueError):
+        return {}
+    # A record has only a model's digest, which is enough to say that there was one.
+    return {name: replace(groups[name], model=entries[name].get("model")) for name in groups}
