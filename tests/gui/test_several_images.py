@@ -5,8 +5,10 @@ from scenes import CENTRES, circle, discs, plate
 
 from topotrace import Region, samples
 from topotrace.gui.canvas.coordinates import visible_box
+from topotrace.gui.canvas.file_layers import layers_of
 from topotrace.gui.canvas.line_layer import ring_sides
-from topotrace.gui.plugins.files import read_image_layers
+from topotrace.gui.tools.calibrating import CalibrateTool
+from topotrace.io.images import open_images
 from topotrace.metrics.measurements import measure_source
 from topotrace.workspace.project_file import load_project
 
@@ -89,8 +91,7 @@ def assert_is_alone_and_fitted(app):
 
 def test_the_next_field_opens_fitted_on_the_jobs_channels(start, tmp_path):
     app = start()
-    for data, options, _ in read_image_layers(str(write_field(tmp_path / "s1.tif"))):
-        app.viewer.add_image(data, **options)
+    app.session.tool(CalibrateTool).add_file(open_images(write_field(tmp_path / "s1.tif"))[0])
     app.wait()
     first, warnings = app.session.view, len(notification_manager.records)
     app.tick(app.dock.channels.menu(), "DAPI")
@@ -102,10 +103,12 @@ def test_the_next_field_opens_fitted_on_the_jobs_channels(start, tmp_path):
         assert app.session.view.source.name == name and app.session.view.channels_for(None) == (0,)
         assert app.session.workspace.group_names == [None] and app.viewer.layers.units
         assert_is_alone_and_fitted(app)
-    assert len(notification_manager.records) == warnings
+    app.session.images.add(layers_of(open_images(tmp_path / "s2.tif")[0], "scaled, as a result is"))
+    app.wait()
+    assert_is_alone_and_fitted(app)
     app.pick(app.dock.image, "s1")
     assert_is_alone_and_fitted(app)
-    assert {str(unit) for layer in first.layers for unit in layer.units} == {"micrometer"}
+    assert first.source.scale == (0.25, 0.25) and len(notification_manager.records) == warnings
 
 
 def test_a_hidden_image_is_measured_and_saved_in_its_own_units(start_model, tmp_path):

@@ -19,19 +19,20 @@ def gui(
     import napari
     from qtpy.QtCore import QTimer
 
-    from topotrace.gui.plugins.files import read_image_layers
-    from topotrace.io.images import SUFFIXES
+    from topotrace.gui.session.session import Session
+    from topotrace.gui.tools.calibrating import CalibrateTool
+    from topotrace.io.images import SUFFIXES, open_images
 
     is_ours = image is not None and image.name.lower().endswith(tuple(SUFFIXES))
-    layers = read_image_layers(str(image), axes) if is_ours else []
+    files = open_images(image, axes) if image and is_ours else []
     viewer = napari.Viewer()
     if image is None:
         viewer.open_sample("topotrace", "coins")
     elif not is_ours:  # such as a project, or a file for another plugin
         viewer.open(image, plugin=None)
-    else:
-        for data, options, _ in layers:
-            viewer.add_image(data, **options)
+    for file in files:
+        is_stretched = "Z" in file.axes or file.scale[-1] != file.scale[-2]
+        Session.of(viewer).tool(CalibrateTool).add_file(file, scaled=is_stretched)
     docks = [
         viewer.window.add_plugin_dock_widget("topotrace", name, tabify=True)[0]
         for name in ("Trace", "TopoCut", "Train", "Measure", "Batch")

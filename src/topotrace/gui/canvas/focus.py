@@ -9,6 +9,7 @@ from napari.viewer import ViewerModel
 
 from topotrace.gui.canvas.coordinates import data_shape, to_data, to_world
 from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.layer_units import match_units, restore_units
 
 _FILL = 0.95  # the share of the canvas that a fitted image takes
@@ -51,6 +52,10 @@ class ImageFocus:
         """Put the images that this one hides in its units."""
         restore_units(view.source)
         match_units([other.source for other in _hidden_by(view, views)], view.source)
+
+    def prepare_for(self, source: LayerSource, views: Iterable[ImageView]) -> None:
+        """Put the images in the units of one that is about to be added and to hide them."""
+        match_units([view.source for view in views if not _is_overlay(view)], source)
 
     def _is_in_frame(self, view: ImageView) -> bool:
         if view not in self._seen or self._last is None:

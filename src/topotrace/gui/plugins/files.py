@@ -82,9 +82,9 @@ def image_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
     return read_image_layers
 
 
-def read_image_layers(path: str, axes: str | None = None) -> LayerData:
+def read_image_layers(path: str) -> LayerData:
     """Return the layers of every series and channel of a file, with its axes and pixel size."""
-    files = open_images(path, axes)
+    files = open_images(path)
     return [(*layer, "image") for file in files for layer in layer_data(file, title_of(file))]
 
 

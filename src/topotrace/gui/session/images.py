@@ -104,6 +104,7 @@ class OpenImages:
 
     def add(self, layers: Sequence[Image]) -> ImageView:
         """Put new layers in the viewer as the channels of one image, and use that."""
+        self._focus.prepare_for(LayerSource(list(layers)), self.views)
         with self._not_adopting():
             for layer in layers:
                 self.viewer.add_layer(layer)
@@ -199,7 +200,7 @@ class OpenImages:
         self._adopt(event.value)
         view = self.view_of(event.value)
         if view and event.value is view.image:
-            self._focus.share_units(view, self.views)  # before napari next draws
+            self._focus.share_units(view, self.views)
         elif view and view is not self.in_use and event.value not in view.source.layers:
             self._made_out_of_sight = event.value
             self._hiding.request()
@@ -234,9 +235,8 @@ class OpenImages:
 
     def _on_active_layer(self, _: Any = None) -> None:
         layer = self.viewer.layers.selection.active
-        if layer is not None and layer is self._made_out_of_sight:
-            self._made_out_of_sight = None  # napari selects each new layer; the user did not
-        elif view := self.view_of(layer):
+        # napari selects each new layer, which is no choice of the user's.
+        if layer is not self._made_out_of_sight and (view := self.view_of(layer)):
             self.use(view)
             for group, shapes in list(view.groups.items()):
                 if shapes.layer is layer:
@@ -271,6 +271,7 @@ class OpenImages:
             self._fitting.request()
 
     def _hide_others(self) -> None:
+        self._made_out_of_sight = None
         if self.in_use:
             self.show(self.in_use)
 

@@ -164,7 +164,7 @@ class BatchTool:
         if not (self._shown and self._place == (results.folder, stem)):
             self.open(stem)
         if self._shown and self._shown.result.stem == stem:
-            self.session.images.use(self._shown.view)
+            self.session.images.show(self._shown.view)
             if found := self._shown.view.document.work.objects.get(label):
                 self.session.tool(ReviewTool).inspect(found.regions[len(found.regions) // 2])
             self.session.said.emit(
@@ -189,7 +189,6 @@ class BatchTool:
         view.recorded_classes = {name: x.recipe.classes for name, x in result.groups.items()}
         view.document.edited.connect(self._due.request)
         self._shown = _Shown(result, view, view.document.work)
-        session.viewer.reset_view()
         counts = Counter(each.group for each in view.document.work.objects.values())
         named = (f"{n} {group}" if group else counted(n, "object") for group, n in counts.items())
         objects = ", ".join(named) or "0 objects"

@@ -48,6 +48,13 @@ class CalibrateTool:
         if self.session.open_docks:
             self._looking.request()
 
+    def add_file(self, file: ImageFile, scaled: bool = False) -> ImageView:
+        """Show a file with its calibration. Unless `scaled`, it is in pixels, as from Ctrl+O."""
+        view = self.session.images.add(layers_of(file, title_of(file), scaled))
+        if not scaled:
+            view.source.describe(_axes_of(file))
+        return view
+
     def set_pixel_size(self, size: float, unit: str) -> None:
         """Make the pixels of the image in use square, and of this size."""
         source = self.session.require_view().source
@@ -135,11 +142,9 @@ class CalibrateTool:
 
     def _open_again(self, view: ImageView, files: list[ImageFile]) -> None:
         images = self.session.images
-        in_use, opened = images.in_use, []
+        in_use = images.in_use
         images.close(view)
-        for file in files:
-            opened.append(images.add(layers_of(file, title_of(file), scaled=False)))
-            opened[-1].source.describe(_axes_of(file))
+        opened = [self.add_file(file) for file in files]
         shown = opened[0] if in_use is view or in_use is None else in_use
         self.session.viewer.layers.selection.active = shown.image
         contents = f"{counted(len(files), 'image')}, {counted(len(files[0].channels), 'channel')}"
