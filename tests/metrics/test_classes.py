@@ -63,3 +63,9 @@ def test_a_summary_has_counts_shares_and_averages():
 def test_an_object_on_several_planes_counts_once():
     (row,) = summarise({"id": 1, "plane": str(plane), "area": plane} for plane in range(3))
     assert (row["count"], row["average_area"]) == (1, 1) and "image" not in row
+
+
+def test_no_class_is_taken_for_the_whole_group_or_for_none():
+    rows = [{"class": name} for name in ("(all)", '"(all)"', "(none)", None)]
+    counts = {row["class"]: row["count"] for row in summarise(rows)}
+    assert counts == {"(all)": 4, '"(all)"': 1, '""(all)""': 1, '"(none)"': 1, "(none)": 1}

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,8 @@ def read_roi_set(path: Path) -> Found:
             if names := geojson_names(archive):
                 return read_documents(map(archive.read, names))
             raise ValueError("it holds no .roi or .geojson file")
+        with suppress(ValueError):  # the comment may be anybody's
+            found.provenance = json.loads(archive.comment)
         for name in roi_names(archive):
             _add(found, ImagejRoi.frombytes(archive.read(name)))
     return found

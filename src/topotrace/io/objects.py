@@ -69,6 +69,7 @@ class Found:
     parents: dict[int, int] = field(default_factory=dict)  # by place in `objects`, where ids lack
     positions: dict[int, Position] = field(default_factory=dict)  # by place, as the file says
     stack: str | None = None  # the axes that the pieces' own planes count along, if known
+    provenance: dict[str, Any] = field(default_factory=dict)  # if TopoTrace wrote the file
     _entries: set[tuple[Any, ...]] = field(default_factory=set)
 
     def add(self, pieces: Sequence[Region], **attributes: Any) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from topotrace.curves.region import Region
@@ -13,7 +14,8 @@ from topotrace.metrics.measurements import Row, measure_source
 from topotrace.metrics.relations import Nesting, related
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables, with_motion
 from topotrace.metrics.tracks import averages
-from topotrace.pipeline.groups import Groups, channel_names_of
+from topotrace.parameters import ClassSettings
+from topotrace.pipeline.groups import Group, Groups, channel_names_of
 
 RowKey = tuple[int | None, str]
 
@@ -74,10 +76,24 @@ def key_of(region: Region) -> RowKey:
     return region.label, " ".join(map(str, region.plane))
 
 
+def with_classes(group: Group, classes: ClassSettings) -> Group:
+    """Return a group that is found in the same way, and classed in another."""
+    return replace(group, recipe=group.recipe.model_copy(update={"classes": classes}))
+
+
 def ruled_classes(
     rows: Iterable[Row], objects: Iterable[Row], groups: Groups
 ) -> dict[int | None, str | None]:
-    """Return the class that its group's rule gives each id, whatever class it has.
+    """Return the class that its group's rule gives each id, whatever class it has."""
+    settings = defaultdict(ClassSettings, {name: x.recipe.classes for name, x in groups.items()})
+    return {
+        label: class_of(row | {"class": None}, settings[row.get("group")])
+        for label, row in rows_to_classify(rows, objects).items()
+    }
+
+
+def rows_to_classify(rows: Iterable[Row], objects: Iterable[Row]) -> dict[int | None, Row]:
+    """Return the row that a rule judges for each id.
 
     A solid or a track is judged whole. For a column that only its planes have, their mean counts.
     """
@@ -85,13 +101,10 @@ def ruled_classes(
     for row in rows:
         planes[row["id"]].append(row)
     whole = {row["id"]: row for row in objects}
-    classes: dict[int | None, str | None] = dict.fromkeys(planes)
-    for label, own in planes.items():
-        group = groups.get(own[0].get("group"))
-        if group and group.recipe.classes.rule:
-            row = own[0] | averages(own) | whole[label] if label in whole else own[0]
-            classes[label] = class_of(row | {"class": None}, group.recipe.classes)
-    return classes
+    return {
+        label: own[0] | averages(own) | whole[label] if label in whole else own[0]
+        for label, own in planes.items()
+    }
 
 
 def _classed(rows: Sequence[Row], classes: Mapping[int | None, str | None]) -> list[Row]:

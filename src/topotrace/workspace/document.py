@@ -1,6 +1,6 @@
 """The work on one image, with the candidates and the selection that come and go."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import shapely
@@ -8,6 +8,10 @@ from psygnal import Signal
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.parameters import ClassSettings
+from topotrace.pipeline.analysis import nesting_of, with_classes
+from topotrace.pipeline.groups import Group, Groups
+from topotrace.workspace.cells import left_behind
 from topotrace.workspace.history import History
 from topotrace.workspace.objects import Change, GroupName
 from topotrace.workspace.work import Work
@@ -20,13 +24,31 @@ class Document:
     edited = Signal()  # the work has changed, and not just the candidates
     selection_changed = Signal()
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, groups: Callable[[], Groups] = dict) -> None:
         self.work = Work()
         self.group: GroupName = None  # the one that candidates are for
         self.proposed: tuple[Region, ...] = ()
         self.candidates: list[Region] = []  # the kept, and the proposed that are undecided
         self.selection: list[Region] = []
+        self.recorded_job: Groups = {}  # the one that made a batch's result
         self._history = history
+        self._groups = groups
+
+    def completed(self, job: Groups) -> Groups:
+        """Return a job with the recorded one's groups and classes wherever it has none itself."""
+        groups = dict(job)
+        for name, recorded in self.recorded_job.items():
+            group = job.get(name, Group())
+            if group == Group():
+                groups[name] = recorded
+            elif group.recipe.classes == ClassSettings():
+                groups[name] = with_classes(group, recorded.recipe.classes)
+        return groups
+
+    @property
+    def job(self) -> Groups:
+        """The groups by which its objects are related and classed."""
+        return self.completed(self._groups())
 
     @property
     def regions(self) -> list[Region]:
@@ -36,6 +58,7 @@ class Document:
     def commit(self, work: Work, gesture: object = None) -> None:
         """Replace the work, as one undo step. `History.record` explains `gesture`."""
         if work is not self.work:
+            work = self._without_left_behind(work)
             work = self._with_ids_spent(work.without_lost_mothers())
             self._history.record(self, self.work, work, gesture)
             self.restore(work)
@@ -98,6 +121,14 @@ class Document:
         near = [index for index, distance in enumerate(distances) if distance <= reach]
         best = min(near, key=lambda index: (distances[index], regions[index].area), default=None)
         return None if best is None else regions[best]
+
+    def _without_left_behind(self, work: Work) -> Work:
+        """Reject the cell of a nucleus that is being rejected, and the nucleus of such a cell."""
+        deleted = list(filter(self.work.is_accepted, work.rejected[len(self.work.rejected) :]))
+        if not deleted:
+            return work
+        job = dict.fromkeys(self.work.groups, Group()) | dict(self.job)
+        return work.reject(left_behind(work, deleted, nesting_of(job).cells))
 
     def _with_ids_spent(self, work: Work) -> Work:
         """An id that Undo takes away may be in an export already, so it is not given again."""

@@ -46,7 +46,7 @@ class Workspace:
         return self.groups.get(group) or Group()
 
     def add_document(self) -> Document:
-        document = Document(self.history)
+        document = Document(self.history, lambda: self.groups)
         document.use_group(self.group)
         self.documents.append(document)
         return document

@@ -25,7 +25,7 @@ class ClassTool:
 
     @property
     def settings(self) -> ClassSettings:
-        return self.session.workspace.recipe.classes
+        return self._measuring.classes_of(self.session.workspace.group)
 
     def counts(self) -> Counter[str | None]:
         return Counter(row["class"] for row in self._measuring.rows().values())

@@ -42,8 +42,7 @@ class ColourTool:
         self.session.changed.emit()
 
     def _needs_measurements(self) -> bool:
-        has_rule = self.session.workspace.recipe.classes.rule is not None
-        return self.mode not in _PLAIN_MODES or (self.mode == "class" and has_rule)
+        return self.mode not in _PLAIN_MODES or (self.mode == "class" and self._measuring.has_rule)
 
     def _paint(self) -> None:
         if (view := self.session.view) is None:
@@ -60,15 +59,13 @@ class ColourTool:
             return dict(zip(regions, scattered([r.label or 0 for r in regions]), strict=True))
         if self.mode == "doubt":
             return _heat_of({region: self._doubts.value(region) for region in regions}, (0, 1))
-        rows = self._measuring.rows() if self._needs_measurements() else {}
+        group = regions[0].group
+        rows = self._measuring.rows_of(group) if self._needs_measurements() else {}
         values = {region.label: row.get(self.mode) for region, row in rows.items()}
         if self.mode != "class":
             return _heat_of({region: values.get(region.label) for region in regions})
         classes = {region: region.category or values.get(region.label) for region in regions}
-        group = regions[0].group
-        settings = self.session.workspace.settings_of(group).recipe.classes
-        if not settings.names:  # a result that is opened in a fresh window keeps its colours
-            settings = self.session.require_view().recorded_classes.get(group, settings)
+        settings = self._measuring.classes_of(group)
         names = filter(None, set(classes.values()))
         colours = {name: transform_color(settings.colour_of(name))[0] for name in names}
         return {region: colours[name] for region, name in classes.items() if name}

@@ -69,7 +69,7 @@ class ExpandTool:
         }
         accepted, nuclei = nuclei, [nucleus for nucleus in nuclei if nucleus.label not in housed]
         if not nuclei:
-            raise TopoTraceError("You have corrected every cell. Delete one to have it made again.")
+            raise TopoTraceError("Every nucleus has a cell that was corrected or read from a file.")
         window = view.window_round(plane, nuclei, _MARGIN)
         spacing = np.multiply(view.source.calibration(plane).spacing, window.step)
 

@@ -52,7 +52,7 @@ class ExportTool:
         view = self.require_accepted()
         source, work, paths = view.source, view.document.work, self.paths(stem)
         recipe, model = self._recipe(view), self.session.workspace.model
-        groups = self.session.tool(GroupTool).job()
+        groups = view.document.completed(self.session.tool(GroupTool).job())
         self._folder = stem.parent
         with_doubts = self.session.tool(DoubtTool).stamper(view)
 

@@ -1,5 +1,6 @@
 """Accept the outlines in another program's file."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +10,11 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.io.files import reading
+from topotrace.io.recipes import unpack_job
 from topotrace.io.regions import read_found
-from topotrace.workspace.objects import objects_from
+from topotrace.pipeline.analysis import with_classes
+from topotrace.pipeline.groups import Groups
+from topotrace.workspace.objects import GroupName, objects_from
 from topotrace.workspace.work import Work
 
 
@@ -18,6 +22,7 @@ class _Imported(NamedTuple):
     regions: list[Region]
     work: Work  # with the regions added
     skipped: int
+    job: Groups  # the one that the file records, if any
 
 
 class ImportTool:
@@ -46,16 +51,37 @@ class ImportTool:
                 regions = found.regions_on(view.source, plane)
             # Another program may have changed an outline and kept its doubt.
             regions = [region.with_attributes(doubt=None) for region in regions]
-            return _Imported(regions, accept(before, regions), found.skipped)
+            job: Groups = {}
+            with suppress(TopoTraceError, ValueError, TypeError, AttributeError, KeyError):
+                job = unpack_job(found.provenance)  # the outlines are good without it
+            return _Imported(regions, accept(before, regions), found.skipped, job)
 
         def done(imported: _Imported) -> None:
             now = document.work
-            document.commit(imported.work if now is before else accept(now, imported.regions))
+            with self.session.workspace.one_step():
+                rules = self._take_rules(imported, group)
+                document.commit(imported.work if now is before else accept(now, imported.regions))
             count = len(document.work.objects) - len(now.objects)
             total = len(objects_from(imported.regions))
             skipped = f" Skipped {imported.skipped} without an area." if imported.skipped else ""
-            self.session.said.emit(
-                f"Imported {count} of {total} objects; overlaps in a group are clipped.{skipped}"
-            )
+            said = f"Imported {count} of {total} objects; overlaps in a group are clipped."
+            self.session.said.emit(said + skipped + rules)
 
         self.runner.start(read, done, image=view)
+
+    def _take_rules(self, imported: _Imported, in_use: GroupName) -> str:
+        """Give a group that has no rule the one that classed the file. Return what to say of it."""
+        workspace, notes = self.session.workspace, {}
+        has_groups = any(region.group for region in imported.regions)
+        for name in dict.fromkeys(x.group for x in imported.regions if x.ruled_category):
+            target = name if has_groups else in_use
+            group, recorded = workspace.settings_of(target), imported.job.get(name)
+            if group.recipe.classes.rule:
+                continue
+            if recorded and (classes := recorded.recipe.classes).rule:
+                names = tuple(dict.fromkeys([*classes.names, *group.recipe.classes.names]))
+                workspace.set_groups({target: with_classes(group, classes.replace(names=names))})
+                notes[" The file's rule for classes is now in use."] = None
+            else:
+                notes[" A rule gave the file's classes: load its recipe to have them."] = None
+        return "".join(notes)

@@ -1,6 +1,6 @@
 """The measurements of the accepted objects on the plane in view, kept up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from psygnal import Signal
@@ -16,8 +16,10 @@ from topotrace.imaging.source import ImageSource
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.measurements import Measurer, Row
 from topotrace.metrics.stacks import is_linked, measure_objects
-from topotrace.pipeline.analysis import nesting_of
-from topotrace.pipeline.groups import channel_names_of
+from topotrace.parameters import ClassSettings
+from topotrace.pipeline.analysis import Analysis, analyse, key_of, nesting_of, rows_to_classify
+from topotrace.pipeline.groups import Group, Groups, channel_names_of
+from topotrace.workspace.objects import GroupName
 
 _REST = 60  # ms after the last edit
 
@@ -35,7 +37,9 @@ class MeasureTool:
         self._runner = session.runners.add(quiet=True)
         self._due = session.runners.debounce(self._measure, _REST)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
+        self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
         self._measurer: tuple[object, Measurer] | None = None
+        self._analysis: tuple[object, Analysis] | None = None
         self._state: object = None
         session.rested.connect(self.keep_up)
         session.images.pixels_changed.connect(self._forget)
@@ -57,14 +61,31 @@ class MeasureTool:
 
     def rows(self) -> dict[Region, Row]:
         """Return a row for each object of the group in use, with its class and doubt."""
-        workspace = self.session.workspace
-        classes = workspace.recipe.classes
+        return self.rows_of(self.session.workspace.group)
+
+    def rows_of(self, group: GroupName) -> dict[Region, Row]:
+        classes = self.classes_of(group)
         rows = {
             region: row | {"doubt": self._doubts.value(region)}
             for region, row in self._rows.items()
-            if region.group == workspace.group
+            if region.group == group
         }
-        return {region: row | {"class": class_of(row, classes)} for region, row in rows.items()}
+        for region, row in rows.items():
+            judged = row | self._wholes.get(row["id"], {}) | {"class": region.category}
+            row["class"] = class_of(judged, classes)
+        return rows
+
+    def classes_of(self, group: GroupName) -> ClassSettings:
+        """Return a group's classes. A batch's result has its own if the window has none."""
+        view = self.session.view
+        job = view.document.job if view else self.session.workspace.groups
+        return job.get(group, Group()).recipe.classes
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether a rule classes any group of the image in use."""
+        view = self.session.view
+        return bool(view and any(x.recipe.classes.rule for x in view.document.job.values()))
 
     def require_rows(self) -> dict[Region, Row]:
         if rows := self.rows():
@@ -77,13 +98,22 @@ class MeasureTool:
         if view and any(wants() for wants in self.wanted_by):
             with suppress(TopoTraceError):
                 plane = None if self.is_whole else view.plane()
-                nesting = nesting_of(self.session.tool(GroupTool).job())
-                state = (view.document.work.objects, plane, _description(view), nesting)
+                nesting = nesting_of(self._job(view))
+                state = (
+                    view.document.work.objects,
+                    plane,
+                    _description(view),
+                    nesting,
+                    self.has_rule,
+                )
         if state != self._state:
             self._state = state
             self._due.request()
 
     def _measure(self) -> None:
+        if self.has_rule and self.has_linked_objects:
+            self._measure_stack(self.session.require_view())
+            return
         if self.is_whole:
             self._measure_whole(self.session.require_view())
             return
@@ -96,7 +126,7 @@ class MeasureTool:
             measurer = Measurer(self._named(view), intensities=not view.source.is_stand_in)
             self._measurer = _description(view), measurer
         measurer, regions = self._measurer[1], on_plane(view.document.work.accepted, plane)
-        nesting = nesting_of(self.session.tool(GroupTool).job())
+        nesting = nesting_of(self._job(view))
 
         def work() -> dict[Region, Row]:
             first = {region.label: region for region in reversed(regions)}
@@ -106,7 +136,7 @@ class MeasureTool:
 
     def _measure_whole(self, view: ImageView) -> None:
         work, source = view.document.work, self._named(view)
-        nesting = nesting_of(self.session.tool(GroupTool).job())
+        nesting = nesting_of(self._job(view))
 
         def measure() -> dict[Region, Row]:
             rows = measure_objects(
@@ -117,16 +147,48 @@ class MeasureTool:
 
         self._runner.start(measure, self._show, image=view)
 
+    def _measure_stack(self, view: ImageView) -> None:
+        """Measure every plane, since a rule gives a solid or a track one class on them all."""
+        work, job, is_whole = view.document.work, self._job(view), self.is_whole
+        shown: Sequence[Region] = [x.regions[len(x.regions) // 2] for x in work.objects.values()]
+        if not is_whole:
+            shown = []
+            with suppress(TopoTraceError):  # no slice is in view in 3D
+                shown = on_plane(work.accepted, view.plane())
+        key = work.objects, _description(view), nesting_of(job)
+        known = self._analysis[1] if self._analysis and self._analysis[0] == key else None
+
+        def measure() -> Analysis:
+            has_pixels = not view.source.is_stand_in
+            return known or analyse(work.accepted, view.source, job, intensities=has_pixels)
+
+        def show(found: Analysis) -> None:
+            self._analysis = key, found
+            first = {region.label: region for region in reversed(shown)}
+            here = set(map(key_of, shown))
+            on_show = (row for row in found.rows if (row["id"], row["plane"]) in here)
+            rows = found.tables.objects if is_whole else on_show
+            self._show(
+                {first[row["id"]]: row for row in rows},
+                rows_to_classify(found.rows, found.tables.objects),
+            )
+
+        self._runner.start(measure, show, image=view)
+
+    def _job(self, view: ImageView) -> Groups:
+        return view.document.completed(self.session.tool(GroupTool).job())
+
     def _named(self, view: ImageView) -> ImageSource:
         """Return the image with the job's names for its channels, as an export has it."""
-        return ChannelView(view.source, channel_names_of(self.session.tool(GroupTool).job()))
+        return ChannelView(view.source, channel_names_of(self._job(view)))
 
-    def _show(self, rows: dict[Region, Row]) -> None:
-        self._rows = rows
+    def _show(self, rows: dict[Region, Row], wholes: dict[int | None, Row] | None = None) -> None:
+        self._rows, self._wholes = rows, wholes or {}
         self.measured.emit()
 
     def _forget(self, _: ImageView) -> None:
         self._measurer, self._state, self._rows = None, None, {}
+        self._analysis = None
         self._due.request()
 
 

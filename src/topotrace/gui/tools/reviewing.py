@@ -1,5 +1,6 @@
 """Accept, reject and walk through regions."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_world
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
+from topotrace.pipeline.groups import MAIN_GROUP
 from topotrace.workspace.document import Document
 from topotrace.workspace.work import Work
 
@@ -169,9 +171,12 @@ class ReviewTool:
         self.session.said.emit(f"{count} accepted.{clipped}")
 
     def reject_regions(self, regions: Sequence[Region]) -> None:
-        self.document.commit(self.document.work.reject(regions, self.document.group))
+        work = self.document.work.reject(regions, self.document.group)
+        self.document.commit(work)
+        others = Counter(x.group for x in self.document.work.rejected[len(work.rejected) :])
+        too = "".join(f", and {n} in {group or MAIN_GROUP}" for group, n in others.items())
         self._rerank()
-        self.session.said.emit(f"Rejected {len(regions)}; Ctrl+Z takes it back.")
+        self.session.said.emit(f"Rejected {len(regions)}{too}; Ctrl+Z takes it back.")
 
     def _rerank(self) -> None:
         if len(self.document.candidates) > 1:
