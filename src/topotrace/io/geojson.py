@@ -71,6 +71,8 @@ def read_documents(documents: Iterable[bytes]) -> Found:
     reader = _Reader()
     for document in documents:
         content = json.loads(document, object_hook=_with_arrays)
+        if isinstance(content, dict):
+            reader.found.provenance = content.get("topotrace") or {}
         for node in content if isinstance(content, list) else content.get("features", [content]):
             reader.read(node, parent=None)
     positions = reader.found.positions

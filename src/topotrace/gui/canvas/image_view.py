@@ -27,7 +27,6 @@ from topotrace.imaging.channels import channel_numbers, named_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import PlaneReader
 from topotrace.metrics.measurements import mean_values
-from topotrace.parameters import ClassSettings
 from topotrace.pipeline.groups import Group
 from topotrace.workspace.document import Document
 from topotrace.workspace.marks import Marks
@@ -60,7 +59,6 @@ class ImageView:
         self._colour_of = colour_of
         self._settings_of = settings_of
         self._is_in_use = True
-        self.recorded_classes: dict[GroupName, ClassSettings] = {}  # of a batch's result
         self.overlays: list[Overlay] = []
         self._named: dict[str, Overlay] = {}
         self.groups: dict[GroupName, RegionLayer] = {}

@@ -185,8 +185,8 @@ class BatchTool:
         if self._shown:
             session.images.close(self._shown.view)
         view = session.images.add(layers)
+        view.document.recorded_job = result.groups
         view.document.load(replace(Work.of(result.regions), next_id=result.next_id))
-        view.recorded_classes = {name: x.recipe.classes for name, x in result.groups.items()}
         view.document.edited.connect(self._due.request)
         self._shown = _Shown(result, view, view.document.work)
         counts = Counter(each.group for each in view.document.work.objects.values())
