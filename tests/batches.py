@@ -12,7 +12,7 @@ from topotrace.batch.joining import write_tables
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
 
-_REMADE = ("report.html", "summary.csv", "INCOMPLETE.txt")
+_REMADE = ("report.html", "summary.csv", "TABLES_INCOMPLETE.txt")
 
 
 class InProcess:

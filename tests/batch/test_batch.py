@@ -77,7 +77,7 @@ def test_a_terminated_batch_writes_the_tables_of_what_it_finished(tmp_path):
         process.stdout.readline()
         process.terminate()
     assert process.returncode == 130 and 4 <= len(table(out)) < 160
-    assert "The last run stopped" in (out / "INCOMPLETE.txt").read_text()
+    assert "The last run stopped" in (out / "TABLES_INCOMPLETE.txt").read_text()
 
 
 def test_a_task_that_kills_its_worker_fails_alone():

@@ -56,7 +56,7 @@ def test_an_edited_table_is_kept_and_no_result_is_lost(source, out):
         run(source, out, count=2)
     with pytest.raises(tt.TopoTraceError, match=r"Kept measurements\.csv"):
         correct(out, 1)
-    assert "out of date" in (out / "INCOMPLETE.txt").read_text()
+    assert "out of date" in (out / "TABLES_INCOMPLETE.txt").read_text()
     assert (out / "measurements.csv").read_text() == "work"
     (out / "measurements.csv").unlink()
     run(source, out)

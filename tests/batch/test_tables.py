@@ -46,7 +46,7 @@ def table(out, name="measurements.csv"):
 
 
 def lacks(out):
-    return (out / "INCOMPLETE.txt").read_text("utf-8")
+    return (out / "TABLES_INCOMPLETE.txt").read_text("utf-8")
 
 
 def keep_first(out, stem):
@@ -69,7 +69,7 @@ def test_results_and_corrections_follow_their_images_to_new_names(source, out, n
     rename(source, dict(zip("abc", names, strict=True)))
     reports = run(source, out)
     expected = dict(zip(names, [1, 2, 1], strict=True))
-    assert counts(out) == expected and not (out / "INCOMPLETE.txt").exists()
+    assert counts(out) == expected and not (out / "TABLES_INCOMPLETE.txt").exists()
     assert {path.stem: len(tt.read_regions(path)) for path in out.glob("*.geojson")} == expected
     assert sum("already done" in report.words for report in reports) == 2
     assert not any(report.failed for report in run(source, out, count=1))
@@ -113,7 +113,7 @@ def test_an_image_that_was_taken_out_is_reported_and_leaves_the_tables(source, o
     assert "its image is gone" in (out / "report.html").read_text("utf-8")
     for path in out.glob("b.*"):
         path.unlink()
-    assert len(run(source, out, **options)) == 2 and not (out / "INCOMPLETE.txt").exists()
+    assert len(run(source, out, **options)) == 2 and not (out / "TABLES_INCOMPLETE.txt").exists()
 
 
 def test_runs_on_single_images_add_up_only_under_one_job(source, out):
@@ -164,10 +164,12 @@ def test_a_new_group_is_grown_round_the_corrected_outlines(source, out):
     assert nucleus["parent"] == cell["id"] and int(cell["id"]) > 3
 
 
-def test_a_correction_whose_group_the_job_lacks_is_kept_and_left_out(source, out):
+def test_a_correction_follows_a_renamed_group_but_no_other(source, out):
     run(source, out)
     keep_first(out, "c")
-    report = run_groups(source, out, {"nuclei": tt.Group()})[-1]
+    assert not run_groups(source, out, {"spots": tt.Group()})[-1].failed  # it was only renamed
+    assert [row["group"] for row in table(out)] == ["spots"] * 4
+    report = run_groups(source, out, {"nuclei": tt.Group(tt.Recipe(image={"channels": "1"}))})[-1]
     assert report.failed and "without the group nuclei" in report.words
     assert counts(out) == {"a": 1, "b": 2} and len(tt.read_regions(out / "c.geojson")) == 1
 
@@ -182,7 +184,7 @@ def test_a_correction_reads_no_other_result_and_marks_the_tables(source, out, mo
     assert "c" in opened and not {"a", "b", "measurements"} & set(opened)
     assert "out of date" in lacks(out)
     joining.write_tables(result.results)
-    assert counts(out) == {"a": 1, "b": 2} and not (out / "INCOMPLETE.txt").exists()
+    assert counts(out) == {"a": 1, "b": 2} and not (out / "TABLES_INCOMPLETE.txt").exists()
 
 
 def test_a_correction_while_the_tables_are_written_keeps_them_marked(source, out, monkeypatch):

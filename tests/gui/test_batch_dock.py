@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from driver import RIGHT
+from qtpy.QtGui import QDesktopServices
 from qtpy.QtTest import QTest
 
 import topotrace as tt
@@ -76,6 +77,26 @@ def test_a_waiting_correction_is_written_on_leaving(start_model, choose_file, tm
     assert len(tt.read_regions(tmp_path / "A/out/a.geojson")) == 1
     app.wait()  # the tables follow in the background
     assert counts(tmp_path / "A/out") == [1, 2]
+
+
+def test_log_and_list_count_alike_and_the_report_has_the_last_correction(
+    start_model, choose_file, tmp_path, monkeypatch
+):
+    shutil.unpack_archive(FIXTURE.with_name("format-2.results.zip"), tmp_path)
+    app = start_model(dock="Batch")
+    app.dock.tool.set_fields(images=tmp_path / "in", out=tmp_path / "out")
+    choose_file(tmp_path / "job.recipe.json")
+    for button in ("Load recipe", "Run", "▶"):
+        app.press(button)
+    assert "a.png: 3 nuclei, 3 cells, already done" in app.dock.log.toPlainText()
+    assert app.dock.results.item(0).text() == "a: 3 nuclei, 3 positive, 3 cells"
+    pages = []
+    monkeypatch.setattr(
+        QDesktopServices, "openUrl", lambda url: pages.append(Path(url.toLocalFile()).read_bytes())
+    )
+    keep_one(app)
+    app.press("Report")
+    assert len(pages) == 1 and b"2 of them corrected" in pages[0]
 
 
 def test_a_deleted_id_is_not_given_again_after_stepping_away(start_model, choose_file, tmp_path):

@@ -58,10 +58,10 @@ class OpenResult:
             self.results.upgrade()
         return self._store(regions, self._present())
 
-    def measure_anew(self, made_by: dict[str, Any], added: Sequence[Region] = ()) -> list[str]:
+    def measure_anew(self, regions: Sequence[Region], made_by: dict[str, Any]) -> list[str]:
         """Measure and class the outlines by another job, unless they have changed meanwhile."""
         record = replace(self.record, provenance=made_by)
-        return self._store([*self.regions, *added], record, only_if_unchanged=True)
+        return self._store(regions, record, only_if_unchanged=True)
 
     def _store(
         self, regions: Sequence[Region], record: Record, only_if_unchanged: bool = False

@@ -22,7 +22,8 @@ def most_doubtful(results: Results) -> list[DoubtfulObject]:
     An object on several planes is listed once, with its greatest doubt.
     """
     doubts: dict[tuple[str, int], float] = {}
-    for stem in results.records():
+    last_run = results.report_notes.last_run()
+    for stem in (stem for stem in results.records() if stem not in last_run.outdated):
         with suppress(FileError):  # the tables tell of a damaged record
             for row in read_rows(results.record_path(stem)):
                 if row.get("doubt") is not None:

@@ -11,7 +11,7 @@ from topotrace.metrics.measurements import Row
 from topotrace.metrics.summary import ALL_CLASSES
 
 TABLE, SUMMARY, REPORT = "measurements.csv", "summary.csv", "report.html"
-INCOMPLETE = "INCOMPLETE.txt"  # it is there while the tables lack anything, and says what
+INCOMPLETE = "TABLES_INCOMPLETE.txt"  # it says what the tables lack, while they lack anything
 STACK_TABLES = {"objects.csv": "objects", "frames.csv": "frames"}  # as `StackTables` names them
 _OWNERS = {TABLE: "table", SUMMARY: "summary", REPORT: "report"} | STACK_TABLES
 

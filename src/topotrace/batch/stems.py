@@ -17,6 +17,8 @@ from topotrace.io.exports import export_paths
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.parameters import Recipe
 
+_LONGEST_START = 40  # letters kept of a stem that gives way, so that its new one is never too long
+
 
 def is_unchanged(results: Results, stem: str, record: Record, image: Input) -> bool:
     """Tell whether a result was made from these very contents."""
@@ -95,7 +97,8 @@ def _rename(
     used = wanted | {stem.casefold() for stem in results.stems()}
     for stem in (*moves, *displaced):
         if stem.casefold() in wanted:
-            names = (f"{stem}_earlier{number if number > 1 else ''}" for number in count(1))
+            start = stem[:_LONGEST_START]
+            names = (f"{start}_earlier{number if number > 1 else ''}" for number in count(1))
             aside = next(name for name in names if name.casefold() not in used)
             used.add(aside.casefold())
             results.rename(stem, aside)

@@ -5,6 +5,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
+from topotrace.batch.joining import why_left_out
 from topotrace.batch.results import Results
 from topotrace.gui.tools.batching import BatchTool
 
@@ -53,8 +54,10 @@ class ResultList(QListWidget):
 
 
 def _lines_of(results: Results) -> dict[str, str]:
-    return {
-        stem: f"{stem}: {record.describe_counts(with_classes=True)}"
-        + ("  ✓ corrected" if record.corrected else "")
-        for stem, record in results.records().items()
-    }
+    lines, last_run = {}, results.report_notes.last_run()
+    for stem, record in results.records().items():
+        lines[stem] = f"{stem}: {record.describe_counts(with_classes=True)}"
+        lines[stem] += "  ✓ corrected" if record.corrected else ""
+        if reason := why_left_out(stem, record, last_run):
+            lines[stem] += f" (not in the tables: {reason})"
+    return lines
