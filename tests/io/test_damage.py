@@ -50,6 +50,18 @@ def test_intensities_are_not_read_as_labels(tmp_path, dtype, noise):
         read_regions(tmp_path / "a.tif")
 
 
+def test_a_speckled_picture_on_black_is_refused_and_a_soft_mask_is_read(tmp_path):
+    field = to_labels([Region(circle((100, 100), 70))], (200, 200)) > 0
+    speckle = ndi.gaussian_filter(np.random.default_rng(0).normal(0, 200, field.shape), 1) + 120
+    tifffile.imwrite(tmp_path / "a.tif", (field * speckle).clip(0, 255).astype(np.uint8))
+    with pytest.raises(FileError, match="from a camera"):
+        read_regions(tmp_path / "a.tif")
+    tifffile.imwrite(tmp_path / "a.tif", ndi.gaussian_filter(255 * field.astype(np.uint8), 3))
+    assert [r.area for r in read_regions(tmp_path / "a.tif")] == pytest.approx(
+        [field.sum()], rel=0.02
+    )
+
+
 @pytest.mark.parametrize("kind", ["packed", "spots"])
 def test_small_objects_are_read_as_labels(tmp_path, kind):
     ids = np.arange(1, 901, dtype=np.uint16).reshape(30, 30)

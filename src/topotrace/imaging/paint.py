@@ -26,6 +26,8 @@ _NOISY_STEP_SHARE = 0.6  # of neighbouring pixels; objects that fill the image w
 _SMOOTH_STEP_SHARE = 0.1
 _MIN_PHOTO_LEVELS = 16  # fewer may be classes, which do come in many pieces
 _MIN_PIECES_PER_LEVEL = 10
+_MID_GREYS = (0.2, 0.8)  # as shares of white; a lossy format leaves ripples outside these
+_MIN_GRAINS = 50
 
 
 def labels_of_grey(grey: np.ndarray) -> np.ndarray:
@@ -102,6 +104,16 @@ def is_photograph(values: np.ndarray) -> bool:
     plane = max((values[at] for at in np.ndindex(values.shape[:-2])), key=np.count_nonzero)
     levels, pieces = len(np.unique(plane)), measure.label(plane, connectivity=1).max()
     return bool(levels >= _MIN_PHOTO_LEVELS and pieces > _MIN_PIECES_PER_LEVEL * levels)
+
+
+def has_grain(grey: np.ndarray) -> bool:
+    """Tell whether middle greys have many peaks and pits, which no soft edge of a mask has."""
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]]).reshape((1,) * (grey.ndim - 2) + (3, 3))
+    low, high = np.multiply(_MID_GREYS, grey.max(initial=0))
+    is_middle = (low < grey) & (grey < high)
+    peaks = is_middle & (grey > ndi.maximum_filter(grey, footprint=ring))
+    pits = is_middle & (grey < ndi.minimum_filter(grey, footprint=ring))
+    return bool(min(peaks.sum(), pits.sum()) >= _MIN_GRAINS)
 
 
 def _could_be_soft(grey: np.ndarray, top: int) -> bool:

@@ -14,8 +14,7 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.raster import label_type, to_labels
 from topotrace.curves.region import Region, by_plane
 from topotrace.curves.trace import from_labels
-from topotrace.imaging.paint import is_photograph
-from topotrace.io.masks import read_labels
+from topotrace.io.masks import read_objects
 from topotrace.io.objects import Contents, Found
 from topotrace.io.positions import Position, named, position_of, require_planes
 
@@ -36,9 +35,7 @@ _IMAGEJ_UNITS = {
 
 def read_label_image(path: Path) -> Found:
     """Trace each piece of a label image."""
-    labels = read_labels(path)
-    if is_photograph(labels):
-        raise ValueError("it looks like an image from a camera, not like labels. Choose its mask")
+    labels = read_objects(path)
     found = Found([[region] for region in from_labels(labels)])
     if labels.ndim > 3 and path.suffix.lower() != ".png":
         with tifffile.TiffFile(path) as tiff:
