@@ -80,7 +80,8 @@ class Histogram(Plot):
         self, values: np.ndarray, threshold: float, title: str, colours: tuple[str, str]
     ) -> None:
         """Draw the values in the first colour below the threshold, and in the second above it."""
-        counts, edges = np.histogram(values, _BINS)
+        # numpy cannot make bins for values that differ only by their rounding.
+        counts, edges = np.histogram(values.astype(np.float32).astype(float), _BINS)
         is_above = (edges[:-1] + edges[1:]) / 2 > threshold
         brushes = [colours[side] for side in is_above.astype(int)]
         self.bars.setOpts(x0=edges[:-1], x1=edges[1:], height=counts, brushes=brushes)
