@@ -183,3 +183,19 @@ def test_the_scale_bar_gets_a_typed_size_and_masks_stay_on_the_image(start, is_s
     assert visible_box(viewer, view.image, view.plane()) == pytest.approx(in_sight, abs=2)
     assert shown(app, "area") == ("area µm²", pytest.approx(1400 * 0.065**2))
     assert app.session.tool(GroupTool).job()[None].recipe.image.pixel_size == 0.065
+
+
+def test_the_scale_bar_follows_the_image_in_use_and_calibrates_no_other(start_model):
+    app = start_model(IMAGE, "Measure")
+    first = app.session.view
+    app.viewer.add_image(IMAGE, name="other")
+    app.wait()
+    second = app.session.view
+    app.viewer.canvas.overlays.scale_bar.visible = True
+    type_step(app, app.dock.calibration.pixel, "0.5")
+    for view, size, unit in [(first, 1, "pixel"), (second, 0.5, "micrometer")] * 2:
+        app.viewer.layers.selection.active = view.image
+        app.wait()
+        assert (view.image.scale[-1], str(app.viewer.layers.units[-1])) == (size, unit)
+        assert view.source.calibration(Plane()) == tt.Calibration((size, size), unit)
+    assert app.session.tool(GroupTool).job()[None].recipe.image.pixel_size == 0.5
