@@ -91,9 +91,14 @@ def test_a_result_in_a_fresh_window_follows_its_own_job(start_model, tmp_path):
     app = start_model(None, "Measure")
     app.session.tool(BatchTool).set_fields(out=out)
     app.session.tool(BatchTool).open("a")
+    app.wait()
     app.session.workspace.use_group("cells")
     assert classes(app) == ["positive"] * 4
     app.click(CENTRES[0], RIGHT)
     assert group_counts(app) == [3, 3] and counts(out) == {"a": 6}
     app.session.tool(ClassTool).set_threshold("area", 60_000)
     assert classes(app) == ["negative"] * 3
+    app.click(CENTRES[1], RIGHT)
+    assert group_counts(app) == [2, 2]
+    app.press("Clear rule")
+    assert classes(app) == [None] * 2

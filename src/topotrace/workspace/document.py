@@ -8,8 +8,8 @@ from psygnal import Signal
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
-from topotrace.parameters import ClassSettings
-from topotrace.pipeline.analysis import nesting_of, with_classes
+from topotrace.parameters import Recipe
+from topotrace.pipeline.analysis import nesting_of
 from topotrace.pipeline.groups import Group, Groups
 from topotrace.workspace.cells import left_behind
 from topotrace.workspace.history import History
@@ -35,14 +35,15 @@ class Document:
         self._groups = groups
 
     def completed(self, job: Groups) -> Groups:
-        """Return a job with the recorded one's groups and classes wherever it has none itself."""
+        """Return a job with the recorded one's groups, classes and Expand where it has none."""
         groups = dict(job)
         for name, recorded in self.recorded_job.items():
-            group = job.get(name, Group())
-            if group == Group():
-                groups[name] = recorded
-            elif group.recipe.classes == ClassSettings():
-                groups[name] = with_classes(group, recorded.recipe.classes)
+            group = job.get(name, recorded)
+            unset = [
+                x for x in ("classes", "expand") if getattr(group.recipe, x) == getattr(Recipe(), x)
+            ]
+            steps = {step: getattr(recorded.recipe, step) for step in unset}
+            groups[name] = replace(group, recipe=group.recipe.model_copy(update=steps))
         return groups
 
     @property

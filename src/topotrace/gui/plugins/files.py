@@ -58,6 +58,8 @@ def _read_outlines(path: str) -> LayerData:
         "name": [region.name or "" for region in regions],
         "class": [region.category or "" for region in regions],
     }
+    if any(region.ruled_category for region in regions):
+        features["ruled_class"] = [region.ruled_category or "" for region in regions]
     options: dict[str, Any] = {
         "shape_type": "polygon",
         "edge_color": SKY_BLUE,
@@ -111,10 +113,11 @@ def write_shapes(path: str, data: list[np.ndarray], meta: dict[str, Any]) -> lis
         if last_is_copy or not all(isinstance(i, int) and i > 0 for i in ids):
             ids = list(range(1, len(data) + 1))
         for vertices, kind, row, label in zip(data, meta["shape_type"], rows, ids, strict=True):
-            name, category = (_text(row.get(key)) for key in ("name", "class"))
+            name, category, ruled = (_text(row.get(x)) for x in ("name", "class", "ruled_class"))
             pieces = [] if kind == "path" else from_vertices(vertices, kind)
             regions += [
-                piece.replace(label=label, name=name, category=category) for piece in pieces
+                piece.replace(label=label, name=name, category=category, ruled_category=ruled)
+                for piece in pieces
             ]
     write_regions(path, regions)
     return [path]

@@ -101,7 +101,9 @@ class ClassTool:
         self.session.said.emit("Learnt. Correct any that are wrong by key, and learn again.")
 
     def forget_rule(self) -> None:
-        self._set(self.settings.replace(rule=None))
+        settings = self.settings
+        names = settings.names or (settings.rule.classes if settings.rule else ())
+        self._set(settings.replace(names=names, rule=None))
 
     def _set(self, settings: ClassSettings) -> None:
         self.session.workspace.set_settings("classes", settings)
