@@ -71,7 +71,8 @@ class ImportTool:
 
     def _take_rules(self, imported: _Imported, in_use: GroupName) -> str:
         """Give a group that has no rule the one that classed the file. Return what to say of it."""
-        workspace, notes = self.session.workspace, {}
+        workspace = self.session.workspace
+        notes: dict[str, None] = {}
         has_groups = any(region.group for region in imported.regions)
         for name in dict.fromkeys(x.group for x in imported.regions if x.ruled_category):
             target = name if has_groups else in_use

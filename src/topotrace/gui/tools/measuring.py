@@ -71,7 +71,7 @@ class MeasureTool:
             if region.group == group
         }
         for region, row in rows.items():
-            judged = row | self._wholes.get(row["id"], {}) | {"class": region.category}
+            judged = row | self._wholes.get(region.label, {}) | {"class": region.category}
             row["class"] = class_of(judged, classes)
         return rows
 
