@@ -11,6 +11,7 @@ from topotrace.batch.ownership import digest_of
 from topotrace.errors import FileError
 from topotrace.io.files import reading
 from topotrace.io.images import ImageFile, open_image, series_names
+from topotrace.io.sources import files_of
 
 _BLOCKS, _BLOCK_BYTES = 128, 65_536  # a sample reads no more of a file than this
 _SAMPLED_FILES = 16  # of a folder of chunks
@@ -27,14 +28,14 @@ class Identity:
 
 @dataclass(frozen=True)
 class Input:
-    """An image's file, or its folder of chunks. Each digest is made once, when it is needed."""
+    """An image's files, or its folder of chunks. Each digest is made once, when it is needed."""
 
     path: Path
 
     @cached_property
     def stamps(self) -> list[tuple[int, int]]:
         with reading(self.path):
-            paths = sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path]
+            paths = sorted(self.path.rglob("*")) if self.path.is_dir() else self._files
             return [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
     @cached_property
@@ -43,7 +44,7 @@ class Input:
 
     @cached_property
     def sample(self) -> str:
-        files, content = self._files(), hashlib.sha256()
+        files, content = self._files, hashlib.sha256()
         with reading(self.path):
             for path in files[:: len(files) // _SAMPLED_FILES + 1]:
                 size = path.stat().st_size
@@ -57,8 +58,10 @@ class Input:
     @cached_property
     def identity(self) -> Identity:
         stamp = self.stamp  # first, so that a change during the reading shows in the next run
+        is_folder = self.path.is_dir()  # only then do names count, since a file may be renamed
         parts = [
-            (path.relative_to(self.path).as_posix(), digest_of(path)) for path in self._files()
+            (path.relative_to(self.path).as_posix() if is_folder else ".", digest_of(path))
+            for path in self._files
         ]
         return Identity(self.sample, stamp, _digest(parts))
 
@@ -68,9 +71,10 @@ class Input:
             self.stamp == known.stamp or self.identity.whole == known.whole
         )
 
+    @cached_property
     def _files(self) -> list[Path]:
         if not self.path.is_dir():
-            return [self.path]
+            return files_of(self.path)
         with reading(self.path):
             files = [path for path in self.path.rglob("*") if path.is_file()]
         # macOS adds files of its own, and Windows sorts paths without regard to case.

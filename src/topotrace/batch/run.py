@@ -18,9 +18,11 @@ from topotrace.batch.runner import Runner
 from topotrace.batch.stems import assign_stems, is_unchanged
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.file_types import FILE_TYPES
-from topotrace.io.images import image_files
 from topotrace.io.orientation import orientation_note
+from topotrace.io.readers import is_image
+from topotrace.io.sources import once_each, visible_entries
 from topotrace.pipeline.groups import link_of
+from topotrace.words import some_names
 
 _CHANGED = "its image has changed"
 _GONE = "its image is gone, or has changed"
@@ -43,16 +45,38 @@ class Report:
 
 def find_inputs(paths: Sequence[Path]) -> list[Path]:
     """List the files given and the images in the folders given, once each, less our outputs."""
-    found: dict[Path, Path] = {}
-    endings = tuple(kind.ending for kind in FILE_TYPES.values() if kind.ending)
-    for path in paths:
-        is_folder = path.is_dir() and path.suffix.lower() != ".zarr"
-        for file in image_files(path) if is_folder else [path]:
-            if not file.name.endswith(endings):
-                found.setdefault(file.resolve(), file.absolute())
+    files = [file for path in paths for file in _entries(path) if file == path or is_image(file)]
+    found = once_each(file.absolute() for file in files if not _is_output(file))
     if not found:
-        raise TopoTraceError(f"No images were found in {', '.join(map(str, paths))}.")
-    return list(found.values())
+        places = ", ".join(map(str, paths))
+        raise TopoTraceError(" ".join([f"No images were found in {places}.", *passed_over(paths)]))
+    return found
+
+
+def passed_over(paths: Sequence[Path], out: Path | None = None) -> list[str]:
+    """Say which subfolders and files of the folders given are not taken as images."""
+    known = {path.resolve() for path in (*paths, out) if path}
+    others = [
+        entry
+        for path in paths
+        for entry in _entries(path)
+        if not (entry.resolve() in known or is_image(entry) or _is_output(entry))
+    ]
+    folders = [entry.name for entry in others if entry.is_dir()]
+    files = [entry.name for entry in others if not entry.is_dir()]
+    kinds = {
+        "Subfolders are not searched, so these are left out": folders,
+        "These files are of no image format that is read, and are left out": files,
+    }
+    return [f"{words}: {some_names(names)}." for words, names in kinds.items() if names]
+
+
+def _entries(path: Path) -> list[Path]:
+    return visible_entries(path) if path.is_dir() and not is_image(path) else [path]
+
+
+def _is_output(path: Path) -> bool:
+    return path.name.endswith(tuple(kind.ending for kind in FILE_TYPES.values() if kind.ending))
 
 
 def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Report, None, None]:

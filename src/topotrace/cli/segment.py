@@ -69,12 +69,14 @@ def segment(
     from topotrace.batch.format_1 import saved_model_digest
     from topotrace.batch.job import Job
     from topotrace.batch.results import Results
-    from topotrace.batch.run import find_inputs, run_batch
+    from topotrace.batch.run import find_inputs, passed_over, run_batch
     from topotrace.batch.runner import Runner
     from topotrace.pipeline.groups import Group, frame_interval_of, pixel_size_of, z_step_of
     from topotrace.pretrained.encoders import require
 
     sources = find_inputs(images)
+    for note in passed_over(images, out):
+        typer.echo(note, err=True)
     failures = 0
     options |= {"channels": listed(channels)} if channels else {}
     groups = load_settings(recipe, model, options, unused="topology")

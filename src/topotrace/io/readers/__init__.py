@@ -1,9 +1,13 @@
-"""One module for each family of image files. Each has `open_series`, which lists what one holds."""
+"""One module for each family of image files. Each has `open_series`, which lists what one holds.
+
+One whose images can span files also has `companions`, which lists the files that one opens with it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from topotrace.errors import FileError
 from topotrace.io.readers.stored import Series
@@ -25,12 +29,30 @@ _READERS = {end: name for name, ends in (_BUILT_IN | _IN_THE_EXTRA).items() for 
 SUFFIXES = tuple(_READERS)
 
 
+def is_image(path: Path) -> bool:
+    """Tell whether a file or folder is one that a reader opens."""
+    return path.name.lower().endswith(".zarr" if path.is_dir() else SUFFIXES)
+
+
+def companions(path: Path) -> list[Path]:
+    """List the files that are read when this one is opened. Some may be missing."""
+    reader = _reader(path)
+    return reader.companions(path) if hasattr(reader, "companions") else []
+
+
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     """Open a file by its suffix. Its series can be loaded until the block ends."""
+    with _reader(path).open_series(path) as series:
+        if not series:
+            raise FileError(f"{path} holds no image.")
+        yield series
+
+
+def _reader(path: Path) -> ModuleType:
     name = next((_READERS[end] for end in SUFFIXES if path.name.lower().endswith(end)), "pictures")
     try:
-        reader = import_module(f"{__name__}.{name}")
+        return import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:
         if name not in _IN_THE_EXTRA:
             raise
@@ -38,7 +60,3 @@ def open_series(path: Path) -> Iterator[list[Series]]:
             f"Reading {path} needs {error.name}. Install it, in the folder of TopoTrace's source, "
             'with: pip install ".[formats]"'
         ) from error
-    with reader.open_series(path) as series:
-        if not series:
-            raise FileError(f"{path} holds no image.")
-        yield series

@@ -1,0 +1,38 @@
+"""Finding images in folders. An image may be a file, several files, or a folder of chunks."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from topotrace.errors import FileError
+from topotrace.io import readers
+from topotrace.io.files import reading
+
+
+def files_of(path: Path) -> list[Path]:
+    """List those files of a source that are present, in the same order whichever one is given.
+
+    An unreadable file stands alone, and is refused when it is opened.
+    """
+    try:
+        with reading(path):
+            named = readers.companions(path)
+    except FileError:
+        named = []
+    return sorted({path, *(file for file in named if file.is_file())}, key=Path.as_posix)
+
+
+def once_each(paths: Iterable[Path]) -> list[Path]:
+    """Keep one path for each source. The first of an image's files stands for them all."""
+    kept: list[Path] = []
+    seen: set[Path] = set()
+    for path in paths:
+        if path.resolve() not in seen:
+            kept.append(path)
+            seen.update(file.resolve() for file in files_of(path))
+    return kept
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """List what is directly in a folder, but for hidden files."""
+    with reading(folder):
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
