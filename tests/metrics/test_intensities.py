@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scenes import circle, square
-from skimage.color import rgb_from_hed
 
 from topotrace import Region, TopoTraceError, measure, to_labels
 from topotrace.metrics.columns import describe, main_columns, numeric_columns
@@ -65,7 +64,7 @@ def test_too_few_names_are_refused():
     ("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (float, 1), (float, 255)]
 )
 def test_stains_are_optical_densities_though_the_image_shows_no_white(dtype, white):
-    colour = white * 10 ** -(np.array([0.3, 0, 0.5]) @ rgb_from_hed)
+    colour = white * 10 ** -(np.array([0.3, 0.5]) @ [[0.651, 0.701, 0.290], [0.269, 0.568, 0.778]])
     (row,) = measure([BOX], np.full((6, 6, 3), colour).astype(dtype), rgb=True)
     assert (row["mean_haematoxylin"], row["mean_DAB"]) == pytest.approx((0.3, 0.5), abs=0.01)
     assert row["mean_red"] == row["mean_1"]

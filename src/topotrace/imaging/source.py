@@ -48,6 +48,16 @@ class ImageSource(ABC):
     def units(self) -> tuple[str, ...]:
         """The unit of each step, as in "micrometer" or "second", or "pixel" where nothing says."""
 
+    @property
+    def significant_bits(self) -> int | None:
+        """How many bits of each value the camera filled, if the file says."""
+        return None
+
+    @property
+    def given_white(self) -> float | None:
+        """The value of white that a user gave, for the densities of stains."""
+        return None
+
     @abstractmethod
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         """Return a window of a plane as (rows, columns, channels). This may wait for a disk."""

@@ -42,6 +42,14 @@ class SourceView(ImageSource):
     def units(self) -> tuple[str, ...]:
         return self.source.units
 
+    @property
+    def significant_bits(self) -> int | None:
+        return self.source.significant_bits
+
+    @property
+    def given_white(self) -> float | None:
+        return self.source.given_white
+
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         return self.source.read(plane, window)
 

@@ -10,21 +10,24 @@ import numpy as np
 from topotrace.curves.raster import Window, rasterise
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.white import WHITE_OF_8_BITS
 
 STATISTICS = ("mean", "median", "sd", "min", "max", "sum")
 CYTOPLASM = "cytoplasm_"
 COLOURS = ("red", "green", "blue")
-STAINS = {"haematoxylin": 0, "DAB": 2}  # each one's column in scikit-image's matrix
+# Each stain's density in red, green and blue, from Ruifrok and Johnston (2001).
+STAINS = {"haematoxylin": (0.65, 0.70, 0.29), "DAB": (0.27, 0.57, 0.78)}
 
-_WHITE_OF_8_BITS, _WHITE_OF_16_BITS = 255, 65535
-_MOST_FRACTION = 2  # floats from 0 to 1 may overshoot after resampling
+# Least squares leaves a residual at right angles to both stains, as QuPath's H-DAB does.
+_UNMIXING = np.linalg.pinv([np.divide(each, np.linalg.norm(each)) for each in STAINS.values()])
 _LEAST_LIGHT = 1 / 255  # of white; black would have an infinite density
 
 
 class Intensities:
     """This measures the channels of one image, and knows their columns."""
 
-    def __init__(self, channels: Sequence[str], rgb: bool) -> None:
+    def __init__(self, channels: Sequence[str], rgb: bool, white: float | None = None) -> None:
+        self._white = white or WHITE_OF_8_BITS
         count = self._channel_count = len(channels)
         self._rgb = rgb and count > 1
         if self._rgb and count not in (3, 4):
@@ -64,7 +67,7 @@ class Intensities:
         if not count:
             return [math.nan] * len(self.columns)
         if self._rgb:
-            values = np.column_stack([values, stain_densities(values[:, :3])])
+            values = np.column_stack([values, stain_densities(values[:, :3], self._white)])
         ordered = np.array(values.T, float, order="C")
         ordered.sort()
         total = ordered.sum(axis=1)
@@ -100,23 +103,10 @@ def _plain_word(name: str) -> str:
     return re.sub(r"[^\w+.-]+", "_", name).strip("_")
 
 
-def stain_densities(colours: np.ndarray) -> np.ndarray:
-    """Return the optical density of each stain in (N, 3) colours.
-
-    White is that of the pixels' type and not the image's brightest value, so images compare.
-    """
-    from skimage.color import hed_from_rgb  # it is slow to import, and few images need it
-
-    densities = -np.log10(np.maximum(colours.astype(float) / _white(colours), _LEAST_LIGHT))
-    return densities @ hed_from_rgb[:, list(STAINS.values())]
-
-
-def _white(colours: np.ndarray) -> int:
-    if colours.dtype.kind == "u" and colours.dtype.itemsize == 2:
-        return _WHITE_OF_16_BITS
-    # An 8-bit picture becomes floats of the same range where it is partly transparent.
-    is_fraction = colours.dtype.kind == "f" and colours.max() < _MOST_FRACTION
-    return 1 if is_fraction else _WHITE_OF_8_BITS
+def stain_densities(colours: np.ndarray, white: float) -> np.ndarray:
+    """Return the optical density of each stain in (N, 3) colours."""
+    densities = -np.log10(np.maximum(colours.astype(float) / white, _LEAST_LIGHT))
+    return densities @ _UNMIXING
 
 
 def values_inside(

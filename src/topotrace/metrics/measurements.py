@@ -16,6 +16,7 @@ from topotrace.curves.region import Region, greatest_doubt
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.imaging.source import ImageSource, PlaneReader
+from topotrace.imaging.white import white_of, white_of_planes
 from topotrace.metrics.columns import SHAPE_COLUMNS, Row, count_columns
 from topotrace.metrics.intensities import Intensities, values_inside
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, families_of
@@ -74,6 +75,7 @@ def measure(
     *,
     channels: Sequence[str] | None = None,
     rgb: bool = False,
+    white: float | None = None,
 ) -> list[Row]:
     """Measure objects, taking the pieces of one label on one plane together.
 
@@ -92,6 +94,9 @@ def measure(
         A name for each channel, for columns such as ``mean_DAPI``. By default they go by number.
     rgb : bool
         The image is a colour picture, so haematoxylin and DAB are measured too.
+    white : float, optional
+        The value at which a colour picture has no stain. By default it is 255 for 8 bits, and
+        otherwise comes from the blank glass.
 
     Returns
     -------
@@ -114,7 +119,11 @@ def measure(
         shape, count = image.shape[:2], math.prod(image.shape[2:])
         if channels is not None and len(channels) != count:
             raise TopoTraceError(f"The image has {count} channels, but {len(channels)} are named.")
-        intensities = Intensities([""] * count if channels is None else channels, rgb)
+        if white is not None and not 0 < white < math.inf:
+            raise TopoTraceError(f"White is a value above 0, not {white}.")
+        if white is None and rgb and count in (3, 4):
+            white = white_of_planes([image])
+        intensities = Intensities([""] * count if channels is None else channels, rgb, white)
     families = families_of(regions)
     measurer = _PlaneMeasurer(calibration, shape, intensities, lambda objects: image)
     rows = _table(families, dict.fromkeys(families, measurer), intensities)
@@ -169,11 +178,15 @@ class Measurer:
         self._source, self._reads_pixels = source, intensities
         self._measurers: dict[tuple[Plane, Calibration, tuple[str, ...]], _PlaneMeasurer] = {}
 
+    @cached_property
+    def _white(self) -> float | None:
+        return white_of(self._source) if self._source.rgb else None
+
     def rows(self, regions: Iterable[Region], *, nesting: Nesting = NO_JOB) -> list[Row]:
         """Return the rows of `measure_source`, which the caller may change."""
         source, families = self._source, families_of(regions, nesting)
         channels = source.channels
-        intensities = Intensities(channels, source.rgb) if self._reads_pixels else None
+        intensities = Intensities(channels, source.rgb, self._white) if self._reads_pixels else None
         measurers = {}
         for plane in families:
             calibration, shape = source.calibration(plane), plane.shape_in(source.shape)

@@ -12,6 +12,7 @@ import shapely
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane
 from topotrace.imaging.source import ImageSource
+from topotrace.imaging.white import white_of
 from topotrace.metrics.columns import Row
 from topotrace.metrics.intensities import Intensities, values_inside
 from topotrace.metrics.measurements import pixels_of
@@ -103,7 +104,7 @@ def _surface(sections: Mapping[int, _Section], step: float) -> float:
 
 def solid_intensities(family: Family, source: ImageSource) -> Iterator[tuple[int, Row]]:
     """Yield each solid's id and statistics. Its voxels are kept only until its last slice."""
-    intensities = Intensities(source.channels, source.rgb)
+    intensities = Intensities(source.channels, source.rgb, white_of(source) if source.rgb else None)
     planes: dict[Plane, dict[int, list[Region]]] = defaultdict(dict)
     for label, regions in family.objects.items():
         for plane, pieces in by_plane(regions).items():

@@ -91,6 +91,7 @@ def segment(
     given = {"count": count, "like": "selected region" if pattern else like}
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(_STEPS, options)
+    refuse_options(options, ["white"], "on outlines")
     refuse_options(options, CALIBRATION, "on outlines, which are in pixels")
     if isinstance(image, NormalisedImage):
         refuse_options(options, ["channels"], "on an image that is normalised already")

@@ -115,7 +115,7 @@ def _title(field: FieldInfo) -> str:
 
 
 def _rounded(number: float) -> float:
-    return float(f"{number:.3g}")
+    return round(number) if number >= 1000 else float(f"{number:.3g}")
 
 
 class Form(QWidget):

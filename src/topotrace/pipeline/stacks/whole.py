@@ -73,6 +73,7 @@ def segment_stack(
     >>> {region.label for region in regions}, len({region.plane for region in regions})
     ({1}, 8)
     """
+    refuse_options(options, ["white"], "on outlines")
     refuse_options(options, ["link", *CALIBRATION], "beside axis and spacing")
     if str(axis).upper() == "T":
         refuse_options({"spacing": spacing}, ["spacing"], "on frames that have no slices")
