@@ -140,6 +140,7 @@ def _renamed(image: ImageFile, names: Sequence[str]) -> ImageFile:
         rgb=image.rgb,
         alpha=image.alpha,
         channel_names=names,
+        significant_bits=image.significant_bits,
     )
 
 

@@ -53,6 +53,7 @@ class ImageFile(ImageSource):
         path: Path | None = None,
         series: str | None = None,
         orientation: int = UPRIGHT,
+        significant_bits: int | None = None,
     ) -> None:
         self.data = data
         self.levels = [data, *coarser]
@@ -60,6 +61,7 @@ class ImageFile(ImageSource):
         self.path = path
         self.series = series
         self.orientation = orientation
+        self._significant_bits = significant_bits
         self._name = name
         self._axes = axes
         self._steps = tuple(steps) or (Step(),) * len(axes)
@@ -93,6 +95,10 @@ class ImageFile(ImageSource):
     @property
     def rgb(self) -> bool:
         return self._rgb
+
+    @property
+    def significant_bits(self) -> int | None:
+        return self._significant_bits
 
     @property
     def scale(self) -> tuple[float, ...]:
@@ -280,6 +286,7 @@ def _image(path: Path, series: str | None, stored: Stored, axes: str | None) -> 
         path=path,
         series=series,
         orientation=stored.orientation,
+        significant_bits=stored.significant_bits,
     )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from napari.layers import Image
 
-from topotrace.gui.canvas.layer_source import CHANNEL, IMAGE_NAME, ORIGIN
+from topotrace.gui.canvas.layer_source import CHANNEL, IMAGE_NAME, ORIGIN, SIGNIFICANT_BITS
 from topotrace.io.images import ImageFile
 from topotrace.workspace.project import Origin
 
@@ -34,6 +34,8 @@ def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[An
             "multiscale": len(levels) > 1,
             "metadata": {ORIGIN: Origin((file.path.resolve(),) if file.path else (), READER)},
         }
+        if file.rgb and file.significant_bits:
+            options["metadata"][SIGNIFICANT_BITS] = file.significant_bits
         if scaled:
             options |= {"scale": file.scale, "units": file.units, "axis_labels": tuple(file.axes)}
         if len(channels) > 1:

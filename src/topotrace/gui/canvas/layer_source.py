@@ -23,6 +23,7 @@ from topotrace.workspace.project import AxesRecord, Origin
 ORIGIN = "topotrace origin"  # of a layer that we read, since napari sets `source` only itself
 IMAGE_NAME = "topotrace image"  # of a channel that is named after more than its file
 CHANNEL = "topotrace channel"  # the name that a channel has in its file
+SIGNIFICANT_BITS = "topotrace significant bits"  # as the file of a colour picture states them
 STAND_IN = "topotrace stand-in"  # of a blank layer in the place of an image that is missing
 
 _NAPARIS_NUMBER = r" \[\d+\]$"
@@ -86,6 +87,10 @@ class LayerSource(ImageSource):
     @property
     def rgb(self) -> bool:
         return bool(self.layer.rgb)
+
+    @property
+    def significant_bits(self) -> int | None:
+        return self.layer.metadata.get(SIGNIFICANT_BITS)
 
     @property
     def scale(self) -> tuple[float, ...]:

@@ -32,5 +32,6 @@ def _load(file: nd2.ND2File) -> Stored:
         "".join(file.sizes),
         steps,
         rgb=file.is_rgb,
+        significant_bits=file.attributes.bitsPerComponentSignificant,
         channel_names=[each.channel.name for each in channels],
     )

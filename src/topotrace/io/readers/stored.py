@@ -27,6 +27,7 @@ class Stored:
     channel_names: Sequence[str] = ()
     coarser: Sequence[Any] = ()  # the further levels of a pyramid
     orientation: int = UPRIGHT  # EXIF's, which has not been applied
+    significant_bits: int | None = None  # how many of each value's bits the camera filled
 
     def changed(self, change: Callable[[Any], Any], **fields: Any) -> "Stored":
         """Return a copy with every level changed in the same way."""

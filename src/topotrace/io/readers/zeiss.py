@@ -56,12 +56,14 @@ def _load(file: Any, about: ElementTree.Element, scene: int | None, box: Any) ->
         np.result_type(*dots),
     )
     channels = about.iterfind(".//Information/Image/Dimensions/Channels/Channel")
+    bits = about.findtext(".//Information/Image/ComponentBitCount", "")
     return Stored(
         data if samples > 1 else data[..., 0],
         "".join(axis if axis in "TCZ" else "N" for axis in spans)
         + ("YXS" if samples > 1 else "YX"),
         _steps(about),
         rgb=samples == 3,
+        significant_bits=int(bits) if bits.isdecimal() else None,
         channel_names=[channel.get("Name", "") for channel in channels],
     )
 
