@@ -59,3 +59,34 @@ def test_each_czi_scene_is_a_series_with_its_tiles_joined(tmp_path):
     assert first.rgb and first.scale == pytest.approx((0.2, 0.2))
     assert np.array_equal(first.read_all(), colours)
     assert np.array_equal(second.read_all(), np.hstack([colours, colours]))
+
+
+def test_nifti_without_a_unit_is_in_widths_of_a_pixel(tmp_path):
+    nibabel = pytest.importorskip("nibabel")
+    nibabel.Nifti1Image(VOLUME.T, np.diag([0.25, 0.5, 3, 1])).to_filename(tmp_path / "a.nii")
+    image = open_image(tmp_path / "a.nii")
+    assert image.scale == image.voxel_size() == (12, 2, 1)
+    assert image.units == ("pixel",) * 3
+
+
+def test_czi_channels_in_colour_keep_their_names(tmp_path):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        for channel, blue_first in enumerate([(3, 2, 1), (6, 5, 4)]):
+            file.write(np.full((8, 8, 3), blue_first, np.uint8), plane={"C": channel})
+        file.write_metadata(channel_names={0: "Bright", 1: "Pol"})
+    image = open_image(tmp_path / "a.czi")
+    values = dict(zip(image.channels, image.read_all()[0, 0], strict=True))
+    assert (values["Bright red"], values["Bright blue"], values["Pol green"]) == (1, 3, 5)
+
+
+def test_a_large_czi_mosaic_has_a_pyramid(tmp_path):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        for value, left in ((1, -50), (2, 8950)):
+            file.write(np.full((67, 83), value, np.uint8), location=(left, 7))
+    levels = open_image(tmp_path / "a.czi").levels
+    assert [level.shape[:2] for level in levels] == [(67, 9083), (33, 4541), (16, 2270), (8, 1135)]
+    for factor, level in zip((1, 2, 4, 8), levels, strict=True):
+        row = np.asarray(level)[4, :, 0]
+        assert [row[x // factor] for x in (0, 70, 100, 8980, 9010, 9070)] == [1, 1, 0, 0, 2, 2]

@@ -10,7 +10,7 @@ from topotrace.pipeline.stacks.whole import can_link, named_axes
 
 def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:
     """Return an image with the job's steps along its axes, and its names for those with none."""
-    axes, steps = named_axes(image, link_of(groups)), list(map(Step, image.scale, image.units))
+    axes, steps = named_axes(image, link_of(groups)), list(image.steps)
     if size := pixel_size_of(groups):
         steps[-2:] = [step_of(*size) or Step(*size)] * 2
     for letter, given in (("Z", z_step_of(groups)), ("T", frame_interval_of(groups))):

@@ -131,12 +131,11 @@ def _renamed(image: ImageFile, names: Sequence[str]) -> ImageFile:
             f"channel_names has {len(names)}, and the image's channels are: "
             f"{', '.join(image.channels)}."
         )
-    steps = list(map(Step, image.scale, image.units))
     return ImageFile(
         image.name,
         image.data,
         image.axes,
-        steps,
+        image.steps,
         rgb=image.rgb,
         alpha=image.alpha,
         channel_names=names,

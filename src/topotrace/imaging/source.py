@@ -58,6 +58,11 @@ class ImageSource(ABC):
         """The value of white that a user gave, for the densities of stains."""
         return None
 
+    @property
+    def frame_times(self) -> tuple[float, ...]:
+        """The time of each frame since the first, in the unit of T, if it was recorded."""
+        return ()
+
     @abstractmethod
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         """Return a window of a plane as (rows, columns, channels). This may wait for a disk."""

@@ -50,6 +50,10 @@ class SourceView(ImageSource):
     def given_white(self) -> float | None:
         return self.source.given_white
 
+    @property
+    def frame_times(self) -> tuple[float, ...]:
+        return self.source.frame_times
+
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         return self.source.read(plane, window)
 

@@ -108,6 +108,16 @@ class ImageFile(ImageSource):
     def units(self) -> tuple[str, ...]:
         return tuple(step.unit for step in self._steps)
 
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self._steps
+
+    @property
+    def frame_times(self) -> tuple[float, ...]:
+        axis = self.axes.find("T")
+        times = self._steps[axis].times if axis >= 0 else ()
+        return times if len(times) == self.shape[axis] else ()
+
     def described(self, axes: str, steps: Sequence[Step]) -> "ImageFile":
         """Return the same pixels with other letters and steps for their axes."""
         twin = copy(self)
@@ -116,6 +126,8 @@ class ImageFile(ImageSource):
 
     def voxel_size(self) -> tuple[float, float, float] | None:
         """Return a volume's steps along Z, Y and X in the unit of X, if the file gives them."""
+        if self.axes == "ZYX" and set(self.units) == {"pixel"} and set(self.scale) != {1}:
+            return self.scale[0], self.scale[1], self.scale[2]
         if self.axes != "ZYX" or not all(step.is_length for step in self._steps):
             return None
         depth, height, width = (step.size_in(self.units[-1]) for step in self._steps)
@@ -272,16 +284,17 @@ def _image(path: Path, series: str | None, stored: Stored, axes: str | None) -> 
             level = lazily(level)
         return level.reshape(*level.shape[: len(others) + 2], -1)
 
+    channel_names = _channel_names(stored)
     stored = stored.changed(laid_out)
     letters = "".join(named[index] if named[index] in "TZ" else "Q" for index in others)
     return ImageFile(
         path.name if series is None else f"{path.name} {series}",
         stored.data,
         letters + "YX",
-        [*(stored.steps.get(axis) or Step() for axis in letters), *_pixel_size(stored)],
+        _steps(stored, letters),
         rgb=stored.rgb,
         alpha=stored.alpha,
-        channel_names=stored.channel_names,
+        channel_names=channel_names,
         coarser=stored.coarser,
         path=path,
         series=series,
@@ -290,11 +303,31 @@ def _image(path: Path, series: str | None, stored: Stored, axes: str | None) -> 
     )
 
 
-def _pixel_size(stored: Stored) -> tuple[Step, Step]:
-    """Return the steps along Y and X in one unit, as areas need. A lone width means a square."""
+def _channel_names(stored: Stored) -> Sequence[str]:
+    """Where several channels are each in colour, name the red, green and blue of each."""
+    names = stored.channel_names
+    sizes = [n for n, axis in zip(stored.data.shape, stored.axes, strict=True) if axis in "CS"]
+    if not (stored.rgb and len(names) > 1 and sizes == [len(names), 3]):
+        return names
+    return [name and f"{name} {colour}" for name in names for colour in ("red", "green", "blue")]
+
+
+def _steps(stored: Stored, letters: str) -> list[Step]:
+    """Return the steps along these axes, Y and X. Those without a unit are in pixels' widths."""
+    steps = {axis: step for axis, step in stored.steps.items() if step and step.unit != "pixel"}
     width = stored.steps.get("X")
-    height = stored.steps.get("Y") or width
-    if not (width and height and width.is_length and height.is_length):
+    if width and width.unit == "pixel":
+        for axis in "ZYX":
+            if (step := stored.steps.get(axis)) and step.unit == "pixel":
+                steps[axis] = Step(step.size / width.size)
+    return [*(steps.get(axis, Step()) for axis in letters), *_pixel_size(steps)]
+
+
+def _pixel_size(steps: dict[str, Step]) -> tuple[Step, Step]:
+    """Return the steps along Y and X in one unit, as areas need. A lone width means a square."""
+    width = steps.get("X", Step())
+    height = steps.get("Y", width)
+    if not (width.is_length and height.is_length) and {width.unit, height.unit} != {"pixel"}:
         return Step(), Step()
     return Step(height.size_in(width.unit), width.unit), width
 

@@ -140,7 +140,7 @@ def _clock(source: ImageSource) -> Clock:
     if (axis := time_axis_of(source)) is None:
         return Clock()
     interval, unit = abs(float(source.scale[axis])), source.units[axis]
-    return Clock(interval, unit) if is_time(unit) else Clock()
+    return Clock(interval, unit, source.frame_times) if is_time(unit) else Clock()
 
 
 def _frame_of(row: Row, time_axis: int | None) -> int:

@@ -17,23 +17,30 @@ _GREATEST = ("doubt", "touches_frame")
 
 
 class Clock(NamedTuple):
-    """The time from one frame to the next."""
+    """When frames were taken: at their recorded times if there are any, or else evenly."""
 
     interval: float = 1.0
     unit: str = "frame"
+    times: Sequence[float] = ()
+
+    def between(self, first: int, last: int) -> float:
+        """Return the time from one frame to a later one."""
+        if self.times:
+            return self.times[last] - self.times[first]
+        return (last - first) * self.interval
 
 
 def motion(track: Track, clock: Clock) -> dict[int, Row]:
     """Return each frame's time, speed and displacement. A speed is since the last sighting."""
     frames = sorted(track)
     speeds = {
-        now: _distance(track[before], track[now]) / ((now - before) * clock.interval)
+        now: _distance(track[before], track[now]) / clock.between(before, now)
         for before, now in pairwise(frames)
     }
     return {
         frame: {
             "frame": frame,
-            "time": frame * clock.interval,
+            "time": clock.between(0, frame),
             "time_unit": clock.unit,
             "speed": speeds.get(frame),
             "displacement": _distance(track[frames[0]], track[frame]),
@@ -46,7 +53,7 @@ def measure_track(track: Track, clock: Clock) -> Row:
     """Return a whole track's span and path, and then the averages of its frames' measurements."""
     frames = sorted(track)
     rows = [track[frame] for frame in frames]
-    duration = (frames[-1] - frames[0]) * clock.interval
+    duration = clock.between(frames[0], frames[-1])
     path_length = math.fsum(_distance(*pair) for pair in pairwise(rows))
     parents = Counter(row["parent"] for row in rows if row.get("parent"))
     return (

@@ -42,6 +42,7 @@ class AxesRecord(BaseModel):
     is_typed: bool = False  # whether the pixel size is the user's, and so holds for a batch too
     is_z_step_typed: bool = False
     is_interval_typed: bool = False
+    frame_times: tuple[float, ...] = ()  # as the file recorded them, unless an interval is typed
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,6 +94,19 @@ def placement(layer: Layer) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in names} | {"affine": layer.affine.affine_matrix}
 
 
+def placement_along_last(layer: Layer, ndim: int) -> dict[str, Any]:
+    """Return what a layer that has only this one's last axes needs to lie on it."""
+    whole = placement(layer)
+    shear = whole["shear"]  # a matrix, or the rows of its upper triangle
+    return {
+        name: whole[name][-ndim:] for name in ("scale", "translate", "units", "axis_labels")
+    } | {
+        "rotate": whole["rotate"][-ndim:, -ndim:],
+        "shear": shear[-ndim:, -ndim:] if shear.ndim == 2 else shear[-ndim * (ndim - 1) // 2 :],
+        "affine": whole["affine"][-ndim - 1 :, -ndim - 1 :],
+    }
+
+
 def calibration(layer: Layer, plane: Plane) -> Calibration:
     corners = plane.embed(_UNIT_STEPS)
     down, across, origin = (np.asarray(layer.data_to_world(corner)) for corner in corners)

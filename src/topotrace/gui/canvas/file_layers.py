@@ -4,7 +4,13 @@ from typing import Any
 
 from napari.layers import Image
 
-from topotrace.gui.canvas.layer_source import CHANNEL, IMAGE_NAME, ORIGIN, SIGNIFICANT_BITS
+from topotrace.gui.canvas.layer_source import (
+    CHANNEL,
+    IMAGE_NAME,
+    ORIGIN,
+    SIGNIFICANT_BITS,
+    TIME_STEP,
+)
 from topotrace.io.images import ImageFile
 from topotrace.workspace.project import Origin
 
@@ -38,6 +44,8 @@ def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[An
             options["metadata"][SIGNIFICANT_BITS] = file.significant_bits
         if scaled:
             options |= {"scale": file.scale, "units": file.units, "axis_labels": tuple(file.axes)}
+        if file.frame_times:
+            options["metadata"][TIME_STEP] = file.steps[file.axes.index("T")]
         if len(channels) > 1:
             options["name"] = f"{name} {file.channels[number]}"
             options["metadata"][IMAGE_NAME] = name

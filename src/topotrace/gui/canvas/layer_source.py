@@ -24,6 +24,7 @@ ORIGIN = "topotrace origin"  # of a layer that we read, since napari sets `sourc
 IMAGE_NAME = "topotrace image"  # of a channel that is named after more than its file
 CHANNEL = "topotrace channel"  # the name that a channel has in its file
 SIGNIFICANT_BITS = "topotrace significant bits"  # as the file of a colour picture states them
+TIME_STEP = "topotrace time step"  # with the times that a film's file records
 STAND_IN = "topotrace stand-in"  # of a blank layer in the place of an image that is missing
 
 _NAPARIS_NUMBER = r" \[\d+\]$"
@@ -105,6 +106,21 @@ class LayerSource(ImageSource):
         return tuple(str(unit) for unit in own_units(self.layer))
 
     @property
+    def frame_times(self) -> tuple[float, ...]:
+        """The recorded times, while the layer has the frames and the step that its file gave."""
+        if (axis := self.axes.find("T")) < 0:
+            return ()
+        times: tuple[float, ...] = ()
+        if self.described:
+            times = self.described.frame_times
+        elif step := self.layer.metadata.get(TIME_STEP):
+            is_same = (
+                np.isclose(step.size, self.scale[axis], atol=0) and step.unit == self.units[axis]
+            )
+            times = step.times if is_same else ()
+        return times if len(times) == self.shape[axis] else ()
+
+    @property
     def is_calibrated(self) -> bool:
         return set(self.scale) != {1} or set(self.units) != {"pixel"}
 
@@ -127,6 +143,12 @@ class LayerSource(ImageSource):
         It is a cube if one of those steps is unknown.
         """
         return self._steps((plane.other_axes[-1], *plane.axes)) or [1.0] * 3
+
+    def axes_record(self) -> AxesRecord:
+        """Return the axes as they are described, or else as the layers have them."""
+        return self.described or AxesRecord(
+            names=self.axes, scale=self.scale, units=self.units, frame_times=self.frame_times
+        )
 
     def describe(self, axes: AxesRecord | None) -> None:
         self.described = axes

@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from topotrace.gui.canvas.coordinates import placement, to_world
+from topotrace.gui.canvas.coordinates import placement, placement_along_last, to_world
 from topotrace.gui.canvas.layer_source import LayerSource
 
 
@@ -62,7 +62,7 @@ class Overlay:
         self._prepared = None
         if self.layer is not None:
             self.layer.name = f"{self.source.name} {self.suffix}"
-            for name, value in placement(self.image).items():
+            for name, value in placement_along_last(self.image, self.layer.ndim).items():
                 setattr(self.layer, name, value)
 
     def lay_on(self, origin: np.ndarray, axes: tuple[int, int], factor: float) -> None:

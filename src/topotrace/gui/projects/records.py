@@ -53,9 +53,8 @@ def snapshot(
     }
     place["units"] = [str(unit) for unit in own_units(view.image)]
     document = view.document
-    record = ImageRecord(
-        view.source.shape, (), document.work, place, document.proposed, view.source.described
-    )
+    axes = view.source.axes_record() if view.source.frame_times else view.source.described
+    record = ImageRecord(view.source.shape, (), document.work, place, document.proposed, axes)
     if view.source.is_stand_in:
         return lambda: replace(record, layers=view.image.metadata[STAND_IN].record.layers)
     layers = {

@@ -195,4 +195,4 @@ class MeasureTool:
 def _description(view: ImageView) -> object:
     """Return all that the measurements depend on, beside the pixels and the outlines."""
     source = view.source
-    return view, source.axes, source.channels, source.scale, source.units
+    return view, source.axes, source.channels, source.scale, source.units, source.frame_times

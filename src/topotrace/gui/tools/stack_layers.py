@@ -12,6 +12,7 @@ from napari.layers import Labels, Tracks
 
 from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
+from topotrace.gui.canvas.coordinates import placement_along_last
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.workspace.objects import Object
@@ -42,9 +43,9 @@ class StackLayers:
         if (view := self.session.view) is None or len(view.source.shape) < 3:
             return
         objects = [x for x in view.document.work.objects.values() if x.group == view.document.group]
-        if view.source.axes.startswith("T"):
+        if (time_axis := view.source.axes[:-2].find("T")) >= 0:
             self._tracks.start(
-                lambda: _tracks_of(objects), lambda x: _show_tracks(view, *x), image=view
+                lambda: _tracks_of(objects, time_axis), lambda x: _show_tracks(view, *x), image=view
             )
         if self.session.viewer.dims.ndisplay == 3 and view.source.axes != "TYX":
             regions = [region for each in objects for region in each.regions]
@@ -73,17 +74,23 @@ def _show_solids(view: ImageView, labels: np.ndarray, factor: int) -> None:
     overlay.lay_on(origin, (ndim - 2, ndim - 1), factor)
 
 
-def _tracks_of(objects: Sequence[Object]) -> tuple[np.ndarray, dict[int, list[int]]]:
-    """Return a row of id and centre for each track in each frame, and each daughter's mother."""
+def _tracks_of(
+    objects: Sequence[Object], time_axis: int
+) -> tuple[np.ndarray, dict[int, list[int]]]:
+    """Return a row of id and centre for each track in each frame, and each daughter's mother.
+
+    napari takes a track's first axis for time, so any axes before time are left out.
+    """
     rows = []
     for each in objects:
         frames = defaultdict(list)
         for region in each.regions:
             if region.lies_in.spans_last_axes:
-                frames[region.plane[0]].append(region)
+                frames[region.plane[time_axis]].append(region)
         for _, regions in sorted(frames.items()):
             centres = [(*region.plane, *region.polygon.centroid.coords[0]) for region in regions]
-            rows.append((each.id, *np.average(centres, 0, [region.area for region in regions])))
+            centre = np.average(centres, 0, [region.area for region in regions])
+            rows.append((each.id, *centre[time_axis:]))
     ids = {row[0] for row in rows}
     mothers = {x.id: [x.mother] for x in objects if x.id in ids and x.mother and x.mother in ids}
     table = np.array(rows)
@@ -96,7 +103,11 @@ def _show_tracks(view: ImageView, rows: np.ndarray, mothers: dict[int, list[int]
     overlay = view.overlay("tracks")
     has_steps = len(rows) > 0 and len(rows) > len(np.unique(rows[:, 0]))
     if has_steps:
-        layer = overlay.ensure(Tracks, rows, blending="translucent")
+        ndim = rows.shape[1] - 1
+        if overlay.layer is not None and overlay.layer.ndim != ndim:  # the axes were renamed
+            overlay.remove()
+        placement = placement_along_last(view.image, ndim)
+        layer = overlay.ensure(Tracks, rows, blending="translucent", **placement)
         layer.data = rows
         layer.graph = mothers
     if overlay.layer is not None:

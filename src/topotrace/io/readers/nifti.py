@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from topotrace.io.readers.stored import LAZY_FROM, Series, Stored, lazy_array
-from topotrace.io.readers.units import step_of
+from topotrace.io.readers.units import step_of, step_without_unit
 
 _AXES = "XYZTCNN"
 
@@ -28,7 +28,10 @@ def _load(path: Path) -> Stored:
     axes = _AXES[: len(shape)]
     length, time = image.header.get_xyzt_units()
     sizes = zip(axes, image.header.get_zooms(), strict=True)
-    steps = {axis: step_of(size, time if axis == "T" else length) for axis, size in sizes}
+    steps = {
+        axis: step_of(size, time if axis == "T" else length) or step_without_unit(size)
+        for axis, size in sizes
+    }
     if voxels.dtype.names:
         colours = structured_to_unstructured(np.asarray(voxels).T)
         return Stored(colours, axes[::-1] + "S", steps, rgb=True, alpha=colours.shape[-1] == 4)

@@ -42,8 +42,16 @@ class Series(NamedTuple):
     load: Callable[[], Stored]
 
 
-def by_position(series: Series, sizes: Mapping[str, int], letters: str) -> list[Series]:
-    """Split a series along those of its axes that count the positions of a stage."""
+def by_position(
+    series: Series,
+    sizes: Mapping[str, int],
+    letters: str,
+    time_step: Callable[[Mapping[str, int]], Step | None] | None = None,
+) -> list[Series]:
+    """Split a series along those of its axes that count the positions of a stage.
+
+    `time_step` gives a position's own times, from its index along those axes.
+    """
     counts = {axis: size for axis, size in sizes.items() if axis in letters and size > 1}
     if not counts:
         return [series]
@@ -53,6 +61,8 @@ def by_position(series: Series, sizes: Mapping[str, int], letters: str) -> list[
         stored, chosen = whole(), dict(zip(counts, position, strict=True))
         index = tuple(chosen.get(axis, slice(None)) for axis in stored.axes)
         axes = "".join(axis for axis in stored.axes if axis not in chosen)
+        if time_step and (step := time_step(chosen)):
+            stored = replace(stored, steps={**stored.steps, "T": step})
         return stored.changed(lambda level: level[index], axes=axes)
 
     return [

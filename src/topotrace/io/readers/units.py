@@ -1,7 +1,10 @@
 """The units that files name, under the names that pint and napari know."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from topotrace.curves.calibration import METRES
 
@@ -23,6 +26,15 @@ _SPELLINGS = {
     "hour": ("h", "hr"),
     "day": ("d",),
 }
+_SECONDS = {
+    "nanosecond": 1e-9,
+    "microsecond": 1e-6,
+    "millisecond": 1e-3,
+    "second": 1,
+    "minute": 60,
+    "hour": 3600,
+    "day": 86400,
+}
 _NAMES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words)}
 
 
@@ -31,6 +43,7 @@ class Step(NamedTuple):
 
     size: float = 1.0
     unit: str = "pixel"
+    times: tuple[float, ...] = ()  # of each frame since the first, where they were recorded
 
     @property
     def is_length(self) -> bool:
@@ -47,6 +60,28 @@ def step_of(size: Any, unit: Any) -> Step | None:
     name = _NAMES.get(word) or _NAMES.get(word.removesuffix("s"))
     length = abs(float(size or 0))
     return Step(length, name) if name and 0 < length < math.inf else None
+
+
+def step_without_unit(size: Any) -> Step | None:
+    """Return a step that only says how an axis compares with the others."""
+    length = abs(float(size or 0))
+    return Step(length) if 0 < length < math.inf else None
+
+
+def in_seconds(time: Any, unit: Any) -> float:
+    """Return a recorded time in seconds, or NaN if it is missing or its unit is unknown."""
+    step = step_of(1, unit)
+    if time is None or step is None:
+        return math.nan
+    return float(time) * _SECONDS.get(step.unit, math.nan)
+
+
+def step_of_times(seconds: Sequence[float] | np.ndarray) -> Step | None:
+    """Return the median step with each frame's time, or None unless each follows the last."""
+    times = np.asarray(seconds, float)
+    if len(times) < 2 or not np.isfinite(times).all() or (np.diff(times) <= 0).any():
+        return None
+    return Step(float(np.median(np.diff(times))), "second", tuple((times - times[0]).tolist()))
 
 
 def step_of_metres(metres: Any) -> Step | None:

@@ -11,9 +11,10 @@ import numpy as np
 from pylibCZIrw import czi
 
 from topotrace.io.readers.stored import Series, Stored, lazy_array
-from topotrace.io.readers.units import Step, step_of, step_of_metres
+from topotrace.io.readers.units import Step, step_of, step_of_metres, step_of_times
 
 _CHUNK = 2048  # pixels on a side
+_PYRAMID_FROM = 8192  # pixels on a side
 
 
 @contextmanager
@@ -41,40 +42,53 @@ def _load(file: Any, about: ElementTree.Element, scene: int | None, box: Any) ->
     ]
     samples = max(dot.shape[-1] for dot in dots)
 
-    def read(slices: tuple[slice, ...]) -> np.ndarray:
+    def read(factor: int, slices: tuple[slice, ...]) -> np.ndarray:
         *leading, rows, columns, _ = slices
         plane = {axis: spans[axis][at.start] for axis, at in zip(spans, leading, strict=True)}
         width, height = columns.stop - columns.start, rows.stop - rows.start
-        window = (box.x + columns.start, box.y + rows.start, width, height)
-        pixels = file.read(roi=window, plane=plane, scene=scene)[..., ::-1]  # blue is stored first
-        return np.broadcast_to(pixels, (height, width, samples)).copy()
+        left, top = box.x + factor * columns.start, box.y + factor * rows.start
+        window = (left, top, factor * width, factor * height)
+        pixels = file.read(roi=window, plane=plane, scene=scene, zoom=1 / factor)
+        return np.broadcast_to(pixels[..., ::-1], (height, width, samples)).copy()  # blue is first
 
-    data = lazy_array(
-        read,
-        (*map(len, spans.values()), box.h, box.w, samples),
-        (*[1] * len(spans), _CHUNK, _CHUNK, samples),
-        np.result_type(*dots),
-    )
+    def level(factor: int) -> Any:
+        data = lazy_array(
+            partial(read, factor),
+            (*map(len, spans.values()), box.h // factor, box.w // factor, samples),
+            (*[1] * len(spans), _CHUNK, _CHUNK, samples),
+            np.result_type(*dots),
+        )
+        return data if samples > 1 else data[..., 0]
+
     channels = about.iterfind(".//Information/Image/Dimensions/Channels/Channel")
     bits = about.findtext(".//Information/Image/ComponentBitCount", "")
     return Stored(
-        data if samples > 1 else data[..., 0],
+        level(1),
         "".join(axis if axis in "TCZ" else "N" for axis in spans)
         + ("YXS" if samples > 1 else "YX"),
-        _steps(about),
+        _steps(about, spans.get("T", range(0))),
+        coarser=[level(factor) for factor in _pyramid_factors(box.h, box.w)],
         rgb=samples == 3,
         significant_bits=int(bits) if bits.isdecimal() else None,
         channel_names=[channel.get("Name", "") for channel in channels],
     )
 
 
-def _steps(about: ElementTree.Element) -> dict[str, Step | None]:
+def _pyramid_factors(height: int, width: int) -> list[int]:
+    """List by how much a large mosaic is shrunk for the screen, until it fits in a chunk."""
+    longest, shortest = max(height, width), min(height, width)
+    if longest <= _PYRAMID_FROM:
+        return []
+    factors = (2**power for power in range(1, shortest.bit_length()))
+    return [factor for factor in factors if 2 * longest > factor * _CHUNK]
+
+
+def _steps(about: ElementTree.Element, frames: range) -> dict[str, Step | None]:
     steps = {
         distance.get("Id", ""): step_of_metres(distance.findtext("Value"))
         for distance in about.iterfind("Metadata/Scaling/Items/Distance")
     }
-    interval: Any = about.findtext(".//Dimensions/T/Positions/Interval/Increment")
+    interval = about.findtext(".//Dimensions/T/Positions/Interval/Increment")
     times = about.findtext(".//Dimensions/T/Positions/List/Offsets", "").split()
-    if len(times) > 1:
-        interval = np.median(np.diff(np.array(times, float)))
-    return steps | {"T": step_of(interval, "second")}
+    recorded = step_of_times(np.array(times[: len(frames)], float))
+    return steps | {"T": recorded or step_of(interval, "second")}
