@@ -246,13 +246,25 @@ def _resume(stem: str, record: Record, job: Job) -> tuple[str, str] | None:
     is_cut_short = outlines in unfinished and (results.folder / outlines).exists()
     if is_cut_short or (unfinished and not protected):
         return None
-    notes = [_made_apart(stem, record, job)]
+    notes = [_made_apart(stem, record, job), _earlier_stains(stem, record, job)]
     if edited:
         notes.append(
             f"Kept {', '.join(edited)}, which something else changed. The table has only "
             "the corrections that are made in the Batch dock."
         )
     return "corrected by hand" if protected else "already done", " ".join(filter(None, notes))
+
+
+def _earlier_stains(stem: str, record: Record, job: Job) -> str:
+    """Tell of a colour picture's result from before format 3, which unmixed eosin as well."""
+    if record.marks_ruled_classes:
+        return ""
+    if "mean_DAB" not in next(iter(read_rows(job.results.record_path(stem))), {}):
+        return ""
+    return (
+        "An earlier version measured its stains, on another scale. To compare them with new "
+        "results, run into a new folder."
+    )
 
 
 def _made_apart(stem: str, record: Record, job: Job) -> str:
