@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -23,6 +24,7 @@ from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
 from topotrace.io.readers.stored import UPRIGHT, Series, Stored, lazily
 from topotrace.io.readers.units import Step
+from topotrace.io.sources import once_each, visible_entries
 
 SUFFIXES = readers.SUFFIXES  # match them with `endswith`, since ".nii.gz" is among them
 MAX_LAZY_PIXELS = 10**11
@@ -162,9 +164,20 @@ def series_names(path: PathLike) -> list[str | None]:
 
 
 def open_images(path: PathLike, axes: str | None = None) -> list[ImageFile]:
-    """Open every series, scene and position of a file. `axes` is as for `open_image`."""
+    """Open every series, scene and position of a file. `axes` is as for `open_image`.
+
+    Those whose files are missing are named in a warning.
+    """
     with reading(path) as source, readers.open_series(source) as found:
-        return [_image(source, name, each.load(), axes) for name, each in _named(found).items()]
+        images = []
+        for name, each in _named(found).items():
+            try:
+                images.append(_image(source, name, each.load(), axes))
+            except FileError as error:
+                if not (each.is_missing and images):
+                    raise
+                warnings.warn(str(error), stacklevel=2)
+        return images
 
 
 def open_image(path: PathLike, axes: str | None = None, series: str | None = None) -> ImageFile:
@@ -217,10 +230,8 @@ def open_array(path: PathLike, read: Callable[[PathLike], np.ndarray] = read_arr
 
 
 def image_files(folder: Path) -> list[Path]:
-    """List the images directly in a folder, but for hidden ones."""
-    with reading(folder):
-        files = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    return sorted(path for path in files if path.name.lower().endswith(SUFFIXES))
+    """List the images directly in a folder, once each, but for hidden ones."""
+    return once_each(filter(readers.is_image, visible_entries(folder)))
 
 
 def _in_memory(data: Any) -> np.ndarray:
@@ -241,6 +252,8 @@ def _grey(path: PathLike, stored: Stored) -> Stored:
 
 def _named(found: Sequence[Series]) -> dict[str | None, Series]:
     """Give series names that can be part of a file's, and that differ even without their case."""
+    if len(found) > 1 and found[-1].is_missing:
+        return _named(found[:-1]) | {"(missing)": found[-1]}
     if len(found) == 1:
         return {None: found[0]}
     plain = (re.sub(r"[^\w-]+", "_", series.label or "") for series in found)

@@ -18,7 +18,8 @@ def files_of(path: Path) -> list[Path]:
             named = readers.companions(path)
     except FileError:
         named = []
-    return sorted({path, *(file for file in named if file.is_file())}, key=Path.as_posix)
+    present = {file.resolve(): file for file in named if file.is_file()} | {path.resolve(): path}
+    return [present[place] for place in sorted(present, key=Path.as_posix)]
 
 
 def once_each(paths: Iterable[Path]) -> list[Path]:

@@ -40,6 +40,7 @@ class Series(NamedTuple):
 
     label: str  # as the file calls it; it may be empty or shared
     load: Callable[[], Stored]
+    is_missing: bool = False  # whether it stands for images whose files `load` says are missing
 
 
 def by_position(

@@ -1,39 +1,50 @@
 """The series and pixels of TIFF files, from plain ones to slides."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffPageSeries
 
+from topotrace.errors import FileError
+from topotrace.io.readers import tiff_sets
 from topotrace.io.readers.stored import LAZY_FROM, Series, Stored, by_position, is_opacity, lazily
 from topotrace.io.readers.tiff_metadata import Metadata
+from topotrace.io.readers.tiff_previews import previews
 
-# A slide's label and overview are no specimen, and may show a patient's name.
-_SLIDE_EXTRAS = ("label", "macro", "thumbnail", "overview", "map", "probability")
+_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 _POSITIONS = "RPM"
 _APPENDED = "N"  # an axis of pages that were written as images, so that they are not channels
 _SIGNED_OFFSET = -32768  # ImageJ stores signed 16-bit values as unsigned ones, less this
 
 
+def companions(path: Path) -> list[Path]:
+    return tiff_sets.set_files(path)
+
+
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     """List a file's series. Like pages that were appended one by one are a single stack."""
-    with TiffFile(path) as file:
-        metadata = Metadata(file)
-        numbered = list(enumerate(file.series))
-        kept = [pair for pair in numbered if not _is_preview(file, pair[1])] or numbered
+    with tiff_sets.open_set(path) as file:
+        absent = [each.name for each in tiff_sets.files_of_absent_images(file)]
+        metadata, left_out = Metadata(file), previews(file)
+        kept = [pair for pair in enumerate(file.series) if pair[0] not in left_out]
+        if left_out and not kept:
+            raise FileError(f"{path} holds only a slide's label or overview.")
         lazy = sum(series.nbytes for _, series in kept) >= LAZY_FROM
-        found = []
+        found, lacking = [], []
         for number, series in kept:
             whole = Series(series.name, partial(_load, series, number, metadata, lazy))
-            found += by_position(
-                whole, dict(zip(series.axes, series.shape, strict=True)), _POSITIONS
-            )
+            for part in _positions(path, whole, series):
+                if part.is_missing:
+                    lacking.append(f"the file of {part.label.strip()}")
+                else:
+                    found.append(part)
         kinds = {
             (each.name, each.shape, each.dtype, each.axes, *metadata.steps(number).values())
             for number, each in kept
@@ -41,13 +52,36 @@ def open_series(path: Path) -> Iterator[list[Series]]:
         are_pages = kept and kept[0][1].axes in ("YX", "YXS", "SYX") and not file.is_ome
         if len(found) > 1 and len(kinds) == 1 and are_pages:
             found = [Series("", partial(_stacked, found))]
+        if missing := absent or lacking:
+            found.append(Series("", partial(_refuse, path, missing), is_missing=True))
         yield found
 
 
-def _is_preview(file: TiffFile, series: TiffPageSeries) -> bool:
-    name = series.name.lower().removesuffix(" image")
-    is_extra = name in _SLIDE_EXTRAS and not file.is_shaped and series is not file.series[0]
-    return is_extra or (series.keyframe.is_reduced and series is not file.series[0])
+def _positions(path: Path, whole: Series, series: TiffPageSeries) -> Iterator[Series]:
+    """Split a series by position. Each gives only planes that its files hold."""
+    sizes = dict(zip(series.axes, series.shape, strict=True))
+    split = [index for index, axis in enumerate(series.axes) if axis in _POSITIONS]
+    axes = "".join(axis for axis in series.axes if axis not in _POSITIONS)
+    planes = np.moveaxis(tiff_sets.stored_planes(series), split, range(len(split)))
+    planes = planes.reshape(-1, *planes.shape[len(split) :])
+    for part, held in zip(by_position(whole, sizes, _POSITIONS), planes, strict=True):
+        load = partial(_held, path, part, held, axes)
+        yield Series(part.label, load, is_missing=not held.any())
+
+
+def _held(path: Path, part: Series, planes: np.ndarray, axes: str) -> Stored:
+    count = tiff_sets.whole_frames(str(path), planes, axes)
+    stored = part.load()
+    if count is None:
+        return stored
+    planned = planes.shape[axes.index("T")]
+    warnings.warn(f"{path.name} holds only {count} of its {planned} frames.", stacklevel=1)
+    first = (*[slice(None)] * stored.axes.index("T"), slice(count))
+    return stored.changed(lambda level: level[first])
+
+
+def _refuse(path: Path, missing: Sequence[str]) -> NoReturn:
+    raise tiff_sets.missing_error(path, missing)
 
 
 def _stacked(pages: Sequence[Series]) -> Stored:
@@ -58,6 +92,9 @@ def _stacked(pages: Sequence[Series]) -> Stored:
 
 def _load(series: TiffPageSeries, number: int, metadata: Metadata, lazy: bool) -> Stored:
     page, axes = series.keyframe, series.axes
+    becomes_rgb = page.compression in _JPEG and page.axes.endswith("S") and not page.extrasamples
+    if page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel > 1 and not becomes_rgb:
+        raise ValueError("its colours are YCbCr, which is read only from JPEG. Save it as RGB")
     data, *coarser = (_pixels(series, level, lazy) for level in range(len(series.levels)))
     samples = data.shape[axes.index("S")] if "S" in axes else 1
     alpha = samples in (2, 4) and any(page.extrasamples)
@@ -67,7 +104,6 @@ def _load(series: TiffPageSeries, number: int, metadata: Metadata, lazy: bool) -
         data,
         axes.replace("E", "C"),  # wavelengths
         metadata.steps(number),
-        # tifffile decodes YCbCr to RGB.
         rgb=page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and samples - alpha == 3,
         alpha=alpha,
         palette=None if metadata.imagej else _palette(series),

@@ -6,10 +6,12 @@ from xml.etree import ElementTree
 
 import tifffile
 
+from topotrace.io.readers.tiff_sets import ome_images
 from topotrace.io.readers.units import Step, step_of, step_of_metres
 
 _FINEST_PRINT = 1e-3  # centimetres; a larger pixel is a printer's, not a microscope's
 _MICROMETRES_PER_CM = 1e4
+_MM_PLANE = "MicroManagerMetadata"  # the tag that describes one plane
 
 
 class Metadata:
@@ -19,12 +21,23 @@ class Metadata:
         self._file = file
         self.imagej: dict[str, Any] = file.imagej_metadata or {}
         self._ome: list[ElementTree.Element] = []
-        if file.series and file.series[0].kind == "ome":
-            images = ElementTree.fromstring(file.ome_metadata or "").findall(".//{*}Pixels")
-            self._ome = [pixels for pixels in images if pixels.find("{*}TiffData") is not None]
+        if file.series and file.series[0].kind in ("ome", "mmstack"):
+            images = ome_images(file)  # tifffile has no series for one whose files are missing
+            self._ome = [pixels for pixels, files in images if all(x.is_file() for x in files)]
+        self._micro_manager = (file.micromanager_metadata or {}).get("Summary") or {}
+        self._metamorph = (file.metaseries_metadata or {}).get("PlaneInfo") or {}
 
     def channel_names(self, number: int) -> list[str]:
-        """Return the names of an OME file's channels, some of which may be empty."""
+        """Return the names of the channels, some of which may be empty."""
+        if self._file.is_mmstack and (names := self._micro_manager.get("ChNames")):
+            return list(names)
+        if self._file.series[number].kind == "qpi":
+            pages = [page.aspage() for page in self._file.series[number].pages if page]
+            return [ElementTree.fromstring(x.description).findtext("Name", "") for x in pages]
+        if lsm := self._file.lsm_metadata:
+            return list((lsm.get("ChannelColors") or {}).get("ColorNames", ()))
+        if self._metamorph:
+            return [self._metamorph.get("_IllumSetting_", "")]
         channels = self._ome[number].findall("{*}Channel") if self._ome else []
         return [channel.get("Name", "") for channel in channels]
 
@@ -34,7 +47,23 @@ class Metadata:
             return _ome_steps(self._ome[number])
         page = self._file.series[number].keyframe
         across, down = (1 / dots if dots else 1.0 for dots in page.get_resolution())
+        if self._micro_manager:
+            return _micro_manager_steps(self._micro_manager, page.tags.valueof(_MM_PLANE) or {})
+        if self._metamorph:
+            return _metaseries_steps(self._metamorph)
+        if (stk := self._file.stk_metadata) and stk.get("SpatialCalibration"):
+            sizes = {"Z": stk.get("ZDistance", [0])[0]}
+            sizes |= {axis: stk.get(f"{axis}Calibration") for axis in "YX"}
+            return {
+                axis: step_of(size, stk.get("CalibrationUnits")) for axis, size in sizes.items()
+            }
         if self.imagej:
+            # ImageJ's rule for Micro-Manager's files, which give dots per centimetre beside "um".
+            if (
+                page.resolutionunit == tifffile.RESUNIT.CENTIMETER
+                and self.imagej.get("unit") == "um"
+            ):
+                across, down = _MICROMETRES_PER_CM * across, _MICROMETRES_PER_CM * down
             return _imagej_steps(self.imagej, across, down)
         if page.is_svs and (size := re.search(r"\|\s*MPP\s*=\s*([\d.]+)", page.description)):
             return dict.fromkeys("YX", step_of(size[1], "micrometer"))
@@ -53,6 +82,24 @@ def _ome_steps(pixels: ElementTree.Element) -> dict[str, Step | None]:
         axis: step_of(pixels.get(name), pixels.get(f"{name}Unit", unit))
         for axis, (name, unit) in fields.items()
     }
+
+
+def _micro_manager_steps(summary: dict[str, Any], plane: dict[str, Any]) -> dict[str, Step | None]:
+    """A run that was cut off has no OME-XML. An objective without a calibration has size 0."""
+    size = step_of(plane.get("PixelSizeUm") or summary.get("PixelSize_um"), "micrometer")
+    return {
+        "T": step_of(summary.get("Interval_ms"), "millisecond"),
+        "Z": step_of(summary.get("z-step_um"), "micrometer"),
+        "Y": size,
+        "X": size,
+    }
+
+
+def _metaseries_steps(plane: dict[str, Any]) -> dict[str, Step | None]:
+    if not plane.get("spatial-calibration-state"):
+        return {}
+    unit = plane.get("spatial-calibration-units")
+    return {axis: step_of(plane.get(f"spatial-calibration-{axis.lower()}"), unit) for axis in "YX"}
 
 
 def _imagej_steps(about: dict[str, Any], across: float, down: float) -> dict[str, Step | None]:
