@@ -11,6 +11,7 @@ from topotrace.batch.ownership import digest_of
 from topotrace.errors import FileError
 from topotrace.io.files import reading
 from topotrace.io.images import ImageFile, open_image, series_names
+from topotrace.io.readers import is_image
 from topotrace.io.sources import files_of
 
 _BLOCKS, _BLOCK_BYTES = 128, 65_536  # a sample reads no more of a file than this
@@ -28,14 +29,14 @@ class Identity:
 
 @dataclass(frozen=True)
 class Input:
-    """An image's files, or its folder of chunks. Each digest is made once, when it is needed."""
+    """An image's files, or its folder. Each digest is made once, when it is needed."""
 
     path: Path
 
     @cached_property
     def stamps(self) -> list[tuple[int, int]]:
         with reading(self.path):
-            paths = sorted(self.path.rglob("*")) if self.path.is_dir() else self._files
+            paths = sorted(self.path.rglob("*")) if self._is_store else self._files
             return [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
     @cached_property
@@ -71,10 +72,15 @@ class Input:
             self.stamp == known.stamp or self.identity.whole == known.whole
         )
 
+    @property
+    def _is_store(self) -> bool:
+        """Whether all that is in the folder is the image. A folder of slices may hold more."""
+        return self.path.is_dir() and is_image(self.path)
+
     @cached_property
     def _files(self) -> list[Path]:
-        if not self.path.is_dir():
-            return files_of(self.path)
+        if not self._is_store:
+            return [file for file in files_of(self.path) if not file.is_dir()]
         with reading(self.path):
             files = [path for path in self.path.rglob("*") if path.is_file()]
         # macOS adds files of its own, and Windows sorts paths without regard to case.

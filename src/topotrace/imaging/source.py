@@ -7,6 +7,7 @@ import numpy as np
 from topotrace.curves.calibration import Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
+from topotrace.imaging.patient_space import PatientSpace
 
 WHOLE: Window = np.s_[:, :]
 
@@ -47,6 +48,16 @@ class ImageSource(ABC):
     @abstractmethod
     def units(self) -> tuple[str, ...]:
         """The unit of each step, as in "micrometer" or "second", or "pixel" where nothing says."""
+
+    @property
+    def inverted(self) -> bool:
+        """Whether the file asks for its least value to be shown as white."""
+        return False
+
+    @property
+    def patient_space(self) -> PatientSpace | None:
+        """Where a scan lies in the patient, if its file says."""
+        return None
 
     @property
     def significant_bits(self) -> int | None:

@@ -5,6 +5,7 @@ import numpy as np
 from topotrace.curves.calibration import Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
+from topotrace.imaging.patient_space import PatientSpace
 from topotrace.imaging.source import WHOLE, ImageSource
 
 
@@ -41,6 +42,14 @@ class SourceView(ImageSource):
     @property
     def units(self) -> tuple[str, ...]:
         return self.source.units
+
+    @property
+    def inverted(self) -> bool:
+        return self.source.inverted
+
+    @property
+    def patient_space(self) -> PatientSpace | None:
+        return self.source.patient_space
 
     @property
     def significant_bits(self) -> int | None:

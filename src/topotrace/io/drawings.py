@@ -70,7 +70,8 @@ def write_overlay(path: Path, contents: Contents) -> None:
     plane = max(planes, key=lambda plane: len(planes[plane]), default=first_plane)
     stride = math.ceil(max(plane.shape_in(contents.shape)) / _LARGEST_OVERLAY)
     pixels = contents.source.read(plane, np.s_[::stride, ::stride])
-    plain = Image.fromarray(_for_display(pixels, contents.source.rgb))
+    shown = _for_display(pixels, contents.source.rgb)
+    plain = Image.fromarray(255 - shown if contents.source.inverted else shown)
     colours = _outline_colours(planes.get(plane, []), contents)
 
     zoom = max(round(_SMALLEST_OVERLAY / max(plain.size)), 1)

@@ -15,6 +15,7 @@ from topotrace.io import (
     imagej,
     label_images,
     napari_csv,
+    nifti_labels,
     qupath,
     tables,
     zarr_labels,
@@ -59,6 +60,13 @@ FILE_TYPES = {
         ".labels.tif",
         needs_shape=True,
         for_each_group=True,
+    ),
+    "nifti labels": FileType(
+        nifti_labels.write_nifti_labels,
+        ending=".labels.nii.gz",
+        for_each_group=True,
+        goes_with="labels",
+        suits=nifti_labels.is_scan,
     ),
     "ome_zarr": FileType(
         zarr_labels.write_zarr_labels, ending=".labels.ome.zarr.zip", for_each_group=True

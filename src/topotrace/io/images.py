@@ -19,6 +19,7 @@ from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
+from topotrace.imaging.patient_space import PatientSpace
 from topotrace.imaging.source import WHOLE, ImageSource
 from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
@@ -56,6 +57,8 @@ class ImageFile(ImageSource):
         series: str | None = None,
         orientation: int = UPRIGHT,
         significant_bits: int | None = None,
+        inverted: bool = False,
+        patient_space: PatientSpace | None = None,
     ) -> None:
         self.data = data
         self.levels = [data, *coarser]
@@ -64,6 +67,8 @@ class ImageFile(ImageSource):
         self.series = series
         self.orientation = orientation
         self._significant_bits = significant_bits
+        self._inverted = inverted
+        self._patient_space = patient_space
         self._name = name
         self._axes = axes
         self._steps = tuple(steps) or (Step(),) * len(axes)
@@ -97,6 +102,14 @@ class ImageFile(ImageSource):
     @property
     def rgb(self) -> bool:
         return self._rgb
+
+    @property
+    def inverted(self) -> bool:
+        return self._inverted
+
+    @property
+    def patient_space(self) -> PatientSpace | None:
+        return self._patient_space
 
     @property
     def significant_bits(self) -> int | None:
@@ -313,6 +326,8 @@ def _image(path: Path, series: str | None, stored: Stored, axes: str | None) -> 
         series=series,
         orientation=stored.orientation,
         significant_bits=stored.significant_bits,
+        inverted=stored.inverted,
+        patient_space=stored.patient_space,
     )
 
 
@@ -363,6 +378,8 @@ def _with_axes(path: Path, stored: Stored, axes: str) -> Stored:
     shape = stored.data.shape
     if len(axes) != len(shape) or axes.count("Y") != 1 or axes.count("X") != 1:
         raise FileError(f"{path} has shape {shape}, which --axes {axes} does not fit.")
+    if axes[-3:].replace("T", "Z") != stored.axes[-3:]:  # labels would be on another grid
+        stored = replace(stored, patient_space=None)
     is_picture = axes.endswith("C") and (stored.rgb or stored.data.dtype == np.uint8)
     return replace(stored, axes=axes, rgb="S" in axes or is_picture, alpha=False)
 

@@ -1,5 +1,6 @@
-"""Finding images in folders. An image may be a file, several files, or a folder of chunks."""
+"""Finding images. An image may be a file, several files, or a folder of chunks or slices."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,11 +27,22 @@ def once_each(paths: Iterable[Path]) -> list[Path]:
     """Keep one path for each source. The first of an image's files stands for them all."""
     kept: list[Path] = []
     seen: set[Path] = set()
-    for path in paths:
+    for path in _with_slices_joined(list(paths)):
         if path.resolve() not in seen:
             kept.append(path)
             seen.update(file.resolve() for file in files_of(path))
     return kept
+
+
+def _with_slices_joined(paths: list[Path]) -> list[Path]:
+    """Put a folder in the place of its DICOM slices, if all of those are among the paths."""
+    given, folder_of = set(paths), {}
+    for folder, count in Counter(path.parent for path in paths).items():
+        if count > 1 and any(readers.is_dicom(path) for path in paths if path.parent == folder):
+            slices = set(files_of(folder)) - {folder}
+            if slices <= given:
+                folder_of |= dict.fromkeys(slices, folder)
+    return [folder_of.get(path, path) for path in paths]
 
 
 def visible_entries(folder: Path) -> list[Path]:

@@ -7,7 +7,9 @@ from napari.layers import Image
 from topotrace.gui.canvas.layer_source import (
     CHANNEL,
     IMAGE_NAME,
+    INVERTED_GREY,
     ORIGIN,
+    PATIENT_SPACE,
     SIGNIFICANT_BITS,
     TIME_STEP,
 )
@@ -42,6 +44,10 @@ def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[An
         }
         if file.rgb and file.significant_bits:
             options["metadata"][SIGNIFICANT_BITS] = file.significant_bits
+        if file.patient_space:
+            options["metadata"][PATIENT_SPACE] = file.patient_space
+        if file.inverted:
+            options["colormap"] = INVERTED_GREY
         if scaled:
             options |= {"scale": file.scale, "units": file.units, "axis_labels": tuple(file.axes)}
         if file.frame_times:

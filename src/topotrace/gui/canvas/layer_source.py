@@ -16,6 +16,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import calibration, data_shape, own_units, placement
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
+from topotrace.imaging.patient_space import PatientSpace
 from topotrace.imaging.source import WHOLE, ImageSource
 from topotrace.workspace.project import AxesRecord, Origin
 
@@ -25,7 +26,10 @@ IMAGE_NAME = "topotrace image"  # of a channel that is named after more than its
 CHANNEL = "topotrace channel"  # the name that a channel has in its file
 SIGNIFICANT_BITS = "topotrace significant bits"  # as the file of a colour picture states them
 TIME_STEP = "topotrace time step"  # with the times that a film's file records
+PATIENT_SPACE = "topotrace patient space"  # of a scan, for its labels
 STAND_IN = "topotrace stand-in"  # of a blank layer in the place of an image that is missing
+
+INVERTED_GREY = "gray_r"
 
 _NAPARIS_NUMBER = r" \[\d+\]$"
 _AXIS_NAMES = {"t": "T", "time": "T", "z": "Z", "y": "Y", "x": "X"}
@@ -88,6 +92,14 @@ class LayerSource(ImageSource):
     @property
     def rgb(self) -> bool:
         return bool(self.layer.rgb)
+
+    @property
+    def inverted(self) -> bool:
+        return bool(self.layer.colormap.name == INVERTED_GREY)
+
+    @property
+    def patient_space(self) -> PatientSpace | None:
+        return self.layer.metadata.get(PATIENT_SPACE)
 
     @property
     def significant_bits(self) -> int | None:

@@ -6,6 +6,7 @@ One whose images can span files also has `companions`, which lists the files tha
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -31,7 +32,16 @@ SUFFIXES = tuple(_READERS)
 
 def is_image(path: Path) -> bool:
     """Tell whether a file or folder is one that a reader opens."""
-    return path.name.lower().endswith(".zarr" if path.is_dir() else SUFFIXES)
+    return path.name.lower().endswith(".zarr" if path.is_dir() else SUFFIXES) or is_dicom(path)
+
+
+def is_dicom(path: Path) -> bool:
+    """Tell a DICOM image by its contents, since scanners often give it no suffix."""
+    if not (path.is_file() and find_spec("pydicom")):
+        return False
+    from topotrace.io.readers.dicom_folders import image_header
+
+    return image_header(path) is not None
 
 
 def companions(path: Path) -> list[Path]:
@@ -50,7 +60,9 @@ def open_series(path: Path) -> Iterator[list[Series]]:
 
 
 def _reader(path: Path) -> ModuleType:
-    name = next((_READERS[end] for end in SUFFIXES if path.name.lower().endswith(end)), "pictures")
+    name = next((_READERS[end] for end in SUFFIXES if path.name.lower().endswith(end)), None)
+    if name is None:
+        name = "dicom" if path.is_dir() or is_dicom(path) else "pictures"
     try:
         return import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:

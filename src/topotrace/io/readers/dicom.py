@@ -1,66 +1,122 @@
-"""DICOM files. Only pixels and their sizes are taken, so nothing about the patient goes further."""
+"""A DICOM file, or a folder of slices. Nothing that names the patient goes further."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom import pixels
+from pydicom import pixels, uid
 
+from topotrace.io.files import reading
+from topotrace.io.readers import dicom_jpeg
+from topotrace.io.readers.dicom_folders import series_in
+from topotrace.io.readers.dicom_frames import Frame, frame_count
+from topotrace.io.readers.dicom_stacks import stack_of
 from topotrace.io.readers.stored import Series, Stored, lazy_array
-from topotrace.io.readers.units import Step, step_of
+from topotrace.io.readers.units import Step, step_of, step_of_times
+
+dicom_jpeg.register()
 
 
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
-    """List a file's frames as one series."""
-    yield [Series("", partial(_load, path))]
+    """List a file's frames as one series, or each series of slices in a folder."""
+    if path.is_dir():
+        yield [Series(_label(frames[0]), partial(_load, frames)) for frames in series_in(path)]
+    else:
+        yield [Series("", partial(_load_file, path))]
 
 
-def _load(path: Path) -> Stored:
+def companions(path: Path) -> list[Path]:
+    """List the slices that a folder stands for."""
+    return [frame.path for frames in series_in(path) for frame in frames] if path.is_dir() else []
+
+
+def _label(frame: Frame) -> str:
+    # A series' description is free text, which may name the patient.
+    number = frame.header.get("SeriesNumber")
+    return "" if number is None else f"series{int(number)}"
+
+
+def _load_file(path: Path) -> Stored:
     header = pydicom.dcmread(path, stop_before_pixels=True)
-    data = first = _frame(path, header, 0)
+    if "Rows" not in header:
+        raise ValueError("it is a DICOM file without an image, such as a report or an index")
+    return _load([Frame(path, header, index) for index in range(frame_count(header))])
+
+
+def _load(frames: Sequence[Frame]) -> Stored:
+    header = frames[0].header
+    _require_plain_frames(header)
+    stack = stack_of(frames)
+    read = partial(_values, read_file=lru_cache(maxsize=1)(pydicom.dcmread))
+    data = first = read(stack.frames[0])
     rgb = first.ndim == 3
-    axes = "YXS" if rgb else "YX"
-    if (count := int(header.get("NumberOfFrames") or 1)) > 1:
+    if counts := tuple(stack.sizes.values()):
+        is_rescaled = any("RescaleSlope" in x.group("PixelValueTransformation") for x in frames)
+
+        def read_plane(slices: tuple[slice, ...]) -> np.ndarray:
+            position = [part.start for part in slices[: len(counts)]]
+            return read(stack.frames[int(np.ravel_multi_index(position, counts))])
+
         data = lazy_array(
-            lambda slices: _frame(path, header, slices[0].start),
-            (count, *first.shape),
-            (1, *first.shape),
-            first.dtype,
+            read_plane,
+            (*counts, *first.shape),
+            (*[1] * len(counts), *first.shape),
+            float if is_rescaled and not rgb else first.dtype,
         )
-        axes = ("T" if "FrameTime" in header or "FrameTimeVector" in header else "Z") + axes
-    return Stored(data, axes, _steps(header), rgb=rgb)
+    height, width = frames[0].pixel_size or (None, None)
+    steps = {
+        "T": _time_step(stack.times),
+        "Z": step_of(stack.z_step, "mm"),
+        "Y": step_of(height, "mm"),
+        "X": step_of(width, "mm"),
+    }
+    return Stored(
+        data,
+        "".join(stack.sizes) + ("YXS" if rgb else "YX"),
+        steps,
+        rgb=rgb,
+        inverted=header.PhotometricInterpretation == "MONOCHROME1",
+        patient_space=stack.patient_space,
+    )
 
 
-def _frame(path: Path, header: Any, index: int) -> np.ndarray:
-    """Read a frame in its modality's own units, which are Hounsfield's for CT."""
-    values = pixels.pixel_array(path, index=index)
+def _time_step(milliseconds: Sequence[float]) -> Step | None:
+    step = step_of_times(milliseconds)
+    return Step(step.size, "millisecond", step.times) if step else None
+
+
+def _require_plain_frames(header: Any) -> None:
+    """Refuse frames that are parts of one picture, or that hold several."""
+    kinds = header.get("ImageType") or ()
+    if header.get("SOPClassUID") == uid.VLWholeSlideMicroscopyImageStorage:
+        if any(kind in kinds for kind in ("LABEL", "OVERVIEW", "THUMBNAIL")):
+            raise ValueError("it is a slide's label or overview, which is never outlined")
+        if frame_count(header) > 1:
+            raise ValueError("it is a tiled DICOM slide; convert it to OME-TIFF or OME-Zarr")
+    if "MOSAIC" in kinds:
+        raise ValueError("it is a Siemens mosaic of slices; convert it to NIfTI")
+
+
+def _values(frame: Frame, read_file: Callable[[Path], Any]) -> np.ndarray:
+    """Read a frame in its modality's own units: Hounsfield's for CT, and grays for a dose."""
+    header = frame.header
+    syntax = header.file_meta.TransferSyntaxUID
+    # No frame of a deflated file can be reached without unpacking all of it.
+    source = read_file(frame.path) if syntax == uid.DeflatedExplicitVRLittleEndian else frame.path
+    plugin = dicom_jpeg.plugin_for(syntax)
+    with reading(frame.path):
+        if not pixels.get_decoder(syntax).is_available:
+            raise ValueError(f"its compression, {syntax.name}, is not read; export it uncompressed")
+        values = pixels.pixel_array(source, index=frame.index, decoding_plugin=plugin)
     if header.PhotometricInterpretation == "PALETTE COLOR":
         return pixels.apply_color_lut(values, header)
     if values.ndim == 3:
         return values
-    return pixels.apply_modality_lut(values, _group(header, "PixelValueTransformation", index))
-
-
-def _group(header: Any, name: str, index: int = 0) -> Any:
-    """Return the part of a header that holds some facts of a frame. Enhanced files nest them."""
-    for key, item in (("PerFrame", index), ("Shared", 0)):
-        groups = header.get(f"{key}FunctionalGroupsSequence")
-        if groups and (found := groups[item].get(f"{name}Sequence")):
-            return found[0]
-    return header
-
-
-def _steps(header: Any) -> dict[str, Step | None]:
-    sizes = _group(header, "PixelMeasures")
-    down, across = sizes.get("PixelSpacing") or header.get("ImagerPixelSpacing") or (None, None)
-    return {
-        "T": step_of(header.get("FrameTime"), "millisecond"),
-        "Z": step_of(sizes.get("SpacingBetweenSlices") or sizes.get("SliceThickness"), "mm"),
-        "Y": step_of(down, "mm"),
-        "X": step_of(across, "mm"),
-    }
+    if scaling := header.get("DoseGridScaling"):
+        return values * float(scaling)
+    return pixels.apply_modality_lut(values, frame.group("PixelValueTransformation"))

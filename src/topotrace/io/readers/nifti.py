@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from topotrace.imaging.patient_space import PatientSpace
 from topotrace.io.readers.stored import LAZY_FROM, Series, Stored, lazy_array
 from topotrace.io.readers.units import step_of, step_without_unit
 
@@ -24,6 +26,21 @@ def open_series(path: Path) -> Iterator[list[Series]]:
 
 def _load(path: Path) -> Stored:
     image: Any = nibabel.load(path, mmap=False, keep_file_open=True)
+    return replace(_voxels(image), patient_space=_patient_space(image))
+
+
+def _patient_space(image: Any) -> PatientSpace:
+    (sform, sform_code), (qform, qform_code) = image.get_sform(True), image.get_qform(True)
+    return PatientSpace(
+        sform if sform_code else image.affine,
+        qform if qform_code else image.header.get_base_affine(),
+        sform_code,
+        qform_code,
+        image.header.get_xyzt_units()[0],
+    )
+
+
+def _voxels(image: Any) -> Stored:
     voxels, shape = image.dataobj, image.shape
     axes = _AXES[: len(shape)]
     length, time = image.header.get_xyzt_units()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topotrace.imaging.patient_space import PatientSpace
 from topotrace.io.readers.units import Step
 
 LAZY_FROM = 100_000_000  # bytes; a larger file is read only where it is indexed
@@ -28,6 +29,8 @@ class Stored:
     coarser: Sequence[Any] = ()  # the further levels of a pyramid
     orientation: int = UPRIGHT  # EXIF's, which has not been applied
     significant_bits: int | None = None  # how many of each value's bits the camera filled
+    inverted: bool = False  # whether the least value is shown as white
+    patient_space: PatientSpace | None = None
 
     def changed(self, change: Callable[[Any], Any], **fields: Any) -> "Stored":
         """Return a copy with every level changed in the same way."""
