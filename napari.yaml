@@ -25,6 +25,9 @@ contributions:
     - id: topotrace.read_image
       title: Open a microscope's or scanner's file
       python_name: topotrace.gui.plugins.files:image_reader
+    - id: topotrace.open_folder
+      title: Open an OME-Zarr or DICOM folder…
+      python_name: topotrace.gui.plugins.folders:open_folder
     - id: topotrace.read_project
       title: Open a TopoTrace project
       python_name: topotrace.gui.plugins.files:project_reader
@@ -67,8 +70,8 @@ contributions:
     - command: topotrace.read_outlines
       filename_patterns: ["*.geojson", "*.geojson.gz", "*.roi", "*.zip"]
     - command: topotrace.read_image
-      filename_patterns: ["*.nd2", "*.czi", "*.lif", "*.dcm", "*.nii", "*.nii.gz", "*.svs", "*.zarr"]
-      accepts_directories: true
+      filename_patterns: ["*.nd2", "*.czi", "*.lif", "*.dcm", "*.nii", "*.nii.gz", "*.svs"]
+      # No `accepts_directories`: napari would offer us every folder, and ask before opening any.
     - command: topotrace.read_project
       filename_patterns: ["*.topotrace"]
   writers:
@@ -81,6 +84,8 @@ contributions:
       layer_types: [labels]
       filename_extensions: [.geojson, .zip]
   menus:
+    napari/file/io_utilities:
+      - command: topotrace.open_folder
     napari/layers/segment:
       - command: topotrace.trace
       - command: topotrace.topocut

@@ -1,6 +1,11 @@
+import hashlib
 import os
 import subprocess
 import sys
+import threading
+from contextlib import nullcontext
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
 
 import pytest
@@ -95,6 +100,62 @@ def test_a_folder_of_other_weights_is_refused_and_not_remembered(tmp_path):
     done = CliRunner().invoke(app, ["weights", "sam", "--folder", str(tmp_path)])
     assert done.exit_code == 1 and "is not SAM 2.1" in done.output
     assert encoders.weights_folder(SAM) != tmp_path
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """Give the files that a local stand-in for Hugging Face serves, by name."""
+    hub = pytest.importorskip("huggingface_hub")
+    files = {"config.json": b"{}", "model.safetensors": b"right"}
+    digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            name = self.path.rpartition("/")[2]
+            self.send_response(200 if name in files else 404)
+            self.send_header("X-Repo-Commit", DINO.revision)
+            self.send_header("ETag", digests.get(name, ""))
+            self.send_header("Content-Length", len(files.get(name, b"")))
+            self.end_headers()
+            return files.get(name, b"")
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(hub, "hf_hub_download", partial(hub.hf_hub_download, endpoint=endpoint))
+        assert hub.hf_hub_url(DINO.repository, "a", endpoint=endpoint).startswith(endpoint)
+        monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(encoders, "_SHA256", {(DINO, n): d for n, d in digests.items()})
+        monkeypatch.setattr(encoders, "require_extra", lambda: None)
+        monkeypatch.setattr(encoders, "_quietly", nullcontext)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield files
+        server.shutdown()
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_a_file_that_is_damaged_in_the_cache_is_fetched_again(served, name):
+    encoders.download(DINO)
+    path = encoders.weights_folder(DINO) / name
+    path.write_bytes(b"damaged")
+    with pytest.raises(TopoTraceError, match="damaged"):
+        encoders.require(DINO)
+    assert CliRunner().invoke(app, ["weights", "dino"]).exit_code == 0
+    assert path.read_bytes() == served[name] and encoders.is_present(DINO)
+
+
+def test_a_download_of_wrong_bytes_is_refused_and_can_be_repeated(served):
+    served["model.safetensors"] = b"wrong"
+    with pytest.raises(TopoTraceError, match="damaged"):
+        encoders.download(DINO)
+    assert not encoders.is_present(DINO)
+    served["model.safetensors"] = b"right"
+    encoders.download(DINO)
+    assert encoders.is_present(DINO)
 
 
 def test_listing_the_encoders_downloads_nothing(monkeypatch):

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
@@ -50,9 +51,13 @@ def locked(folder: Path, name: str = "write", wait: float = _WAIT_SECONDS) -> It
 def drafting(folder: Path, prefix: str = "draft-") -> Iterator[Path]:
     """Give a hidden place on the folder's disk, where files are made before they are moved in."""
     with writing(folder):
-        (folder / HIDDEN).mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=prefix, dir=folder / HIDDEN) as drafts:
-            yield Path(drafts)
+        # On Windows, files made in one of tempfile's folders stay private when they are moved.
+        drafts = folder / HIDDEN / f"{prefix}{uuid.uuid4().hex[:8]}"
+        drafts.mkdir(parents=True)
+        try:
+            yield drafts
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
 
 
 @dataclass(frozen=True)

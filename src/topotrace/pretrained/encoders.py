@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from topotrace.errors import FileError, TopoTraceError
 
 CONFIG_VARIABLE = "TOPOTRACE_CONFIG"  # names a folder that stands in for the user's config folder
 _WEIGHTS = "model.safetensors"
-_FILES = ("config.json", _WEIGHTS)
+_CONFIG = "config.json"
+_FILES = (_CONFIG, _WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ DINO = Encoder(
 ENCODERS = {encoder.key: encoder for encoder in (SAM, DINO)}
 
 _CLASS_NAMES = {SAM: "Sam2Model", DINO: "Dinov2Model"}  # in transformers
-_SHA256_OF_WEIGHTS = {
-    SAM: "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
-    DINO: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+_SHA256 = {
+    (SAM, _CONFIG): "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
+    (SAM, _WEIGHTS): "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+    (DINO, _CONFIG): "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+    (DINO, _WEIGHTS): "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
 }
 
 _loaded: dict[Encoder, Any] = {}
@@ -69,20 +73,12 @@ def require_extra() -> None:
 
 
 def weights_folder(encoder: Encoder) -> Path | None:
-    """Find the weights on this machine: in the user's own folder, or else among the downloads."""
+    """Find intact weights on this machine: in the user's own folder, or else in the downloads."""
     note = _folder_note(encoder)
-    if note.is_file():
-        folder = Path(os.fsdecode(note.read_bytes()))
-        if _holds_files(folder):
-            return folder
-    if not find_spec("huggingface_hub"):
-        return None
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = try_to_load_from_cache(encoder.repository, _WEIGHTS, revision=encoder.revision)
-    if isinstance(cached, str) and _holds_files(Path(cached).parent):
-        return Path(cached).parent
-    return None
+    folders = [Path(os.fsdecode(note.read_bytes()))] if note.is_file() else []
+    if cached := _cached(encoder, _WEIGHTS):
+        folders.append(cached.parent)
+    return next((folder for folder in folders if not _bad_files(encoder, folder)), None)
 
 
 def is_present(encoder: Encoder) -> bool:
@@ -96,45 +92,54 @@ def require(encoder: Encoder) -> Path:
     folder = weights_folder(encoder)
     if folder is None:
         raise TopoTraceError(
-            f"The weights of {encoder.title} are not on this computer. Download them "
-            f"({encoder.megabytes} MB, {encoder.licence} licence) with: topotrace weights "
-            f"{encoder.key}. {_folder_remedy(encoder)}"
+            f"The weights of {encoder.title} are not on this computer, or are damaged. "
+            f"Download them ({encoder.megabytes} MB, {encoder.licence} licence) with: "
+            f"topotrace weights {encoder.key}. {_folder_remedy(encoder)}"
         )
     return folder
 
 
 def download(encoder: Encoder) -> None:
-    """Fetch the configuration and the weights into Hugging Face's cache."""
+    """Fetch the configuration and the weights into Hugging Face's cache, over damaged ones."""
     require_extra()
     from huggingface_hub import hf_hub_download
 
     try:
         with _quietly():
             for name in _FILES:
-                hf_hub_download(encoder.repository, name, revision=encoder.revision)
+                cached = _cached(encoder, name)
+                if cached and _is_intact(encoder, cached):
+                    continue
+                if cached:  # without symbolic links it is a copy, which the hub would keep
+                    cached.unlink()
+                # Unless it is forced, the hub links to the bytes that it has, however damaged.
+                hf_hub_download(
+                    encoder.repository, name, revision=encoder.revision, force_download=True
+                )
     except Exception as error:  # the hub's HTTP library has errors of its own, by version
         raise TopoTraceError(
             f"{encoder.title} could not be downloaded from Hugging Face. Check that this computer "
             f"is online and has {encoder.megabytes} MB free. {_folder_remedy(encoder)}"
         ) from error
+    if not is_present(encoder):
+        raise TopoTraceError(
+            f"The download of {encoder.title} is damaged. Try again. {_folder_remedy(encoder)}"
+        )
 
 
 def use_folder(encoder: Encoder, folder: Path) -> None:
     """Take the weights from a folder from now on, in later runs too."""
     folder = Path(folder).expanduser().resolve()
     source = f"revision {encoder.revision[:7]} of {encoder.repository} on Hugging Face"
-    if not _holds_files(folder):
+    if not all((folder / name).is_file() for name in _FILES):
         raise FileError(f"{folder} must hold {' and '.join(_FILES)}, from {source}.")
+    if bad := _bad_files(encoder, folder):
+        raise FileError(
+            f"{bad[-1]} is not {encoder.title}, or is incomplete or unreadable. "
+            f"Copy it again from {source}."
+        )
     note = _folder_note(encoder)
     try:
-        with (folder / _WEIGHTS).open("rb") as weights:
-            digest = hashlib.file_digest(weights, "sha256").hexdigest()
-        # Other weights would silently change what a saved model finds.
-        if digest != _SHA256_OF_WEIGHTS[encoder]:
-            raise FileError(
-                f"{folder / _WEIGHTS} is not {encoder.title}, or is incomplete. "
-                f"Copy it again from {source}."
-            )
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_bytes(os.fsencode(folder))
     except OSError as error:
@@ -164,7 +169,7 @@ def _read_network(encoder: Encoder, folder: Path) -> Any:
     except Exception as error:  # JSON, safetensors and torch each raise their own
         raise FileError(
             f"The files of {encoder.title} in {folder} cannot be read ({error}). "
-            f"Delete them, and fetch them again with: topotrace weights {encoder.key}"
+            'They are intact, so update the libraries with: pip install -U ".[pretrained]"'
         ) from error
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     return network.to(device).eval().requires_grad_(False)
@@ -193,8 +198,35 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _holds_files(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in _FILES)
+def _cached(encoder: Encoder, name: str) -> Path | None:
+    if not find_spec("huggingface_hub"):
+        return None
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(encoder.repository, name, revision=encoder.revision)
+    return Path(path) if isinstance(path, str) else None
+
+
+def _bad_files(encoder: Encoder, folder: Path) -> list[Path]:
+    return [folder / name for name in _FILES if not _is_intact(encoder, folder / name)]
+
+
+def _is_intact(encoder: Encoder, path: Path) -> bool:
+    """Compare a file with the published one. Another would change what a saved model finds."""
+    try:
+        status = path.stat()
+        return _digest(path, status.st_size, status.st_mtime_ns) == _SHA256[encoder, path.name]
+    except (OSError, UnicodeError):
+        return False
+
+
+@cache
+def _digest(path: Path, *_stamp: int) -> str:
+    """Hash a file once for each size and time of change."""
+    if path.name == _CONFIG:  # read as text, since git may have changed its line endings
+        return hashlib.sha256(path.read_text("utf-8").encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _folder_note(encoder: Encoder) -> Path:

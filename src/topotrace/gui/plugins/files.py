@@ -78,10 +78,8 @@ def _image_in_use(viewer: ViewerModel) -> LayerSource | None:
 
 
 def image_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
-    """Return a reader for one image file. Other folders than zarr's are left to other plugins."""
-    if not isinstance(path, str) or (Path(path).is_dir() and Path(path).suffix.lower() != ".zarr"):
-        return None
-    return read_image_layers
+    """Return a reader for one image file. A stack of files is left to other plugins."""
+    return read_image_layers if isinstance(path, str) else None
 
 
 def read_image_layers(path: str) -> LayerData:
