@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import tifffile
 
 from topotrace.io.readers.tiff_sets import ome_images
-from topotrace.io.readers.units import Step, step_of, step_of_metres
+from topotrace.io.readers.units import Step, in_seconds, step_of, step_of_metres, step_of_times
 
 _FINEST_PRINT = 1e-3  # centimetres; a larger pixel is a printer's, not a microscope's
 _MICROMETRES_PER_CM = 1e4
@@ -78,10 +78,23 @@ class Metadata:
 
 def _ome_steps(pixels: ElementTree.Element) -> dict[str, Step | None]:
     fields = {axis: (f"PhysicalSize{axis}", "µm") for axis in "ZYX"} | {"T": ("TimeIncrement", "s")}
-    return {
+    steps = {
         axis: step_of(pixels.get(name), pixels.get(f"{name}Unit", unit))
         for axis, (name, unit) in fields.items()
     }
+    return steps | {"T": _ome_recorded_step(pixels) or steps["T"]}
+
+
+def _ome_recorded_step(pixels: ElementTree.Element) -> Step | None:
+    """Return the times at which the frames began, if the planes give one for each."""
+    starts: dict[int, float] = {}
+    for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
+        frame = int(plane.get("TheT", 0))
+        time = in_seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s"))
+        starts[frame] = min(time, starts.get(frame, time))
+    if len(starts) != int(pixels.get("SizeT", 1)):
+        return None
+    return step_of_times([starts[frame] for frame in sorted(starts)])
 
 
 def _micro_manager_steps(summary: dict[str, Any], plane: dict[str, Any]) -> dict[str, Step | None]:
