@@ -145,7 +145,7 @@ def test_the_distance_that_cells_were_grown_by_changes_with_its_unit(start_model
     area = app.accepted[-1].area
     type_step(app, app.dock.calibration.pixel, "0.2")
     assert (app.dock.distance.text(), app.dock.unit.text()) == ("1", "µm")
-    assert app.recipe.expand.distance == pytest.approx(1)
+    assert (app.recipe.expand.distance, app.recipe.expand.distance_unit) == (5, "pixel")
     app.press("Expand")
     assert app.accepted[-1].area == pytest.approx(area, rel=0.01)
 
@@ -199,3 +199,68 @@ def test_the_scale_bar_follows_the_image_in_use_and_calibrates_no_other(start_mo
         assert (view.image.scale[-1], str(app.viewer.layers.units[-1])) == (size, unit)
         assert view.source.calibration(Plane()) == tt.Calibration((size, size), unit)
     assert app.session.tool(GroupTool).job()[None].recipe.image.pixel_size == 0.5
+
+
+def test_undo_after_typing_a_pixel_size_keeps_the_distance_in_its_unit(start_model):
+    app = start_model(IMAGE, "Measure")
+    app.accept(plate())
+    app.pick(app.dock.extent, "by a distance")
+    for distance in ("5", "10"):
+        app.dock.distance.setText(distance)
+        app.press("Expand")
+    type_step(app, app.dock.calibration.pixel, "0.2")
+    workspace = app.session.workspace
+    while app.recipe.expand.distance == 10:
+        workspace.history.undo(workspace.in_sight(app.session.view.document))
+    app.wait()
+    assert (app.dock.distance.text(), app.dock.unit.text()) == ("1", "µm")
+
+
+@pytest.mark.parametrize("has_unit", [True, False])
+def test_classes_stay_when_a_pixel_size_is_typed(start_model, has_unit):
+    app = start_model(IMAGE, "Measure")
+    app.accept(tt.Region(square(5, 5, 10)), tt.Region(square(25, 25, 20)))
+    panel = app.dock.classes
+    app.pick(panel.column, "area")
+    if not has_unit:
+        classes = app.recipe.classes.replace(rule={"column": "area", "value": 250})
+        app.session.workspace.set_settings("classes", classes)
+    type_step(app, app.dock.calibration.pixel, "0.2")
+    assert panel.tool.counts() == {"positive": 1, "negative": 1}
+    assert panel.value.text() == "10"
+
+
+def test_the_dock_says_why_a_rule_in_micrometres_gives_no_classes(start_model):
+    app = start_model(IMAGE, "Measure")
+    app.accept(tt.Region(square(5, 5, 10)))
+    rule = {"column": "area", "value": 1, "unit": "micrometer"}
+    app.session.workspace.set_settings("classes", app.recipe.classes.replace(rule=rule))
+    app.wait()
+    panel = app.dock.classes
+    assert panel.tool.counts() == {None: 1} and "no pixel size" in panel.fault.text()
+    type_step(app, app.dock.calibration.pixel, "0.2")
+    assert panel.tool.counts() == {"positive": 1} and not panel.fault.text()
+
+
+def test_expand_leaves_out_the_cells_beyond_their_limits(start_model):
+    app = start_model(IMAGE, "Measure")
+    app.accept(tt.Region(square(2, 2, 10)), tt.Region(square(25, 25, 10)))
+    app.pick(app.dock.extent, "by a distance")
+    app.press("Expand")
+    app.session.workspace.set_settings("choose", app.recipe.choose.replace(drop_on_frame=True))
+    app.press("Expand")
+    assert len(app.session.view.document.work.accepted_in("cells")) == 1
+    assert "Left out 1" in app.status
+
+
+def test_the_chosen_nuclei_follow_their_group_s_name(start_model):
+    app = start_model(IMAGE, "Measure")
+    app.accept(plate())
+    groups, workspace = app.session.tool(GroupTool), app.session.workspace
+    for name in ("spots", "bodies"):
+        groups.add(name)
+    app.wait()
+    app.pick(app.dock.classes.nuclei, "Nuclei: objects")
+    workspace.use_group(None)
+    groups.rename("DAPI")
+    assert workspace.settings_of("bodies").recipe.classes.nuclei == "DAPI"

@@ -9,10 +9,13 @@ import numpy as np
 
 from topotrace.batch.histogram import Histogram
 from topotrace.batch.records import Record
+from topotrace.curves.calibration import Calibration
+from topotrace.metrics.classes import threshold_in
 from topotrace.metrics.columns import describe, is_number, main_columns, statistic_of
 from topotrace.metrics.measurements import Row
+from topotrace.metrics.units import Sampling, Units
 from topotrace.parameters import Recipe, Threshold
-from topotrace.pipeline.groups import Groups, describe_job
+from topotrace.pipeline.groups import Groups, describe_job, pixel_size_of
 
 DOUBT = "doubt"
 
@@ -80,6 +83,8 @@ class Findings:
                 if is_number(row.get(column)):
                     values[group, column, row["unit"], row.get("time_unit")].append(row[column])
 
+        size = pixel_size_of(groups)
+        sampling = Sampling(Calibration((size[0], size[0]), size[1])) if size else Sampling()
         for (group, column, unit, time_unit), listed in values.items():
             quantity = Quantity(group, column, describe(column, unit, time_unit).heading)
             array = np.array(listed, float)
@@ -87,7 +92,9 @@ class Findings:
             if column != DOUBT:
                 self.histograms[quantity].add(array)
             if group in thresholds and thresholds[group].column == column:
-                self.thresholds[quantity].add(thresholds[group].value)
+                value = threshold_in(thresholds[group], Units(unit, time_unit), sampling)
+                if value is not None:
+                    self.thresholds[quantity].add(value)
         for group, classes in counts.items():
             self.counts[group].update(classes)
         self.images.append(image)

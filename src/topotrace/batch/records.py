@@ -113,8 +113,9 @@ class Record:
 
 def _what_matters(made_by: dict[str, Any], unused: set[str]) -> list[Any]:
     """Return all of a provenance that bears on the result, with today's defaults filled in."""
+    job = unpack_job(made_by)
     groups = [
-        (name, entry.get("model"), unpack_recipe(entry).model_dump(exclude=unused))
+        (name, entry.get("model"), job[name].recipe.model_dump(exclude=unused))
         for name, entry in job_entries(made_by).items()
     ]
     return [made_by.get("axes"), made_by.get("tile"), groups]

@@ -24,7 +24,7 @@ from topotrace.pipeline.counts import wanted_count
 from topotrace.pipeline.finding import Finder, find_groups, grow_cells, view_for
 from topotrace.pipeline.groups import Groups
 from topotrace.pipeline.job_checks import check_job
-from topotrace.pipeline.limits import is_dropped
+from topotrace.pipeline.limits import Limits, is_dropped
 from topotrace.pipeline.shared_settings import SharedSettings
 
 TILE = 2048  # pixels on a side, by default
@@ -81,7 +81,8 @@ def run_in_tiles(
             for plane in planes
         }
         if groups[name].recipe.expand.enabled:
-            return lambda plane, nuclei: _expand_plane(tiles[plane], nuclei, share)
+            limits = Limits.within(groups[name].recipe.choose, (height, width))
+            return lambda plane, nuclei: limits.marked(_expand_plane(tiles[plane], nuclei, share))
         shared = _survey([tile for plane in planes for tile in tiles[plane]], share)
         return lambda plane, _: _outline_plane(tiles[plane], shared, share) if shared else []
 
@@ -182,9 +183,8 @@ def _expanded(
     middles = _middles(tile.nuclei)
     near = [piece for each in compress(tile.nuclei, tile.holds(middles, overlap)) for piece in each]
     own = {pieces[0].label for pieces in compress(tile.nuclei, tile.holds(middles, 0))}
-    distance = tile.groups[tile.group].recipe.expand.distance
-    spacing = view.calibration(tile.plane).spacing
-    cells = grow_cells(pixels, view.rgb, _moved(near, -low), distance, spacing)
+    expand, pixel = tile.groups[tile.group].recipe.expand, view.calibration(tile.plane)
+    cells = grow_cells(pixels, view.rgb, _moved(near, -low), expand, pixel)
     return pieces_by_label(_moved([cell for cell in cells if cell.label in own], low))
 
 

@@ -16,6 +16,15 @@ METRES = {
     "meter": 1.0,
     "kilometer": 1e3,
 }
+SECONDS = {
+    "nanosecond": 1e-9,
+    "microsecond": 1e-6,
+    "millisecond": 1e-3,
+    "second": 1,
+    "minute": 60,
+    "hour": 3600,
+    "day": 86400,
+}
 
 
 def is_time(unit: str) -> bool:

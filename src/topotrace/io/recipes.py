@@ -5,6 +5,7 @@ A file holds a job. Its first group's `group` (the name), `recipe`, `model` (a d
 """
 
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.formats import Format
 from topotrace.learning.model import Model
 from topotrace.parameters import Recipe
+from topotrace.pipeline.analysis import needs_cytoplasm, nesting_of, with_classes
 from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups, in_order
 
 
@@ -112,7 +114,31 @@ def job_facts(groups: Groups, model_files: Mapping[str, str] | None = None) -> d
 
 def unpack_job(wrapped: Mapping[str, Any]) -> dict[str | None, Group]:
     """Return the groups that a recipe file or a `provenance` records, without their models."""
-    return {name: Group(unpack_recipe(entry)) for name, entry in job_entries(wrapped).items()}
+    groups = {name: Group(unpack_recipe(entry)) for name, entry in job_entries(wrapped).items()}
+    return with_nuclei_stated(groups) if int(wrapped["format"]) < 3 else groups
+
+
+def with_nuclei_stated(groups: Groups) -> dict[str | None, Group]:
+    """Migrate a job of format 2, which took the largest objects in a cell for its nuclei.
+
+    Where a rule needs them, they are the group called nuclei, or the only one that fits in a cell.
+    """
+    migrated, known = dict(groups), nesting_of(groups).nuclei
+    for name, cells in groups.items():
+        if name in known or not needs_cytoplasm(cells):
+            continue
+        largest = cells.recipe.choose.max_area or math.inf
+        inside = [
+            other or MAIN_GROUP
+            for other, group in groups.items()
+            if other != name
+            and not (group.recipe.expand.enabled and group.recipe.expand.around == name)
+            and (group.recipe.expand.enabled or group.recipe.choose.min_area < largest)
+        ]
+        possible = [other for other in inside if other.lower() in ("nuclei", "nucleus")] or inside
+        if len(possible) == 1:
+            migrated[name] = with_classes(cells, cells.recipe.classes.replace(nuclei=possible[0]))
+    return migrated
 
 
 def job_entries(wrapped: Mapping[str, Any]) -> dict[str | None, Mapping[str, Any]]:

@@ -4,12 +4,22 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from topotrace.errors import TopoTraceError
-from topotrace.metrics.columns import POSITIONS, Row, is_number, numeric_columns, statistic_of
+from topotrace.metrics.columns import (
+    POSITIONS,
+    Row,
+    column_symbol,
+    is_number,
+    numeric_columns,
+    statistic_of,
+    time_power,
+    unit_power,
+)
+from topotrace.metrics.units import UNCALIBRATED, Sampling, Units
 from topotrace.parameters import ClassSettings, LearntRule, Threshold
 
 _OUTLYING_PERCENT = 1  # at each end; so few objects do not draw a threshold to themselves
@@ -21,32 +31,70 @@ _PRIOR_EXAMPLES = 4  # the spread that all objects suggest for a class counts as
 _LEAST_VARIANCE = 0.01  # within a class, as a share of that among all objects
 _LEAST_SEPARATION = 0.4  # of the best column's, for another to be used as well
 
+AnyRule = TypeVar("AnyRule", bound=Threshold | LearntRule)
+
 
 class _Split(NamedTuple):
     threshold: float
     variance_left: float  # within the two sides, as a share of the whole
 
 
-def class_of(row: Row, settings: ClassSettings) -> str | None:
-    """Return a row's own class, or else the rule's. It is None if the rule lacks a number."""
+def class_of(row: Row, settings: ClassSettings, sampling: Sampling = UNCALIBRATED) -> str | None:
+    """Return a row's own class, or else the rule's. It is None if the rule lacks a number.
+
+    The row's numbers are converted to the rule's units. Where they cannot be, that is an error.
+    """
     rule = settings.rule
     if row.get("class") or rule is None:
         return row.get("class") or None
-    if isinstance(rule, Threshold):
-        if not is_number(row.get(rule.column)):
-            return None
-        return rule.above if row[rule.column] > rule.value else rule.below
     if not all(is_number(row.get(column)) for column in rule.columns):
         return None
+    measured = [
+        in_units_of(rule, row[column], column, Units.in_row(row, column), sampling)
+        for column in rule.columns
+    ]
+    if isinstance(rule, Threshold):
+        return rule.above if measured[0] > rule.value else rule.below
     values = [
-        (row[column] - mean) / scale
-        for column, mean, scale in zip(rule.columns, rule.means, rule.scales, strict=True)
+        (value - mean) / scale
+        for value, mean, scale in zip(measured, rule.means, rule.scales, strict=True)
     ]
     scores = [
         sum(map(mul, weights, values), offset)
         for weights, offset in zip(rule.weights, rule.offsets, strict=True)
     ]
     return rule.classes[scores.index(max(scores))]
+
+
+def in_units_of(
+    rule: Threshold | LearntRule, value: float, column: str, units: Units, sampling: Sampling
+) -> float:
+    """Convert a measurement to a rule's units, or raise and say why that cannot be done."""
+    try:
+        return sampling.convert(value, column, units, Units(rule.unit, rule.time_unit))
+    except TopoTraceError as error:
+        symbol = column_symbol(column, rule.unit, rule.time_unit)
+        raise TopoTraceError(
+            f"The rule for classes has {column} in {symbol}, but {error}. "
+            "Calibrate the image, or set the rule again."
+        ) from None
+
+
+def threshold_in(rule: Threshold, units: Units, sampling: Sampling) -> float | None:
+    """Return a threshold's value in other units, or None if it cannot be converted."""
+    try:
+        return sampling.convert(rule.value, rule.column, Units(rule.unit, rule.time_unit), units)
+    except TopoTraceError:
+        return None
+
+
+def with_units(rule: AnyRule, units: Units) -> AnyRule:
+    """Return a rule that has these units, where its columns need one and it has none."""
+    length = units.length if any(map(unit_power, rule.columns)) else None
+    time = units.time if any(map(time_power, rule.columns)) else None
+    return rule.model_copy(
+        update={"unit": rule.unit or length, "time_unit": rule.time_unit or time}
+    )
 
 
 def best_threshold(values: Iterable[float | None]) -> float:
@@ -86,7 +134,7 @@ def learn_rule(rows: Sequence[Row], given: Sequence[str | None]) -> LearntRule:
         separation = (first - second) ** 2 / variances
         used |= separation >= _LEAST_SEPARATION * separation.max()
     weights = (centres / variances)[:, used]
-    return LearntRule(
+    rule = LearntRule(
         columns=tuple(column for column, is_used in zip(columns, used, strict=True) if is_used),
         classes=tuple(classes),
         means=tuple(means[used].tolist()),
@@ -94,6 +142,7 @@ def learn_rule(rows: Sequence[Row], given: Sequence[str | None]) -> LearntRule:
         weights=tuple(map(tuple, weights.tolist())),
         offsets=tuple((-(weights * centres[:, used]).sum(axis=1) / 2).tolist()),
     )
+    return with_units(rule, Units(examples[0].get("unit"), examples[0].get("time_unit")))
 
 
 def _telling_columns(rows: Sequence[Row], examples: Sequence[Row]) -> list[str]:

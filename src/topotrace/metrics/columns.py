@@ -128,11 +128,18 @@ POSITIONS = (
 
 def describe(column: str, unit: str, time_unit: str | None = None) -> Described:
     """Return any column's heading and meaning. The units are those of its row."""
-    title, meaning, power, of_time = _FIXED.get(column) or _from_name(column)
-    length = f"{unit_symbol(unit)}{_EXPONENTS[power]}" if power else ""
-    time = unit_symbol(time_unit or "")
-    symbol = {-1: f"{length}/{time or 'time'}", 0: length, 1: time}[of_time]
+    title, meaning, *_ = _FIXED.get(column) or _from_name(column)
+    symbol = column_symbol(column, unit, time_unit)
     return Described(f"{title} {symbol}" if symbol else title, meaning)
+
+
+def column_symbol(column: str, unit: str | None, time_unit: str | None = None) -> str:
+    """Return the short form of a column's unit, such as µm² or px/s. It may be empty."""
+    power = unit_power(column)
+    length = f"{unit_symbol(unit)}{_EXPONENTS[power]}" if power and unit else ""
+    time = unit_symbol(time_unit or "")
+    speed = f"{length}/{time or 'time'}" if length else ""
+    return {-1: speed, 0: length, 1: time}[time_power(column)]
 
 
 def unit_symbol(unit: str) -> str:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topotrace.curves.calibration import is_time
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane, greatest_doubt, numbered
 from topotrace.imaging.source import ImageSource
@@ -16,6 +15,7 @@ from topotrace.metrics.measurements import ONLY_WHERE_USED, measure_source
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, require_distinct_labels
 from topotrace.metrics.solids import Grid, measure_solid, solid_intensities
 from topotrace.metrics.tracks import Clock, measure_track, motion
+from topotrace.metrics.units import clock_of
 
 
 class StackTables(NamedTuple):
@@ -114,7 +114,7 @@ def measure_tables(
     plane_rows: Sequence[Row] | None = None,
 ) -> StackTables:
     """Measure whole objects. `plane_rows` are those of `measure_source`, if they are at hand."""
-    time_axis, depth_axis, clock = time_axis_of(source), depth_axis_of(source), _clock(source)
+    time_axis, depth_axis, clock = time_axis_of(source), depth_axis_of(source), clock_of(source)
     if depth_axis is None:
         if plane_rows is None:
             plane_rows = measure_source(regions, source, intensities, nesting=nesting)
@@ -133,14 +133,7 @@ def with_motion(rows: Sequence[Row], source: ImageSource) -> list[Row]:
     time_axis = time_axis_of(source)
     if time_axis is None or depth_axis_of(source) is not None:
         return list(rows)
-    return _moving([(_frame_of(row, time_axis), row) for row in rows], _clock(source))
-
-
-def _clock(source: ImageSource) -> Clock:
-    if (axis := time_axis_of(source)) is None:
-        return Clock()
-    interval, unit = abs(float(source.scale[axis])), source.units[axis]
-    return Clock(interval, unit, source.frame_times) if is_time(unit) else Clock()
+    return _moving([(_frame_of(row, time_axis), row) for row in rows], clock_of(source))
 
 
 def _frame_of(row: Row, time_axis: int | None) -> int:

@@ -13,7 +13,14 @@ CLASS_COLOURS = ("#ee3377", "#7799ff", "#44bb77", "#33bbee", "#dddddd", "#0077bb
 Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
 
 
-class Threshold(Settings):
+class Rule(Settings):
+    """A rule's numbers are in these units of length and time. None is whichever an image has."""
+
+    unit: str | None = None
+    time_unit: str | None = None
+
+
+class Threshold(Rule):
     """An object is of the class `above` if its `column` exceeds `value`, and else `below`."""
 
     column: str
@@ -34,7 +41,7 @@ class Threshold(Settings):
         return self.replace(above=above, below=below)
 
 
-class LearntRule(Settings):
+class LearntRule(Rule):
     """A linear classifier: the class with the highest score wins.
 
     A class's score is its `offsets` plus its row of `weights` times (columns - means) / scales.
@@ -68,8 +75,15 @@ class ClassSettings(Settings):
         None,
         "Rule",
         "A threshold on one column, or what was learnt from examples. It gives a class to each "
-        "object that has none.",
+        "object that has none. Its numbers are converted from its `unit` and `time_unit`.",
         unset="none",
+    )
+    nuclei: str | None = setting(
+        None,
+        "Nuclei",
+        "The group that is the nuclei of these cells, and is left out of their cytoplasm. The "
+        "main group is called objects.",
+        unset="by Expand or by name",
     )
 
     def colour_of(self, name: str) -> str:
@@ -89,7 +103,7 @@ class ClassSettings(Settings):
             if name != old or new == old or new not in self.names:
                 colours[new if name == old else name] = self.colour_of(name)
         rule = self.rule.renamed(old, new) if self.rule else None
-        return self.of(names=tuple(colours), colours=tuple(colours.values()), rule=rule)
+        return self.replace(names=tuple(colours), colours=tuple(colours.values()), rule=rule)
 
 
 def _unused_colours(colours: dict[str, str]) -> tuple[str, ...]:

@@ -88,10 +88,15 @@ class ExpandSettings(Settings):
     distance: float | None = setting(
         None,
         "By",
-        "How far a cell reaches beyond its nucleus, in the image's unit. Automatic is as far as "
-        "the channels show.",
+        "How far a cell reaches beyond its nucleus. Automatic is as far as the channels show.",
         slider=(0.5, 200),
         gt=0,
+    )
+    distance_unit: str | None = setting(
+        None,
+        "Distance unit",
+        "The unit of that distance, such as pixel or micrometer.",
+        unset="the image's",
     )
 
 

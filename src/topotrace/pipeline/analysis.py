@@ -14,8 +14,9 @@ from topotrace.metrics.measurements import Row, measure_source
 from topotrace.metrics.relations import Nesting, related
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables, with_motion
 from topotrace.metrics.tracks import averages
+from topotrace.metrics.units import UNCALIBRATED, Sampling
 from topotrace.parameters import ClassSettings
-from topotrace.pipeline.groups import Group, Groups, channel_names_of
+from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups, channel_names_of
 
 RowKey = tuple[int | None, str]
 
@@ -29,9 +30,17 @@ class Analysis(NamedTuple):
 
 
 def analyse(
-    regions: Iterable[Region], source: ImageSource, groups: Groups, *, intensities: bool = True
+    regions: Iterable[Region],
+    source: ImageSource,
+    groups: Groups,
+    *,
+    intensities: bool = True,
+    rules: bool = True,
 ) -> Analysis:
-    """Give regions their parents and classes, and measure them. A person's class stays."""
+    """Give regions their parents and classes, and measure them. A person's class stays.
+
+    Without `rules`, it is the only class.
+    """
     nesting = nesting_of(groups)
     regions = related(regions, nesting)
     regions = [x.with_attributes(category=x.own_category, ruled_category=None) for x in regions]
@@ -41,7 +50,8 @@ def analyse(
         tables = measure_tables(regions, named, intensities, nesting=nesting, plane_rows=rows)
         rows = with_motion(rows, source)
     own = {region.label: region.category for region in regions if region.category}
-    ruled = ruled_classes(rows, tables.objects, groups) | dict.fromkeys(own)
+    ruled = ruled_classes(rows, tables.objects, groups if rules else {}, Sampling.of(source))
+    ruled |= dict.fromkeys(own)
     classes = ruled | own
     return Analysis(
         [
@@ -58,17 +68,25 @@ def analyse(
 def nesting_of(groups: Groups) -> Nesting:
     """Return what a job says of which groups are the nuclei of which.
 
-    It says so by growing one group round another. In a job of two groups, a rule on the cytoplasm
-    of one says that the other is its nuclei.
+    It says so by the setting `classes.nuclei`, or else by growing one group round another. In a
+    job of two groups, a rule on the cytoplasm of one says that the other is its nuclei.
     """
     stated = {}
     for name, group in groups.items():
-        expand, rule = group.recipe.expand, group.recipe.classes.rule
-        if expand.enabled:
+        expand, nuclei = group.recipe.expand, group.recipe.classes.nuclei
+        if nuclei is not None:
+            stated[name] = None if nuclei == MAIN_GROUP and nuclei not in groups else nuclei
+        elif expand.enabled:
             stated[name] = expand.around
-        elif len(groups) == 2 and rule and any(each.startswith(CYTOPLASM) for each in rule.columns):
+        elif len(groups) == 2 and needs_cytoplasm(group):
             (stated[name],) = groups.keys() - {name}
     return Nesting(frozenset(groups), stated)
+
+
+def needs_cytoplasm(group: Group) -> bool:
+    """Tell whether a group's rule judges the cytoplasm."""
+    rule = group.recipe.classes.rule
+    return bool(rule and any(column.startswith(CYTOPLASM) for column in rule.columns))
 
 
 def key_of(region: Region) -> RowKey:
@@ -82,12 +100,12 @@ def with_classes(group: Group, classes: ClassSettings) -> Group:
 
 
 def ruled_classes(
-    rows: Iterable[Row], objects: Iterable[Row], groups: Groups
+    rows: Iterable[Row], objects: Iterable[Row], groups: Groups, sampling: Sampling = UNCALIBRATED
 ) -> dict[int | None, str | None]:
     """Return the class that its group's rule gives each id, whatever class it has."""
     settings = defaultdict(ClassSettings, {name: x.recipe.classes for name, x in groups.items()})
     return {
-        label: class_of(row | {"class": None}, settings[row.get("group")])
+        label: class_of(row | {"class": None}, settings[row.get("group")], sampling)
         for label, row in rows_to_classify(rows, objects).items()
     }
 
@@ -102,7 +120,9 @@ def rows_to_classify(rows: Iterable[Row], objects: Iterable[Row]) -> dict[int | 
         planes[row["id"]].append(row)
     whole = {row["id"]: row for row in objects}
     return {
-        label: own[0] | averages(own) | whole[label] if label in whole else own[0]
+        label: own[0] | averages(own) | whole[label] | {"plane_unit": own[0].get("unit")}
+        if label in whole
+        else own[0]
         for label, own in planes.items()
     }
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from topotrace.curves.calibration import Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.generators import run_to_end
@@ -12,11 +13,13 @@ from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.survey import extent_of, has_values
+from topotrace.parameters import ChoiceSettings, ExpandSettings
 from topotrace.pipeline.doubting import segment_with_doubts
 from topotrace.pipeline.expanding import iter_expand
 from topotrace.pipeline.groups import Group, Groups, channel_names_of, in_order
-from topotrace.pipeline.limits import is_dropped, mark_dropped, without_dropped
+from topotrace.pipeline.limits import Limits, can_drop, is_dropped, mark_dropped, without_dropped
 from topotrace.pipeline.shared_settings import SharedSettings
+from topotrace.pipeline.units import reach_of
 
 # It gives a group's regions on a plane. Those to grow round are empty if the group is outlined.
 # Both include the objects that a limit drops, marked as such.
@@ -71,21 +74,29 @@ def grow_cells(
     pixels: np.ndarray,
     rgb: bool,
     nuclei: Sequence[Region],
-    distance: float | None,
-    spacing: tuple[float, float],
+    expand: ExpandSettings,
+    pixel: Calibration,
 ) -> list[Region]:
     """Return a cell round each nucleus, with that nucleus's label."""
     if not (nuclei and has_values(pixels)):
         return []
-    image = NormalisedImage(pixels, rgb)
+    image, (distance, spacing) = NormalisedImage(pixels, rgb), reach_of(expand, pixel)
     return run_to_end(iter_expand(image, nuclei, distance=distance, spacing=spacing))
+
+
+def limits_on(pixels: np.ndarray, rgb: bool, settings: ChoiceSettings) -> Limits:
+    """Return the limits on a whole plane. Any bars are looked for only if a limit needs them."""
+    if can_drop(settings):
+        return Limits(settings, NormalisedImage(pixels, rgb).data_box)
+    return Limits.within(settings, pixels.shape)
 
 
 def _grow_on_plane(
     view: ImageSource, group: Group, plane: Plane, nuclei: Sequence[Region]
 ) -> list[Region]:
-    distance, spacing = group.recipe.expand.distance, view.calibration(plane).spacing
-    return grow_cells(view.read(plane), view.rgb, nuclei, distance, spacing)
+    pixels, recipe = view.read(plane), group.recipe
+    cells = grow_cells(pixels, view.rgb, nuclei, recipe.expand, view.calibration(plane))
+    return limits_on(pixels, view.rgb, recipe.choose).marked(cells) if cells else []
 
 
 def _renumbered(regions: Sequence[Region], first: int) -> Iterator[Region]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from topotrace.errors import TopoTraceError
 from topotrace.learning.model import Model
-from topotrace.metrics.columns import unit_symbol
+from topotrace.metrics.columns import column_symbol, unit_symbol
 from topotrace.parameters import ExportSettings, Link, Recipe, Threshold
 
 MAIN_GROUP = "objects"  # what the group without a name is called in a sentence
@@ -108,6 +108,8 @@ def describe_job(groups: Groups) -> list[str]:
     sentences = []
     for name, group in groups.items():
         clauses = [_how_found(group), *_how_classed(group.recipe)]
+        if nuclei := group.recipe.classes.nuclei:
+            clauses.append(f"its nuclei are the group {nuclei}")
         sentences.append(f"{name or MAIN_GROUP}: {'; '.join(clauses)}")
     if size := pixel_size_of(groups):
         sentences.append(f"pixels: {size[0]:g} {unit_symbol(size[1])} wide, whatever a file says")
@@ -132,12 +134,13 @@ def _how_found(group: Group) -> str:
         return f"outlined{where} {'with' if group.model else 'without'} a model{unrefined}"
     grown = f"grown round {expand.around or MAIN_GROUP}"
     if expand.distance is not None:
-        return f"{grown} by {expand.distance:g}"
+        return f"{grown} by {expand.distance:g} {unit_symbol(expand.distance_unit or '')}".rstrip()
     return f"{grown} as far as {channels or 'the image'} show{'' if len(chosen) > 1 else 's'}"
 
 
 def _how_classed(recipe: Recipe) -> list[str]:
     rule = recipe.classes.rule
     if isinstance(rule, Threshold):
-        return [f"{rule.above} if {rule.column} is above {rule.value:g}"]
+        symbol = column_symbol(rule.column, rule.unit, rule.time_unit)
+        return [f"{rule.above} if {rule.column} is above {rule.value:g} {symbol}".rstrip()]
     return [f"{' or '.join(rule.classes)}, as learnt from examples"] if rule else []

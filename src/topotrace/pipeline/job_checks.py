@@ -3,17 +3,21 @@
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
-from topotrace.metrics.columns import CYTOPLASM, SHAPE_COLUMNS, STACK_COLUMNS, count_columns
+from topotrace.metrics.classes import in_units_of
+from topotrace.metrics.columns import SHAPE_COLUMNS, STACK_COLUMNS, count_columns
 from topotrace.metrics.intensities import Intensities
 from topotrace.metrics.measurements import COLUMNS
-from topotrace.pipeline.analysis import nesting_of
+from topotrace.metrics.units import Sampling
+from topotrace.parameters import Recipe
+from topotrace.pipeline.analysis import needs_cytoplasm, nesting_of
 from topotrace.pipeline.groups import MAIN_GROUP, Groups, channel_names_of, in_order
+from topotrace.pipeline.units import reach_of
 
 _NOT_MEASURES = ("id", "name", "class", "group", "parent", "mother", "plane", "unit", "time_unit")
 
 
 def check_job(source: ImageSource, groups: Groups) -> None:
-    """Raise if the image lacks a channel that the job names, or a column that a rule needs."""
+    """Raise if the image lacks a channel that the job names, or a column or unit that it needs."""
     names = channel_names_of(groups)
     columns = _possible_columns(ChannelView(source, names), groups)
     with_nuclei = nesting_of(groups).nuclei
@@ -25,11 +29,29 @@ def check_job(source: ImageSource, groups: Groups) -> None:
                 f"The classes of {name or MAIN_GROUP} need the column {missing[0]}, which this "
                 f"image does not give. It gives: {', '.join(columns)}."
             )
-        if rule and name not in with_nuclei and any(c.startswith(CYTOPLASM) for c in rule.columns):
+        _check_units(group.recipe, Sampling.of(source))
+        others = [other or MAIN_GROUP for other in groups if other != name]
+        if (nuclei := group.recipe.classes.nuclei) is not None and nuclei not in others:
+            raise TopoTraceError(
+                f"The setting classes.nuclei of {name or MAIN_GROUP} is {nuclei!r}, which is not "
+                f"another group of the job. It has: {', '.join(others) or 'no other'}."
+            )
+        if needs_cytoplasm(group) and name not in with_nuclei:
             raise TopoTraceError(
                 f"The classes of {name or MAIN_GROUP} need its cytoplasm, and the job does not say "
-                "which group is its nuclei. Call the two groups cells and nuclei."
+                "which group is its nuclei. Choose it under Nuclei on the Measure tab, or set "
+                f"classes.nuclei in that group's recipe to one of: {', '.join(others)}."
             )
+
+
+def _check_units(recipe: Recipe, sampling: Sampling) -> None:
+    """Raise if a number cannot be converted. The units of solids and tracks are known later."""
+    if recipe.expand.enabled:
+        reach_of(recipe.expand, sampling.pixel)
+    if rule := recipe.classes.rule:
+        for column in rule.columns:
+            if column not in STACK_COLUMNS:
+                in_units_of(rule, 1, column, sampling.units_of([column]), sampling)
 
 
 def _possible_columns(source: ImageSource, groups: Groups) -> list[str]:

@@ -4,6 +4,7 @@ An object that they drop is still in the image, where it keeps its neighbours' c
 over it. Between the steps of a job it is therefore passed on, marked, and removed only at the end.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -34,6 +35,14 @@ class Limits:
     def allow(self, pieces: Sequence[Region]) -> bool:
         """Tell whether an object meets every limit."""
         return not (self.is_too_small(pieces) or self.drop(pieces))
+
+    def marked(self, regions: Sequence[Region]) -> list[Region]:
+        """Return the regions of one plane, with a mark on each object that is beyond a limit."""
+        objects = defaultdict(list)
+        for region in regions:
+            objects[region.label].append(region)
+        beyond = {label for label, pieces in objects.items() if not self.allow(pieces)}
+        return [mark_dropped(each) if each.label in beyond else each for each in regions]
 
     def is_too_small(self, pieces: Sequence[Region]) -> bool:
         """Tell whether an object is debris, which has no cell and holds back no other."""
@@ -69,6 +78,12 @@ class Limits:
         centroid = shapely.MultiPolygon([piece.polygon for piece in pieces]).centroid
         offset = shapely.get_coordinates(centroid)[0] - corner - middle
         return float(np.hypot(*offset) / np.hypot(*middle))
+
+
+def allow_solid(slices: Sequence[tuple[Limits, Sequence[Region]]]) -> bool:
+    """Judge a solid by its largest slice, and by whether any of them is on the frame."""
+    limits, widest = max(slices, key=lambda each: sum(piece.area for piece in each[1]))
+    return limits.allow(widest) and not any(own.drop_for_frame(pieces) for own, pieces in slices)
 
 
 def lifted(settings: ChoiceSettings) -> ChoiceSettings:

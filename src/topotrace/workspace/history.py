@@ -1,6 +1,6 @@
 """The one undo history of a workspace."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -76,6 +76,13 @@ class History:
     def redo(self, parts: Collection[Undoable]) -> list[Undoable]:
         step = _move_latest(self._future, self._past, parts, "Redo")
         return self._replay(step.after) if step else []
+
+    def amend(self, part: Undoable, change: Callable[[Any], Any]) -> None:
+        """Change every value that undo or redo could give a part."""
+        for step in (*self._past, *self._future):
+            for values in (step.before, step.after):
+                if part in values:
+                    values[part] = change(values[part])
 
     def forget(self, part: Undoable) -> None:
         for step in (*self._past, *self._future):

@@ -1,6 +1,6 @@
 """Everything that the user has made in one window, under one undo."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -100,6 +100,12 @@ class Workspace:
         """Make these the only groups that have settings, as one undo step."""
         if groups != self.groups:
             self.history.record(self, self.groups, groups, gesture)
+            self.restore(groups)
+
+    def amend_groups(self, change: Callable[[Groups], Groups]) -> None:
+        """Change the groups in a way that no undo takes back."""
+        self.history.amend(self, change)
+        if (groups := change(self.groups)) != self.groups:
             self.restore(groups)
 
     def restore(self, value: Groups) -> None:

@@ -1,7 +1,6 @@
 """An image's calibration: from its file where napari's reader left it out, or as typed."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -17,6 +16,9 @@ from topotrace.gui.session.session import Session
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
 from topotrace.imaging.stacks import depth_axis_of, time_axis_of, voxel_size
 from topotrace.io.images import ImageFile, open_images
+from topotrace.metrics.units import Sampling
+from topotrace.pipeline.groups import pixel_size_of
+from topotrace.pipeline.units import with_image_units
 from topotrace.words import counted
 from topotrace.workspace.project import AxesRecord, Origin
 
@@ -57,11 +59,7 @@ class CalibrateTool:
 
     def set_pixel_size(self, size: float, unit: str) -> None:
         """Make the pixels of the image in use square, and of this size."""
-        source = self.session.require_view().source
-        old_size, old_unit = source.scale[-1], source.units[-1]
         self._set_step([-2, -1], size, unit, is_typed=True)
-        if unit != old_unit:
-            self._convert_distances(size / old_size)
 
     def set_z_step(self, size: float, unit: str) -> None:
         if (axis := depth_axis_of(self.session.require_view().source)) is not None:
@@ -83,6 +81,7 @@ class CalibrateTool:
         source = self.session.require_view().source
         if not 0 < size < np.inf:
             raise TopoTraceError("Type a number above 0.")
+        self._record_units()
         scale, units = list(source.scale), list(source.units)
         for axis in axes:
             scale[axis], units[axis] = size, unit
@@ -96,14 +95,12 @@ class CalibrateTool:
             note = f"Solids are measured in voxels until you type the {missing} too."
         self.session.said.emit(note)
 
-    def _convert_distances(self, factor: float) -> None:
-        """Give the distance by which this image's cells were grown in its new unit."""
-        workspace = self.session.workspace
-        for name in self.session.require_view().document.work.groups:
-            group = workspace.settings_of(name)
-            if distance := group.recipe.expand.distance:
-                recipe = group.recipe.with_options_for(["expand"], {"distance": distance * factor})
-                workspace.set_groups({name: replace(group, recipe=recipe)})
+    def _record_units(self) -> None:
+        """Give the numbers that were used on this image without a unit the one that it has now."""
+        view, workspace = self.session.require_view(), self.session.workspace
+        used, sampling = view.document.work.groups, Sampling.of(view.source)
+        if not pixel_size_of(workspace.groups):  # which would be their unit in a batch
+            workspace.amend_groups(lambda groups: with_image_units(groups, used, sampling))
 
     def _serve_scale_bar(self, *_: Any) -> None:
         viewer, views = self.session.viewer, self.session.images.views

@@ -8,7 +8,8 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.metrics.classes import best_threshold, learn_rule
+from topotrace.metrics.classes import best_threshold, learn_rule, threshold_in, with_units
+from topotrace.metrics.units import Units
 from topotrace.parameters import ClassSettings, Threshold
 from topotrace.workspace.edits import with_class
 
@@ -90,8 +91,24 @@ class ClassTool:
             value = float(f"{best_threshold(values):.4g}")
         names = tuple(dict.fromkeys([*self.settings.names, *_FIRST_CLASSES]))
         rule = Threshold(column=column, value=value, above=names[0], below=names[1])
+        rule = with_units(rule, self._units(column))
         kept = names[: max(len(self.settings.names), 2)]
         self._set(self.settings.replace(names=kept, rule=rule))
+
+    def threshold(self) -> float | None:
+        """Return the threshold in the table's unit, if there is one that can be converted."""
+        rule = self.settings.rule
+        if not isinstance(rule, Threshold):
+            return None
+        return threshold_in(rule, self._units(rule.column), self._measuring.sampling)
+
+    def set_nuclei(self, name: str | None) -> None:
+        """Say which group is the nuclei of the one in use or, with None, leave that to the job."""
+        self._set(self.settings.replace(nuclei=name))
+
+    def _units(self, column: str) -> Units:
+        row = next(iter(self._measuring.rows().values()), None)
+        return Units.in_row(row, column) if row else self._measuring.sampling.units_of([column])
 
     def learn(self) -> None:
         self.require_examples()

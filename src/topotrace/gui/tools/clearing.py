@@ -9,7 +9,7 @@ from topotrace.gui.tools.autosave import Autosave, Confirm
 from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.training import TrainTool
-from topotrace.pipeline.groups import Group
+from topotrace.pipeline.groups import MAIN_GROUP, Group
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.work import Work
 
@@ -39,6 +39,9 @@ class ClearTool:
         self._close_result()
         left = [other for other in workspace.group_names if other != name] or [None]
         groups = {other: group for other, group in workspace.groups.items() if other != name}
+        for other, group in groups.items():
+            if group.recipe.classes.nuclei == (name or MAIN_GROUP):
+                groups[other] = replace(group, recipe=group.recipe.with_options(nuclei=None))
         with workspace.one_step():
             for document in workspace.documents:
                 document.commit(_without_group(document.work, name))

@@ -15,7 +15,7 @@ from topotrace.gui.session.session import Session
 from topotrace.parameters import ExpandSettings
 from topotrace.pipeline.doubting import segment_with_doubts
 from topotrace.pipeline.expanding import iter_expand
-from topotrace.pipeline.limits import can_drop, is_dropped, neighbours_of
+from topotrace.pipeline.limits import Limits, can_drop, is_dropped, neighbours_of, without_dropped
 from topotrace.words import counted
 from topotrace.workspace.objects import Change, GroupName, objects_from
 from topotrace.workspace.overlaps import large_overlaps
@@ -54,7 +54,8 @@ class ExpandTool:
         session, workspace, nuclei = self.session, self.session.workspace, self.require_nuclei()
         (view, plane), (around, group) = session.require_plane(), self.groups()
         settings = workspace.settings_of(group)
-        step = ExpandSettings.of(enabled=True, around=around, distance=distance)
+        unit = None if distance is None else view.source.calibration(plane).unit
+        step = ExpandSettings.of(enabled=True, around=around, distance=distance, distance_unit=unit)
         recipe = settings.recipe.with_options(channels=[channel] if channel else [])
         names = workspace.settings_of(around).recipe.image.channel_names
         recipe = recipe.with_options(channel_names=names).model_copy(update={"expand": step})
@@ -99,11 +100,14 @@ class ExpandTool:
 
         def keep(grown: list[Region]) -> None:
             stale = [cell for cell in cells if cell.label not in corrected]
-            changes = _changes(grown, nuclei, stale)
+            within = without_dropped(Limits.within(recipe.choose, window.full).marked(grown))
+            changes = _changes(within, nuclei, stale)
             replaced = {old for change in changes for old in change.old}
             work = view.document.with_results(changes, before, group)
             view.document.commit(work.without(set(stale) - replaced))
-            session.said.emit(f"{counted(len(changes), 'cell')} in the group {group}.")
+            beyond = len({cell.label for cell in grown}) - len(changes)
+            left_out = f" Left out {beyond} beyond that group's limits." if beyond else ""
+            session.said.emit(f"{counted(len(changes), 'cell')} in the group {group}.{left_out}")
 
         self.runner.start(
             work, keep, lambda x: view.live.show(x, plane), clean_up=view.live.hide, image=view

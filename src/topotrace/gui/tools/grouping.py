@@ -5,7 +5,7 @@ from dataclasses import replace
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import typed_settings
-from topotrace.pipeline.groups import with_export
+from topotrace.pipeline.groups import MAIN_GROUP, with_export
 from topotrace.workspace.edits import with_group_renamed
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Group, Groups
@@ -105,6 +105,8 @@ class GroupTool:
             recipe = group.recipe
             if recipe.expand.enabled and recipe.expand.around == old:
                 recipe = recipe.with_options(around=new)
+            if recipe.classes.nuclei == (old or MAIN_GROUP):
+                recipe = recipe.with_options(nuclei=new)
             groups[new if name == old else name] = replace(group, recipe=recipe)
         workspace.replace_groups(groups)
         for document in workspace.documents:

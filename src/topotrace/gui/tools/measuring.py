@@ -16,6 +16,7 @@ from topotrace.imaging.source import ImageSource
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.measurements import Measurer, Row
 from topotrace.metrics.stacks import is_linked, measure_objects
+from topotrace.metrics.units import Sampling
 from topotrace.parameters import ClassSettings
 from topotrace.pipeline.analysis import Analysis, analyse, key_of, nesting_of, rows_to_classify
 from topotrace.pipeline.groups import Group, Groups, channel_names_of
@@ -37,6 +38,7 @@ class MeasureTool:
         self._runner = session.runners.add(quiet=True)
         self._due = session.runners.debounce(self._measure, _REST)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
+        self.sampling = Sampling()  # that of the image when the rows were measured
         self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
         self._measurer: tuple[object, Measurer] | None = None
         self._analysis: tuple[object, Analysis] | None = None
@@ -71,9 +73,23 @@ class MeasureTool:
             if region.group == group
         }
         for region, row in rows.items():
-            judged = row | self._wholes.get(region.label, {}) | {"class": region.category}
-            row["class"] = class_of(judged, classes)
+            row["class"] = region.category
+            with suppress(TopoTraceError):  # `rule_fault` says why
+                row["class"] = class_of(self._judged(region, row), classes, self.sampling)
         return rows
+
+    def rule_fault(self) -> str:
+        """Say why the rule of the group in use cannot class this image, if it cannot."""
+        classes = self.classes_of(self.session.workspace.group)
+        try:
+            for region, row in self.rows().items():
+                class_of(self._judged(region, row), classes, self.sampling)
+        except TopoTraceError as error:
+            return str(error)
+        return ""
+
+    def _judged(self, region: Region, row: Row) -> Row:
+        return row | self._wholes.get(region.label, {}) | {"class": region.category}
 
     def classes_of(self, group: GroupName) -> ClassSettings:
         """Return a group's classes. A batch's result has its own if the window has none."""
@@ -160,7 +176,9 @@ class MeasureTool:
 
         def measure() -> Analysis:
             has_pixels = not view.source.is_stand_in
-            return known or analyse(work.accepted, view.source, job, intensities=has_pixels)
+            return known or analyse(
+                work.accepted, view.source, job, intensities=has_pixels, rules=False
+            )
 
         def show(found: Analysis) -> None:
             self._analysis = key, found
@@ -184,6 +202,8 @@ class MeasureTool:
 
     def _show(self, rows: dict[Region, Row], wholes: dict[int | None, Row] | None = None) -> None:
         self._rows, self._wholes = rows, wholes or {}
+        if self.session.view:
+            self.sampling = Sampling.of(self.session.view.source)
         self.measured.emit()
 
     def _forget(self, _: ImageView) -> None:

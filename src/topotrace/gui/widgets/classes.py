@@ -13,8 +13,10 @@ from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.plots import Histogram
 from topotrace.metrics.columns import describe, main_columns, numeric_columns
 from topotrace.parameters import Threshold
+from topotrace.pipeline.groups import MAIN_GROUP
 
 _NO_COLUMN = "Threshold on…"
+_NO_NUCLEI = "Nuclei: automatic"
 _SWATCH_WIDTH = 24
 
 
@@ -70,6 +72,10 @@ class ClassPanel(QWidget):
         self.value.editingFinished.connect(self._on_typed)
         self.histogram = Histogram()
         self.histogram.line_moved.connect(self._on_dragged)
+        self.fault = note()
+        self.nuclei = choice("The group that is left out of these cells' cytoplasm.")
+        self.nuclei.activated.connect(lambda place: tool.set_nuclei(self._nuclei[place]))
+        self._nuclei: list[str | None] = [None]
         self.rows = [ClassRow(tool, place) for place in range(MOST_CLASSES)]
         add = "Add a class, to give objects by its key."
         learn = "Learn from the objects that you gave a class, and give the rest theirs."
@@ -82,7 +88,8 @@ class ClassPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
-        for widget in (row(self.column, self.value), self.histogram, *self.rows, buttons):
+        top = self.nuclei, row(self.column, self.value), self.fault, self.histogram
+        for widget in (*top, *self.rows, buttons):
             layout.addWidget(widget)
 
     def refresh(self) -> None:
@@ -102,17 +109,31 @@ class ClassPanel(QWidget):
         self.column.setCurrentText(rule.column if rule else _NO_COLUMN)
         self.column.setEnabled(bool(rows))
         self.value.setVisible(rule is not None)
-        self.histogram.setVisible(rule is not None)
-        if rule:
-            if not self.value.isModified():
-                self.value.setText(f"{rule.value:.4g}")
+        self._list_nuclei()
+        self.fault.setText(self._measuring.rule_fault() if counts[None] else "")
+        self.fault.setVisible(bool(self.fault.text()))
+        value = self.tool.threshold()
+        self.histogram.setVisible(value is not None)
+        if not self.value.isModified():
+            self.value.setText("" if value is None else f"{value:.4g}")
+        if rule and value is not None:
             title = (
                 describe(rule.column, rows[0]["unit"], rows[0].get("time_unit")).heading
                 if rows
                 else rule.column
             )
             colours = settings.colour_of(rule.below), settings.colour_of(rule.above)
-            self.histogram.show_values(self.tool.values(rule.column), rule.value, title, colours)
+            self.histogram.show_values(self.tool.values(rule.column), value, title, colours)
+
+    def _list_nuclei(self) -> None:
+        """Offer the other groups where several could be the nuclei."""
+        workspace, chosen = self.tool.session.workspace, self.tool.settings.nuclei
+        others = [name or MAIN_GROUP for name in workspace.group_names if name != workspace.group]
+        self._nuclei = list(dict.fromkeys([None, *others, chosen]))
+        set_choices(self.nuclei, [f"Nuclei: {x}" if x else _NO_NUCLEI for x in self._nuclei])
+        self.nuclei.setCurrentIndex(self._nuclei.index(chosen))
+        is_open = len(others) > 1 and not workspace.recipe.expand.enabled
+        self.nuclei.setVisible(is_open or chosen is not None)
 
     def _on_column(self, column: str) -> None:
         if column != _NO_COLUMN:

@@ -1,5 +1,7 @@
 """The Measure dock: cells round nuclei, the table, and classes."""
 
+from contextlib import suppress
+
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit
 
@@ -15,6 +17,8 @@ from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.measure_table import MeasureTable
 from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.metrics.columns import unit_symbol
+from topotrace.metrics.units import Sampling
+from topotrace.pipeline.units import distance_in
 
 _BY_DISTANCE = "by a distance"
 
@@ -104,9 +108,11 @@ class MeasureDock(Dock):
         set_choices(self.extent, [*shown, _BY_DISTANCE])
         for widget in (self.distance, self.unit):
             widget.setVisible(self.extent.currentText() == _BY_DISTANCE)
-        distance = workspace.settings_of(self.expand_tool.groups()[1]).recipe.expand.distance
-        if distance and distance != self._job_distance:
-            self.distance.setText(f"{distance:.6g}")
+        expand, distance = workspace.settings_of(self.expand_tool.groups()[1]).recipe.expand, None
+        with suppress(TopoTraceError):
+            distance = distance_in(expand, Sampling.of(view.source).pixel) if view else None
+        if view and expand.distance and distance != self._job_distance:
+            self.distance.setText(f"{distance:.6g}" if distance else "")
         self._job_distance = distance
         self.unit.setText(unit_symbol(view.source.units[-1]) if view else "")
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topotrace.curves.calibration import METRES
+from topotrace.curves.calibration import METRES, SECONDS
 
 _SPELLINGS = {
     "picometer": ("pm",),
@@ -25,15 +25,6 @@ _SPELLINGS = {
     "minute": ("min",),
     "hour": ("h", "hr"),
     "day": ("d",),
-}
-_SECONDS = {
-    "nanosecond": 1e-9,
-    "microsecond": 1e-6,
-    "millisecond": 1e-3,
-    "second": 1,
-    "minute": 60,
-    "hour": 3600,
-    "day": 86400,
 }
 _NAMES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words)}
 
@@ -73,7 +64,7 @@ def in_seconds(time: Any, unit: Any) -> float:
     step = step_of(1, unit)
     if time is None or step is None:
         return math.nan
-    return float(time) * _SECONDS.get(step.unit, math.nan)
+    return float(time) * SECONDS.get(step.unit, math.nan)
 
 
 def step_of_times(seconds: Sequence[float] | np.ndarray) -> Step | None:

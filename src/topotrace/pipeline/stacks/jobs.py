@@ -1,5 +1,6 @@
 """The objects of every group of a job, each with one id through a stack."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,11 +10,13 @@ from topotrace.generators import run_to_end
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import ImageSource
+from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.survey import has_values
+from topotrace.parameters import Recipe
 from topotrace.pipeline.doubting import Doubter
-from topotrace.pipeline.finding import Finder, grow_cells, view_for, whole_plane_finder
+from topotrace.pipeline.finding import Finder, grow_cells, limits_on, view_for, whole_plane_finder
 from topotrace.pipeline.groups import Group, Groups, channel_names_of, in_order
-from topotrace.pipeline.limits import can_drop, neighbours_of
+from topotrace.pipeline.limits import allow_solid, can_drop, neighbours_of
 from topotrace.pipeline.stacks.whole import iter_stack
 
 
@@ -25,7 +28,7 @@ def find_linked_groups(source: ImageSource, groups: Groups) -> list[Region]:
         view, expand = view_for(source, groups, name), group.recipe.expand
         if expand.enabled:
             dropped = _dropped_finder(source, groups, expand.around, found[expand.around])
-            regions = _cells(view, found[expand.around], expand.distance, dropped)
+            regions = _cells(view, found[expand.around], group.recipe, dropped)
         else:
             named = ChannelView(source, channel_names_of(groups))
             unnamed = replace(group, recipe=group.recipe.with_options(channel_names=()))
@@ -54,19 +57,31 @@ def _dropped_finder(
 
 
 def _cells(
-    view: ImageSource, nuclei: Sequence[Region], distance: float | None, dropped: Finder
+    view: ImageSource, nuclei: Sequence[Region], recipe: Recipe, dropped: Finder
 ) -> list[Region]:
-    """Grow cells plane by plane. Each has its nucleus's label, and its nucleus's mother."""
-    mothers = {nucleus.label: nucleus.mother for nucleus in nuclei}
-    cells = []
+    """Grow cells plane by plane. Each has its nucleus's label, and its nucleus's mother.
+
+    The limits judge a solid as a whole, and a track frame by frame.
+    """
+    mothers, depth = {nucleus.label: nucleus.mother for nucleus in nuclei}, depth_axis_of(view)
+    cells, solids = [], defaultdict(list)
     for plane, own in by_plane(nuclei).items():
-        spacing = view.calibration(plane).spacing
-        seeds, labels = _flat(own), {nucleus.label for nucleus in own}
+        pixels, seeds, labels = view.read(plane), _flat(own), {nucleus.label for nucleus in own}
         seeds += dropped(plane, seeds)
-        for cell in grow_cells(view.read(plane), view.rgb, seeds, distance, spacing):
+        grown = defaultdict(list)
+        for cell in grow_cells(pixels, view.rgb, seeds, recipe.expand, view.calibration(plane)):
             if cell.label in labels:
-                cells.append(cell.placed(plane).with_attributes(mother=mothers[cell.label]))
-    return cells
+                cell = cell.placed(plane).with_attributes(mother=mothers[cell.label])
+                grown[cell.label].append(cell)
+                cells.append(cell)
+        if grown:
+            limits = limits_on(pixels, view.rgb, recipe.choose)
+            frame = tuple(index for axis, index in enumerate(own[0].plane) if axis != depth)
+            for label, pieces in grown.items():
+                solids[label, frame].append((limits, pieces))
+    refused = (slices for slices in solids.values() if not allow_solid(slices))
+    beyond = {piece for slices in refused for _, pieces in slices for piece in pieces}
+    return [cell for cell in cells if cell not in beyond]
 
 
 def _with_doubts(view: ImageSource, regions: Sequence[Region], group: Group) -> list[Region]:

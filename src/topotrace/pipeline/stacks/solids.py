@@ -14,7 +14,7 @@ from topotrace.imaging.survey import extent_of
 from topotrace.learning.model import Model
 from topotrace.parameters import Recipe
 from topotrace.pipeline.fading import SMOOTHING, Contrast, cap_within
-from topotrace.pipeline.limits import Limits
+from topotrace.pipeline.limits import Limits, allow_solid
 from topotrace.pipeline.shared_settings import SharedSettings
 from topotrace.pipeline.stacks.progress import Planes, StackProgress
 from topotrace.pipeline.stacks.sections import (
@@ -97,20 +97,17 @@ def iter_solids(
 
     whole: list[dict[int, Region]] = []
     for pile, solid in zip(piles, solids, strict=True):
-        whole += [run for run in _in_one_piece(solid, pile, shape) if _is_allowed(run, limits)]
+        whole += [
+            run
+            for run in _in_one_piece(solid, pile, shape)
+            if allow_solid([(limits[z], [region]) for z, region in run.items()])
+        ]
         yield StackProgress(1.0, [])
     return [
         region.replace(label=label, plane=(z,))
         for label, solid in enumerate(sorted(whole, key=min), 1)
         for z, region in solid.items()
     ]
-
-
-def _is_allowed(solid: dict[int, Region], limits: Sequence[Limits]) -> bool:
-    """Judge a solid by its largest outline, and by whether any of them is on the frame."""
-    widest = max(solid, key=lambda z: solid[z].area)
-    is_cut = any(limits[z].drop_for_frame([region]) for z, region in solid.items())
-    return limits[widest].allow([solid[widest]]) and not is_cut
 
 
 def _without_haze(piles: list[Pile], step: float) -> list[Pile]:
