@@ -8,6 +8,8 @@ from topotrace.io.exports import export
 
 def stack(axes, shape, scale=None, units=None, channels=1):
     return SimpleNamespace(
+        transforms={},
+        patient_space=None,
         name="a.tif",
         axes=axes,
         shape=shape,

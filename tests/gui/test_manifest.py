@@ -31,7 +31,8 @@ def test_the_menu_opens_a_zarr_folder_and_refuses_another(start, plugins, tmp_pa
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(next(chosen)))
     monkeypatch.setattr(folders, "show_error", errors.append)
     (item,) = plugins.iter_menu("napari/file/io_utilities")
+    plugins.activate("topotrace")
     for _ in range(3):
         plugins.commands.execute(item.command)
     assert np.array_equal(app.viewer.layers["a"].data, np.eye(16))
-    assert len(errors) == 1 and "neither" in errors[0]
+    assert len(errors) == 1 and str(tmp_path) in errors[0]

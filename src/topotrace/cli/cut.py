@@ -91,11 +91,12 @@ def cut(
     ledger = Ledger(out, f"cut/{hashlib.sha256(os.fsencode(reference(image, out))).hexdigest()}")
     ledger.require_own(path.name for path in export_paths(out / image.stem, settings))
     if probability or labels:
-        opened = open_array(image, read_labels) if labels else open_array(image)
+        opened = whole = open_array(image, read_labels) if labels else open_array(image)
         pixels = opened.data[..., 0]
         source: CutSource = "probabilities" if probability else "labels"
     else:
-        opened = open_image(image, axes)
+        whole = open_image(image, axes)
+        opened = whole.squeezed()
         pixels = opened.read(Plane()) if len(opened.shape) == 2 else opened.read_all()
         names = named_channels(opened.channels, channel_names_of(groups))
         numbers = channel_numbers(settings.image.channels, names, first.learnt_channels)
@@ -107,6 +108,8 @@ def cut(
     if source != "labels":
         spacing = spacing or opened.voxel_size()
     painted = fit_to_photo(read_seeds(seeds), seeds, image) if seeds else None
+    if painted is not None and painted.squeeze().shape == shape:
+        painted = painted.squeeze()
     marks = checked_seeds(painted, shape)
     if box:
         outside = np.ones(shape, bool)
@@ -125,12 +128,12 @@ def cut(
             embedding = embed(normalised, may_download="pretrained" in options)
         steps = iter_cut(normalised, settings, marks, model=trained, embedding=embedding)
         result = run_to_end(steps)
-    regions = topotrace.from_labels(result.labels, smooth=True)
-    rows = measure_source(regions, opened, intensities=False)
+    regions = topotrace.from_labels(result.labels.reshape(whole.shape), smooth=True)
+    rows = measure_source(regions, whole, intensities=False)
     with drafting(out) as drafts:
         export(
-            drafts / image.stem, opened, regions, rows, settings, model=trained and digest(trained)
+            drafts / image.stem, whole, regions, rows, settings, model=trained and digest(trained)
         )
         with locked(out):
-            ledger.move_in(export_paths(drafts / image.stem, settings, (), opened, regions))
+            ledger.move_in(export_paths(drafts / image.stem, settings, (), whole, regions))
     typer.echo(f"{image}: {result}")

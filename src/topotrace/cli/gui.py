@@ -21,9 +21,10 @@ def gui(
 
     from topotrace.gui.session.session import Session
     from topotrace.gui.tools.calibrating import CalibrateTool
-    from topotrace.io.images import SUFFIXES, open_images
+    from topotrace.io.images import open_images
+    from topotrace.io.readers import is_dicom, is_image
 
-    is_ours = image is not None and image.name.lower().endswith(tuple(SUFFIXES))
+    is_ours = image is not None and (is_image(image) or any(map(is_dicom, image.glob("*"))))
     files = open_images(image, axes) if image and is_ours else []
     viewer = napari.Viewer()
     if image is None:

@@ -1,6 +1,8 @@
 """An image as its file or its layers describe it. Nothing here is guessed from its values."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,14 @@ from topotrace.curves.raster import Window
 from topotrace.imaging.patient_space import PatientSpace
 
 WHOLE: Window = np.s_[:, :]
+
+
+class AxisTransform(NamedTuple):
+    """An index along an axis lies at `index * scale + translation`, as in OME-Zarr."""
+
+    scale: float
+    translation: float
+    unit: str | None
 
 
 class ImageSource(ABC):
@@ -58,6 +68,11 @@ class ImageSource(ABC):
     def patient_space(self) -> PatientSpace | None:
         """Where a scan lies in the patient, if its file says."""
         return None
+
+    @property
+    def transforms(self) -> Mapping[str, AxisTransform]:
+        """Where other viewers place the image, by the letter of each axis for which it is known."""
+        return {}
 
     @property
     def significant_bits(self) -> int | None:

@@ -1,12 +1,14 @@
 """A source that stands in front of another."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from topotrace.curves.calibration import Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
 from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import WHOLE, ImageSource
+from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource
 
 
 class SourceView(ImageSource):
@@ -50,6 +52,10 @@ class SourceView(ImageSource):
     @property
     def patient_space(self) -> PatientSpace | None:
         return self.source.patient_space
+
+    @property
+    def transforms(self) -> Mapping[str, AxisTransform]:
+        return self.source.transforms
 
     @property
     def significant_bits(self) -> int | None:

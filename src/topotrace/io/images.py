@@ -3,9 +3,10 @@
 import math
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import WHOLE, ImageSource
+from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource
 from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
 from topotrace.io.readers.stored import UPRIGHT, Series, Stored, lazily
@@ -59,6 +60,7 @@ class ImageFile(ImageSource):
         significant_bits: int | None = None,
         inverted: bool = False,
         patient_space: PatientSpace | None = None,
+        transforms: Mapping[str, AxisTransform] | None = None,
     ) -> None:
         self.data = data
         self.levels = [data, *coarser]
@@ -69,6 +71,7 @@ class ImageFile(ImageSource):
         self._significant_bits = significant_bits
         self._inverted = inverted
         self._patient_space = patient_space
+        self._transforms = transforms or {}
         self._name = name
         self._axes = axes
         self._steps = tuple(steps) or (Step(),) * len(axes)
@@ -112,6 +115,10 @@ class ImageFile(ImageSource):
         return self._patient_space
 
     @property
+    def transforms(self) -> Mapping[str, AxisTransform]:
+        return self._transforms
+
+    @property
     def significant_bits(self) -> int | None:
         return self._significant_bits
 
@@ -137,6 +144,15 @@ class ImageFile(ImageSource):
         """Return the same pixels with other letters and steps for their axes."""
         twin = copy(self)
         twin._axes, twin._steps = axes, tuple(steps)
+        return twin
+
+    def squeezed(self) -> "ImageFile":
+        """Return the same pixels without the axes that have a single plane."""
+        kept = [axis >= len(self.shape) - 2 or size > 1 for axis, size in enumerate(self.shape)]
+        twin = self.described("".join(compress(self.axes, kept)), list(compress(self.steps, kept)))
+        index = tuple(slice(None) if is_kept else 0 for is_kept in kept)
+        twin.levels = [level[index] for level in self.levels]
+        twin.data = twin.levels[0]
         return twin
 
     def voxel_size(self) -> tuple[float, float, float] | None:
@@ -206,7 +222,7 @@ def read_image(
     path: PathLike, axes: str | None = None, channels: Sequence[str] = ()
 ) -> NormalisedImage:
     """Read some or all channels of a file of one plane, as colour only if the file says so."""
-    image = open_image(path, axes)
+    image = open_image(path, axes).squeezed()
     if len(image.shape) > 2:
         raise FileError(f"{path} is a stack of shape {image.shape}; one plane is needed here.")
     with reading(path):
@@ -239,6 +255,7 @@ def open_array(path: PathLike, read: Callable[[PathLike], np.ndarray] = read_arr
     kept = [index for index, axis in enumerate(named) if axis in "YX" or sizes[index] > 1]
     axes = "".join(named[index] if named[index] in "TZYX" else "N" for index in kept)
     plain = Stored(values.reshape([sizes[index] for index in kept]), axes, stored.steps)
+    plain = replace(plain, transforms=stored.transforms)
     return _image(Path(path), None, plain, None)
 
 
@@ -280,6 +297,8 @@ def _chosen(path: Path, found: Sequence[Series], name: str | None) -> Series:
     named = _named(found)
     if name in named:
         return named[name]
+    if len(found) == 1 and name == found[0].label:  # as results call it, if it was one of several
+        return found[0]
     if name is not None:
         raise FileError(f"{path} has no series {name}.")
     raise FileError(
@@ -328,6 +347,7 @@ def _image(path: Path, series: str | None, stored: Stored, axes: str | None) -> 
         significant_bits=stored.significant_bits,
         inverted=stored.inverted,
         patient_space=stored.patient_space,
+        transforms=stored.transforms,
     )
 
 

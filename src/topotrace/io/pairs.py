@@ -8,9 +8,10 @@ import numpy as np
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.imaging.channels import ChannelView
 from topotrace.io.files import reading
-from topotrace.io.images import SUFFIXES, image_files, open_image, read_image
+from topotrace.io.images import image_files, open_image, read_image
 from topotrace.io.masks import looks_like_mask, read_labels
 from topotrace.io.names import IMAGE_WORDS, MASK_WORDS, listed, match_names, subject_of, words_of
+from topotrace.io.readers import is_zarr
 from topotrace.io.readers.stored import UPRIGHT
 from topotrace.learning.alignment import require_aligned
 from topotrace.learning.examples import Example
@@ -57,6 +58,8 @@ def read_example(image: Path, mask: Path, partial: bool = False) -> Example:
 
 def _read_pair(image: Path, mask: Path, partial: bool, channels: Sequence[str]) -> Example:
     labels = read_labels(mask)
+    if set(labels.shape[:-2]) == {1}:
+        labels = labels.reshape(labels.shape[-2:])
     if (labels == np.iinfo(np.uint8).max).all():
         raise FileError(f"{mask} is all white. If it shows no object, make it black.")
     picture = read_image(image, channels=channels)
@@ -96,7 +99,7 @@ def _folders_in(folder: Path) -> tuple[Path, Path]:
         inner = [
             path
             for path in sorted(folder.iterdir())
-            if path.is_dir() and not path.name.startswith(".") and path.suffix not in SUFFIXES
+            if path.is_dir() and not path.name.startswith(".") and not is_zarr(path)
         ]
     inner = [path for path in inner if image_files(path)]
     if folder / "images" in inner:

@@ -10,7 +10,9 @@ from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.objects import MAX_FILE_BYTES, Contents, Found
 from topotrace.io.positions import require_planes, stack_axes
+from topotrace.io.readers import is_zarr
 from topotrace.io.recipes import provenance
+from topotrace.io.zarr_labels import read_zarr_labels
 from topotrace.metrics.relations import require_distinct_labels
 from topotrace.parameters import Recipe
 
@@ -22,7 +24,7 @@ def read_regions(path: PathLike, *, axes: str | None = None) -> list[Region]:
     ----------
     path : str or Path
         QuPath's `.geojson`, zipped or not, ImageJ's `.roi` or `.zip`, napari's `.csv`, or a label
-        image.
+        image, which may be OME-Zarr.
     axes : str, optional
         The image's axes, such as "TZYX". Slices and frames are matched with them by name, and an
         outline that does not fit is refused. By default, a plane has an index for each of T and Z
@@ -54,9 +56,13 @@ def read_found(path: PathLike) -> Found:
     """Read a file's objects, and count its entries that have no area."""
     types = {suffix: each for each in FILE_TYPES.values() if each.read for suffix in each.suffixes}
     with reading(path) as source:
+        if source.name in ("zarr.json", ".zattrs"):  # a dialog for files cannot give their folder
+            return read_zarr_labels(source.parent)
+        if is_zarr(source):
+            return read_zarr_labels(source)
         file_type = types.get(source.suffix.lower())
         if file_type is None or file_type.read is None:
-            raise FileError(f"{path}: outlines are read from {', '.join(types)}.")
+            raise FileError(f"{path}: outlines are read from {', '.join(types)}, .zarr.")
         is_image = file_type.read is FILE_TYPES["labels"].read  # whose limit is in pixels
         if not is_image and source.stat().st_size > MAX_FILE_BYTES:
             raise FileError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**9} GB.")

@@ -110,9 +110,7 @@ class ExportSettings(Settings):
     overlay: bool = setting(True, "Picture of the outlines", "Write <name>.overlay.png.")
     coco: bool = setting(False, "COCO (export only)", "Write <name>.coco.json.")
     svg: bool = setting(False, "SVG (export only)", "Write <name>.svg.")
-    ome_zarr: bool = setting(
-        False, "OME-Zarr labels (export only)", "Write <name>.labels.ome.zarr.zip."
-    )
+    ome_zarr: bool = setting(False, "OME-Zarr labels", "Write <name>.labels.ome.zarr.zip.")
     ctc: bool = setting(
         False, "Cell Tracking Challenge (export only)", "Of a film, write <name>.ctc.zip."
     )

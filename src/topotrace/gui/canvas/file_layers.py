@@ -12,6 +12,7 @@ from topotrace.gui.canvas.layer_source import (
     PATIENT_SPACE,
     SIGNIFICANT_BITS,
     TIME_STEP,
+    TRANSFORMS,
 )
 from topotrace.io.images import ImageFile
 from topotrace.workspace.project import Origin
@@ -46,6 +47,8 @@ def layer_data(file: ImageFile, name: str, scaled: bool = True) -> list[tuple[An
             options["metadata"][SIGNIFICANT_BITS] = file.significant_bits
         if file.patient_space:
             options["metadata"][PATIENT_SPACE] = file.patient_space
+        if file.transforms:
+            options["metadata"][TRANSFORMS] = file.transforms
         if file.inverted:
             options["colormap"] = INVERTED_GREY
         if scaled:

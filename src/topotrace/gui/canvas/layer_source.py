@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from topotrace.gui.canvas.coordinates import calibration, data_shape, own_units,
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import WHOLE, ImageSource
+from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource
 from topotrace.workspace.project import AxesRecord, Origin
 
 # These are keys in a layer's metadata.
@@ -27,6 +28,7 @@ CHANNEL = "topotrace channel"  # the name that a channel has in its file
 SIGNIFICANT_BITS = "topotrace significant bits"  # as the file of a colour picture states them
 TIME_STEP = "topotrace time step"  # with the times that a film's file records
 PATIENT_SPACE = "topotrace patient space"  # of a scan, for its labels
+TRANSFORMS = "topotrace transforms"  # of an OME-Zarr image, for its labels
 STAND_IN = "topotrace stand-in"  # of a blank layer in the place of an image that is missing
 
 INVERTED_GREY = "gray_r"
@@ -100,6 +102,16 @@ class LayerSource(ImageSource):
     @property
     def patient_space(self) -> PatientSpace | None:
         return self.layer.metadata.get(PATIENT_SPACE)
+
+    @property
+    def transforms(self) -> Mapping[str, AxisTransform]:
+        """Those of the file, or else the layer's own if it is translated."""
+        if TRANSFORMS in self.layer.metadata or not np.any(self.layer.translate):
+            return dict(self.layer.metadata.get(TRANSFORMS, {}))
+        units = (None if str(unit) == "pixel" else str(unit) for unit in own_units(self.layer))
+        scale, translation = map(float, self.layer.scale), map(float, self.layer.translate)
+        own = zip(self.axes, map(AxisTransform, scale, translation, units), strict=True)
+        return {axis: transform for axis, transform in own if axis != "Q"}
 
     @property
     def significant_bits(self) -> int | None:

@@ -1,7 +1,5 @@
 """The menu's command for an image that is a folder, which no reader can claim by its name."""
 
-from pathlib import Path
-
 import napari
 from napari.utils.notifications import show_error
 from qtpy.QtWidgets import QApplication, QFileDialog
@@ -9,7 +7,6 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.file_layers import layers_of, title_of
 from topotrace.io.images import open_images
-from topotrace.io.readers import is_image
 
 
 def open_folder() -> None:
@@ -19,8 +16,6 @@ def open_folder() -> None:
     if not folder:
         return
     try:
-        if not is_image(Path(folder)):
-            raise TopoTraceError(f"{folder} is neither an OME-Zarr image nor a DICOM series.")
         files = open_images(folder)
     except TopoTraceError as error:
         show_error(str(error))

@@ -14,7 +14,9 @@ from topotrace.gui.widgets.dock import Dock
 from topotrace.workspace.project_file import SUFFIX
 
 _PROJECTS = f"TopoTrace projects (*{SUFFIX})"
-_OUTLINES = "Outlines (*.geojson *.geojson.gz *.zip *.roi *.csv *.tif *.tiff *.png)"
+_OUTLINES = (
+    "Outlines (*.geojson *.geojson.gz *.zip *.roi *.csv *.tif *.tiff *.png zarr.json .zattrs)"
+)
 
 
 def export_button(dock: Dock) -> Button:

@@ -32,7 +32,16 @@ SUFFIXES = tuple(_READERS)
 
 def is_image(path: Path) -> bool:
     """Tell whether a file or folder is one that a reader opens."""
-    return path.name.lower().endswith(".zarr" if path.is_dir() else SUFFIXES) or is_dicom(path)
+    if path.is_dir():
+        return is_zarr(path)
+    return path.name.lower().endswith(SUFFIXES) or is_dicom(path)
+
+
+def is_zarr(path: Path) -> bool:
+    """Tell a zarr store, a zipped one, or a part of one, such as a field of a plate."""
+    return path.name.lower().endswith((".zarr", ".zarr.zip")) or any(
+        (path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray")
+    )
 
 
 def is_dicom(path: Path) -> bool:
@@ -61,7 +70,9 @@ def open_series(path: Path) -> Iterator[list[Series]]:
 
 def _reader(path: Path) -> ModuleType:
     name = next((_READERS[end] for end in SUFFIXES if path.name.lower().endswith(end)), None)
-    if name is None:
+    if is_zarr(path):
+        name = "zarr_stores"
+    elif name is None:
         name = "dicom" if path.is_dir() or is_dicom(path) else "pictures"
     try:
         return import_module(f"{__name__}.{name}")

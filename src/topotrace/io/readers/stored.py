@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topotrace.imaging.patient_space import PatientSpace
+from topotrace.imaging.source import AxisTransform
 from topotrace.io.readers.units import Step
 
 LAZY_FROM = 100_000_000  # bytes; a larger file is read only where it is indexed
@@ -31,6 +32,7 @@ class Stored:
     significant_bits: int | None = None  # how many of each value's bits the camera filled
     inverted: bool = False  # whether the least value is shown as white
     patient_space: PatientSpace | None = None
+    transforms: Mapping[str, AxisTransform] = field(default_factory=dict)  # by axis
 
     def changed(self, change: Callable[[Any], Any], **fields: Any) -> "Stored":
         """Return a copy with every level changed in the same way."""

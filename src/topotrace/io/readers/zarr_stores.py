@@ -1,40 +1,79 @@
 """Zarr arrays, and OME-Zarr images, collections and plates."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import dask.array
+import numpy as np
 import zarr
 
+from topotrace.errors import FileError
+from topotrace.imaging.source import AxisTransform
+from topotrace.io.readers import is_zarr
 from topotrace.io.readers.stored import Series, Stored
-from topotrace.io.readers.units import step_of
+from topotrace.io.readers.units import Step, step_of, step_without_unit
 
 _LETTERS = {
     **{letter.lower(): letter for letter in "TCZYX"},
     **{"time": "T", "channel": "C", "channels": "C", "rgb": "S", "row": "Y", "column": "X"},
 }
 _EARLY_AXES = "tczyx"  # OME-Zarr before 0.3 names none, and always has these
+_CONVERTED = "bioformats2raw.layout"
+# Bio-Formats' names for the photos of a slide, which may show a patient's name.
+_PREVIEW = re.compile(r"(label|macro|macro mask|overview|thumbnail)( image)?", re.IGNORECASE)
 
 
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     """List every image in a store, under its path there. An image's own labels are left out."""
-    yield list(_series_in(zarr.open(path, mode="r")))
+    if path.is_dir() and path.name in _previews(path.parent):
+        raise FileError(f"{path} is a slide's label or overview, which is never outlined.")
+    # A zip stays open, since its chunks are read when they are needed.
+    store = zarr.storage.ZipStore(path, mode="r") if path.is_file() else path
+    yield list(_series_in(zarr.open(store, mode="r"), path))
 
 
-def _series_in(node: Any) -> Iterator[Series]:
-    about = node.attrs.get("ome", node.attrs)
+def _about(node: Any) -> Any:
+    return node.attrs.get("ome", node.attrs)
+
+
+def _series_in(node: Any, root: Path) -> Iterator[Series]:
+    about = _about(node)
     if isinstance(node, zarr.Array):
         yield Series(node.path, partial(_load_array, node))
     elif "multiscales" in about:
-        for pyramid in about["multiscales"]:
-            yield Series(node.path, partial(_load_pyramid, node, pyramid, about.get("omero", {})))
+        pyramid = about["multiscales"][0]  # any others are the same image, scaled down otherwise
+        yield Series(node.path, partial(_load_pyramid, node, pyramid, about.get("omero", {})))
     else:
-        for name in sorted(node.keys(), key=lambda name: (len(name), name)):  # 2 before 10
-            yield from _series_in(node[name])
+        names = set(node.keys()) - _previews_in(node, root / node.path)
+        if _CONVERTED in about:
+            names.discard("OME")  # it holds only text
+        for name in sorted(names, key=lambda name: (len(name), name)):  # 2 before 10
+            yield from _series_in(node[name], root)
+
+
+def _previews(folder: Path) -> set[str]:
+    return _previews_in(zarr.open(folder, mode="r"), folder) if is_zarr(folder) else set()
+
+
+def _previews_in(group: Any, folder: Path) -> set[str]:
+    """Name the series of a slide that bioformats2raw converted which are not the specimen."""
+    if _CONVERTED not in _about(group):
+        return set()
+    titles = [
+        (name, pyramid.get("name"))
+        for name, series in group.groups()
+        for pyramid in _about(series).get("multiscales", ())
+    ]
+    if (xml := folder / "OME" / "METADATA.ome.xml").is_file():  # early versions name them only here
+        images = ElementTree.parse(xml).iterfind("{*}Image")
+        titles += [(str(number), image.get("Name")) for number, image in enumerate(images)]
+    return {name for name, title in titles if _PREVIEW.fullmatch(title or "")}
 
 
 def _load_array(array: Any) -> Stored:
@@ -50,19 +89,30 @@ def _load_pyramid(group: Any, pyramid: dict[str, Any], display: dict[str, Any]) 
         for axis in pyramid.get("axes", _EARLY_AXES)
     ]
     letters = _letters([a["type"] if a.get("type") in _LETTERS else a["name"] for a in axes])
-    sizes = [1.0] * len(axes)
+    scale, translation = np.ones(len(axes)), np.zeros(len(axes))
     for owner in (pyramid["datasets"][0], pyramid):
         for change in owner.get("coordinateTransformations", ()):
-            if "scale" in change:
-                sizes = [size * factor for size, factor in zip(sizes, change["scale"], strict=True)]
-    steps = [step_of(size, axis.get("unit")) for size, axis in zip(sizes, axes, strict=True)]
+            factors = change.get("scale", 1)
+            scale, translation = (
+                scale * factors,
+                translation * factors + change.get("translation", 0),
+            )
+    units = [axis.get("unit") for axis in axes]
+    each = map(AxisTransform, scale.tolist(), translation.tolist(), units)
+    transforms = dict(zip(letters, each, strict=True))
     return Stored(
         data,
         letters,
-        dict(zip(letters, steps, strict=True)),
+        {letter: _step(transform) for letter, transform in transforms.items()},
         channel_names=[channel.get("label", "") for channel in display.get("channels", ())],
         coarser=coarser,
+        transforms={letter: transforms[letter] for letter in "TZYX" if letter in transforms},
     )
+
+
+def _step(transform: AxisTransform) -> Step | None:
+    size, _, unit = transform
+    return step_of(size, unit) if unit else step_without_unit(size)
 
 
 def _letters(names: Sequence[str | None]) -> str:
