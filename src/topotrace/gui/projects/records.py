@@ -17,6 +17,7 @@ from topotrace.gui.canvas.layer_source import (
     CHANNEL,
     IMAGE_NAME,
     ORIGIN,
+    SIGNIFICANT_BITS,
     STAND_IN,
     claimed_origin,
     finest_level,
@@ -159,9 +160,10 @@ def _is_same_layer(record: LayerRecord, layer: Image) -> bool:
 
 def _display(layer: Image) -> dict[str, Any]:
     limits = [float(limit) for limit in layer.contrast_limits]
-    names = {key: layer.metadata[key] for key in (IMAGE_NAME, CHANNEL) if key in layer.metadata}
+    kept = (IMAGE_NAME, CHANNEL, SIGNIFICANT_BITS)
+    metadata = {key: layer.metadata[key] for key in kept if key in layer.metadata}
     look = {"colormap": layer.colormap.name, "blending": layer.blending, "contrast_limits": limits}
-    return look | {"metadata": names}
+    return look | {"metadata": metadata}
 
 
 def _known_display(display: dict[str, Any]) -> dict[str, Any]:

@@ -109,6 +109,7 @@ def _load(series: TiffPageSeries, number: int, metadata: Metadata, lazy: bool) -
         palette=None if metadata.imagej else _palette(series),
         channel_names=metadata.channel_names(number),
         coarser=coarser,
+        significant_bits=metadata.significant_bits(number),
     )
     if metadata.imagej.get("cf") == 0:  # ImageJ's straight line from stored values to real ones
         offset, slope = metadata.imagej.get("c0", 0), metadata.imagej.get("c1", 1)

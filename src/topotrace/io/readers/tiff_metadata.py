@@ -41,6 +41,11 @@ class Metadata:
         channels = self._ome[number].findall("{*}Channel") if self._ome else []
         return [channel.get("Name", "") for channel in channels]
 
+    def significant_bits(self, number: int) -> int | None:
+        """Return how many bits of each value an OME file says that the camera filled."""
+        bits = self._ome[number].get("SignificantBits", "") if self._ome else ""
+        return int(bits) if bits.isdecimal() else None
+
     def steps(self, number: int) -> dict[str, Step | None]:
         """Return the step along each axis. Dots per inch describe a print, so they are ignored."""
         if self._ome:
