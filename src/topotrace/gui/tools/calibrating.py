@@ -67,17 +67,17 @@ class CalibrateTool:
 
     def set_frame_interval(self, size: float, unit: str) -> None:
         if (axis := time_axis_of(self.session.require_view().source)) is not None:
-            self._set_step([axis], size, unit, is_interval_typed=unit != "pixel")
+            self._set_step([axis], size, unit, is_interval_typed=unit != "pixel", frame_times=())
 
     def name_axes(self, names: str) -> None:
         """Give the axes letters. A z step that was typed for what proves to be time is dropped."""
         source = self.session.require_view().source
         axis = depth_axis_of(source)
-        if axis is not None and names[axis] == "T" and _described(source).is_z_step_typed:
+        if axis is not None and names[axis] == "T" and source.axes_record().is_z_step_typed:
             self.set_z_step(1, "pixel")
-        source.describe(_described(source).model_copy(update={"names": names}))
+        source.describe(source.axes_record().model_copy(update={"names": names}))
 
-    def _set_step(self, axes: list[int], size: float, unit: str, **typed: bool) -> None:
+    def _set_step(self, axes: list[int], size: float, unit: str, **typed: object) -> None:
         source = self.session.require_view().source
         if not 0 < size < np.inf:
             raise TopoTraceError("Type a number above 0.")
@@ -86,7 +86,7 @@ class CalibrateTool:
         for axis in axes:
             scale[axis], units[axis] = size, unit
         changes = {"scale": tuple(scale), "units": tuple(units), **typed}
-        source.describe(_described(source).model_copy(update=changes))
+        source.describe(source.axes_record().model_copy(update=changes))
         self.session.setup_changed.emit()
         self.session.changed.emit()
         depth, note = depth_axis_of(source), ""
@@ -152,7 +152,7 @@ class CalibrateTool:
 
 def typed_settings(source: LayerSource) -> dict[str, object]:
     """Return the steps that the user has typed for an image, as a recipe's settings."""
-    axes, depth, time = _described(source), depth_axis_of(source), time_axis_of(source)
+    axes, depth, time = source.axes_record(), depth_axis_of(source), time_axis_of(source)
     settings: dict[str, object] = {}
     if axes.is_typed:
         settings |= {"pixel_size": axes.scale[-1], "pixel_unit": axes.units[-1]}
@@ -163,12 +163,10 @@ def typed_settings(source: LayerSource) -> dict[str, object]:
     return settings
 
 
-def _described(source: LayerSource) -> AxesRecord:
-    return source.described or AxesRecord(names=source.axes, scale=source.scale, units=source.units)
-
-
 def _axes_of(file: ImageFile) -> AxesRecord:
-    return AxesRecord(names=file.axes, scale=file.scale, units=file.units)
+    return AxesRecord(
+        names=file.axes, scale=file.scale, units=file.units, frame_times=file.frame_times
+    )
 
 
 def _read(origin: Origin, arrays: list[Any]) -> _Reading | None:
