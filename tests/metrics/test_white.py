@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scenes import circle
 
-from topotrace import Region, TopoTraceError, measure
+from topotrace import Group, Recipe, Region, TopoTraceError, measure
 from topotrace.imaging.white import white_of
 from topotrace.io.images import ImageFile
+from topotrace.pipeline.analysis import analyse
 
 # QuPath's H-DAB vectors, as it prints them: haematoxylin, DAB and the residual.
 H_DAB = np.array([[0.651, 0.701, 0.290], [0.269, 0.568, 0.778], [0.633, -0.713, 0.302]])
@@ -58,3 +59,10 @@ def test_planes_without_glass_share_the_white_of_the_others():
 def test_a_slide_is_only_sampled():
     pixels = np.broadcast_to(np.uint16(3000), (200_000, 200_000, 3))
     assert white_of(ImageFile("slide", pixels, "YX", rgb=True)) == 3000
+
+
+def test_a_recipe_gives_white():
+    image = section(180).round().astype(np.uint8)
+    source, job = ImageFile("a", image, "YX", rgb=True), {None: Group(Recipe(image={"white": 180}))}
+    (row,) = analyse([NUCLEUS], source, job).rows
+    assert (row["mean_haematoxylin"], row["mean_DAB"]) == pytest.approx((0.2, 0.5), abs=0.01)

@@ -56,6 +56,15 @@ class ImageSettings(Settings):
     time_unit: str = setting(
         "second", "Time unit", "The unit of the frame interval that is given.", min_length=1
     )
+    white: float | None = setting(
+        None,
+        "White",
+        "The value at which a colour picture has no stain, in place of what its bit depth or its "
+        "blank glass gives. A higher one raises the densities of haematoxylin and DAB.",
+        unset="auto",
+        slider=(1, 65535),
+        gt=0,
+    )
 
     @model_validator(mode="before")
     @classmethod

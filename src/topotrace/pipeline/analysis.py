@@ -8,6 +8,7 @@ from typing import NamedTuple
 from topotrace.curves.region import Region
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
+from topotrace.imaging.white import WithWhite
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.columns import CYTOPLASM
 from topotrace.metrics.measurements import Row, measure_source
@@ -16,7 +17,7 @@ from topotrace.metrics.stacks import StackTables, is_linked, measure_tables, wit
 from topotrace.metrics.tracks import averages
 from topotrace.metrics.units import UNCALIBRATED, Sampling
 from topotrace.parameters import ClassSettings
-from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups, channel_names_of
+from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups, channel_names_of, given_white_of
 
 RowKey = tuple[int | None, str]
 
@@ -44,7 +45,7 @@ def analyse(
     nesting = nesting_of(groups)
     regions = related(regions, nesting)
     regions = [x.with_attributes(category=x.own_category, ruled_category=None) for x in regions]
-    named = ChannelView(source, channel_names_of(groups))
+    named = as_measured(source, groups)
     rows, tables = measure_source(regions, named, intensities, nesting=nesting), StackTables()
     if is_linked(regions):
         tables = measure_tables(regions, named, intensities, nesting=nesting, plane_rows=rows)
@@ -63,6 +64,12 @@ def analyse(
         _classed(rows, classes),
         StackTables(*(_classed(table, classes) for table in tables)),
     )
+
+
+def as_measured(source: ImageSource, groups: Groups) -> ImageSource:
+    """Return an image with the job's names for its channels, and the job's white."""
+    named, white = ChannelView(source, channel_names_of(groups)), given_white_of(groups)
+    return WithWhite(named, white) if white else named
 
 
 def nesting_of(groups: Groups) -> Nesting:

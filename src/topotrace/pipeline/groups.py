@@ -86,6 +86,11 @@ def frame_interval_of(groups: Groups) -> tuple[float, str] | None:
     return next(((x.frame_interval, x.time_unit) for x in images if x.frame_interval), None)
 
 
+def given_white_of(groups: Groups) -> float | None:
+    """Return the value of white that a job gives. The first group with one decides."""
+    return next(filter(None, (group.recipe.image.white for group in groups.values())), None)
+
+
 def link_of(groups: Groups) -> Link:
     """Return how a job links the planes of a stack. The first group that says decides."""
     links = [group.recipe.stack.link for group in groups.values()]
@@ -103,7 +108,7 @@ def with_export(groups: Groups, export: ExportSettings) -> dict[str | None, Grou
 def describe_job(groups: Groups) -> list[str]:
     """Say in a sentence for each group how its objects are found and classed.
 
-    A pixel size, a z step, a frame interval and a way of linking planes each add a sentence.
+    A pixel size, a z step, a frame interval, a white and a way of linking each add a sentence.
     """
     sentences = []
     for name, group in groups.items():
@@ -118,6 +123,8 @@ def describe_job(groups: Groups) -> list[str]:
             sentences.append(
                 f"{planes}: {step[0]:g} {unit_symbol(step[1])} apart, whatever a file says"
             )
+    if white := given_white_of(groups):
+        sentences.append(f"stains: white is {white:g}, whatever a file says")
     if (link := link_of(groups)) == "apart":
         sentences.append("stacks: each plane has its own ids")
     elif link != "auto":

@@ -11,15 +11,22 @@ from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.grouping import GroupTool
-from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
+from topotrace.imaging.white import white_of
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.measurements import Measurer, Row
 from topotrace.metrics.stacks import is_linked, measure_objects
 from topotrace.metrics.units import Sampling
 from topotrace.parameters import ClassSettings
-from topotrace.pipeline.analysis import Analysis, analyse, key_of, nesting_of, rows_to_classify
-from topotrace.pipeline.groups import Group, Groups, channel_names_of
+from topotrace.pipeline.analysis import (
+    Analysis,
+    analyse,
+    as_measured,
+    key_of,
+    nesting_of,
+    rows_to_classify,
+)
+from topotrace.pipeline.groups import Group, Groups, given_white_of
 from topotrace.workspace.objects import GroupName
 
 _REST = 60  # ms after the last edit
@@ -43,6 +50,8 @@ class MeasureTool:
         self._measurer: tuple[object, Measurer] | None = None
         self._analysis: tuple[object, Analysis] | None = None
         self._state: object = None
+        self._white_runner = session.runners.add(quiet=True)
+        self._white: tuple[ImageView, float] | None = None
         session.rested.connect(self.keep_up)
         session.images.pixels_changed.connect(self._forget)
         session.images.closing.connect(self._forget)
@@ -56,6 +65,11 @@ class MeasureTool:
     @property
     def is_whole(self) -> bool:
         return self.takes_whole and self.has_linked_objects
+
+    @property
+    def automatic_white(self) -> float | None:
+        """The white that the image in use has by itself, once that is known."""
+        return self._white[1] if self._white and self._white[0] is self.session.view else None
 
     def take_whole(self, takes_whole: bool) -> None:
         self.takes_whole = takes_whole
@@ -118,7 +132,7 @@ class MeasureTool:
                 state = (
                     view.document.work.objects,
                     plane,
-                    _description(view),
+                    self._description(view),
                     nesting,
                     self.has_rule,
                 )
@@ -126,7 +140,19 @@ class MeasureTool:
             self._state = state
             self._due.request()
 
+    def _find_white(self) -> None:
+        view = self.session.view
+        if not view or not view.source.rgb or view.source.is_stand_in or self.automatic_white:
+            return
+
+        def show(white: float) -> None:
+            self._white = view, white
+            self.measured.emit()
+
+        self._white_runner.start(lambda: white_of(view.source), show, image=view)
+
     def _measure(self) -> None:
+        self._find_white()
         if self.has_rule and self.has_linked_objects:
             self._measure_stack(self.session.require_view())
             return
@@ -138,9 +164,9 @@ class MeasureTool:
         except TopoTraceError:
             self._show({})
             return
-        if self._measurer is None or self._measurer[0] != _description(view):
+        if self._measurer is None or self._measurer[0] != self._description(view):
             measurer = Measurer(self._named(view), intensities=not view.source.is_stand_in)
-            self._measurer = _description(view), measurer
+            self._measurer = self._description(view), measurer
         measurer, regions = self._measurer[1], on_plane(view.document.work.accepted, plane)
         nesting = nesting_of(self._job(view))
 
@@ -171,7 +197,7 @@ class MeasureTool:
             shown = []
             with suppress(TopoTraceError):  # no slice is in view in 3D
                 shown = on_plane(work.accepted, view.plane())
-        key = work.objects, _description(view), nesting_of(job)
+        key = work.objects, self._description(view), nesting_of(job)
         known = self._analysis[1] if self._analysis and self._analysis[0] == key else None
 
         def measure() -> Analysis:
@@ -197,8 +223,8 @@ class MeasureTool:
         return view.document.completed(self.session.tool(GroupTool).job())
 
     def _named(self, view: ImageView) -> ImageSource:
-        """Return the image with the job's names for its channels, as an export has it."""
-        return ChannelView(view.source, channel_names_of(self._job(view)))
+        """Return the image with the job's channel names and white, as an export has it."""
+        return as_measured(view.source, self._job(view))
 
     def _show(self, rows: dict[Region, Row], wholes: dict[int | None, Row] | None = None) -> None:
         self._rows, self._wholes = rows, wholes or {}
@@ -208,11 +234,18 @@ class MeasureTool:
 
     def _forget(self, _: ImageView) -> None:
         self._measurer, self._state, self._rows = None, None, {}
-        self._analysis = None
+        self._analysis = self._white = None
         self._due.request()
 
-
-def _description(view: ImageView) -> object:
-    """Return all that the measurements depend on, beside the pixels and the outlines."""
-    source = view.source
-    return view, source.axes, source.channels, source.scale, source.units, source.frame_times
+    def _description(self, view: ImageView) -> object:
+        """Return all that the measurements depend on, beside the pixels and the outlines."""
+        source, white = view.source, given_white_of(self._job(view))
+        return (
+            view,
+            source.axes,
+            source.channels,
+            source.scale,
+            source.units,
+            source.frame_times,
+            white,
+        )

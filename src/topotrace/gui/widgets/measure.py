@@ -14,10 +14,12 @@ from topotrace.gui.widgets.colour_row import ColourRow
 from topotrace.gui.widgets.controls import choice, heading, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button
+from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.measure_table import MeasureTable
 from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.metrics.columns import unit_symbol
 from topotrace.metrics.units import Sampling
+from topotrace.parameters.job import ImageSettings
 from topotrace.pipeline.units import distance_in
 
 _BY_DISTANCE = "by a distance"
@@ -38,6 +40,7 @@ class MeasureDock(Dock):
         self.distance.setFixedWidth(50)
         self._job_distance: float | None = None  # the last that the box was given
         self.calibration = CalibrationRows(self.session)
+        self.white = Form(self.session, "image", ["white"])
         self.table = MeasureTable(self.session.tool(ReviewTool))
         self.whole = QCheckBox("Whole solids or tracks")
         self.whole.setToolTip("One row for each object of the stack, or else the plane in view.")
@@ -63,7 +66,7 @@ class MeasureDock(Dock):
             self.whole,
         )
         self.body.addWidget(self.table, 1)
-        self.add(self.colours, self.calibration)
+        self.add(self.colours, self.white, self.calibration)
         self.add_footer(
             row(
                 columns,
@@ -92,6 +95,8 @@ class MeasureDock(Dock):
         super().refresh()
         self._list_extents()
         self.whole.setVisible(self.measure_tool.has_linked_objects)
+        self.white.setVisible(bool(self.session.view and self.session.view.source.rgb))
+        self.white.show_automatic(ImageSettings(white=self.measure_tool.automatic_white))
         for part in (self.table, self.classes, self.colours, self.calibration):
             part.refresh()
 
