@@ -229,3 +229,9 @@ def test_12_bit_jpeg_is_read(tmp_path):
     encoded = imagecodecs.jpeg8_encode(VOLUME[5], level=100, bitspersample=12)
     path = save(tmp_path / "a.dcm", VOLUME[5], uid.JPEGExtended12Bit, encoded, 12)
     assert np.allclose(values(open_image(path)), VOLUME[5], atol=3)
+
+
+def test_an_undecodable_frame_is_refused_with_the_decoders_reason(tmp_path):
+    path = save(tmp_path / "a.dcm", VOLUME[0], uid.JPEGLosslessSV1, b"not a JPEG")
+    with pytest.raises(FileError, match=r"a\.dcm.*Not a JPEG"):
+        open_image(path)

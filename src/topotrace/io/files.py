@@ -64,5 +64,11 @@ def reading(path: PathLike) -> Iterator[Path]:
     except KeyError as error:
         raise FileError(f"Cannot read {path}: it lacks {error}.") from error
     except Exception as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        reason = getattr(error, "strerror", None) or _first_statement(str(error))
         raise FileError(f"Cannot read {path}: {reason.rstrip('.')}.") from error
+
+
+def _first_statement(message: str) -> str:
+    """Return a message's first line, or all of it if that line only introduces the rest."""
+    first = message.partition("\n")[0]
+    return " ".join(message.split()) if first.endswith(":") else first

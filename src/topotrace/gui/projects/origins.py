@@ -13,6 +13,7 @@ from topotrace.errors import FileError
 from topotrace.gui.canvas.file_layers import READER, channel_levels
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
 from topotrace.imaging.normalised import MAX_CHANNELS
+from topotrace.imaging.patient_space import PatientSpace
 from topotrace.io.files import reading
 from topotrace.io.images import open_images
 from topotrace.workspace.project import Origin
@@ -26,6 +27,7 @@ class Pixels:
 
     levels: list[Any]  # finest first
     name: str | None = None
+    patient_space: PatientSpace | None = None
 
     @property
     def data(self) -> Any:
@@ -58,7 +60,11 @@ def read_again(origin: Origin, shape: tuple[int, ...]) -> list[Pixels]:
                 for file in open_images(origin.files[0])
                 if file.shape == shape[: len(file.shape)]
             ]
-            return [Pixels(levels) for file in files for levels in channel_levels(file)]
+            return [
+                Pixels(levels, patient_space=file.patient_space)
+                for file in files
+                for levels in channel_levels(file)
+            ]
         paths = [str(path) for path in origin.files]
         layers = npe2.read(paths, stack=len(paths) > 1, plugin_name=origin.reader or NAPARI)
         return [each for layer in layers for each in _of_shape(layer, shape, origin.files[0].stem)]

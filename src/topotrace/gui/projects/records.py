@@ -17,6 +17,7 @@ from topotrace.gui.canvas.layer_source import (
     CHANNEL,
     IMAGE_NAME,
     ORIGIN,
+    PATIENT_SPACE,
     SIGNIFICANT_BITS,
     STAND_IN,
     claimed_origin,
@@ -118,7 +119,11 @@ def make_layers(record: ImageRecord, pixels: list[Pixels] | StandIn) -> list[Ima
             each.data,
             name=layer.name,
             rgb=len(each.levels[0].shape) > len(record.shape),
-            metadata={ORIGIN: layer.origin, **layer.display.get("metadata", {})},
+            metadata={
+                ORIGIN: layer.origin,
+                PATIENT_SPACE: each.patient_space,
+                **layer.display.get("metadata", {}),
+            },
             **_known_display(layer.display),
             **record.placement,
         )
