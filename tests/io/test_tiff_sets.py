@@ -3,6 +3,7 @@
 import json
 import struct
 
+import batches
 import numpy as np
 import pytest
 import tifffile
@@ -46,6 +47,7 @@ def test_a_set_is_found_once_in_the_order_of_its_metadata(tmp_path, companion):
     write_set(tmp_path, ["cab"], companion=companion)
     (source,) = find_inputs([tmp_path, tmp_path / "b.ome.tif"])
     assert image_files(tmp_path) == [source]
+    assert passed_over([tmp_path]) == []
     assert open_image(source).data[0, 0].tolist() == [1, 2, 3]
 
 
@@ -53,6 +55,8 @@ def test_a_set_is_known_by_all_its_files(tmp_path):
     write_set(tmp_path, ["ab"])
     known = Input(tmp_path / "a.ome.tif").identity
     assert Input(tmp_path / "b.ome.tif").identity == known
+    alone = Input(tmp_path / "a.ome.tif", is_alone=True).identity
+    assert alone != known and Input(tmp_path / "a.ome.tif").matches_own_file(alone)
     xml = tifffile.tiffcomment(tmp_path / "b.ome.tif")
     tifffile.imwrite(tmp_path / "b.ome.tif", plane(9), description=xml, metadata=None)
     assert not Input(tmp_path / "a.ome.tif").matches(known)
@@ -192,3 +196,12 @@ def test_labels_and_overviews_are_left_out_even_if_they_come_first(tmp_path):
         for value, name in enumerate(["label", "overview", "20x", "macro image"]):
             file.write(plane(value), metadata={"Name": name})
     assert open_image(tmp_path / "a.ome.tif").data.max() == 2
+
+
+def test_a_batch_does_the_positions_that_are_there_and_fails_for_the_rest(tmp_path):
+    write_set(tmp_path, ["a", "b", "c"])
+    (tmp_path / "b.ome.tif").unlink()
+    for _ in range(2):  # the second run resumes
+        reports = batches.run(tmp_path, tmp_path / "out")
+        (failure,) = (report for report in reports if report.failed)
+        assert len(reports) == 3 and "lacks b.ome.tif" in failure.words

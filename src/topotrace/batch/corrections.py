@@ -28,7 +28,8 @@ class OpenResult:
         self.stem = stem
         self.record = record
         self.source = results.source(record)
-        if record.identity and not Input(self.source).matches(record.identity):
+        file, known = Input(self.source), record.identity
+        if known and not (file.matches(known) or file.matches_own_file(known)):
             raise TopoTraceError(f"{self.source} has changed since its result was made.")
         self.groups = record.groups
         self.image = self._open_image(record)

@@ -32,6 +32,7 @@ class Input:
     """An image's files, or its folder. Each digest is made once, when it is needed."""
 
     path: Path
+    is_alone: bool = False  # whether to leave out the other files of its set
 
     @cached_property
     def stamps(self) -> list[tuple[int, int]]:
@@ -72,6 +73,11 @@ class Input:
             self.stamp == known.stamp or self.identity.whole == known.whole
         )
 
+    def matches_own_file(self, known: Identity) -> bool:
+        """Compare as format 2 did, which knew only one file of a set."""
+        is_set = self.path.is_file() and len(self._files) > 1
+        return is_set and Input(self.path, is_alone=True).matches(known)
+
     @property
     def _is_store(self) -> bool:
         """Whether all that is in the folder is the image. A folder of slices may hold more."""
@@ -80,7 +86,8 @@ class Input:
     @cached_property
     def _files(self) -> list[Path]:
         if not self._is_store:
-            return [file for file in files_of(self.path) if not file.is_dir()]
+            files = [self.path] if self.is_alone else files_of(self.path)
+            return [file for file in files if not file.is_dir()]
         with reading(self.path):
             files = [path for path in self.path.rglob("*") if path.is_file()]
         # macOS adds files of its own, and Windows sorts paths without regard to case.

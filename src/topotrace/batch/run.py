@@ -63,7 +63,8 @@ def passed_over(paths: Sequence[Path], out: Path | None = None) -> list[str]:
         if not (entry.resolve() in known or is_image(entry) or _is_output(entry))
     ]
     folders = [entry.name for entry in others if entry.is_dir()]
-    files = [entry.name for entry in others if not entry.is_dir()]
+    # A companion .ome is read with the TIFFs that it describes.
+    files = [entry.name for entry in others if entry.is_file() and entry.suffix != ".ome"]
     kinds = {
         "Subfolders are not searched, so these are left out": folders,
         "These files are of no image format that is read, and are left out": files,

@@ -23,7 +23,8 @@ _LONGEST_START = 40  # letters kept of a stem that gives way, so that its new on
 def is_unchanged(results: Results, stem: str, record: Record, image: Input) -> bool:
     """Tell whether a result was made from these very contents."""
     if record.identity:
-        return image.matches(record.identity)
+        known = record.identity
+        return image.matches(known) or (record.corrected and image.matches_own_file(known))
     if record.corrected:
         in_place = results.source(record) == image.path.resolve()
         return in_place or format_1.has_intensities(results.record_path(stem), record, image)
