@@ -27,14 +27,14 @@ from topotrace.candidates.sources import MaskList
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.sources import MeanShiftSource
 from topotrace.parameters import RefineSettings
-from topotrace.pipeline import proposing
+from topotrace.segmentation import proposing
 
 PAPER_TOP = {"sigma_value": 3, "sigma_space": 5, "threshold": 5, "flat": True, "paper_units": True}
 PAPER_BAC = {"per_contour": True, "lambda_image": 0.3, "lambda_smooth": 0.3}
 
 TAUGHT = ("histology", "cells", "twochannel", "myelin", "glands", "ultrasound")
 SCORED_BY_IOU = {"ultrasound"}
-LEAST_PROMINENCE, LEAST_SUMMIT = 0.12, 0.3  # of the depth, for a plain watershed's markers
+MIN_PROMINENCE, MIN_SUMMIT = 0.12, 0.3  # of the depth, for a plain watershed's markers
 
 
 class Variant(Product):
@@ -178,8 +178,8 @@ def plain_watershed(image, model, least_area, one_object):
         pieces = ndi.label(filled > 0.5)[0]
         largest = 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
         return ndi.binary_fill_holes(pieces == largest).astype(int)
-    summits = morphology.local_maxima(morphology.reconstruction(depth - LEAST_PROMINENCE, depth))
-    markers = ndi.label(summits & (depth > LEAST_SUMMIT) & (filled > 0.5), np.ones((3, 3)))[0]
+    summits = morphology.local_maxima(morphology.reconstruction(depth - MIN_PROMINENCE, depth))
+    markers = ndi.label(summits & (depth > MIN_SUMMIT) & (filled > 0.5), np.ones((3, 3)))[0]
     labels = segmentation.watershed(-depth, markers, mask=filled > 0.5)
     return labels * (inside > 0.5) * (np.bincount(labels.ravel())[labels] >= least_area)
 

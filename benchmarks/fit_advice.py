@@ -14,7 +14,7 @@ from common import examples
 from fit_picking import fit, save, simulate
 
 import topotrace as tt
-from topotrace.pipeline.picking.advice import AdvisedJudge, Adviser
+from topotrace.interactive.picking.advice import AdvisedJudge, Adviser
 
 KINDS = ("lesions", "ultrasound", "glands", "cells", "histology")
 IMAGES = 3  # of each kind

@@ -22,17 +22,17 @@ from sklearn.metrics import roc_auc_score
 import topotrace as tt
 from topotrace.candidates.doubt_weights import DoubtWeights
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.pipeline.doubting import Doubter
+from topotrace.segmentation.doubt import Doubter
 
 MEASURED = ("histology", "cells", "nuclei", "neurons")
 TRAINED = (*MEASURED, "twochannel", "myelin", "glands")
 UNTRAINED = ("histology", "nuclei", "neurons")  # of the other kinds, next to nothing is right
-MEASURED_IMAGES, MOST_IMAGES = 8, 12
+MEASURED_IMAGES, MAX_IMAGES = 8, 12
 CUES = DoubtWeights._fields[1:]
 # Networks are for ragged objects too, and did better on unseen kinds without this cue.
 NOT_FOR_NETWORKS = "concave"
 RIGHT_IOU, SOFTNESS = 0.6, 0.07  # an outline near the bound counts as partly wrong
-OBJECTS_PER_KIND, MOST_WEIGHT = 300, 1.5  # so that each kind has about the same say
+OBJECTS_PER_KIND, MAX_WEIGHT = 300, 1.5  # so that each kind has about the same say
 PENALTY = 50  # on the squares of the standardised weights
 
 
@@ -56,7 +56,7 @@ def best_ious(regions, truth):
 
 def outlines(name, folder, model):
     rows = []
-    for number, (_, pixels, truth) in enumerate(islice(examples(folder), MOST_IMAGES)):
+    for number, (_, pixels, truth) in enumerate(islice(examples(folder), MAX_IMAGES)):
         image = NormalisedImage(pixels)
         regions = tt.segment(image, model=model)
         cues = Doubter(image, model=model).cues(regions)
@@ -90,7 +90,7 @@ def fit(kinds):
     samples = np.column_stack([np.vstack(cues) / spread, np.eye(len(kinds))[owner]])
     ious = np.concatenate([kind.iou[~kind.set_aside] for kind in kinds])
     wrong = expit((RIGHT_IOU - ious) / SOFTNESS)
-    say = np.minimum(OBJECTS_PER_KIND / counts, MOST_WEIGHT)[owner]
+    say = np.minimum(OBJECTS_PER_KIND / counts, MAX_WEIGHT)[owner]
     is_cue = np.arange(samples.shape[1]) < len(CUES)
 
     def loss(weights):

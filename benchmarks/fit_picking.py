@@ -23,8 +23,8 @@ from scipy.special import expit, softmax
 import topotrace as tt
 from topotrace.curves.raster import window_round
 from topotrace.imaging.filters import depths
-from topotrace.pipeline.picking import weights
-from topotrace.pipeline.picking.judge import Judge
+from topotrace.interactive.picking import weights
+from topotrace.interactive.picking.judge import Judge
 
 # How much each kind counts. Photographs have no `train` folder, and so are never seen.
 SHARES = {

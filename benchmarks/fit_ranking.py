@@ -65,8 +65,8 @@ START = Weights(
 )
 STEP = 1.5  # a factor; the three powers of the area are far more sensitive
 SMALL_STEP, SMALL_STEPPED = 1.1, ("size_alone", "size_in_crowd", "wholeness")
-LEAST_GAIN = 0.002  # a smaller one is chance
-MOST_LOSS, LEAST_IMAGES = 0.01, 10  # no kind of so many images may lose more than this
+MIN_GAIN = 0.002  # a smaller one is chance
+MAX_LOSS, MIN_IMAGES = 0.01, 10  # no kind of so many images may lose more than this
 CROP_WIDTHS = 5  # of an object
 ORDERED = 5  # times as many candidates as are looked at; ordering them all would be slow
 
@@ -156,9 +156,9 @@ def fit(figures, kinds):
         return np.concatenate([figures(kind, weights) for kind in kinds]).mean()
 
     def harms_none(weights):
-        large = (kind for kind in kinds if len(figures(kind, START)) >= LEAST_IMAGES)
+        large = (kind for kind in kinds if len(figures(kind, START)) >= MIN_IMAGES)
         return all(
-            (figures(kind, START) - figures(kind, weights)).mean(axis=0).max() < MOST_LOSS
+            (figures(kind, START) - figures(kind, weights)).mean(axis=0).max() < MAX_LOSS
             for kind in large
         )
 
@@ -167,7 +167,7 @@ def fit(figures, kinds):
         step = SMALL_STEP if name in SMALL_STEPPED else STEP
         values = (float(f"{getattr(best, name) * factor:.2g}") for factor in (step, 1 / step))
         trial = max((best._replace(**{name: value}) for value in values), key=merit)
-        if merit(trial) > merit(best) + LEAST_GAIN and harms_none(trial):
+        if merit(trial) > merit(best) + MIN_GAIN and harms_none(trial):
             best = trial
     return best
 

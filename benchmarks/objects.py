@@ -9,7 +9,7 @@ from scipy import ndimage as ndi
 EMBRYO_SPACING = (2.18, 1, 1)
 FRAMES, FADING, NOISE = 12, 0.96, 2  # of the film
 WARP, WARP_WIDTH = 2.5, 40  # pixels, from one frame to the next
-MOST_PIXELS = 1e5  # of the image that the film is made from
+MAX_PIXELS = 1e5  # of the image that the film is made from
 
 
 def expanded(method, data):
@@ -38,7 +38,7 @@ def solids(method, data):
 def warped_film(data):
     """A real field and its truth, each frame warped further and dimmer, with fresh noise."""
     rng = np.random.default_rng(0)
-    small = (each for each in examples(data / "nuclei/test") if each[2].size < MOST_PIXELS)
+    small = (each for each in examples(data / "nuclei/test") if each[2].size < MAX_PIXELS)
     _, image, truth = max(small, key=lambda each: each[2].max())
     where, frames, labels = np.indices(truth.shape).astype(float), [], []
     for frame in range(FRAMES):

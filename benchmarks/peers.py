@@ -7,7 +7,7 @@ from common import BACKGROUND, OBJECT
 from scipy import ndimage as ndi
 from skimage import color, feature, filters, measure, segmentation, transform
 
-LEAST_VOXELS = 50  # of a thresholded solid
+MIN_VOXELS = 50  # of a thresholded solid
 
 
 def grey(image):
@@ -151,7 +151,7 @@ class Threshold:
         if axis == "Z":
             volume = ndi.gaussian_filter(stack.astype(float), 1)
             labels = ndi.label(volume > filters.threshold_otsu(volume))[0]
-            return labels * (np.bincount(labels.ravel())[labels] >= LEAST_VOXELS)
+            return labels * (np.bincount(labels.ravel())[labels] >= MIN_VOXELS)
         frames = [self.segment(stack[0])]
         fresh = itertools.count(frames[0].max() + 1)
         for frame in stack[1:]:  # each object takes the id that it overlaps most

@@ -81,7 +81,7 @@ def main(scratch):
         cold, warm = (seconds("-c", FIRST.format(name), **fresh) for _ in range(2))
         print(f"the first {name}, read-only install: cold {cold}, warm {warm}")
     fresh["XDG_CACHE_HOME"] += "all"
-    every = "from topotrace.pipeline.warm_up import warm_up; list(warm_up())"
+    every = "from topotrace.warm_up import warm_up; list(warm_up())"
     cold, warm = (seconds("-c", every, **fresh) for _ in range(2))
     print(f"all kernels, as when a dock opens: cold {cold}, warm {warm}")
     for call in ("propose(image)", "segment(image)", "cut(image, seeds(image))"):

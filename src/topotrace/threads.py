@@ -12,8 +12,8 @@ from topotrace import machine
 
 Result = TypeVar("Result")
 
-_MOST_THREADS = 4  # each holds its own working arrays
-_allowed = ContextVar("threads", default=_MOST_THREADS)
+_MAX_THREADS = 4  # each holds its own working arrays
+_allowed = ContextVar("threads", default=_MAX_THREADS)
 
 
 @cache
@@ -32,7 +32,7 @@ def run_in_parallel(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
 @contextmanager
 def at_most(threads: int) -> Iterator[None]:
     """Limit `run_in_parallel` in this thread, when other work has the other cores."""
-    token = _allowed.set(min(threads, _MOST_THREADS))
+    token = _allowed.set(min(threads, _MAX_THREADS))
     try:
         yield
     finally:

@@ -19,7 +19,7 @@ from topotrace.batch.tiles import run_in_tiles
 from topotrace.cli import app
 from topotrace.imaging.buffered import BufferedSource
 from topotrace.io.images import ImageFile, open_image
-from topotrace.pipeline.groups import describe_job
+from topotrace.jobs.groups import describe_job
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CENTRES = [(40, 40), (40, 128), (40, 216), (128, 40), (128, 128), (128, 216)]

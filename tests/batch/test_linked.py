@@ -19,8 +19,8 @@ from topotrace.batch.results import Results
 from topotrace.cli import app
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile
-from topotrace.pipeline.analysis import analyse
-from topotrace.pipeline.groups import describe_job
+from topotrace.jobs.analysis import analyse
+from topotrace.jobs.groups import describe_job
 
 
 def balls():

@@ -20,7 +20,7 @@ from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
 from topotrace.batch.standing_out import standing_out
-from topotrace.pipeline.groups import Group
+from topotrace.jobs.groups import Group
 from topotrace.samples import two_channel_cells
 
 

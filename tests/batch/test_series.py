@@ -15,7 +15,7 @@ from topotrace.batch.results import Results
 from topotrace.batch.run import run_batch
 from topotrace.cli import app
 from topotrace.io.images import open_image
-from topotrace.pipeline.groups import Group
+from topotrace.jobs.groups import Group
 
 ALL = {"a_left": 1, "a_middle": 2, "a_right": 3}
 

@@ -16,8 +16,8 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.sources import MeanShiftSource
 from topotrace.parameters import ChoiceSettings, ProposeSettings, Recipe
-from topotrace.pipeline import proposing
-from topotrace.pipeline.proposing import CandidatePool
+from topotrace.segmentation import proposing
+from topotrace.segmentation.proposing import CandidatePool
 
 SHAPE = (40, 50)
 

@@ -9,7 +9,7 @@ from skimage.color import rgb_from_hed
 import topotrace as tt
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.parameters import ProposeSettings
-from topotrace.pipeline.proposing import CandidatePool
+from topotrace.segmentation.proposing import CandidatePool
 
 SHAPE = (200, 200)
 PLACES = [(row, column) for row in (35, 100, 165) for column in (35, 100, 165)]

@@ -27,7 +27,7 @@ from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.stacking import StackTool
 from topotrace.gui.tools.undoing import UndoTool
 from topotrace.io.images import open_image
-from topotrace.pipeline.analysis import analyse
+from topotrace.jobs.analysis import analyse
 from topotrace.workspace.work import Work
 
 SHAPE, FRAMES = (80, 116), 3

@@ -7,7 +7,7 @@ from scenes import circle, discs, drifting_ring, iou, square
 
 import topotrace as tt
 from topotrace.gui.canvas import read_window
-from topotrace.gui.canvas.overflow_lines import MOST_SHAPES
+from topotrace.gui.canvas.overflow_lines import MAX_SHAPES
 
 
 def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start_model):
@@ -99,10 +99,10 @@ def test_thousands_of_regions_are_all_drawn_and_those_in_view_editable(start):
     app = start(np.zeros((800, 800), np.uint8))
     app.accept(*(tt.Region(square(r, c, 8)) for r in range(0, 800, 20) for c in range(0, 800, 20)))
     shapes, rest = (app.viewer.layers[f"cells accepted{end}"] for end in ("", " (rest)"))
-    assert shapes.nshapes == MOST_SHAPES
-    assert np.count_nonzero(rest.data[:, 1].any(axis=1)) == 4 * (1600 - MOST_SHAPES)
+    assert shapes.nshapes == MAX_SHAPES
+    assert np.count_nonzero(rest.data[:, 1].any(axis=1)) == 4 * (1600 - MAX_SHAPES)
     app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (0, 0), 8
     app.wait()
     assert 1 in shapes.features["id"].tolist()
     app.accept(tt.Region(circle((14, 14), 3)))
-    assert shapes.nshapes == MOST_SHAPES + 1
+    assert shapes.nshapes == MAX_SHAPES + 1

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scenes import circle, plate, square
-from stacks import exported, stack
+from stack_scenes import exported, stack
 
 from topotrace import Region, read_regions, to_labels, write_regions
 from topotrace.io.regions import read_found

@@ -11,7 +11,7 @@ import topotrace as tt
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.archive import read_archive, write_archive
 from topotrace.io.models import digest
-from topotrace.learning.ranker import LogisticRanker
+from topotrace.models.ranker import LogisticRanker
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 COLOUR = FIXTURES / "format-1-colour.topomodel"

@@ -7,8 +7,8 @@ from scenes import square
 
 import topotrace as tt
 from topotrace.io.images import ImageFile
-from topotrace.pipeline.analysis import analyse
-from topotrace.pipeline.job_checks import check_job
+from topotrace.jobs.analysis import analyse
+from topotrace.jobs.checks import check_job
 
 RULE = {"column": "cytoplasm_max", "value": 50}
 REGIONS = [

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import zarr
-from stacks import exported
+from stack_scenes import exported
 from typer.testing import CliRunner
 
 from topotrace import FileError, from_labels, read_regions, to_labels

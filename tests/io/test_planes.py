@@ -8,7 +8,7 @@ import tifffile
 import zarr
 from roifile import ROI_TYPE, ImagejRoi, roiread
 from scenes import circle, square
-from stacks import exported, stack
+from stack_scenes import exported, stack
 
 from topotrace import FileError, Region, read_regions, to_labels, write_regions
 from topotrace.curves.plane import Plane

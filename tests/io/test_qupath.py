@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import shapely
 from scenes import square
-from stacks import exported, stack
+from stack_scenes import exported, stack
 
 from topotrace import Region, read_regions, write_regions
 

@@ -11,8 +11,8 @@ from topotrace.generators import run_to_end
 from topotrace.imaging.channels import channel_numbers
 from topotrace.io.models import digest
 from topotrace.io.pairs import read_examples
+from topotrace.learning.training import iter_train
 from topotrace.parameters import TrainSettings
-from topotrace.pipeline.training import iter_train
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-3.topomodel"
 CHANNELS = {"DAPI": discs(), "actin": discs()[::-1, ::-1], "GFP": 1 - discs()}

@@ -8,22 +8,22 @@ from threadpoolctl import threadpool_info
 
 import topotrace as tt
 from topotrace import threads
-from topotrace.appearance.convolution import convolve, single_threaded_products
-from topotrace.appearance.densities import BINS
-from topotrace.appearance.network import UNet
-from topotrace.appearance.network_layers import DEPTH, FILLED, INSIDE, Pass
-from topotrace.appearance.network_view import NetworkView, resampled
-from topotrace.appearance.value_densities import ValueDensities
+from topotrace.evidence.convolution import convolve, single_threaded_products
+from topotrace.evidence.densities import BINS
+from topotrace.evidence.network import UNet
+from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, Pass
+from topotrace.evidence.network_view import NetworkView, resampled
+from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
 from topotrace.learning import network_training
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
 from topotrace.learning.network_crops import CropSource
 from topotrace.learning.network_optimiser import orthogonalised
 from topotrace.learning.network_scale import choose_view
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT, target_planes
 from topotrace.learning.network_training import NetworkTraining, initial_layers, loss_slopes
+from topotrace.models.model import Model
 
 SMALL = (4, 6, 8, 8)
 CENTRES = [(row, column) for row in (16, 48, 80) for column in (16, 48, 80)]

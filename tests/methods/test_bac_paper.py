@@ -9,7 +9,7 @@ from scenes import circle, disc, discs, iou, square
 from scipy import ndimage as ndi
 
 import topotrace as tt
-from topotrace.appearance.evidence import Evidence
+from topotrace.evidence.evidence import Evidence
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour import evolution
 from topotrace.methods.active_contour.prior import RingPrior

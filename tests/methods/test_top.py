@@ -12,7 +12,7 @@ from topotrace.methods.top.height_maps import basins, level_sets
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy, merge_modes
 from topotrace.methods.top.sources import highest_within
 from topotrace.parameters import ProposeSettings
-from topotrace.pipeline.proposing import CandidatePool
+from topotrace.segmentation.proposing import CandidatePool
 
 
 def field(seed, channels=1):

@@ -10,7 +10,7 @@ from topotrace.metrics import measurements
 
 @pytest.mark.parametrize("most_read_whole", [10, 10_000])
 def test_every_plane_is_measured_on_its_own_pixels(monkeypatch, most_read_whole):
-    monkeypatch.setattr(measurements, "_MOST_PIXELS_READ_WHOLE", most_read_whole)
+    monkeypatch.setattr(measurements, "_MAX_PIXELS_READ_WHOLE", most_read_whole)
     data = np.random.default_rng(0).random((6, 20, 20, 2))
     source = ImageFile("a", data, "ZYX", [Step(), Step(0.5, "micrometer"), Step(2, "micrometer")])
     regions = [

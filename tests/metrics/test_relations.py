@@ -8,11 +8,11 @@ from scenes import circle, square
 import topotrace as tt
 from topotrace import Region, measure
 from topotrace.io.images import ImageFile
+from topotrace.jobs.analysis import analyse
+from topotrace.jobs.checks import check_job
 from topotrace.metrics import measurements
 from topotrace.metrics.measurements import Measurer, measure_source
 from topotrace.metrics.relations import Nesting, related
-from topotrace.pipeline.analysis import analyse
-from topotrace.pipeline.job_checks import check_job
 from topotrace.workspace.edits import split_along
 from topotrace.workspace.work import Work
 

@@ -10,9 +10,9 @@ import topotrace as tt
 from topotrace.curves.plane import Plane
 from topotrace.io.images import ImageFile
 from topotrace.io.readers.units import Step
+from topotrace.jobs.analysis import analyse
 from topotrace.metrics.columns import describe, main_columns
 from topotrace.metrics.stacks import is_linked, measure_objects
-from topotrace.pipeline.analysis import analyse
 
 ANGLES = np.linspace(0, 2 * np.pi, 90, endpoint=False)
 

@@ -5,7 +5,7 @@ from scenes import circle
 from topotrace import Group, Recipe, Region, TopoTraceError, measure
 from topotrace.imaging.white import white_of
 from topotrace.io.images import ImageFile
-from topotrace.pipeline.analysis import analyse
+from topotrace.jobs.analysis import analyse
 
 # QuPath's H-DAB vectors, as it prints them: haematoxylin, DAB and the residual.
 H_DAB = np.array([[0.651, 0.701, 0.290], [0.269, 0.568, 0.778], [0.633, -0.713, 0.302]])

@@ -6,18 +6,18 @@ from scenes import disc_labels, discs, iou
 from typer.testing import CliRunner
 
 import topotrace as tt
-from topotrace.appearance import encoder_network
-from topotrace.appearance.network_view import NetworkView
-from topotrace.appearance.patch_head import CELLS, HEAD_SHAPES, HeadPass
-from topotrace.appearance.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.cli import app
 from topotrace.errors import TopoTraceError
+from topotrace.evidence import encoder_network
+from topotrace.evidence.network_view import NetworkView
+from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
+from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
 from topotrace.learning import encoder_training, network_training
 from topotrace.learning.examples import Example
+from topotrace.learning.training import iter_train
 from topotrace.parameters import TrainSettings
-from topotrace.pipeline.training import iter_train
 from topotrace.pretrained import dino, encoders
 
 
@@ -30,7 +30,7 @@ def frames():
     example = Example(NormalisedImage(discs()), labels * (labels == 1), partial=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(network_training, "_QUICK_STEPS", 60)
-        patch.setattr(encoder_training, "_MOST_WINDOWS_IN_EXAMPLE", 3)
+        patch.setattr(encoder_training, "_MAX_WINDOWS_IN_EXAMPLE", 3)
         return list(iter_train([example], TrainSettings(learner="pretrained"), may_download=True))
 
 

@@ -7,8 +7,8 @@ from scipy import ndimage as ndi
 import topotrace as tt
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.pipeline import cutting
-from topotrace.pipeline.picking import advice, weights
+from topotrace.interactive import cutting
+from topotrace.interactive.picking import advice, weights
 from topotrace.pretrained import encoders, sam
 
 SHAPE = (150, 220)

@@ -10,7 +10,7 @@ from scipy import ndimage as ndi
 
 from topotrace import Region, TopoTraceError, to_labels
 from topotrace.curves.plane import Plane
-from topotrace.pipeline.splitting import split_at_neck
+from topotrace.interactive.splitting import split_at_neck
 from topotrace.workspace import edits
 from topotrace.workspace.work import Work
 

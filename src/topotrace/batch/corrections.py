@@ -15,7 +15,7 @@ from topotrace.io.exports import export, export_paths
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.images import ImageFile
 from topotrace.io.regions import read_found
-from topotrace.pipeline.analysis import analyse, ruled_classes
+from topotrace.jobs.analysis import analyse, ruled_classes
 
 
 class OpenResult:

@@ -10,12 +10,12 @@ import numpy as np
 from topotrace.batch.histogram import Histogram
 from topotrace.batch.records import Record
 from topotrace.curves.calibration import Calibration
+from topotrace.jobs.groups import Groups, describe_job, pixel_size_of
 from topotrace.metrics.classes import threshold_in
 from topotrace.metrics.columns import describe, is_number, main_columns, statistic_of
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.units import Sampling, Units
 from topotrace.parameters import Recipe, Threshold
-from topotrace.pipeline.groups import Groups, describe_job, pixel_size_of
 
 DOUBT = "doubt"
 

@@ -10,13 +10,13 @@ import numpy as np
 from topotrace.batch.markup import tag
 
 _FINEST_STEP = 2.0**-40
-_MOST_STEPS = 2**13  # across the range, so that a far value still leaves detail in the rest
-_MOST_BARS = 40
+_MAX_STEPS = 2**13  # across the range, so that a far value still leaves detail in the rest
+_MAX_BARS = 40
 _TAIL = 0.002  # this share at each end may be left out, lest a few values squeeze the rest
 _WIDTH, _HEIGHT = 300, 140
 _LEFT, _RIGHT, _TOP, _BOTTOM = 20, 280, 20, 120  # of the bars
 _TEXT_HEIGHT = 14
-_MOST_TICKS = 5
+_MAX_TICKS = 5
 
 
 class Histogram:
@@ -36,7 +36,7 @@ class Histogram:
         self._least = min(self._least, float(values.min()))
         self._greatest = max(self._greatest, float(values.max()))
         factor = 1
-        while self._greatest - self._least > _MOST_STEPS * self._step * factor:
+        while self._greatest - self._least > _MAX_STEPS * self._step * factor:
             factor *= 2
         if factor > 1:
             fine, self._counts, self._step = self._counts, Counter(), self._step * factor
@@ -52,7 +52,7 @@ class Histogram:
         below, tail = np.cumsum(counts), int(_TAIL * self.total)
         ends = values[np.searchsorted(below, [tail + 1, self.total - tail])]
         low, high = min([ends[0], *marks]), max([ends[1], *marks])
-        width = _round_step(((high - low) or abs(high) or 1) / _MOST_BARS)
+        width = _round_step(((high - low) or abs(high) or 1) / _MAX_BARS)
         origin = marks[0] if marks else 0
         first, last = math.floor((low - origin) / width), math.floor((high - origin) / width)
         edges = origin + width * np.arange(first - 1, last + 3)  # with a spare bar at each end
@@ -79,7 +79,7 @@ def draw_histogram(counts: np.ndarray, edges: np.ndarray, marks: Sequence[float]
             tip = tag("title", f"{count:,} from {low:g} to {high:g}")
             picture.append(tag("path", tip, d=outline, class_="bar"))
     picture.append(tag("path", d=f"M{_LEFT} {_BOTTOM}H{_RIGHT}", class_="axis"))
-    step = _round_step((edges[-1] - edges[0]) / _MOST_TICKS)
+    step = _round_step((edges[-1] - edges[0]) / _MAX_TICKS)
     for number in range(math.ceil(edges[0] / step), math.floor(edges[-1] / step) + 1):
         x = across(number * step)
         picture.append(tag("path", d=f"M{x} {_BOTTOM}v3", class_="axis"))

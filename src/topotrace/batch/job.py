@@ -18,11 +18,11 @@ from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.recipes import job_facts, provenance
-from topotrace.learning.familiarity import middle_window
+from topotrace.jobs.analysis import Analysis
+from topotrace.jobs.finding import view_for
+from topotrace.jobs.groups import Groups, in_order, with_export
+from topotrace.models.familiarity import middle_window
 from topotrace.parameters import Recipe
-from topotrace.pipeline.analysis import Analysis
-from topotrace.pipeline.finding import view_for
-from topotrace.pipeline.groups import Groups, in_order, with_export
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ from topotrace.batch.results import JOIN_DRAFTS, Results
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.recipes import job_entries
 from topotrace.io.tables import columns_of, write_table
+from topotrace.jobs.groups import Groups
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.summary import summarise
-from topotrace.pipeline.groups import Groups
 
 DAMAGED = "its record is damaged"
 OTHER_JOB = "it was made with other settings than the last run's"

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from topotrace import machine
 
-_MOST_ON_WINDOWS = 61  # Python's process pool refuses more
+_MAX_ON_WINDOWS = 61  # Python's process pool refuses more
 _BYTES_PER_WORKER = 1_100_000_000  # the peak on tiles of the default size
 _BYTES_FOR_ENCODER = 600_000_000  # what torch, the weights and the features add to that
 _THREAD_VARIABLES = (
@@ -37,7 +37,7 @@ class LocalPool:
         fitting = max(1, machine.memory_for_workers() // each)
         self.workers = workers or min(machine.cores(), fitting)
         if sys.platform == "win32":
-            self.workers = min(self.workers, _MOST_ON_WINDOWS)
+            self.workers = min(self.workers, _MAX_ON_WINDOWS)
         self._context = _RememberingContext()
         self._executor: ProcessPoolExecutor | None = None
 

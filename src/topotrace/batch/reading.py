@@ -4,8 +4,8 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.stacks import NAMED_STACKS, long_axes, voxel_size
 from topotrace.io.images import ImageFile
 from topotrace.io.readers.units import Step, step_of
-from topotrace.pipeline.groups import Groups, frame_interval_of, link_of, pixel_size_of, z_step_of
-from topotrace.pipeline.stacks.whole import can_link, named_axes
+from topotrace.jobs.groups import Groups, frame_interval_of, link_of, pixel_size_of, z_step_of
+from topotrace.stacks.whole import can_link, named_axes
 
 
 def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:

@@ -16,10 +16,10 @@ from topotrace.batch.inputs import Identity
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.files import reading, replacing
 from topotrace.io.recipes import job_entries, unpack_job, unpack_recipe
+from topotrace.jobs.groups import Group, Groups, link_of
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.stacks import StackTables
 from topotrace.parameters import Recipe
-from topotrace.pipeline.groups import Group, Groups, link_of
 from topotrace.words import counted
 
 FORMAT = 3

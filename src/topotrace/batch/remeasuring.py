@@ -12,9 +12,9 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.io.images import ImageFile
-from topotrace.pipeline.finding import Finder, find_groups, view_for, whole_plane_finder
-from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups
-from topotrace.pipeline.job_checks import check_job
+from topotrace.jobs.checks import check_job
+from topotrace.jobs.finding import Finder, find_groups, view_for, whole_plane_finder
+from topotrace.jobs.groups import MAIN_GROUP, Group, Groups
 
 
 def remeasure(job: Job, task: Task) -> Record:

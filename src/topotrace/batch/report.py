@@ -12,8 +12,8 @@ from topotrace.batch.markup import as_html, rounded, tag
 from topotrace.batch.overviews import REPORT, SUMMARY, TABLE, rewriting
 from topotrace.batch.report_notes import LastRun, ReportNotes, without_folders
 from topotrace.batch.standing_out import FAR, FEWEST_IMAGES, standing_out
+from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.parameters import Recipe
-from topotrace.pipeline.groups import MAIN_GROUP
 from topotrace.words import counted
 
 _NO_CLASS = "no class"

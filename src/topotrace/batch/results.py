@@ -30,8 +30,8 @@ from topotrace.batch.records import (
 from topotrace.batch.report_notes import ReportNotes
 from topotrace.errors import FileError
 from topotrace.io.files import reading, replacing, writing
+from topotrace.jobs.analysis import Analysis
 from topotrace.metrics.stacks import StackTables
-from topotrace.pipeline.analysis import Analysis
 
 _OUT_OF_DATE = (
     f"The tables and {REPORT} are out of date: results have changed since they were written.\n"

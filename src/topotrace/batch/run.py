@@ -21,7 +21,7 @@ from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.orientation import orientation_note
 from topotrace.io.readers import is_image
 from topotrace.io.sources import once_each, visible_entries
-from topotrace.pipeline.groups import link_of
+from topotrace.jobs.groups import link_of
 from topotrace.words import some_names
 
 _CHANGED = "its image has changed"

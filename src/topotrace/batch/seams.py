@@ -10,7 +10,7 @@ from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region
 
 LEEWAY = 3  # pixels by which two tiles may disagree about a middle, so both claim it
-_LEAST_SHARE_LEFT = 0.6  # an object that loses more to its neighbours was found twice
+_MIN_SHARE_LEFT = 0.6  # an object that loses more to its neighbours was found twice
 
 
 class TileObject(NamedTuple):
@@ -46,7 +46,7 @@ def joined(objects: Sequence[TileObject], *, drop_twins: bool) -> list[list[Regi
             for piece in pieces
             if (parts := clipped.get(piece, [piece]))
         ]
-        if _area(left) > (_LEAST_SHARE_LEFT * _area(pieces) if drop_twins else 0):
+        if _area(left) > (_MIN_SHARE_LEFT * _area(pieces) if drop_twins else 0):
             kept.append(left)
     return kept
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from topotrace.batch.findings import DOUBT, Findings, ImageTotals, Quantity
 from topotrace.batch.markup import rounded
-from topotrace.pipeline.groups import MAIN_GROUP
+from topotrace.jobs.groups import MAIN_GROUP
 
 FEWEST_IMAGES = 5  # with fewer, nothing is usual
 FAR = 3.5  # a robust z-score
 _SD_PER_MAD = 1.4826
 # Images that are nearly alike have a tiny spread, which must not make a trifle stand out.
-_LEAST_RELATIVE_SPREAD = 0.05
-_LEAST_SHARE_SPREAD = 0.02  # of a class's share, and of doubt
+_MIN_RELATIVE_SPREAD = 0.05
+_MIN_SHARE_SPREAD = 0.02  # of a class's share, and of doubt
 
 Reasons = Iterator[tuple[ImageTotals, str]]
 
@@ -51,7 +51,7 @@ def _scores(values: Sequence[float], least_spread: np.ndarray | float) -> np.nda
 def _by_count(images: Sequence[ImageTotals], group: str | None) -> Reasons:
     counts, noun = [image.counts[group].total() for image in images], group or MAIN_GROUP
     usual = float(np.median(counts))
-    scores = _scores(counts, max(math.sqrt(usual), _LEAST_RELATIVE_SPREAD * usual, 1))
+    scores = _scores(counts, max(math.sqrt(usual), _MIN_RELATIVE_SPREAD * usual, 1))
     for image, count, score in zip(images, counts, scores, strict=True):
         if count == 0 and (usual > 0 or not any(counts)):
             yield image, f"It has no {noun}."
@@ -66,7 +66,7 @@ def _by_share(images: Sequence[ImageTotals], group: str | None, name: str) -> Re
     usual = float(np.median(shares))
     # One object more or less is always within chance.
     by_chance = np.maximum(np.sqrt(usual * (1 - usual) / totals), 1 / totals)
-    scores = _scores(shares, np.maximum(by_chance, _LEAST_SHARE_SPREAD))
+    scores = _scores(shares, np.maximum(by_chance, _MIN_SHARE_SPREAD))
     for image, share, score in zip(images, shares, scores, strict=True):
         if abs(score) > FAR:
             noun = group or MAIN_GROUP
@@ -77,7 +77,7 @@ def _by_mean(images: Sequence[ImageTotals], quantity: Quantity) -> Reasons:
     sizes, means, deviations = np.array([image.spreads[quantity] for image in images]).T
     usual, noun = float(np.median(means)), quantity.group or MAIN_GROUP
     is_doubt = quantity.column == DOUBT
-    least = _LEAST_SHARE_SPREAD if is_doubt else _LEAST_RELATIVE_SPREAD * abs(usual)
+    least = _MIN_SHARE_SPREAD if is_doubt else _MIN_RELATIVE_SPREAD * abs(usual)
     scores = _scores(means, np.maximum(np.median(deviations) / np.sqrt(sizes), least))
     for image, mean, score in zip(images, means, scores, strict=True):
         figures = f"{rounded(mean)} on average, where {rounded(usual)} is usual."

@@ -19,16 +19,16 @@ from topotrace.imaging.normalised import MAX_PIXELS
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.survey import Extent, extent_of
 from topotrace.io.images import ImageFile
-from topotrace.pipeline.analysis import Analysis, analyse
-from topotrace.pipeline.counts import wanted_count
-from topotrace.pipeline.finding import Finder, find_groups, grow_cells, view_for
-from topotrace.pipeline.groups import Groups
-from topotrace.pipeline.job_checks import check_job
-from topotrace.pipeline.limits import Limits, is_dropped
-from topotrace.pipeline.shared_settings import SharedSettings
+from topotrace.jobs.analysis import Analysis, analyse
+from topotrace.jobs.checks import check_job
+from topotrace.jobs.finding import Finder, find_groups, grow_cells, view_for
+from topotrace.jobs.groups import Groups
+from topotrace.segmentation.counts import wanted_count
+from topotrace.segmentation.limits import Limits, is_dropped
+from topotrace.segmentation.shared_settings import SharedSettings
 
 TILE = 2048  # pixels on a side, by default
-_MOST_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
+_MAX_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
 _OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
 
 # As `Runner.map`, it yields each task with its result or its error, in any order.
@@ -62,7 +62,7 @@ def is_tiled(image: ImageSource, groups: Groups, side: int) -> bool:
     size = image.shape[-2] * image.shape[-1]
     # An object that fills the picture is in no one tile.
     is_framed = any(group.model and group.model.size.is_framed for group in groups.values())
-    return size > _MOST_TILES_WHOLE * side**2 and not (is_framed and size <= MAX_PIXELS)
+    return size > _MAX_TILES_WHOLE * side**2 and not (is_framed and size <= MAX_PIXELS)
 
 
 def run_in_tiles(

@@ -17,13 +17,13 @@ from topotrace.io.files import PathLike
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.readers.units import Step
 from topotrace.io.recipes import load_job
+from topotrace.jobs.analysis import Analysis, analyse
+from topotrace.jobs.checks import check_job
+from topotrace.jobs.finding import find_groups, view_for, whole_plane_finder
+from topotrace.jobs.groups import Group, Groups
+from topotrace.jobs.linked import find_linked_groups
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe, refuse_options
-from topotrace.pipeline.analysis import Analysis, analyse
-from topotrace.pipeline.finding import find_groups, view_for, whole_plane_finder
-from topotrace.pipeline.groups import Group, Groups
-from topotrace.pipeline.job_checks import check_job
-from topotrace.pipeline.stacks.jobs import find_linked_groups
 
 
 def run_job(

@@ -13,8 +13,8 @@ from topotrace.shape.registration import shape_distance
 
 _MATCHING_IOU = 0.5
 _CONTAINED = 0.9  # the share of one region that must lie in another to count as within it
-_LEAST_GROWTH = 1.08  # the ratio of areas that makes a visible step
-_LEAST_SHRINK = 0.8  # the best is taken of the smaller ones down to this share of the largest
+_MIN_GROWTH = 1.08  # the ratio of areas that makes a visible step
+_MIN_SHRINK = 0.8  # the best is taken of the smaller ones down to this share of the largest
 # These are shares of a region's area, for telling that it joins several objects.
 _SMALLEST_PART, _LARGEST_PART, _PARTS_COVER = 0.1, 0.75, 0.6
 
@@ -104,20 +104,20 @@ class Candidates(Sequence[Region]):
         """Return the next larger candidate round a region."""
         shared, size = self.table.shared_pixels(region)
         pixels = self.table.properties.pixels
-        around = np.flatnonzero((shared >= _CONTAINED * size) & (pixels >= _LEAST_GROWTH * size))
+        around = np.flatnonzero((shared >= _CONTAINED * size) & (pixels >= _MIN_GROWTH * size))
         return self[around[pixels[around].argmin()]] if size and len(around) else None
 
     def shrunk(self, region: Region) -> Region | None:
         """Return one of the objects that a region joins, or else the next smaller candidate."""
         shared, size = self.table.shared_pixels(region)
         pixels = self.table.properties.pixels
-        within = np.flatnonzero((shared >= _CONTAINED * pixels) & (_LEAST_GROWTH * pixels <= size))
+        within = np.flatnonzero((shared >= _CONTAINED * pixels) & (_MIN_GROWTH * pixels <= size))
         if not len(within):
             return None
         itself = (shared / (size + pixels - shared)).argmax()
         parts = self._parts(within, size, self.table.properties.compactness[itself])
         if not len(parts):
-            parts = within[pixels[within] >= _LEAST_SHRINK * pixels[within].max()]
+            parts = within[pixels[within] >= _MIN_SHRINK * pixels[within].max()]
         return self[parts[self.own_scores.rank[parts].argmax()]]
 
     def _parts(self, within: np.ndarray, size: int, compactness: float) -> np.ndarray:

@@ -15,7 +15,7 @@ _AT_BACKGROUND, _OFF_BACKGROUND = 0.3, 0.7
 _BACKDROP_SHARE, _SUBJECT_SHARE = 0.1, 0.02  # the least shares of the image that they cover
 _SUBJECT_EVENNESS = 0.8
 _BEYOND_ON_FRAME = 0.35  # the share of a dark corner's outline that is the frame
-_LEAST_COMPACTNESS = 0.3  # a blotch of texture is more ragged
+_MIN_COMPACTNESS = 0.3  # a blotch of texture is more ragged
 
 
 def is_crisp(found: RegionProperties, texture: float) -> np.ndarray:
@@ -25,7 +25,7 @@ def is_crisp(found: RegionProperties, texture: float) -> np.ndarray:
         (found.evenness > _CRISP_EVENNESS)
         & (found.edge_strength > _CRISP_EDGE * found.contrast)
         & (found.height > _OFF_BACKGROUND * found.contrast)
-        & (found.compactness > _LEAST_COMPACTNESS)
+        & (found.compactness > _MIN_COMPACTNESS)
         & (found.on_frame == 0)
         & (found.contrast > (_CRISP_OVER_TEXTURE * texture + _CRISP_CONTRAST) * smallness)
     )
@@ -43,7 +43,7 @@ def is_backdrop(table: CandidateTable, eligible: np.ndarray, crisp: np.ndarray) 
     is_subject = (
         (share > _SUBJECT_SHARE)
         & (found.evenness > _SUBJECT_EVENNESS)
-        & (found.compactness > _LEAST_COMPACTNESS)
+        & (found.compactness > _MIN_COMPACTNESS)
         & (found.height > _OFF_BACKGROUND * found.contrast)
         & (found.on_frame == 0)
     )
@@ -51,7 +51,7 @@ def is_backdrop(table: CandidateTable, eligible: np.ndarray, crisp: np.ndarray) 
     is_beyond = (
         (found.slope[:, 0] < 0)
         & (found.on_frame > _BEYOND_ON_FRAME * found.perimeter)
-        & (found.compactness < _LEAST_COMPACTNESS)
+        & (found.compactness < _MIN_COMPACTNESS)
     )
     is_setting = is_lit.any() and (eligible & (crisp | is_subject)).any()
     return (is_lit | is_beyond) & is_setting

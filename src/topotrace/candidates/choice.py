@@ -10,7 +10,7 @@ from topotrace.candidates.candidates import Candidates
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.learning.model import Model
+from topotrace.models.model import Model
 from topotrace.parameters import ChoiceSettings
 from topotrace.shape.registration import CIRCLE
 

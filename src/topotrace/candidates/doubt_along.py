@@ -8,7 +8,7 @@ from topotrace.curves.region import Region
 from topotrace.curves.rings import side_lengths, signed_area
 
 _STEP = 0.3  # the two sides are read so far from the outline, as a share of the region's depth
-_LEAST_STEP = 1.5  # working pixels
+_MIN_STEP = 1.5  # working pixels
 _CLEAR = 0.8  # a rise of this share of the whole contrast leaves no doubt
 _SHIFTS = np.array([[-1], [0], [1]])  # in steps
 
@@ -24,7 +24,7 @@ def doubt_along(region: Region, patch: Patch, maps: Maps) -> tuple[np.ndarray, .
         evidence = maps.inside[patch.window]
     corner = [span.start for span in patch.window]
     wall = region.area / region.perimeter / maps.grid.factor  # half of a ring's wall
-    step = max(min(_STEP * patch.depth, wall), _LEAST_STEP)
+    step = max(min(_STEP * patch.depth, wall), _MIN_STEP)
     doubts = []
     for number, ring in enumerate(region.rings):
         points = maps.grid.from_full(ring)

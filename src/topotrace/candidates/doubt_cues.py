@@ -15,17 +15,17 @@ from topotrace.curves.rings import signed_area
 from topotrace.imaging.filters import depths
 
 _REACH = 0.4  # the surroundings are so wide, as a share of the region's depth
-_LEAST_REACH = 2  # working pixels
+_MIN_REACH = 2  # working pixels
 _RIVAL_IOU = 0.15  # a candidate that overlaps less is a neighbour, not a rival
 _NEARNESS_POWER = 4  # makes the overlap count for more than the score, in finding a twin
-_MOST_SUPPORT = 4  # in salience
+_MAX_SUPPORT = 4  # in salience
 _PERSISTENCE_RANGE = (0.01, 1.5)  # a candidate that lasts still longer is no surer
 _LOW_LEVEL, _HIGH_LEVEL = 0.25, 0.75  # between which the threshold is moved
 # These bounds keep noise from deciding a ratio or a logarithm.
-_LEAST_CONCAVITY = 0.01  # of the area
-_LEAST_DENT = 0.03  # of the radius
-_LEAST_CONTRAST = 0.5  # percent
-_LEAST_DIFFERENCE = 1.0  # percent
+_MIN_CONCAVITY = 0.01  # of the area
+_MIN_DENT = 0.03  # of the radius
+_MIN_CONTRAST = 0.5  # percent
+_MIN_DIFFERENCE = 1.0  # percent
 _TINY = 1e-6
 
 
@@ -59,7 +59,7 @@ class Patch:
         box, own = rasterise(local, grid.shape)
         if not own.any() or not region.polygon.convex_hull.area:
             return None
-        window = widened(box, grid.shape, share=_REACH / 2, pixels=_LEAST_REACH + 1)
+        window = widened(box, grid.shape, share=_REACH / 2, pixels=_MIN_REACH + 1)
         values = maps.values[window]
         place = tuple(
             slice(inner.start - outer.start, inner.stop - outer.start)
@@ -71,7 +71,7 @@ class Patch:
         if filled.all():
             return None
         depth, distance = float(depths(filled).max()), depths(~filled)
-        around = ~filled & (distance <= max(_REACH * depth, _LEAST_REACH))
+        around = ~filled & (distance <= max(_REACH * depth, _MIN_REACH))
         colour, background = values[mask].mean(axis=0), np.median(values[around], axis=0)
         return cls(window, mask, filled, depth, around, colour, background)
 
@@ -91,7 +91,7 @@ class Traits(NamedTuple):
     @classmethod
     def of(cls, patch: Patch) -> "Traits":
         contrast = np.linalg.norm(patch.colour - patch.background)
-        return cls(np.log(patch.mask.sum()), np.log(contrast + _LEAST_CONTRAST), patch.colour)
+        return cls(np.log(patch.mask.sum()), np.log(contrast + _MIN_CONTRAST), patch.colour)
 
 
 class Fellows:
@@ -108,7 +108,7 @@ class Fellows:
         return {
             "small": max(self._usual.log_area - own.log_area, 0),
             "faint": self._usual.log_contrast - own.log_contrast,
-            "odd_colour": np.log1p(difference / (self._colour_spread + _LEAST_DIFFERENCE)),
+            "odd_colour": np.log1p(difference / (self._colour_spread + _MIN_DIFFERENCE)),
         }
 
 
@@ -127,7 +127,7 @@ def _candidate_cues(region: Region, candidates: Candidates) -> dict[str, float]:
     twin = near[np.argsort(salience * iou**_NEARNESS_POWER)[-1:]]
     persistence = np.clip(candidates.table.persistence[twin].max(initial=0), *_PERSISTENCE_RANGE)
     return {
-        "unsupported": 1 - min((salience * iou).max(initial=0) / _MOST_SUPPORT, 1),
+        "unsupported": 1 - min((salience * iou).max(initial=0) / _MAX_SUPPORT, 1),
         "rivalled": 1 - votes @ iou / (votes.sum() + _TINY),
         "fleeting": -np.log(persistence),
     }
@@ -146,8 +146,8 @@ def _shape_cues(region: Region) -> dict[str, float]:
     hull, area = region.polygon.convex_hull, abs(signed_area(region.outline))
     deepest = shapely.distance(shapely.points(region.outline), hull.boundary).max()
     return {
-        "concave": np.log(max(1 - area / hull.area, 0) + _LEAST_CONCAVITY),
-        "necked": np.log(deepest / np.sqrt(hull.area / np.pi) + _LEAST_DENT),
+        "concave": np.log(max(1 - area / hull.area, 0) + _MIN_CONCAVITY),
+        "necked": np.log(deepest / np.sqrt(hull.area / np.pi) + _MIN_DENT),
     }
 
 

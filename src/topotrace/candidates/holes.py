@@ -5,11 +5,11 @@ import numpy as np
 from topotrace.compiled import kernel
 
 # A gap's depth is 0 at the candidate's own value and 1 at that of its surroundings.
-_LEAST_DEEPEST = 0.9
-_LEAST_MEAN_DEPTH = 0.5
+_MIN_DEEPEST = 0.9
+_MIN_MEAN_DEPTH = 0.5
 # A ring's hole is wide. A narrower gap must be deep all over, as a dark spot is not.
 _RING_SHARE = 0.12  # of the area within the outline
-_LEAST_NARROW_MEAN_DEPTH = 0.85
+_MIN_NARROW_MEAN_DEPTH = 0.85
 _EXPECTED_DEPTHS = 0.6  # the share of the first two depths that is enough where holes are expected
 
 
@@ -62,8 +62,8 @@ def fill_false_holes(
                         size += 1
         ease = _EXPECTED_DEPTHS if expected else 1.0
         is_wide = expected or size >= _RING_SHARE * area
-        least_mean = ease * _LEAST_MEAN_DEPTH if is_wide else _LEAST_NARROW_MEAN_DEPTH
-        shallow = deepest < ease * _LEAST_DEEPEST or total_depth < least_mean * size
+        least_mean = ease * _MIN_MEAN_DEPTH if is_wide else _MIN_NARROW_MEAN_DEPTH
+        shallow = deepest < ease * _MIN_DEEPEST or total_depth < least_mean * size
         if is_hole and (size < min_hole or shallow):
             for index in queue[:size]:
                 piece[index // width, index % width] = 1

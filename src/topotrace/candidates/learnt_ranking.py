@@ -9,14 +9,14 @@ from topotrace.candidates.scores import Scores
 from topotrace.candidates.sources import Features
 from topotrace.candidates.table import CandidateTable
 from topotrace.curves.region import Region
-from topotrace.learning.ranker import Ranker
+from topotrace.models.ranker import Ranker
 
 _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
 _FULL_CONTRAST = 80  # in percent
 _WRONG_IOU = 0.4  # a candidate is wholly wrong up to this IoU with an outline,
 _RIGHT_IOU = 0.9  # and wholly right from this one
 _EVEN_CHANCE = 50  # in percent
-_MOST_PERSISTENCE = 4
+_MAX_PERSISTENCE = 4
 _MIDDLE = 0.25  # as a share of the image's side, from its centre
 
 
@@ -48,7 +48,7 @@ def ranking_features(table: CandidateTable, thickness: float) -> Features:
         "off_centre": off_centre,
         "at_the_side": np.maximum(off_centre - _MIDDLE, 0) * (found.on_frame > 0),
         "inside_out": 1.0 * (found.inside[:, 0] < np.minimum(found.outside[:, 0], _EVEN_CHANCE)),
-        "log_persistence": np.log1p(np.minimum(table.persistence, _MOST_PERSISTENCE)),
+        "log_persistence": np.log1p(np.minimum(table.persistence, _MAX_PERSISTENCE)),
     }
 
 

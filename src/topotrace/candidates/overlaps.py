@@ -6,7 +6,7 @@ from topotrace.candidates.masks import MaskSet
 from topotrace.compiled import inlined, kernel
 
 _STRIPE_PIXELS = 300_000  # so many fit the processor's cache
-_LEAST_STRIPE_ROWS = 32
+_MIN_STRIPE_ROWS = 32
 _DUPLICATE_SAMPLES = 50  # an overlap is estimated from a lattice of at least so many pixels
 _RIVAL_SAMPLES = 400
 _TOLERATED_OVERLAP = 0.2  # of the smaller of two chosen masks
@@ -14,7 +14,7 @@ _TOLERATED_OVERLAP = 0.2  # of the smaller of two chosen masks
 
 def _sort_by_stripe(boxes: np.ndarray, order: np.ndarray, width: int) -> np.ndarray:
     """Keep `order` within each stripe of rows. No mask then precedes one that is inside it."""
-    stripe_rows = max(_STRIPE_PIXELS // (width + 2), _LEAST_STRIPE_ROWS)
+    stripe_rows = max(_STRIPE_PIXELS // (width + 2), _MIN_STRIPE_ROWS)
     stripes = boxes[:, 2][order] // stripe_rows
     return order[np.argsort(stripes, kind="stable")]
 

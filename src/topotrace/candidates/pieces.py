@@ -10,7 +10,7 @@ from topotrace.curves.region import Region
 
 Group = list[Region]
 
-_LEAST_GAIN = 0.03  # in the share of a hull's outline that arcs run along
+_MIN_GAIN = 0.03  # in the share of a hull's outline that arcs run along
 _WITHIN_HULL = 0.8  # so much of a lumen lies within the hull of its ring
 
 
@@ -25,7 +25,7 @@ def join_arcs(regions: Sequence[Region]) -> list[Group]:
         first, second = groups.of(a), groups.of(b)
         if first is not second and not (regions[a].holes or regions[b].holes):
             apart = max(_closedness(first), _closedness(second))
-            if _closedness(first + second) > apart + _LEAST_GAIN:
+            if _closedness(first + second) > apart + _MIN_GAIN:
                 groups.join(a, b)
     return _without_lumens(groups.in_order())
 

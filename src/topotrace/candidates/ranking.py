@@ -17,13 +17,13 @@ from topotrace.candidates.weights import Weights
 
 FITTED = Weights()
 
-_LEAST_CONTRAST = 1e-3  # percent
+_MIN_CONTRAST = 1e-3  # percent
 _PERSISTENCE_RANGE = (0.01, 3)
 _MANY = 4  # crowding rises from 0 for one object, to 1 for so many of equal score
 _CARPET_RADII = 12  # what is so many times wider than the image's detail may be a packed crowd
 _CONTENDER = 0.03  # the share of the best score from which a candidate helps to set the standard
 _SIZE_DEVIATIONS = 2.5  # a crowd's sizes range over so many mean deviations of the log area,
-_LEAST_SIZE_RANGE = 0.8  # and at least so far
+_MIN_SIZE_RANGE = 0.8  # and at least so far
 _BACKDROP_FACTOR = 0.01
 
 
@@ -75,7 +75,7 @@ def untrained(table: CandidateTable, context: Context, weights: Weights = FITTED
 def _own_terms(table: CandidateTable, weights: Weights) -> np.ndarray:
     """Return the sum of the terms that are the same in a crowd as alone."""
     found = table.properties
-    contrast = np.maximum(found.contrast, _LEAST_CONTRAST)
+    contrast = np.maximum(found.contrast, _MIN_CONTRAST)
     return (
         weights.contrast * np.log(contrast)
         + weights.edge * np.log(found.edge_strength)
@@ -122,7 +122,7 @@ def _describe_crowd(
         size[chosen], 0.5, weights=votes * found.compactness[chosen], method="inverted_cdf"
     )
     deviation = np.average(abs(size[chosen] - usual_size), weights=votes)
-    size_range = max(_SIZE_DEVIATIONS * deviation, _LEAST_SIZE_RANGE)
+    size_range = max(_SIZE_DEVIATIONS * deviation, _MIN_SIZE_RANGE)
     odd_size = crowding * np.log1p(((size - usual_size) / size_range) ** 2)
     return Crowd(
         crowding, weights.unlike_colour * opposition + weights.unlike_size_in_crowd * odd_size

@@ -13,12 +13,12 @@ from topotrace.imaging.scale import noise_by_octave
 from topotrace.parameters import ProposeSettings
 
 # Candidates are the most striking of very many shapes, so chance alone takes them far.
-_LEAST_DEVIATIONS = 7.5
+_MIN_DEVIATIONS = 7.5
 _WIDEST = 10  # working pixels; over more, shading disturbs a mean more than noise does
 _COLOUR_NOISE = 2.5  # of a* and b* over that of L*, if red, green and blue are equally noisy
 _SHADING_LEFT = 0.12  # the share of uneven light that levelling may leave, across the whole image
 _SHADING_BLOCKS = 12  # along the longer side
-_LEAST_LEVELS = 3  # of the stored values; rounding draws outlines round any smooth shading
+_MIN_LEVELS = 3  # of the stored values; rounding draws outlines round any smooth shading
 
 
 class Disturbances(NamedTuple):
@@ -59,8 +59,8 @@ def significance(
     half_width = np.minimum(2 * found.pixels / found.perimeter, _WIDEST)
     smoothing = (settings.smoothing or 0.0) / factor
     pixels_averaged = np.pi * (half_width**2 + (2 * smoothing) ** 2)
-    by_chance = _LEAST_DEVIATIONS * along_contrast(disturbances.noise) / np.sqrt(pixels_averaged)
-    by_rounding = _LEAST_LEVELS * along_contrast(disturbances.rounding)
+    by_chance = _MIN_DEVIATIONS * along_contrast(disturbances.noise) / np.sqrt(pixels_averaged)
+    by_rounding = _MIN_LEVELS * along_contrast(disturbances.rounding)
     relative_size = np.sqrt(found.area / np.prod(table.grid.shape))
     by_shading = _SHADING_LEFT * relative_size * along_contrast(disturbances.shading)
     return found.contrast / np.maximum.reduce([by_chance, by_rounding, by_shading])

@@ -21,11 +21,11 @@ from topotrace.topology.betti import largest_piece
 # A candidate is mottled if its contrast is under so many standard deviations of its own values.
 # Its holes are then texture, unless they take up this share of it.
 _MOTTLED_BELOW = 5
-_LEAST_MOTTLED_HOLE = 0.04
+_MIN_MOTTLED_HOLE = 0.04
 # An object that fills the frame covers so much of it, is compact, and shows some of its own edge.
-_FILLING_SHARE, _FILLING_COMPACTNESS, _MOST_FILLING_ON_FRAME = 0.6, 0.88, 0.6
+_FILLING_SHARE, _FILLING_COMPACTNESS, _MAX_FILLING_ON_FRAME = 0.6, 0.88, 0.6
 # An object that the data's edge cuts is joined to its mirror image, so half of it is valid.
-_LEAST_VALID_SHARE = 0.35
+_MIN_VALID_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class CandidateTable:
         found = self.properties
         beyond = np.maximum(found.on_frame, np.ceil((1 - share) * found.perimeter / 2))
         table = replace(self, properties=replace(found, on_frame=beyond))
-        return table.take(np.flatnonzero(share > _LEAST_VALID_SHARE))
+        return table.take(np.flatnonzero(share > _MIN_VALID_SHARE))
 
     def __len__(self) -> int:
         return len(self.found)
@@ -79,7 +79,7 @@ class CandidateTable:
         fills_frame = (
             (found.pixels > _FILLING_SHARE * np.prod(self.grid.shape))
             & (found.compactness > _FILLING_COMPACTNESS)
-            & (found.on_frame < _MOST_FILLING_ON_FRAME * found.perimeter)
+            & (found.on_frame < _MAX_FILLING_ON_FRAME * found.perimeter)
         )
         return (found.frame_share >= self.grid.background_share) & ~fills_frame
 
@@ -146,7 +146,7 @@ class CandidateTable:
             area = properties.area[index]
             is_mottled = properties.contrast[index] < _MOTTLED_BELOW * properties.spread[index]
             if is_mottled and not grid.holes_expected:
-                min_hole = max(min_hole, _LEAST_MOTTLED_HOLE * area)
+                min_hole = max(min_hole, _MIN_MOTTLED_HOLE * area)
             inside, outside = properties.inside[index], properties.outside[index]
             fill_false_holes(
                 piece, corner, grid.values, inside, outside, min_hole, area, grid.holes_expected

@@ -7,7 +7,7 @@ from topotrace.candidates.table import CandidateTable
 from topotrace.parameters import ProposeSettings
 
 # These are in octaves from the given diameter: what costs nothing, and what is too far to choose.
-_FREE_OCTAVES, _MOST_OCTAVES = 0.5, 1.3
+_FREE_OCTAVES, _MAX_OCTAVES = 0.5, 1.3
 _AT_MOST_OCTAVES = 0.2  # the suitability that is left there
 _RING_FILL = 0.95  # a candidate has holes if its pixels are less than this share of its area
 _WITHOUT_HOLES = 0.3  # the suitability of a solid candidate where holes were asked for
@@ -31,7 +31,7 @@ def suitability(table: CandidateTable, settings: ProposeSettings) -> np.ndarray:
     factors = np.ones(len(table))
     if settings.diameter:
         octaves = abs(np.log2(diameters(table) / settings.diameter))
-        excess = np.maximum(octaves - _FREE_OCTAVES, 0) / (_MOST_OCTAVES - _FREE_OCTAVES)
+        excess = np.maximum(octaves - _FREE_OCTAVES, 0) / (_MAX_OCTAVES - _FREE_OCTAVES)
         factors *= np.where(excess > 1, 0, _AT_MOST_OCTAVES ** (excess**2))
     if settings.interior == "with holes":
         found = table.properties

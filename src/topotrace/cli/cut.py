@@ -59,19 +59,19 @@ def cut(
     from topotrace.generators import run_to_end
     from topotrace.imaging.channels import channel_numbers, named_channels, pick_channels
     from topotrace.imaging.normalised import NormalisedImage
+    from topotrace.interactive.cutting import iter_cut
+    from topotrace.interactive.repairing import as_probability, iter_repair
+    from topotrace.interactive.volumes import iter_cut_volume
     from topotrace.io.exports import export, export_paths
     from topotrace.io.images import open_array, open_image
     from topotrace.io.masks import read_labels, read_seeds
     from topotrace.io.models import digest
     from topotrace.io.orientation import fit_to_photo
+    from topotrace.jobs.groups import channel_names_of
     from topotrace.methods.topocut.solver import BACKGROUND, checked_seeds
     from topotrace.metrics.measurements import measure_source
-    from topotrace.pipeline.cutting import iter_cut
-    from topotrace.pipeline.groups import channel_names_of
-    from topotrace.pipeline.options import CutSource, check_cut_options
-    from topotrace.pipeline.repairing import as_probability, iter_repair
-    from topotrace.pipeline.volumes import iter_cut_volume
     from topotrace.pretrained.sam import embed
+    from topotrace.segmentation.options import CutSource, check_cut_options
 
     if not (seeds or box or probability or labels) or (probability and labels):
         raise TopoTraceError("Give --seeds or --box, or one of --probability and --labels.")

@@ -12,7 +12,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.parameters import Recipe, Settings
 
 if TYPE_CHECKING:
-    from topotrace.pipeline.groups import Group
+    from topotrace.jobs.groups import Group
 
 Command = Callable[..., None]
 Axes = Annotated[str | None, typer.Option(help="A file's axes, such as CYX, if it does not say.")]
@@ -44,8 +44,8 @@ def load_settings(
     """
     from topotrace.io.models import load_model
     from topotrace.io.recipes import load_job
-    from topotrace.pipeline.groups import Group, in_order
-    from topotrace.pipeline.options import (
+    from topotrace.jobs.groups import Group, in_order
+    from topotrace.segmentation.options import (
         check_choice_options,
         check_propose_options,
         check_refine_options,

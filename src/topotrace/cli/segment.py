@@ -71,7 +71,7 @@ def segment(
     from topotrace.batch.results import Results
     from topotrace.batch.run import find_inputs, passed_over, run_batch
     from topotrace.batch.runner import Runner
-    from topotrace.pipeline.groups import Group, frame_interval_of, pixel_size_of, z_step_of
+    from topotrace.jobs.groups import Group, frame_interval_of, pixel_size_of, z_step_of
     from topotrace.pretrained.encoders import require
 
     sources = find_inputs(images)

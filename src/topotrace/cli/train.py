@@ -29,8 +29,8 @@ def train(
     from topotrace.generators import run_to_end
     from topotrace.io.models import load_model, save_model
     from topotrace.io.pairs import paired, read_examples
-    from topotrace.pipeline.options import check_train_options
-    from topotrace.pipeline.training import iter_train
+    from topotrace.learning.training import iter_train
+    from topotrace.segmentation.options import check_train_options
 
     settings = TrainSettings.of(**options)
     check_train_options(options, partial)

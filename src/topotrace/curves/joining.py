@@ -12,7 +12,7 @@ from topotrace.curves.pixel_counts import count_pieces
 
 # A gap is a seam if a disc does not fit in it. The radius is this share of the smallest area's
 # side, and at least so many pixels. A bridge is as wide as that disc.
-_SEAM_SHARE, _LEAST_SEAM_RADIUS = 0.05, 1.5
+_SEAM_SHARE, _MIN_SEAM_RADIUS = 0.05, 1.5
 _SOLID_RADIUS = 0.75  # the pixels of a band that reaches this far either side are 4-connected
 _PINHOLE_AREA = 2.0  # square pixels
 _ARC_SIDES = 4  # for each quarter of a circle
@@ -27,7 +27,7 @@ def joined(
     """
     if len(areas) < 2:
         return list(areas)
-    radius = max(_SEAM_SHARE * min(area.area for area in areas) ** 0.5, _LEAST_SEAM_RADIUS)
+    radius = max(_SEAM_SHARE * min(area.area for area in areas) ** 0.5, _MIN_SEAM_RADIUS)
     union = shapely.union_all(areas)
     inner_points = shapely.STRtree(shapely.point_on_surface(areas))
 

@@ -10,7 +10,7 @@ _MODE_WIDTH = 6  # percent; values this close count towards the same mode
 _MIDDLE, _CORNERS, _LOW_TRUST = 0.6, 1.2, 0.25
 _STIFFNESS = 1e-3  # which keeps the surface flat where no sample holds it
 _ROUNDS = 6
-_OUTLIER_QUARTILES, _LEAST_OUTLIER = 5, 0.3  # a residual beyond their sum has no weight
+_OUTLIER_QUARTILES, _MIN_OUTLIER = 5, 0.3  # a residual beyond their sum has no weight
 _DIRECTION_STRIDE = 3
 
 
@@ -33,7 +33,7 @@ def flattened(values: np.ndarray) -> np.ndarray:
     stiffness = np.diag([1e-9] + [_STIFFNESS * len(y)] * 5)
     for _ in range(_ROUNDS):  # least squares, reweighted by Tukey's biweight
         sizes = np.linalg.norm(residuals, axis=1)
-        scale = _OUTLIER_QUARTILES * np.percentile(sizes, 25) + _LEAST_OUTLIER
+        scale = _OUTLIER_QUARTILES * np.percentile(sizes, 25) + _MIN_OUTLIER
         weighted = basis.T * (trust * np.maximum(1 - (sizes / scale) ** 2, 0) ** 2)
         terms = np.linalg.solve(weighted @ basis + stiffness, weighted @ samples)
         residuals = samples - basis @ terms

@@ -4,7 +4,7 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
-_LEAST_SIGMA = 0.2  # a narrower Gaussian leaves the pixels as they are
+_MIN_SIGMA = 0.2  # a narrower Gaussian leaves the pixels as they are
 _RADIUS_IN_SIGMAS = 3
 
 
@@ -41,7 +41,7 @@ def enlarge(small: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarra
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:
     """Blur (H, W) or (H, W, channels) values by a Gaussian, with mirrored edges."""
     values = np.ascontiguousarray(values, np.float32)
-    if sigma < _LEAST_SIGMA:
+    if sigma < _MIN_SIGMA:
         return values
     radius = int(_RADIUS_IN_SIGMAS * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)

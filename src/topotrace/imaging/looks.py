@@ -9,10 +9,10 @@ from topotrace.imaging.normalised import NormalisedImage, ValueRange
 from topotrace.imaging.stains import Stain, shows_haematoxylin, stain_amount
 from topotrace.parameters import Look
 
-_LEAST_STAIN_RANGE = 0.5  # of optical density; a well stained nucleus has 1 to 2
+_MIN_STAIN_RANGE = 0.5  # of optical density; a well stained nucleus has 1 to 2
 _BLOCK = 6  # pixels; the means of such blocks keep objects, and lose most of the noise
-_LEAST_BLOCKS = 25
-_MOST_NOISE_KEPT = 0.5  # the share of noise's standard deviation that block means keep
+_MIN_BLOCKS = 25
+_MAX_NOISE_KEPT = 0.5  # the share of noise's standard deviation that block means keep
 _HIGHEST_NOISE_PEAK = 6  # in standard deviations of the block means
 
 
@@ -38,18 +38,18 @@ def _stain_image(image: NormalisedImage, stain: Stain) -> NormalisedImage:
     amount = stain_amount(image, stain)
     stained = NormalisedImage(np.where(image.valid, amount, np.nan) if image.has_gaps else amount)
     own = stained.value_range
-    return stained.with_range(own._replace(span=np.maximum(own.span, _LEAST_STAIN_RANGE)))
+    return stained.with_range(own._replace(span=np.maximum(own.span, _MIN_STAIN_RANGE)))
 
 
 def _without_noise_channels(image: NormalisedImage) -> NormalisedImage:
     """Each channel is stretched to its own range, so one of pure noise would drown the others."""
-    if image.rgb or image.channels == 1 or np.prod(image.shape) < _LEAST_BLOCKS * _BLOCK**2:
+    if image.rgb or image.channels == 1 or np.prod(image.shape) < _MIN_BLOCKS * _BLOCK**2:
         return image
     values = image.values()
     rows, columns = (size // _BLOCK for size in image.shape)
     blocks = shrink(values, _BLOCK)[: rows or 1, : columns or 1].reshape(-1, image.channels)
     spread = blocks.std(axis=0)
-    survives_averaging = spread > _MOST_NOISE_KEPT * values[::2, ::2].std(axis=(0, 1))
+    survives_averaging = spread > _MAX_NOISE_KEPT * values[::2, ::2].std(axis=(0, 1))
     has_peaks = abs(blocks - blocks.mean(axis=0)).max(axis=0) > _HIGHEST_NOISE_PEAK * spread
     shows_something = survives_averaging | has_peaks
     if shows_something.all() or not shows_something.any():

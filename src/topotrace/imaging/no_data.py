@@ -12,14 +12,14 @@ from skimage import measure, morphology
 
 Box = tuple[slice, slice]
 
-_LEAST_SIDE = 24  # pixels; in a smaller image nothing can be told
+_MIN_SIDE = 24  # pixels; in a smaller image nothing can be told
 _COARSE_SIDE = 256  # shapes are judged on about so many samples along a side
 _FILL_VALUES_TRIED = 3
-_LEAST_FILL = 0.002  # the share of the image that padding covers
-_LEAST_PICTURE = 0.04  # the share that it leaves
-_LEAST_PIECE = 0.02  # the share that one piece of the picture covers
-_LEAST_MISSING_TILE = 0.01  # the share that a black rectangle away from the frame covers
-_LEAST_GAP = 7  # pixels across; a narrower patch of missing values is bridged
+_MIN_FILL = 0.002  # the share of the image that padding covers
+_MIN_PICTURE = 0.04  # the share that it leaves
+_MIN_PIECE = 0.02  # the share that one piece of the picture covers
+_MIN_MISSING_TILE = 0.01  # the share that a black rectangle away from the frame covers
+_MIN_GAP = 7  # pixels across; a narrower patch of missing values is bridged
 
 _NEAR_FILL = 0.3  # of the step up to the picture; compression leaves ripples below this
 _RIPPLE_REACH = 16  # pixels, which is a JPEG's largest block
@@ -31,12 +31,12 @@ _ABRUPT = 0.8  # the share of the step that is made within the fringe
 _RULER_TOLERANCE = 1.5  # samples
 _STRAIGHT_SIDE, _CURVED_SIDE = 0.18, 0.04  # least lengths, as shares of the image's shorter side
 _MOSTLY = 0.75
-_LEAST_FIELD = 0.25  # the share of the image that a curved mask leaves
+_MIN_FIELD = 0.25  # the share of the image that a curved mask leaves
 _SPANS_FRAME = 0.9
 _OBJECT_DEVIATIONS = 8  # median deviations from the field's own background
-_LEAST_LEVELS = 8  # a drawing has fewer values,
-_LEAST_GRAIN = 0.1  # and a smaller share of its pixels differ from their neighbours
-_LEAST_SMOOTH_GRAIN = 0.02  # soft edges give a drawing many values, but on few of its pixels
+_MIN_LEVELS = 8  # a drawing has fewer values,
+_MIN_GRAIN = 0.1  # and a smaller share of its pixels differ from their neighbours
+_MIN_SMOOTH_GRAIN = 0.02  # soft edges give a drawing many values, but on few of its pixels
 
 
 def box_round(mask: np.ndarray) -> Box:
@@ -47,8 +47,8 @@ def box_round(mask: np.ndarray) -> Box:
 
 def find_gaps(missing: np.ndarray) -> np.ndarray:
     """Return the patches of missing values that are too wide to bridge."""
-    cores = ndi.minimum_filter(missing, _LEAST_GAP, mode="constant", cval=True)
-    return missing & ndi.maximum_filter(cores, 2 * _LEAST_GAP + 1)
+    cores = ndi.minimum_filter(missing, _MIN_GAP, mode="constant", cval=True)
+    return missing & ndi.maximum_filter(cores, 2 * _MIN_GAP + 1)
 
 
 def without_gaps(
@@ -71,7 +71,7 @@ def _find_padding(planes: np.ndarray) -> np.ndarray | None:
 
     The result includes their fringes. It is None if there are none.
     """
-    if min(planes.shape[:2]) < _LEAST_SIDE:
+    if min(planes.shape[:2]) < _MIN_SIDE:
         return None
     stride = -(-int(np.sqrt(planes.shape[0] * planes.shape[1])) // _COARSE_SIDE)
     coarse = planes[::stride, ::stride]
@@ -79,7 +79,7 @@ def _find_padding(planes: np.ndarray) -> np.ndarray | None:
     # Beside a bar, a flat background has a straight side too, but it also has objects on it.
     areas.sort(key=lambda pair: ndi.label(~pair[1])[1])
     for value, area in areas:
-        if not _LEAST_FILL < area.mean() < 1 - _LEAST_PICTURE:
+        if not _MIN_FILL < area.mean() < 1 - _MIN_PICTURE:
             continue
         distance = _distance_from(coarse, value)
         ripple = _NEAR_FILL * float(np.median(distance[~area]))
@@ -123,7 +123,7 @@ def _fill_values(coarse: np.ndarray) -> list[np.ndarray]:
     lengths = np.diff(starts, append=len(frame))
     long = np.flatnonzero(lengths >= _STRAIGHT_SIDE * min(coarse.shape[:2]))
     values = [tuple(frame[starts[run]]) for run in long[np.argsort(-lengths[long])]]
-    if coarse.size - np.count_nonzero(coarse) > _LEAST_MISSING_TILE * coarse.size:
+    if coarse.size - np.count_nonzero(coarse) > _MIN_MISSING_TILE * coarse.size:
         values.append((0,) * coarse.shape[2])
     distinct = list(dict.fromkeys(values))[:_FILL_VALUES_TRIED]
     return [np.array(value, coarse.dtype) for value in distinct]
@@ -144,7 +144,7 @@ def _constant_area(planes: np.ndarray, value: np.ndarray) -> np.ndarray:
     kept = np.bincount(frame, minlength=count + 1) >= _CURVED_SIDE * min(equal.shape)
     if not value.any():
         sizes = np.bincount(patches.ravel())
-        for patch in np.flatnonzero(~kept & (sizes > _LEAST_MISSING_TILE * equal.size)):
+        for patch in np.flatnonzero(~kept & (sizes > _MIN_MISSING_TILE * equal.size)):
             mask = patches == patch
             kept[patch] = mask[box_round(mask)].all()
     kept[0] = False
@@ -162,12 +162,12 @@ def _with_ripples(area: np.ndarray, near_fill: np.ndarray, reach: int) -> np.nda
 
 def _large_pieces(mask: np.ndarray) -> np.ndarray:
     pieces, _ = ndi.label(mask)
-    return mask & (np.bincount(pieces.ravel()) > _LEAST_PIECE * mask.size)[pieces]
+    return mask & (np.bincount(pieces.ravel()) > _MIN_PIECE * mask.size)[pieces]
 
 
 def _is_cut_out(area: np.ndarray, distance: np.ndarray) -> bool:
     """Tell whether what an area leaves has straight sides, or is one large field within a mask."""
-    if area.mean() > 1 - _LEAST_PICTURE:
+    if area.mean() > 1 - _MIN_PICTURE:
         return False
     picture = _large_pieces(~area)
     if picture.sum() < _MOSTLY * (~area).sum():
@@ -181,7 +181,7 @@ def _is_cut_out(area: np.ndarray, distance: np.ndarray) -> bool:
     if sides[sides > _STRAIGHT_SIDE].sum() > _MOSTLY * sides.sum():
         return True
     is_smooth = sides[sides > _CURVED_SIDE].sum() > _MOSTLY * sides.sum()
-    if not is_smooth or picture.mean() < _LEAST_FIELD or ndi.label(picture)[1] > 1:
+    if not is_smooth or picture.mean() < _MIN_FIELD or ndi.label(picture)[1] > 1:
         return False
     if morphology.convex_hull_image(picture)[area].mean() > 1 - _MOSTLY:
         return False  # the area bites into the picture, as a saturated object at the frame does
@@ -221,5 +221,5 @@ def _is_picture(values: np.ndarray, where: np.ndarray) -> bool:
     if not where.any():
         return False
     grain = (values[:, 1:] != values[:, :-1])[where[:, 1:]].mean()
-    has_levels = len(np.unique(values[where])) >= _LEAST_LEVELS
-    return bool(grain > (_LEAST_SMOOTH_GRAIN if has_levels else _LEAST_GRAIN))
+    has_levels = len(np.unique(values[where])) >= _MIN_LEVELS
+    return bool(grain > (_MIN_SMOOTH_GRAIN if has_levels else _MIN_GRAIN))

@@ -19,13 +19,13 @@ _CHEAP_TO_KEEP = 4_000_000  # values; a small image is converted once for all it
 _RANGE_PERCENTILES = (0.1, 99.9)
 _RANGE_SAMPLES = 30_000  # pixels
 _RANGE_BLOCK = 3  # pixels; the smallest object that widens the range is two such blocks
-_MOST_PERCENT = 500  # a few wild pixels must not swamp the sums that they fall in
+_MAX_PERCENT = 500  # a few wild pixels must not swamp the sums that they fall in
 _NOISE_CHANNEL_SPANS = 16  # which leaves such a channel a noise of about one percent
 _LAB_STEPS = np.array(
     [100, 200, 200]
 )  # roughly, for a step of red, green or blue as large as white
 _TOLERATED_NOISE = 3.0  # percent
-_MOST_DENOISING_BLUR = 4.0  # working pixels
+_MAX_DENOISING_BLUR = 4.0  # working pixels
 
 
 class Layout(NamedTuple):
@@ -228,7 +228,7 @@ class NormalisedImage:
             values = self._unstretched(shrink(self._planes, factor))
             values -= low
             values *= 100 / span
-            self._levels[factor] = np.clip(values, -_MOST_PERCENT, _MOST_PERCENT, out=values)
+            self._levels[factor] = np.clip(values, -_MAX_PERCENT, _MAX_PERCENT, out=values)
         return self._levels[factor]
 
     def paper_values(self, factor: int = 1) -> np.ndarray:
@@ -257,7 +257,7 @@ class NormalisedImage:
 
     def denoising_blur(self, factor: int, tolerated: float) -> float:
         """Return the blur, in working pixels, that brings noise down to `tolerated` percent."""
-        return min(self.noise(factor) / (2 * np.sqrt(np.pi) * tolerated), _MOST_DENOISING_BLUR)
+        return min(self.noise(factor) / (2 * np.sqrt(np.pi) * tolerated), _MAX_DENOISING_BLUR)
 
     def _all_planes(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Return every channel with its gaps filled, and what is valid unless all of it is."""

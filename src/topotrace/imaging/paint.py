@@ -13,14 +13,14 @@ from skimage import measure
 from topotrace.errors import TopoTraceError
 
 _WHITES = (255, 65535)
-_LEAST_SOFT_CONTRAST = 64  # grey levels; smaller numbers are ids
-_LEAST_FRINGE_COLOURS = 3
-_LEAST_SLOPING_SHARE = 0.5  # of the fringe, which lies between a stronger and a weaker pixel
-_MOST_FRINGE_PIECE = 2  # pixels of one colour, in the median
+_MIN_SOFT_CONTRAST = 64  # grey levels; smaller numbers are ids
+_MIN_FRINGE_COLOURS = 3
+_MIN_SLOPING_SHARE = 0.5  # of the fringe, which lies between a stronger and a weaker pixel
+_MAX_FRINGE_PIECE = 2  # pixels of one colour, in the median
 _SAME_PAINT = 0.03  # of the contrast; a wide brush leaves flat bands this close to a paint
-_LEAST_FLAT_SHARE = 0.5  # of a mask's pixels; a photograph has next to none
-_LEAST_PAPER_BORDER = 0.75  # the share of the border that white paper takes
-_LEAST_PAPER_PIECE = 0.9  # the share of all white that is in its largest piece
+_MIN_FLAT_SHARE = 0.5  # of a mask's pixels; a photograph has next to none
+_MIN_PAPER_BORDER = 0.75  # the share of the border that white paper takes
+_MIN_PAPER_PIECE = 0.9  # the share of all white that is in its largest piece
 _MIN_PHOTO_STEPS = 500  # places where one value meets another; fewer tell nothing
 _NOISY_STEP_SHARE = 0.6  # of neighbouring pixels; objects that fill the image would be 2 px wide
 _SMOOTH_STEP_SHARE = 0.1
@@ -83,7 +83,7 @@ def labels_of_palette(indices: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 def is_flat(values: np.ndarray) -> bool:
     """Tell whether most of the (…, H, W) values equal all their neighbours, as a mask's do."""
-    return bool(_flat(values).mean() >= _LEAST_FLAT_SHARE)
+    return bool(_flat(values).mean() >= _MIN_FLAT_SHARE)
 
 
 def is_photograph(values: np.ndarray) -> bool:
@@ -117,7 +117,7 @@ def has_grain(grey: np.ndarray) -> bool:
 
 
 def _could_be_soft(grey: np.ndarray, top: int) -> bool:
-    return grey.dtype == np.uint8 and top >= _LEAST_SOFT_CONTRAST
+    return grey.dtype == np.uint8 and top >= _MIN_SOFT_CONTRAST
 
 
 def _coded(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,13 +154,13 @@ def _flat(values: np.ndarray) -> np.ndarray:
 
 def _is_paper(white: np.ndarray, light: np.ndarray) -> bool:
     """Tell whether white is one sheet that surrounds the rest, and not the objects' colour."""
-    if white.mean() <= 0.5 or _border(white).mean() < _LEAST_PAPER_BORDER or white.all():
+    if white.mean() <= 0.5 or _border(white).mean() < _MIN_PAPER_BORDER or white.all():
         return False
     dark = measure.label(~light if not light.all() else ~white)
     at_border = np.isin(dark[dark > 0], _border(dark))
     sheet = np.bincount(measure.label(light, connectivity=1)[light]).max()
     enclosed = ndi.binary_fill_holes(dark > 0) & light  # the holes of rings
-    return bool(at_border.mean() < 0.5 and sheet >= _LEAST_PAPER_PIECE * (light & ~enclosed).sum())
+    return bool(at_border.mean() < 0.5 and sheet >= _MIN_PAPER_PIECE * (light & ~enclosed).sum())
 
 
 def _background(colours: np.ndarray, codes: np.ndarray) -> int:
@@ -175,7 +175,7 @@ def _background(colours: np.ndarray, codes: np.ndarray) -> int:
 
 def _hardened(colours: np.ndarray, codes: np.ndarray, background: int) -> np.ndarray | None:
     """Give each pixel of a soft edge to a paint beside it. Return None if the edges are hard."""
-    if len(colours) < _LEAST_FRINGE_COLOURS + 2:
+    if len(colours) < _MIN_FRINGE_COLOURS + 2:
         return None
     strengths = np.linalg.norm(colours - colours[background], axis=1)
     areas = np.bincount(codes[_flat(codes)], minlength=len(colours))
@@ -199,7 +199,7 @@ def _hardened(colours: np.ndarray, codes: np.ndarray, background: int) -> np.nda
 
 def _is_fringe(is_thin: np.ndarray, codes: np.ndarray, strengths: np.ndarray) -> bool:
     """Tell whether the colours that fill no area are blends, and not small objects."""
-    if is_thin.sum() < max(_LEAST_FRINGE_COLOURS, (~is_thin).sum() - 1):
+    if is_thin.sum() < max(_MIN_FRINGE_COLOURS, (~is_thin).sum() - 1):
         return False
     thin, strength = is_thin[codes], strengths[codes]
     weakest, strongest = _extremes(strength)
@@ -210,8 +210,8 @@ def _is_fringe(is_thin: np.ndarray, codes: np.ndarray, strengths: np.ndarray) ->
             for plane in np.ndindex(codes.shape[:-2])
         ]
     )
-    is_scattered = len(pieces) > is_thin.sum() and np.median(pieces) <= _MOST_FRINGE_PIECE
-    return bool(is_scattered and sloping.mean() >= _LEAST_SLOPING_SHARE)
+    is_scattered = len(pieces) > is_thin.sum() and np.median(pieces) <= _MAX_FRINGE_PIECE
+    return bool(is_scattered and sloping.mean() >= _MIN_SLOPING_SHARE)
 
 
 def _fill_fringe(

@@ -9,7 +9,7 @@ _FIRST_RADIUS = 4.0  # pixels; the size of object that the first octave responds
 _SMALLEST_BAND_IMAGE, _SMALLEST_OCTAVE = 6, 12  # pixels on a side
 _NOISE_IN_BAND = 0.25  # the share of white noise that passes a band
 _STRONG_OCTAVE, _STRONG_PEAK = 0.75, 0.65  # shares of the strongest octave's contrast
-_LEAST_TEXTURE = 2  # percent
+_MIN_TEXTURE = 2  # percent
 _CLUTTER_BLUR = 1.5  # pixels
 _NOISE_SAMPLES = 100  # along the shorter side
 _QUIET_PERCENTILE = 30
@@ -46,7 +46,7 @@ def is_textured(picture: NormalisedImage) -> bool:
     Noise is everywhere too, but fades from one octave to the next.
     """
     levels = noise_by_octave(picture.values(2), 2)
-    return len(levels) == 2 and levels[1] > levels[0] > _LEAST_TEXTURE
+    return len(levels) == 2 and levels[1] > levels[0] > _MIN_TEXTURE
 
 
 def noise_by_octave(values: np.ndarray, octaves: int = 32) -> np.ndarray:

@@ -10,16 +10,16 @@ from topotrace.imaging.normalised import NormalisedImage
 Stain = Literal["haematoxylin", "DAB"]
 
 _COLUMNS = {"haematoxylin": 0, "DAB": 2}  # of scikit-image's matrix
-_LEAST_LIGHT = 1 / 255  # of white; black would have an infinite density
+_MIN_LIGHT = 1 / 255  # of white; black would have an infinite density
 _SAMPLES = 100  # along the longer side
 # These are optical densities, as natural logarithms, averaged over red, green and blue.
 _GLASS = 0.1
 _OPAQUE = 3.0
-_MOST_TYPICAL_DENSITY = 1.5  # light passes through a section, unlike a dark field
+_MAX_TYPICAL_DENSITY = 1.5  # light passes through a section, unlike a dark field
 _DARKEST_PERCENTILE = 90
 # Haematoxylin and eosin both absorb green best. Skin, blood and DAB absorb as much blue.
-_LEAST_GREEN_OVER_BLUE = 1.3
-_LEAST_GREEN_OVER_RED = 0.9
+_MIN_GREEN_OVER_BLUE = 1.3
+_MIN_GREEN_OVER_RED = 0.9
 
 
 def stain_amount(image: NormalisedImage, stain: Stain) -> np.ndarray:
@@ -43,11 +43,11 @@ def shows_haematoxylin(image: NormalisedImage) -> bool:
     overall = densities.mean(axis=1)
     is_stained = (overall > _GLASS) & (overall < _OPAQUE)
     densities, overall = densities[is_stained], overall[is_stained]
-    if not len(overall) or np.median(overall) > _MOST_TYPICAL_DENSITY:
+    if not len(overall) or np.median(overall) > _MAX_TYPICAL_DENSITY:
         return False
     darkest = densities[overall >= np.percentile(overall, _DARKEST_PERCENTILE)]
     return all(
-        green > _LEAST_GREEN_OVER_BLUE * blue and green > _LEAST_GREEN_OVER_RED * red
+        green > _MIN_GREEN_OVER_BLUE * blue and green > _MIN_GREEN_OVER_RED * red
         for red, green, blue in (np.median(densities, axis=0), np.median(darkest, axis=0))
     )
 
@@ -56,4 +56,4 @@ def _densities(colours: np.ndarray) -> np.ndarray:
     """Return the optical density of red, green and blue. The brightest value is taken as white."""
     light = colours[..., :3].astype(np.float32)
     light /= light.max(initial=0, where=np.isfinite(light)) or 1
-    return -np.log(np.maximum(light, np.float32(_LEAST_LIGHT)))
+    return -np.log(np.maximum(light, np.float32(_MIN_LIGHT)))

@@ -12,7 +12,7 @@ from topotrace.imaging.normalised import NormalisedImage
 Piece = TypeVar("Piece")
 
 _BLOCK = 3  # pixels
-_MOST_PIECES = 4  # that are held at once,
+_MAX_PIECES = 4  # that are held at once,
 _ENOUGH_PIXELS = 10_000_000  # or fewer, once they have this size together
 
 
@@ -46,7 +46,7 @@ def telling_pieces(extents: Mapping[Piece, Extent]) -> list[Piece]:
     whole_spans = highs.max(axis=0) - lows.min(axis=0)
     contrasts = ((highs - lows) / np.where(whole_spans > 0, whole_spans, 1)).sum(axis=1)
     order = [contrasts.argmax(), *highs.argmax(axis=0), *lows.argmin(axis=0)]
-    return [pieces[index] for index in dict.fromkeys(order)][:_MOST_PIECES]
+    return [pieces[index] for index in dict.fromkeys(order)][:_MAX_PIECES]
 
 
 def joined(pieces: list[Piece], read: Callable[[Piece], np.ndarray], rgb: bool) -> NormalisedImage:

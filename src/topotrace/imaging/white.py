@@ -16,12 +16,12 @@ WHITE_OF_8_BITS = 255
 _FULL_SCALES = (1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16)))  # 1 is that of fractions
 _OVERSHOOT = 1.1  # resampling takes floats a little past their range
 _SAMPLED_PLANES = 3
-_MOST_PIXELS_READ_WHOLE = 2048**2
+_MAX_PIXELS_READ_WHOLE = 2048**2
 _SAMPLES = 512  # along the longer side of a plane that is read whole
 _WINDOWS, _WINDOW_SIDE = 5, 128  # along each side of a larger plane, and their size in pixels
 _BRIGHT_PERCENTILE = 99.5  # it passes over hot pixels
 _GLASS_SPREAD = 0.95  # of the bright level; the palest pixels reach this
-_LEAST_GREYNESS = 0.85  # the weakest colour of glass over its strongest
+_MIN_GREYNESS = 0.85  # the weakest colour of glass over its strongest
 _WELL_EXPOSED = 0.85  # of the full scale; brighter glass counts as that, as it does in 8 bits
 
 
@@ -77,13 +77,13 @@ def _glass_level(colours: np.ndarray) -> float | None:
     if level <= 0:
         return None
     palest = np.median(colours[weakest >= _GLASS_SPREAD * level], axis=0)
-    return float(palest.mean()) if palest.min() >= _LEAST_GREYNESS * palest.max() else None
+    return float(palest.mean()) if palest.min() >= _MIN_GREYNESS * palest.max() else None
 
 
 def _sample(plane: Any) -> np.ndarray:
     """Return (N, 3) colours from all over a plane, reading little of a large one."""
     shape = plane.shape[:2]
-    if math.prod(shape) <= _MOST_PIXELS_READ_WHOLE:
+    if math.prod(shape) <= _MAX_PIXELS_READ_WHOLE:
         stride = math.ceil(max(shape) / _SAMPLES)
         parts = [plane[:, :][::stride, ::stride]]
     else:

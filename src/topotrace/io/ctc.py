@@ -19,7 +19,7 @@ from topotrace.io.label_images import LabelPlanes
 from topotrace.io.objects import Contents
 
 _LARGEST_LABEL = np.iinfo(np.uint16).max
-_LEAST_DIGITS = 3  # of the frame in a mask's name
+_MIN_DIGITS = 3  # of the frame in a mask's name
 
 
 @dataclass
@@ -57,7 +57,7 @@ def write_ctc(path: Path, contents: Contents) -> None:
                 labels[frame][label] = run.label
 
     tiles = (tile for _, tile in planes.tiles(size))
-    digits = max(_LEAST_DIGITS, len(str(frames - 1)))
+    digits = max(_MIN_DIGITS, len(str(frames - 1)))
     lines = sorted((r.label, r.first, r.last, r.parent) for own in runs.values() for r in own)
     with ZipFile(path, "w") as archive:
         for frame in range(frames):

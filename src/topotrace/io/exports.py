@@ -13,11 +13,11 @@ from topotrace.io.file_types import FILE_TYPES, FileType
 from topotrace.io.files import replacing
 from topotrace.io.objects import Contents
 from topotrace.io.positions import require_planes, stack_of
+from topotrace.jobs.groups import Group, Groups, with_export
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.relations import require_distinct_labels
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables
 from topotrace.parameters import Recipe
-from topotrace.pipeline.groups import Group, Groups, with_export
 
 _LONGEST_GROUP_NAME = 40  # characters, so that a file's name stays within every system's limit
 

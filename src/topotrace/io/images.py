@@ -31,7 +31,7 @@ from topotrace.io.sources import once_each, visible_entries
 SUFFIXES = readers.SUFFIXES  # match them with `endswith`, since ".nii.gz" is among them
 MAX_LAZY_PIXELS = 10**11
 MAX_ARRAY_VALUES = 10 * MAX_PIXELS
-_MOST_UNNAMED_CHANNELS = 8  # an unnamed axis this short could be channels
+_MAX_UNNAMED_CHANNELS = 8  # an unnamed axis this short could be channels
 _LONGEST_SERIES_NAME = 60  # characters, so that a file's name stays within every system's limit
 
 
@@ -410,7 +410,7 @@ def _require_clear_axes(path: Path, stored: Stored) -> None:
     doubtful = [size for size, axis in sizes if axis in "QI" and size > 1]
     if doubtful and stored.axes.endswith("X"):  # the last two are then Y and X only by custom
         doubtful += shape[-2:]
-    if doubtful and min(doubtful) <= _MOST_UNNAMED_CHANNELS:
+    if doubtful and min(doubtful) <= _MAX_UNNAMED_CHANNELS:
         raise FileError(
             f"{path} has shape {shape} and does not say which axes are channels and which are "
             "slices. Name them with --axes, such as CYX, YXC or ZYX."

@@ -19,20 +19,20 @@ from pydantic import (
     model_validator,
 )
 
-from topotrace.appearance.classifier import PixelClassifier
-from topotrace.appearance.densities import BINS
-from topotrace.appearance.encoder_network import EncoderNetwork
-from topotrace.appearance.network import UNet
-from topotrace.appearance.network_layers import LEVELS, STRIDE, layer_shapes
-from topotrace.appearance.network_view import NetworkView
-from topotrace.appearance.patch_head import HEAD_SHAPES
-from topotrace.appearance.value_densities import ValueDensities
-from topotrace.learning.familiarity import Familiarity, count_statistics
-from topotrace.learning.model import Model
-from topotrace.learning.object_topology import ObjectTopology
-from topotrace.learning.ranker import LogisticRanker
-from topotrace.learning.report import HeldOutScore, LearnerName, Measure, TrainingReport
-from topotrace.learning.shapes import ElasticShapes
+from topotrace.evidence.classifier import PixelClassifier
+from topotrace.evidence.densities import BINS
+from topotrace.evidence.encoder_network import EncoderNetwork
+from topotrace.evidence.network import UNet
+from topotrace.evidence.network_layers import LEVELS, STRIDE, layer_shapes
+from topotrace.evidence.network_view import NetworkView
+from topotrace.evidence.patch_head import HEAD_SHAPES
+from topotrace.evidence.value_densities import ValueDensities
+from topotrace.models.familiarity import Familiarity, count_statistics
+from topotrace.models.model import Model
+from topotrace.models.object_topology import ObjectTopology
+from topotrace.models.ranker import LogisticRanker
+from topotrace.models.report import HeldOutScore, LearnerName, Measure, TrainingReport
+from topotrace.models.shapes import ElasticShapes
 from topotrace.pretrained.encoders import DINO, Encoder
 from topotrace.shape.statistics import ShapePrior
 

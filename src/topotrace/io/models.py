@@ -13,7 +13,7 @@ from topotrace.io.files import PathLike, reading
 from topotrace.io.formats import Format
 from topotrace.io.model_format_1 import to_format_1, to_format_2
 from topotrace.io.model_schema import ArrayNames, ModelRecord
-from topotrace.learning.model import Model
+from topotrace.models.model import Model
 
 
 def _to_format_3(old: dict[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ MASK_WORDS = frozenset(
 )
 IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "raw"})
 _ROLE_WORDS = MASK_WORDS | IMAGE_WORDS | {"ome", "nii", "tif", "tiff", "png", "jpg"}
-_MOST_NAMED = 5  # files in a message
+_MAX_NAMED = 5  # files in a message
 
 
 def words_of(name: str) -> Words:
@@ -35,8 +35,8 @@ def subject_of(path: Path) -> Words:
 
 def listed(paths: Sequence[Path]) -> str:
     """Return the first few names, for a message."""
-    names = ", ".join(path.name for path in paths[:_MOST_NAMED])
-    return names + (f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else "")
+    names = ", ".join(path.name for path in paths[:_MAX_NAMED])
+    return names + (f" and {len(paths) - _MAX_NAMED} more" if len(paths) > _MAX_NAMED else "")
 
 
 def match_names(images: Sequence[Path], masks: Sequence[Path]) -> dict[Path, Path]:

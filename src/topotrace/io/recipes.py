@@ -15,10 +15,10 @@ from topotrace.errors import FileError
 from topotrace.io import models
 from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.formats import Format
-from topotrace.learning.model import Model
+from topotrace.jobs.analysis import needs_cytoplasm, nesting_of, with_classes
+from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, in_order
+from topotrace.models.model import Model
 from topotrace.parameters import Recipe
-from topotrace.pipeline.analysis import needs_cytoplasm, nesting_of, with_classes
-from topotrace.pipeline.groups import MAIN_GROUP, Group, Groups, in_order
 
 
 def _unchanged(recipe: Any) -> Any:

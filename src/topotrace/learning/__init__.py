@@ -1,1 +1,1 @@
-"""Models learnt from examples."""
+"""Training a model from examples."""

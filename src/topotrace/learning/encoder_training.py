@@ -6,31 +6,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.appearance.convolution import single_threaded_products
-from topotrace.appearance.encoder_network import EncoderNetwork
-from topotrace.appearance.network_layers import FILLED
-from topotrace.appearance.network_view import resampled
-from topotrace.appearance.patch_head import CELLS, HEAD_SHAPES, HeadPass
-from topotrace.appearance.patch_view import WINDOW, Stretch, whole_stretches, window_picture
+from topotrace.evidence.convolution import single_threaded_products
+from topotrace.evidence.encoder_network import EncoderNetwork
+from topotrace.evidence.network_layers import FILLED
+from topotrace.evidence.network_view import resampled
+from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
+from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
 from topotrace.learning.network_optimiser import LayerOptimiser
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT
 from topotrace.learning.network_training import NetworkTraining, loss_slopes
+from topotrace.models.model import Model
 from topotrace.pretrained import dino
 from topotrace.pretrained.encoders import DINO
 
 _WINDOWS = 20  # to encode, unless there are more examples than that
-_MOST_WINDOWS_IN_EXAMPLE = 6
+_MAX_WINDOWS_IN_EXAMPLE = 6
 _ZOOM = (-0.7, 0.25)  # the range of its logarithm
 _SEED = 0
 
 _HEAD_STEPS = 360
 _RATE = 0.003
 _DROPPED = 0.5  # the share of the features that a step does not see
-_LEAST_DEVIATION = 1e-3
+_MIN_DEVIATION = 1e-3
 _FIRST_WEIGHTS = 0.3  # as a share of those that would keep the activations' size
-_MOST_LIKENESS = 0.2  # of background, where 0 is the unknown patches' mean and 1 the objects'
+_MAX_LIKENESS = 0.2  # of background, where 0 is the unknown patches' mean and 1 the objects'
 _HEAD_SHARE = 0.5
 _NETWORK_LENGTH = 0.3  # of the schedule that the U-Net has when it is alone
 
@@ -65,7 +65,7 @@ class EncoderTraining:
 
     def encodings(self) -> list[Callable[[], None]]:
         """Return the tasks that encode the examples. Each takes about a second."""
-        count = int(np.clip(_WINDOWS // len(self._lessons), 1, _MOST_WINDOWS_IN_EXAMPLE))
+        count = int(np.clip(_WINDOWS // len(self._lessons), 1, _MAX_WINDOWS_IN_EXAMPLE))
         return [partial(self._encode, example) for _ in range(count) for example in self._lessons]
 
     def step(self, examples: Sequence[Example] | None = None) -> None:
@@ -91,7 +91,7 @@ class EncoderTraining:
         plain = [lessons[0].features for lessons in self._lessons.values()]
         features = np.concatenate([each.reshape(-1, dino.FEATURES) for each in plain])
         deviations = features.std(axis=0, dtype=np.float32)
-        return features.mean(axis=0, dtype=np.float32), np.maximum(deviations, _LEAST_DEVIATION)
+        return features.mean(axis=0, dtype=np.float32), np.maximum(deviations, _MIN_DEVIATION)
 
     def _study(self, lesson: _Lesson, rate: float) -> None:
         means, deviations = self._statistics
@@ -137,7 +137,7 @@ def _sparing_lookalikes(features: np.ndarray, targets: np.ndarray) -> np.ndarray
         return targets
     outlined, unknown = (np.tensordot(side, features, 2) / side.sum() for side in sides)
     step = outlined - unknown
-    is_unlike = (features - unknown) @ step < _MOST_LIKENESS * (step @ step)
+    is_unlike = (features - unknown) @ step < _MAX_LIKENESS * (step @ step)
     spared = targets.copy()
     spared[..., UNKNOWN] *= is_unlike.repeat(CELLS, axis=0).repeat(CELLS, axis=1)
     return spared

@@ -14,7 +14,7 @@ from topotrace.imaging.normalised import NormalisedImage
 # A speck has fewer pixels than this, or less than this share of the largest object's.
 _SPECK_AREA = 12
 _SPECK_SHARE = 0.02
-_LEAST_BAND = 1.5  # in working pixels
+_MIN_BAND = 1.5  # in working pixels
 _CLOSE_UP_TRIM = 0.05  # the share of the objects' extent that a close-up cuts off on each side
 
 
@@ -111,7 +111,7 @@ class Example:
     def bands(self, factor: int, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Mark the working pixels within `width` pixels of the outlines: inside, then outside."""
         mask = self.shrunk_labels(factor) > 0
-        reach = max(width / factor, _LEAST_BAND)
+        reach = max(width / factor, _MIN_BAND)
         valid = self.image.valid_blocks(factor)
         return (
             valid & mask & (ndi.distance_transform_edt(mask) <= reach),

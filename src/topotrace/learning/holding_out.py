@@ -10,10 +10,10 @@ import numpy as np
 from topotrace.curves.raster import Window
 from topotrace.learning.examples import Example
 
-_LEAST_TILE = 640  # pixels
+_MIN_TILE = 640  # pixels
 _OBJECTS_ACROSS_TILE = 16
 _IMAGES_PER_TEST = 4  # so many examples for each that is held out
-_MOST_TESTS = 3
+_MAX_TESTS = 3
 _SEEN_TESTS = 2
 _FEWEST_TO_SPLIT = 6  # objects in a lone image
 _SEEN_SHARE = 2 / 3  # of a lone image's objects
@@ -44,7 +44,7 @@ def in_tiles(examples: Sequence[Example]) -> tuple[list[Example], int]:
     extent = np.quantile(
         extents, 0.5, weights=extents, method="inverted_cdf"
     )  # specks count little
-    side = max(int(_OBJECTS_ACROSS_TILE * extent), _LEAST_TILE)
+    side = max(int(_OBJECTS_ACROSS_TILE * extent), _MIN_TILE)
     tiles = []
     for example in examples:
         height, width = example.image.shape
@@ -87,7 +87,7 @@ def hold_out(examples: Sequence[Example], most_pixels: int) -> Split:
     telling = [each for each in filled if not each.partial] or filled
     if len(filled) == 1:
         return _split_image(filled[0], examples)
-    count = int(np.clip(len(telling) // _IMAGES_PER_TEST, 1, _MOST_TESTS))
+    count = int(np.clip(len(telling) // _IMAGES_PER_TEST, 1, _MAX_TESTS))
     withheld = spread_sample(_evenly(telling, count), count, most_pixels)
     seen = _evenly([each for each in telling if each not in withheld], _SEEN_TESTS)
     seen = seen or _evenly([each for each in filled if each not in withheld], _SEEN_TESTS)

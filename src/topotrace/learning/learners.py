@@ -7,26 +7,26 @@ import numpy as np
 from scipy import ndimage as ndi
 from skimage import measure, segmentation
 
-from topotrace.appearance.classifier import CORE, OUTSIDE, RIM, PixelClassifier
-from topotrace.appearance.densities import fit_densities
-from topotrace.appearance.evidence import EvidenceSource, ObjectSize
-from topotrace.appearance.log_ratio import by_table, thinned
-from topotrace.appearance.value_densities import ValueDensities
 from topotrace.errors import TopoTraceError
+from topotrace.evidence.classifier import CORE, OUTSIDE, RIM, PixelClassifier
+from topotrace.evidence.densities import fit_densities
+from topotrace.evidence.evidence import EvidenceSource, ObjectSize
+from topotrace.evidence.log_ratio import by_table, thinned
+from topotrace.evidence.value_densities import ValueDensities
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
 from topotrace.learning.network_training import learn_network
 from topotrace.learning.variants import View, variants
+from topotrace.models.model import Model
 
 # A learner gets the examples and a model whose appearance is still the densities.
 Learner = Callable[[Sequence[Example], Model], EvidenceSource]
 
 _DENSITY_SAMPLES = 20_000  # from each side of each image's outlines
 _BANDS_PER_THICKNESS = 3
-_LEAST_BAND = 3  # in pixels
+_MIN_BAND = 3  # in pixels
 _HISTOGRAM_BANDWIDTH = 0.1
 
-_LEAST_SEPARATION = 1.0  # of a framed object's values from its background's, in their deviations
+_MIN_SEPARATION = 1.0  # of a framed object's values from its background's, in their deviations
 
 _CLASSIFIER_SAMPLES = 150_000
 _KNOWN_WINDOW = 5  # in partly outlined images, pixels this near an object are known
@@ -48,7 +48,7 @@ def learn_densities(
     Samples come from bands beside the outlines, so that both sides weigh alike.
     """
     factor = ValueDensities.shrink_factor(size)
-    band = max(size.thickness / _BANDS_PER_THICKNESS, _LEAST_BAND)
+    band = max(size.thickness / _BANDS_PER_THICKNESS, _MIN_BAND)
     inner_samples, outer_samples = [], []
     for example in examples:
         values = example.image.denoised(factor)
@@ -121,7 +121,7 @@ def _direction_of_objects(examples: Sequence[Example], size: ObjectSize) -> np.n
             for step, (inside, _) in zip(steps, sides, strict=True)
         ]
     )
-    agree = separations.min() > 0 and np.median(separations) > _LEAST_SEPARATION
+    agree = separations.min() > 0 and np.median(separations) > _MIN_SEPARATION
     return direction if agree else None
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.appearance.network_layers import FILLED
-from topotrace.appearance.network_view import NetworkView, interpolate, mirrored
+from topotrace.evidence.network_layers import FILLED
+from topotrace.evidence.network_view import NetworkView, interpolate, mirrored
 from topotrace.learning.examples import Example
 from topotrace.learning.network_targets import TARGET_PLANES, WEIGHT, target_planes
 

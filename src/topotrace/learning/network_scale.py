@@ -4,26 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topotrace.appearance.network_layers import STRIDE
-from topotrace.appearance.network_view import NetworkView, centred_values
+from topotrace.evidence.network_layers import STRIDE
+from topotrace.evidence.network_view import NetworkView, centred_values
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
 from topotrace.learning.network_targets import Piece, pieces_of
+from topotrace.models.model import Model
 
 # In working pixels:
 _RADIUS = 9.0  # of a typical object, with its holes filled
-_LEAST_WALL = 3.0  # a thinner wall calls for a finer scale,
-_MOST_RADIUS = 20.0  # as long as the network still sees the whole object
+_MIN_WALL = 3.0  # a thinner wall calls for a finer scale,
+_MAX_RADIUS = 20.0  # as long as the network still sees the whole object
 _SIDES = (96, 160)  # the least and the most for a whole picture
-_MOST_FRAME = 240  # a larger picture would lose its objects if it were seen whole
+_MAX_FRAME = 240  # a larger picture would lose its objects if it were seen whole
 
 _FINEST_SPACING = 2 / 3
 _MEASURED_THICKNESS = 16  # large objects are shrunk to this many pixels to be measured
-_LEAST_SPREAD = 1.0  # percent
-_LEAST_SPREAD_SHARE = 0.25  # of the widest channel's, so that an empty one stays quiet
-_MOST_PLACED = 4  # objects in an image
+_MIN_SPREAD = 1.0  # percent
+_MIN_SPREAD_SHARE = 0.25  # of the widest channel's, so that an empty one stays quiet
+_MAX_PLACED = 4  # objects in an image
 _LAYOUT_CELLS = 24  # along each side
-_LEAST_AGREEMENT = 0.4  # the correlation between layouts at which objects have their place
+_MIN_AGREEMENT = 0.4  # the correlation between layouts at which objects have their place
 _TURNED_AGREEMENT = 0.7  # the share of it that must outlast a quarter turn
 
 
@@ -33,7 +33,7 @@ def choose_view(examples: Sequence[Example], model: Model) -> tuple[NetworkView,
     by_image = [list(pieces_of(example.shrunk_labels(factor))) for example in examples]
     radii = [factor * _typical_radius(pieces) for pieces in by_image if pieces]
     radius = float(np.exp(np.log(radii).mean()))
-    for_walls = max(model.thickness / _LEAST_WALL, radius / _MOST_RADIUS)
+    for_walls = max(model.thickness / _MIN_WALL, radius / _MAX_RADIUS)
     spacing = max(min(radius / _RADIUS, for_walls), _FINEST_SPACING)
     pieces = [piece for each in by_image for piece in each]
     ring_area = sum(piece.mask.sum() for piece in pieces if piece.is_ring)
@@ -42,12 +42,12 @@ def choose_view(examples: Sequence[Example], model: Model) -> tuple[NetworkView,
     spreads = _spreads(examples, max(int(spacing), 1))
     frame = model.frame / spacing
     # A crowd agrees with itself too, in the frames of a film or the slices of a stack.
-    is_crowd = model.objects > _MOST_PLACED * model.images
-    if is_crowd or frame > _MOST_FRAME or any(example.partial for example in examples):
+    is_crowd = model.objects > _MAX_PLACED * model.images
+    if is_crowd or frame > _MAX_FRAME or any(example.partial for example in examples):
         return NetworkView(spreads, spacing), rings
     layouts = np.array([_layout(example) for example in examples if example.labels.any()])
     agreement = _agreement(layouts, layouts)
-    is_placed = agreement >= _LEAST_AGREEMENT
+    is_placed = agreement >= _MIN_AGREEMENT
     if not (is_placed or model.expects_one_object):
         return NetworkView(spreads, spacing), rings
     turned = _agreement(np.rot90(layouts, axes=(1, 2)), layouts)
@@ -65,7 +65,7 @@ def _typical_radius(pieces: Sequence[Piece]) -> float:
 def _spreads(examples: Sequence[Example], factor: int) -> np.ndarray:
     each = [centred_values(example.image, factor).std(axis=(0, 1)) for example in examples]
     spreads = np.mean(each, axis=0)
-    return np.maximum(spreads, max(_LEAST_SPREAD_SHARE * spreads.max(), _LEAST_SPREAD))
+    return np.maximum(spreads, max(_MIN_SPREAD_SHARE * spreads.max(), _MIN_SPREAD))
 
 
 def _layout(example: Example) -> np.ndarray:

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import ndimage as ndi
 from skimage import measure, morphology
 
-from topotrace.appearance.network_layers import DEPTH, FILLED, INSIDE, MAPS
+from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS
 from topotrace.learning.examples import Example
 
 WEIGHT, UNKNOWN = MAPS, MAPS + 1  # the planes that follow the maps
 TARGET_PLANES = MAPS + 2
 
-_LEAST_HOLE = 0.05  # as a share of the filled object; a smaller one is a slip of the pen
+_MIN_HOLE = 0.05  # as a share of the filled object; a smaller one is a slip of the pen
 _KNOWN_BAND = 2.0  # working pixels round an object of a partly outlined image
 _BORDER_REACH = 2.0  # working pixels
 _BORDER_WEIGHT = 3.0  # where two objects are that near
@@ -28,7 +28,7 @@ class Piece(NamedTuple):
 
     @property
     def is_ring(self) -> bool:
-        return bool(self.mask.sum() < (1 - _LEAST_HOLE) * self.filled.sum())
+        return bool(self.mask.sum() < (1 - _MIN_HOLE) * self.filled.sum())
 
     def depths(self) -> np.ndarray:
         """Return the distances from the filled object's outline, of which the frame is no part."""

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from topotrace.appearance.convolution import single_threaded_products
-from topotrace.appearance.network import UNet
-from topotrace.appearance.network_layers import DEPTH, FILLED, MAPS, Pass, layer_shapes
+from topotrace.evidence.convolution import single_threaded_products
+from topotrace.evidence.network import UNet
+from topotrace.evidence.network_layers import DEPTH, FILLED, MAPS, Pass, layer_shapes
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
 from topotrace.learning.network_crops import CropSource
 from topotrace.learning.network_optimiser import LayerOptimiser
 from topotrace.learning.network_scale import choose_view
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT
+from topotrace.models.model import Model
 from topotrace.threads import run_in_parallel
 
 _WIDTHS = (32, 48, 64, 64)

@@ -28,8 +28,8 @@ _NOT_LEARNT = (*POSITIONS, "box_height", "box_width", "touches_frame", "score", 
 _LEARNT_STATISTICS = (None, "mean", "sd")
 _ROUNDING = 1e-12
 _PRIOR_EXAMPLES = 4  # the spread that all objects suggest for a class counts as this many
-_LEAST_VARIANCE = 0.01  # within a class, as a share of that among all objects
-_LEAST_SEPARATION = 0.4  # of the best column's, for another to be used as well
+_MIN_VARIANCE = 0.01  # within a class, as a share of that among all objects
+_MIN_SEPARATION = 0.4  # of the best column's, for another to be used as well
 
 AnyRule = TypeVar("AnyRule", bound=Threshold | LearntRule)
 
@@ -128,11 +128,11 @@ def learn_rule(rows: Sequence[Row], given: Sequence[str | None]) -> LearntRule:
     scatter = sum(len(own) * own.var(axis=0) for own in members)
     expected = np.array([_split(column[np.isfinite(column)]).variance_left for column in table.T])
     freedom = len(examples) - len(classes) + _PRIOR_EXAMPLES
-    variances = np.maximum((scatter + _PRIOR_EXAMPLES * expected) / freedom, _LEAST_VARIANCE)
+    variances = np.maximum((scatter + _PRIOR_EXAMPLES * expected) / freedom, _MIN_VARIANCE)
     used = np.zeros(len(columns), bool)
     for first, second in combinations(centres, 2):
         separation = (first - second) ** 2 / variances
-        used |= separation >= _LEAST_SEPARATION * separation.max()
+        used |= separation >= _MIN_SEPARATION * separation.max()
     weights = (centres / variances)[:, used]
     rule = LearntRule(
         columns=tuple(column for column, is_used in zip(columns, used, strict=True) if is_used),

@@ -11,7 +11,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.shape.registration import shape_distance
 from topotrace.topology.betti import label_holes
 
-_MOST_SHAPES = 40
+_MAX_SHAPES = 40
 
 MEANINGS = {
     "hausdorff": "The furthest that a pixel of one mask lies from the other, in pixels.",
@@ -20,7 +20,7 @@ MEANINGS = {
     "pm": "Luo and Strait's measure, 1 - TP / (TP + FP + FN); it equals the Jaccard distance.",
     "dice": "Twice the intersection over the sum of the areas; 1 is perfect.",
     "f1": "Objects matched at an IoU above one half; 1 is perfect.",
-    "elastic": f"The mean elastic distance of up to {_MOST_SHAPES} matched outlines, in radians.",
+    "elastic": f"The mean elastic distance of up to {_MAX_SHAPES} matched outlines, in radians.",
     "pieces_error": "How far the number of pieces is off.",
     "holes_error": "How far the number of holes is off.",
 }
@@ -108,7 +108,7 @@ def _elastic(found: np.ndarray, truth: np.ndarray, matches: list[tuple[int, int]
     if found.ndim != 2 or not matches:
         return np.nan
     first, second = _largest_outlines(found), _largest_outlines(truth)
-    chosen = matches[:: math.ceil(len(matches) / _MOST_SHAPES)]
+    chosen = matches[:: math.ceil(len(matches) / _MAX_SHAPES)]
     return float(np.mean([shape_distance(first[a], second[b]) for a, b in chosen]))
 
 

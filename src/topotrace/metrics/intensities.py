@@ -20,7 +20,7 @@ STAINS = {"haematoxylin": (0.65, 0.70, 0.29), "DAB": (0.27, 0.57, 0.78)}
 
 # Least squares leaves a residual at right angles to both stains, as QuPath's H-DAB does.
 _UNMIXING = np.linalg.pinv([np.divide(each, np.linalg.norm(each)) for each in STAINS.values()])
-_LEAST_LIGHT = 1 / 255  # of white; black would have an infinite density
+_MIN_LIGHT = 1 / 255  # of white; black would have an infinite density
 
 
 class Intensities:
@@ -105,7 +105,7 @@ def _plain_word(name: str) -> str:
 
 def stain_densities(colours: np.ndarray, white: float) -> np.ndarray:
     """Return the optical density of each stain in (N, 3) colours."""
-    densities = -np.log10(np.maximum(colours.astype(float) / white, _LEAST_LIGHT))
+    densities = -np.log10(np.maximum(colours.astype(float) / white, _MIN_LIGHT))
     return densities @ _UNMIXING
 
 

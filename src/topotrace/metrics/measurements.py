@@ -22,8 +22,8 @@ from topotrace.metrics.intensities import Intensities, values_inside
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, families_of
 from topotrace.metrics.shapes import measure_shape, touches_frame
 
-_MOST_PIXELS_READ_WHOLE = 4096**2  # of a larger plane, only each object's window is read
-_MOST_READ_BY_WINDOW = 4  # objects; an edit changes few, and need not wait for the whole plane
+_MAX_PIXELS_READ_WHOLE = 4096**2  # of a larger plane, only each object's window is read
+_MAX_READ_BY_WINDOW = 4  # objects; an edit changes few, and need not wait for the whole plane
 
 
 @dataclass(frozen=True)
@@ -199,8 +199,8 @@ class Measurer:
 
 def pixels_of(source: ImageSource, plane: Plane, objects: int) -> np.ndarray | PlaneReader:
     """Return a plane for measuring so many objects: whole, or to be read by windows."""
-    is_large = math.prod(plane.shape_in(source.shape)) > _MOST_PIXELS_READ_WHOLE
-    by_window = is_large or objects <= _MOST_READ_BY_WINDOW
+    is_large = math.prod(plane.shape_in(source.shape)) > _MAX_PIXELS_READ_WHOLE
+    by_window = is_large or objects <= _MAX_READ_BY_WINDOW
     return PlaneReader(source, plane) if by_window else source.read(plane)
 
 

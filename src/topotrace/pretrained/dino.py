@@ -17,7 +17,7 @@ _MEANS = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATIONS = np.array([0.229, 0.224, 0.225], np.float32)
 
 # A training, and its preview, weigh the same few pictures again and again.
-_MOST_REMEMBERED = 32  # pictures, of about 3 MB each
+_MAX_REMEMBERED = 32  # pictures, of about 3 MB each
 _remembered: OrderedDict[tuple[tuple[int, ...], bytes], np.ndarray] = OrderedDict()
 _running = threading.Lock()
 
@@ -32,7 +32,7 @@ def describe(picture: np.ndarray) -> np.ndarray:
         if key not in _remembered:
             _remembered[key] = _encode(picture)
         _remembered.move_to_end(key)
-        if len(_remembered) > _MOST_REMEMBERED:
+        if len(_remembered) > _MAX_REMEMBERED:
             _remembered.popitem(last=False)
         return _remembered[key]
 

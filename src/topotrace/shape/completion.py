@@ -8,14 +8,14 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
-_MOST_POINTS = 48  # of the visible part
+_MAX_POINTS = 48  # of the visible part
 _ROTATIONS = 18  # each example is fitted roughly from so many,
 _ROUGH_STEPS = 6
 _FINE_FITS = 3  # and the best of those fits are finished
 _FINE_STEPS = 30
 _OVERSHOOT = 1.6  # it speeds up the slide along the curve
 _CONTRADICTION_COST = 0.3  # beside the misfit as a share of the curve's size
-_MOST_COMPLETIONS = 4
+_MAX_COMPLETIONS = 4
 _WORST_COST = 2  # times the best example's
 _BEND_LENGTH = 0.5  # as a share of the curve's size
 _BEND_NOISE = 0.02
@@ -40,7 +40,7 @@ def complete(
     `contradiction` gives the share of a posed curve that the image speaks against.
     """
     seen = curve[visible]
-    seen = np.ascontiguousarray(seen[:: len(seen) // _MOST_POINTS + 1])
+    seen = np.ascontiguousarray(seen[:: len(seen) // _MAX_POINTS + 1])
     sparse = seen[::2].copy()
     size = np.std(curve)
     poses = size * np.exp(2j * np.pi * np.arange(_ROTATIONS) / _ROTATIONS)
@@ -56,7 +56,7 @@ def complete(
         best_costs.append(min(costs))
     return [
         _bend(best_fits[index], seen, _BEND_LENGTH * size)
-        for index in np.argsort(best_costs, kind="stable")[:_MOST_COMPLETIONS]
+        for index in np.argsort(best_costs, kind="stable")[:_MAX_COMPLETIONS]
         if best_costs[index] <= _WORST_COST * min(best_costs)
     ]
 

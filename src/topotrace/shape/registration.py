@@ -16,7 +16,7 @@ _FINE_POINTS = 160
 _RIGID_POINTS = 2048
 _ROUGH_SLOPES = slopes_up_to(3)
 _FINE_SLOPES = slopes_up_to(6)
-_MOST_STARTS = 3  # rough registrations that are tried on all points
+_MAX_STARTS = 3  # rough registrations that are tried on all points
 _MATCH_MARGIN = 0.03  # they must match within this of the best
 _FINAL_STEPS = 5
 _PIN_ADVANCE = 0.38  # near the golden section, so that the pins spread evenly round the curve
@@ -81,7 +81,7 @@ def register(reference: np.ndarray, curve: np.ndarray) -> Registration:
     matches = abs(products)
     is_peak = (matches >= np.roll(matches, 1)) & (matches >= np.roll(matches, -1))
     peaks = np.flatnonzero(is_peak & (matches > matches.max() - _MATCH_MARGIN))
-    kept = 1 if len(reference) == _ROUGH_POINTS else _MOST_STARTS
+    kept = 1 if len(reference) == _ROUGH_POINTS else _MAX_STARTS
     peaks = peaks[np.argsort(-matches[peaks])][:kept]
     starts = [(int(peak) / _ROUGH_POINTS, _unit(products[peak])) for peak in peaks]
     starts.append(_register_rigidly(reference, curve))

@@ -25,17 +25,17 @@ from topotrace.shape.srvf import (
 )
 
 POINTS = 96
-_MOST_SHAPES = 60
-_MOST_EXAMPLES = 20
+_MAX_SHAPES = 60
+_MAX_EXAMPLES = 20
 _KEPT_VARIANCE = 0.8  # the share that the modes explain
 _RESIDUAL_SHARE = 0.8  # δ², as a share of the least variance among the modes
-_LEAST_VARIANCE = 1e-4  # what one shape, or identical ones, are taken to vary by
+_MIN_VARIANCE = 1e-4  # what one shape, or identical ones, are taken to vary by
 _UNRELATED_SPREAD = 0.6  # radians; shapes that are spread so far share nothing
 _AGREEMENT_RAMP = 0.2  # and those that are spread this much less agree fully
 _MEAN_STEPS = 4
 _MEAN_TOLERANCE = 1e-6  # the squared length of a step that is not worth taking
 _SMOOTHING_POINTS = 8 * POINTS
-_MOST_SMOOTHING = 0.02  # as a share of a curve's length
+_MAX_SMOOTHING = 0.02  # as a share of a curve's length
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class ShapePrior:
     @classmethod
     def fit(cls, outlines: Sequence[np.ndarray]) -> "ShapePrior":
         """Learn the prior from (N, 2) outlines, by principal components in the tangent space."""
-        chosen = np.unique(np.linspace(0, len(outlines) - 1, _MOST_SHAPES).round().astype(int))
+        chosen = np.unique(np.linspace(0, len(outlines) - 1, _MAX_SHAPES).round().astype(int))
         curves = [_smooth(as_curve(outlines[i])) for i in chosen]
         mean, tangents = karcher_mean(curves)
         _, singular, axes = np.linalg.svd(tangents.view(float), full_matrices=False)
         variances = singular**2 / max(len(curves) - 1, 1)
         explained_before = np.cumsum(variances) - variances
-        kept = (explained_before < _KEPT_VARIANCE * variances.sum()) & (variances > _LEAST_VARIANCE)
-        stride = len(curves) // (_MOST_EXAMPLES + 1) + 1
+        kept = (explained_before < _KEPT_VARIANCE * variances.sum()) & (variances > _MIN_VARIANCE)
+        stride = len(curves) // (_MAX_EXAMPLES + 1) + 1
         return cls(
             mean=mean,
             modes=np.ascontiguousarray(axes[kept]).view(complex),
@@ -80,7 +80,7 @@ class ShapePrior:
     @property
     def residual_variance(self) -> float:
         """This is δ², the variance in each direction that the modes leave out."""
-        return _RESIDUAL_SHARE * self.variances[-1] if len(self.variances) else _LEAST_VARIANCE
+        return _RESIDUAL_SHARE * self.variances[-1] if len(self.variances) else _MIN_VARIANCE
 
     def outline(self, mode: int = 0, deviations: float = 0.0) -> np.ndarray:
         """Return the mean shape, or one so many standard deviations along a mode, centred."""
@@ -150,7 +150,7 @@ def _superimpose(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def _smooth(curve: np.ndarray) -> np.ndarray:
     """Blur a curve by about a pixel, or the stairs of a pixel outline would count as shape."""
     length = abs(np.roll(curve, 1) - curve).sum()
-    sigma = min(1 / length, _MOST_SMOOTHING)
+    sigma = min(1 / length, _MAX_SMOOTHING)
     frequencies = np.fft.fftfreq(_SMOOTHING_POINTS, 1 / _SMOOTHING_POINTS)
     gaussian = np.exp(-0.5 * (2 * np.pi * frequencies * sigma) ** 2)
     return np.fft.ifft(np.fft.fft(resample(curve, _SMOOTHING_POINTS)) * gaussian)

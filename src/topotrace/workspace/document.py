@@ -8,9 +8,9 @@ from psygnal import Signal
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.jobs.analysis import nesting_of
+from topotrace.jobs.groups import Group, Groups
 from topotrace.parameters import Recipe
-from topotrace.pipeline.analysis import nesting_of
-from topotrace.pipeline.groups import Group, Groups
 from topotrace.workspace.cells import left_behind
 from topotrace.workspace.history import History
 from topotrace.workspace.objects import Change, GroupName

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from psygnal import Signal
 
-from topotrace.learning.model import Model
+from topotrace.jobs.groups import Group, Groups
+from topotrace.models.model import Model
 from topotrace.parameters import Recipe, Settings
-from topotrace.pipeline.groups import Group, Groups
 from topotrace.workspace.document import Document
 from topotrace.workspace.history import History, Undoable
 from topotrace.workspace.objects import GroupName

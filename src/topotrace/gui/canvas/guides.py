@@ -14,7 +14,7 @@ _BREATHER = 8  # ms between making the layer, adding it and filling it
 _CIRCLE_SIDES = 32
 _BAND_WIDTH = 14  # pixels on the screen, where the doubt is complete
 _BAND_STEP = 7  # pixels on the screen between the band's lines, so that the edge shows through
-_LEAST_DOUBT = 0.3  # the band leaves out what is less doubtful
+_MIN_DOUBT = 0.3  # the band leaves out what is less doubtful
 
 
 class Guides:
@@ -94,4 +94,4 @@ def _band(ring: np.ndarray, doubts: np.ndarray, pixel: float) -> np.ndarray:
     angles = np.arctan2(*along.T)
     across = np.column_stack([np.cos(angles), -np.sin(angles)])
     across *= (doubt * _BAND_WIDTH * pixel / 2)[:, None]
-    return np.stack([points - across, points + across], axis=1)[doubt >= _LEAST_DOUBT]
+    return np.stack([points - across, points + across], axis=1)[doubt >= _MIN_DOUBT]

@@ -26,8 +26,8 @@ from topotrace.gui.canvas.region_layer import Edits, RegionLayer
 from topotrace.imaging.channels import channel_numbers, named_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import PlaneReader
+from topotrace.jobs.groups import Group
 from topotrace.metrics.measurements import mean_values
-from topotrace.pipeline.groups import Group
 from topotrace.workspace.document import Document
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName
@@ -35,7 +35,7 @@ from topotrace.workspace.work import Work
 
 _FOLLOWED = ("name", "scale", "translate", "rotate", "shear", "affine", "units")
 _BOX_MARGIN = 0.1  # of a box's width, read round it in a large image
-_LEAST_MARGIN = 16  # pixels
+_MIN_MARGIN = 16  # pixels
 
 
 class ImageView:
@@ -155,7 +155,7 @@ class ImageView:
     def window_round(self, plane: Plane, regions: Sequence[Region], margin: float) -> ReadWindow:
         """Return a window that holds the regions. `margin` is a share of the widest one."""
         boxes = np.array([region.bounds for region in regions]).reshape(-1, 2, 2)
-        room = margin * np.ptp(boxes, axis=1).max() + _LEAST_MARGIN
+        room = margin * np.ptp(boxes, axis=1).max() + _MIN_MARGIN
         corners = np.array([boxes.min((0, 1)) - room, boxes.max((0, 1)) + room])
         window = ReadWindow.covering(self.image, plane, corners)
         return self.on_channels(window, self.document.group)

@@ -16,7 +16,7 @@ from topotrace.gui.canvas.overlay import Overlay
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.workspace.marks import HOLE, Marks, strokes_of
 
-_MOST_PAINTABLE = 1e9  # pixels
+_MAX_PAINTABLE = 1e9  # pixels
 _BRUSH_WIDTH = 8  # pixels on the screen
 _OBJECT_COLOURS = 10 * (GREEN, ORANGE, SKY_BLUE)
 
@@ -48,7 +48,7 @@ class MarkLayers:
         """Return the layer of strokes, after making it if need be."""
         if self._strokes.layer is None:
             shape = self._strokes.source.shape
-            if np.prod(shape, dtype=float) > _MOST_PAINTABLE:
+            if np.prod(shape, dtype=float) > _MAX_PAINTABLE:
                 raise TopoTraceError("This image is too large to paint on; use a box or a lasso.")
             colours: dict[int | None, str] = dict(enumerate(_OBJECT_COLOURS, OBJECT))
             colours |= {0: "transparent", BACKGROUND: BLUE, HOLE: YELLOW, None: GREEN}

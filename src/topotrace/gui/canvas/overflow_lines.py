@@ -14,10 +14,10 @@ from topotrace.gui.canvas.colours import Tints, colours_of
 from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
 from topotrace.gui.canvas.line_layer import LineLayer, in_stack, ring_sides
 
-MOST_SHAPES = 500
+MAX_SHAPES = 500
 _SLACK = 100  # further shapes that are allowed before the nearest are picked anew
-_MOST_VERTICES = 12_000  # of one shape
-_MOST_SIDES = 40_000
+_MAX_VERTICES = 12_000  # of one shape
+_MAX_SIDES = 40_000
 _FEWEST_SIDES = 6  # of a ring that is thinned
 
 
@@ -41,8 +41,8 @@ class OverflowLines:
     def editable_of(self, regions: Sequence[Region]) -> list[Region]:
         """Return those to be shapes. Few change sides, so that one more costs only itself."""
         editable = [region for region in regions if region not in self.regions]
-        editable = [region for region in editable if sum(map(len, region.rings)) <= _MOST_VERTICES]
-        if len(editable) > MOST_SHAPES + _SLACK:
+        editable = [region for region in editable if sum(map(len, region.rings)) <= _MAX_VERTICES]
+        if len(editable) > MAX_SHAPES + _SLACK:
             editable = self._nearest(editable)
         if (rest := set(regions).difference(editable)) != self.regions:
             self.regions = rest
@@ -63,14 +63,14 @@ class OverflowLines:
         seen = np.flatnonzero(((bounds[:, :2] <= box[1]) & (bounds[:, 2:] >= box[0])).all(axis=1))
         rings = [ring for i in seen for ring in regions[i].rings]
         if plane and rings:
-            stride = sum(map(len, rings)) // _MOST_SIDES + 1
+            stride = sum(map(len, rings)) // _MAX_SIDES + 1
             rings = [ring[:: min(stride, len(ring) // _FEWEST_SIDES or 1)] for ring in rings]
             colours = None
             if self._tints:
                 owners = [regions[i] for i in seen for _ in regions[i].rings]
                 tinted = colours_of(owners, self._tints, self.lines.colour)
                 colours = np.repeat(tinted, list(map(len, rings)), axis=0)
-            self.lines.draw(in_stack(ring_sides(rings), plane), 2 * _MOST_SIDES, colours)
+            self.lines.draw(in_stack(ring_sides(rings), plane), 2 * _MAX_SIDES, colours)
         else:
             self.lines.hide()
         return True
@@ -87,4 +87,4 @@ class OverflowLines:
         here = set(on_plane(regions, plane) if plane else ())
         distance = np.hypot(*(np.array([region.outline[0] for region in regions]) - box.mean(0)).T)
         order = np.lexsort((distance, [region not in here for region in regions]))
-        return [regions[i] for i in np.sort(order[:MOST_SHAPES])]
+        return [regions[i] for i in np.sort(order[:MAX_SHAPES])]

@@ -15,7 +15,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.images import OpenImages
 from topotrace.gui.session.runners import Runners
-from topotrace.pipeline.warm_up import warm_up
+from topotrace.warm_up import warm_up
 from topotrace.workspace.project import BatchState
 from topotrace.workspace.workspace import Workspace
 

@@ -18,7 +18,7 @@ from topotrace.workspace.project_file import load_project, save_project
 from topotrace.workspace.work import Work
 
 _DELAY = 700  # ms from a change to its autosave
-_MOST_BYTES = 20e6  # of an image that is stored with its work
+_MAX_BYTES = 20e6  # of an image that is stored with its work
 
 
 # It is given what would be lost, in words, and says whether to go on.
@@ -133,7 +133,7 @@ class Autosave:
         """Write at once, since the window may be closing."""
         self._runner.wait()
         if view in self._unsaved and view.has_work:
-            record = records.snapshot(view, _MOST_BYTES, self._checked)()
+            record = records.snapshot(view, _MAX_BYTES, self._checked)()
             self._closed.append(replace(record, proposed=()))
         self._unsaved.discard(view)
         self.session.attempt(self._writer(closing=view))
@@ -160,7 +160,7 @@ class Autosave:
         views = [
             v for v in project_contents.views_to_save(session) if v is not closing or v in listed
         ]
-        complete = project_contents.snapshot(session, views, _MOST_BYTES, self._checked)
+        complete = project_contents.snapshot(session, views, _MAX_BYTES, self._checked)
 
         def write() -> None:
             project = complete()

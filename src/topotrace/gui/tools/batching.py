@@ -30,7 +30,7 @@ from topotrace.io import recipes
 from topotrace.words import counted
 from topotrace.workspace.work import Work
 
-_MOST_LINES = 500  # of the log
+_MAX_LINES = 500  # of the log
 _SAVE_DELAY = 400  # ms from a correction to its writing
 _JOIN_DELAY = 1000  # ms from then to the writing of the whole batch's tables
 
@@ -259,7 +259,7 @@ class BatchTool:
             try:
                 yield lines
                 for line in process.stdout or ():
-                    lines = [*lines, line.rstrip()][-_MOST_LINES:]
+                    lines = [*lines, line.rstrip()][-_MAX_LINES:]
                     yield lines
             finally:
                 process.terminate()

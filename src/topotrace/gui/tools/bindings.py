@@ -13,7 +13,7 @@ from napari.layers import Layer
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.batching import BatchTool
-from topotrace.gui.tools.classifying import MOST_CLASSES, ClassTool
+from topotrace.gui.tools.classifying import MAX_CLASSES, ClassTool
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.editing import EditTool
 from topotrace.gui.tools.pointer import MouseTool, Pointer
@@ -86,7 +86,7 @@ class Bindings:
         view, layer = self.session.view, self.session.viewer.layers.selection.active
         if view is None or not (layer in view.source.layers or _shows_regions(view, layer)):
             return
-        count = min(len(self.session.workspace.recipe.classes.names), MOST_CLASSES)
+        count = min(len(self.session.workspace.recipe.classes.names), MAX_CLASSES)
         wanted, bound = count + 1 if count else 0, self._class_keys.get(layer, 0)
         for digit in range(min(wanted, bound), max(wanted, bound)):
             action = partial(self._give_class, digit) if digit < wanted else None

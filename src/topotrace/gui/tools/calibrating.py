@@ -16,9 +16,9 @@ from topotrace.gui.session.session import Session
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
 from topotrace.imaging.stacks import depth_axis_of, time_axis_of, voxel_size
 from topotrace.io.images import ImageFile, open_images
+from topotrace.jobs.groups import pixel_size_of
+from topotrace.jobs.units import with_image_units
 from topotrace.metrics.units import Sampling
-from topotrace.pipeline.groups import pixel_size_of
-from topotrace.pipeline.units import with_image_units
 from topotrace.words import counted
 from topotrace.workspace.project import AxesRecord, Origin
 

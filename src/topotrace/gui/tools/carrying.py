@@ -11,7 +11,7 @@ from topotrace.gui.canvas.coordinates import planes_through
 from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.targets import Targets, require_targets
-from topotrace.pipeline.propagation import iter_propagate
+from topotrace.stacks.propagation import iter_propagate
 from topotrace.workspace.objects import Change
 from topotrace.workspace.work import Work
 

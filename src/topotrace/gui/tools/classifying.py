@@ -13,7 +13,7 @@ from topotrace.metrics.units import Units
 from topotrace.parameters import ClassSettings, Threshold
 from topotrace.workspace.edits import with_class
 
-MOST_CLASSES = 9  # each has a digit for its key
+MAX_CLASSES = 9  # each has a digit for its key
 _FIRST_CLASSES = ("positive", "negative")
 
 
@@ -32,8 +32,8 @@ class ClassTool:
         return Counter(row["class"] for row in self._measuring.rows().values())
 
     def require_room(self) -> None:
-        if len(self.settings.names) >= MOST_CLASSES:
-            raise TopoTraceError(f"A group has at most {MOST_CLASSES} classes.")
+        if len(self.settings.names) >= MAX_CLASSES:
+            raise TopoTraceError(f"A group has at most {MAX_CLASSES} classes.")
 
     def require_examples(self) -> None:
         given = {region.category for region in self._measuring.require_rows()} - {None}
@@ -47,7 +47,7 @@ class ClassTool:
     def add(self) -> None:
         """Add the two usual classes or, if there are some, one more."""
         names = self.settings.names
-        numbered = (f"class {number}" for number in range(len(names) + 1, 2 * MOST_CLASSES + 2))
+        numbered = (f"class {number}" for number in range(len(names) + 1, 2 * MAX_CLASSES + 2))
         more = (next(name for name in numbered if name not in names),) if names else _FIRST_CLASSES
         self._set(self.settings.replace(names=(*names, *more)))
 

@@ -9,7 +9,7 @@ from topotrace.gui.tools.autosave import Autosave, Confirm
 from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.training import TrainTool
-from topotrace.pipeline.groups import MAIN_GROUP, Group
+from topotrace.jobs.groups import MAIN_GROUP, Group
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.work import Work
 

@@ -14,7 +14,7 @@ from topotrace.gui.canvas.read_window import ReadWindow, is_large
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.pipeline.doubting import Doubt, Doubter
+from topotrace.segmentation.doubt import Doubt, Doubter
 from topotrace.workspace.workspace import Group
 
 _REST = 250  # ms after the last edit, when new outlines are assessed

@@ -9,7 +9,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.picking import PickTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.pipeline.splitting import split_at_neck
+from topotrace.interactive.splitting import split_at_neck
 from topotrace.workspace import edits
 from topotrace.workspace.document import Document
 

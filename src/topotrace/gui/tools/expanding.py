@@ -13,9 +13,15 @@ from topotrace.generators import map_yields
 from topotrace.gui.canvas.line_layer import sides_between
 from topotrace.gui.session.session import Session
 from topotrace.parameters import ExpandSettings
-from topotrace.pipeline.doubting import segment_with_doubts
-from topotrace.pipeline.expanding import iter_expand
-from topotrace.pipeline.limits import Limits, can_drop, is_dropped, neighbours_of, without_dropped
+from topotrace.segmentation.doubt import segment_with_doubts
+from topotrace.segmentation.expansion.cells import iter_expand
+from topotrace.segmentation.limits import (
+    Limits,
+    can_drop,
+    is_dropped,
+    neighbours_of,
+    without_dropped,
+)
 from topotrace.words import counted
 from topotrace.workspace.objects import Change, GroupName, objects_from
 from topotrace.workspace.overlaps import large_overlaps

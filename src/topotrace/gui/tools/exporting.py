@@ -16,8 +16,8 @@ from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.io.exports import export, export_paths
 from topotrace.io.models import digest
+from topotrace.jobs.analysis import analyse
 from topotrace.parameters import Recipe
-from topotrace.pipeline.analysis import analyse
 
 
 class ExportTool:

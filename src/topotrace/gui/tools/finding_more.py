@@ -7,8 +7,8 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.training_job import Steps, TrainingRunner
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
-from topotrace.pipeline.training import learn_from_decisions
+from topotrace.learning.training import learn_from_decisions
+from topotrace.models.model import Model
 
 
 class FindMoreTool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import typed_settings
-from topotrace.pipeline.groups import MAIN_GROUP, with_export
+from topotrace.jobs.groups import MAIN_GROUP, with_export
 from topotrace.workspace.edits import with_group_renamed
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Group, Groups

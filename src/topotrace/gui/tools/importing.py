@@ -12,8 +12,8 @@ from topotrace.gui.session.session import Session
 from topotrace.io.files import reading
 from topotrace.io.recipes import unpack_job
 from topotrace.io.regions import read_found
-from topotrace.pipeline.analysis import with_classes
-from topotrace.pipeline.groups import Groups
+from topotrace.jobs.analysis import with_classes
+from topotrace.jobs.groups import Groups
 from topotrace.workspace.objects import GroupName, objects_from
 from topotrace.workspace.work import Work
 

@@ -13,12 +13,7 @@ from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.white import white_of
-from topotrace.metrics.classes import class_of
-from topotrace.metrics.measurements import Measurer, Row
-from topotrace.metrics.stacks import is_linked, measure_objects
-from topotrace.metrics.units import Sampling
-from topotrace.parameters import ClassSettings
-from topotrace.pipeline.analysis import (
+from topotrace.jobs.analysis import (
     Analysis,
     analyse,
     as_measured,
@@ -26,7 +21,12 @@ from topotrace.pipeline.analysis import (
     nesting_of,
     rows_to_classify,
 )
-from topotrace.pipeline.groups import Group, Groups, given_white_of
+from topotrace.jobs.groups import Group, Groups, given_white_of
+from topotrace.metrics.classes import class_of
+from topotrace.metrics.measurements import Measurer, Row
+from topotrace.metrics.stacks import is_linked, measure_objects
+from topotrace.metrics.units import Sampling
+from topotrace.parameters import ClassSettings
 from topotrace.workspace.objects import GroupName
 
 _REST = 60  # ms after the last edit

@@ -18,7 +18,7 @@ from topotrace.gui.session.queue import GestureQueue
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.encoding import EncoderTool
 from topotrace.gui.tools.pools import Pools
-from topotrace.pipeline.picking.picker import Picker
+from topotrace.interactive.picking.picker import Picker
 from topotrace.pretrained.sam import Embedding
 from topotrace.workspace import edits
 from topotrace.workspace.work import Work

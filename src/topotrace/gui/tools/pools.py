@@ -4,9 +4,9 @@ import threading
 
 from topotrace.gui.session.session import Session
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.learning.model import Model
+from topotrace.models.model import Model
 from topotrace.parameters import ProposeSettings
-from topotrace.pipeline.proposing import CandidatePool
+from topotrace.segmentation.proposing import CandidatePool
 
 
 class Pools:

@@ -19,10 +19,10 @@ from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
 from topotrace.parameters import ProposeSettings, Recipe
-from topotrace.pipeline.proposing import CandidatePool
-from topotrace.pipeline.segmentation import choose_objects
+from topotrace.segmentation.objects import choose_objects
+from topotrace.segmentation.proposing import CandidatePool
 
-MOST_SHOWN = 10_000
+MAX_SHOWN = 10_000
 _KEPT = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
 _LATEST_DECISIONS = 200  # of each kind, that the ranking learns from
 _IDLE = 700  # ms without a slider's move, after which the low levels are ranked
@@ -101,7 +101,7 @@ class ProposeTool:
                 pool,
                 window.full_recipe(Recipe(propose=settings)).propose,
                 candidates,
-                [window.placed(region) for region in whole[:MOST_SHOWN]],
+                [window.placed(region) for region in whole[:MAX_SHOWN]],
                 pool.boundary_map(settings.threshold or 0) if with_boundaries else None,
                 model.unfamiliar(image) if model else None,
             )

@@ -16,13 +16,13 @@ from topotrace.gui.tools.targets import Targets, require_targets
 from topotrace.imaging.looks import sought_in
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, State
 from topotrace.parameters import RefineSettings
-from topotrace.pipeline.limits import Limits
+from topotrace.segmentation.limits import Limits
 from topotrace.workspace.objects import Change, objects_from
 
 _MARGIN = 0.5  # of the widest region, read round the regions in a large image
 _ENERGY_SECONDS = 0.02  # between the points of the plot
 _RUINED = (Outcome.COLLAPSED, Outcome.RAN_AWAY)  # these are back where they started
-_MOST_NAMED = 8  # ids in a message
+_MAX_NAMED = 8  # ids in a message
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def _report(progress: _Progress) -> str:
         pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
         ids = [str(region.label) for region, its in pairs if its is outcome and region.label]
         if outcome in _RUINED and ids:
-            more = ["…"] if len(ids) > _MOST_NAMED else []
-            words += f" (id {', '.join(ids[:_MOST_NAMED] + more)})"
+            more = ["…"] if len(ids) > _MAX_NAMED else []
+            words += f" (id {', '.join(ids[:_MAX_NAMED] + more)})"
         parts.append(words)
     return f"After {progress.state.step} steps: {', '.join(parts) or 'no regions'}."

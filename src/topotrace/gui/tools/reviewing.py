@@ -11,7 +11,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_world
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
-from topotrace.pipeline.groups import MAIN_GROUP
+from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.workspace.document import Document
 from topotrace.workspace.work import Work
 

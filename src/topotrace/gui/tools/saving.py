@@ -14,7 +14,7 @@ from topotrace.gui.tools.training import TrainTool
 from topotrace.workspace.project import ImageRecord, LayerRecord, Project
 from topotrace.workspace.project_file import load_project, save_project
 
-_MOST_BYTES = 1e9  # of an image that is stored with its work
+_MAX_BYTES = 1e9  # of an image that is stored with its work
 
 
 class SaveTool:
@@ -32,7 +32,7 @@ class SaveTool:
     def save(self, path: Path) -> None:
         views = project_contents.views_to_save(self.session, also=self.session.view)
         checked = records.CheckedOrigins()  # afresh, since files and arrays can change unseen
-        complete = project_contents.snapshot(self.session, views, _MOST_BYTES, checked)
+        complete = project_contents.snapshot(self.session, views, _MAX_BYTES, checked)
 
         def write() -> Project:
             project = complete()

@@ -17,7 +17,7 @@ from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.workspace.objects import Object
 
-_MOST_VOXELS = 40_000_000  # of the solids' layer; beyond that its planes are shrunk
+_MAX_VOXELS = 40_000_000  # of the solids' layer; beyond that its planes are shrunk
 _REST = 100  # ms after the last edit
 
 
@@ -59,7 +59,7 @@ class StackLayers:
 
 def _solids_of(regions: Sequence[Region], shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
     """Return the label image, and the factor by which its last two axes are shrunk."""
-    factor = math.ceil(math.sqrt(math.prod(shape) / _MOST_VOXELS))
+    factor = math.ceil(math.sqrt(math.prod(shape) / _MAX_VOXELS))
     if factor > 1:
         flat = (region for region in regions if region.lies_in.spans_last_axes)
         regions = [region.mapped(lambda ring: (ring + 0.5) / factor - 0.5) for region in flat]

@@ -12,8 +12,8 @@ from topotrace.gui.canvas.read_window import is_large
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.imaging.stacks import long_axes, time_axis_of
-from topotrace.pipeline.stacks.progress import StackProgress
-from topotrace.pipeline.stacks.whole import iter_stack
+from topotrace.stacks.progress import StackProgress
+from topotrace.stacks.whole import iter_stack
 from topotrace.words import counted
 from topotrace.workspace import stack_edits
 from topotrace.workspace.stack_runs import with_found

@@ -15,9 +15,9 @@ from topotrace.gui.tools.training_job import Steps, TrainingRunner
 from topotrace.io.pairs import paired, read_example
 from topotrace.learning.alignment import require_aligned
 from topotrace.learning.examples import Example
-from topotrace.learning.model import Model
+from topotrace.learning.training import TrainingProgress, iter_train
+from topotrace.models.model import Model
 from topotrace.parameters import ChoiceSettings
-from topotrace.pipeline.training import TrainingProgress, iter_train
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.project import TrainingState
 

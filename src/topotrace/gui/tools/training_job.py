@@ -13,8 +13,8 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
-from topotrace.learning.model import Model
-from topotrace.pipeline.training import TrainingProgress
+from topotrace.learning.training import TrainingProgress
+from topotrace.models.model import Model
 
 Steps = Generator[TrainingProgress, None, Model]
 

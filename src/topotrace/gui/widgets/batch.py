@@ -17,7 +17,7 @@ from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.result_list import ResultList
 from topotrace.gui.widgets.toolbar import Toolbar
 from topotrace.io.recipes import SUFFIX, load_job, save_job
-from topotrace.pipeline.groups import describe_job
+from topotrace.jobs.groups import describe_job
 
 _LOG_HEIGHT = 64
 _RECIPES = "TopoTrace recipes (*.json)"

@@ -6,14 +6,14 @@ import numpy as np
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QLineEdit, QPushButton, QVBoxLayout, QWidget
 
-from topotrace.gui.tools.classifying import MOST_CLASSES, ClassTool
+from topotrace.gui.tools.classifying import MAX_CLASSES, ClassTool
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.plots import Histogram
+from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.metrics.columns import describe, main_columns, numeric_columns
 from topotrace.parameters import Threshold
-from topotrace.pipeline.groups import MAIN_GROUP
 
 _NO_COLUMN = "Threshold on…"
 _NO_NUCLEI = "Nuclei: automatic"
@@ -76,7 +76,7 @@ class ClassPanel(QWidget):
         self.nuclei = choice("The group that is left out of these cells' cytoplasm.")
         self.nuclei.activated.connect(lambda place: tool.set_nuclei(self._nuclei[place]))
         self._nuclei: list[str | None] = [None]
-        self.rows = [ClassRow(tool, place) for place in range(MOST_CLASSES)]
+        self.rows = [ClassRow(tool, place) for place in range(MAX_CLASSES)]
         add = "Add a class, to give objects by its key."
         learn = "Learn from the objects that you gave a class, and give the rest theirs."
         forget = "Drop the threshold or what was learnt. Classes that you gave by hand stay."

@@ -17,10 +17,10 @@ from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.measure_table import MeasureTable
 from topotrace.gui.widgets.pixel_size import CalibrationRows
+from topotrace.jobs.units import distance_in
 from topotrace.metrics.columns import unit_symbol
 from topotrace.metrics.units import Sampling
 from topotrace.parameters.job import ImageSettings
-from topotrace.pipeline.units import distance_in
 
 _BY_DISTANCE = "by a distance"
 

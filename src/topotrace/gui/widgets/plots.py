@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from topotrace.curves.rings import closed
 from topotrace.gui.canvas.colours import ORANGE, SKY_BLUE
-from topotrace.learning.model import Model
+from topotrace.models.model import Model
 
 _BINS = 40
 _GREY = "#8a8a8a"

@@ -14,8 +14,8 @@ from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.toolbar import LIT
 from topotrace.gui.widgets.weights import SamSwitch
+from topotrace.interactive.results import CutResult
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
-from topotrace.pipeline.results import CutResult
 from topotrace.workspace.marks import HOLE, Start
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -16,8 +16,8 @@ from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.plots import DensityPlot, ShapePlot
 from topotrace.gui.widgets.weights import with_learner, with_weights
 from topotrace.io.models import SUFFIX, load_model, save_model
-from topotrace.learning.model import Model
 from topotrace.metrics.evaluation import MEANINGS
+from topotrace.models.model import Model
 
 _FILES = f"TopoTrace models (*{SUFFIX})"
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from topotrace.appearance.densities import fit_densities, log_ratio_table
 from topotrace.compiled import kernel
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
+from topotrace.evidence.densities import fit_densities, log_ratio_table
 from topotrace.imaging.filters import sample
 from topotrace.methods.active_contour.forces import Appearance, Forces, log_ratio_at
 from topotrace.methods.active_contour.mesh import (
@@ -27,12 +27,12 @@ AUTOMATIC_BANDWIDTH = 0.0  # as `fit_densities` takes it
 _INSIDE, _OUTSIDE = range(2)
 _SAMPLES_PER_NORMAL = 6  # on each side of the outline
 _NORMALS = 160  # roughly the most normals that a region is sampled along
-_MOST_NORMALS = 4 * _NORMALS  # each of its holes may add one
+_MAX_NORMALS = 4 * _NORMALS  # each of its holes may add one
 _WIDEST_BANDS = 16  # times their usual width
 # The contrast of two densities is their total variation distance.
 _EDGE_CONTRAST = 0.3  # an edge is in sight
-_LEAST_CONTRAST = 0.2  # wider bands are believed from here up,
-_LEAST_GAIN = 1.5  # and only if they have this many times the contrast of narrower ones
+_MIN_CONTRAST = 0.2  # wider bands are believed from here up,
+_MIN_GAIN = 1.5  # and only if they have this many times the contrast of narrower ones
 _PROBES_PER_BAND = 3  # an edge is probed at a third of the inner band
 _NEAREST_PROBE = 2  # pixels
 _CONTOUR_SAMPLES = 4000  # roughly, on each side of a whole contour
@@ -107,7 +107,7 @@ def fit_to_bands(
     Region i has the rings from `first_ring[i]` up to `first_ring[i + 1]`.
     """
     regions = len(first_ring) - 1
-    capacity = _SAMPLES_PER_NORMAL * (len(mesh.points) if pooled else _MOST_NORMALS)
+    capacity = _SAMPLES_PER_NORMAL * (len(mesh.points) if pooled else _MAX_NORMALS)
     samples = Samples(np.empty((2, capacity, appearance.values.shape[2])), np.zeros(2, np.int64))
     for first in range(1 if pooled else regions):
         last = regions if pooled else first + 1
@@ -124,7 +124,7 @@ def fit_to_bands(
             outside = samples.values[_OUTSIDE, : samples.counts[_OUTSIDE]]
             axis, densities = fit_densities(inside, outside, bandwidth)
             contrast = np.abs(densities[_INSIDE] - densities[_OUTSIDE]).sum() / 2
-            if widening == 1 or contrast > max(_LEAST_GAIN * best, _LEAST_CONTRAST):
+            if widening == 1 or contrast > max(_MIN_GAIN * best, _MIN_CONTRAST):
                 best = contrast
                 table = log_ratio_table(densities)
                 for region in range(first, last):  # loops compile faster than slices

@@ -7,14 +7,13 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from topotrace.appearance.densities import BINS
 from topotrace.curves.overlap import frame_of, polygons_in, valid_area
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
+from topotrace.evidence.densities import BINS
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.learning.model import Model
 from topotrace.methods.active_contour import mesh as meshes
 from topotrace.methods.active_contour.densities import (
     AUTOMATIC_BANDWIDTH,
@@ -33,6 +32,7 @@ from topotrace.methods.active_contour.forces import (
 )
 from topotrace.methods.active_contour.prior import RingPrior
 from topotrace.methods.active_contour.trained import rests_on_edge, trained_appearance
+from topotrace.models.model import Model
 from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
 
@@ -46,13 +46,13 @@ _BENDING_PER_THICKNESS = 0.25
 _LONGEST_BENDING = 4  # point spacings
 _REACH_PER_BAND = 0.5  # on a weak edge
 _PROBE_PER_BAND = 0.25  # where the prior looks for the edge
-_LEAST_RESTING_REACH = 1 / 3  # point spacings; a traced outline is that far from the true edge
+_MIN_RESTING_REACH = 1 / 3  # point spacings; a traced outline is that far from the true edge
 # These are in pixels.
-_LEAST_SPACING = 1.5
-_LEAST_INNER_BAND = 3.0
-_LEAST_OUTER_BAND = 10.0
-_LEAST_REACH = 1.5
-_LEAST_PROBE = 2
+_MIN_SPACING = 1.5
+_MIN_INNER_BAND = 3.0
+_MIN_OUTER_BAND = 10.0
+_MIN_REACH = 1.5
+_MIN_PROBE = 2
 _FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
 
 _FEW_REGIONS = 8  # more are a crowd
@@ -220,18 +220,18 @@ class Descent:
         if self.step == 0:
             weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
             weak &= forces.lambda_image > 0
-            forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _LEAST_REACH)
+            forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _MIN_REACH)
 
     def _hold_resting_outlines(self) -> None:
         """Let them move only so far as the smoothness and the prior outweigh the image."""
         forces = self.forces
         held = self._resting & (forces.lambda_image > 0)
         shaping = (forces.lambda_smooth + forces.lambda_prior)[held] / forces.lambda_image[held]
-        forces.reach[held] = forces.spacing[held] * np.maximum(shaping, _LEAST_RESTING_REACH)
+        forces.reach[held] = forces.spacing[held] * np.maximum(shaping, _MIN_RESTING_REACH)
 
     def _probes(self) -> np.ndarray:
         """Return how far either side of each region's outline its edge is looked for."""
-        return np.maximum(_PROBE_PER_BAND * self.forces.inner_band, _LEAST_PROBE)
+        return np.maximum(_PROBE_PER_BAND * self.forces.inner_band, _MIN_PROBE)
 
     def _attach_priors(self, outline_prior: ShapePrior, hole_prior: ShapePrior | None) -> None:
         """Give the rings their priors. An outline that the frame cuts is no whole shape."""
@@ -258,12 +258,12 @@ class Descent:
 
 def _initial_forces(regions: Sequence[Region]) -> Forces:
     thickness = np.array([2 * region.area / region.perimeter for region in regions])
-    spacing = np.maximum(thickness / _SPACINGS_PER_THICKNESS, _LEAST_SPACING)
+    spacing = np.maximum(thickness / _SPACINGS_PER_THICKNESS, _MIN_SPACING)
     count = len(regions)
     return Forces(
         spacing=spacing,
-        inner_band=np.maximum(_BAND_PER_THICKNESS * thickness, _LEAST_INNER_BAND),
-        outer_band=np.maximum(_BAND_PER_THICKNESS * thickness, _LEAST_OUTER_BAND),
+        inner_band=np.maximum(_BAND_PER_THICKNESS * thickness, _MIN_INNER_BAND),
+        outer_band=np.maximum(_BAND_PER_THICKNESS * thickness, _MIN_OUTER_BAND),
         bending=np.minimum(_LONGEST_BENDING * spacing, _BENDING_PER_THICKNESS * thickness),
         reach=np.full(count, np.inf),
         lambda_image=np.zeros(count),

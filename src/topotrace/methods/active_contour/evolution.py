@@ -12,7 +12,6 @@ from topotrace.curves.rings import oriented
 from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.learning.model import Model
 from topotrace.methods.active_contour.descent import STEPS_PER_FIT, Descent
 from topotrace.methods.active_contour.energy import Energy
 from topotrace.methods.active_contour.mesh import Contours
@@ -23,6 +22,7 @@ from topotrace.methods.active_contour.ruin import (
     trim_whiskers,
 )
 from topotrace.methods.active_contour.start import starting_regions
+from topotrace.models.model import Model
 from topotrace.parameters import RefineSettings
 
 _BLOCK = 256  # pixels; regions are taken block by block, which is kinder to the cache

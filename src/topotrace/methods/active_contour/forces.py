@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.appearance.densities import look_up
 from topotrace.compiled import inlined, kernel
+from topotrace.evidence.densities import look_up
 from topotrace.imaging.filters import sample
 from topotrace.methods.active_contour.mesh import (
     FREE_COUNT,
@@ -33,8 +33,8 @@ _LONGEST_MOVE = 0.45
 _SHORTEST_MOVE = 0.002
 _PRIOR_SATURATES_AT = 1.5  # so that a clear edge outweighs the prior at the default weights
 
-_LEAST_DAMPING = 0.7
-_MOST_DAMPING = 60
+_MIN_DAMPING = 0.7
+_MAX_DAMPING = 60
 _DAMPING_DECAY = 0.6  # in each step that does not turn back
 _SOLVER_SWEEPS = 8
 _MOVE_ATTEMPTS = 2
@@ -240,12 +240,12 @@ def _plan_step(
 
         # A vertex that turns back has overshot, and goes more carefully until it stops doing so.
         if force[i] * last_force[vertex] < 0:
-            damping[vertex] = min(2 * damping[vertex] + 1, _MOST_DAMPING)
+            damping[vertex] = min(2 * damping[vertex] + 1, _MAX_DAMPING)
         else:
             damping[vertex] *= _DAMPING_DECAY
         last_force[vertex] = force[i]
         edge_slope = lambda_image * max(inner - outer, 0.0) / (2 * _SAMPLE_ACROSS * spacing)
-        drag = total_weight * (_LEAST_DAMPING + damping[vertex])
+        drag = total_weight * (_MIN_DAMPING + damping[vertex])
         stiffness[i] = edge_slope + (prior_weight + drag) / spacing
         coupling[i] = tension / width**2
     return normals, _solve_shifts(force, stiffness, coupling)

@@ -25,7 +25,7 @@ HEAD, SIZE, REGION = range(3)
 # Entries of `Mesh.free`.
 FIRST_FREE, FREE_COUNT = range(2)
 
-_LEAST_FREE_SHARE = 0.25  # a mesh with fewer free vertices is doubled
+_MIN_FREE_SHARE = 0.25  # a mesh with fewer free vertices is doubled
 
 
 class Mesh(NamedTuple):
@@ -118,7 +118,7 @@ def build_mesh(
 def with_room(mesh: Mesh) -> Mesh:
     """Return the mesh, enlarged if few vertices are free."""
     capacity = len(mesh.points)
-    if mesh.free[FREE_COUNT] > _LEAST_FREE_SHARE * capacity:
+    if mesh.free[FREE_COUNT] > _MIN_FREE_SHARE * capacity:
         return mesh
     spare = np.full((capacity, 4), -1)
     spare[:, NEXT] = np.append(np.arange(capacity + 1, 2 * capacity), mesh.free[FIRST_FREE])

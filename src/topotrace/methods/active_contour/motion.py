@@ -10,12 +10,12 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.imaging.filters import sample
 
-_MOST_SAMPLES = 500
+_MAX_SAMPLES = 500
 _FEWEST_SAMPLES = 4
 _MARGIN_PER_RADIUS = 0.15  # the template includes this much of the surroundings
-_LEAST_MARGIN = 3  # pixels
+_MIN_MARGIN = 3  # pixels
 _SHIFTS_PER_RADIUS = 6  # in the first search
-_LEAST_SHIFT = 1.5  # pixels, in the first search
+_MIN_SHIFT = 1.5  # pixels, in the first search
 _SHIFT_REFINEMENT = 2.5  # each search's shifts are this many times finer than the last's
 _SCALE_RATIO = 1.06
 # Each search tries so many shifts each way, with these powers of the scale ratio.
@@ -42,13 +42,13 @@ def follow(region: Region, before: np.ndarray, after: np.ndarray) -> Match:
     """Find a region of one image in the next, by a coarse-to-fine search."""
     hull = region.polygon.convex_hull
     radius = np.sqrt(hull.area / np.pi)
-    margin = max(_MARGIN_PER_RADIUS * radius, _LEAST_MARGIN)
+    margin = max(_MARGIN_PER_RADIUS * radius, _MIN_MARGIN)
     around = region.shaped(hull.buffer(margin, quad_segs=2))
     (rows, columns), mask = rasterise(around, before.shape[:2])
     pixels = np.argwhere(mask) + np.array([rows.start, columns.start])
     if len(pixels) < _FEWEST_SAMPLES:
         return Match(region, 0.0)
-    pixels = pixels[np.random.default_rng(0).permutation(len(pixels))[:_MOST_SAMPLES]]
+    pixels = pixels[np.random.default_rng(0).permutation(len(pixels))[:_MAX_SAMPLES]]
     centre = pixels.mean(axis=0)
     values = before[tuple(pixels.T)].astype(float)
     values -= values.mean(axis=0)
@@ -56,7 +56,7 @@ def follow(region: Region, before: np.ndarray, after: np.ndarray) -> Match:
 
     shift = np.zeros(2)
     scale = 1.0
-    interval = max(radius / _SHIFTS_PER_RADIUS, _LEAST_SHIFT)
+    interval = max(radius / _SHIFTS_PER_RADIUS, _MIN_SHIFT)
     for count, powers in _SEARCHES:
         offsets = interval * np.arange(-count, count + 1)
         down, across, scales = np.meshgrid(offsets, offsets, scale * _SCALE_RATIO**powers)

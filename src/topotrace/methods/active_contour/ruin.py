@@ -16,15 +16,15 @@ _ROUND_A_TIP = 4  # vertices so many apart lie side by side only at the tip of a
 _STUB = 0.6
 _SHORTEST_WHISKER = 1.5
 
-_LEAST_AREA = 3.0  # pixels
-_LEAST_AREA_KEPT = 0.04  # what is left of a box five times as wide as its object
+_MIN_AREA = 3.0  # pixels
+_MIN_AREA_KEPT = 0.04  # what is left of a box five times as wide as its object
 _THINNING = 0.8  # only a region that keeps less of its roundness is searched for lines
-_MOST_NEW_LINES = 0.2  # the share of an outline that may come to run along mere lines
+_MAX_NEW_LINES = 0.2  # the share of an outline that may come to run along mere lines
 
-_LEAST_OVERLAP = 0.1  # with the start, as a share of the smaller of the two
+_MIN_OVERLAP = 0.1  # with the start, as a share of the smaller of the two
 _FAR_GROWTH = 3  # a region whose area or perimeter grows so many times must have found an object
-_MOST_OF_FRAME = 0.75  # only the background reaches more of the frame
-_LEAST_SUPPORT = 0.5  # the mean log ratio just inside the outline of an object
+_MAX_OF_FRAME = 0.75  # only the background reaches more of the frame
+_MIN_SUPPORT = 0.5  # the mean log ratio just inside the outline of an object
 _CLEAR_SUPPORT = 1.8  # and of a ragged one, since an outline that pours through texture is ragged
 _RAGGED_BELOW = 0.25  # in roundness
 _PROBE_PER_THICKNESS = 0.25
@@ -61,11 +61,11 @@ def trim_whiskers(
 
 def has_collapsed(start: Region, result: Region, spacing: float) -> bool:
     """Return whether a region has shrunk to a speck, or to lines thinner than its point spacing."""
-    if result.area < max(_LEAST_AREA_KEPT * start.area, min(_LEAST_AREA, start.area)):
+    if result.area < max(_MIN_AREA_KEPT * start.area, min(_MIN_AREA, start.area)):
         return True
     if _roundness(result) > _THINNING * _roundness(start):
         return False
-    return _share_of_lines(result, spacing) > _share_of_lines(start, spacing) + _MOST_NEW_LINES
+    return _share_of_lines(result, spacing) > _share_of_lines(start, spacing) + _MAX_NEW_LINES
 
 
 def has_run_away(
@@ -74,17 +74,17 @@ def has_run_away(
     """Return whether a region has left its place, or has grown far without finding an object."""
     if max(result.area / start.area, result.perimeter / start.perimeter) > _FAR_GROWTH:
         frame = frame_of(shape).buffer(-_FRAME_MARGIN).boundary
-        if frame.intersection(result.polygon).length > _MOST_OF_FRAME * frame.length:
+        if frame.intersection(result.polygon).length > _MAX_OF_FRAME * frame.length:
             return True
         depth = _PROBE_PER_THICKNESS * 2 * result.area / result.perimeter
         probes = shapely.segmentize(result.polygon.buffer(-depth), depth)
-        needed = _CLEAR_SUPPORT if _roundness(result) < _RAGGED_BELOW else _LEAST_SUPPORT
+        needed = _CLEAR_SUPPORT if _roundness(result) < _RAGGED_BELOW else _MIN_SUPPORT
         if log_ratios(shapely.get_coordinates(probes)).mean() < needed:
             return True
     if shapely.contains_xy(result.polygon, *start.outline.mean(axis=0)):  # the quick, usual case
         return False
     before, after = (shapely.Polygon(region.outline) for region in (start, result))
-    return before.intersection(after).area < _LEAST_OVERLAP * min(before.area, after.area)
+    return before.intersection(after).area < _MIN_OVERLAP * min(before.area, after.area)
 
 
 def displaced_by(

@@ -18,7 +18,7 @@ _WIDENINGS = (0, 0.75, 1.5)  # at 0.75, any thin part holds a 4-connected line o
 _WINDOW_MARGIN = 2
 _TRACING_ERROR = 0.51  # a traced outline stays within half a pixel of its pixels
 
-_MOST_LOST = 0.1  # the share of its pixels that a redrawn region may lose
+_MAX_LOST = 0.1  # the share of its pixels that a redrawn region may lose
 
 
 def starting_regions(
@@ -89,7 +89,7 @@ def _widen(
         mask |= np.isin(gaps, list(set(range(1, count + 1)) - wanted)) & ~crowded
         if mask.any():
             mask = largest_piece(mask)
-            lost = (own & ~ndi.binary_dilation(mask)).sum() > _MOST_LOST * own.sum()
+            lost = (own & ~ndi.binary_dilation(mask)).sum() > _MAX_LOST * own.sum()
             wrong_holes = abs(betti(mask)[1] - len(holes))
             masks_by_fault[wrong_holes, lost, width] = mask
     for fault in sorted(masks_by_fault):

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.appearance.densities import BINS, MAX_LOG_RATIO
-from topotrace.appearance.evidence import Evidence
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
+from topotrace.evidence.densities import BINS, MAX_LOG_RATIO
+from topotrace.evidence.evidence import Evidence
 from topotrace.methods.active_contour.forces import Appearance
 from topotrace.methods.active_contour.mesh import Sides
 
 _OBJECT, _FILLED = range(2)  # a network's channels, and their pairs of densities
-_LEAST_LUMEN = 0.1  # the share of a region that shows it to be a ring with its hole filled
+_MIN_LUMEN = 0.1  # the share of a region that shows it to be a ring with its hole filled
 
 # A network's edges are soft, but well placed. Unless they are steepened, smoothing shrinks objects.
 _NETWORK_GAIN = 3
@@ -31,7 +31,7 @@ def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appeara
     if evidence.filled:
         values = np.dstack([values, evidence.filled.values])
         for region, of_rings in zip(regions, pairs, strict=True):
-            if region.holes or _lumen_share(region, values, evidence.factor) > _LEAST_LUMEN:
+            if region.holes or _lumen_share(region, values, evidence.factor) > _MIN_LUMEN:
                 of_rings[0] = _FILLED
     channels = values.shape[2]
     ratios = np.linspace(-2 * MAX_LOG_RATIO, 2 * MAX_LOG_RATIO, BINS)

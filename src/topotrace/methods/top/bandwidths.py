@@ -9,7 +9,7 @@ _PAPER_WORKING_SIGMA_SPACE = 8
 _SIGMA_VALUE = 3.0
 _WORKING_RADIUS = 16  # automatic shrinking leaves objects at least this radius,
 _WORKING_SIDE = 200  # and the image about this long
-_LEAST_DIAMETER = 3  # in σ₂
+_MIN_DIAMETER = 3  # in σ₂
 _STAIN_BLUR = 1.5  # in working pixels; a stain lies in grains
 _TOLERATED_NOISE = 1.5  # in percent, after smoothing
 
@@ -27,7 +27,7 @@ def fill_in_settings(
         least = 2 if most > 1 and not trained and may_be_large and is_textured(image) else 1
         sigma_space = _WORKING_SIGMA_SPACE * max(min(radius // _WORKING_RADIUS, most), least)
         if settings.diameter:
-            sigma_space = min(sigma_space, settings.diameter / _LEAST_DIAMETER)
+            sigma_space = min(sigma_space, settings.diameter / _MIN_DIAMETER)
     settings = settings.replace(sigma_value=sigma_value, sigma_space=sigma_space)
     smoothing = settings.smoothing
     if smoothing is None and settings.paper_units:

@@ -33,7 +33,7 @@ _RIDGE_OFFSET = 300  # keeps the height map positive
 
 _OBJECT_LEVEL = 0.4  # an object's pixels reach this share of the highest value nearby
 _RADIUS_PER_SUMMIT_BLUR = 4
-_MOST_SUMMIT_BLUR = 3
+_MAX_SUMMIT_BLUR = 3
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def _part_at_ridges(height_map: np.ndarray, sigma_value: float, radius: float) -
 def _part_at_necks(height_map: np.ndarray, sigma_value: float, radius: float) -> Hierarchy:
     """Find objects that touch, and part them where they narrow."""
     highest_nearby = highest_within(height_map, int(radius))
-    summit = blur(highest_nearby, min(radius / _RADIUS_PER_SUMMIT_BLUR, _MOST_SUMMIT_BLUR))
+    summit = blur(highest_nearby, min(radius / _RADIUS_PER_SUMMIT_BLUR, _MAX_SUMMIT_BLUR))
     mask = (height_map > _OBJECT_LEVEL * summit) & (summit > sigma_value)
     heights = _smooth_depth(mask) / radius + height_map / np.maximum(summit, 1)
     return basins(_RADIUS_HEIGHT * heights, mask, sigma_value)

@@ -21,7 +21,7 @@ from topotrace.methods.topocut.forest import choose_subtrees
 from topotrace.topology.heap import drop_first, push
 from topotrace.topology.union_find import find
 
-_LEAST_COST = 1e-6  # Dijkstra's method needs every step to cost something
+_MIN_COST = 1e-6  # Dijkstra's method needs every step to cost something
 OUTSIDE = 1  # the label of the background's piece that holds the lattice's margin
 
 # The fronts visit pixels in no order, so one record holds all of a pixel, for one read of memory.
@@ -188,7 +188,7 @@ def _start_fronts(
             for k in range(len(neighbours)):
                 source = max(source, labels[p + neighbours[k]])
             if source:
-                distance = max(price, _LEAST_COST)
+                distance = max(price, _MIN_COST)
                 starts[count] = p
                 count += 1
         pixels[p]["price"] = price
@@ -246,7 +246,7 @@ def _grow_fronts(
                 shared = 2 * weights[directions[k], min(p, q)]
             if state != _OPEN:
                 meetings.append(p * size + q)
-                costs.append(max(distance + pixels[q]["distance"] - shared, _LEAST_COST))
+                costs.append(max(distance + pixels[q]["distance"] - shared, _MIN_COST))
                 own, other = find(clusters, source), find(clusters, pixels[q]["source"])
                 if own != other:
                     clusters[other] = own
@@ -256,7 +256,7 @@ def _grow_fronts(
                             reach += max(reach - distance, 0.0)
                         majority = own
             elif grows:
-                further = np.float32(distance + max(pixels[q]["price"] - shared, _LEAST_COST))
+                further = np.float32(distance + max(pixels[q]["price"] - shared, _MIN_COST))
                 if further < pixels[q]["distance"] and (waiting < size or not pixels[q]["source"]):
                     pixels[q]["distance"] = further
                     pixels[q]["source"] = source

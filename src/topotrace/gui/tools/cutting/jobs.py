@@ -17,13 +17,13 @@ from topotrace.gui.canvas.coordinates import planes_through
 from topotrace.gui.canvas.line_layer import sides_round
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.tools.cutting.requests import CutRequest
+from topotrace.interactive.cutting import iter_cut
+from topotrace.interactive.repairing import iter_repair
+from topotrace.interactive.results import CutProgress, CutResult
+from topotrace.interactive.volumes import iter_cut_volume
 from topotrace.methods.topocut.energy import require_memory
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
-from topotrace.pipeline.cutting import iter_cut
-from topotrace.pipeline.repairing import iter_repair
-from topotrace.pipeline.results import CutProgress, CutResult
-from topotrace.pipeline.volumes import iter_cut_volume
 from topotrace.pretrained.sam import Embedding
 from topotrace.workspace.marks import HOLE
 from topotrace.workspace.objects import GroupName

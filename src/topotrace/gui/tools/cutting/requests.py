@@ -15,8 +15,8 @@ from topotrace.gui.canvas.layer_source import read_layer
 from topotrace.gui.canvas.read_window import ReadWindow, plane_shape
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.targets import require_targets
+from topotrace.interactive.repairing import as_probability
 from topotrace.methods.topocut.solver import OBJECT
-from topotrace.pipeline.repairing import as_probability
 from topotrace.workspace.marks import HOLE, Start
 
 _CORRECTING_SHARE = 0.25  # object strokes with less of themselves on accepted regions start anew

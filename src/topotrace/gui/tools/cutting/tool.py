@@ -17,8 +17,8 @@ from topotrace.gui.tools.cutting import layers, requests
 from topotrace.gui.tools.cutting.jobs import CutJob, Finished
 from topotrace.gui.tools.cutting.requests import CutRequest
 from topotrace.gui.tools.encoding import EncoderTool
+from topotrace.interactive.results import CutResult
 from topotrace.methods.topocut.child_flow import ChildFlow
-from topotrace.pipeline.results import CutResult
 from topotrace.workspace.marks import Start
 from topotrace.workspace.matching import matched_changes
 from topotrace.workspace.objects import Change

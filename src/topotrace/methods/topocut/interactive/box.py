@@ -17,7 +17,7 @@ from topotrace.parameters import TopologySettings
 
 Cutting = Generator[np.ndarray, None, Solution]
 
-_LEAST_FRAME_SHARE = 0.5  # of the frame that is background, if there is a box
+_MIN_FRAME_SHARE = 0.5  # of the frame that is background, if there is a box
 _RECTANGLE_SHARE = 0.9  # of its bounds that a box fills, despite the strokes on its rim
 _OUTLYING_SHARE = 0.5  # of a stroke's neighbours that lie beyond a lasso, if the stroke does
 
@@ -44,7 +44,7 @@ def _beyond_box(seeds: np.ndarray) -> np.ndarray:
     background = seeds == BACKGROUND
     frame = np.ones(seeds.shape, bool)
     frame[..., 1:-1, 1:-1] = False
-    if background[frame].mean() < _LEAST_FRAME_SHARE or seeds.all():
+    if background[frame].mean() < _MIN_FRAME_SHARE or seeds.all():
         return np.zeros_like(background)
     bounds = window_round(seeds == 0)
     beyond = np.ones_like(background)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.appearance.log_ratio import LogRatio, by_densities, by_mixtures
+from topotrace.evidence.log_ratio import LogRatio, by_densities, by_mixtures
 from topotrace.generators import run_to_end
 from topotrace.imaging.filters import enlarge, shrink
 from topotrace.imaging.normalised import NormalisedImage
@@ -29,7 +29,7 @@ from topotrace.methods.topocut.solver import BACKGROUND, solve
 from topotrace.parameters import CutSettings, TopologySettings
 
 _WORKING_PIXELS = 40_000
-_LEAST_BAND = 3  # working pixels on each side of a given outline
+_MIN_BAND = 3  # working pixels on each side of a given outline
 _MAX_ITERATIONS = 4
 _MAX_RING_ITERATIONS = 3
 _CONVERGED_SHARE = 0.005  # of the mask's area; a smaller change ends the learning
@@ -123,7 +123,7 @@ def _working_factor(seeds: Seeds) -> int:
     """Choose how much to shrink the image, leaving room in the band round a given outline."""
     factor = round(np.sqrt(seeds.inside.size / _WORKING_PIXELS))
     if seeds.start is not None:
-        factor = min(factor, int(seeds.band / _LEAST_BAND))
+        factor = min(factor, int(seeds.band / _MIN_BAND))
     return max(factor, 1)
 
 

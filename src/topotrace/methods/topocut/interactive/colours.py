@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.appearance.log_ratio import LogRatio
 from topotrace.compiled import kernel
+from topotrace.evidence.log_ratio import LogRatio
 from topotrace.imaging.filters import blur
 from topotrace.methods.topocut.energy import pair_steps
 
@@ -18,8 +18,8 @@ _EDGE_FLOOR = 0.03  # even the sharpest edge costs a little, or outlines would w
 _MIXED_WIDTH = 5  # pixels across the outline that are a mix of both sides
 _MIXED_PIXEL_WEIGHT = 0.02
 _SIDE_BLUR = 4  # pixels
-_MOST_SIGNAL_TO_NOISE = 30  # the sides' squared difference, over their variance
-_LEAST_VARIANCE = 0.1
+_MAX_SIGNAL_TO_NOISE = 30  # the sides' squared difference, over their variance
+_MIN_VARIANCE = 0.1
 
 
 def learn_colours(
@@ -88,5 +88,5 @@ def between_sides(values: np.ndarray, sides: np.ndarray) -> np.ndarray:
     apart = means[:, 0] - means[:, 1]
     along = ((values - means.mean(axis=1)) * apart).sum(axis=1)
     return along / (
-        np.maximum(variance, 0) + (apart**2).sum(axis=1) / _MOST_SIGNAL_TO_NOISE + _LEAST_VARIANCE
+        np.maximum(variance, 0) + (apart**2).sum(axis=1) / _MAX_SIGNAL_TO_NOISE + _MIN_VARIANCE
     )

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.appearance.log_ratio import by_densities, by_mixtures
 from topotrace.curves.raster import widened, window_round
+from topotrace.evidence.log_ratio import by_densities, by_mixtures
 from topotrace.generators import run_to_end
 from topotrace.imaging.filters import enlarge, shrink
 from topotrace.methods.topocut.flow import Flow
@@ -33,10 +33,10 @@ Window = tuple[slice, ...]
 
 # A stroke is put in the middle of a mistake, so its gap to its side tells the mistake's size.
 _REACH_IN_GAPS = 3.0
-_LEAST_REACH_SHARE = 0.3  # of the object's width
-_LEAST_REACH = 4  # pixels
+_MIN_REACH_SHARE = 0.3  # of the object's width
+_MIN_REACH = 4  # pixels
 _RIM_SHARE = 0.25  # of the reach; so much beyond it shows the colours that stay
-_MOST_REACHED_PERCENTILE = 80  # of the other side's distances; the rest always stays
+_MAX_REACHED_PERCENTILE = 80  # of the other side's distances; the rest always stays
 
 _WORKING_PIXELS = 12_000
 _BAND = 1  # working pixels on each side of the outline that are decided again at full size
@@ -98,7 +98,7 @@ def find_reach(scene: Scene, stroke: np.ndarray, mask: np.ndarray, *, adds: bool
     box = window_round(stroke)
     side = mask if adds else ~mask
     gap = width  # unless there is some of the side to measure to
-    margin = _LEAST_REACH
+    margin = _MIN_REACH
     while margin < 4 * max(mask.shape):  # the window doubles, so a small gap is found quickly
         window = widened(box, mask.shape, share=0, pixels=margin)
         if side[window].any():
@@ -106,7 +106,7 @@ def find_reach(scene: Scene, stroke: np.ndarray, mask: np.ndarray, *, adds: bool
             if gap <= margin:
                 break
         margin *= 2
-    least = scene.settings.band or max(_LEAST_REACH_SHARE * width, _LEAST_REACH)
+    least = scene.settings.band or max(_MIN_REACH_SHARE * width, _MIN_REACH)
     radius = max(min(_REACH_IN_GAPS * gap, gap + width), least)
     margin = int((1 + _RIM_SHARE) * radius) + 1
     return Reach(widened(box, mask.shape, share=0, pixels=margin), gap, radius)
@@ -140,7 +140,7 @@ def spread_stroke(
     if not other.any():
         return stroke
     distance = factor * scene.distance_to(small_stroke)
-    radius = min(reach.radius, np.percentile(distance[other], _MOST_REACHED_PERCENTILE))
+    radius = min(reach.radius, np.percentile(distance[other], _MAX_REACHED_PERCENTILE))
     stays = other & ((distance >= radius) | (shrunk(kept) >= 0.5))
     near = small_stroke | (other & ~stays & (distance <= _SAMPLE_RADIUS * factor))
     gain = _gain(scene, small_values, near, stays, distance / reach.gap, small_side)

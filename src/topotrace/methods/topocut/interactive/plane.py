@@ -25,7 +25,7 @@ from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.solver import Solution, placed, solve
 from topotrace.parameters import CutSettings, TopologySettings
 
-_LEAST_SEEDED_SHARE = 0.02  # the most that few strokes lower the eagerness
+_MIN_SEEDED_SHARE = 0.02  # the most that few strokes lower the eagerness
 _WINDOW_SHARE = 0.1  # of the object's size, added round it
 _WINDOW_PIXELS = 6  # coarse pixels, added round it
 _BAND = 2  # coarse pixels on each side of the outline that are decided again
@@ -35,7 +35,7 @@ _NEARBY_COLOUR_WEIGHT = 0.7
 # The outline of a small or faint object can cost more than its colours gain, so that it collapses.
 _COLLAPSED_SHARE = 0.05  # of a box
 _RECOVERED_SHARE = 0.15
-_LEAST_CONTRAST_SHARE = 0.1  # of the remnant's, that the recovered part must have
+_MIN_CONTRAST_SHARE = 0.1  # of the remnant's, that the recovered part must have
 _LOWER_SMOOTHNESS = (1 / 4, 1 / 16)
 
 
@@ -72,7 +72,7 @@ def _stands_alone(values: np.ndarray, small: np.ndarray, large: np.ndarray) -> b
         return bool(small.any())
     background = values[around].mean(axis=0)
     own, rest = (np.linalg.norm(values[part].mean(axis=0) - background) for part in (small, added))
-    return bool(rest < _LEAST_CONTRAST_SHARE * own)
+    return bool(rest < _MIN_CONTRAST_SHARE * own)
 
 
 def _cut_once(
@@ -89,7 +89,7 @@ def _cut_once(
     plain = coarse.plain
     if seeds.inside.any() and seeds.start is None and not topology.exact:
         # A few strokes point at one object among look-alikes; a lasso asks for all within it.
-        seeded_share = max((coarse.seeds.inside | coarse.seeds.outside).mean(), _LEAST_SEEDED_SHARE)
+        seeded_share = max((coarse.seeds.inside | coarse.seeds.outside).mean(), _MIN_SEEDED_SHARE)
         topology = topology.replace(eagerness=topology.eagerness * seeded_share)
     # Rings and bridges may have to go far round; any other repair stays near the object.
     local = not (topology.exact or seeds.holes.any()) and ndi.label(coarse.main)[1] == 1

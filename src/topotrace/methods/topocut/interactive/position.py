@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.appearance.log_ratio import by_mixtures, thinned
-from topotrace.appearance.mixtures import Mixture
 from topotrace.errors import TopoTraceError
+from topotrace.evidence.log_ratio import by_mixtures, thinned
+from topotrace.evidence.mixtures import Mixture
 from topotrace.imaging.filters import blur
 from topotrace.methods.topocut.interactive.colours import learn_colours, saturate
 from topotrace.methods.topocut.interactive.distances import barrier_distance, geodesic_distance
@@ -28,7 +28,7 @@ _NOVELTY_RANGE = 2  # nats below that, at which it counts in full
 _NOVELTY_BLUR = 1.5  # pixels
 _NOVELTY_WEIGHT = 0.5
 _SLIVER_WIDTH = 5  # pixels
-_LEAST_WIDE_SHARE = 0.3  # of the background seeds; if less is wide, the slivers count too
+_MIN_WIDE_SHARE = 0.3  # of the background seeds; if less is wide, the slivers count too
 
 # These numbers serve strokes.
 _STRAIGHT_WEIGHT = 2  # nats, for nearness in a straight line
@@ -95,7 +95,7 @@ def without_slivers(outside: np.ndarray) -> np.ndarray:
     wide = ndi.maximum_filter(
         ndi.minimum_filter(outside, _SLIVER_WIDTH, mode="constant"), _SLIVER_WIDTH
     )
-    return wide if wide.sum() > _LEAST_WIDE_SHARE * outside.sum() else outside
+    return wide if wide.sum() > _MIN_WIDE_SHARE * outside.sum() else outside
 
 
 def geodesic_nearness(values: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _FLOODED_SHARE = 0.1  # of a mask that may lie too far
 _MIDDLE_DEPTH = 0.7  # of the greatest depth within a curved stroke
 _HOLE_REACH = 1.5  # times the stroke's distance from the middle
 _HOLE_LIKENESS = 0.3  # of the way from the wall's colour to the hole's
-_LEAST_HALF_WALL = 1.5  # pixels
+_MIN_HALF_WALL = 1.5  # pixels
 _MID_WALL = 8.0  # the log ratio midway through the wall
 FAR_FROM_WALL = -12.0  # the log ratio's floor
 
@@ -44,5 +44,5 @@ def wall_prior(values: np.ndarray, inside: np.ndarray, middle: np.ndarray) -> np
     like_hole = ndi.binary_opening((share > _HOLE_LIKENESS) & near & ~inside)
     pieces, _ = ndi.label(like_hole | middle)
     depth = -signed_distance(convex_hull_image(np.isin(pieces, pieces[middle])))
-    half = max(float(np.median(depth[inside])), _LEAST_HALF_WALL)
+    half = max(float(np.median(depth[inside])), _MIN_HALF_WALL)
     return np.maximum(_MID_WALL * (1 - abs(depth / half - 1)), FAR_FROM_WALL)

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.appearance.log_ratio import by_densities, by_mixtures
+from topotrace.evidence.log_ratio import by_densities, by_mixtures
 from topotrace.methods.topocut.energy import face_weights, require_memory
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.interactive.seeds import Seeds

@@ -1,0 +1,1 @@
+"""What each pixel says about objects, and the sources that work it out."""

@@ -1,0 +1,84 @@
+"""A head on DINOv2's features, beside a small U-Net.
+
+The encoder knows what a thing is, but only patch by patch. The U-Net knows where its edge lies.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from topotrace.evidence.convolution import single_threaded_products
+from topotrace.evidence.evidence import Evidence, ObjectSize
+from topotrace.evidence.network import MAX_LOG_ODDS, UNet
+from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS
+from topotrace.evidence.network_view import resampled
+from topotrace.evidence.patch_head import CELLS, HeadPass
+from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
+from topotrace.imaging.filters import blur
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.pretrained import dino
+from topotrace.pretrained.encoders import Encoder
+
+_OVERLAP = 4  # patches that a window sees beyond those that it answers for
+_CELL_BLUR = 0.7  # cells; it hides the patches' grid
+
+
+class _Window(NamedTuple):
+    """A window along one axis."""
+
+    stretch: Stretch
+    own: slice  # the cells that it answers for, among its own
+    in_whole: slice  # and the same among the image's
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderNetwork:
+    """What was learnt on top of an encoder, whose own weights are kept elsewhere.
+
+    Its evidence has the U-Net's three maps, in which the head has `head_share` of the say.
+    """
+
+    kind: ClassVar[str] = "pretrained"
+    encoder: Encoder
+    head: tuple[np.ndarray, ...]
+    head_share: float
+    network: UNet
+
+    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+        cells = self._cells(image)
+        maps = self.network.maps(image)
+        factor = self.network.view.shrink_factor(image)
+        places = [
+            (np.arange(count) + 0.5) * factor * cells.shape[axis] / image.shape[axis] - 0.5
+            for axis, count in enumerate(maps.shape[1:])
+        ]
+        for index, plane in enumerate(maps):
+            plane *= 1 - self.head_share
+            plane += self.head_share * resampled(cells[..., index, None], *places)[..., 0]
+        return Evidence.of(maps[INSIDE], factor, maps[DEPTH], maps[FILLED])
+
+    def _cells(self, image: NormalisedImage) -> np.ndarray:
+        """Return the head's (rows, columns, MAPS) log odds, on cells that just cover the image."""
+        down, across = whole_stretches(image, self.network.view)
+        cells = np.empty((down.patches * CELLS, across.patches * CELLS, MAPS), np.float32)
+        for rows, columns in product(_windows(down), _windows(across)):
+            features = dino.describe(window_picture(image, rows.stretch, columns.stretch))
+            with single_threaded_products():
+                log_odds = HeadPass(self.head, features).log_odds
+            cells[rows.in_whole, columns.in_whole] = log_odds[rows.own, columns.own]
+        return blur(np.clip(cells, -MAX_LOG_ODDS, MAX_LOG_ODDS), _CELL_BLUR)
+
+
+def _windows(whole: Stretch) -> Iterator[_Window]:
+    """Cover a stretch with windows that overlap."""
+    length = min(whole.patches, WINDOW)
+    count = 1 + int(np.ceil((whole.patches - length) / (WINDOW - 2 * _OVERLAP)))
+    firsts = np.linspace(0, whole.patches - length, count).round().astype(int).tolist()
+    seams = [0, *((one + length + other) // 2 for one, other in pairwise(firsts)), whole.patches]
+    for first, (start, stop) in zip(firsts, pairwise(seams), strict=True):
+        own = slice(CELLS * (start - first), CELLS * (stop - first))
+        window = Stretch(first * whole.patch, whole.patch, length)
+        yield _Window(window, own, slice(CELLS * start, CELLS * stop))

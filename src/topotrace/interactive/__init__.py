@@ -1,0 +1,1 @@
+"""Outlining and correcting objects from clicks, boxes and strokes."""

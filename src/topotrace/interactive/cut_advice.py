@@ -1,0 +1,63 @@
+"""This module turns a box, strokes or an outline into a question for SAM, for a cut's evidence."""
+
+import numpy as np
+from scipy.cluster.vq import vq
+
+from topotrace.curves.raster import Window, window_round
+from topotrace.methods.topocut.interactive.seeds import Seeds
+from topotrace.pretrained.sam import Embedding, Outline, Point
+
+_POINTS = 6  # the most from the strokes of each side
+_SAMPLES = 2000  # pixels of the strokes, from which the points are chosen
+_STROKE_SHARE = 0.5  # of the strokes' extent; an object may reach so far beyond them
+_MAX_NATS = 8.0  # for a pixel, which is as much as its colour can count
+_CLEAR_LOGIT = 2.0
+# A mask counts for nothing below the first of each pair, and in full above the second.
+_QUALITIES, _STABILITIES = (0.4, 0.8), (0.55, 0.75)
+
+
+def sam_log_ratio(embedding: Embedding, seeds: Seeds, window: Window) -> np.ndarray:
+    """Return how much SAM speaks for each pixel of a window being the object of some seeds.
+
+    It says less as it doubts its mask, and as the mask leaves out the object's strokes.
+    """
+
+    def placed(part: Window) -> Window:
+        rows, columns = (
+            slice(outer.start + inner.start, outer.start + inner.stop)
+            for outer, inner in zip(window, part, strict=True)
+        )
+        return rows, columns
+
+    outside = (seeds.outside & ~seeds.beyond_box) | seeds.holes
+    # A box that holds other things that are marked does not tell this object's extent.
+    is_alone = not ((seeds.outside | seeds.taken) & ~seeds.beyond_box).any()
+    box, last = None, None
+    if seeds.start is not None:
+        box, last = placed(window_round(seeds.start | seeds.inside)), Outline(seeds.start, window)
+    elif (seeds.beyond_box.any() and is_alone) or not seeds.inside.any():
+        box = placed(window_round(~seeds.outside))
+    points = _points(seeds.inside, window, inside=True) + _points(outside, window, inside=False)
+    extent = box or placed(window_round(seeds.inside | outside, share=_STROKE_SHARE))
+    masks = embedding.ask(embedding.tile_for(extent), points, box, last)
+    mask = max(masks, key=lambda mask: mask.quality)
+    logits = mask.over(window)
+    trust = np.interp(mask.quality, _QUALITIES, (0, 1))
+    trust *= np.interp(mask.stability, _STABILITIES, (0, 1))
+    if box is None:  # a doubtful mask of strokes is often a mere part of the object
+        trust **= 2
+    if seeds.inside.any():
+        trust *= (logits[seeds.inside] > 0).mean()
+    return np.float32(_MAX_NATS * trust) * np.tanh(logits / _CLEAR_LOGIT)
+
+
+def _points(strokes: np.ndarray, window: Window, *, inside: bool) -> list[Point]:
+    """Return a few of the strokes' pixels, far apart, with the most central first."""
+    pixels = np.argwhere(strokes) + [span.start for span in window]
+    if not len(pixels):
+        return []
+    pixels = pixels[:: len(pixels) // _SAMPLES + 1].astype(float)
+    chosen = [np.linalg.norm(pixels - pixels.mean(axis=0), axis=1).argmin()]
+    while len(chosen) < min(_POINTS, len(pixels)):
+        chosen.append(vq(pixels, pixels[chosen])[1].argmax())
+    return [(int(row), int(column), inside) for row, column in pixels[chosen]]

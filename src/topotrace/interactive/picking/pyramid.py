@@ -1,0 +1,73 @@
+"""This module holds an image at every size, so that a click costs the same on any object."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.vq import vq
+from scipy.special import expit
+
+from topotrace.evidence.evidence import Evidence
+from topotrace.imaging.filters import blur, shrink
+from topotrace.imaging.normalised import NormalisedImage
+
+COLOURS = 24  # in the palette
+_BLUR = 0.7  # pixels of each level
+_TEXTURE_BLUR = 1.5  # pixels
+_TEXTURE_UNIT = 12.0  # percent, for each factor of e in the roughness
+_SMALLEST_SIDE = 16  # pixels
+_PALETTE_SAMPLES = 3000  # pixels
+_PALETTE_ROUNDS = 6
+
+
+class Level(NamedTuple):
+    """A level is the image shrunk by one factor."""
+
+    factor: int
+    looks: np.ndarray  # (h, w, channels + 1): the values, and then their roughness
+    chance: np.ndarray  # (h, w, 1): of being in an object, by a model; a half without one
+
+
+class Pyramid:
+    """An image at sizes that halve, with a palette of the ways in which its pixels look."""
+
+    def __init__(self, image: NormalisedImage, evidence: Evidence | None = None) -> None:
+        self.image, self.shape = image, image.shape
+        self.has_evidence = evidence is not None
+        values = image.values()
+        roughness = np.linalg.norm(values - blur(values, _TEXTURE_BLUR), axis=2, keepdims=True)
+        roughness = _TEXTURE_UNIT * np.log1p(blur(roughness, _TEXTURE_BLUR))
+        looks = np.dstack([values, roughness])
+        chance = np.full((*self.shape, 1), 0.5, np.float32)
+        if evidence:
+            chance = expit(evidence.on_grid(1, self.shape))[..., None]
+        self.levels = [Level(1, blur(looks, _BLUR), chance)]
+        while max(looks.shape[:2]) > _SMALLEST_SIDE:
+            looks, chance = shrink(looks, 2), shrink(chance, 2)
+            self.levels.append(Level(2 * self.levels[-1].factor, blur(looks, _BLUR), chance))
+        looks = self.levels[0].looks
+        self._palette = _find_palette(looks)
+        frame = self.colours(np.vstack([looks[0], looks[-1], looks[:, 0], looks[:, -1]]))
+        self.frame_colours = np.bincount(frame, minlength=COLOURS) / len(frame)
+
+    def level_for(self, step: float) -> Level:
+        """Return the finest level whose pixels are at least `step` wide, or else the coarsest."""
+        return next((level for level in self.levels if level.factor >= step), self.levels[-1])
+
+    def colours(self, looks: np.ndarray) -> np.ndarray:
+        """Return the number of the palette's nearest entry to each pixel's look."""
+        flat = looks.reshape(-1, looks.shape[-1])
+        return vq(flat, self._palette, check_finite=False)[0].reshape(looks.shape[:-1])
+
+
+def _find_palette(looks: np.ndarray) -> np.ndarray:
+    """Run k-means from looks that lie far apart, so that rare objects get colours of their own."""
+    pixels = looks.reshape(-1, looks.shape[2])
+    pixels = pixels[np.random.default_rng(0).integers(len(pixels), size=_PALETTE_SAMPLES)]
+    palette = np.repeat(pixels[:1], COLOURS, axis=0)
+    for entry in range(1, COLOURS):
+        palette[entry] = pixels[vq(pixels, palette[:entry])[1].argmax()]
+    for _ in range(_PALETTE_ROUNDS):
+        nearest = vq(pixels, palette)[0]
+        for entry in np.unique(nearest):
+            palette[entry] = pixels[nearest == entry].mean(axis=0)
+    return palette

@@ -1,0 +1,66 @@
+"""This module refuses a job that does not fit an image, before any time is spent on it."""
+
+from topotrace.errors import TopoTraceError
+from topotrace.imaging.channels import ChannelView
+from topotrace.imaging.source import ImageSource
+from topotrace.jobs.analysis import needs_cytoplasm, nesting_of
+from topotrace.jobs.groups import MAIN_GROUP, Groups, channel_names_of, in_order
+from topotrace.jobs.units import reach_of
+from topotrace.metrics.classes import in_units_of
+from topotrace.metrics.columns import SHAPE_COLUMNS, STACK_COLUMNS, count_columns
+from topotrace.metrics.intensities import Intensities
+from topotrace.metrics.measurements import COLUMNS
+from topotrace.metrics.units import Sampling
+from topotrace.parameters import Recipe
+
+_NOT_MEASURES = ("id", "name", "class", "group", "parent", "mother", "plane", "unit", "time_unit")
+
+
+def check_job(source: ImageSource, groups: Groups) -> None:
+    """Raise if the image lacks a channel that the job names, or a column or unit that it needs."""
+    names = channel_names_of(groups)
+    columns = _possible_columns(ChannelView(source, names), groups)
+    with_nuclei = nesting_of(groups).nuclei
+    for name, group in in_order(groups).items():
+        ChannelView(source, names, group.recipe.image.channels)
+        rule = group.recipe.classes.rule
+        if rule and (missing := [column for column in rule.columns if column not in columns]):
+            raise TopoTraceError(
+                f"The classes of {name or MAIN_GROUP} need the column {missing[0]}, which this "
+                f"image does not give. It gives: {', '.join(columns)}."
+            )
+        _check_units(group.recipe, Sampling.of(source))
+        others = [other or MAIN_GROUP for other in groups if other != name]
+        if (nuclei := group.recipe.classes.nuclei) is not None and nuclei not in others:
+            raise TopoTraceError(
+                f"The setting classes.nuclei of {name or MAIN_GROUP} is {nuclei!r}, which is not "
+                f"another group of the job. It has: {', '.join(others) or 'no other'}."
+            )
+        if needs_cytoplasm(group) and name not in with_nuclei:
+            raise TopoTraceError(
+                f"The classes of {name or MAIN_GROUP} need its cytoplasm, and the job does not say "
+                "which group is its nuclei. Choose it under Nuclei on the Measure tab, or set "
+                f"classes.nuclei in that group's recipe to one of: {', '.join(others)}."
+            )
+
+
+def _check_units(recipe: Recipe, sampling: Sampling) -> None:
+    """Raise if a number cannot be converted. The units of solids and tracks are known later."""
+    if recipe.expand.enabled:
+        reach_of(recipe.expand, sampling.pixel)
+    if rule := recipe.classes.rule:
+        for column in rule.columns:
+            if column not in STACK_COLUMNS:
+                in_units_of(rule, 1, column, sampling.units_of([column]), sampling)
+
+
+def _possible_columns(source: ImageSource, groups: Groups) -> list[str]:
+    """List the columns that some object could have. One without a hole has no g-ratio."""
+    intensities = Intensities(source.channels, source.rgb)
+    columns = [name for name in COLUMNS if name not in _NOT_MEASURES]
+    columns += [*SHAPE_COLUMNS, *intensities.mean_columns, *intensities.columns]
+    if len(source.shape) > 2:
+        columns += [name for name in STACK_COLUMNS if name not in _NOT_MEASURES]
+    if len(groups) > 1:
+        columns += [*count_columns(groups).values(), *intensities.cytoplasm_columns]
+    return list(dict.fromkeys(columns))

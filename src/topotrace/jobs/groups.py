@@ -1,0 +1,153 @@
+"""A job: how the objects of each group, such as nuclei and cells, are found and classed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from topotrace.errors import TopoTraceError
+from topotrace.metrics.columns import column_symbol, unit_symbol
+from topotrace.models.model import Model
+from topotrace.parameters import ExportSettings, Link, Recipe, Threshold
+
+MAIN_GROUP = "objects"  # what the group without a name is called in a sentence
+
+
+@dataclass(frozen=True)
+class Group:
+    """How the objects of one group, such as nuclei, are found. It holds for all images.
+
+    A job is a dictionary of groups by name, in which None names the main group.
+
+    Parameters
+    ----------
+    recipe : Recipe, optional
+        Its channels, how it is outlined or expanded, and its classes.
+    model : Model, optional
+        What `train` learnt of its objects.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> job = {"nuclei": tt.Group(tt.Recipe(image={"channels": "DAPI"}))}
+    >>> job["nuclei"].recipe.image.channels
+    ('DAPI',)
+    """
+
+    recipe: Recipe = field(default_factory=Recipe)
+    model: Model | None = None
+
+    @property
+    def learnt_channels(self) -> tuple[str, ...]:
+        """The names of the channels that its model outlines on, if it has one that knows them."""
+        return self.model.channel_names if self.model and not self.recipe.expand.enabled else ()
+
+
+Groups = Mapping[str | None, Group]
+
+
+def in_order(groups: Groups) -> dict[str | None, Group]:
+    """Put each group after the one that it is grown round. The first is thus outlined."""
+    if not groups:
+        raise TopoTraceError("The job has no groups.")
+    ordered: dict[str | None, Group] = {}
+    while waiting := [name for name in groups if name not in ordered]:
+        for name in waiting:
+            expand = groups[name].recipe.expand
+            if not expand.enabled or expand.around in ordered:
+                ordered[name] = groups[name]
+                break
+        else:
+            raise TopoTraceError(
+                f"The group {name or MAIN_GROUP} is grown round {expand.around or MAIN_GROUP}, "
+                f"which the job never outlines. It has: {'. '.join(describe_job(groups))}."
+            )
+    return ordered
+
+
+def channel_names_of(groups: Groups) -> tuple[str, ...]:
+    """Return the names that a job gives the channels. The first group with any decides."""
+    return next(filter(None, (group.recipe.image.channel_names for group in groups.values())), ())
+
+
+def pixel_size_of(groups: Groups) -> tuple[float, str] | None:
+    """Return the size and unit that a job gives the pixels. The first group with one decides."""
+    images = (group.recipe.image for group in groups.values())
+    return next(((each.pixel_size, each.pixel_unit) for each in images if each.pixel_size), None)
+
+
+def z_step_of(groups: Groups) -> tuple[float, str] | None:
+    """Return the distance between slices that a job gives, and its unit."""
+    images = (group.recipe.image for group in groups.values())
+    return next(((x.z_step, x.z_unit or x.pixel_unit) for x in images if x.z_step), None)
+
+
+def frame_interval_of(groups: Groups) -> tuple[float, str] | None:
+    """Return the time between frames that a job gives, and its unit."""
+    images = (group.recipe.image for group in groups.values())
+    return next(((x.frame_interval, x.time_unit) for x in images if x.frame_interval), None)
+
+
+def given_white_of(groups: Groups) -> float | None:
+    """Return the value of white that a job gives. The first group with one decides."""
+    return next(filter(None, (group.recipe.image.white for group in groups.values())), None)
+
+
+def link_of(groups: Groups) -> Link:
+    """Return how a job links the planes of a stack. The first group that says decides."""
+    links = [group.recipe.stack.link for group in groups.values()]
+    return next((link for link in links if link != "auto"), "auto")
+
+
+def with_export(groups: Groups, export: ExportSettings) -> dict[str | None, Group]:
+    """Return the job with one choice of files for all its groups, which are written together."""
+    return {
+        name: replace(group, recipe=group.recipe.model_copy(update={"export": export}))
+        for name, group in groups.items()
+    }
+
+
+def describe_job(groups: Groups) -> list[str]:
+    """Say in a sentence for each group how its objects are found and classed.
+
+    A pixel size, a z step, a frame interval, a white and a way of linking each add a sentence.
+    """
+    sentences = []
+    for name, group in groups.items():
+        clauses = [_how_found(group), *_how_classed(group.recipe)]
+        if nuclei := group.recipe.classes.nuclei:
+            clauses.append(f"its nuclei are the group {nuclei}")
+        sentences.append(f"{name or MAIN_GROUP}: {'; '.join(clauses)}")
+    if size := pixel_size_of(groups):
+        sentences.append(f"pixels: {size[0]:g} {unit_symbol(size[1])} wide, whatever a file says")
+    for planes, step in (("slices", z_step_of(groups)), ("frames", frame_interval_of(groups))):
+        if step:
+            sentences.append(
+                f"{planes}: {step[0]:g} {unit_symbol(step[1])} apart, whatever a file says"
+            )
+    if white := given_white_of(groups):
+        sentences.append(f"stains: white is {white:g}, whatever a file says")
+    if (link := link_of(groups)) == "apart":
+        sentences.append("stacks: each plane has its own ids")
+    elif link != "auto":
+        sentences.append(f"stacks: linked as {link}, unless a file names its axes")
+    return sentences
+
+
+def _how_found(group: Group) -> str:
+    expand, chosen = group.recipe.expand, group.recipe.image.channels
+    channels = " and ".join(f"channel {name}" if name.isdecimal() else name for name in chosen)
+    if not expand.enabled:
+        where = f" on {channels}" if channels else ""
+        unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
+        return f"outlined{where} {'with' if group.model else 'without'} a model{unrefined}"
+    grown = f"grown round {expand.around or MAIN_GROUP}"
+    if expand.distance is not None:
+        return f"{grown} by {expand.distance:g} {unit_symbol(expand.distance_unit or '')}".rstrip()
+    return f"{grown} as far as {channels or 'the image'} show{'' if len(chosen) > 1 else 's'}"
+
+
+def _how_classed(recipe: Recipe) -> list[str]:
+    rule = recipe.classes.rule
+    if isinstance(rule, Threshold):
+        symbol = column_symbol(rule.column, rule.unit, rule.time_unit)
+        return [f"{rule.above} if {rule.column} is above {rule.value:g} {symbol}".rstrip()]
+    return [f"{' or '.join(rule.classes)}, as learnt from examples"] if rule else []

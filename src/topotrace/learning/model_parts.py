@@ -1,0 +1,128 @@
+"""The parts of a model that are learnt alike, whichever learner weighs its pixels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from topotrace.candidates.learnt_ranking import correctness, ranking_features
+from topotrace.errors import TopoTraceError
+from topotrace.evidence.evidence import ObjectSize
+from topotrace.imaging.channels import names_to_learn, order_like
+from topotrace.imaging.normalised import GREY, Layout, NormalisedImage
+from topotrace.learning.examples import Example
+from topotrace.learning.learners import learn_densities
+from topotrace.models.model import Model
+from topotrace.models.object_topology import ObjectTopology
+from topotrace.models.ranker import LogisticRanker
+from topotrace.models.shapes import ElasticShapes
+from topotrace.parameters import ProposeSettings
+from topotrace.segmentation.proposing import CandidatePool
+
+# What reaches into a photograph from its side, as a marker does, is not what it was taken of.
+# Few sets of examples show that, so the weight is given: halfway out, it costs three in log odds.
+_SIDE_WEIGHT = -25.0
+# Nor is the background beside an object one, though it has the same clear edge.
+_INSIDE_OUT_WEIGHT = -8.0
+
+
+def read_alike(examples: Sequence[Example]) -> list[Example]:
+    """Return the examples without their bars, and all with the same channels."""
+    names = _common_names(examples)
+    examples = [_in_order(example, names).cropped() for example in examples]
+    if not any(example.labels.any() for example in examples):
+        raise TopoTraceError("There is no outlined object to train on.")
+    layout = _common_layout(examples)
+    return [replace(each, image=each.image.with_layout(*layout)) for each in examples]
+
+
+def first_model(
+    examples: Sequence[Example], sample: Sequence[Example], bandwidth: float | None
+) -> tuple[Model, float]:
+    """Return a model of the examples' sizes and the sample's densities, and the latter's error."""
+    regions = [region for example in examples for region in example.regions]
+    whole = [region for example in examples for region in example.whole_regions()]
+    size = ObjectSize(
+        thickness=float(np.median([2 * each.area / each.perimeter for each in whole or regions])),
+        frame=float(np.median([np.sqrt(example.labels.size) for example in examples])),
+    )
+    layout = _common_layout(examples)
+    names = _common_names(examples)
+    densities, error = learn_densities(sample, size, bandwidth)
+    model = Model(
+        channels=layout.channels,
+        channel_names=names if len(names) == layout.channels else (),
+        rgb=layout.rgb,
+        images=len(examples),
+        objects=len(regions),
+        thickness=size.thickness,
+        frame=size.frame,
+        value_densities=densities,
+        appearance=densities,
+        topology=ObjectTopology.fit(examples),
+    )
+    return model, error
+
+
+def with_shapes(model: Model, examples: Sequence[Example], most: int | None = None) -> Model:
+    """Add the shape priors of the examples' whole objects, or of about `most` of them."""
+    whole = [region for example in examples for region in example.whole_regions()]
+    stride = max(len(whole) // most, 1) if most else 1
+    return replace(model, shape=ElasticShapes.fit(whole[::stride]) if whole else None)
+
+
+def with_ranking(model: Model, examples: Sequence[Example]) -> Model:
+    """Add what depends on the model's appearance: the objects' strength, and the ranker."""
+    model = replace(model, strength=None, ranker=None)
+    strengths = [model.strength_in(example.image) for example in examples if example.regions]
+    strength = float(np.median(strengths))
+    return replace(model, strength=strength, ranker=_learn_ranker(examples, model))
+
+
+def _common_names(examples: Sequence[Example]) -> tuple[str, ...]:
+    """Return the channels' names in the first example that has any. Colours need none."""
+    names = (names_to_learn(each.channel_names) for each in examples if not each.image.rgb)
+    return next(filter(None, names), ())
+
+
+def _in_order(example: Example, names: Sequence[str]) -> Example:
+    """Return an example with its channels in the order of their namesakes among the names."""
+    own = example.channel_names
+    if len(own) != len(names) or (order := order_like(names, own)) == sorted(order):
+        return example
+    image = NormalisedImage(example.image.raw[..., order], rgb=False)
+    return replace(example, image=image, channel_names=tuple(own[at] for at in order))
+
+
+def _common_layout(examples: Sequence[Example]) -> Layout:
+    """Return the channels that all the examples can be read with, or raise if there are none."""
+    if all(example.image.channels == 1 for example in examples):
+        return GREY
+    first = examples[0]
+    for example in examples:
+        if example.image.layout.channels != first.image.layout.channels:
+            raise TopoTraceError(f"The channels of {example.name} differ from {first.name}'s.")
+    return Layout(first.image.layout.channels, all(example.image.rgb for example in examples))
+
+
+def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker | None:
+    """Learn from the fully outlined images, since only they show which candidates are wrong."""
+    if model.evidence(examples[0].image).filled:
+        return None  # a network's candidates are ranked by its depth
+    features, answers = [], []
+    if model.expects_one_object:  # close-ups teach it that an object may fill the frame
+        examples = [*examples, *(example.close_up() for example in examples if example.regions)]
+    for example in examples:
+        if not example.partial:
+            pool = CandidatePool(example.image, ProposeSettings(), model)
+            table = pool.at(None).table
+            features.append(ranking_features(table, pool.radius))
+            answers.append(correctness(table, example.regions))
+    if not features:
+        return None
+    joined = {name: np.concatenate([each[name] for each in features]) for name in features[0]}
+    ranker = LogisticRanker.fit(joined, np.concatenate(answers))
+    if ranker is None:
+        return None
+    ranker = ranker.with_weight("inside_out", _INSIDE_OUT_WEIGHT)
+    return ranker.with_weight("at_the_side", _SIDE_WEIGHT) if model.expects_one_object else ranker

@@ -1,0 +1,1 @@
+"""What training learns: appearance, shape, topology and a record of the examples."""

@@ -1,0 +1,174 @@
+"""What training learns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topotrace.evidence.classifier import PixelClassifier
+from topotrace.evidence.encoder_network import EncoderNetwork
+from topotrace.evidence.evidence import Evidence, EvidenceSource, ObjectSize
+from topotrace.evidence.value_densities import ValueDensities
+from topotrace.imaging.normalised import Layout, NormalisedImage
+from topotrace.models.evidence_cache import cached_evidence
+from topotrace.models.familiarity import Familiarity
+from topotrace.models.object_topology import ObjectTopology
+from topotrace.models.ranker import LogisticRanker, Ranker
+from topotrace.models.report import TrainingReport
+from topotrace.models.shapes import ElasticShapes
+from topotrace.models.strength import TELLING_STRENGTH, least_strength, measure_strength
+from topotrace.pretrained.encoders import Encoder
+from topotrace.shape.statistics import ShapePrior
+from topotrace.words import counted
+
+_FEW_OBJECTS = 2  # in an image, on average; a mask may have a speck beside its object
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """What objects look like, which candidates are objects, and what shape they have.
+
+    `train` makes a model, `save_model` writes it and `load_model` reads it.
+
+    Attributes
+    ----------
+    channels : int
+        The number of channels in the training images.
+    channel_names : tuple of str
+        Their names, by which it finds them in other images. It is empty if they had none.
+    rgb : bool
+        Whether those were red, green and blue. Other images are treated the same way.
+    images, objects : int
+        How many of each it was trained on.
+    thickness, frame : float
+        A typical object's thickness and a typical training image's side, in pixels.
+    value_densities : ValueDensities
+        The values inside and outside the objects, also readable as `axis` and `densities`.
+    appearance : EvidenceSource
+        It weighs each pixel. It is the densities, or else what `classifier` gives.
+    encoder : Encoder or None
+        The pretrained encoder that it needs, with its `repository` and `revision`.
+    ranker : Ranker or None
+        It tells which candidates are objects. `ranking` gives its weights.
+    shape : ElasticShapes or None
+        The shape priors, also readable as `outline_prior` and `hole_prior`.
+    topology : ObjectTopology or None
+        The `holes`, `pieces` and `count` to an image that the examples shared, which the results
+        then have too. Printed, it is a plain phrase. Format 1 lacks it.
+    strength : float or None
+        The examples' contrast, over the variation of their backgrounds. Format 1 lacks it.
+    report : TrainingReport or None
+        Its learner and its score on held-out examples; print it. Format 1 lacks it.
+    familiarity : Familiarity or None
+        A few statistics of the training images, for `unfamiliar`. Format 1 lacks them.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> model.objects, model.hole_prior is not None
+    (1, True)
+    """
+
+    channels: int
+    rgb: bool
+    images: int
+    objects: int
+    thickness: float
+    frame: float
+    value_densities: ValueDensities
+    appearance: EvidenceSource
+    ranker: Ranker | None = None
+    shape: ElasticShapes | None = None
+    topology: ObjectTopology | None = None
+    strength: float | None = None
+    report: TrainingReport | None = None
+    familiarity: Familiarity | None = None
+    channel_names: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        images = counted(self.images, f"{Layout(self.channels, self.rgb)} image")
+        return f"{counted(self.objects, 'object')} in {images}"
+
+    @property
+    def size(self) -> ObjectSize:
+        return ObjectSize(self.thickness, self.frame)
+
+    @property
+    def axis(self) -> np.ndarray:
+        return self.value_densities.axis
+
+    @property
+    def densities(self) -> np.ndarray:
+        return self.value_densities.densities
+
+    @property
+    def classifier(self) -> PixelClassifier | None:
+        return self.appearance if isinstance(self.appearance, PixelClassifier) else None
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.appearance.encoder if isinstance(self.appearance, EncoderNetwork) else None
+
+    @property
+    def ranking(self) -> np.ndarray | None:
+        return self.ranker.weights if isinstance(self.ranker, LogisticRanker) else None
+
+    @property
+    def outline_prior(self) -> ShapePrior | None:
+        return self.shape.outline if self.shape else None
+
+    @property
+    def hole_prior(self) -> ShapePrior | None:
+        return self.shape.hole if self.shape else None
+
+    @property
+    def objects_are_solid(self) -> bool:
+        """Whether the model saw whole objects, and they had no holes."""
+        if self.topology:
+            return self.topology.holes == 0
+        return self.shape is not None and self.shape.hole is None
+
+    @property
+    def expects_one_object(self) -> bool:
+        """Whether each example was a photograph of one large object, as of a lesion."""
+        return self.size.is_framed and self.objects < _FEW_OBJECTS * self.images
+
+    def as_trained(self, image: NormalisedImage) -> NormalisedImage:
+        """Return the image read as the examples were, or raise if its channels differ."""
+        return image.with_layout(self.channels, self.rgb)
+
+    def evidence(self, image: NormalisedImage) -> Evidence:
+        """Return log(p_inside / p_outside) for each pixel. It is worked out once for an image."""
+        image = self.as_trained(image)
+        return cached_evidence(image, self, lambda: self._weigh(image))
+
+    def _weigh(self, image: NormalisedImage) -> Evidence:
+        if image.cropped() is not image:
+            return self.evidence(image.cropped()).placed_in(image)
+        evidence = self.appearance.evidence(image, self.size)
+        return evidence.placed_in(image) if image.has_gaps else evidence
+
+    def unfamiliar(self, image: np.ndarray | NormalisedImage) -> str | None:
+        """Return a sentence on how an image is unlike the examples, or None if it is like them."""
+        if self.familiarity is None:
+            return None
+        return self.familiarity.objection(self.as_trained(NormalisedImage.of(image)), self.size)
+
+    def strength_in(self, image: NormalisedImage) -> float:
+        """Return the `strength` of whatever the model takes for objects in an image."""
+        image = self.as_trained(image).cropped()
+        thickness = self.size.thickness_in(image)
+        return measure_strength(image, self.evidence(image), thickness)
+
+    def is_too_faint(self, image: NormalisedImage) -> bool:
+        """Return whether what the model finds in an image is too weak to be its kind of object."""
+        if filled := self.evidence(image).filled:
+            if filled.values.max() <= 0:
+                return True
+            # A network also finds objects by texture alone, whose contrast says nothing.
+            if (self.strength or 0) < TELLING_STRENGTH:
+                return False
+        if self.strength is None:
+            return False
+        return self.strength_in(image) < least_strength(self.strength, self.expects_one_object)

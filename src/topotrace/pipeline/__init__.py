@@ -1,1 +1,0 @@
-"""The methods chained into whole jobs."""

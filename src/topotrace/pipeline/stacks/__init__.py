@@ -1,1 +1,0 @@
-"""One object through a stack: solids along Z, and tracks along T."""

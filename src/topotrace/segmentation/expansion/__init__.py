@@ -1,0 +1,1 @@
+"""Growing a cell round each nucleus."""

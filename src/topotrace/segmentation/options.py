@@ -1,0 +1,72 @@
+"""This module refuses the options that a call would ignore.
+
+`given` is what the caller asked for by name. A recipe is not checked: it holds the settings of
+every step, and serves with or without a model.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from topotrace.errors import TopoTraceError
+from topotrace.methods.topocut.options import check_topology_options
+from topotrace.models.model import Model
+from topotrace.parameters import ChoiceSettings, TopologySettings, refuse_options
+
+CutSource = Literal["seeds", "regions", "probabilities", "labels"]
+
+
+def check_propose_options(given: Mapping[str, Any], model: Model | None) -> None:
+    """Raise an error if proposing with this model would ignore an option."""
+    if model and given.get("look") != "auto":
+        refuse_options(given, ["look"], "with a model, which has learnt how the objects look")
+
+
+def check_choice_options(given: Mapping[str, Any], settings: ChoiceSettings) -> None:
+    """Raise an error if choosing with these settings would ignore an option."""
+    if settings.components is None and settings.holes is None:
+        refuse_options(given, ["exact"], "without a count of components or holes")
+    if given.get("interior") == "solid" and given.get("holes"):
+        raise TopoTraceError("A solid object has no holes. Leave out either interior or holes.")
+
+
+def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
+    """Raise an error if refining would ignore an option, with this model or without one."""
+    if model:
+        refuse_options(
+            given,
+            ["bandwidth", "pooled", "per_contour"],
+            "with a model, which has its own densities",
+        )
+    # A weight of 0 asks for no prior, and gets none.
+    if not (model and model.outline_prior) and np.any(given.get("lambda_prior")):
+        refuse_options(given, ["lambda_prior"], "without a model that has learnt a shape")
+
+
+def check_train_options(given: Mapping[str, Any], partial: bool) -> None:
+    """Raise an error if training would ignore an option."""
+    # In partly outlined images, the densities choose the classifier's background.
+    if given.get("learner") == "classifier" and not partial:
+        refuse_options(given, ["bandwidth"], "on a classifier")
+
+
+def check_cut_options(
+    given: Mapping[str, Any], topology: TopologySettings, source: CutSource, ndim: int
+) -> None:
+    """Raise an error if a cut or a repair from this source would ignore an option.
+
+    `given` may also hold the `model`, `regions`, `hole_seeds` and `spacing`.
+    """
+    check_topology_options(given, topology, ndim)
+    if ndim == 3:
+        refuse_options(given, ["model", "pretrained", "regions", "hole_seeds"], "on a volume")
+    if source != "regions":
+        refuse_options(given, ["band"], "unless the cut starts from regions")
+    if source in ("probabilities", "labels"):
+        unused = ["model", "pretrained", "nearness", "appearance"]
+        refuse_options(given, unused, f"on a repair of {source}")
+    elif ndim == 2:
+        refuse_options(given, ["spacing"], "on a cut of a 2D image")
+    if source == "labels":
+        refuse_options(given, ["smoothness", "spacing"], "on a repair of labels or a mask")

@@ -1,0 +1,137 @@
+"""BAC as one call."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from topotrace.curves.region import Region
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
+from topotrace.models.model import Model
+from topotrace.parameters import Recipe, refuse_options
+from topotrace.segmentation.options import check_refine_options
+
+
+def evolve(
+    image: np.ndarray,
+    regions: Iterable[Region],
+    *,
+    model: Model | None = None,
+    obstacles: Iterable[Region] = (),
+    lambda_image: Weight | None = None,
+    lambda_smooth: Weight | None = None,
+    lambda_prior: Weight | None = None,
+    rgb: bool | None = None,
+    **options: Any,
+) -> Evolution:
+    """Refine outlines a few steps at a time, to watch or steer them.
+
+    Parameters
+    ----------
+    image, regions, model, obstacles, lambda_image, lambda_smooth, lambda_prior, rgb, **options
+        These are as in `refine`.
+
+    Returns
+    -------
+    evolution : Evolution
+        Iterating over it yields states, each with `regions`, `step`, `energy` and `outcomes`.
+        Its `finish()` returns the last state. Assign to its `settings` meanwhile to steer it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> [state.step for state in tt.evolve(image, [rough], max_steps=8)]
+    [4, 8]
+    """
+    weights = {
+        "lambda_image": lambda_image,
+        "lambda_smooth": lambda_smooth,
+        "lambda_prior": lambda_prior,
+    }
+    settings = Recipe().with_options_for(["refine"], options).refine
+    refuse_options(options, ["skip_refine"], "on outlines that are given")
+    check_refine_options(options | weights, model)
+    return Evolution(
+        NormalisedImage.of(image, rgb),
+        list(regions),
+        settings,
+        model=model,
+        obstacles=list(obstacles),
+        weights={name: weight for name, weight in weights.items() if weight is not None},
+    )
+
+
+def refine(
+    image: np.ndarray,
+    regions: Iterable[Region],
+    *,
+    model: Model | None = None,
+    obstacles: Iterable[Region] = (),
+    lambda_image: Weight | None = None,
+    lambda_smooth: Weight | None = None,
+    lambda_prior: Weight | None = None,
+    rgb: bool | None = None,
+    **options: Any,
+) -> list[Region]:
+    """Settle outlines on the image by Bayesian active contours.
+
+    The outlines descend λ₁·E_image + λ₂·E_smooth + λ₃·E_prior (Luo and Strait, equation 1).
+    At any weights the results are valid and disjoint, and each keeps its holes, as a polygon and
+    in `to_labels`. A region that collapses or runs away goes back to its start. A warning names
+    those, and any that has no room or whose hole shrinks to a point.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, channels) array
+        The image whose edges the outlines settle on.
+    regions : iterable of Region
+        The starting outlines. A self-crossing one is repaired, and contested area goes to the
+        earlier one.
+    model : Model, optional
+        Its appearance replaces the densities of the image, and its shapes act as a prior.
+    obstacles : iterable of Region
+        Fixed regions that the others stay out of.
+    lambda_image, lambda_smooth, lambda_prior : float, or one for each region
+        λ₁ pulls towards the image's edges; λ₂ straightens; λ₃ pulls towards the trained shape.
+    rgb : bool, optional
+        Whether three channels are colour. By default, only 8-bit or 0-to-1 triples are.
+    **options
+        The other fields of `RefineSettings`.
+
+    Returns
+    -------
+    regions : list of Region
+        The refined regions, in the order given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> (square,) = tt.refine(image, [rough])
+    >>> round(rough.area), round(square.area / 400, 1)
+    (729, 1.0)
+    """
+    state = evolve(
+        image,
+        regions,
+        model=model,
+        obstacles=obstacles,
+        lambda_image=lambda_image,
+        lambda_smooth=lambda_smooth,
+        lambda_prior=lambda_prior,
+        rgb=rgb,
+        **options,
+    ).finish()
+    for outcome in (Outcome.COLLAPSED, Outcome.RAN_AWAY, Outcome.HOLE_SHRANK, Outcome.NO_ROOM):
+        if indices := [i for i, found in enumerate(state.outcomes) if found is outcome]:
+            undone = outcome in (Outcome.COLLAPSED, Outcome.RAN_AWAY)
+            ending = ", and went back to their starts." if undone else "."
+            warnings.warn(f"The regions at positions {indices} {outcome}{ending}", stacklevel=2)
+    return state.regions

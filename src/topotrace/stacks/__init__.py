@@ -1,0 +1,1 @@
+"""Outlines through slices and frames: carrying, solids and tracks."""

@@ -1,0 +1,119 @@
+"""An object as it is seen in one frame, with its links to the frames before and after."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from topotrace.curves.overlap import valid_area
+from topotrace.curves.region import Region
+
+FORWARD, BACKWARD = 1, -1
+_NECKED_BELOW = 0.94  # of the convex hull; two discs that just touch fill 0.88 of theirs
+_NECK_DEPTH, _MIN_NECK_DEPTH = 0.15, 1.5  # in radii, and in pixels
+
+
+@dataclass(eq=False)
+class Sighting:
+    """One object in one frame: the pieces of a flat object, or the slices of a solid."""
+
+    frame: int
+    regions: list[Region]
+    centre: np.ndarray
+    size: float  # the area or the volume
+    contrast: float = 1.0
+    faint: bool = False  # it does not stand out, so it counts only if it lasts
+    inferred: bool = False  # its outline comes from another frame
+    parts: list[Region] = field(default_factory=list)  # the objects that it may be a clump of
+    links: dict[int, "Sighting"] = field(default_factory=dict, repr=False)  # by direction
+    mother: "Sighting | None" = field(default=None, repr=False)
+    divides: bool = False
+
+    @classmethod
+    def flat(cls, frame: int, regions: list[Region], contrast: float = 1.0) -> "Sighting":
+        """Measure an object that lies in one plane."""
+        areas = [region.area for region in regions]
+        return cls(frame, regions, np.average(_centres(regions), 0, areas), sum(areas), contrast)
+
+    @classmethod
+    def solid(cls, frame: int, regions: list[Region], spacing: Sequence[float]) -> "Sighting":
+        """Measure a solid, in the units of the (z, row, column) spacing."""
+        areas = [region.area for region in regions]
+        centres = np.column_stack([[region.plane[0] for region in regions], _centres(regions)])
+        volume = sum(areas) * float(np.prod(spacing))
+        return cls(frame, regions, np.average(centres, 0, areas) * spacing, volume)
+
+    @property
+    def radius(self) -> float:
+        """The radius of a disc or ball of the same size."""
+        if len(self.centre) == 2:
+            return (self.size / np.pi) ** (1 / 2)
+        return (self.size / (4 / 3 * np.pi)) ** (1 / 3)
+
+    @cached_property
+    def shadow(self) -> shapely.Geometry:
+        """All that the object covers, seen from above."""
+        areas = [valid_area(region) for region in self.regions]
+        return areas[0] if len(areas) == 1 else shapely.union_all(areas)
+
+    def is_loose(self, direction: int) -> bool:
+        """Tell whether nothing says yet what becomes of the object, or where it came from."""
+        at_division = self.divides if direction == FORWARD else self.mother is not None
+        return direction not in self.links and not at_division
+
+    def onwards(self, direction: int) -> Iterator["Sighting"]:
+        """Yield this sighting, and then the rest of its track in one direction."""
+        sighting: Sighting | None = self
+        while sighting:
+            yield sighting
+            sighting = sighting.links.get(direction)
+
+    def link(self, other: "Sighting") -> None:
+        """Make this and a sighting in another frame neighbours in one track."""
+        direction = FORWARD if other.frame > self.frame else BACKWARD
+        self.unlink(direction)
+        other.unlink(-direction)
+        self.links[direction], other.links[-direction] = other, self
+
+    def unlink(self, *directions: int) -> None:
+        """Break the track on these sides of the sighting."""
+        for direction in directions:
+            if other := self.links.pop(direction, None):
+                del other.links[-direction]
+
+
+Film = list[list[Sighting]]  # by frame
+
+
+def loose(sightings: Iterable[Sighting], direction: int) -> list[Sighting]:
+    """Return the sightings whose tracks stop unexplained in a direction."""
+    return [each for each in sightings if each.is_loose(direction)]
+
+
+def tracks_in(film: Film) -> list[list[Sighting]]:
+    """Return every track, in the order in which they begin."""
+    starts = (each for frame in film for each in frame if BACKWARD not in each.links)
+    return [list(start.onwards(FORWARD)) for start in starts]
+
+
+def by_object(regions: Iterable[Region]) -> list[list[Region]]:
+    """Gather the regions that share a label."""
+    objects: dict[int | None, list[Region]] = {}
+    for region in regions:
+        objects.setdefault(region.label, []).append(region)
+    return list(objects.values())
+
+
+def has_neck(area: shapely.Geometry) -> bool:
+    """Tell whether a shape is dented as two objects that touch are."""
+    outlines, hull = shapely.get_exterior_ring(shapely.get_parts(area)), area.convex_hull
+    if shapely.area(shapely.polygons(outlines)).sum() < _NECKED_BELOW * hull.area:
+        return True
+    dent = shapely.distance(shapely.points(shapely.get_coordinates(outlines)), hull.exterior).max()
+    return bool(dent > max(_NECK_DEPTH * np.sqrt(hull.area / np.pi), _MIN_NECK_DEPTH))
+
+
+def _centres(regions: Sequence[Region]) -> np.ndarray:
+    return shapely.get_coordinates(shapely.centroid([region.polygon for region in regions]))

@@ -1,0 +1,167 @@
+"""The solids of a z-stack: outlined slice by slice, piled up, and ended at their poles."""
+
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from topotrace.curves.overlap import disjoint
+from topotrace.curves.raster import rasterise, to_labels
+from topotrace.curves.region import Region
+from topotrace.curves.specks import without_specks
+from topotrace.imaging.filters import blur
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.survey import extent_of
+from topotrace.models.model import Model
+from topotrace.parameters import Recipe
+from topotrace.segmentation.limits import Limits, allow_solid
+from topotrace.segmentation.shared_settings import SharedSettings
+from topotrace.stacks.fading import SMOOTHING, Contrast, cap_within
+from topotrace.stacks.progress import Planes, StackProgress
+from topotrace.stacks.sections import (
+    Pile,
+    Section,
+    part_at_waists,
+    pile_on,
+    settle_forks,
+)
+
+_SURVEYED, _OUTLINED, _PILED = 0.05, 0.85, 0.9  # the share of the work done after each stage
+_POLE_REACH = 0.5  # how far past its last outline a solid may go on, in its own widths
+_FLAT = 0.5  # a pile is flat if its depth is under this share of its width
+_FAINT = 0.35  # as a share of the usual contrast
+
+
+def iter_solids(
+    planes: Planes, spacing: Sequence[float] | None, recipe: Recipe, model: Model | None
+) -> Generator[StackProgress, None, list[Region]]:
+    """Find the solids of a stack, as regions with `plane=(z,)` and one label for each solid.
+
+    `spacing` is the size of a voxel along z, the rows and the columns. Slices are read three
+    times, and only one is held at once.
+    """
+    count, extents = planes.count, {}
+    for z in range(count):
+        extents[z] = extent_of(planes.read(z), planes.rgb)
+        yield StackProgress(_SURVEYED * (z + 1) / count, [])
+    shared = SharedSettings.choose(extents, planes.read, planes.rgb, recipe, model)
+    if shared is None:
+        return []
+    shape = planes.read(0).shape[:2]
+    step = spacing[0] / float(np.sqrt(spacing[1] * spacing[2])) if spacing else 1.0  # in pixels
+
+    limits = [Limits.within(recipe.choose, shape)] * count
+
+    def image_of(pixels: np.ndarray) -> NormalisedImage:
+        image = NormalisedImage(pixels, planes.rgb)
+        return (model.as_trained(image) if model else image).with_range(shared.value_range)
+
+    slices: list[list[Section]] = [[] for _ in range(count)]
+    for z in range(count):
+        regions = []
+        if extents[z] is not None:
+            pixels = planes.read(z)
+            # What a limit drops is piled up too, or else its poles would pass for two solids.
+            outlined = shared.segment(pixels, planes.rgb, model)
+            regions = [region.with_attributes(category=None) for region in outlined]
+            image = image_of(pixels)
+            limits[z] = Limits(recipe.choose, image.data_box)
+            values, taken = blur(image.values(), SMOOTHING), to_labels(regions, shape) > 0
+            found = [Section(z, each, Contrast.of(each, values, taken)) for each in regions]
+            slices[z] = settle_forks(found, slices[z - 1] if z else [])
+        share = _SURVEYED + (_OUTLINED - _SURVEYED) * (z + 1) / count
+        yield StackProgress(share, [region.replace(plane=(z,)) for region in regions])
+
+    for z in reversed(range(count - 1)):
+        slices[z] = settle_forks(slices[z], slices[z + 1])
+        yield StackProgress(_OUTLINED, [])
+    ends: dict[Section, Pile] = {}
+    for z in range(count):
+        pile_on(ends, slices, z, step, gap=int(step < shared.radius))
+        yield StackProgress(_OUTLINED + (_PILED - _OUTLINED) * (z + 1) / count, [])
+    piles = [part for pile in ends.values() for part in part_at_waists(pile)]
+    piles = _without_haze(piles, step) if count > 1 else piles
+
+    solids: list[dict[int, Region]] = [{} for _ in piles]
+    spans = [_span(pile, step) for pile in piles]
+    for z in range(count):
+        near = [index for index, span in enumerate(spans) if z in span]
+        if near and extents[z] is not None:
+            # A solid's own outline wins any area that another's pole reaches for.
+            near.sort(key=lambda index: abs(_nearest(piles[index], z).z - z))
+            values = blur(image_of(planes.read(z)).values(), SMOOTHING)
+            outlines = {i: each for i in near if (each := _outline(piles[i], z, values, step))}
+            for index, pieces in zip(outlines, disjoint(list(outlines.values())), strict=True):
+                if pieces:
+                    solids[index][z] = pieces[0]
+        yield StackProgress(_PILED + (1 - _PILED) * (z + 1) / count, [])
+
+    whole: list[dict[int, Region]] = []
+    for pile, solid in zip(piles, solids, strict=True):
+        whole += [
+            run
+            for run in _in_one_piece(solid, pile, shape)
+            if allow_solid([(limits[z], [region]) for z, region in run.items()])
+        ]
+        yield StackProgress(1.0, [])
+    return [
+        region.replace(label=label, plane=(z,))
+        for label, solid in enumerate(sorted(whole, key=min), 1)
+        for z, region in solid.items()
+    ]
+
+
+def _without_haze(piles: list[Pile], step: float) -> list[Pile]:
+    """Drop the piles that are both flat and faint, as is the glow of objects out of focus."""
+    if not piles:
+        return []
+    heights = [max(section.contrast.height for section in pile) for pile in piles]
+    usual = np.median(np.repeat(heights, [len(pile) for pile in piles]))
+    return [
+        pile
+        for pile, height in zip(piles, heights, strict=True)
+        if height >= _FAINT * usual or len(pile) * step >= _FLAT * max(s.width for s in pile)
+    ]
+
+
+def _span(pile: Pile, step: float) -> range:
+    """Return the slices that a pile's solid may reach."""
+    reach = int(np.ceil(_POLE_REACH * max(section.width for section in pile) / step))
+    return range(pile[0].z - reach, pile[-1].z + reach + 1)
+
+
+def _nearest(pile: Pile, z: int) -> Section:
+    return min(pile, key=lambda section: abs(section.z - z))
+
+
+def _outline(pile: Pile, z: int, values: np.ndarray, step: float) -> Region | None:
+    """Return a solid's outline on one slice: as found if it is in focus, or else its cap."""
+    nearest = _nearest(pile, z)
+    # Only sections nearby set the level, so that a long object may dim with depth.
+    reach = max(max(section.width for section in pile) / step, 1)
+    nearby = [section.contrast for section in pile if abs(section.z - nearest.z) <= reach]
+    full = max(nearby, key=lambda contrast: contrast.height)
+    if nearest.z == z and not nearest.contrast.has_faded_from(full):
+        return nearest.region
+    if full.is_clear and (cap := cap_within(nearest.region, values, full)):
+        return cap
+    is_gap = nearest.z != z and pile[0].z < z < pile[-1].z
+    return nearest.region if is_gap and not full.is_clear else None
+
+
+def _in_one_piece(
+    solid: dict[int, Region], pile: Pile, shape: Sequence[int]
+) -> list[dict[int, Region]]:
+    """Return the runs of outlines that share pixels from slice to slice, and hold a section."""
+    runs: list[dict[int, Region]] = []
+    below: np.ndarray = np.empty(0, int)
+    for z, outline in solid.items():
+        region = without_specks([outline])[0]
+        (rows, columns), mask = rasterise(region, shape)
+        down, across = np.nonzero(mask)
+        pixels = (down + rows.start) * shape[1] + across + columns.start
+        if len(pixels):
+            if not (runs and z - 1 in runs[-1] and np.isin(pixels, below).any()):
+                runs.append({})
+            runs[-1][z] = region
+        below = pixels
+    return [run for run in runs if any(section.z in run for section in pile)]

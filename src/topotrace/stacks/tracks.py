@@ -1,0 +1,147 @@
+"""Following objects through a film: one label for each track, and mothers at divisions."""
+
+from collections.abc import Generator, Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from topotrace.curves.overlap import disjoint
+from topotrace.curves.region import Region, greatest_doubt
+from topotrace.curves.specks import without_specks
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.survey import extent_of
+from topotrace.models.model import Model
+from topotrace.parameters import Recipe
+from topotrace.segmentation.limits import Limits
+from topotrace.segmentation.shared_settings import SharedSettings
+from topotrace.stacks.clumps import part_clumps
+from topotrace.stacks.divisions import find_divisions
+from topotrace.stacks.linking import close_gaps, link_neighbours
+from topotrace.stacks.motion import Motion
+from topotrace.stacks.progress import Planes, StackProgress
+from topotrace.stacks.recovering import Recovery
+from topotrace.stacks.rejoining import rejoin_halves
+from topotrace.stacks.sightings import (
+    BACKWARD,
+    FORWARD,
+    Film,
+    Sighting,
+    by_object,
+    tracks_in,
+)
+from topotrace.stacks.spotting import spot
+
+_SURVEYED, _OUTLINED = 0.05, 0.85  # the share of the work that is done after each of these stages
+_MIN_FAINT_FRAMES = 3  # an object that never stands out must be seen in so many
+_DOUBTFUL = 0.5
+
+
+def iter_tracks(
+    planes: Planes, recipe: Recipe, model: Model | None
+) -> Generator[StackProgress, None, list[Region]]:
+    """Outline each frame, link the outlines into tracks, and mend them from their neighbours.
+
+    The regions have `plane=(t,)`. A mother's track ends at her division, and her label is her
+    daughters' `mother`. Frames are read several times, and only a few are held at once.
+    """
+    extents = {}
+    for number in range(planes.count):
+        extents[number] = extent_of(planes.read(number), planes.rgb)
+        yield StackProgress(_SURVEYED * (number + 1) / planes.count, [])
+    shared = SharedSettings.choose(extents, planes.read, planes.rgb, recipe, model)
+    if shared is None:
+        return []
+    shape = planes.read(0).shape[:2]
+
+    def image_of(number: int) -> NormalisedImage:
+        image = NormalisedImage(planes.read(number), planes.rgb)
+        image = (model.as_trained(image) if model else image).with_range(shared.value_range)
+        image.shared_radius = shared.radius
+        return image
+
+    @lru_cache(maxsize=2)
+    def values_of(number: int) -> np.ndarray:
+        if extents[number] is None:
+            return np.zeros((*shape, len(shared.value_range.low)))
+        return image_of(number).values()
+
+    film: Film = []
+    for number, extent in extents.items():
+        film.append(spot(number, image_of(number), shared.recipe, model) if extent else [])
+        clear = [each for each in film[-1] if not each.faint]
+        share = _SURVEYED + (_OUTLINED - _SURVEYED) * (number + 1) / planes.count
+        yield StackProgress(share, [r.replace(plane=(number,)) for s in clear for r in s.regions])
+
+    motion = Motion.learn(film)
+
+    def mend() -> Iterator[int]:
+        link_neighbours(film, motion)
+        rejoin_halves(film)
+        link_neighbours(film, motion)
+        part_clumps(film)
+        _drop_beyond(Limits.within(recipe.choose, shape), film)
+        link_neighbours(film, motion)
+        # Objects that meet are kept apart first, so that their parting is not taken for a division.
+        yield from Recovery(film, motion, values_of, recipe.choose, FORWARD).run()
+        find_divisions(film, motion)
+        yield from Recovery(film, motion, values_of, recipe.choose, BACKWARD).run()
+        close_gaps(film, motion)
+
+    for done, _ in enumerate(mend()):
+        yield StackProgress(_OUTLINED + (1 - _OUTLINED) * done / (2 * planes.count), [])
+    tracks = [track for track in tracks_in(film) if _is_confirmed(track, planes.count)]
+    regions = []
+    for frame in _labelled(tracks, planes.count):
+        regions += [without_specks(pieces[:1])[0] for pieces in disjoint(frame) if pieces]
+        yield StackProgress(1.0, [])
+    return regions
+
+
+def link_solids(frames: Sequence[list[Region]], spacing: Sequence[float] | None) -> list[Region]:
+    """Link each frame's solids, whose regions have `plane=(z,)`, into tracks with `plane=(t, z)`.
+
+    `spacing` is the size of a voxel along z, the rows and the columns.
+    """
+    voxel = (1.0, 1.0, 1.0) if spacing is None else spacing
+    film = [
+        [Sighting.solid(number, slices, voxel) for slices in by_object(regions)]
+        for number, regions in enumerate(frames)
+    ]
+    motion = Motion.learn(film)
+    link_neighbours(film, motion)
+    find_divisions(film, motion)
+    close_gaps(film, motion)
+    return [region for frame in _labelled(tracks_in(film), len(film)) for region in frame]
+
+
+def _drop_beyond(limits: Limits, film: Film) -> None:
+    """Remove the outlines that joining halves or parting clumps has put beyond a limit."""
+    for frame in film:
+        for sighting in [each for each in frame if not limits.allow(each.regions)]:
+            sighting.unlink(FORWARD, BACKWARD)
+            frame.remove(sighting)
+
+
+def _is_confirmed(track: list[Sighting], frame_count: int) -> bool:
+    """Tell an object from a faint or doubtful outline that the other frames do not bear out."""
+    first = track[0]
+    if first.mother or track[-1].divides:
+        return True
+    if all(each.faint for each in track):
+        return sum(not each.inferred for each in track) >= _MIN_FAINT_FRAMES
+    is_blip = len(track) == 1 and 0 < first.frame < frame_count - 1
+    return not is_blip or (greatest_doubt(first.regions) or 0) < _DOUBTFUL
+
+
+def _labelled(tracks: list[list[Sighting]], frame_count: int) -> list[list[Region]]:
+    """Return each frame's regions, with their track's label and mother, and their frame."""
+    labels = {track[-1]: label for label, track in enumerate(tracks, 1)}
+    frames: list[list[Region]] = [[] for _ in range(frame_count)]
+    for label, track in enumerate(tracks, 1):
+        mother = labels[track[0].mother] if track[0].mother else None
+        for sighting in track:
+            frames[sighting.frame] += [
+                region.replace(label=label, mother=mother, plane=(sighting.frame, *region.plane))
+                for region in sighting.regions
+            ]
+    return frames

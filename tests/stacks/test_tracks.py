@@ -1,0 +1,202 @@
+"""Tracks through generated films, whose truth is known."""
+
+import itertools
+import weakref
+
+import numpy as np
+import pytest
+from films import Nucleus, culture, filmed
+
+import topotrace as tt
+from topotrace.curves.overlap import disjoint
+from topotrace.curves.region import by_plane
+from topotrace.generators import run_to_end
+from topotrace.stacks import tracks
+from topotrace.stacks.linking import link
+from topotrace.stacks.motion import Motion
+from topotrace.stacks.progress import Planes
+from topotrace.stacks.sightings import FORWARD, Sighting
+
+SHAPE = (96, 128)
+STILL = [Nucleus(1, (16, 18)), Nucleus(2, (78, 20)), Nucleus(3, (16, 108)), Nucleus(4, (80, 106))]
+
+
+def tracked(movie, model=None, **choices):
+    planes = Planes(lambda t: np.atleast_3d(movie[t]), len(movie), False)
+    recipe = tt.Recipe().with_options_for(["choose"], choices)
+    regions = run_to_end(tracks.iter_tracks(planes, recipe, model))
+    labels = {region.label for region in regions}
+    assert labels == set(range(1, len(labels) + 1))
+    for plane in by_plane(regions).values():
+        assert disjoint(plane) == [[region] for region in plane]
+    return regions
+
+
+def ids_under(regions, truth):
+    """Return for each true track the label that covers most of it in each of its frames."""
+    found = tt.to_labels(regions, truth.shape)
+    return {
+        label: [
+            np.bincount(f[t == label]).argmax()
+            for f, t in zip(found, truth, strict=True)
+            if label in t
+        ]
+        for label in np.unique(truth)[1:]
+    }
+
+
+def assert_followed(regions, truth):
+    ids = [set(each) for each in ids_under(regions, truth).values()]
+    assert sorted(map(sorted, ids)) == [[label] for label in range(1, len(ids) + 1)]
+    assert max(region.label for region in regions) == len(ids)
+    assert not any(region.mother for region in regions)
+
+
+def disc(centre, radius=8, **fields):
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    return tt.Region(centre + radius * np.column_stack([np.cos(angles), np.sin(angles)]), **fields)
+
+
+def test_a_culture_is_followed_through_drift_bleaching_and_divisions():
+    frames, mothers = culture(11, count=12, frames=9, side=170, step=4, drift=(3, -2))
+    movie, truth = filmed(frames, (170, 170), bleaching=0.95)
+    regions = tracked(movie)
+    ids = ids_under(regions, truth)
+    steps = [0 < a == b for track in ids.values() for a, b in itertools.pairwise(track)]
+    assert np.mean(steps) > 0.9
+    found_mothers = {region.label: region.mother for region in regions if region.mother}
+    assert found_mothers == {
+        ids[daughter][0]: ids[mother][-1] for daughter, mother in mothers.items()
+    }
+
+
+@pytest.mark.parametrize("ways", [(30, 22, 14, 13, 14, 22, 30), (15, 15, 15, 22, 28, 34)])
+def test_objects_that_touch_and_part_are_two_throughout(ways):
+    frames = [[*STILL, Nucleus(5, (48, 64 - w / 2)), Nucleus(6, (48, 64 + w / 2))] for w in ways]
+    movie, truth = filmed(frames, SHAPE)
+    assert_followed(tracked(movie), truth)
+
+
+def test_one_that_enters_is_not_one_that_left():
+    frames = [
+        [*STILL, Nucleus(5, (48, 24 - 12 * t)), Nucleus(6, (48, 172 - 12 * t))] for t in range(7)
+    ]
+    movie, truth = filmed(frames, SHAPE)
+    assert_followed(tracked(movie), truth)
+
+
+def test_a_dim_object_is_kept_beside_bright_ones():
+    frames = [[*STILL, Nucleus(5, (48, 50 + 4 * t), brightness=5)] for t in range(5)]
+    movie, truth = filmed(frames, SHAPE)
+    assert_followed(tracked(movie), truth)
+
+
+@pytest.mark.parametrize("blank", [0, np.nan, np.random.default_rng(0).normal(20, 2, SHAPE)])
+def test_a_blank_frame_gets_no_outlines_and_breaks_no_track(blank):
+    movie, truth = filmed([STILL] * 4, SHAPE)
+    movie[2], truth[2] = blank, 0
+    regions = tracked(movie)
+    assert {region.plane for region in regions} == {(0,), (1,), (3,)}
+    assert_followed(regions, truth)
+
+
+@pytest.mark.parametrize("frame", [0, 2, 4])
+@pytest.mark.parametrize("fault", ["missed", "split"])
+def test_a_wrong_frame_is_mended_from_its_neighbours(monkeypatch, fault, frame):
+    frames = [[*STILL, Nucleus(5, (48, 50 + 3 * t))] for t in range(5)]
+
+    def spot(number, *_):
+        regions = [disc(nucleus.centre, 9) for nucleus in frames[number]]
+        if number == frame:
+            ring = regions.pop().outline
+            regions += [tt.Region(ring[:16]), tt.Region(ring[16:])] if fault == "split" else []
+        return [Sighting.flat(number, [region]) for region in regions]
+
+    monkeypatch.setattr(tracks, "spot", spot)
+    movie, truth = filmed(frames, SHAPE)
+    regions = tracked(movie)
+    assert_followed(regions, truth)
+    assert [region.area for region in regions] == pytest.approx([np.pi * 81] * 25, rel=0.05)
+
+
+def test_one_frame_gives_what_segment_does_and_an_empty_film_nothing():
+    movie, _ = filmed([STILL], SHAPE)
+    areas = [region.area for region in tt.segment(movie[0])]
+    assert [region.area for region in tracked(movie)] == pytest.approx(areas, rel=0.01)
+    assert tracked(np.zeros((3, *SHAPE))) == []
+
+
+def test_recovery_keeps_to_the_recipe():
+    frames = [[*STILL, Nucleus(5, (48, 20 - 6 * t))] for t in range(4)]
+    movie, _ = filmed(frames, SHAPE)
+    assert [len(plane) for plane in by_plane(tracked(movie, count=2)).values()] == [2] * 4
+    inner = tracked(movie, drop_on_frame=True)
+    assert [len(plane) for plane in by_plane(inner).values()] == [5, 5, 4, 4]
+
+
+def test_only_a_few_frames_are_held_at_once():
+    movie, _ = filmed([STILL] * 12, SHAPE)
+    given, held = [], []
+
+    def read(t):
+        held.append(sum(each() is not None for each in given))
+        given.append(weakref.ref(pixels := movie[t, ..., None].copy()))
+        return pixels
+
+    shares = [step.share for step in tracks.iter_tracks(Planes(read, 12, False), tt.Recipe(), None)]
+    assert max(held) <= 4
+    assert shares == sorted(shares)
+
+
+def test_the_assignment_is_the_cheapest():
+    rng = np.random.default_rng(0)
+    for here, there in rng.uniform(0, 10, (10, 2, 5, 2)):
+        sources = [Sighting(0, [], centre, 1000) for centre in here]
+        link(
+            sources,
+            [Sighting(1, [], centre, 1000) for centre in there],
+            Motion(np.zeros((2, 2)), 1),
+        )
+        best = min(itertools.permutations(there), key=lambda order: ((here - order) ** 2).sum())
+        assert np.array_equal([each.links[FORWARD].centre for each in sources], best)
+
+
+def test_solids_are_linked_through_a_jump_of_the_stage_a_gap_and_a_division():
+    def ball(label, z, centre, radius):
+        return [
+            disc(
+                centre,
+                np.sqrt(radius**2 - (2 * k) ** 2),
+                label=label,
+                plane=(z + k,),
+                name=str(label),
+            )
+            for k in range(-2, 3)
+        ]
+
+    places = np.array([(20, 20), (20, 20), (30, 70), (75, 35), (90, 95), (130, 50)])
+    frames = []
+    for t in range(6):
+        moved = places + (t > 1) * np.array([35, 20])
+        solids = [
+            ball(k + 1, 14 if k == 1 else 4, moved[k], 8) for k in range(5) if (k, t) != (3, 2)
+        ]
+        if t < 4:
+            solids.append(ball(6, 4, moved[5], 8))
+        else:
+            solids += [ball(7 + k, 4, moved[5] + (0, 18 * k - 9), 6) for k in (0, 1)]
+        frames.append([region for solid in solids for region in solid])
+    regions = tracks.link_solids(frames, (2, 1, 1))
+    assert {(r.name, r.label, r.mother) for r in regions} == {
+        (str(label), label, 6 if label > 6 else None) for label in range(1, 9)
+    }
+    assert [r.plane for r in regions if r.label == 7][:2] == [(4, 2), (4, 3)]
+
+
+def test_a_model_says_which_objects_are_followed():
+    frames = [[*STILL, Nucleus(5, (48, 50 + 3 * t), brightness=-100)] for t in range(3)]
+    movie, truth = filmed(frames, SHAPE, noise=0)
+    movie = np.random.default_rng(0).normal(movie, 2)
+    truth[truth != 5] = 0
+    model = tt.train([movie[0]], [truth[0]], learner="densities")
+    assert_followed(tracked(movie, model), truth)
