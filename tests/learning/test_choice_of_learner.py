@@ -15,11 +15,17 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import digest
 from topotrace.learning import training_run
 from topotrace.learning.examples import Example
-from topotrace.learning.holding_out import Exam, hold_out, in_tiles, spread_sample
 from topotrace.learning.learners import LEARNERS, ObjectsTooThin
 from topotrace.learning.network_training import NetworkTraining
 from topotrace.learning.training import iter_train, learn_from_decisions
-from topotrace.learning.validation import Marks, examine
+from topotrace.learning.validation import (
+    ValidationCase,
+    ValidationScores,
+    hold_out,
+    in_tiles,
+    spread_sample,
+    validate,
+)
 from topotrace.models.report import HeldOutScore
 from topotrace.parameters import TrainSettings
 
@@ -90,7 +96,7 @@ def test_an_easy_kind_needs_no_network(network):
     assert "a part of an image" in str(model.report) and "not needed" in str(model.report)
 
 
-def test_the_network_wins_a_tie_and_meets_the_held_out_image_only_after_its_exam(network):
+def test_the_network_wins_a_tie_and_meets_the_held_out_image_only_after_validation(network):
     model = run_to_end(iter_train(hard_examples(), TrainSettings()))
     held_out = model.report.held_out
     assert model.report.learner == "network" and network.given == [2] * 6 + [3] * 4
@@ -99,11 +105,11 @@ def test_the_network_wins_a_tie_and_meets_the_held_out_image_only_after_its_exam
 
 
 def test_a_clearly_better_learner_ends_the_networks_training(network, monkeypatch):
-    def examine_harshly(model, *arguments):
-        marks = examine(model, *arguments)
-        return replace(marks, score=marks.score - 0.3) if network.given else marks
+    def validate_harshly(model, *arguments):
+        scores = validate(model, *arguments)
+        return replace(scores, score=scores.score - 0.3) if network.given else scores
 
-    monkeypatch.setattr(training_run, "examine", examine_harshly)
+    monkeypatch.setattr(training_run, "validate", validate_harshly)
     model = run_to_end(iter_train(hard_examples(), TrainSettings()))
     assert model.report.learner == "densities" and len(network.given) == 6
     alone = run_to_end(iter_train(hard_examples(), TrainSettings(learner="densities")))
@@ -112,7 +118,9 @@ def test_a_clearly_better_learner_ends_the_networks_training(network, monkeypatc
 
 def test_a_lead_must_be_larger_the_fewer_objects_it_rests_on():
     def beats(objects):
-        return Marks("f1", 0.8, objects, 1, 0).clearly_beats(Marks("f1", 0.7, objects, 1, 0))
+        return ValidationScores("f1", 0.8, objects, 1, 0).clearly_beats(
+            ValidationScores("f1", 0.7, objects, 1, 0)
+        )
 
     assert beats(400) and not beats(10)
 
@@ -131,27 +139,32 @@ def test_the_score_is_that_of_evaluate():
     labels = grid_labels()
     truth = np.where(labels == 1, 0, labels)
     truth[27:33, 27:33] = 30  # nothing shows here
-    exam = replace(example(labels, 5), labels=truth)
-    found = tt.to_labels(tt.segment(exam.image, model=easy_model()), truth.shape)
-    marks = examine(easy_model(), [Exam(exam)], "f1")
-    assert marks.score == tt.evaluate(found, truth)["f1"] == 2 * 19 / 40
-    assert examine(easy_model(), [Exam(exam, np.s_[60:, :])], "f1").score == 1
-    assert examine(easy_model(), [Exam(exam)], "recall").score == 19 / 20
+    case = replace(example(labels, 5), labels=truth)
+    found = tt.to_labels(tt.segment(case.image, model=easy_model()), truth.shape)
+    scores = validate(easy_model(), [ValidationCase(case)], "f1")
+    assert scores.score == tt.evaluate(found, truth)["f1"] == 2 * 19 / 40
+    assert validate(easy_model(), [ValidationCase(case, np.s_[60:, :])], "f1").score == 1
+    assert validate(easy_model(), [ValidationCase(case)], "recall").score == 19 / 20
 
 
-@pytest.mark.parametrize(("count", "withheld"), [(2, 1), (5, 1), (9, 2), (30, 3)])
-def test_held_out_images_are_never_studied(count, withheld):
+@pytest.mark.parametrize(("count", "held_out"), [(2, 1), (5, 1), (9, 2), (30, 3)])
+def test_held_out_images_are_never_trained_on(count, held_out):
     examples = [example(grid_labels(2, 2), seed) for seed in range(count)]
     split = hold_out(examples, ANY_SIZE)
-    assert len(split.withheld) == withheld
-    assert sorted(map(id, split.studied + split.withheld)) == sorted(map(id, examples))
-    assert all(exam.example in split.studied for exam in split.seen_exams)
+    assert len(split.validation_set) == held_out
+    assert sorted(map(id, split.training_set + split.validation_set)) == sorted(map(id, examples))
+    assert all(case.example in split.training_set for case in split.training_cases)
 
 
 def test_a_lone_image_is_cut_between_its_objects():
     split = hold_out([example(grid_labels())], ANY_SIZE)
-    studied, withheld = (set(np.unique(x[0].labels)) - {0} for x in (split.studied, split.withheld))
-    assert len(studied) >= len(withheld) > 0 and len(studied) + len(withheld) == 20
+    training_set, validation_set = (
+        set(np.unique(x[0].labels)) - {0} for x in (split.training_set, split.validation_set)
+    )
+    assert (
+        len(training_set) >= len(validation_set) > 0
+        and len(training_set) + len(validation_set) == 20
+    )
 
 
 def test_a_large_image_is_read_in_a_bounded_number_of_tiles():

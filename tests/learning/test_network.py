@@ -17,12 +17,16 @@ from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
 from topotrace.learning import network_training
+from topotrace.learning.augmentation import CropSource
 from topotrace.learning.examples import Example
-from topotrace.learning.network_crops import CropSource
-from topotrace.learning.network_optimiser import orthogonalised
 from topotrace.learning.network_scale import choose_view
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT, target_planes
-from topotrace.learning.network_training import NetworkTraining, initial_layers, loss_slopes
+from topotrace.learning.network_training import (
+    NetworkTraining,
+    initial_layers,
+    loss_gradient,
+    orthogonalised,
+)
 from topotrace.models.model import Model
 
 SMALL = (4, 6, 8, 8)
@@ -102,14 +106,14 @@ def test_a_layer_is_a_correlation(shape):
 def test_the_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     layers = [layer.astype(float) for layer in initial_layers(2, SMALL, rng)]
-    pictures, slopes = rng.normal(size=(2, 32, 48, 2)), rng.normal(size=(2, 32, 48, 3))
-    gradients = Pass(layers, pictures, learning=True).gradients(slopes)
+    pictures, gradient = rng.normal(size=(2, 32, 48, 2)), rng.normal(size=(2, 32, 48, 3))
+    gradients = Pass(layers, pictures, learning=True).gradients(gradient)
     for index, gradient in enumerate(gradients):
         nudge = 1e-8 * rng.normal(size=gradient.shape)
         losses = []
         for way in (1, -1):
             nudged = [*layers[:index], layers[index] + way * nudge, *layers[index + 1 :]]
-            losses.append((Pass(nudged, pictures).log_odds * slopes).sum())
+            losses.append((Pass(nudged, pictures).log_odds * gradient).sum())
         assert (losses[0] - losses[1]) / 2 == pytest.approx((gradient * nudge).sum(), rel=1e-4)
 
 
@@ -226,9 +230,9 @@ def test_nothing_is_learnt_where_there_is_no_picture():
     pixels = pictured(labels).raw.copy()
     pixels[30:70, 30:70] = np.nan
     targets = target_planes(Example(NormalisedImage(pixels), labels), 1, 1.0, rings=False)
-    slopes = loss_slopes(np.ones((96, 96, 3), np.float32), targets)
-    assert not slopes[30:70, 30:70].any()
-    assert slopes[:25].all()
+    gradient = loss_gradient(np.ones((96, 96, 3), np.float32), targets)
+    assert not gradient[30:70, 30:70].any()
+    assert gradient[:25].all()
 
 
 @pytest.mark.parametrize(("spacing", "side"), [(0.7, None), (2.6, None), (1.0, 96)])

@@ -12,10 +12,9 @@ from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import by_plane
 from topotrace.generators import run_to_end
 from topotrace.stacks import tracks
-from topotrace.stacks.linking import link
-from topotrace.stacks.motion import Motion
+from topotrace.stacks.detections import FORWARD, Detection
+from topotrace.stacks.linking import Motion, link
 from topotrace.stacks.progress import Planes
-from topotrace.stacks.sightings import FORWARD, Sighting
 
 SHAPE = (96, 128)
 STILL = [Nucleus(1, (16, 18)), Nucleus(2, (78, 20)), Nucleus(3, (16, 108)), Nucleus(4, (80, 106))]
@@ -105,14 +104,14 @@ def test_a_blank_frame_gets_no_outlines_and_breaks_no_track(blank):
 def test_a_wrong_frame_is_mended_from_its_neighbours(monkeypatch, fault, frame):
     frames = [[*STILL, Nucleus(5, (48, 50 + 3 * t))] for t in range(5)]
 
-    def spot(number, *_):
+    def detect(number, *_):
         regions = [disc(nucleus.centre, 9) for nucleus in frames[number]]
         if number == frame:
             ring = regions.pop().outline
             regions += [tt.Region(ring[:16]), tt.Region(ring[16:])] if fault == "split" else []
-        return [Sighting.flat(number, [region]) for region in regions]
+        return [Detection.flat(number, [region]) for region in regions]
 
-    monkeypatch.setattr(tracks, "spot", spot)
+    monkeypatch.setattr(tracks, "detect", detect)
     movie, truth = filmed(frames, SHAPE)
     regions = tracked(movie)
     assert_followed(regions, truth)
@@ -151,10 +150,10 @@ def test_only_a_few_frames_are_held_at_once():
 def test_the_assignment_is_the_cheapest():
     rng = np.random.default_rng(0)
     for here, there in rng.uniform(0, 10, (10, 2, 5, 2)):
-        sources = [Sighting(0, [], centre, 1000) for centre in here]
+        sources = [Detection(0, [], centre, 1000) for centre in here]
         link(
             sources,
-            [Sighting(1, [], centre, 1000) for centre in there],
+            [Detection(1, [], centre, 1000) for centre in there],
             Motion(np.zeros((2, 2)), 1),
         )
         best = min(itertools.permutations(there), key=lambda order: ((here - order) ** 2).sum())

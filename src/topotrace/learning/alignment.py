@@ -18,11 +18,11 @@ from topotrace.learning.examples import Example
 _WORKING_SIDE = 256  # pixels
 _EDGE_BLUR = 1.0  # working pixels
 # A fit is counted in standard deviations of the fits that chance gives.
-_PLAIN_FIT = 7.0
-_PLAIN_RATIO = 3.0  # of the better fit to the mask's own
+_MIN_Z_SCORE = 7.0
+_MIN_FIT_RATIO = 3.0  # of the better fit to the mask's own
 _SHIFT_RATIO = 1.5  # of the fit after a shift to that after the opposite one
 
-_TURNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "flipped top to bottom": lambda edges: edges[::-1].conj(),
     "flipped left to right": lambda edges: edges[:, ::-1].conj(),
     "turned by 180°": lambda edges: edges[::-1, ::-1],
@@ -32,7 +32,7 @@ _TURNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class _Edges(NamedTuple):
+class _EdgeMaps(NamedTuple):
     """The edges of an example's image and of its mask, at a size that is `factor` times smaller."""
 
     example: Example
@@ -57,7 +57,7 @@ def require_aligned(examples: Sequence[Example]) -> None:
 
 
 def _other_fits(
-    edges: _Edges, fits: np.ndarray, all_edges: Sequence[_Edges]
+    edges: _EdgeMaps, fits: np.ndarray, all_edges: Sequence[_EdgeMaps]
 ) -> Iterator[tuple[float, str]]:
     """Yield how well the mask fits after each change, with the words for that change."""
     best = np.unravel_index(fits.argmax(), fits.shape)
@@ -69,7 +69,7 @@ def _other_fits(
     opposite = _fit_near(fits, (-int(best[0]), -int(best[1])))
     if not edges.example.partial and fits[best] > _SHIFT_RATIO * opposite:
         yield fits[best], f"when moved by about {right} pixels in x and {down} in y"
-    for words, turn in _TURNS.items():
+    for words, turn in _TRANSFORMS.items():
         if (turned := turn(edges.mask)).shape == edges.image.shape:
             yield _fits_by_shift(edges.image, turned)[0, 0], f"when {words}"
     alike = [other for other in all_edges if other.example.image.shape == edges.example.image.shape]
@@ -81,7 +81,7 @@ def _other_fits(
 
 
 def _is_far_better(fit: float, own_fit: float) -> bool:
-    return fit > max(_PLAIN_FIT, _PLAIN_RATIO * own_fit)
+    return fit > max(_MIN_Z_SCORE, _MIN_FIT_RATIO * own_fit)
 
 
 def _fit_near(fits: np.ndarray, shift: tuple[int, int]) -> float:
@@ -98,10 +98,10 @@ def _fits_by_shift(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return (agreement - agreement.mean()) / (agreement.std() or 1)
 
 
-def _edges_of(example: Example) -> _Edges:
+def _edges_of(example: Example) -> _EdgeMaps:
     factor = max(round(np.sqrt(example.labels.size) / _WORKING_SIDE), 1)
     mask = shrink((example.labels > 0).astype(np.uint8)[..., None], factor)
-    return _Edges(example, factor, _edges(example.image.values(factor)), _edges(mask))
+    return _EdgeMaps(example, factor, _edges(example.image.values(factor)), _edges(mask))
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
@@ -111,6 +111,6 @@ def _edges(values: np.ndarray) -> np.ndarray:
         for order in ((1, 0, 0), (0, 1, 0))
     )
     edges = ((right + 1j * down) ** 2).sum(axis=2)
-    # The root of the slope keeps a few bright edges from outweighing all the faint ones.
+    # The root of the gradient keeps a few bright edges from outweighing all the faint ones.
     edges /= np.maximum(np.abs(edges), np.finfo(np.float32).tiny) ** 0.75
     return edges / (np.linalg.norm(edges) or 1)

@@ -13,9 +13,8 @@ from topotrace.evidence.network_view import resampled
 from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.learning.examples import Example
-from topotrace.learning.network_optimiser import LayerOptimiser
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT
-from topotrace.learning.network_training import NetworkTraining, loss_slopes
+from topotrace.learning.network_training import LayerOptimiser, NetworkTraining, loss_gradient
 from topotrace.models.model import Model
 from topotrace.pretrained import dino
 from topotrace.pretrained.encoders import DINO
@@ -26,17 +25,17 @@ _ZOOM = (-0.7, 0.25)  # the range of its logarithm
 _SEED = 0
 
 _HEAD_STEPS = 360
-_RATE = 0.003
-_DROPPED = 0.5  # the share of the features that a step does not see
+_LEARNING_RATE = 0.003
+_DROPOUT = 0.5  # the share of the features that a step does not see
 _MIN_DEVIATION = 1e-3
-_FIRST_WEIGHTS = 0.3  # as a share of those that would keep the activations' size
-_MAX_LIKENESS = 0.2  # of background, where 0 is the unknown patches' mean and 1 the objects'
+_INITIAL_GAIN = 0.3  # as a share of those that would keep the activations' size
+_MAX_SIMILARITY = 0.2  # of background, where 0 is the unknown patches' mean and 1 the objects'
 _HEAD_SHARE = 0.5
 _NETWORK_LENGTH = 0.3  # of the schedule that the U-Net has when it is alone
 
 
-class _Lesson(NamedTuple):
-    """A window's features, and the right answers for its cells."""
+class _Sample(NamedTuple):
+    """A window's features, and the targets for its cells."""
 
     features: np.ndarray
     targets: np.ndarray
@@ -46,68 +45,68 @@ class EncoderTraining:
     """It is used as a `NetworkTraining` is, once each of its `encodings` has been called."""
 
     def __init__(self, examples: Sequence[Example], model: Model, quick: bool = False) -> None:
-        self._beside = NetworkTraining(examples, model, quick)
+        self._unet = NetworkTraining(examples, model, quick)
         # Objects that are told by their place in the picture lean on the U-Net, which sees places.
-        if not (quick or self._beside.view.upright):
-            self._beside.steps = round(_NETWORK_LENGTH * self._beside.steps)
-        self.steps: int = self._beside.steps
+        if not (quick or self._unet.view.upright):
+            self._unet.steps = round(_NETWORK_LENGTH * self._unet.steps)
+        self.steps: int = self._unet.steps
         self._rng = rng = np.random.default_rng(_SEED)
-        self._lessons: dict[Example, list[_Lesson]] = {example: [] for example in examples}
+        self._samples: dict[Example, list[_Sample]] = {example: [] for example in examples}
         self._layers = [
-            rng.normal(0, _FIRST_WEIGHTS / np.sqrt(shape[0]), shape).astype(np.float32)
+            rng.normal(0, _INITIAL_GAIN / np.sqrt(shape[0]), shape).astype(np.float32)
             for shape in HEAD_SHAPES
         ]
         self._optimisers = [LayerOptimiser(layer, is_hidden=False) for layer in self._layers]
 
     @property
     def done(self) -> int:
-        return self._beside.done
+        return self._unet.done
 
     def encodings(self) -> list[Callable[[], None]]:
         """Return the tasks that encode the examples. Each takes about a second."""
-        count = int(np.clip(_WINDOWS // len(self._lessons), 1, _MAX_WINDOWS_IN_EXAMPLE))
-        return [partial(self._encode, example) for _ in range(count) for example in self._lessons]
+        count = int(np.clip(_WINDOWS // len(self._samples), 1, _MAX_WINDOWS_IN_EXAMPLE))
+        return [partial(self._encode, example) for _ in range(count) for example in self._samples]
 
     def step(self, examples: Sequence[Example] | None = None) -> None:
         """Learn a little from these of the examples, or by default from all."""
-        lessons = [each for example in examples or self._lessons for each in self._lessons[example]]
-        rate = _RATE * (1 - self.done / self.steps)
+        samples = [each for example in examples or self._samples for each in self._samples[example]]
+        rate = _LEARNING_RATE * (1 - self.done / self.steps)
         before, after = (_HEAD_STEPS * done // self.steps for done in (self.done, self.done + 1))
         with single_threaded_products():
-            for index in self._rng.integers(len(lessons), size=after - before):
-                self._study(lessons[index], rate)
-        self._beside.step(examples)
+            for index in self._rng.integers(len(samples), size=after - before):
+                self._train_step(samples[index], rate)
+        self._unet.step(examples)
 
     def network(self) -> EncoderNetwork:
         """Return a copy of what has been learnt, with the features' scaling in its first layer."""
         (first, second), (means, deviations) = self._layers, self._statistics
         weights = first[:-1] / deviations[:, None]
         first = np.vstack([weights, first[-1] - (means[:, None] * weights).sum(axis=0)])
-        return EncoderNetwork(DINO, (first, second.copy()), _HEAD_SHARE, self._beside.network())
+        return EncoderNetwork(DINO, (first, second.copy()), _HEAD_SHARE, self._unet.network())
 
     @cached_property
     def _statistics(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the deviation of each feature."""
-        plain = [lessons[0].features for lessons in self._lessons.values()]
+        plain = [samples[0].features for samples in self._samples.values()]
         features = np.concatenate([each.reshape(-1, dino.FEATURES) for each in plain])
         deviations = features.std(axis=0, dtype=np.float32)
         return features.mean(axis=0, dtype=np.float32), np.maximum(deviations, _MIN_DEVIATION)
 
-    def _study(self, lesson: _Lesson, rate: float) -> None:
+    def _train_step(self, sample: _Sample, rate: float) -> None:
         means, deviations = self._statistics
-        seen = self._rng.random(dino.FEATURES) >= _DROPPED
-        features = lesson.features - means
-        features *= seen / (deviations * (1 - _DROPPED))
+        kept = self._rng.random(dino.FEATURES) >= _DROPOUT
+        features = sample.features - means
+        features *= kept / (deviations * (1 - _DROPOUT))
         forward = HeadPass(self._layers, features)
-        gradients = forward.gradients(loss_slopes(forward.log_odds, lesson.targets))
+        gradients = forward.gradients(loss_gradient(forward.log_odds, sample.targets))
         for optimiser, gradient in zip(self._optimisers, gradients, strict=True):
             optimiser.step(gradient, rate)
 
     def _encode(self, example: Example) -> None:
-        """Add a lesson: the example as it is at first, and then mirrored, turned and rescaled."""
-        image, view, rng = example.image, self._beside.view, self._rng
-        number = len(self._lessons[example])
-        targets, factor = self._beside.targets(example), view.shrink_factor(image)
+        """Add a sample: the example as it is at first, and then mirrored, turned and rescaled."""
+        image, view, rng = example.image, self._unet.view, self._rng
+        number = len(self._samples[example])
+        targets, factor = self._unet.targets(example), view.shrink_factor(image)
         outlined = np.argwhere(targets[..., WEIGHT if example.partial else FILLED])
         middle = factor * rng.choice(outlined) if len(outlined) else rng.random(2) * image.shape
         zoom = np.exp(rng.uniform(*_ZOOM)) if number else 1.0
@@ -123,10 +122,12 @@ class EncoderTraining:
             turns = int(rng.integers(4))
             picture, targets = np.rot90(picture, turns), np.rot90(targets, turns)
         features = dino.describe(picture).astype(np.float32)
-        self._lessons[example].append(_Lesson(features, _sparing_lookalikes(features, targets)))
+        self._samples[example].append(
+            _Sample(features, _ignoring_similar_patches(features, targets))
+        )
 
 
-def _sparing_lookalikes(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _ignoring_similar_patches(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Return targets in which unknown patches that resemble the objects do not count at all.
 
     The features tell even like objects apart, so the head would learn to drop those not outlined.
@@ -137,10 +138,10 @@ def _sparing_lookalikes(features: np.ndarray, targets: np.ndarray) -> np.ndarray
         return targets
     outlined, unknown = (np.tensordot(side, features, 2) / side.sum() for side in sides)
     step = outlined - unknown
-    is_unlike = (features - unknown) @ step < _MAX_LIKENESS * (step @ step)
-    spared = targets.copy()
-    spared[..., UNKNOWN] *= is_unlike.repeat(CELLS, axis=0).repeat(CELLS, axis=1)
-    return spared
+    is_unlike = (features - unknown) @ step < _MAX_SIMILARITY * (step @ step)
+    masked = targets.copy()
+    masked[..., UNKNOWN] *= is_unlike.repeat(CELLS, axis=0).repeat(CELLS, axis=1)
+    return masked
 
 
 def _window_round(place: float, whole: Stretch, zoom: float) -> Stretch:

@@ -76,7 +76,7 @@ def learn_classifier(examples: Sequence[Example], model: Model) -> PixelClassifi
     if direction is not None:
         views += [variant for view in views for variant in variants(view)]
         views += [_view_of(example.close_up(), model) for example in examples if example.regions]
-    samples, answers = [], []
+    samples, targets = [], []
     for values, labels, known in views:
         classes = _classify_pixels(labels)
         features = PixelClassifier.describe(values, direction)
@@ -84,10 +84,10 @@ def learn_classifier(examples: Sequence[Example], model: Model) -> PixelClassifi
         for pixels in (np.flatnonzero(known), np.flatnonzero(known & near)):
             chosen = rng.permutation(pixels)[: _CLASSIFIER_SAMPLES // (2 * len(views))]
             samples.append(np.column_stack([plane.flat[chosen] for plane in features.values()]))
-            answers.append(classes.ravel()[chosen])
-    if set(np.unique(np.concatenate(answers))) != {OUTSIDE, RIM, CORE}:
+            targets.append(classes.ravel()[chosen])
+    if set(np.unique(np.concatenate(targets))) != {OUTSIDE, RIM, CORE}:
         raise ObjectsTooThin("The objects are too thin for a classifier; learn densities instead.")
-    fitted = PixelClassifier.fit(tuple(features), np.concatenate(samples), np.concatenate(answers))
+    fitted = PixelClassifier.fit(tuple(features), np.concatenate(samples), np.concatenate(targets))
     return replace(fitted, direction=direction)
 
 

@@ -19,14 +19,14 @@ from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import ProposeSettings
 from topotrace.segmentation.proposing import CandidatePool
 
-# What reaches into a photograph from its side, as a marker does, is not what it was taken of.
+# Penalise candidates that enter a photograph from its side, as a marker does.
 # Few sets of examples show that, so the weight is given: halfway out, it costs three in log odds.
 _SIDE_WEIGHT = -25.0
-# Nor is the background beside an object one, though it has the same clear edge.
+# Penalise candidates that are background, though they share an object's clear edge.
 _INSIDE_OUT_WEIGHT = -8.0
 
 
-def read_alike(examples: Sequence[Example]) -> list[Example]:
+def with_common_channels(examples: Sequence[Example]) -> list[Example]:
     """Return the examples without their bars, and all with the same channels."""
     names = _common_names(examples)
     examples = [_in_order(example, names).cropped() for example in examples]
@@ -64,10 +64,10 @@ def first_model(
     return model, error
 
 
-def with_shapes(model: Model, examples: Sequence[Example], most: int | None = None) -> Model:
-    """Add the shape priors of the examples' whole objects, or of about `most` of them."""
+def with_shapes(model: Model, examples: Sequence[Example], max_count: int | None = None) -> Model:
+    """Add the shape priors of the examples' whole objects, or of about `max_count` of them."""
     whole = [region for example in examples for region in example.whole_regions()]
-    stride = max(len(whole) // most, 1) if most else 1
+    stride = max(len(whole) // max_count, 1) if max_count else 1
     return replace(model, shape=ElasticShapes.fit(whole[::stride]) if whole else None)
 
 
@@ -109,7 +109,7 @@ def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker |
     """Learn from the fully outlined images, since only they show which candidates are wrong."""
     if model.evidence(examples[0].image).filled:
         return None  # a network's candidates are ranked by its depth
-    features, answers = [], []
+    features, targets = [], []
     if model.expects_one_object:  # close-ups teach it that an object may fill the frame
         examples = [*examples, *(example.close_up() for example in examples if example.regions)]
     for example in examples:
@@ -117,11 +117,11 @@ def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker |
             pool = CandidatePool(example.image, ProposeSettings(), model)
             table = pool.at(None).table
             features.append(ranking_features(table, pool.radius))
-            answers.append(correctness(table, example.regions))
+            targets.append(correctness(table, example.regions))
     if not features:
         return None
     joined = {name: np.concatenate([each[name] for each in features]) for name in features[0]}
-    ranker = LogisticRanker.fit(joined, np.concatenate(answers))
+    ranker = LogisticRanker.fit(joined, np.concatenate(targets))
     if ranker is None:
         return None
     ranker = ranker.with_weight("inside_out", _INSIDE_OUT_WEIGHT)

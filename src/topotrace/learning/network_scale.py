@@ -14,7 +14,7 @@ from topotrace.models.model import Model
 _RADIUS = 9.0  # of a typical object, with its holes filled
 _MIN_WALL = 3.0  # a thinner wall calls for a finer scale,
 _MAX_RADIUS = 20.0  # as long as the network still sees the whole object
-_SIDES = (96, 160)  # the least and the most for a whole picture
+_SIDES = (96, 160)  # the minimum and maximum for a whole picture
 _MAX_FRAME = 240  # a larger picture would lose its objects if it were seen whole
 
 _FINEST_SPACING = 2 / 3

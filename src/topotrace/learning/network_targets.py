@@ -1,4 +1,4 @@
-"""What the network should answer for an example, and how much each pixel counts."""
+"""The network's targets for an example, and each pixel's weight in the loss."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -53,37 +53,37 @@ def target_planes(example: Example, factor: int, pixel: float, rings: bool) -> n
     """
     labels = example.shrunk_labels(factor)
     targets = np.zeros((*labels.shape, TARGET_PLANES), np.float32)
-    owners = np.zeros(labels.shape, np.int32)
+    instances = np.zeros(labels.shape, np.int32)
     # What lies in another object's hole is drawn last.
     pieces = sorted(pieces_of(labels), key=lambda piece: -piece.filled.sum())
     for number, piece in enumerate(pieces, 1):
         if rings and not piece.is_ring:
             piece = piece._replace(filled=morphology.convex_hull_image(piece.mask))
         own = piece.mask | (piece.filled & (labels[piece.box] == 0))
-        depths = _with_one_summit(piece.depths())
+        depths = _with_one_maximum(piece.depths())
         targets[piece.box][own, DEPTH] = depths[own] / depths.max()
-        owners[piece.box][own] = number
+        instances[piece.box][own] = number
     targets[..., INSIDE] = labels > 0
-    targets[..., FILLED] = owners > 0
+    targets[..., FILLED] = instances > 0
 
-    weights = np.where(_between_objects(owners, _BORDER_REACH * pixel), _BORDER_WEIGHT, 1)
+    weights = np.where(_between_objects(instances, _BORDER_REACH * pixel), _BORDER_WEIGHT, 1)
     known = np.ones(labels.shape, bool)
     if example.partial:
         band = morphology.disk(max(round(_KNOWN_BAND * pixel), 1))
-        known = ndi.binary_dilation(owners > 0, band) | example.shrunk_rejected(factor)
+        known = ndi.binary_dilation(instances > 0, band) | example.shrunk_rejected(factor)
     valid = example.image.valid_blocks(factor)
     targets[..., WEIGHT] = weights * (known & valid)
     targets[..., UNKNOWN] = ~known & valid
     return targets
 
 
-def _with_one_summit(depths: np.ndarray) -> np.ndarray:
-    """Level each lesser lobe to the neck that joins it, so that a summit means an object."""
+def _with_one_maximum(depths: np.ndarray) -> np.ndarray:
+    """Level each lesser lobe to the neck that joins it, so that a maximum means an object."""
     return morphology.reconstruction(np.where(depths == depths.max(), depths, 0), depths)
 
 
-def _between_objects(owners: np.ndarray, reach: float) -> np.ndarray:
+def _between_objects(instances: np.ndarray, reach: float) -> np.ndarray:
     """Mark the pixels that have two different objects within reach."""
     window = 2 * max(round(reach), 1) + 1
-    lowest = ndi.minimum_filter(np.where(owners > 0, owners, owners.max() + 1), window)
-    return ndi.maximum_filter(owners, window) > lowest
+    lowest = ndi.minimum_filter(np.where(instances > 0, instances, instances.max() + 1), window)
+    return ndi.maximum_filter(instances, window) > lowest

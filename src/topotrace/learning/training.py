@@ -91,4 +91,4 @@ def learn_from_decisions(
     example: Example, settings: TrainSettings
 ) -> Generator[TrainingProgress, None, Model]:
     """Learn from one image's accepted and rejected objects, on the quick schedule."""
-    return TrainingRun(settings).learn([replace(example, partial=True)], hurry=True)
+    return TrainingRun(settings).learn([replace(example, partial=True)], quick=True)

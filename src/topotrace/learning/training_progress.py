@@ -31,7 +31,7 @@ class ProgressMeter:
         self.share = 0.0
         self._model: Model | None = None
 
-    def offer(self, model: Model, report: TrainingReport) -> None:
+    def checkpoint(self, model: Model, report: TrainingReport) -> None:
         """Make this the model that a Stop keeps."""
         self._model = replace(model, report=replace(report, stopped=True))
 
@@ -40,9 +40,9 @@ class ProgressMeter:
         return TrainingProgress(self.share, None if model is None else lambda: model)
 
     def during(
-        self, task: Callable[[], Result], worth: float = 0.0
+        self, task: Callable[[], Result], share: float = 0.0
     ) -> Generator[TrainingProgress, None, Result]:
-        """Run a task that cannot yield, yield frames meanwhile, and then add its `worth`.
+        """Run a task that cannot yield, yield frames meanwhile, and then add its `share`.
 
         If the generator is closed, the task ends by itself and its result is dropped.
         """
@@ -52,5 +52,5 @@ class ProgressMeter:
         yield self.frame()
         while not wait([future], _SECONDS_BETWEEN_FRAMES).done:
             yield self.frame()
-        self.share = min(self.share + worth, 1.0)
+        self.share = min(self.share + share, 1.0)
         return future.result()

@@ -8,7 +8,7 @@ from scipy import ndimage as ndi
 from skimage.feature import match_template
 
 from topotrace.curves.raster import to_labels
-from topotrace.stacks.sightings import Sighting
+from topotrace.stacks.detections import Detection
 
 _MARGIN_IN_RADII, _MIN_MARGIN = 0.3, 2  # of the surroundings; the latter is in pixels
 _BLUR = 1.0  # pixels
@@ -28,17 +28,17 @@ class Match(NamedTuple):
 class Likeness:
     """A small picture of an object, from a frame in which it was outlined."""
 
-    seen: Sighting
+    seen: Detection
     corner: np.ndarray
     mask: np.ndarray
     colour: np.ndarray  # the mixture of channels in which it differs most from its surroundings
     picture: np.ndarray
 
     @classmethod
-    def of(cls, seen: Sighting, values: np.ndarray) -> "Likeness":
+    def of(cls, seen: Detection, values: np.ndarray) -> "Likeness":
         """Cut an object out of its frame's (H, W, channels) values."""
         margin = max(_MARGIN_IN_RADII * seen.radius, _MIN_MARGIN)
-        bounds = np.reshape(seen.shadow.bounds, (2, 2))
+        bounds = np.reshape(seen.footprint.bounds, (2, 2))
         corner, end = np.rint(bounds + np.array([[-margin], [margin + 1]])).astype(int)
         patch = _patch(values, corner, end)
         mask = to_labels([each.shifted(-corner) for each in seen.regions], patch.shape[:2]) > 0
@@ -64,10 +64,12 @@ class Likeness:
 
     def _without_glare(self, picture: np.ndarray) -> np.ndarray:
         """Blank out far brighter neighbours, which would outweigh a dim object."""
-        ground = np.median(self.picture[~self.mask])
-        peak = self.picture[self.mask].max(initial=ground)
-        glare = ndi.binary_dilation(picture - ground > _GLARE * (peak - ground), iterations=_HALO)
-        return np.where(glare, ground, picture)
+        background = np.median(self.picture[~self.mask])
+        peak = self.picture[self.mask].max(initial=background)
+        glare = ndi.binary_dilation(
+            picture - background > _GLARE * (peak - background), iterations=_HALO
+        )
+        return np.where(glare, background, picture)
 
     def _contrast(self, picture: np.ndarray) -> float:
         if not self.mask.any():

@@ -13,11 +13,11 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
-from topotrace.methods.active_contour.motion import follow, lay_over
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe, RefineSettings, refuse_options
 from topotrace.segmentation.options import check_refine_options
-from topotrace.stacks.fading import SMOOTHING, Contrast, cap_within
+from topotrace.stacks.contrast import SMOOTHING, Contrast, cap_within
+from topotrace.stacks.template_matching import follow, lay_over
 
 # These are in pixels.
 _WEAK_EDGE_REACH = 1.2
@@ -28,9 +28,11 @@ _MIN_AREA = 4
 
 _MIN_CORRELATION = 0.25  # from one slice to the next
 _MIN_CONTRAST = 0.25  # as a share of the contrast where the user accepted the object
-_MEMORY = 8  # slices; an object that dims more slowly than this, as in bleaching, has not ended
-_WAIST = 0.6  # past a slice with this share of an object's bulk, what swells again is another
-_TAPER = 0.9  # the share of that bulk which the slice before a waist has at most
+# An object that dims more slowly than this, as in bleaching, has not ended.
+_RECENT_SLICES = 8
+# Past a slice with this share of an object's mass, what swells again is another.
+_MAX_WAIST_RATIO = 0.6
+_TAPER = 0.9  # the share of that mass which the slice before a waist has at most
 _REGROWTH = 1.25
 _MIN_RECOGNISED = 0.2  # the share of an outline's pixels that a model must take for an object
 
@@ -104,11 +106,11 @@ class _Track:
 
     region: Region
     guide: Region  # what the next slice starts from
-    contrast: float  # where the user last accepted it, in the stack's own values
+    deviation: float  # of its raw values, where the user last accepted it
     reach: float  # how many pixels BAC may add to the motion
-    recent: tuple[Contrast, ...]  # on the last few slices; empty unless its shade sets it apart
-    bulks: tuple[float, ...]  # its area times its contrast on those
-    known: bool  # whether the model recognised it where the user accepted it
+    recent: tuple[Contrast, ...]  # on the last few slices; empty unless its intensity sets it apart
+    masses: tuple[float, ...]  # its area times its contrast on those
+    recognised: bool  # whether the model recognised it where the user accepted it
 
 
 def iter_propagate(
@@ -148,14 +150,16 @@ def _start_tracks(
 ) -> list[_Track]:
     if not accepted:
         return []
-    tracks, shades = [], _shades(image)
+    tracks, values = [], _smoothed_values(image)
     for region, clear in zip(accepted, on_clear_edge(image, accepted), strict=True):
         reach = np.inf if clear else _WEAK_EDGE_REACH
-        shade = Contrast.of(region, shades)
-        recent = (shade,) if shade.is_clear and not region.holes else ()
-        bulks = (region.area * shade.height,)
-        known = _is_recognised(region, image, model)
-        tracks.append(_Track(region, region, _contrast(region, image), reach, recent, bulks, known))
+        contrast = Contrast.of(region, values)
+        recent = (contrast,) if contrast.is_clear and not region.holes else ()
+        masses = (region.area * contrast.magnitude,)
+        recognised = _is_recognised(region, image, model)
+        tracks.append(
+            _Track(region, region, _deviation(region, image), reach, recent, masses, recognised)
+        )
     return tracks
 
 
@@ -177,51 +181,52 @@ def _advance_tracks(
     order = sorted(range(len(tracks)), key=lambda i: -matches[i].correlation)
     order = [i for i in order if matches[i].correlation > _MIN_CORRELATION]
     tracks = [tracks[i] for i in order]
-    guesses = [matches[i].region for i in order]
+    predictions = [matches[i].region for i in order]
     reaches = [track.reach for track in tracks]
     state = Evolution(
-        after, guesses, settings, model=model, obstacles=obstacles, reaches=reaches
+        after, predictions, settings, model=model, obstacles=obstacles, reaches=reaches
     ).finish()
-    advanced, shades = [], _shades(after)
+    advanced, values = [], _smoothed_values(after)
     lost_channel = after.channels < before.channels  # which says nothing of where objects end
-    for track, guess, region, outcome in zip(
-        tracks, guesses, state.regions, state.outcomes, strict=True
+    for track, prediction, region, outcome in zip(
+        tracks, predictions, state.regions, state.outcomes, strict=True
     ):
         gone = outcome in (Outcome.NO_ROOM, Outcome.COLLAPSED)
         whole = not gone and len(region.holes) == len(track.guide.holes)
-        visible = _contrast(region, after) >= _MIN_CONTRAST * track.contrast
-        visible = visible and (not track.known or _is_recognised(region, after, model))
+        visible = _deviation(region, after) >= _MIN_CONTRAST * track.deviation
+        visible = visible and (not track.recognised or _is_recognised(region, after, model))
         if whole and visible and region.area >= _MIN_AREA:
             # Small errors on a weak edge would add up from slice to slice, and thicken a wall. So
             # the accepted shape goes on, unless a clear edge has shown the shape to have changed.
-            changed = shapely.hausdorff_distance(region.polygon, guess.polygon) > _SHAPE_CHANGE
-            guide = region if changed else lay_over(guess, region)
+            changed = shapely.hausdorff_distance(region.polygon, prediction.polygon) > _SHAPE_CHANGE
+            guide = region if changed else lay_over(prediction, region)
             moved = replace(track, region=region, guide=guide)
-            if going_on := moved if lost_channel else _unless_ended(moved, shades):
-                advanced.append(going_on)
+            if continued := moved if lost_channel else _unless_ended(moved, values):
+                advanced.append(continued)
     return sorted(advanced, key=lambda track: track.region.label or 0)
 
 
-def _unless_ended(track: _Track, shades: np.ndarray) -> _Track | None:
+def _unless_ended(track: _Track, values: np.ndarray) -> _Track | None:
     """Return a track without the blur at its pole, or None if it has passed that pole."""
     if not track.recent:
         return track
-    full = max(track.recent, key=lambda contrast: contrast.height)
-    shade = Contrast.of(track.region, shades)
+    full = max(track.recent, key=lambda each: each.magnitude)
+    contrast = Contrast.of(track.region, values)
     region: Region | None = track.region
     # Brighter surroundings lower the contrast too, but are no sign of a pole.
-    own = shade._replace(step=shade.ground + shade.step - full.ground)
-    if shade.has_faded_from(full) and own.has_faded_from(full):
-        region = cap_within(track.region, shades, full._replace(ground=shade.ground))
+    own = contrast._replace(difference=contrast.background + contrast.difference - full.background)
+    if contrast.has_faded_from(full) and own.has_faded_from(full):
+        region = cap_within(track.region, values, full._replace(background=contrast.background))
     if region is None:
         return None
-    bulk, last = region.area * shade.height, track.bulks[-1]
+    mass, last = region.area * contrast.magnitude, track.masses[-1]
     # A waist is reached by degrees, whereas a lamp's flicker dims one frame alone.
-    tapered = len(track.bulks) > 1 and track.bulks[-2] < _TAPER * max(track.bulks)
-    if tapered and last < _WAIST * max(track.bulks) and bulk > _REGROWTH * last:
+    tapered = len(track.masses) > 1 and track.masses[-2] < _TAPER * max(track.masses)
+    if tapered and last < _MAX_WAIST_RATIO * max(track.masses) and mass > _REGROWTH * last:
         return None
-    recent, bulks = (*track.recent, shade)[-_MEMORY:], (*track.bulks, bulk)[-_MEMORY:]
-    return replace(track, region=region, recent=recent, bulks=bulks)
+    recent = (*track.recent, contrast)[-_RECENT_SLICES:]
+    masses = (*track.masses, mass)[-_RECENT_SLICES:]
+    return replace(track, region=region, recent=recent, masses=masses)
 
 
 def _is_recognised(region: Region, image: NormalisedImage, model: Model | None) -> bool:
@@ -233,12 +238,12 @@ def _is_recognised(region: Region, image: NormalisedImage, model: Model | None) 
     return bool(np.mean(evidence[mask] > 0) >= _MIN_RECOGNISED)
 
 
-def _shades(image: NormalisedImage) -> np.ndarray:
+def _smoothed_values(image: NormalisedImage) -> np.ndarray:
     """Return a slice's smoothed values in the stack's own units, which all slices share."""
     return blur(np.nan_to_num(np.atleast_3d(image.raw), posinf=0, neginf=0), SMOOTHING)
 
 
-def _contrast(region: Region, image: NormalisedImage) -> float:
+def _deviation(region: Region, image: NormalisedImage) -> float:
     """Return the standard deviation of the raw values in and round a region."""
     around = region.shaped(region.polygon.convex_hull.buffer(_CONTRAST_MARGIN, quad_segs=2))
     window, mask = rasterise(around, image.shape)

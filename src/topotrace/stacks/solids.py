@@ -1,5 +1,6 @@
-"""The solids of a z-stack: outlined slice by slice, piled up, and ended at their poles."""
+"""The solids of a z-stack: outlined slice by slice, linked, and ended at their poles."""
 
+import logging
 from collections.abc import Generator, Sequence
 
 import numpy as np
@@ -15,19 +16,21 @@ from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 from topotrace.segmentation.limits import Limits, allow_solid
 from topotrace.segmentation.shared_settings import SharedSettings
-from topotrace.stacks.fading import SMOOTHING, Contrast, cap_within
+from topotrace.stacks.contrast import SMOOTHING, Contrast, cap_within
 from topotrace.stacks.progress import Planes, StackProgress
 from topotrace.stacks.sections import (
-    Pile,
+    Chain,
     Section,
-    part_at_waists,
-    pile_on,
-    settle_forks,
+    link_sections,
+    resolve_forks,
+    split_at_waists,
 )
 
-_SURVEYED, _OUTLINED, _PILED = 0.05, 0.85, 0.9  # the share of the work done after each stage
+_logger = logging.getLogger(__name__)
+
+_SURVEYED, _OUTLINED, _LINKED = 0.05, 0.85, 0.9  # the share of the work done after each stage
 _POLE_REACH = 0.5  # how far past its last outline a solid may go on, in its own widths
-_FLAT = 0.5  # a pile is flat if its depth is under this share of its width
+_FLAT = 0.5  # a chain is flat if its depth is under this share of its width
 _FAINT = 0.35  # as a share of the usual contrast
 
 
@@ -60,49 +63,50 @@ def iter_solids(
         regions = []
         if extents[z] is not None:
             pixels = planes.read(z)
-            # What a limit drops is piled up too, or else its poles would pass for two solids.
+            # What a limit drops is linked too, or else its poles would pass for two solids.
             outlined = shared.segment(pixels, planes.rgb, model)
             regions = [region.with_attributes(category=None) for region in outlined]
             image = image_of(pixels)
             limits[z] = Limits(recipe.choose, image.data_box)
             values, taken = blur(image.values(), SMOOTHING), to_labels(regions, shape) > 0
             found = [Section(z, each, Contrast.of(each, values, taken)) for each in regions]
-            slices[z] = settle_forks(found, slices[z - 1] if z else [])
+            slices[z] = resolve_forks(found, slices[z - 1] if z else [])
         share = _SURVEYED + (_OUTLINED - _SURVEYED) * (z + 1) / count
         yield StackProgress(share, [region.replace(plane=(z,)) for region in regions])
 
     for z in reversed(range(count - 1)):
-        slices[z] = settle_forks(slices[z], slices[z + 1])
+        slices[z] = resolve_forks(slices[z], slices[z + 1])
         yield StackProgress(_OUTLINED, [])
-    ends: dict[Section, Pile] = {}
+    ends: dict[Section, Chain] = {}
     for z in range(count):
-        pile_on(ends, slices, z, step, gap=int(step < shared.radius))
-        yield StackProgress(_OUTLINED + (_PILED - _OUTLINED) * (z + 1) / count, [])
-    piles = [part for pile in ends.values() for part in part_at_waists(pile)]
-    piles = _without_haze(piles, step) if count > 1 else piles
+        link_sections(ends, slices, z, step, gap=int(step < shared.radius))
+        yield StackProgress(_OUTLINED + (_LINKED - _OUTLINED) * (z + 1) / count, [])
+    chains = [part for chain in ends.values() for part in split_at_waists(chain)]
+    chains = _without_out_of_focus(chains, step) if count > 1 else chains
 
-    solids: list[dict[int, Region]] = [{} for _ in piles]
-    spans = [_span(pile, step) for pile in piles]
+    solids: list[dict[int, Region]] = [{} for _ in chains]
+    spans = [_span(chain, step) for chain in chains]
     for z in range(count):
         near = [index for index, span in enumerate(spans) if z in span]
         if near and extents[z] is not None:
             # A solid's own outline wins any area that another's pole reaches for.
-            near.sort(key=lambda index: abs(_nearest(piles[index], z).z - z))
+            near.sort(key=lambda index: abs(_nearest(chains[index], z).z - z))
             values = blur(image_of(planes.read(z)).values(), SMOOTHING)
-            outlines = {i: each for i in near if (each := _outline(piles[i], z, values, step))}
+            outlines = {i: each for i in near if (each := _outline(chains[i], z, values, step))}
             for index, pieces in zip(outlines, disjoint(list(outlines.values())), strict=True):
                 if pieces:
                     solids[index][z] = pieces[0]
-        yield StackProgress(_PILED + (1 - _PILED) * (z + 1) / count, [])
+        yield StackProgress(_LINKED + (1 - _LINKED) * (z + 1) / count, [])
 
     whole: list[dict[int, Region]] = []
-    for pile, solid in zip(piles, solids, strict=True):
+    for chain, solid in zip(chains, solids, strict=True):
         whole += [
             run
-            for run in _in_one_piece(solid, pile, shape)
+            for run in _in_one_piece(solid, chain, shape)
             if allow_solid([(limits[z], [region]) for z, region in run.items()])
         ]
         yield StackProgress(1.0, [])
+    _logger.info("Linked %d solids, with slices %.2f pixels apart.", len(whole), step)
     return [
         region.replace(label=label, plane=(z,))
         for label, solid in enumerate(sorted(whole, key=min), 1)
@@ -110,46 +114,46 @@ def iter_solids(
     ]
 
 
-def _without_haze(piles: list[Pile], step: float) -> list[Pile]:
-    """Drop the piles that are both flat and faint, as is the glow of objects out of focus."""
-    if not piles:
+def _without_out_of_focus(chains: list[Chain], step: float) -> list[Chain]:
+    """Drop the chains that are both flat and faint, as is the glow of objects out of focus."""
+    if not chains:
         return []
-    heights = [max(section.contrast.height for section in pile) for pile in piles]
-    usual = np.median(np.repeat(heights, [len(pile) for pile in piles]))
+    contrasts = [max(section.contrast.magnitude for section in chain) for chain in chains]
+    median = np.median(np.repeat(contrasts, [len(chain) for chain in chains]))
     return [
-        pile
-        for pile, height in zip(piles, heights, strict=True)
-        if height >= _FAINT * usual or len(pile) * step >= _FLAT * max(s.width for s in pile)
+        chain
+        for chain, magnitude in zip(chains, contrasts, strict=True)
+        if magnitude >= _FAINT * median or len(chain) * step >= _FLAT * max(s.width for s in chain)
     ]
 
 
-def _span(pile: Pile, step: float) -> range:
-    """Return the slices that a pile's solid may reach."""
-    reach = int(np.ceil(_POLE_REACH * max(section.width for section in pile) / step))
-    return range(pile[0].z - reach, pile[-1].z + reach + 1)
+def _span(chain: Chain, step: float) -> range:
+    """Return the slices that a chain's solid may reach."""
+    reach = int(np.ceil(_POLE_REACH * max(section.width for section in chain) / step))
+    return range(chain[0].z - reach, chain[-1].z + reach + 1)
 
 
-def _nearest(pile: Pile, z: int) -> Section:
-    return min(pile, key=lambda section: abs(section.z - z))
+def _nearest(chain: Chain, z: int) -> Section:
+    return min(chain, key=lambda section: abs(section.z - z))
 
 
-def _outline(pile: Pile, z: int, values: np.ndarray, step: float) -> Region | None:
+def _outline(chain: Chain, z: int, values: np.ndarray, step: float) -> Region | None:
     """Return a solid's outline on one slice: as found if it is in focus, or else its cap."""
-    nearest = _nearest(pile, z)
+    nearest = _nearest(chain, z)
     # Only sections nearby set the level, so that a long object may dim with depth.
-    reach = max(max(section.width for section in pile) / step, 1)
-    nearby = [section.contrast for section in pile if abs(section.z - nearest.z) <= reach]
-    full = max(nearby, key=lambda contrast: contrast.height)
+    reach = max(max(section.width for section in chain) / step, 1)
+    nearby = [section.contrast for section in chain if abs(section.z - nearest.z) <= reach]
+    full = max(nearby, key=lambda contrast: contrast.magnitude)
     if nearest.z == z and not nearest.contrast.has_faded_from(full):
         return nearest.region
     if full.is_clear and (cap := cap_within(nearest.region, values, full)):
         return cap
-    is_gap = nearest.z != z and pile[0].z < z < pile[-1].z
+    is_gap = nearest.z != z and chain[0].z < z < chain[-1].z
     return nearest.region if is_gap and not full.is_clear else None
 
 
 def _in_one_piece(
-    solid: dict[int, Region], pile: Pile, shape: Sequence[int]
+    solid: dict[int, Region], chain: Chain, shape: Sequence[int]
 ) -> list[dict[int, Region]]:
     """Return the runs of outlines that share pixels from slice to slice, and hold a section."""
     runs: list[dict[int, Region]] = []
@@ -164,4 +168,4 @@ def _in_one_piece(
                 runs.append({})
             runs[-1][z] = region
         below = pixels
-    return [run for run in runs if any(section.z in run for section in pile)]
+    return [run for run in runs if any(section.z in run for section in chain)]

@@ -1,5 +1,6 @@
 """Following objects through a film: one label for each track, and mothers at divisions."""
 
+import logging
 from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
 
@@ -14,32 +15,32 @@ from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 from topotrace.segmentation.limits import Limits
 from topotrace.segmentation.shared_settings import SharedSettings
-from topotrace.stacks.clumps import part_clumps
-from topotrace.stacks.divisions import find_divisions
-from topotrace.stacks.linking import close_gaps, link_neighbours
-from topotrace.stacks.motion import Motion
-from topotrace.stacks.progress import Planes, StackProgress
-from topotrace.stacks.recovering import Recovery
-from topotrace.stacks.rejoining import rejoin_halves
-from topotrace.stacks.sightings import (
+from topotrace.stacks.clumps import merge_halves, split_clumps
+from topotrace.stacks.detections import (
     BACKWARD,
     FORWARD,
+    Detection,
     Film,
-    Sighting,
     by_object,
     tracks_in,
 )
-from topotrace.stacks.spotting import spot
+from topotrace.stacks.detector import detect
+from topotrace.stacks.divisions import find_divisions
+from topotrace.stacks.linking import Motion, close_gaps, link_neighbours
+from topotrace.stacks.progress import Planes, StackProgress
+from topotrace.stacks.recovery import Recovery
+
+_logger = logging.getLogger(__name__)
 
 _SURVEYED, _OUTLINED = 0.05, 0.85  # the share of the work that is done after each of these stages
 _MIN_FAINT_FRAMES = 3  # an object that never stands out must be seen in so many
-_DOUBTFUL = 0.5
+_MAX_ISOLATED_DOUBT = 0.5
 
 
 def iter_tracks(
     planes: Planes, recipe: Recipe, model: Model | None
 ) -> Generator[StackProgress, None, list[Region]]:
-    """Outline each frame, link the outlines into tracks, and mend them from their neighbours.
+    """Outline each frame, link the outlines into tracks, and correct them from nearby frames.
 
     The regions have `plane=(t,)`. A mother's track ends at her division, and her label is her
     daughters' `mother`. Frames are read several times, and only a few are held at once.
@@ -67,18 +68,18 @@ def iter_tracks(
 
     film: Film = []
     for number, extent in extents.items():
-        film.append(spot(number, image_of(number), shared.recipe, model) if extent else [])
+        film.append(detect(number, image_of(number), shared.recipe, model) if extent else [])
         clear = [each for each in film[-1] if not each.faint]
         share = _SURVEYED + (_OUTLINED - _SURVEYED) * (number + 1) / planes.count
         yield StackProgress(share, [r.replace(plane=(number,)) for s in clear for r in s.regions])
 
-    motion = Motion.learn(film)
+    motion = Motion.estimate(film)
 
-    def mend() -> Iterator[int]:
+    def link_and_correct() -> Iterator[int]:
         link_neighbours(film, motion)
-        rejoin_halves(film)
+        merge_halves(film)
         link_neighbours(film, motion)
-        part_clumps(film)
+        split_clumps(film)
         _drop_beyond(Limits.within(recipe.choose, shape), film)
         link_neighbours(film, motion)
         # Objects that meet are kept apart first, so that their parting is not taken for a division.
@@ -87,9 +88,15 @@ def iter_tracks(
         yield from Recovery(film, motion, values_of, recipe.choose, BACKWARD).run()
         close_gaps(film, motion)
 
-    for done, _ in enumerate(mend()):
+    for done, _ in enumerate(link_and_correct()):
         yield StackProgress(_OUTLINED + (1 - _OUTLINED) * done / (2 * planes.count), [])
     tracks = [track for track in tracks_in(film) if _is_confirmed(track, planes.count)]
+    _logger.info(
+        "Linked %d tracks with a median step of %.1f pixels; %d outlines come from other frames.",
+        len(tracks),
+        motion.step,
+        sum(each.inferred for track in tracks for each in track),
+    )
     regions = []
     for frame in _labelled(tracks, planes.count):
         regions += [without_specks(pieces[:1])[0] for pieces in disjoint(frame) if pieces]
@@ -104,10 +111,10 @@ def link_solids(frames: Sequence[list[Region]], spacing: Sequence[float] | None)
     """
     voxel = (1.0, 1.0, 1.0) if spacing is None else spacing
     film = [
-        [Sighting.solid(number, slices, voxel) for slices in by_object(regions)]
+        [Detection.solid(number, slices, voxel) for slices in by_object(regions)]
         for number, regions in enumerate(frames)
     ]
-    motion = Motion.learn(film)
+    motion = Motion.estimate(film)
     link_neighbours(film, motion)
     find_divisions(film, motion)
     close_gaps(film, motion)
@@ -115,33 +122,33 @@ def link_solids(frames: Sequence[list[Region]], spacing: Sequence[float] | None)
 
 
 def _drop_beyond(limits: Limits, film: Film) -> None:
-    """Remove the outlines that joining halves or parting clumps has put beyond a limit."""
+    """Remove the outlines that merging halves or splitting clumps has put beyond a limit."""
     for frame in film:
-        for sighting in [each for each in frame if not limits.allow(each.regions)]:
-            sighting.unlink(FORWARD, BACKWARD)
-            frame.remove(sighting)
+        for detection in [each for each in frame if not limits.allow(each.regions)]:
+            detection.unlink(FORWARD, BACKWARD)
+            frame.remove(detection)
 
 
-def _is_confirmed(track: list[Sighting], frame_count: int) -> bool:
+def _is_confirmed(track: list[Detection], frame_count: int) -> bool:
     """Tell an object from a faint or doubtful outline that the other frames do not bear out."""
     first = track[0]
     if first.mother or track[-1].divides:
         return True
     if all(each.faint for each in track):
         return sum(not each.inferred for each in track) >= _MIN_FAINT_FRAMES
-    is_blip = len(track) == 1 and 0 < first.frame < frame_count - 1
-    return not is_blip or (greatest_doubt(first.regions) or 0) < _DOUBTFUL
+    is_isolated = len(track) == 1 and 0 < first.frame < frame_count - 1
+    return not is_isolated or (greatest_doubt(first.regions) or 0) < _MAX_ISOLATED_DOUBT
 
 
-def _labelled(tracks: list[list[Sighting]], frame_count: int) -> list[list[Region]]:
+def _labelled(tracks: list[list[Detection]], frame_count: int) -> list[list[Region]]:
     """Return each frame's regions, with their track's label and mother, and their frame."""
     labels = {track[-1]: label for label, track in enumerate(tracks, 1)}
     frames: list[list[Region]] = [[] for _ in range(frame_count)]
     for label, track in enumerate(tracks, 1):
         mother = labels[track[0].mother] if track[0].mother else None
-        for sighting in track:
-            frames[sighting.frame] += [
-                region.replace(label=label, mother=mother, plane=(sighting.frame, *region.plane))
-                for region in sighting.regions
+        for detection in track:
+            frames[detection.frame] += [
+                region.replace(label=label, mother=mother, plane=(detection.frame, *region.plane))
+                for region in detection.regions
             ]
     return frames

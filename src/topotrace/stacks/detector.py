@@ -16,7 +16,7 @@ from topotrace.segmentation.doubt import Doubter
 from topotrace.segmentation.objects import find_objects
 from topotrace.segmentation.proposing import CandidatePool
 from topotrace.stacks.clumps import parts_of
-from topotrace.stacks.sightings import Sighting, by_object
+from topotrace.stacks.detections import Detection, by_object
 
 _MIN_CONTRAST = 1.0  # percent
 _BACKGROUND_STRIDE = 4  # pixels
@@ -26,34 +26,38 @@ _FAINT_EVENNESS = 0.6
 _MAX_TAKEN = 0.1  # the share of a faint object that others may cover
 
 
-def spot(frame: int, image: NormalisedImage, recipe: Recipe, model: Model | None) -> list[Sighting]:
+def detect(
+    frame: int, image: NormalisedImage, recipe: Recipe, model: Model | None
+) -> list[Detection]:
     """Return the objects that `segment` finds, with their doubts, and then the faint ones."""
     pool = CandidatePool(image, recipe.propose, model)
     clear = by_object(find_objects(pool, recipe))
     if not clear:
         return []
     regions = [region for pieces in clear for region in pieces]
-    # A model, a count or a least score has already said which objects are wanted.
-    is_settled = model or recipe.choose.count or recipe.choose.min_score
+    # A model, a count or a minimum score has already said which objects are wanted.
+    is_constrained = model or recipe.choose.count or recipe.choose.min_score
     # Dim objects and the parts of clumps often lie below the automatic T.
-    candidates = pool.at(recipe.propose.threshold if is_settled else recipe.propose.threshold or 0)
-    faint = [] if is_settled else _faint_objects(pool, candidates, recipe, regions)
+    candidates = pool.at(
+        recipe.propose.threshold if is_constrained else recipe.propose.threshold or 0
+    )
+    faint = [] if is_constrained else _faint_objects(pool, candidates, recipe, regions)
     doubts = iter(Doubter(image, recipe=recipe, pool=pool).values([*regions, *faint]))
     values = image.values()
     background = np.median(values[::_BACKGROUND_STRIDE, ::_BACKGROUND_STRIDE], axis=(0, 1))
-    sightings = []
+    detections = []
     for index, pieces in enumerate([*clear, *([region] for region in faint)]):
         window, mask = rasterise(pieces[0], image.shape)
         inside = values[window][mask].mean(axis=0) if mask.any() else background
         contrast = max(float(np.linalg.norm(inside - background)), _MIN_CONTRAST)
         doubted = [piece.with_attributes(doubt=next(doubts)) for piece in pieces]
-        sightings.append(Sighting.flat(frame, doubted, contrast))
-        sightings[-1].faint = index >= len(clear)
-        if not is_settled and len(pieces) == 1 and index < len(clear):
+        detections.append(Detection.flat(frame, doubted, contrast))
+        detections[-1].faint = index >= len(clear)
+        if not is_constrained and len(pieces) == 1 and index < len(clear):
             parts = parts_of(pieces[0], candidates)
             if all(part.area >= recipe.choose.min_area for part in parts):
-                sightings[-1].parts = parts
-    return sightings
+                detections[-1].parts = parts
+    return detections
 
 
 def _faint_objects(

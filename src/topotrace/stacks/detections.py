@@ -1,4 +1,4 @@
-"""An object as it is seen in one frame, with its links to the frames before and after."""
+"""A detection is an object in one frame, with its links to the frames before and after."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _NECK_DEPTH, _MIN_NECK_DEPTH = 0.15, 1.5  # in radii, and in pixels
 
 
 @dataclass(eq=False)
-class Sighting:
+class Detection:
     """One object in one frame: the pieces of a flat object, or the slices of a solid."""
 
     frame: int
@@ -27,18 +27,18 @@ class Sighting:
     faint: bool = False  # it does not stand out, so it counts only if it lasts
     inferred: bool = False  # its outline comes from another frame
     parts: list[Region] = field(default_factory=list)  # the objects that it may be a clump of
-    links: dict[int, "Sighting"] = field(default_factory=dict, repr=False)  # by direction
-    mother: "Sighting | None" = field(default=None, repr=False)
+    links: dict[int, "Detection"] = field(default_factory=dict, repr=False)  # by direction
+    mother: "Detection | None" = field(default=None, repr=False)
     divides: bool = False
 
     @classmethod
-    def flat(cls, frame: int, regions: list[Region], contrast: float = 1.0) -> "Sighting":
+    def flat(cls, frame: int, regions: list[Region], contrast: float = 1.0) -> "Detection":
         """Measure an object that lies in one plane."""
         areas = [region.area for region in regions]
         return cls(frame, regions, np.average(_centres(regions), 0, areas), sum(areas), contrast)
 
     @classmethod
-    def solid(cls, frame: int, regions: list[Region], spacing: Sequence[float]) -> "Sighting":
+    def solid(cls, frame: int, regions: list[Region], spacing: Sequence[float]) -> "Detection":
         """Measure a solid, in the units of the (z, row, column) spacing."""
         areas = [region.area for region in regions]
         centres = np.column_stack([[region.plane[0] for region in regions], _centres(regions)])
@@ -53,49 +53,49 @@ class Sighting:
         return (self.size / (4 / 3 * np.pi)) ** (1 / 3)
 
     @cached_property
-    def shadow(self) -> shapely.Geometry:
-        """All that the object covers, seen from above."""
+    def footprint(self) -> shapely.Geometry:
+        """The projection of the object along z."""
         areas = [valid_area(region) for region in self.regions]
         return areas[0] if len(areas) == 1 else shapely.union_all(areas)
 
-    def is_loose(self, direction: int) -> bool:
+    def is_unlinked(self, direction: int) -> bool:
         """Tell whether nothing says yet what becomes of the object, or where it came from."""
         at_division = self.divides if direction == FORWARD else self.mother is not None
         return direction not in self.links and not at_division
 
-    def onwards(self, direction: int) -> Iterator["Sighting"]:
-        """Yield this sighting, and then the rest of its track in one direction."""
-        sighting: Sighting | None = self
-        while sighting:
-            yield sighting
-            sighting = sighting.links.get(direction)
+    def follow_links(self, direction: int) -> Iterator["Detection"]:
+        """Yield this detection, and then the rest of its track in one direction."""
+        detection: Detection | None = self
+        while detection:
+            yield detection
+            detection = detection.links.get(direction)
 
-    def link(self, other: "Sighting") -> None:
-        """Make this and a sighting in another frame neighbours in one track."""
+    def link(self, other: "Detection") -> None:
+        """Make this and a detection in another frame neighbours in one track."""
         direction = FORWARD if other.frame > self.frame else BACKWARD
         self.unlink(direction)
         other.unlink(-direction)
         self.links[direction], other.links[-direction] = other, self
 
     def unlink(self, *directions: int) -> None:
-        """Break the track on these sides of the sighting."""
+        """Break the track on these sides of the detection."""
         for direction in directions:
             if other := self.links.pop(direction, None):
                 del other.links[-direction]
 
 
-Film = list[list[Sighting]]  # by frame
+Film = list[list[Detection]]  # by frame
 
 
-def loose(sightings: Iterable[Sighting], direction: int) -> list[Sighting]:
-    """Return the sightings whose tracks stop unexplained in a direction."""
-    return [each for each in sightings if each.is_loose(direction)]
+def unlinked(detections: Iterable[Detection], direction: int) -> list[Detection]:
+    """Return the detections whose tracks stop unexplained in a direction."""
+    return [each for each in detections if each.is_unlinked(direction)]
 
 
-def tracks_in(film: Film) -> list[list[Sighting]]:
+def tracks_in(film: Film) -> list[list[Detection]]:
     """Return every track, in the order in which they begin."""
     starts = (each for frame in film for each in frame if BACKWARD not in each.links)
-    return [list(start.onwards(FORWARD)) for start in starts]
+    return [list(start.follow_links(FORWARD)) for start in starts]
 
 
 def by_object(regions: Iterable[Region]) -> list[list[Region]]:

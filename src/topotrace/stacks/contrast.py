@@ -1,4 +1,4 @@
-"""How much an object stands out on one slice, and what is left of it where it fades."""
+"""An object's contrast on one slice, and its outline at half maximum where it fades at a pole."""
 
 from typing import NamedTuple
 
@@ -11,24 +11,24 @@ from topotrace.curves.trace import from_labels
 
 SMOOTHING = 1.0  # pixels of blur, which the values given to this module should have
 
-_COLLAR = (2.0, 5.0)  # pixels from the outline, between which the surroundings are read
-_EDGE_HEIGHT = 0.5  # a blurred edge lies at half the object's height above its surroundings
+_BACKGROUND_BAND = (2.0, 5.0)  # pixels from the outline, between which the surroundings are read
+_EDGE_LEVEL = 0.5  # a blurred edge lies at half the object's height above its surroundings
 _IN_FOCUS = 0.75  # the share of its full contrast down to which an object keeps its outline
-_MIN_CLARITY = 1.5  # contrast, in standard deviations of the object's own values
+_MIN_CONTRAST_TO_NOISE = 1.5  # contrast, in standard deviations of the object's own values
 _MIN_CAP = 0.15  # what is left at a pole, as a share of the outline that it is sought in
 
 
 class Contrast(NamedTuple):
-    """The shade round an object, its own step above that by channel, and how uneven it is."""
+    """The local background, the object's difference from it, and the object's own deviation."""
 
-    ground: np.ndarray
-    step: np.ndarray
-    spread: float
+    background: np.ndarray
+    difference: np.ndarray
+    deviation: float
 
     @classmethod
     def of(cls, region: Region, values: np.ndarray, taken: np.ndarray | None = None) -> "Contrast":
         """Measure a region on (H, W, channels) values. `taken` pixels are not surroundings."""
-        near, far = _COLLAR
+        near, far = _BACKGROUND_BAND
         (rows, columns), mask = rasterise(region, values.shape[:2])
         nothing = cls(np.zeros(values.shape[2]), np.zeros(values.shape[2]), 0.0)
         if not mask.any():
@@ -41,39 +41,39 @@ class Contrast(NamedTuple):
             rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
         ] = ~mask
         distance = ndi.distance_transform_edt(outside)
-        collar = (distance > near) & (distance <= far)
-        if taken is not None and (free := collar & ~taken[window]).any():
-            collar = free
-        if not collar.any():
+        band = (distance > near) & (distance <= far)
+        if taken is not None and (free := band & ~taken[window]).any():
+            band = free
+        if not band.any():
             return nothing
-        ground, inside = np.median(patch[collar], axis=0), patch[~outside]
-        spread = float(np.linalg.norm(inside.std(axis=0)))
-        return cls(ground, np.median(inside, axis=0) - ground, spread)
+        background, inside = np.median(patch[band], axis=0), patch[~outside]
+        deviation = float(np.linalg.norm(inside.std(axis=0)))
+        return cls(background, np.median(inside, axis=0) - background, deviation)
 
     @property
-    def height(self) -> float:
-        """The size of the step over all channels."""
-        return float(np.linalg.norm(self.step))
+    def magnitude(self) -> float:
+        """The norm of the difference over all channels."""
+        return float(np.linalg.norm(self.difference))
 
     @property
     def is_clear(self) -> bool:
-        """Whether shade sets the object apart, rather than texture or a border."""
-        return self.height > _MIN_CLARITY * self.spread
+        """Whether intensity sets the object apart, rather than texture or a border."""
+        return self.magnitude > _MIN_CONTRAST_TO_NOISE * self.deviation
 
-    def share_of(self, full: "Contrast") -> float:
-        """Return how much of a clear contrast this one has. The opposite shade is negative."""
-        return float(self.step @ full.step) / full.height**2
+    def relative_to(self, full: "Contrast") -> float:
+        """Return how much of a clear contrast this one has. The opposite polarity is negative."""
+        return float(self.difference @ full.difference) / full.magnitude**2
 
     def has_faded_from(self, full: "Contrast") -> bool:
         """Tell whether an outline with this contrast is likely to take in blur."""
-        return full.is_clear and self.share_of(full) < _IN_FOCUS
+        return full.is_clear and self.relative_to(full) < _IN_FOCUS
 
 
 def cap_within(region: Region, values: np.ndarray, full: Contrast) -> Region | None:
     """Return the part of a region that has half the object's full contrast, if enough does."""
     (rows, columns), mask = rasterise(region, values.shape[:2])
-    heights = (values[rows, columns] - full.ground) @ full.step / full.height**2
-    above = mask & (heights > _EDGE_HEIGHT)
+    levels = (values[rows, columns] - full.background) @ full.difference / full.magnitude**2
+    above = mask & (levels > _EDGE_LEVEL)
     if not above.any():
         return None
     if not region.holes:
