@@ -10,6 +10,7 @@ from scipy import ndimage as ndi
 
 from topotrace.curves.raster import Window
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.grid import Grid, interpolate_rows_and_columns
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.pretrained.encoders import SAM, load
 
@@ -33,6 +34,7 @@ class Mask:
 
     def __init__(self, logits: np.ndarray, tile: Window, quality: float) -> None:
         self.logits, self.tile, self.quality = logits, tile, quality
+        self._grid = Grid.over(tile, logits.shape)
 
     @cached_property
     def stability(self) -> float:
@@ -52,27 +54,11 @@ class Mask:
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """Return the logits at (..., 2) points of the image. Beyond the tile is background."""
-        corner, sides = _corner_and_sides(self.tile)
-        places = (points - corner + 0.5) / sides
-        values = ndi.map_coordinates(
-            self.logits, np.moveaxis(places * _MASK_SIDE - 0.5, -1, 0), order=1, mode="nearest"
-        )
-        return np.where(((places >= 0) & (places <= 1)).all(axis=-1), values, np.float32(-_SURE))
+        return self._grid.sample(self.logits, points, fill=-_SURE)
 
     def over(self, window: Window) -> np.ndarray:
         """Return the logit of each pixel of a window."""
-        values = self.logits
-        for axis, (span, tile) in enumerate(zip(window, self.tile, strict=True)):
-            shares = (np.arange(span.start, span.stop) - tile.start + 0.5) / (
-                tile.stop - tile.start
-            )
-            places = np.clip(shares * _MASK_SIDE - 0.5, 0, _MASK_SIDE - 1)
-            before = places.astype(int)
-            weight = np.expand_dims((places - before).astype(np.float32), 1 - axis)
-            after = values.take(before + 1, axis, mode="clip")
-            values = (1 - weight) * values.take(before, axis) + weight * after
-            np.moveaxis(values, axis, 0)[(shares < 0) | (shares > 1)] = -_SURE
-        return values
+        return self._grid.resample(self.logits, Grid.over(window), fill=-_SURE)
 
 
 class Outline(NamedTuple):
@@ -138,7 +124,7 @@ class Embedding:
         corner, sides = _corner_and_sides(tile)
 
         def on_input(places: np.ndarray) -> np.ndarray:
-            return ((places - corner + 0.5) * _INPUT_SIDE / sides - 0.5)[:, ::-1]
+            return Grid.over(tile, (_INPUT_SIDE, _INPUT_SIDE)).from_image(places)[:, ::-1]
 
         table = np.array(points, int).reshape(-1, 3)
         table = table[((table[:, :2] >= corner) & (table[:, :2] < corner + sides)).all(axis=1)]
@@ -213,16 +199,9 @@ def _encode(network: Any, picture: np.ndarray) -> Any:
 
 def _as_logits(outline: Outline, tile: Window) -> np.ndarray:
     """Draw an outline as SAM draws its own masks, with a soft edge."""
-    places = [
-        span.start + (np.arange(_MASK_SIDE) + 0.5) * (span.stop - span.start) / _MASK_SIDE - 0.5
-        for span in tile
-    ]
-    local = [each - span.start for each, span in zip(places, outline.window, strict=True)]
-    inside = ndi.map_coordinates(
-        outline.mask.view(np.uint8),
-        np.meshgrid(*local, indexing="ij"),
-        np.float32,
-        order=1,
-        mode="grid-constant",
-    )
+    padded = np.pad(outline.mask, 1)
+    rows, columns = outline.window
+    grid = Grid.of(padded, origin=(rows.start - 1, columns.start - 1))
+    centres = Grid.over(tile, (_MASK_SIDE, _MASK_SIDE)).centres(on=grid)
+    inside = interpolate_rows_and_columns(padded, *centres)
     return _SURE * (2 * ndi.gaussian_filter(inside, 1) - 1)

@@ -10,7 +10,7 @@ from topotrace.compiled import kernel
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.evidence.densities import fit_densities, log_ratio_table
-from topotrace.imaging.filters import sample
+from topotrace.imaging.grid import sample_shrunk
 from topotrace.methods.active_contour.forces import Appearance, Forces, log_ratio_at
 from topotrace.methods.active_contour.mesh import (
     HEAD,
@@ -28,13 +28,13 @@ _INSIDE, _OUTSIDE = range(2)
 _SAMPLES_PER_NORMAL = 6  # on each side of the outline
 _NORMALS = 160  # roughly the most normals that a region is sampled along
 _MAX_NORMALS = 4 * _NORMALS  # each of its holes may add one
-_WIDEST_BANDS = 16  # times their usual width
+_MAX_WIDENING = 16  # times their usual width
 # The contrast of two densities is their total variation distance.
-_EDGE_CONTRAST = 0.3  # an edge is in sight
-_MIN_CONTRAST = 0.2  # wider bands are believed from here up,
+_EDGE_CONTRAST = 0.3  # an edge lies within the bands
+_MIN_CONTRAST = 0.2  # wider bands are accepted from here up,
 _MIN_GAIN = 1.5  # and only if they have this many times the contrast of narrower ones
 _PROBES_PER_BAND = 3  # an edge is probed at a third of the inner band
-_NEAREST_PROBE = 2  # pixels
+_MIN_PROBE = 2  # pixels
 _CONTOUR_SAMPLES = 4000  # roughly, on each side of a whole contour
 
 
@@ -69,7 +69,7 @@ def fit_to_contours(
     last_pixel = np.array(appearance.values.shape[:2]) - 1
 
     def values_at(pixels: np.ndarray) -> np.ndarray:
-        rows, columns = np.minimum(pixels // appearance.factor, last_pixel).T
+        rows, columns = np.minimum(pixels // appearance.step, last_pixel).astype(int).T
         return appearance.values[rows, columns].astype(float)
 
     def either_side(ring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,10 +113,10 @@ def fit_to_bands(
         last = regions if pooled else first + 1
         if not forces.moving[first:last].any():
             continue
-        # An outline far from any edge sees no difference nearby, so it looks further.
+        # An outline far from any edge has no contrast nearby, so its bands are widened.
         widening = 1.0
         best = -1.0
-        while best < _EDGE_CONTRAST and widening <= _WIDEST_BANDS:
+        while best < _EDGE_CONTRAST and widening <= _MAX_WIDENING:
             samples.counts[:] = 0
             for region in range(first, last):
                 _sample_bands(mesh, appearance, forces, first_ring, region, widening, samples)
@@ -147,7 +147,7 @@ def _sample_bands(
 ) -> None:
     """Add the values on both sides of one region's rings. Other regions count as neither."""
     points, links, owner = mesh.points, mesh.links, mesh.owner
-    values, factor = appearance.values, appearance.factor
+    values, step = appearance.values, appearance.step
     sampled, counts = samples
     first, last = first_ring[region], first_ring[region + 1]
     bands = (-widening * forces.inner_band[region], widening * forces.outer_band[region])
@@ -168,9 +168,9 @@ def _sample_bands(
                     if depth > 0 and owner[r, c] != owners[side]:
                         break
                     if counts[side] < sampled.shape[1]:
-                        y, x = (row + 0.5) / factor - 0.5, (column + 0.5) / factor - 0.5
                         for channel in range(values.shape[2]):
-                            sampled[side, counts[side], channel] = sample(values, y, x, channel)
+                            value = sample_shrunk(values, step, row, column, channel)
+                            sampled[side, counts[side], channel] = value
                         counts[side] += 1
 
 
@@ -178,7 +178,7 @@ def _sample_bands(
 def edge_clarity(mesh: Mesh, appearance: Appearance, forces: Forces) -> EdgeClarity:
     """Measure the edge under each moving region. The others get zeros."""
     points, links = mesh.points, mesh.links
-    values, factor = appearance.values, appearance.factor
+    values, step = appearance.values, appearance.step
     coverage = np.zeros(len(forces.moving))
     strength = np.zeros(len(forces.moving))
     counts = np.zeros(len(forces.moving))
@@ -191,12 +191,12 @@ def edge_clarity(mesh: Mesh, appearance: Appearance, forces: Forces) -> EdgeClar
             continue
         pair = appearance.pair_of_ring[ring]
         axis, table = appearance.axes[pair], appearance.tables[pair]
-        probe = max(forces.inner_band[region] / _PROBES_PER_BAND, _NEAREST_PROBE)
+        probe = max(forces.inner_band[region] / _PROBES_PER_BAND, _MIN_PROBE)
         row, column = points[vertex, 0], points[vertex, 1]
         out_r, out_c = outward_normal(points, links, vertex)
         offset_r, offset_c = probe * out_r, probe * out_c
-        inner = log_ratio_at(values, factor, axis, table, row - offset_r, column - offset_c)
-        outer = log_ratio_at(values, factor, axis, table, row + offset_r, column + offset_c)
+        inner = log_ratio_at(values, step, axis, table, row - offset_r, column - offset_c)
+        outer = log_ratio_at(values, step, axis, table, row + offset_r, column + offset_c)
         coverage[region] += inner > 0 > outer
         strength[region] += (inner - outer) / 2
         counts[region] += 1

@@ -21,7 +21,7 @@ from topotrace.methods.active_contour.densities import (
     fit_to_bands,
     fit_to_contours,
 )
-from topotrace.methods.active_contour.energy import Energy
+from topotrace.methods.active_contour.energy import ContourEnergy
 from topotrace.methods.active_contour.forces import (
     SPLIT_ABOVE,
     Appearance,
@@ -43,7 +43,7 @@ _STEPS_PER_PULL = 3 * STEPS_PER_FIT  # and the prior's targets after so many
 _SPACINGS_PER_THICKNESS = 30
 _BAND_PER_THICKNESS = 0.7
 _BENDING_PER_THICKNESS = 0.25
-_LONGEST_BENDING = 4  # point spacings
+_MAX_BENDING = 4  # point spacings
 _REACH_PER_BAND = 0.5  # on a weak edge
 _PROBE_PER_BAND = 0.25  # where the prior looks for the edge
 _MIN_RESTING_REACH = 1 / 3  # point spacings; a traced outline is that far from the true edge
@@ -61,7 +61,7 @@ _PIXELS_PER_SPACING = 2  # the image is shrunk no further than this
 _BLUR_PER_SPACING = 0.3
 _TOLERATED_NOISE = 4.0  # percent of the image's range
 
-# These judge an `EdgeClarity`.
+# These are thresholds on an `EdgeClarity`.
 _ON_EDGE_COVERAGE = 0.35
 _FULL_COVERAGE = 0.98
 _CLEAR_STRENGTH = 2.0
@@ -170,13 +170,13 @@ class Descent:
                 else:
                     awaits_targets[region] = True
 
-        progress = advance(self.mesh, self._appearance, forces, self._memory, steps)
-        self.collapsed = np.where(forces.moving, progress.collapsed, self.collapsed)
-        unsettled = progress.squared_moves >= progress.vertex_steps * settings.tolerance**2
+        totals = advance(self.mesh, self._appearance, forces, self._memory, steps)
+        self.collapsed = np.where(forces.moving, totals.collapsed, self.collapsed)
+        unsettled = totals.squared_moves >= totals.vertex_steps * settings.tolerance**2
         forces.moving[:] &= unsettled | awaits_targets
         self.step += steps
 
-    def energy(self) -> Energy:
+    def energy(self) -> ContourEnergy:
         """Return the energy's terms as they stand. Later steps do not change them."""
         appearance = self._appearance._replace(
             axes=self._appearance.axes.copy(),
@@ -185,7 +185,7 @@ class Descent:
         )
         forces = Forces(*(array.copy() for array in self.forces))
         priors = {ring: (prior, prior.alignment) for ring, prior in self._priors.items()}
-        return Energy(self._start, appearance, forces, priors)
+        return ContourEnergy(self._start, appearance, forces, priors)
 
     def log_ratios(self, region: int, points: np.ndarray) -> np.ndarray:
         """Return the log ratio that drives a region's outline, at (N, 2) points."""
@@ -210,7 +210,7 @@ class Descent:
     def _update_reach(self) -> None:
         """Hold back the outlines that begin on a weak edge, until they find a very clear one.
 
-        Such an outline would pour through the first gap in its edge.
+        Such an outline would leak through the first gap in its edge.
         """
         forces = self.forces
         if self.step > 0 and np.isinf(forces.reach[forces.moving]).all():
@@ -264,7 +264,7 @@ def _initial_forces(regions: Sequence[Region]) -> Forces:
         spacing=spacing,
         inner_band=np.maximum(_BAND_PER_THICKNESS * thickness, _MIN_INNER_BAND),
         outer_band=np.maximum(_BAND_PER_THICKNESS * thickness, _MIN_OUTER_BAND),
-        bending=np.minimum(_LONGEST_BENDING * spacing, _BENDING_PER_THICKNESS * thickness),
+        bending=np.minimum(_MAX_BENDING * spacing, _BENDING_PER_THICKNESS * thickness),
         reach=np.full(count, np.inf),
         lambda_image=np.zeros(count),
         lambda_smooth=np.zeros(count),
@@ -284,7 +284,7 @@ def _blank_appearance(
     values = blur(image.values(factor), smoothing)
     return Appearance(
         values=values,
-        factor=factor,
+        step=float(factor),
         axes=np.zeros((len(region_of_ring), values.shape[2] + 1)),
         tables=np.zeros((len(region_of_ring), BINS)),
         pair_of_ring=region_of_ring.copy(),

@@ -23,7 +23,7 @@ class AreaSamples(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Energy:
+class ContourEnergy:
     """The terms of F = λ₁·E_image + λ₂·E_smooth + λ₃·E_prior, as they stand at one moment."""
 
     start: Contours
@@ -59,12 +59,12 @@ def _ring_lengths(sides: Sides) -> np.ndarray:
 @kernel
 def _integrate_log_ratio(appearance: Appearance, samples: AreaSamples) -> np.ndarray:
     """Return the integral of each ring's log ratio over its samples."""
-    values, factor, axes, tables, pair_of_ring = appearance
+    values, step, axes, tables, pair_of_ring = appearance
     points, rings, areas = samples
     integrals = np.zeros(len(pair_of_ring))
     for i, ring in enumerate(rings):
         pair = pair_of_ring[ring]
-        ratio = log_ratio_at(values, factor, axes[pair], tables[pair], points[i, 0], points[i, 1])
+        ratio = log_ratio_at(values, step, axes[pair], tables[pair], points[i, 0], points[i, 1])
         integrals[ring] += ratio * areas[i]
     return integrals
 

@@ -1,5 +1,6 @@
 """Running BAC on many regions at once, a few steps at a time."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -13,19 +14,21 @@ from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.descent import STEPS_PER_FIT, Descent
-from topotrace.methods.active_contour.energy import Energy
-from topotrace.methods.active_contour.mesh import Contours
-from topotrace.methods.active_contour.ruin import (
+from topotrace.methods.active_contour.energy import ContourEnergy
+from topotrace.methods.active_contour.failures import (
     displaced_by,
     has_collapsed,
     has_run_away,
-    trim_whiskers,
+    prune_spurs,
 )
+from topotrace.methods.active_contour.mesh import Contours
 from topotrace.methods.active_contour.start import starting_regions
 from topotrace.models.model import Model
 from topotrace.parameters import RefineSettings
 
-_BLOCK = 256  # pixels; regions are taken block by block, which is kinder to the cache
+_log = logging.getLogger(__name__)
+
+_BLOCK = 256  # pixels; regions are taken block by block, for cache locality
 
 Weight = float | Sequence[float] | np.ndarray
 
@@ -80,7 +83,7 @@ class State:
     _inputs: Sequence[Region] = field(repr=False)
     _rings: dict[int, range] = field(default_factory=dict, repr=False)  # by input region
     _contours: Contours = field(default_factory=Contours.empty, repr=False)
-    _energy: Energy | None = field(default=None, repr=False)
+    _energy: ContourEnergy | None = field(default=None, repr=False)
     _results: Sequence[Region] | None = field(default=None, repr=False)  # in the last state
 
     @property
@@ -189,25 +192,30 @@ class Evolution:
             state = State(
                 descent.step, tuple(outcomes), self._inputs, rings, contours, descent.energy()
             )
-            yield state if Outcome.MOVING in outcomes else self._undo_ruin(state, starts, descent)
+            yield (
+                state
+                if Outcome.MOVING in outcomes
+                else self._revert_failures(state, starts, descent)
+            )
 
-    def _undo_ruin(self, state: State, starts: dict[int, Region], descent: Descent) -> State:
-        """Return the last state with each ruined region marked, and back at its start."""
+    def _revert_failures(self, state: State, starts: dict[int, Region], descent: Descent) -> State:
+        """Return the last state with each failed region marked, and back at its start."""
         as_stopped = state.regions
         regions, outcomes = list(as_stopped), list(state.outcomes)
         for position, (index, start) in enumerate(starts.items()):
             log_ratios = partial(descent.log_ratios, position)
             spacing = descent.forces.spacing[position]
-            regions[index] = trim_whiskers(regions[index], spacing, self.image.shape, log_ratios)
+            regions[index] = prune_spurs(regions[index], spacing, self.image.shape, log_ratios)
             if has_collapsed(start, regions[index], spacing):
                 outcomes[index] = Outcome.COLLAPSED
             elif has_run_away(start, regions[index], self.image.shape, log_ratios):
                 outcomes[index] = Outcome.RAN_AWAY
             elif descent.collapsed[position] and start.holes:
                 outcomes[index] = Outcome.HOLE_SHRANK
-        ruined = [i for i in starts if outcomes[i] in (Outcome.COLLAPSED, Outcome.RAN_AWAY)]
-        displaced = displaced_by(ruined, starts, {index: regions[index] for index in starts})
-        for index in ruined:
+        failed = [i for i in starts if outcomes[i] in (Outcome.COLLAPSED, Outcome.RAN_AWAY)]
+        displaced = displaced_by(failed, starts, {index: regions[index] for index in starts})
+        for index in failed:
+            _log.info("Region %d %s, so it keeps its starting outline.", index, outcomes[index])
             regions[index] = starts[index]
         if displaced:
             fixed = [regions[index] for index in sorted(starts.keys() - displaced)]

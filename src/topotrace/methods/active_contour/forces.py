@@ -10,7 +10,7 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 from topotrace.evidence.densities import look_up
-from topotrace.imaging.filters import sample
+from topotrace.imaging.grid import sample_shrunk
 from topotrace.methods.active_contour.mesh import (
     FREE_COUNT,
     HEAD,
@@ -29,8 +29,8 @@ SPLIT_ABOVE = 1.4  # a longer side gets a vertex in its middle
 _MERGE_BELOW = 0.55  # a shorter side loses a vertex
 _SAMPLE_ACROSS = 0.15  # the image is sampled this far either side of a vertex
 _SAMPLE_ALONG = 0.25  # and this far along the ring, which averages out noise
-_LONGEST_MOVE = 0.45
-_SHORTEST_MOVE = 0.002
+_MAX_MOVE = 0.45
+_MIN_MOVE = 0.002
 _PRIOR_SATURATES_AT = 1.5  # so that a clear edge outweighs the prior at the default weights
 
 _MIN_DAMPING = 0.7
@@ -39,7 +39,7 @@ _DAMPING_DECAY = 0.6  # in each step that does not turn back
 _SOLVER_SWEEPS = 8
 _MOVE_ATTEMPTS = 2
 _RETRY_DIVISOR = 3  # a refused move is tried again, this many times shorter
-_FEWEST_VERTICES = 8
+_MIN_VERTICES = 8
 _COLLAPSED_AREA = 3.0  # pixels
 _RINGS_AT_ONCE = 200  # few enough for the processor's cache
 
@@ -48,7 +48,7 @@ class Appearance(NamedTuple):
     """The image, and the tables that turn its values into log(p_inside / p_outside)."""
 
     values: np.ndarray  # (H, W, channels)
-    factor: int  # how much `values` is shrunk
+    step: float  # the side of a cell of `values`, in pixels
     axes: np.ndarray  # a row for each pair of densities, as `fit_densities` gives it
     tables: np.ndarray  # a row for each pair, as `log_ratio_table` gives it
     pair_of_ring: np.ndarray  # the row that each ring uses
@@ -78,8 +78,8 @@ class VertexMemory(NamedTuple):
     origin: np.ndarray  # the point where it began
 
 
-class Progress(NamedTuple):
-    """What some steps have done. Each array has an entry for each region."""
+class StepTotals(NamedTuple):
+    """Totals over some steps. Each array has an entry for each region."""
 
     squared_moves: np.ndarray  # their sum, in point spacings
     vertex_steps: np.ndarray  # the number of terms in that sum
@@ -88,13 +88,12 @@ class Progress(NamedTuple):
 
 @kernel
 def log_ratio_at(
-    values: np.ndarray, factor: int, axis: np.ndarray, table: np.ndarray, row: float, column: float
+    values: np.ndarray, step: float, axis: np.ndarray, table: np.ndarray, row: float, column: float
 ) -> float:
     """Return log(p_inside / p_outside) at a point of the full-size image."""
-    row, column = (row + 0.5) / factor - 0.5, (column + 0.5) / factor - 0.5
     position = axis[-1]
     for channel in range(values.shape[2]):
-        position += axis[channel] * sample(values, row, column, channel)
+        position += axis[channel] * sample_shrunk(values, step, row, column, channel)
     return look_up(table, position)
 
 
@@ -103,25 +102,25 @@ def log_ratios(appearance: Appearance, ring: int, points: np.ndarray) -> np.ndar
     """Return the log ratio of one ring's densities at (N, 2) points."""
     pair = appearance.pair_of_ring[ring]
     axis, table = appearance.axes[pair], appearance.tables[pair]
-    values, factor = appearance.values, appearance.factor
+    values, step = appearance.values, appearance.step
     ratios = np.empty(len(points))
     for i in range(len(points)):
-        ratios[i] = log_ratio_at(values, factor, axis, table, points[i, 0], points[i, 1])
+        ratios[i] = log_ratio_at(values, step, axis, table, points[i, 0], points[i, 1])
     return ratios
 
 
 def advance(
     mesh: Mesh, appearance: Appearance, forces: Forces, memory: VertexMemory, steps: int
-) -> Progress:
+) -> StepTotals:
     """Take some steps with the rings of every region that still moves."""
     count = len(forces.moving)
-    progress = Progress(np.zeros(count), np.zeros(count), np.zeros(count, bool))
+    totals = StepTotals(np.zeros(count), np.zeros(count), np.zeros(count, bool))
     region_of_ring = mesh.rings[: len(appearance.pair_of_ring), REGION]
     moving = np.flatnonzero(forces.moving[region_of_ring])
     for first in range(0, len(moving), _RINGS_AT_ONCE):
         rings = moving[first : first + _RINGS_AT_ONCE]
-        _step_rings(mesh, appearance, forces, memory, rings, steps, progress)
-    return progress
+        _step_rings(mesh, appearance, forces, memory, rings, steps, totals)
+    return totals
 
 
 @kernel
@@ -132,7 +131,7 @@ def _step_rings(
     memory: VertexMemory,
     rings: np.ndarray,
     steps: int,
-    progress: Progress,
+    totals: StepTotals,
 ) -> None:
     for _ in range(steps):
         for ring in rings:
@@ -140,7 +139,7 @@ def _step_rings(
             _respace(mesh, ring, forces.spacing[region], memory)
             vertices = ring_vertices(mesh.links, mesh.rings[ring, HEAD], mesh.rings[ring, SIZE])
             normals, shifts = _plan_step(mesh, appearance, forces, memory, ring, vertices)
-            progress.squared_moves[region] += _move_vertices(
+            totals.squared_moves[region] += _move_vertices(
                 mesh,
                 vertices,
                 normals,
@@ -149,9 +148,9 @@ def _step_rings(
                 forces.spacing[region],
                 forces.reach[region],
             )
-            progress.vertex_steps[region] += len(vertices)
+            totals.vertex_steps[region] += len(vertices)
             if _ring_area(mesh.points, mesh.links, vertices) < _COLLAPSED_AREA:
-                progress.collapsed[region] = True
+                totals.collapsed[region] = True
 
 
 @kernel
@@ -166,7 +165,7 @@ def _respace(mesh: Mesh, ring: int, spacing: float, memory: VertexMemory) -> Non
             row, column = (points[a, 0] + points[b, 0]) / 2, (points[a, 1] + points[b, 1]) / 2
             if reroute(mesh, a, b, row, column, np.bool_(True)):
                 _interpolate_memory(memory, a, b, links[a, NEXT])
-        elif length < _MERGE_BELOW * spacing and mesh.rings[ring, SIZE] > _FEWEST_VERTICES:
+        elif length < _MERGE_BELOW * spacing and mesh.rings[ring, SIZE] > _MIN_VERTICES:
             beyond = links[b, NEXT]
             if reroute(mesh, a, beyond, 0.0, 0.0, np.bool_(False)):
                 b = beyond
@@ -196,7 +195,7 @@ def _plan_step(
     The force on a vertex is λ₁·log(p_inside / p_outside) − λ₂·κ, plus the prior's pull.
     """
     points, links = mesh.points, mesh.links
-    values, factor = appearance.values, appearance.factor
+    values, step = appearance.values, appearance.step
     pair = appearance.pair_of_ring[ring]
     axis, table = appearance.axes[pair], appearance.tables[pair]
     last_force, damping, target, pull = memory.force, memory.damping, memory.target, memory.pull
@@ -227,8 +226,8 @@ def _plan_step(
 
         offset_r = spacing * (_SAMPLE_ACROSS * out_r - _SAMPLE_ALONG * out_c)
         offset_c = spacing * (_SAMPLE_ACROSS * out_c + _SAMPLE_ALONG * out_r)
-        outer = log_ratio_at(values, factor, axis, table, row + offset_r, column + offset_c)
-        inner = log_ratio_at(values, factor, axis, table, row - offset_r, column - offset_c)
+        outer = log_ratio_at(values, step, axis, table, row + offset_r, column + offset_c)
+        inner = log_ratio_at(values, step, axis, table, row - offset_r, column - offset_c)
 
         prior_weight = lambda_prior * pull[vertex]
         to_target = (target[vertex, 0] - row) * out_r + (target[vertex, 1] - column) * out_c
@@ -244,9 +243,9 @@ def _plan_step(
         else:
             damping[vertex] *= _DAMPING_DECAY
         last_force[vertex] = force[i]
-        edge_slope = lambda_image * max(inner - outer, 0.0) / (2 * _SAMPLE_ACROSS * spacing)
+        edge_gradient = lambda_image * max(inner - outer, 0.0) / (2 * _SAMPLE_ACROSS * spacing)
         drag = total_weight * (_MIN_DAMPING + damping[vertex])
-        stiffness[i] = edge_slope + (prior_weight + drag) / spacing
+        stiffness[i] = edge_gradient + (prior_weight + drag) / spacing
         coupling[i] = tension / width**2
     return normals, _solve_shifts(force, stiffness, coupling)
 
@@ -286,9 +285,9 @@ def _move_vertices(
     squared_moves = 0.0
     for i, vertex in enumerate(vertices):
         out_r, out_c = normals[i, 0], normals[i, 1]
-        shift = _bounded(shifts[i], _LONGEST_MOVE * spacing)
+        shift = _bounded(shifts[i], _MAX_MOVE * spacing)
         for _ in range(_MOVE_ATTEMPTS):
-            if abs(shift) < _SHORTEST_MOVE * spacing:
+            if abs(shift) < _MIN_MOVE * spacing:
                 break
             row = min(max(points[vertex, 0] + shift * out_r, -0.5), bottom)
             column = min(max(points[vertex, 1] + shift * out_c, -0.5), right)

@@ -22,7 +22,7 @@ _COMPLETE_AT = (0, 2, 5)  # the updates at which training shapes are posed on th
 _TRUSTED_VISIBILITY = 0.7  # they are posed on the vertices that are seen better than this
 _WHOLE_SHARE = 0.93  # a ring with more such vertices needs no completion
 _MIN_SHARE = 0.25  # and one with fewer gives too little to go on
-_FEWEST_SEEN = 6
+_MIN_SEEN = 6
 
 
 class Alignment(NamedTuple):
@@ -109,7 +109,7 @@ class RingPrior:
 
         if seen.mean() > _WHOLE_SHARE:
             self._completions = []
-        elif seen.sum() >= max(_MIN_SHARE * len(seen), _FEWEST_SEEN):
+        elif seen.sum() >= max(_MIN_SHARE * len(seen), _MIN_SEEN):
             self._completions = complete(self.prior.examples, curve, seen, contradiction)
 
 

@@ -24,7 +24,7 @@ def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appeara
     """Return a model's evidence. It holds log ratios already, so the tables only bound them.
 
     A network also knows the objects with their holes filled. Outlines follow that map, so that
-    they do not pour through a faint wall, while holes and open arcs follow the wall's.
+    they do not leak through a faint wall, while holes and open arcs follow the wall's.
     """
     pairs = [[_OBJECT] * len(region.rings) for region in regions]
     values = evidence.values
@@ -39,7 +39,7 @@ def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appeara
     slopes = gain * np.eye(channels) / (ratios[1] - ratios[0])
     return Appearance(
         values=values,
-        factor=evidence.factor,
+        step=float(evidence.factor),
         axes=np.column_stack([slopes, np.full(channels, (BINS - 1) / 2)]),
         tables=np.tile(np.clip(ratios, -MAX_LOG_RATIO, MAX_LOG_RATIO), (channels, 1)),
         pair_of_ring=np.concatenate(pairs),

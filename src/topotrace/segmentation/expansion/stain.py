@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.imaging.filters import blur, shrink
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.noise import equivalent_white_noise
 from topotrace.imaging.normalised import NormalisedImage
 
@@ -163,7 +164,8 @@ def above_background(stain: Stain, around: Surroundings) -> np.ndarray:
     light = _quadric_under(blocks, stain.noise)
     width = round(_BACKGROUND_WIDTH * around.radius / factor)
     too_wide = ndi.uniform_filter(ndi.grey_opening(blocks - light, width), width // 2)
-    floor = _enlarged(light + too_wide, factor, plane.shape)
+    grid, pixels = Grid.of(blocks, factor), Grid.of(plane)
+    floor = grid.resample(light + too_wide, pixels)
     height = plane - floor
 
     # That surface runs under the noise and under any haze, so it is lifted onto what is bare.
@@ -171,7 +173,7 @@ def above_background(stain: Stain, around: Surroundings) -> np.ndarray:
     sums = shrink(np.dstack([height * bare, bare]), factor)
     sums = blur(sums, _HAZE_BLUR * around.radius / factor)
     lift = sums[..., 0] / (sums[..., 1] + _MIN_BARE)
-    return stain.plane - floor - _enlarged(lift, factor, height.shape)
+    return stain.plane - floor - grid.resample(lift, pixels)
 
 
 def slopes(plane: np.ndarray) -> np.ndarray:
@@ -189,11 +191,6 @@ def _bare(height: np.ndarray, stain: Stain, around: Surroundings) -> np.ndarray:
     is_bare = np.bincount(flats[is_low], minlength=count + 1) > _LOW_SHARE * areas
     is_bare[0] = False
     return is_low | is_bare[flats]
-
-
-def _enlarged(blocks: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
-    large = ndi.zoom(blocks, factor, np.float32, order=1, mode="nearest", grid_mode=True)
-    return large[: shape[0], : shape[1]]
 
 
 def _quadric_under(blocks: np.ndarray, noise: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from scenes import circle, disc, disc_labels, discs, iou, square
 
 import topotrace as tt
 from topotrace.methods.active_contour.evolution import Outcome
-from topotrace.methods.active_contour.ruin import has_collapsed, has_run_away
+from topotrace.methods.active_contour.failures import has_collapsed, has_run_away
 
 
 def noisy(image, seed=0):
@@ -70,7 +70,7 @@ def test_long_moves_to_an_object_are_kept(radius, start):
     truth = disc((100, 100), (50, 50), radius)
     found = tt.refine(noisy(truth), [tt.Region(start)])
     assert iou(tt.to_labels(found, truth.shape) > 0, truth > 0.5) > 0.95
-    assert found[0].perimeter < 1.05 * 2 * np.pi * radius  # a box's corners leave no whiskers
+    assert found[0].perimeter < 1.05 * 2 * np.pi * radius  # a box's corners leave no spurs
 
 
 def test_a_false_hole_does_not_undo_a_good_outline():

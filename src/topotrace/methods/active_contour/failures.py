@@ -1,4 +1,4 @@
-"""Telling when refinement has ruined an outline, and which others its going back disturbs."""
+"""Detecting outlines that collapsed or leaked, and the neighbours that reverting them affects."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -11,10 +11,10 @@ from topotrace.methods.active_contour.start import is_true_to_pixels
 
 LogRatios = Callable[[np.ndarray], np.ndarray]  # at (N, 2) points
 
-_ROUND_A_TIP = 4  # vertices so many apart lie side by side only at the tip of a whisker
+_TIP_VERTICES = 4  # vertices so many apart lie side by side only at the tip of a spur
 # These are in point spacings, from the core that lies half a spacing within the outline.
 _STUB = 0.6
-_SHORTEST_WHISKER = 1.5
+_MIN_SPUR = 1.5
 
 _MIN_AREA = 3.0  # pixels
 _MIN_AREA_KEPT = 0.04  # what is left of a box five times as wide as its object
@@ -23,9 +23,9 @@ _MAX_NEW_LINES = 0.2  # the share of an outline that may come to run along mere 
 
 _MIN_OVERLAP = 0.1  # with the start, as a share of the smaller of the two
 _FAR_GROWTH = 3  # a region whose area or perimeter grows so many times must have found an object
-_MAX_OF_FRAME = 0.75  # only the background reaches more of the frame
+_MAX_FRAME_SHARE = 0.75  # only the background reaches more of the frame
 _MIN_SUPPORT = 0.5  # the mean log ratio just inside the outline of an object
-_CLEAR_SUPPORT = 1.8  # and of a ragged one, since an outline that pours through texture is ragged
+_CLEAR_SUPPORT = 1.8  # and of a ragged one, since an outline that leaks through texture is ragged
 _RAGGED_BELOW = 0.25  # in roundness
 _PROBE_PER_THICKNESS = 0.25
 _FRAME_MARGIN = 1  # pixels
@@ -33,19 +33,19 @@ _FRAME_MARGIN = 1  # pixels
 _FUSING_DISTANCE = 1.5  # pieces of one object that are so near may have neighbouring pixels
 
 
-def trim_whiskers(
+def prune_spurs(
     result: Region, spacing: float, shape: tuple[int, int], log_ratios: LogRatios
 ) -> Region:
     """Cut off the lines that a shrinking outline leaves where its two sides have met.
 
-    The corners of a box leave such whiskers. One that the image supports stays, and so does a line
+    The corners of a box leave such spurs. One that the image supports stays, and so does a line
     that joins two parts.
     """
     outline = result.outline
-    if (np.linalg.norm(outline - np.roll(outline, _ROUND_A_TIP, axis=0), axis=1) > spacing).all():
+    if (np.linalg.norm(outline - np.roll(outline, _TIP_VERTICES, axis=0), axis=1) > spacing).all():
         return result
     core = result.polygon.buffer(-spacing / 2)
-    body, near_body = core.buffer(_STUB * spacing), core.buffer(_SHORTEST_WHISKER * spacing)
+    body, near_body = core.buffer(_STUB * spacing), core.buffer(_MIN_SPUR * spacing)
     trimmed = result.polygon
     for line in polygons_in(result.polygon.difference(body)):
         if near_body.covers(line) or log_ratios(shapely.get_coordinates(line)).mean() > 0:
@@ -55,8 +55,8 @@ def trim_whiskers(
             trimmed = parts[0]
     if trimmed is result.polygon:
         return result
-    shaved = result.shaped(trimmed)
-    return shaved if is_true_to_pixels(shaved, shape) else result
+    pruned = result.shaped(trimmed)
+    return pruned if is_true_to_pixels(pruned, shape) else result
 
 
 def has_collapsed(start: Region, result: Region, spacing: float) -> bool:
@@ -74,7 +74,7 @@ def has_run_away(
     """Return whether a region has left its place, or has grown far without finding an object."""
     if max(result.area / start.area, result.perimeter / start.perimeter) > _FAR_GROWTH:
         frame = frame_of(shape).buffer(-_FRAME_MARGIN).boundary
-        if frame.intersection(result.polygon).length > _MAX_OF_FRAME * frame.length:
+        if frame.intersection(result.polygon).length > _MAX_FRAME_SHARE * frame.length:
             return True
         depth = _PROBE_PER_THICKNESS * 2 * result.area / result.perimeter
         probes = shapely.segmentize(result.polygon.buffer(-depth), depth)
@@ -88,13 +88,13 @@ def has_run_away(
 
 
 def displaced_by(
-    ruined: Collection[int], starts: Mapping[int, Region], results: Mapping[int, Region]
+    failed: Collection[int], starts: Mapping[int, Region], results: Mapping[int, Region]
 ) -> list[int]:
-    """Return the regions that must start again if the ruined ones go back to their starts.
+    """Return the regions that must start again if the failed ones are reverted to their starts.
 
-    Those have moved into the room of a ruined region, or into that of one which starts again.
+    Those have moved into the place of a failed region, or into that of one which starts again.
     """
-    if not ruined:
+    if not failed:
         return []
     indices = list(starts)
     nearby = neighbours(
@@ -105,15 +105,15 @@ def displaced_by(
     near = {
         index: [indices[i] for i in found] for index, found in zip(indices, nearby, strict=True)
     }
-    going_back = set(ruined)
-    waiting = list(ruined)
+    reverted = set(failed)
+    waiting = list(failed)
     while waiting:
         index = waiting.pop()
         for other in near[index]:
-            if other not in going_back and _is_in_the_way(results[other], starts[index]):
-                going_back.add(other)
+            if other not in reverted and _is_in_the_way(results[other], starts[index]):
+                reverted.add(other)
                 waiting.append(other)
-    return sorted(going_back.difference(ruined))
+    return sorted(reverted.difference(failed))
 
 
 def _is_in_the_way(result: Region, start: Region) -> bool:
