@@ -27,7 +27,7 @@ contributions:
       python_name: topotrace.gui.plugins.files:image_reader
     - id: topotrace.open_folder
       title: Open an OME-Zarr or DICOM folder…
-      python_name: topotrace.gui.plugins.folders:open_folder
+      python_name: topotrace.gui.plugins.files:open_folder
     - id: topotrace.read_project
       title: Open a TopoTrace project
       python_name: topotrace.gui.plugins.files:project_reader

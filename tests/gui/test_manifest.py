@@ -8,7 +8,7 @@ import zarr
 from npe2 import PluginManager, PluginManifest
 from qtpy.QtWidgets import QFileDialog
 
-from topotrace.gui.plugins import folders
+from topotrace.gui.plugins import files as folders
 
 
 @pytest.fixture

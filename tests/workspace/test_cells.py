@@ -1,7 +1,7 @@
 """What goes with a deleted cell or nucleus."""
 
 import topotrace as tt
-from topotrace.workspace.cells import left_behind
+from topotrace.workspace.cells import orphaned
 from topotrace.workspace.work import Work
 
 
@@ -14,7 +14,7 @@ def left_after(regions, deleted):
     work = Work.of(regions)
     gone = [region for region in work.accepted if deleted(region)]
     work = work.without(gone)
-    work = work.without(left_behind(work, gone, {"cells": "nuclei", "rings": "nuclei"}))
+    work = work.without(orphaned(work, gone, {"cells": "nuclei", "rings": "nuclei"}))
     return sorted((region.label, *region.plane) for region in work.accepted)
 
 

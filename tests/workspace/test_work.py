@@ -4,8 +4,8 @@ import shapely
 from scenes import square
 
 from topotrace import Region
-from topotrace.workspace.matching import matched_changes
 from topotrace.workspace.objects import Change
+from topotrace.workspace.overlaps import matched_changes
 from topotrace.workspace.work import Work
 
 A, B, C = (Region(square(0, left, 10)) for left in (0, 20, 40))

@@ -196,6 +196,14 @@ def by_plane(regions: Iterable[Region]) -> dict[Plane, list[Region]]:
     return planes
 
 
+def by_label(regions: Iterable[Region]) -> dict[int, list[Region]]:
+    """Sort regions by their label, keeping their order. Those without one are under 0."""
+    objects: dict[int, list[Region]] = {}
+    for region in regions:
+        objects.setdefault(region.label or 0, []).append(region)
+    return objects
+
+
 def on_plane(regions: Iterable[Region], plane: Plane) -> list[Region]:
     """Return those of the regions that lie in a plane."""
     return [region for region in regions if region.lies_in == plane]

@@ -1,5 +1,6 @@
 """Sorting objects into classes by their measurements: by a threshold, or as examples show."""
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations
@@ -22,6 +23,8 @@ from topotrace.metrics.columns import (
 from topotrace.metrics.units import UNCALIBRATED, Sampling, Units
 from topotrace.parameters import ClassSettings, LearntRule, Threshold
 
+_logger = logging.getLogger(__name__)
+
 _OUTLYING_PERCENT = 1  # at each end; so few objects do not draw a threshold to themselves
 # These depend on where an object lies, on how it was found, or on a single pixel.
 _NOT_LEARNT = (*POSITIONS, "box_height", "box_width", "touches_frame", "score", "doubt")
@@ -34,7 +37,7 @@ _MIN_SEPARATION = 0.4  # of the best column's, for another to be used as well
 AnyRule = TypeVar("AnyRule", bound=Threshold | LearntRule)
 
 
-class _Split(NamedTuple):
+class _OtsuResult(NamedTuple):
     threshold: float
     variance_left: float  # within the two sides, as a share of the whole
 
@@ -98,7 +101,13 @@ def with_units(rule: AnyRule, units: Units) -> AnyRule:
 
 
 def best_threshold(values: Iterable[float | None]) -> float:
-    """Return the value that best parts the numbers in two, by Otsu's method, or 0 without any."""
+    """Return Otsu's threshold of the numbers, or 0 without any.
+
+    References
+    ----------
+    Otsu, "A threshold selection method from gray-level histograms", IEEE Transactions on Systems,
+    Man, and Cybernetics 9, 1979.
+    """
     numbers = np.array(list(values), float)
     numbers = numbers[np.isfinite(numbers)]
     if not len(numbers):
@@ -106,27 +115,27 @@ def best_threshold(values: Iterable[float | None]) -> float:
     low, high = np.percentile(
         numbers, [_OUTLYING_PERCENT, 100 - _OUTLYING_PERCENT], method="nearest"
     )
-    return _split(np.clip(numbers, low, high) if low < high else numbers).threshold
+    return _otsu(np.clip(numbers, low, high) if low < high else numbers).threshold
 
 
 def learn_rule(rows: Sequence[Row], given: Sequence[str | None]) -> LearntRule:
     """Learn a linear rule from the class that is given for some rows; the others have None.
 
-    It is a discriminant on the few columns that part the examples best. Two examples say little
-    of a class's spread, so a column counts for more if all the objects fall into two heaps on it.
+    It is a diagonal linear discriminant on the few best columns. Two examples say little
+    of a class's spread, so a column counts for more if all the objects are bimodal in it.
     """
     classes = list(dict.fromkeys(name for name in given if name))
     if len(classes) < 2:
         raise TopoTraceError("To learn classes, give examples of at least two.")
     examples = [row for row, name in zip(rows, given, strict=True) if name]
-    columns = _telling_columns(rows, examples)
+    columns = _usable_columns(rows, examples)
     table = np.array([[row.get(column) for column in columns] for row in rows], float)
     means, scales = np.nanmean(table, axis=0), np.nanstd(table, axis=0)
     table = (table - means) / scales
     members = [table[[name == wanted for name in given]] for wanted in classes]
     centres = np.array([own.mean(axis=0) for own in members])
     scatter = sum(len(own) * own.var(axis=0) for own in members)
-    expected = np.array([_split(column[np.isfinite(column)]).variance_left for column in table.T])
+    expected = np.array([_otsu(column[np.isfinite(column)]).variance_left for column in table.T])
     freedom = len(examples) - len(classes) + _PRIOR_EXAMPLES
     variances = np.maximum((scatter + _PRIOR_EXAMPLES * expected) / freedom, _MIN_VARIANCE)
     used = np.zeros(len(columns), bool)
@@ -142,10 +151,11 @@ def learn_rule(rows: Sequence[Row], given: Sequence[str | None]) -> LearntRule:
         weights=tuple(map(tuple, weights.tolist())),
         offsets=tuple((-(weights * centres[:, used]).sum(axis=1) / 2).tolist()),
     )
+    _logger.info("The rule for classes uses %s.", ", ".join(rule.columns))
     return with_units(rule, Units(examples[0].get("unit"), examples[0].get("time_unit")))
 
 
-def _telling_columns(rows: Sequence[Row], examples: Sequence[Row]) -> list[str]:
+def _usable_columns(rows: Sequence[Row], examples: Sequence[Row]) -> list[str]:
     """List the columns that may be learnt from, which all examples have and differ in."""
     columns = [
         column
@@ -165,12 +175,14 @@ def _differ(values: Sequence[float]) -> bool:
     return not math.isclose(min(values), max(values), abs_tol=_ROUNDING)
 
 
-def _split(values: np.ndarray) -> _Split:
+def _otsu(values: np.ndarray) -> _OtsuResult:
     """Find the gap between values that leaves the least variance on its two sides."""
     ordered = np.sort(values)
     if ordered[0] == ordered[-1]:
-        return _Split(float(ordered[0]), 1.0)
+        return _OtsuResult(float(ordered[0]), 1.0)
     below = np.arange(1, len(ordered))
     between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
     best = int(between.argmax())
-    return _Split(float(ordered[best : best + 2].mean()), float(1 - between[best] / ordered.var()))
+    return _OtsuResult(
+        float(ordered[best : best + 2].mean()), float(1 - between[best] / ordered.var())
+    )

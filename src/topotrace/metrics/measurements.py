@@ -205,7 +205,7 @@ def pixels_of(source: ImageSource, plane: Plane, objects: int) -> np.ndarray | P
 
 
 @dataclass(frozen=True)
-class _Remembered:
+class _CachedRow:
     made_from: list[ref[Region]]  # the object's pieces, and then those of its nuclei
     row: Row
 
@@ -222,14 +222,14 @@ class _PlaneMeasurer:
     ) -> None:
         self._calibration, self._shape = calibration, shape
         self._intensities, self._pixels_for = intensities, pixels_for
-        self._memory: WeakKeyDictionary[Region, _Remembered] = WeakKeyDictionary()
+        self._cache: WeakKeyDictionary[Region, _CachedRow] = WeakKeyDictionary()
 
     def rows(self, family: Family) -> dict[int, Row]:
         """Return each object's row by id. They are the remembered ones, so do not change them."""
         rows, unknown = {}, {}
         for label, pieces in family.objects.items():
             made_from = list(map(ref, pieces + family.nucleus_pieces(label)))
-            known = self._memory.get(pieces[0])
+            known = self._cache.get(pieces[0])
             if known and known.made_from == made_from:
                 rows[label] = known.row
             else:
@@ -238,7 +238,7 @@ class _PlaneMeasurer:
         for label, made_from in unknown.items():
             pieces = family.objects[label]
             rows[label] = self._measure(pieces, family.nucleus_pieces(label), pixels)
-            self._memory[pieces[0]] = _Remembered(made_from, rows[label])
+            self._cache[pieces[0]] = _CachedRow(made_from, rows[label])
         return rows
 
     def _measure(self, pieces: Sequence[Region], nuclei: Sequence[Region], pixels: Any) -> Row:

@@ -13,13 +13,13 @@ import numpy as np
 import shapely
 
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, by_plane, numbered
+from topotrace.curves.region import Region, by_label, by_plane, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.metrics.columns import Row, count_columns
 
 GroupName = str | None  # None is the main group
 
-_INSIDE = 0.5  # an object lies in whatever holds more than this share of it
+_MIN_SHARE_INSIDE = 0.5  # an object lies in whatever holds more than this share of it
 
 # Regions never change, so what two have in common is worked out once while both live.
 _common_areas: WeakKeyDictionary[Region, WeakKeyDictionary[Region, float]] = WeakKeyDictionary()
@@ -35,7 +35,7 @@ class Nesting:
     @cached_property
     def cells(self) -> dict[GroupName, GroupName]:
         """Each group that is known to be of cells, with the group of its nuclei."""
-        cells, nuclei = self._called("cells", "cell"), self._called("nuclei", "nucleus")
+        cells, nuclei = self._group_named("cells", "cell"), self._group_named("nuclei", "nucleus")
         return {**({cells: nuclei} if cells and nuclei else {}), **self.stated}
 
     @cached_property
@@ -43,16 +43,16 @@ class Nesting:
         """The same or, if no pair is known, each group that may be of cells, with its nuclei."""
         if self.cells:
             return self.cells
-        if nuclei := self._called("nuclei", "nucleus"):
+        if nuclei := self._group_named("nuclei", "nucleus"):
             return dict.fromkeys(self.groups - {nuclei}, nuclei)
-        cells = self._called("cells", "cell")
+        cells = self._group_named("cells", "cell")
         return {cells: None} if cells and None in self.groups else {}
 
     def including(self, regions: Iterable[Region]) -> "Nesting":
         """Return the nesting with the groups of some regions too."""
         return replace(self, groups=self.groups | {region.group for region in regions})
 
-    def _called(self, *words: str) -> str | None:
+    def _group_named(self, *words: str) -> str | None:
         return min((name for name in self.groups if name and name.lower() in words), default=None)
 
 
@@ -90,11 +90,10 @@ class Family:
 
     def __init__(self, regions: Sequence[Region], nesting: Nesting) -> None:
         self.nesting = nesting
-        self.objects: dict[int, list[Region]] = {}
-        self.sizes: dict[int, float] = defaultdict(float)
-        for region in regions:
-            self.objects.setdefault(region.label or 0, []).append(region)
-            self.sizes[region.label or 0] += region.area
+        self.objects = by_label(regions)
+        self.sizes = {
+            label: sum(piece.area for piece in pieces) for label, pieces in self.objects.items()
+        }
         self.groups = {label: pieces[0].group for label, pieces in self.objects.items()}
         self._inside = self._pairs_inside(regions)
         self.parents: dict[int, int] = {}
@@ -121,7 +120,9 @@ class Family:
         for own in by_plane(regions).values():
             for small, large in self._possible_pairs(own):
                 held[small.label or 0, large.label or 0] += _common_area(small, large)
-        pairs = [pair for pair, area in held.items() if area > _INSIDE * self.sizes[pair[0]]]
+        pairs = [
+            pair for pair, area in held.items() if area > _MIN_SHARE_INSIDE * self.sizes[pair[0]]
+        ]
         # A cell that was grown by under a pixel may have no more area than its nucleus.
         ranks = dict(self.sizes)
         in_cells = [pair for pair in pairs if self._is_nucleus(*pair)]
@@ -139,8 +140,8 @@ class Family:
         for inner, outer in permutations(groups, 2):
             are_cells = (outer, inner) in self.nesting.cells.items()
             tree = shapely.STRtree([region.polygon for region in groups[outer]])
-            meetings = tree.query(np.array([region.polygon for region in groups[inner]], object))
-            for first, second in meetings.T.tolist():
+            pairs = tree.query(np.array([region.polygon for region in groups[inner]], object))
+            for first, second in pairs.T.tolist():
                 small, large = groups[inner][first], groups[outer][second]
                 if are_cells or self.sizes[large.label or 0] >= self.sizes[small.label or 0]:
                     yield small, large
@@ -187,9 +188,11 @@ def _could_hold(families: Sequence[Family]) -> set[tuple[GroupName, GroupName]]:
     for family in families:
         for label, group in family.groups.items():
             sizes[group].append(family.sizes[label])
-    usual = {group: median(sizes[group] or [0.0]) for group in nesting.groups}
+    medians = {group: median(sizes[group] or [0.0]) for group in nesting.groups}
     by_size = {
-        (outer, inner) for outer, inner in permutations(usual, 2) if usual[inner] < usual[outer]
+        (outer, inner)
+        for outer, inner in permutations(medians, 2)
+        if medians[inner] < medians[outer]
     }
     reversed_pairs = {(nuclei, cells) for cells, nuclei in nesting.cells.items()}
     return (by_size - reversed_pairs) | set(nesting.cells.items())
@@ -212,5 +215,5 @@ def _common_area(inner: Region, outer: Region) -> float:
 
 
 def valid_polygon(region: Region) -> shapely.Geometry:
-    """Return a region's shape, mended if it crosses itself."""
+    """Return a region's shape, repaired if it crosses itself."""
     return region.polygon if region.is_valid else shapely.make_valid(region.polygon)

@@ -17,10 +17,10 @@ _AXIS_IN_DEVIATIONS = 4  # an ellipse's axis is this many standard deviations of
 
 
 class Ferets(NamedTuple):
-    """The greatest and least distance between parallel lines that hold a shape."""
+    """The maximum and minimum distance between parallel lines that hold a shape."""
 
-    greatest: float
-    least: float
+    maximum: float
+    minimum: float
 
 
 def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[str, float]:
@@ -41,8 +41,8 @@ def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[st
         "solidity": _share(area, hull.area),
         "major_axis": major,
         "minor_axis": minor,
-        "feret_max": ferets.greatest,
-        "feret_min": ferets.least,
+        "feret_max": ferets.maximum,
+        "feret_min": ferets.minimum,
         "box_top": top,
         "box_left": left,
         "box_height": height,
@@ -125,7 +125,7 @@ def _ellipse_axes(outlines: Sequence[np.ndarray]) -> tuple[float, float]:
 
 
 def _ferets(hull: shapely.Geometry) -> Ferets:
-    """Turn a pair of callipers round a convex hull, laying one jaw along each side in turn."""
+    """Return the Feret diameters of a convex hull, by rotating callipers."""
     if not hull.area:
         return Ferets(hull.length, 0.0)
     ring = shapely.get_coordinates(hull)

@@ -20,7 +20,7 @@ from topotrace.metrics.relations import Family, valid_polygon
 from topotrace.metrics.shapes import smooth_length, touches_frame
 
 
-class Grid(NamedTuple):
+class StackGeometry(NamedTuple):
     """A stack's shape, which of its axes is depth, and the step along each axis in one unit."""
 
     shape: tuple[int, ...]
@@ -33,24 +33,24 @@ class Grid(NamedTuple):
         return [self.depth_axis, len(self.shape) - 2, len(self.shape) - 1]
 
 
-class _Section(NamedTuple):
-    """What a slice shows of a solid, in the grid's unit."""
+class _SliceShape(NamedTuple):
+    """What a slice shows of a solid, in the stack's unit."""
 
     shape: shapely.Geometry
     perimeter: float
 
 
-def measure_solid(regions: Sequence[Region], grid: Grid) -> Row:
+def measure_solid(regions: Sequence[Region], geometry: StackGeometry) -> Row:
     """Return a solid's size, place and shape. Each slice stands for a slab one step thick.
 
     If it was outlined in several views, that with the most outlines is measured.
     """
     ((axes, _),) = Counter(region.lies_in.axes for region in regions).most_common(1)
     regions = [region for region in regions if region.lies_in.axes == axes]
-    if not set(axes) <= set(grid.space):  # a view along time shows no solid
+    if not set(axes) <= set(geometry.space):  # a view along time shows no solid
         return {}
-    (across,) = set(grid.space) - set(axes)
-    spacing, step = grid.steps[list(axes)], float(grid.steps[across])
+    (across,) = set(geometry.space) - set(axes)
+    spacing, step = geometry.steps[list(axes)], float(geometry.steps[across])
     centres = np.concatenate(
         [each.lies_in.embed(shapely.get_coordinates(each.polygon.centroid)) for each in regions]
     )
@@ -59,12 +59,12 @@ def measure_solid(regions: Sequence[Region], grid: Grid) -> Row:
         slices[index].append(region)
     areas = np.array([region.area for region in regions])
     volume = float(areas.sum() * spacing.prod() * step)
-    surface = _surface({at: _section(pieces, spacing) for at, pieces in slices.items()}, step)
-    centre = np.average(centres, axis=0, weights=areas if volume else None) * grid.steps
-    depth, row, column = centre[grid.space].tolist()
+    surface = _surface({at: _slice_shape(pieces, spacing) for at, pieces in slices.items()}, step)
+    centre = np.average(centres, axis=0, weights=areas if volume else None) * geometry.steps
+    depth, row, column = centre[geometry.space].tolist()
     ball_surface = (36 * math.pi * volume**2) ** (1 / 3)
-    at_end = min(slices) == 0 or max(slices) == grid.shape[across] - 1
-    at_side = touches_frame(regions, regions[0].lies_in.shape_in(grid.shape))
+    at_end = min(slices) == 0 or max(slices) == geometry.shape[across] - 1
+    at_side = touches_frame(regions, regions[0].lies_in.shape_in(geometry.shape))
     return {
         "volume": volume,
         "surface": surface,
@@ -72,19 +72,19 @@ def measure_solid(regions: Sequence[Region], grid: Grid) -> Row:
         "centre_depth": depth,
         "centre_row": row,
         "centre_column": column,
-        "unit": grid.unit,
+        "unit": geometry.unit,
         "slices": len(slices),
         "touches_frame": int(at_end or at_side),
     }
 
 
-def _section(pieces: Sequence[Region], spacing: np.ndarray) -> _Section:
+def _slice_shape(pieces: Sequence[Region], spacing: np.ndarray) -> _SliceShape:
     shape = shapely.union_all([valid_polygon(piece) for piece in pieces])
     perimeter = sum(smooth_length(ring, spacing) for piece in pieces for ring in piece.rings)
-    return _Section(shapely.transform(shape, lambda points: points * spacing), perimeter)
+    return _SliceShape(shapely.transform(shape, lambda points: points * spacing), perimeter)
 
 
-def _surface(sections: Mapping[int, _Section], step: float) -> float:
+def _surface(sections: Mapping[int, _SliceShape], step: float) -> float:
     """Add up a sloping band between each two slices, and a cap at each end.
 
     Seen from the side, a band is a perimeter long and a step high; seen from above, it is what

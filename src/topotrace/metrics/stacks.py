@@ -13,7 +13,7 @@ from topotrace.imaging.stacks import ArrayStack, depth_axis_of, time_axis_of, vo
 from topotrace.metrics.columns import Row
 from topotrace.metrics.measurements import ONLY_WHERE_USED, measure_source
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, require_distinct_labels
-from topotrace.metrics.solids import Grid, measure_solid, solid_intensities
+from topotrace.metrics.solids import StackGeometry, measure_solid, solid_intensities
 from topotrace.metrics.tracks import Clock, measure_track, motion
 from topotrace.metrics.units import clock_of
 
@@ -122,10 +122,12 @@ def measure_tables(
     else:
         frames = _solid_rows(numbered(regions), source, depth_axis, intensities, nesting)
     if time_axis is None:
-        return StackTables(_alike([row for _, row in frames]))
+        return StackTables(_with_same_columns([row for _, row in frames]))
     tracks = _tracks(frames)
-    objects = _alike([measure_track(tracks[label], clock) for label in sorted(tracks)])
-    return StackTables(objects, () if depth_axis is None else _alike(_moving(frames, clock)))
+    objects = _with_same_columns([measure_track(tracks[label], clock) for label in sorted(tracks)])
+    return StackTables(
+        objects, () if depth_axis is None else _with_same_columns(_with_speeds(frames, clock))
+    )
 
 
 def with_motion(rows: Sequence[Row], source: ImageSource) -> list[Row]:
@@ -133,7 +135,7 @@ def with_motion(rows: Sequence[Row], source: ImageSource) -> list[Row]:
     time_axis = time_axis_of(source)
     if time_axis is None or depth_axis_of(source) is not None:
         return list(rows)
-    return _moving([(_frame_of(row, time_axis), row) for row in rows], clock_of(source))
+    return _with_speeds([(_frame_of(row, time_axis), row) for row in rows], clock_of(source))
 
 
 def _frame_of(row: Row, time_axis: int | None) -> int:
@@ -147,17 +149,17 @@ def _tracks(frames: Iterable[tuple[int, Row]]) -> dict[int, dict[int, Row]]:
     return tracks
 
 
-def _moving(frames: Sequence[tuple[int, Row]], clock: Clock) -> list[Row]:
+def _with_speeds(frames: Sequence[tuple[int, Row]], clock: Clock) -> list[Row]:
     motions = {label: motion(track, clock) for label, track in _tracks(frames).items()}
     return [row | motions[row["id"]][frame] for frame, row in frames]
 
 
-def _grid(source: ImageSource, depth_axis: int) -> Grid:
+def _geometry_of(source: ImageSource, depth_axis: int) -> StackGeometry:
     """Return the steps in the image's unit, or in pixels if that between slices is unknown."""
     steps, size = np.ones(len(source.shape)), voxel_size(source, depth_axis)
     if size:
         steps[[depth_axis, -2, -1]] = size
-    return Grid(source.shape, depth_axis, steps, source.units[-1] if size else "pixel")
+    return StackGeometry(source.shape, depth_axis, steps, source.units[-1] if size else "pixel")
 
 
 def _solid_rows(
@@ -169,7 +171,7 @@ def _solid_rows(
 ) -> list[tuple[int, Row]]:
     """Return the frame and the row of each solid in each frame."""
     require_distinct_labels(regions)
-    grid, time_axis = _grid(source, depth_axis), time_axis_of(source)
+    geometry, time_axis = _geometry_of(source, depth_axis), time_axis_of(source)
     volumes: dict[int, list[Region]] = defaultdict(list)
     for plane, own in sorted(by_plane(regions).items()):
         indices: dict[int | None, int] = dict(zip(plane.other_axes, plane.position, strict=True))
@@ -183,13 +185,13 @@ def _solid_rows(
             first = own[0]
             row: Row = {"id": label, "name": first.name, "class": first.category}
             row |= {"group": first.group, "parent": family.parents.get(label)}
-            row |= {"mother": first.mother} | measure_solid(own, grid)
+            row |= {"mother": first.mother} | measure_solid(own, geometry)
             row |= {"doubt": greatest_doubt(own)} | counts[label] | values.get(label, {})
             rows.append((frame, row))
     return rows
 
 
-def _alike(rows: Sequence[Row]) -> list[Row]:
+def _with_same_columns(rows: Sequence[Row]) -> list[Row]:
     """Give all rows the same columns, without those that no object needs."""
     blank = dict.fromkeys(column for row in rows for column in row)
     unused = [name for name in ONLY_WHERE_USED if all(row.get(name) is None for row in rows)]

@@ -13,7 +13,7 @@ Track = Mapping[int, Row]  # by frame
 
 _CENTRE = ("centre_depth", "centre_row", "centre_column")
 _NOT_AVERAGED = {"id", "parent", "mother", "score", *POSITIONS, *FRAME_COLUMNS}
-_GREATEST = ("doubt", "touches_frame")
+_MAX_OVER_FRAMES = ("doubt", "touches_frame")
 
 
 class Clock(NamedTuple):
@@ -31,7 +31,7 @@ class Clock(NamedTuple):
 
 
 def motion(track: Track, clock: Clock) -> dict[int, Row]:
-    """Return each frame's time, speed and displacement. A speed is since the last sighting."""
+    """Return each frame's time, speed and displacement. A speed is since the last detection."""
     frames = sorted(track)
     speeds = {
         now: _distance(track[before], track[now]) / clock.between(before, now)
@@ -81,7 +81,7 @@ def averages(rows: Sequence[Row]) -> Row:
         for column, value in row.items():
             if column not in _NOT_AVERAGED and is_number(value):
                 values[column].append(value)
-    return {name: (max if name in _GREATEST else fmean)(own) for name, own in values.items()}
+    return {name: (max if name in _MAX_OVER_FRAMES else fmean)(own) for name, own in values.items()}
 
 
 def _distance(first: Row, second: Row) -> float:

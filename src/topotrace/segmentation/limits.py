@@ -4,7 +4,6 @@ An object that they drop is still in the image, where it keeps its neighbours' c
 over it. Between the steps of a job it is therefore passed on, marked, and removed only at the end.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ import shapely
 
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.raster import Window
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, by_label
 from topotrace.metrics.shapes import smooth_length, touches_frame
 from topotrace.parameters import ChoiceSettings
 
@@ -38,11 +37,9 @@ class Limits:
 
     def marked(self, regions: Sequence[Region]) -> list[Region]:
         """Return the regions of one plane, with a mark on each object that is beyond a limit."""
-        objects = defaultdict(list)
-        for region in regions:
-            objects[region.label].append(region)
-        beyond = {label for label, pieces in objects.items() if not self.allow(pieces)}
-        return [mark_dropped(each) if each.label in beyond else each for each in regions]
+        objects = by_label(regions).values()
+        beyond = {piece for pieces in objects if not self.allow(pieces) for piece in pieces}
+        return [mark_dropped(each) if each in beyond else each for each in regions]
 
     def is_too_small(self, pieces: Sequence[Region]) -> bool:
         """Tell whether an object is debris, which has no cell and holds back no other."""

@@ -8,7 +8,7 @@ from topotrace.workspace.overlaps import large_overlaps
 from topotrace.workspace.work import Work
 
 
-def left_behind(
+def orphaned(
     work: Work, deleted: Sequence[Region], nuclei_of: Mapping[GroupName, GroupName]
 ) -> list[Region]:
     """Return the regions of the cells that have lost all nuclei, and the nuclei of deleted cells.
@@ -27,7 +27,7 @@ def left_behind(
     ]
     found = list(dict.fromkeys([*cells, *nuclei]))
     # A nucleus may have several groups grown round it, which all go with it.
-    return [*found, *left_behind(work.without(found), found, nuclei_of)] if found else []
+    return [*found, *orphaned(work.without(found), found, nuclei_of)] if found else []
 
 
 def _unpaired(

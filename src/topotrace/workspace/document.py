@@ -11,7 +11,7 @@ from topotrace.curves.region import Region, on_plane
 from topotrace.jobs.analysis import nesting_of
 from topotrace.jobs.groups import Group, Groups
 from topotrace.parameters import Recipe
-from topotrace.workspace.cells import left_behind
+from topotrace.workspace.cells import orphaned
 from topotrace.workspace.history import History
 from topotrace.workspace.objects import Change, GroupName
 from topotrace.workspace.work import Work
@@ -59,7 +59,7 @@ class Document:
     def commit(self, work: Work, gesture: object = None) -> None:
         """Replace the work, as one undo step. `History.record` explains `gesture`."""
         if work is not self.work:
-            work = self._without_left_behind(work)
+            work = self._without_orphans(work)
             work = self._with_ids_spent(work.without_lost_mothers())
             self._history.record(self, self.work, work, gesture)
             self.restore(work)
@@ -123,13 +123,13 @@ class Document:
         best = min(near, key=lambda index: (distances[index], regions[index].area), default=None)
         return None if best is None else regions[best]
 
-    def _without_left_behind(self, work: Work) -> Work:
+    def _without_orphans(self, work: Work) -> Work:
         """Reject the cell of a nucleus that is being rejected, and the nucleus of such a cell."""
         deleted = list(filter(self.work.is_accepted, work.rejected[len(self.work.rejected) :]))
         if not deleted:
             return work
         job = dict.fromkeys(self.work.groups, Group()) | dict(self.job)
-        return work.reject(left_behind(work, deleted, nesting_of(job).cells))
+        return work.reject(orphaned(work, deleted, nesting_of(job).cells))
 
     def _with_ids_spent(self, work: Work) -> Work:
         """An id that Undo takes away may be in an export already, so it is not given again."""

@@ -1,13 +1,15 @@
-"""Finding the regions that are much the same as others."""
+"""Matching regions by their overlap, so that an object that is outlined anew keeps its id."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import shapely
 
 from topotrace.curves.region import Region
+from topotrace.workspace.objects import Change, objects_from
 
-_MOST = 0.5
+_HALF = 0.5
 
 
 class Overlap(NamedTuple):
@@ -19,11 +21,11 @@ class Overlap(NamedTuple):
 
     @property
     def is_most_of_either(self) -> bool:
-        return self.shared > _MOST * min(self.region.area, self.other.area)
+        return self.shared > _HALF * min(self.region.area, self.other.area)
 
     @property
     def is_most_of_both(self) -> bool:
-        return self.shared > _MOST * (self.region.area + self.other.area - self.shared)
+        return self.shared > _HALF * (self.region.area + self.other.area - self.shared)
 
 
 def large_overlaps(regions: Sequence[Region], others: Sequence[Region]) -> list[Overlap]:
@@ -36,7 +38,7 @@ def large_overlaps(regions: Sequence[Region], others: Sequence[Region]) -> list[
     return [
         Overlap(a, b, a.area if a.polygon is b.polygon else a.polygon.intersection(b.polygon).area)
         for a, b in pairs
-        if a.lies_in == b.lies_in and _shared_box_area(a, b) >= _MOST * min(a.area, b.area)
+        if a.lies_in == b.lies_in and _shared_box_area(a, b) >= _HALF * min(a.area, b.area)
     ]
 
 
@@ -44,3 +46,34 @@ def _shared_box_area(a: Region, b: Region) -> float:
     height = min(a.bounds[2], b.bounds[2]) - max(a.bounds[0], b.bounds[0])
     width = min(a.bounds[3], b.bounds[3]) - max(a.bounds[1], b.bounds[1])
     return height * width
+
+
+def matched_changes(found: Sequence[Region], replaced: Sequence[Region]) -> list[Change]:
+    """Return a change for each object found, in place of the old one that it overlaps most.
+
+    An old object that nothing was matched with goes with the new one that overlaps it most, as
+    when two are connected. If there is none, it is in no change.
+    """
+    new, old = objects_from(found), objects_from(replaced)
+    matched: dict[int, int] = {}  # for each old object, a new one
+    replaced_by_each: list[list[Region]] = [[] for _ in new]
+    pairs = [pair for pair, area in _shared_areas(new, old).most_common() if area > 0]
+    for only_first in (True, False):
+        for i, j in pairs:
+            if j not in matched and not (only_first and replaced_by_each[i]):
+                matched[j] = i
+                replaced_by_each[i] += old[j]
+    return [Change(pieces, before) for pieces, before in zip(new, replaced_by_each, strict=True)]
+
+
+def _shared_areas(new: list[list[Region]], old: list[list[Region]]) -> Counter[tuple[int, int]]:
+    ours = [(number, piece) for number, pieces in enumerate(new) for piece in pieces]
+    theirs = [(number, piece) for number, pieces in enumerate(old) for piece in pieces]
+    areas: Counter[tuple[int, int]] = Counter()
+    if ours and theirs:
+        tree = shapely.STRtree([piece.polygon for _, piece in theirs])
+        for a, b in tree.query([piece.polygon for _, piece in ours]).T.tolist():
+            (i, piece), (j, other) = ours[a], theirs[b]
+            if piece.lies_in == other.lies_in:
+                areas[i, j] += piece.polygon.intersection(other.polygon).area
+    return areas

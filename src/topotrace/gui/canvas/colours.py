@@ -17,7 +17,7 @@ PINK = "#CC79A7"
 GREEN = "#009E73"
 BLUE = "#0072B2"
 
-_GOLDEN_TURN = (5**0.5 - 1) / 2
+_GOLDEN_FRACTION = (5**0.5 - 1) / 2
 _SATURATION = 0.7
 
 
@@ -27,14 +27,14 @@ def colours_of(regions: Sequence[Region | None], tints: Tints, plain: str) -> np
     return np.array([tints.get(region, colour) if region else colour for region in regions])
 
 
-def heat(shares: np.ndarray) -> np.ndarray:
+def diverging_colours(shares: np.ndarray) -> np.ndarray:
     """Return RGBA rows that run from blue at 0 through white to red at 1."""
     stops = transform_color([SKY_BLUE, "white", "#FF3B1F"])
     return np.column_stack([np.interp(shares, (0, 0.5, 1), channel) for channel in stops.T])
 
 
-def scattered(numbers: Sequence[int]) -> np.ndarray:
+def label_colours(numbers: Sequence[int]) -> np.ndarray:
     """Return RGBA rows in which near numbers have far hues."""
-    hues = np.multiply(numbers, _GOLDEN_TURN) % 1
+    hues = np.multiply(numbers, _GOLDEN_FRACTION) % 1
     full = np.ones(len(hues))
     return np.column_stack([hsv2rgb(np.column_stack([hues, _SATURATION * full, full])), full])

@@ -10,7 +10,7 @@ from topotrace.curves.rings import closed, side_lengths
 from topotrace.gui.canvas.debouncer import Debouncer
 from topotrace.gui.canvas.line_layer import LineLayer, in_stack
 
-_BREATHER = 8  # ms between making the layer, adding it and filling it
+_PAUSE_MS = 8  # between making the layer, adding it and filling it
 _CIRCLE_SIDES = 32
 _BAND_WIDTH = 14  # pixels on the screen, where the doubt is complete
 _BAND_STEP = 7  # pixels on the screen between the band's lines, so that the edge shows through
@@ -24,7 +24,7 @@ class Guides:
         self.lines = lines
         self.parts: dict[str, np.ndarray] = {}  # sides, in the coordinates of the whole stack
         self.is_put_away = False
-        self.drawing = Debouncer(self.draw, _BREATHER)
+        self.drawing = Debouncer(self.draw, _PAUSE_MS)
 
     def show(self, name: str, sides: np.ndarray, plane: Plane) -> None:
         self.parts[name] = in_stack(sides, plane)

@@ -14,7 +14,7 @@ from topotrace.gui.canvas.colours import YELLOW
 from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.overlay import Overlay
 
-_ROOM = 2048  # lines that are allotted at a time
+_ALLOCATION_STEP = 2048  # lines that are allotted at a time
 
 
 def sides_of(regions: Iterable[Region]) -> np.ndarray:
@@ -94,8 +94,10 @@ class LineLayer(Overlay):
         sides = sides[::stride]
         layer = self.open()
         starts, ends = sides[:, 0], sides[:, 1]
-        fits = len(sides) <= len(layer.data) <= 4 * len(sides) + _ROOM
-        room = len(layer.data) if fits else math.ceil(len(sides) / _ROOM) * _ROOM
+        fits = len(sides) <= len(layer.data) <= 4 * len(sides) + _ALLOCATION_STEP
+        room = (
+            len(layer.data) if fits else math.ceil(len(sides) / _ALLOCATION_STEP) * _ALLOCATION_STEP
+        )
         vectors = np.zeros((room, 2, starts.shape[1]))
         vectors[:, 0] = starts[0]
         vectors[: len(sides), 0], vectors[: len(sides), 1] = starts, ends - starts

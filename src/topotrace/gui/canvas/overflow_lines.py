@@ -15,10 +15,10 @@ from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
 from topotrace.gui.canvas.line_layer import LineLayer, in_stack, ring_sides
 
 MAX_SHAPES = 500
-_SLACK = 100  # further shapes that are allowed before the nearest are picked anew
+_HYSTERESIS = 100  # further shapes that are allowed before the nearest are picked anew
 _MAX_VERTICES = 12_000  # of one shape
 _MAX_SIDES = 40_000
-_FEWEST_SIDES = 6  # of a ring that is thinned
+_MIN_SIDES = 6  # of a ring that is thinned
 
 
 class OverflowLines:
@@ -42,7 +42,7 @@ class OverflowLines:
         """Return those to be shapes. Few change sides, so that one more costs only itself."""
         editable = [region for region in regions if region not in self.regions]
         editable = [region for region in editable if sum(map(len, region.rings)) <= _MAX_VERTICES]
-        if len(editable) > MAX_SHAPES + _SLACK:
+        if len(editable) > MAX_SHAPES + _HYSTERESIS:
             editable = self._nearest(editable)
         if (rest := set(regions).difference(editable)) != self.regions:
             self.regions = rest
@@ -64,7 +64,7 @@ class OverflowLines:
         rings = [ring for i in seen for ring in regions[i].rings]
         if plane and rings:
             stride = sum(map(len, rings)) // _MAX_SIDES + 1
-            rings = [ring[:: min(stride, len(ring) // _FEWEST_SIDES or 1)] for ring in rings]
+            rings = [ring[:: min(stride, len(ring) // _MIN_SIDES or 1)] for ring in rings]
             colours = None
             if self._tints:
                 owners = [regions[i] for i in seen for _ in regions[i].rings]

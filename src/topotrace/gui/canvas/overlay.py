@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer
 from napari.viewer import ViewerModel
+from qtpy.QtWidgets import QApplication
 
 from topotrace.gui.canvas.coordinates import placement, placement_along_last, to_world
 from topotrace.gui.canvas.layer_source import LayerSource
@@ -91,3 +92,19 @@ def keeping_selection(viewer: ViewerModel) -> Iterator[None]:
     selected = list(viewer.layers.selection)
     yield
     viewer.layers.selection = selected
+
+
+def use_canvas_context() -> None:
+    """Make a canvas's OpenGL context current, preferring the canvas of the active window.
+
+    napari deletes a layer's shader programs in whichever context is current. After a repaint that
+    is Qt's own, and Mesa then crashes at the canvas's next draw. So call this before removing one.
+    """
+    canvases = [
+        widget
+        for widget in QApplication.allWidgets()
+        if type(widget).__module__.startswith("vispy") and widget.inherits("QOpenGLWidget")
+    ]
+    for canvas in sorted(canvases, key=lambda each: (each.isActiveWindow(), each.isVisible())):
+        if canvas.isValid():
+            canvas.makeCurrent()

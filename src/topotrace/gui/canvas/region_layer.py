@@ -27,7 +27,7 @@ REGIONS = "topotrace regions"  # the key in a layer's metadata of all that it st
 _ID_TEXT = {"string": "{id}", "color": "white", "size": 9, "anchor": "center"}
 _SIMPLIFY = 0.15  # pixels; fewer vertices draw faster and are easier to drag
 _BATCH_SHAPES, _BATCH_VERTICES = 50, 3000  # added between two turns of the event loop
-_BREATHER = 8  # ms between heavy steps, in which the window can answer the user
+_PAUSE_MS = 8  # between heavy steps, in which the window can answer the user
 _GESTURE_POLL = 50  # ms between looks at whether the user has finished drawing
 
 
@@ -88,14 +88,14 @@ class RegionLayer(Overlay):
             layer.selected_data.events.items_changed.connect(self._on_selection)
             self._fit_lines()
             self.created.emit(layer)
-            self._timer.start(_BREATHER)
+            self._timer.start(_PAUSE_MS)
         return self.layer
 
     def open_soon(self) -> None:
         """Add the layer in short steps, even if it has nothing to show yet."""
         if self.layer is None:
             self._is_wanted = True
-            self._timer.start(_BREATHER)
+            self._timer.start(_PAUSE_MS)
 
     def _style(self) -> dict[str, Any]:
         colours = {"edge_color": self._colours[0], "face_color": "transparent"}
@@ -158,7 +158,7 @@ class RegionLayer(Overlay):
         if layer is None:
             if (self._all or self._is_wanted) and self.image in self.viewer.layers:
                 if self.prepare(Shapes, **self._style()):
-                    self._timer.start(_BREATHER)
+                    self._timer.start(_PAUSE_MS)
                 else:
                     self.open()
             return
@@ -183,7 +183,7 @@ class RegionLayer(Overlay):
             if stale or added:
                 self._write_features(layer)
         if added < len(missing) or self.rest.draw():
-            self._timer.start(_BREATHER)
+            self._timer.start(_PAUSE_MS)
         else:
             self._paint_selection(layer)
             self.drawn.emit()

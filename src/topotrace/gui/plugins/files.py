@@ -9,14 +9,16 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Image
-from napari.utils.notifications import show_warning
+from napari.utils.notifications import show_error, show_warning
 from napari.viewer import ViewerModel
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.curves.trace import from_labels
+from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.colours import SKY_BLUE
 from topotrace.gui.canvas.coordinates import placement, plane_in_view
-from topotrace.gui.canvas.file_layers import layer_data, title_of
+from topotrace.gui.canvas.file_layers import layer_data, layers_of, title_of
 from topotrace.gui.canvas.layer_source import LayerSource
 from topotrace.gui.canvas.region_layer import REGIONS
 from topotrace.gui.session.session import Session
@@ -130,3 +132,19 @@ def _text(feature: Any) -> str | None:
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     write_regions(path, from_labels(data[0] if meta["multiscale"] else data))
     return [path]
+
+
+def open_folder() -> None:
+    """Ask for a folder, which no reader can claim by its name, and add its images' layers."""
+    title = "Open an OME-Zarr or DICOM folder"
+    folder = QFileDialog.getExistingDirectory(QApplication.activeWindow(), title)
+    if not folder:
+        return
+    try:
+        files = open_images(folder)
+    except TopoTraceError as error:
+        show_error(str(error))
+        return
+    for file in files:
+        for layer in layers_of(file, title_of(file)):
+            napari.current_viewer().add_layer(layer)

@@ -12,17 +12,17 @@ from psygnal import Signal
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import OWN_UNITS
 from topotrace.gui.canvas.focus import ImageFocus
-from topotrace.gui.canvas.gl_guard import use_canvas_context
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.layer_source import LayerSource, can_be_channels, is_next_channel
 from topotrace.gui.canvas.layer_units import restore_units
+from topotrace.gui.canvas.overlay import use_canvas_context
 from topotrace.gui.session.group_memory import GroupMemory
 from topotrace.gui.session.runners import Runners
 from topotrace.io.drawings import GROUP_COLOURS
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Workspace
 
-_CAMERA_REST = 100  # ms after the last pan or zoom, when lines are fitted to it
+_CAMERA_DEBOUNCE_MS = 100  # after the last pan or zoom, when lines are fitted to it
 
 
 class OpenImages:
@@ -53,7 +53,7 @@ class OpenImages:
         workspace.group_changed.connect(self._tidying.request)
         workspace.history.replayed.connect(self._tidying.request)
         self._pruning = runners.debounce(self._drop_removed_channels)
-        self._fitting = runners.debounce(self._fit_to_view, _CAMERA_REST)
+        self._fitting = runners.debounce(self._fit_to_view, _CAMERA_DEBOUNCE_MS)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(lambda _: use_canvas_context())
         viewer.layers.events.removed.connect(self._on_removed)

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +19,7 @@ _NOTHING = object()
 
 
 @dataclass(eq=False)
-class _Job:
+class _WorkItem:
     work: Callable[[], Any]
     on_done: Callable[[Any], None]
     on_frame: Callable[[Any], None] | None
@@ -57,8 +58,8 @@ class JobRunner:
 
     def __init__(self, stoppable: bool = True) -> None:
         self.stoppable = stoppable  # if not, it is a write, which even quitting waits for
-        self._wanted: _Job | None = None
-        self._running: tuple[_Job, threading.Thread] | None = None
+        self._wanted: _WorkItem | None = None
+        self._running: tuple[_WorkItem, threading.Thread] | None = None
         self._next_frame = 0.0
         self._timer = QTimer()
         self._timer.setInterval(_POLL_MILLISECONDS)
@@ -92,7 +93,7 @@ class JobRunner:
         if self._wanted:
             self._wanted.stopped = True
             self._wanted.clean_up()
-        self._wanted = _Job(work, on_done, on_frame, on_stop, clean_up, image)
+        self._wanted = _WorkItem(work, on_done, on_frame, on_stop, clean_up, image)
         self._next_frame = time.monotonic() + quiet_for
         self._timer.start()
         self._poll()
@@ -137,14 +138,14 @@ class JobRunner:
         if not self._running:
             self._timer.stop()
 
-    def _show_frame(self, job: _Job) -> None:
+    def _show_frame(self, job: _WorkItem) -> None:
         due = time.monotonic() >= self._next_frame
         if due and job is self._wanted and job.on_frame and job.frame is not _NOTHING:
             frame, job.frame = job.frame, _NOTHING
             job.on_frame(frame)
             self._next_frame = time.monotonic() + _FRAME_SECONDS
 
-    def _finish(self, job: _Job) -> None:
+    def _finish(self, job: _WorkItem) -> None:
         if job.error is None:
             self._wanted = None
             job.clean_up()
@@ -155,3 +156,27 @@ class JobRunner:
         if not isinstance(job.error, TopoTraceError):
             logging.getLogger("topotrace").error("A job failed.", exc_info=job.error)
         self.failed.emit(str(job.error) or type(job.error).__name__)
+
+
+class GestureQueue:
+    """A runner keeps only its latest request, but no click may be lost.
+
+    So a gesture waits until the runner is free. It then sees what the earlier ones did, and may
+    start a job on the runner.
+    """
+
+    def __init__(self, runner: JobRunner) -> None:
+        self.runner = runner
+        self._waiting: deque[Callable[[], None]] = deque()
+        runner.busy_changed.connect(self._run_waiting)
+
+    def add(self, gesture: Callable[[], None]) -> None:
+        self._waiting.append(gesture)
+        self._run_waiting()
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def _run_waiting(self) -> None:
+        while self._waiting and not self.runner.busy:
+            self._waiting.popleft()()

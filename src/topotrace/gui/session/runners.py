@@ -8,7 +8,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.debouncer import Debouncer
 from topotrace.gui.session.jobs import JobRunner
 
-_BRIEF = 120  # ms
+_DEBOUNCE_MS = 120
 
 
 class Runners:
@@ -49,7 +49,7 @@ class Runners:
         if quiet:
             self._quiet.append(runner)
         else:
-            announce = self.debounce(self.busy_changed.emit, _BRIEF).request
+            announce = self.debounce(self.busy_changed.emit, _DEBOUNCE_MS).request
             runner.busy_changed.connect(announce if brief else self.busy_changed)
             runner.failed.connect(self.failed)
         self._runners.append(runner)

@@ -105,9 +105,9 @@ class Autosave:
 
     def _watch(self, view: ImageView) -> None:
         view.document.edited.connect(partial(self._on_edit, view))
-        self._give_back(view)
+        self._restore_unsaved(view)
 
-    def _give_back(self, view: ImageView) -> None:
+    def _restore_unsaved(self, view: ImageView) -> None:
         """If the user removed this image with unsaved work on it, put the work back."""
         for record in reversed(self._closed):
             if not view.has_work and records.is_of(record, view):
@@ -126,7 +126,7 @@ class Autosave:
     def _on_pixels(self, view: ImageView) -> None:
         for layer in view.source.layers:
             self._checked.pop(layer, None)
-        self._give_back(view)  # its channels arrive one by one
+        self._restore_unsaved(view)  # its channels arrive one by one
         self._soon()
 
     def _on_image_closing(self, view: ImageView) -> None:

@@ -287,7 +287,7 @@ class BatchTool:
             if notes:
                 self.session.said.emit(" ".join(["The correction is saved.", *notes]))
 
-        with_doubts = self.session.tool(DoubtTool).stamper(shown.view)
+        with_doubts = self.session.tool(DoubtTool).doubt_annotator(shown.view)
         self._correcting.start(lambda: shown.result.correct(with_doubts(work.accepted)), done)
 
 

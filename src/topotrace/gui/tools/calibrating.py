@@ -10,7 +10,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.file_layers import channel_levels, layers_of, title_of
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.layer_source import ORIGIN, LayerSource, claimed_origin, finest_level
-from topotrace.gui.canvas.world_scale import scale_layers
+from topotrace.gui.canvas.layer_units import scale_layers
 from topotrace.gui.projects import origins
 from topotrace.gui.session.session import Session
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint

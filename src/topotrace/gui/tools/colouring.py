@@ -4,7 +4,7 @@ import numpy as np
 from napari.utils.colormaps.standardize_color import transform_color
 
 from topotrace.curves.region import Region
-from topotrace.gui.canvas.colours import Tints, heat, scattered
+from topotrace.gui.canvas.colours import Tints, diverging_colours, label_colours
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.measuring import MeasureTool
@@ -56,14 +56,16 @@ class ColourTool:
         if self.mode == "group" or not regions:
             return {}
         if self.mode == "id":
-            return dict(zip(regions, scattered([r.label or 0 for r in regions]), strict=True))
+            return dict(zip(regions, label_colours([r.label or 0 for r in regions]), strict=True))
         if self.mode == "doubt":
-            return _heat_of({region: self._doubts.value(region) for region in regions}, (0, 1))
+            return _colours_by_value(
+                {region: self._doubts.value(region) for region in regions}, (0, 1)
+            )
         group = regions[0].group
         rows = self._measuring.rows_of(group) if self._needs_measurements() else {}
         values = {region.label: row.get(self.mode) for region, row in rows.items()}
         if self.mode != "class":
-            return _heat_of({region: values.get(region.label) for region in regions})
+            return _colours_by_value({region: values.get(region.label) for region in regions})
         classes = {region: region.category or values.get(region.label) for region in regions}
         settings = self._measuring.classes_of(group)
         names = filter(None, set(classes.values()))
@@ -71,10 +73,12 @@ class ColourTool:
         return {region: colours[name] for region, name in classes.items() if name}
 
 
-def _heat_of(values: dict[Region, float | None], ends: tuple[float, float] | None = None) -> Tints:
+def _colours_by_value(
+    values: dict[Region, float | None], ends: tuple[float, float] | None = None
+) -> Tints:
     known = {r: value for r, value in values.items() if value is not None and np.isfinite(value)}
     if not known:
         return {}
     numbers = np.array(list(known.values()), float)
     shares = np.interp(numbers, ends or np.percentile(numbers, _TAILS), (0, 1))
-    return dict(zip(known, heat(shares), strict=True))
+    return dict(zip(known, diverging_colours(shares), strict=True))

@@ -17,8 +17,8 @@ from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.segmentation.doubt import Doubt, Doubter
 from topotrace.workspace.workspace import Group
 
-_REST = 250  # ms after the last edit, when new outlines are assessed
-_AT_A_TIME = 200  # regions, after which a newer request may take over
+_DEBOUNCE_MS = 250  # after the last edit, when new outlines are assessed
+_BATCH_SIZE = 200  # regions, after which a newer request may take over
 
 
 class DoubtTool:
@@ -32,7 +32,7 @@ class DoubtTool:
         self._pools = session.tool(Pools)
         self._runner = session.runners.add(quiet=True)
         self._walking = session.runners.add()
-        self._due = session.runners.debounce(self._assess_plane, _REST)
+        self._due = session.runners.debounce(self._assess_plane, _DEBOUNCE_MS)
         self._doubts: WeakKeyDictionary[Region, Doubt] = WeakKeyDictionary()
         self._seen: WeakKeyDictionary[ImageView, set[int | None]] = WeakKeyDictionary()
         self._doubter: tuple[object, Doubter] | None = None
@@ -66,11 +66,11 @@ class DoubtTool:
         else:
             self._walking.start(self._assessment(), visit, image=view)
 
-    def stamper(self, view: ImageView) -> Callable[[Sequence[Region]], list[Region]]:
+    def doubt_annotator(self, view: ImageView) -> Callable[[Sequence[Region]], list[Region]]:
         """Return a function for a worker that gives an image's regions their doubts."""
         groups = dict(self.session.workspace.groups)
 
-        def stamp(regions: Sequence[Region]) -> list[Region]:
+        def annotate(regions: Sequence[Region]) -> list[Region]:
             for plane, present in by_plane(regions).items():
                 if view.source.is_stand_in or is_large(view.image, plane):
                     continue
@@ -82,7 +82,7 @@ class DoubtTool:
                         self._assess(view, window, groups.get(group, Group()), wanted, among)
             return [region.with_attributes(doubt=self.value(region)) for region in regions]
 
-        return stamp
+        return annotate
 
     def _assessment(self) -> Callable[[], Iterator[None]]:
         """Return the job that assesses what is new on the plane in view."""
@@ -97,8 +97,8 @@ class DoubtTool:
         ]
 
         def work() -> Iterator[None]:
-            for start in range(0, len(wanted), _AT_A_TIME):
-                self._assess(view, window, settings, wanted[start : start + _AT_A_TIME], among)
+            for start in range(0, len(wanted), _BATCH_SIZE):
+                self._assess(view, window, settings, wanted[start : start + _BATCH_SIZE], among)
                 yield
 
         return work

@@ -10,8 +10,8 @@ from topotrace.gui.session.session import Session
 from topotrace.pretrained.encoders import SAM, Encoder, download, is_present
 from topotrace.pretrained.sam import Embedding, embed
 
-_REST = 400  # ms on one plane or view, after which it is embedded
-_KEPT = 4  # embeddings, so that going back to a plane costs nothing
+_DEBOUNCE_MS = 400  # on one plane or view, after which it is embedded
+_CACHE_SIZE = 4  # embeddings, so that going back to a plane costs nothing
 
 
 class EncoderTool:
@@ -19,7 +19,7 @@ class EncoderTool:
         self.session = session
         self._runner = session.runners.add()
         self._downloading = session.runners.add()
-        self._due = session.runners.debounce(self._embed_view, _REST)
+        self._due = session.runners.debounce(self._embed_view, _DEBOUNCE_MS)
         self._embeddings: dict[tuple[ImageView, ReadWindow], Embedding] = {}
         self._asked: tuple[ImageView, ReadWindow] | None = None  # a failure is not tried again
         session.rested.connect(self._on_change)
@@ -58,7 +58,9 @@ class EncoderTool:
                 return
 
             def done(embedding: Embedding) -> None:
-                self._embeddings = dict([*self._embeddings.items(), (key, embedding)][-_KEPT:])
+                self._embeddings = dict(
+                    [*self._embeddings.items(), (key, embedding)][-_CACHE_SIZE:]
+                )
                 self.session.said.emit("SAM is ready for this plane.")
 
             self._asked = key

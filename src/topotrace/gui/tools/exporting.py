@@ -54,7 +54,7 @@ class ExportTool:
         recipe, model = self._recipe(view), self.session.workspace.model
         groups = view.document.completed(self.session.tool(GroupTool).job())
         self._folder = stem.parent
-        with_doubts = self.session.tool(DoubtTool).stamper(view)
+        with_doubts = self.session.tool(DoubtTool).doubt_annotator(view)
 
         def write() -> None:
             doubted, has_pixels = with_doubts(work.accepted), not source.is_stand_in

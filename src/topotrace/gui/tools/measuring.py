@@ -29,7 +29,7 @@ from topotrace.metrics.units import Sampling
 from topotrace.parameters import ClassSettings
 from topotrace.workspace.objects import GroupName
 
-_REST = 60  # ms after the last edit
+_DEBOUNCE_MS = 60  # after the last edit
 
 
 class MeasureTool:
@@ -43,7 +43,7 @@ class MeasureTool:
         self.wanted_by: list[Callable[[], bool]] = []
         self._doubts = session.tool(DoubtTool)
         self._runner = session.runners.add(quiet=True)
-        self._due = session.runners.debounce(self._measure, _REST)
+        self._due = session.runners.debounce(self._measure, _DEBOUNCE_MS)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
         self.sampling = Sampling()  # that of the image when the rows were measured
         self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
@@ -52,7 +52,7 @@ class MeasureTool:
         self._state: object = None
         self._white_runner = session.runners.add(quiet=True)
         self._white: tuple[ImageView, float] | None = None
-        session.rested.connect(self.keep_up)
+        session.rested.connect(self.update)
         session.images.pixels_changed.connect(self._forget)
         session.images.closing.connect(self._forget)
         self._doubts.assessed.connect(self.measured)
@@ -89,7 +89,7 @@ class MeasureTool:
         for region, row in rows.items():
             row["class"] = region.category
             with suppress(TopoTraceError):  # `rule_fault` says why
-                row["class"] = class_of(self._judged(region, row), classes, self.sampling)
+                row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
         return rows
 
     def rule_fault(self) -> str:
@@ -97,12 +97,12 @@ class MeasureTool:
         classes = self.classes_of(self.session.workspace.group)
         try:
             for region, row in self.rows().items():
-                class_of(self._judged(region, row), classes, self.sampling)
+                class_of(self._row_for_rule(region, row), classes, self.sampling)
         except TopoTraceError as error:
             return str(error)
         return ""
 
-    def _judged(self, region: Region, row: Row) -> Row:
+    def _row_for_rule(self, region: Region, row: Row) -> Row:
         return row | self._wholes.get(region.label, {}) | {"class": region.category}
 
     def classes_of(self, group: GroupName) -> ClassSettings:
@@ -122,7 +122,7 @@ class MeasureTool:
             return rows
         raise TopoTraceError("Accept some outlines first.")
 
-    def keep_up(self) -> None:
+    def update(self) -> None:
         """Measure again if what is in view has changed."""
         state, view = None, self.session.view
         if view and any(wants() for wants in self.wanted_by):

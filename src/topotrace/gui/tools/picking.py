@@ -14,7 +14,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import ReadWindow
-from topotrace.gui.session.queue import GestureQueue
+from topotrace.gui.session.jobs import GestureQueue
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.encoding import EncoderTool
 from topotrace.gui.tools.pools import Pools

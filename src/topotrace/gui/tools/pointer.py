@@ -119,11 +119,11 @@ class Pointer:
         path = self._path([position])
         tool = self.tool if self.is_offered else None
         if right or adds or tool is None:
-            self._in_turn(lambda: self._review.click(path[0], right=right, adds=adds))
+            self._enqueue(lambda: self._review.click(path[0], right=right, adds=adds))
         elif tool is MouseTool.OUTLINE:
-            self._in_turn(lambda: self._outline_at(path[0], corrects))
+            self._enqueue(lambda: self._outline_at(path[0], corrects))
         else:
-            self._in_turn(lambda: self._actions[tool](path))
+            self._enqueue(lambda: self._actions[tool](path))
 
     def show_drag(self, positions: Sequence[Position]) -> None:
         with suppress(TopoTraceError):
@@ -142,14 +142,14 @@ class Pointer:
     def drag(self, positions: Sequence[Position]) -> None:
         self.leave()
         action, path = self._actions[self.tool], self._path(positions)
-        self._in_turn(lambda: action(path))
+        self._enqueue(lambda: action(path))
 
     def _path(self, positions: Sequence[Position]) -> np.ndarray:
         view, plane = self.session.require_plane()
         points = [to_data(self.session.viewer, view.image, each) for each in positions]
         return np.array(points)[:, list(plane.axes)]
 
-    def _in_turn(self, gesture: Callable[[], None]) -> None:
+    def _enqueue(self, gesture: Callable[[], None]) -> None:
         """Make a gesture after the earlier ones, unless the user has turned elsewhere by then."""
         place = self.session.require_plane()
 

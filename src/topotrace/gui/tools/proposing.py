@@ -23,7 +23,7 @@ from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
 
 MAX_SHOWN = 10_000
-_KEPT = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
+_CACHE_SIZE = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
 _LATEST_DECISIONS = 200  # of each kind, that the ranking learns from
 _IDLE = 700  # ms without a slider's move, after which the low levels are ranked
 
@@ -160,7 +160,7 @@ class ProposeTool:
 
     def _show(self, proposal: Proposal) -> None:
         self._forget(proposal.view)
-        self._proposals = dict([*self._proposals.items(), (proposal.view, proposal)][-_KEPT:])
+        self._proposals = dict([*self._proposals.items(), (proposal.view, proposal)][-_CACHE_SIZE:])
         view, selection = proposal.view, self.session.viewer.layers.selection
         self._show_boundaries(proposal)
         view.document.propose(proposal.shown)

@@ -21,7 +21,7 @@ from topotrace.workspace.objects import Change, objects_from
 
 _MARGIN = 0.5  # of the widest region, read round the regions in a large image
 _ENERGY_SECONDS = 0.02  # between the points of the plot
-_RUINED = (Outcome.COLLAPSED, Outcome.RAN_AWAY)  # these are back where they started
+_FAILED = (Outcome.COLLAPSED, Outcome.RAN_AWAY)  # these are back where they started
 _MAX_NAMED = 8  # ids in a message
 
 
@@ -107,7 +107,7 @@ class RefineTool:
                     workspace.set_skip_refine(group, False)
                 view.document.commit(after)
             pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
-            ruined = {region.label for region, outcome in pairs if outcome in _RUINED}
+            ruined = {region.label for region, outcome in pairs if outcome in _FAILED}
             if ruined and not targets.foreign:
                 accepted = view.document.work.accepted_in(group, plane)
                 view.document.select([region for region in accepted if region.label in ruined])
@@ -156,7 +156,7 @@ def _report(progress: _Progress) -> str:
         words = f"{count} {'stopped' if outcome is Outcome.MOVING else outcome}"
         pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
         ids = [str(region.label) for region, its in pairs if its is outcome and region.label]
-        if outcome in _RUINED and ids:
+        if outcome in _FAILED and ids:
             more = ["…"] if len(ids) > _MAX_NAMED else []
             words += f" (id {', '.join(ids[:_MAX_NAMED] + more)})"
         parts.append(words)

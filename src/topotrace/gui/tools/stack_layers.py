@@ -18,7 +18,7 @@ from topotrace.gui.session.session import Session
 from topotrace.workspace.objects import Object
 
 _MAX_VOXELS = 40_000_000  # of the solids' layer; beyond that its planes are shrunk
-_REST = 100  # ms after the last edit
+_DEBOUNCE_MS = 100  # after the last edit
 
 
 class StackLayers:
@@ -26,7 +26,7 @@ class StackLayers:
         self.session = session
         self._solids = session.runners.add(quiet=True)
         self._tracks = session.runners.add(quiet=True)
-        self._due = session.runners.debounce(self._draw, _REST)
+        self._due = session.runners.debounce(self._draw, _DEBOUNCE_MS)
         self._state: object = None
         session.rested.connect(self._on_change)
 

@@ -1,16 +1,26 @@
-"""The classes of the group in use with their counts, and the histogram that sets a threshold."""
+"""The group's classes, the histogram that sets a threshold, and the outlines' colours."""
 
 from functools import partial
 
 import numpy as np
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QColorDialog, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QColorDialog,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
+from topotrace.gui.session.session import Session
 from topotrace.gui.tools.classifying import MAX_CLASSES, ClassTool
+from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
-from topotrace.gui.widgets.plots import Histogram
+from topotrace.gui.widgets.plots import HistogramPlot
 from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.metrics.columns import describe, main_columns, numeric_columns
 from topotrace.parameters import Threshold
@@ -70,7 +80,7 @@ class ClassPanel(QWidget):
         self.value.setToolTip("The threshold. Objects above it are in the first class.")
         self.value.setFixedWidth(70)
         self.value.editingFinished.connect(self._on_typed)
-        self.histogram = Histogram()
+        self.histogram = HistogramPlot()
         self.histogram.line_moved.connect(self._on_dragged)
         self.fault = note()
         self.nuclei = choice("The group that is left out of these cells' cytoplasm.")
@@ -153,3 +163,24 @@ class ClassPanel(QWidget):
                 self.tool.set_threshold(self.column.currentText(), value)
             else:
                 self.tool.session.said.emit(f"{self.value.text()!r} is not a number.")
+
+
+class ColourRow(QWidget):
+    """The choice of what the outlines' colours show."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._tool = session.tool(ColourTool)
+        self.mode = choice("What an outline's colour shows. Numbers run from blue to red.")
+        self.mode.textActivated.connect(self._tool.colour_by)
+        self.ids = QCheckBox("Show ids")
+        self.ids.setToolTip("Write each object's id on it.")
+        self.ids.clicked.connect(self._tool.show_ids)
+        parts = row(QLabel("Colour by"), self.mode, self.ids)
+        parts.layout().setStretch(1, 1)
+        self.setLayout(parts.layout())
+
+    def refresh(self) -> None:
+        set_choices(self.mode, self._tool.modes)
+        self.mode.setCurrentText(self._tool.mode)
+        self.ids.setChecked(self._tool.shows_ids)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -16,6 +17,7 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.colours import SKY_BLUE
 
 SPACING = 3  # pixels between controls
 _SUGGESTED = "QPushButton { background: #00795a; color: white; }"
@@ -136,3 +138,22 @@ def note(text: str = "") -> QLabel:
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return label
+
+
+class ProgressBar(QWidget):
+    """A thin bar. Qt's own repaints the whole window at every value, which costs a frame."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.share = 0.0
+        self.setFixedHeight(4)
+
+    def set_share(self, share: float) -> None:
+        if share != self.share:
+            self.share = share
+            self.update()
+
+    def paintEvent(self, event: Any) -> None:
+        painter = QPainter(self)
+        painter.fillRect(0, 0, round(self.share * self.width()), self.height(), QColor(SKY_BLUE))
+        painter.end()

@@ -31,9 +31,16 @@ from topotrace.gui.tools.pointer import Pointer
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.stack_layers import StackLayers
 from topotrace.gui.tools.undoing import UndoTool
-from topotrace.gui.widgets.controls import Button, choice, column, note, row, set_choices
+from topotrace.gui.widgets.controls import (
+    Button,
+    ProgressBar,
+    choice,
+    column,
+    note,
+    row,
+    set_choices,
+)
 from topotrace.gui.widgets.dialogs import may_lose
-from topotrace.gui.widgets.progress import Progress
 
 _NEW, _RENAME, _DELETE = "New group…", "Rename this group…", "Delete group"
 _STATUS_LINES = 3
@@ -58,7 +65,7 @@ class Dock(QWidget):
         self.group.activated.connect(self._on_group)
         self.image = choice("The image to work on.")
         self.image.activated.connect(self._on_image)
-        self.status, self.progress = note(), Progress()
+        self.status, self.progress = note(), ProgressBar()
         content, scroll = QWidget(), QScrollArea()
         self.body = QVBoxLayout(content)
         self.body.setContentsMargins(0, 0, 0, 0)
@@ -78,7 +85,7 @@ class Dock(QWidget):
         layout.insertWidget(0, self._missing_image_row())
         self._placed = False
         self._refreshing = Debouncer(self.refresh, parent=self)
-        self._placing = Debouncer(self._join_the_others, parent=self)
+        self._placing = Debouncer(self._tabify, parent=self)
         self.session.changed.connect(self._on_change)
         self.session.said.connect(self._say)
         self.session.progressed.connect(self.progress.set_share)
@@ -217,7 +224,7 @@ class Dock(QWidget):
     def closed(self) -> None:
         self.session.open_docks.discard(self)
 
-    def _join_the_others(self) -> None:
+    def _tabify(self) -> None:
         """Become a tab, since two docks above each other do not fit a laptop's screen."""
         frame, window = self.parentWidget(), self.window()
         if isinstance(frame, QDockWidget):

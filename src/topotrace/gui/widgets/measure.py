@@ -9,8 +9,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.tools.expanding import ExpandTool
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.gui.widgets.classes import ClassPanel
-from topotrace.gui.widgets.colour_row import ColourRow
+from topotrace.gui.widgets.classes import ClassPanel, ColourRow
 from topotrace.gui.widgets.controls import choice, heading, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button
@@ -81,7 +80,7 @@ class MeasureDock(Dock):
     def showEvent(self, event: object) -> None:
         super().showEvent(event)
         self.measure_tool.wanted_by.append(self.isVisible)
-        self.measure_tool.keep_up()
+        self.measure_tool.update()
 
     def closed(self) -> None:
         super().closed()

@@ -62,7 +62,7 @@ class ThresholdPlot(Plot):
         self.marker.setValue(np.log10(max(threshold, 0.01)))
 
 
-class Histogram(Plot):
+class HistogramPlot(Plot):
     """How one measurement is spread, with a line that the user drags."""
 
     line_moved = Signal(float)

@@ -7,8 +7,7 @@ from napari.layers import Image, Labels, Layer
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QLabel
 
-from topotrace.gui.tools.cutting.layers import EDIT_COLOURS
-from topotrace.gui.tools.cutting.tool import CutTool
+from topotrace.gui.tools.cutting.tool import EDIT_COLOURS, CutTool
 from topotrace.gui.widgets.controls import Fold, captioned, choice, heading, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form

@@ -7,13 +7,13 @@ from qtpy.QtWidgets import QCheckBox, QWidget
 
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.exporting import ExportTool
-from topotrace.gui.tools.finding_more import FindMoreTool
 from topotrace.gui.tools.importing import ImportTool
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.refining import RefineTool
 from topotrace.gui.tools.reviewing import ReviewTool
+from topotrace.gui.tools.training import FindMoreTool
 from topotrace.gui.widgets.channels import ChannelButton
-from topotrace.gui.widgets.colour_row import ColourRow
+from topotrace.gui.widgets.classes import ColourRow
 from topotrace.gui.widgets.controls import Fold, heading, note, row
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button, import_button, project_buttons

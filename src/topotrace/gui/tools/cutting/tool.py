@@ -2,29 +2,36 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
 from psygnal import Signal
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.colours import GREEN, ORANGE, PINK, YELLOW
 from topotrace.gui.canvas.coordinates import data_shape
 from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
-from topotrace.gui.tools.cutting import layers, requests
+from topotrace.gui.tools.cutting import requests
+from topotrace.gui.tools.cutting import tool as layers
 from topotrace.gui.tools.cutting.jobs import CutJob, Finished
 from topotrace.gui.tools.cutting.requests import CutRequest
 from topotrace.gui.tools.encoding import EncoderTool
 from topotrace.interactive.results import CutResult
 from topotrace.methods.topocut.child_flow import ChildFlow
+from topotrace.methods.topocut.solver import Edit
 from topotrace.workspace.marks import Start
-from topotrace.workspace.matching import matched_changes
 from topotrace.workspace.objects import Change
+from topotrace.workspace.overlaps import matched_changes
 
 _QUIET_SECONDS = 0.6  # a cut that ends sooner is not drawn on the way
 _REPAIRS_DELAY = 30  # ms, so that the outline is drawn first
+
+EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
 
 
 class _Done(NamedTuple):
@@ -54,7 +61,7 @@ class CutTool:
         self._closed = False
         self._again = session.runners.debounce(self._cut_again)
         self._showing = session.runners.debounce(self._show_repairs, _REPAIRS_DELAY)
-        self.runner.busy_changed.connect(self._dismiss_child)
+        self.runner.busy_changed.connect(self._stop_child_process)
         session.workspace.settings_changed.connect(self._on_settings)
         session.workspace.group_changed.connect(self._forget)
         session.workspace.history.replayed.connect(self._on_undo)
@@ -123,9 +130,9 @@ class CutTool:
         """Let the cutting process go, once any cut that is under way has ended."""
         self._forget()
         self._closed = True
-        self._dismiss_child()
+        self._stop_child_process()
 
-    def _dismiss_child(self) -> None:
+    def _stop_child_process(self) -> None:
         if self._closed and not self.runner.busy:
             self.flow.dismiss()
 
@@ -242,3 +249,22 @@ class CutTool:
             request, result = self._repairs
             layers.show_repairs(request.view, request.window, result.edits)
         self._repairs = None
+
+
+def show_repairs(view: ImageView, window: ReadWindow, edits: np.ndarray) -> None:
+    """Show the pixels that were changed for the sake of the topology."""
+    overlay, plane = view.overlay("repairs"), window.plane
+    if overlay.layer is None and not edits.any():
+        return
+    colours: dict[Any, str] = {int(edit): colour for edit, colour in EDIT_COLOURS.items()}
+    colormap = DirectLabelColormap(color_dict={0: "transparent", None: "transparent", **colours})
+    data = np.expand_dims(edits, plane.other_axes)
+    layer = overlay.ensure(Labels, data, colormap=colormap, opacity=0.6)
+    layer.data = data
+    layer.visible = True
+    overlay.lay_on(plane.embed(window.origin[None])[0], plane.axes, window.step)
+
+
+def hide_repairs(view: ImageView) -> None:
+    if layer := view.overlay("repairs").layer:
+        layer.visible = False
