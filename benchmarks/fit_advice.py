@@ -14,7 +14,7 @@ from common import examples
 from fit_picking import fit, save, simulate
 
 import topotrace as tt
-from topotrace.interactive.picking.advice import AdvisedJudge, Adviser
+from topotrace.interactive.picking.sam_scorer import SamMaskScorer, SamScorer
 
 KINDS = ("lesions", "ultrasound", "glands", "cells", "histology")
 IMAGES = 3  # of each kind
@@ -24,26 +24,26 @@ PHOTO_UNSURE = 128  # the label of the pixels along an outline
 SESSIONS, CLICKS, FIRST_CLICKS = 12, 4, 18  # for each kind, in each round
 
 
-class RecordingJudge(AdvisedJudge):
-    def advised_shapes(self, guesses, own, advice, table):
-        self.notes.add_shapes(guesses, advice, table, own)
-        return super().advised_shapes(guesses, own, advice, table)
+class RecordingScorer(SamMaskScorer):
+    def adjust_shapes(self, hypotheses, own, advice, table):
+        self.notes.add_shapes(hypotheses, advice, table, own)
+        return super().adjust_shapes(hypotheses, own, advice, table)
 
-    def advised_pixels(self, near, own, advice, table):
+    def adjust_pixels(self, near, own, advice, table):
         self.notes.add_pixels(near, advice, table, own)
-        return super().advised_pixels(near, own, advice, table)
+        return super().adjust_pixels(near, own, advice, table)
 
 
-class RecordingAdviser(Adviser):
-    def hearing(self, masks):
-        judge = RecordingJudge(self.judge, masks)
-        judge.notes = self.notes
-        return judge
+class RecordingSamScorer(SamScorer):
+    def with_masks(self, masks):
+        scorer = RecordingScorer(self.scorer, masks)
+        scorer.notes = self.notes
+        return scorer
 
 
 def recording(image):
     picker = tt.Picker(image, pretrained=True)
-    picker._judge = RecordingAdviser(picker._judge.judge, picker._judge.embedding)
+    picker._scorer = RecordingSamScorer(picker._scorer.scorer, picker._scorer.embedding)
     return picker
 
 

@@ -24,7 +24,7 @@ import topotrace as tt
 from topotrace.curves.raster import window_round
 from topotrace.imaging.filters import depths
 from topotrace.interactive.picking import weights
-from topotrace.interactive.picking.judge import Judge
+from topotrace.interactive.picking.scorer import Scorer
 
 # How much each kind counts. Photographs have no `train` folder, and so are never seen.
 SHARES = {
@@ -35,7 +35,7 @@ SHARES = {
 SESSIONS, CLICKS = 50, 5  # for a kind whose share is 1
 CARELESS_SHARE, CARELESS_DEPTH = 0.35, 0.35
 BOX_SLACK = 0.15  # the most on each side, as a share of the object
-SHARPNESS = 20  # nats for each unit of IoU, in the chances that shapes should get
+SHARPNESS = 20  # nats for each unit of IoU, in the probabilities that shapes should get
 IOU_WORTH = 10  # nats for each unit of expected IoU
 PIXELS = 300  # sampled at each click
 SHAPE_PENALTY, PIXEL_PENALTY = 0.01, 0.001
@@ -43,10 +43,10 @@ SHAPE_PENALTY, PIXEL_PENALTY = 0.01, 0.001
 
 class Case(NamedTuple):
     kind: str
-    traits: dict
+    features: dict
     truth: np.ndarray  # each shape's IoU, or whether each pixel was wrong
     weight: float = 1.0
-    given: np.ndarray | None = None  # scores to which the weighted traits are added
+    given: np.ndarray | None = None  # scores to which the weighted features are added
 
 
 class Notes(NamedTuple):
@@ -56,37 +56,37 @@ class Notes(NamedTuple):
     target: np.ndarray
     cases: dict
 
-    def add_shapes(self, guesses, traits, table, given=None):
-        rays = guesses.rays
+    def add_shapes(self, hypotheses, features, table, given=None):
+        rays = hypotheses.rays
         inside = self.target[rays.pixels[..., 0], rays.pixels[..., 1]] & rays.on_image
-        shared = (guesses.masks & inside).sum(axis=1) @ rays.areas
-        overlap = shared / (guesses.areas + inside.sum(axis=0) @ rays.areas - shared)
-        self.cases[table].append(Case(self.kind, traits, overlap, given=given))
+        shared = (hypotheses.masks & inside).sum(axis=1) @ rays.areas
+        overlap = shared / (hypotheses.areas + inside.sum(axis=0) @ rays.areas - shared)
+        self.cases[table].append(Case(self.kind, features, overlap, given=given))
 
-    def add_pixels(self, near, traits, table, given=None):
+    def add_pixels(self, near, features, table, given=None):
         free = np.flatnonzero(near.may_change)
         if not len(free):
             return
         chosen = np.random.default_rng(0).choice(free, PIXELS)
         pixels = np.minimum(near.points.reshape(-1, 2)[chosen], np.subtract(self.target.shape, 1))
-        wrong = self.target[tuple(pixels.astype(int).T)] == near.mistake.click.inside
-        sampled = {name: values.ravel()[chosen] for name, values in traits.items()}
+        wrong = self.target[tuple(pixels.astype(int).T)] == near.corrective.click.inside
+        sampled = {name: values.ravel()[chosen] for name, values in features.items()}
         given = None if given is None else given.ravel()[chosen]
         # A click counts by the area at stake, but no single click swamps the rest.
-        at_stake = len(free) * near.factor**2 / max(self.target.sum(), near.mistake.mask.sum())
+        at_stake = len(free) * near.factor**2 / max(self.target.sum(), near.corrective.mask.sum())
         self.cases[table].append(Case(self.kind, sampled, wrong, min(at_stake, 10), given))
 
 
-class Recorder(Judge):
-    """A judge that takes notes."""
+class Recorder(Scorer):
+    """A scorer that takes notes."""
 
-    def score_shapes(self, guesses, traits, table):
-        self.notes.add_shapes(guesses, traits, table)
-        return super().score_shapes(guesses, traits, table)
+    def score_shapes(self, hypotheses, features, table):
+        self.notes.add_shapes(hypotheses, features, table)
+        return super().score_shapes(hypotheses, features, table)
 
-    def score_pixels(self, near, traits, table):
-        self.notes.add_pixels(near, traits, table)
-        return super().score_pixels(near, traits, table)
+    def score_pixels(self, near, features, table):
+        self.notes.add_pixels(near, features, table)
+        return super().score_pixels(near, features, table)
 
 
 def pickers(data):
@@ -96,7 +96,7 @@ def pickers(data):
         images = scenes() if kind == "generated" else examples(data / kind / "train")
         found[kind] = [(tt.Picker(image), truth) for _, image, truth in images]
         for picker, _ in found[kind]:
-            picker._judge = Recorder(picker._judge.pyramid, picker._judge.sources)
+            picker._scorer = Recorder(picker._scorer.pyramid, picker._scorer.sources)
     return found
 
 
@@ -127,7 +127,7 @@ def simulate(by_kind, cases, rng, clicks, boxes=True, sessions=SESSIONS):
             picker, truth = images[session % len(images)]
             labels, areas = np.unique(truth[truth > 0], return_counts=True)
             target = truth == rng.choice(labels[areas >= np.median(areas) / 2])
-            picker._judge.notes = Notes(kind, target, cases)
+            picker._scorer.notes = Notes(kind, target, cases)
             picker._start.cache_clear()
             made, found, curve = [], np.zeros_like(target), []
             for _ in range(clicks):
@@ -143,8 +143,8 @@ def simulate(by_kind, cases, rng, clicks, boxes=True, sessions=SESSIONS):
 
 
 def stacked(cases):
-    names = list(cases[0].traits)
-    columns = [np.concatenate([case.traits[name] for case in cases]) for name in names]
+    names = list(cases[0].features)
+    columns = [np.concatenate([case.features[name] for case in cases]) for name in names]
     table = np.column_stack(columns).astype(np.float32)
     return names, table, np.where(table.std(axis=0) > 0, table.std(axis=0), 1)
 
@@ -168,7 +168,7 @@ def fitted(loss, cases, penalty):
 
 
 def fit_shapes(cases):
-    """Make the shapes' chances like those that their IoUs deserve, and the expected IoU high."""
+    """Fit the shapes' probabilities to their IoUs, and make the expected IoU high."""
     wanted = np.concatenate([softmax(SHARPNESS * case.truth) for case in cases])
     overlaps = np.concatenate([case.truth for case in cases])
     sizes = [len(case.truth) for case in cases]
@@ -180,10 +180,12 @@ def fit_shapes(cases):
     def loss(scores):
         scores = scores.astype(float) - of_case(np.maximum, scores)
         logs = scores - np.log(of_case(np.add, np.exp(scores)))
-        chances = np.exp(logs)
-        value = -wanted @ logs - IOU_WORTH * chances @ overlaps
-        better = overlaps - of_case(np.add, chances * overlaps)
-        return value / len(cases), (chances - wanted - IOU_WORTH * chances * better) / len(cases)
+        probabilities = np.exp(logs)
+        value = -wanted @ logs - IOU_WORTH * probabilities @ overlaps
+        better = overlaps - of_case(np.add, probabilities * overlaps)
+        return value / len(cases), (
+            probabilities - wanted - IOU_WORTH * probabilities * better
+        ) / len(cases)
 
     return fitted(loss, cases, SHAPE_PENALTY)
 
@@ -215,7 +217,7 @@ def save():
 def main(data, rounds):
     by_kind, rng, cases = pickers(data), np.random.default_rng(0), defaultdict(list)
     for _ in range(rounds):
-        # The pixels' traits depend on the shapes' weights, so older cases of them mislead.
+        # The pixels' features depend on the shapes' weights, so older cases of them mislead.
         cases["add"], cases["remove"] = [], []
         simulate(by_kind, cases, rng, CLICKS)
         simulate(by_kind, cases, rng, 1, boxes=False)  # a session has only one first click

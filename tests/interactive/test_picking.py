@@ -6,7 +6,7 @@ from scipy import ndimage as ndi
 
 import topotrace as tt
 from topotrace.interactive.picking import weights
-from topotrace.interactive.picking.judge import Judge
+from topotrace.interactive.picking.scorer import Scorer
 from topotrace.topology.betti import betti
 
 SHAPE = (96, 128)
@@ -186,15 +186,15 @@ def test_a_model_tells_which_of_two_nested_objects_is_meant():
         assert iou(tt.Picker(image, model=model).outline([(30, 30, True)]), labels == 1) > 0.8
 
 
-def test_every_trait_has_a_weight_and_every_weight_a_trait(monkeypatch):
+def test_every_feature_has_a_weight_and_every_weight_a_feature(monkeypatch):
     seen = {}
 
-    def note(self, scored, traits, table):
-        seen[table] = set(traits)
-        return weights.weigh(traits, table)
+    def note(self, scored, features, table):
+        seen[table] = set(features)
+        return weights.weighted_sum(features, table)
 
-    monkeypatch.setattr(Judge, "score_shapes", note)
-    monkeypatch.setattr(Judge, "score_pixels", note)
+    monkeypatch.setattr(Scorer, "score_shapes", note)
+    monkeypatch.setattr(Scorer, "score_pixels", note)
     picker = tt.Picker(IMAGE)
     picker.outline([(60, 92, True), (60, 70, False), (60, 122, True)])
     picker.outline([], (31, 63, 89, 121))

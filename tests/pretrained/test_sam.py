@@ -8,7 +8,7 @@ import topotrace as tt
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive import cutting
-from topotrace.interactive.picking import advice, weights
+from topotrace.interactive.picking import sam_scorer, weights
 from topotrace.pretrained import encoders, sam
 
 SHAPE = (150, 220)
@@ -75,11 +75,11 @@ def test_a_later_click_stays_local(picker):
 def test_all_advice_has_a_fitted_weight(embedding, monkeypatch):
     seen = {}
 
-    def weigh(traits, table):
-        seen[table] = set(traits)
-        return weights.weigh(traits, table)
+    def weigh(features, table):
+        seen[table] = set(features)
+        return weights.weighted_sum(features, table)
 
-    monkeypatch.setattr(advice, "weigh", weigh)
+    monkeypatch.setattr(sam_scorer, "weighted_sum", weigh)
     picker = tt.Picker(IMAGE, pretrained=embedding)
     picker.outline([(60, 140, True), (60, 180, False), (24, 140, True)])
     picker.outline([], (85, 20, 135, 70))

@@ -1,7 +1,8 @@
-"""This package outlines one object from a few clicks.
+"""This package outlines one object from a few clicks or a box.
 
-`sources` and `loops` offer shapes that a click may mean, as seen along its `rays`, and `guesses`
-gives each a chance from its `traits`. A later click is a `mistake`, and `spreading` tells how far
-it reaches. `obeying` makes any mask agree with the clicks and the topology; `picker` joins all.
-With the pretrained extra, `advice` lets SAM add shapes and evidence.
+`sources` and `loops` give the shapes that a click may mean, sampled along polar `rays`.
+`hypotheses` gathers them with their `shape_features`, and the linear `scorer` chooses among them.
+A later click that disagrees with the outline is a `corrective_click`. `constraints` makes any mask
+agree with the clicks and the topology, and `picker` joins all. With the pretrained extra,
+`sam_scorer` adds SAM's masks and logits to the scorer's inputs.
 """

@@ -1,4 +1,4 @@
-"""This module offers the shapes that a box suggests, and measures how well any shape fits it."""
+"""This module gives the shapes that a box suggests, and measures how well any shape fits it."""
 
 from contextlib import suppress
 
@@ -9,10 +9,10 @@ from topotrace.errors import TopoTraceError
 from topotrace.generators import run_to_end
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.cutting import iter_cut
-from topotrace.interactive.picking.guesses import Guesses
+from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import DIRECTIONS, Rays
-from topotrace.interactive.picking.sources import Offer
-from topotrace.interactive.picking.weights import Traits
+from topotrace.interactive.picking.sources import ShapeSet
+from topotrace.interactive.picking.weights import Features
 from topotrace.interactive.picking.windows import traced
 from topotrace.parameters import Recipe
 from topotrace.topology.betti import largest_piece
@@ -20,7 +20,7 @@ from topotrace.topology.betti import largest_piece
 _BACKGROUND_SHARE, _BACKGROUND_PIXELS = 0.3, 4  # the margin round a box that a cut learns from
 _OVAL_SHARE = 0.92  # of the box's sides
 _EVEN_AT = 0.8  # of the way to the inscribed oval; nearer samples are pulled in, farther pushed out
-_PULL = 0.6  # in standard deviations of the edges, for each sample
+_BIAS = 0.6  # in standard deviations of the edges, for each sample
 
 
 def _ovalness(points: np.ndarray, box: Window) -> np.ndarray:
@@ -30,9 +30,9 @@ def _ovalness(points: np.ndarray, box: Window) -> np.ndarray:
     return np.linalg.norm((points - middle) / halves, axis=-1)
 
 
-def box_pull(rays: Rays, box: Window) -> np.ndarray:
+def box_bias(rays: Rays, box: Window) -> np.ndarray:
     """Return what each sample gains by being inside an object that fills a box."""
-    return _PULL * np.clip(_EVEN_AT - _ovalness(rays.points, box), -1, 1) / _EVEN_AT
+    return _BIAS * np.clip(_EVEN_AT - _ovalness(rays.points, box), -1, 1) / _EVEN_AT
 
 
 class BoxShapes:
@@ -54,24 +54,24 @@ class BoxShapes:
             labels = run_to_end(iter_cut(part, Recipe(), seeds)).labels
             self._masks.append(largest_piece(labels[within] > 0))
 
-    def offer(self, rays: Rays) -> Offer:
+    def shapes_at(self, rays: Rays) -> ShapeSet:
         masks = np.array(self._masks)
         corner = [span.start for span in self._box]
         places = np.clip(rays.pixels - corner, 0, np.subtract(masks.shape[1:], 1))
         is_cut = np.arange(len(masks)) > 0
-        traits = {"box_oval": ~is_cut, "box_cut": is_cut}
+        features = {"box_oval": ~is_cut, "box_cut": is_cut}
         sampled = masks[:, places[..., 0], places[..., 1]] & rays.free
-        return Offer(sampled, traits, lambda index: traced(masks[index], self._box))
+        return ShapeSet(sampled, features, lambda index: traced(masks[index], self._box))
 
 
-def box_traits(guesses: Guesses, box: Window) -> Traits:
+def box_features(hypotheses: Hypotheses, box: Window) -> Features:
     """Measure how nearly each shape reaches the four sides of a box, and how much it fills."""
-    reach = np.where(guesses.masks, guesses.rays.radii, 0).max(axis=2)
-    points = guesses.rays.centre + reach[..., None] * DIRECTIONS
+    reach = np.where(hypotheses.masks, hypotheses.rays.radii, 0).max(axis=2)
+    points = hypotheses.rays.centre + reach[..., None] * DIRECTIONS
     low, high = np.transpose([(span.start, span.stop - 1) for span in box])
     sides = high - low + 1
     gaps = np.hstack([(points.min(axis=1) - low) / sides, (high - points.max(axis=1)) / sides])
-    filled = guesses.areas / sides.prod()
+    filled = hypotheses.areas / sides.prod()
     return {
         "gap_to_box": gaps.mean(axis=1),
         "widest_gap_to_box": gaps.max(axis=1),

@@ -52,7 +52,7 @@ def read_clicks(given: Iterable[Sequence[float]], shape: tuple[int, int]) -> tup
     return tuple(clicks)
 
 
-def in_force(clicks: Sequence[Click]) -> list[Click]:
+def effective_clicks(clicks: Sequence[Click]) -> list[Click]:
     """Return the clicks that no later one on the same pixel overrules, in order."""
     latest = {click.pixel: index for index, click in enumerate(clicks)}
     return [clicks[index] for index in sorted(latest.values())]

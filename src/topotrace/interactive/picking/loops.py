@@ -1,4 +1,10 @@
-"""This module finds closed outlines round a point: the best of each size, for each sort of edge."""
+"""This module finds closed outlines round a point: the best of each size, for each sort of edge.
+
+References
+----------
+.. [1] A. A. Amini, T. E. Weymouth and R. C. Jain, "Using dynamic programming for solving
+   variational problems in vision", IEEE TPAMI 12(9), 855-867, 1990.
+"""
 
 import numpy as np
 
@@ -8,31 +14,31 @@ from topotrace.interactive.picking.rays import (
     RAYS,
     Rays,
     at_ends,
+    cumulative,
     place_at,
     radius_at,
-    summed,
 )
 
 # A loop keeps within a band. These are in samples along a ray.
 _FIRST_BAND, _BAND_STEP, _BAND_WIDTH = 4, 4, 22
 _MAX_JUMP = 4  # from one ray to the next
-_SUPPLE, _STIFF = 0.12, 0.6  # costs of a squared jump, in standard deviations of the edges
+_FLEXIBLE, _STIFF = 0.12, 0.6  # costs of a squared jump, in standard deviations of the edges
 _OUTWARD_COST = 0.03  # for each sample, so that of equal edges the first is taken
 _SURROUNDINGS = 12  # samples from a band's start to what is taken for background
 _RARE_SHARE = 0.01  # of a colour
 _REGION_WEIGHT = 0.4
-_TINY = 1e-6
-_WAVES = np.column_stack(
+_EPSILON = 1e-6
+_HARMONICS = np.column_stack(
     [f(k * ANGLES) for k in (1, 2) for f in (np.sin, np.cos)] + [np.ones(RAYS)]
 )
-_TO_OVAL = _WAVES @ np.linalg.pinv(_WAVES)
+_TO_OVAL = _HARMONICS @ np.linalg.pinv(_HARMONICS)
 _LONGEST_OVAL = 1.2  # times the reach of the loop that it is fitted to
 
 
-def find_loops(rays: Rays, pull: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def find_loops(rays: Rays, bias: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Return the (loops, rays) ends of many loops, and which of them are plain ovals.
 
-    `pull` is what each sample gains by being inside.
+    `bias` is what each sample gains by being inside.
     """
     last = max(int(np.median(rays.limits)), _FIRST_BAND + 1)
     starts = np.arange(_FIRST_BAND, last, _BAND_STEP)
@@ -44,26 +50,26 @@ def find_loops(rays: Rays, pull: np.ndarray | None = None) -> tuple[np.ndarray, 
     def standardised(table: np.ndarray) -> np.ndarray:
         bands = table.take(flat)
         bands = bands - bands.mean(axis=(1, 2), keepdims=True)
-        return is_open * bands / (bands.std(axis=(1, 2), keepdims=True) + _TINY)
+        return is_open * bands / (bands.std(axis=(1, 2), keepdims=True) + _EPSILON)
 
-    edges = [standardised(table) for table in _sorts_of_edge(rays)]
+    edges = [standardised(table) for table in _edge_maps(rays)]
     edges.append(_REGION_WEIGHT * _by_colour(rays, starts, held) + edges[0] / 2)
     gains = np.stack(edges) - _OUTWARD_COST * np.arange(_BAND_WIDTH)[:, None]
-    if pull is not None:
-        gains += at_ends(summed(pull), held)
+    if bias is not None:
+        gains += at_ends(cumulative(bias), held)
     gains = np.ascontiguousarray(gains.transpose(0, 1, 3, 2), np.float32)
 
     def best(stiffness: float) -> np.ndarray:
         found = _best_loops(gains.reshape(-1, RAYS, _BAND_WIDTH), stiffness)
         return found + np.tile(starts, len(gains))[:, None]
 
-    supple = best(_SUPPLE)
+    flexible = best(_FLEXIBLE)
     ovals = np.vstack([_as_ovals(best(_STIFF)), np.repeat(starts[:, None], RAYS, axis=1)])
-    ends = np.clip(np.vstack([supple, ovals]), 1, rays.limits)
-    return ends, np.arange(len(ends)) >= len(supple)
+    ends = np.clip(np.vstack([flexible, ovals]), 1, rays.limits)
+    return ends, np.arange(len(ends)) >= len(flexible)
 
 
-def _sorts_of_edge(rays: Rays) -> list[np.ndarray]:
+def _edge_maps(rays: Rays) -> list[np.ndarray]:
     brightening = rays.step[..., 0] + rays.wide_step[..., 0] / 2
     brightening = np.sign(brightening) * np.sqrt(abs(brightening))
     sorts = [
@@ -74,7 +80,7 @@ def _sorts_of_edge(rays: Rays) -> list[np.ndarray]:
         -rays.wide_step[..., -1],  # the texture ends
     ]
     if rays.pyramid.has_evidence:
-        sorts.append(-np.diff(rays.chance, axis=1, prepend=rays.chance[:, :1]))
+        sorts.append(-np.diff(rays.probability, axis=1, prepend=rays.probability[:, :1]))
     return sorts
 
 
@@ -86,7 +92,7 @@ def _by_colour(rays: Rays, starts: np.ndarray, held: np.ndarray) -> np.ndarray:
         for offset in (0, _SURROUNDINGS, _BAND_WIDTH)
     )
     inside, outside = (
-        each / (each.sum(axis=1, keepdims=True) + _TINY) + _RARE_SHARE
+        each / (each.sum(axis=1, keepdims=True) + _EPSILON) + _RARE_SHARE
         for each in (within, far - near)
     )
     votes = (inside - outside) / (inside + outside)

@@ -10,12 +10,23 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.channels import on_chosen_channels
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.interactive.picking.advice import Adviser
-from topotrace.interactive.picking.clicks import Click, in_force, pixel_at, read_box, read_clicks
-from topotrace.interactive.picking.judge import Judge
-from topotrace.interactive.picking.mistake import Mistake
-from topotrace.interactive.picking.obeying import changed_round, obey, obey_near, seeds_in
+from topotrace.interactive.picking.clicks import (
+    Click,
+    effective_clicks,
+    pixel_at,
+    read_box,
+    read_clicks,
+)
+from topotrace.interactive.picking.constraints import (
+    changed_round,
+    constrain,
+    constrain_near,
+    seeds_in,
+)
+from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.pyramid import Pyramid
+from topotrace.interactive.picking.sam_scorer import SamScorer
+from topotrace.interactive.picking.scorer import Scorer
 from topotrace.interactive.picking.sources import ProposedShapes
 from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.windows import (
@@ -33,7 +44,7 @@ from topotrace.pretrained.sam import Embedding, embed
 from topotrace.segmentation.counts import wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
 
-_REMEMBERED = 256  # answers
+_CACHE_SIZE = 256  # answers
 
 
 class Picker:
@@ -83,16 +94,16 @@ class Picker:
         self.shape = image.shape
         if pretrained and not isinstance(pretrained, Embedding):
             pretrained = embed(image, may_download=True)
-        judge = _judge_of(image, pool or CandidatePool(image, recipe.propose, model))
-        self._judge: Judge | Adviser = judge
+        scorer = _scorer_of(image, pool or CandidatePool(image, recipe.propose, model))
+        self._scorer: Scorer | SamScorer = scorer
         if pretrained:
             pretrained.require_shape(self.shape)
-            self._judge = Adviser(judge, pretrained)
+            self._scorer = SamScorer(scorer, pretrained)
         self._holes = wanted_counts(model, recipe.propose.interior, recipe.choose).holes
         self._taken = Taken.nothing(self.shape)
-        self._start = lru_cache(_REMEMBERED)(self._make_start)
-        self._boxed = lru_cache(_REMEMBERED)(self._make_boxed)
-        self._step = lru_cache(_REMEMBERED)(self._make_step)
+        self._start = lru_cache(_CACHE_SIZE)(self._make_start)
+        self._boxed = lru_cache(_CACHE_SIZE)(self._make_boxed)
+        self._step = lru_cache(_CACHE_SIZE)(self._make_step)
 
     def outline(
         self,
@@ -118,7 +129,7 @@ class Picker:
         if box is not None:
             rows, columns = read_box(box, self.shape)
             region = self._boxed((rows.start, rows.stop), (columns.start, columns.stop), others)
-        elif any(click.inside for click in in_force(made)):
+        elif any(click.inside for click in effective_clicks(made)):
             first = next(click for click in made if click.inside)
             made = (first, *(click for click in made if click is not first))
             region = self._start(first, others)
@@ -144,7 +155,7 @@ class Picker:
         """
         others = self._keep_out_of(taken)
         made = self._read(clicks, others)
-        standing = tuple(in_force(made))
+        standing = tuple(effective_clicks(made))
         for count, click in enumerate(standing[:-1], 1):
             if not obeys(region, click):
                 region = self._step(region, standing[:count], others)
@@ -165,7 +176,7 @@ class Picker:
         return made
 
     def _make_start(self, click: Click, taken: Taken) -> Region:
-        return self._obeying(self._judge.first_outline(click.pixel, taken), [click], taken)
+        return self._constrained(self._scorer.first_outline(click.pixel, taken), [click], taken)
 
     def _make_boxed(self, rows: tuple[int, int], columns: tuple[int, int], taken: Taken) -> Region:
         box = slice(*rows), slice(*columns)
@@ -175,14 +186,14 @@ class Picker:
         places = np.argwhere(free)
         middle = places[np.linalg.norm(places - np.subtract(free.shape, 1) / 2, axis=1).argmin()]
         centre = rows[0] + int(middle[0]), columns[0] + int(middle[1])
-        region = self._judge.boxed_outline(centre, box, taken)
+        region = self._scorer.boxed_outline(centre, box, taken)
         mask = mask_in(region, box) & free
         mask[tuple(middle)] |= not mask.any()
-        mask = obey(mask, seeds_in(box, [], ~free), self._holes)
+        mask = constrain(mask, seeds_in(box, [], ~free), self._holes)
         region = traced(mask, box)
         return trimmed(region, taken.overlapping(region), box)
 
-    def _obeying(self, region: Region, clicks: Sequence[Click], taken: Taken) -> Region:
+    def _constrained(self, region: Region, clicks: Sequence[Click], taken: Taken) -> Region:
         """Return the region itself if it breaks no rule, or else the nearest that does not."""
         window = window_for(region, clicks, self.shape)
         mask = before = mask_in(region, window)
@@ -190,23 +201,23 @@ class Picker:
         for click in clicks:
             if click.inside and not obeys(region, click):
                 mask = changed_round(click, mask, np.zeros_like(mask), seeds, window)
-        return self._redrawn(region, before, obey(mask, seeds, self._holes), window, taken)
+        return self._redrawn(region, before, constrain(mask, seeds, self._holes), window, taken)
 
     def _make_step(self, region: Region, made: tuple[Click, ...], taken: Taken) -> Region:
-        clicks = in_force(made)
+        clicks = effective_clicks(made)
         if not clicks or obeys(region, clicks[-1]):
-            return self._obeying(region, clicks, taken)
+            return self._constrained(region, clicks, taken)
         window = window_for(region, clicks, self.shape)
-        mistake = Mistake(mask_in(region, window), window, clicks)
-        side = self._judge.hole_at(mistake, taken) if self._holes.most else None
+        corrective = CorrectiveClick(mask_in(region, window), window, clicks)
+        side = self._scorer.hole_at(corrective, taken) if self._holes.most else None
         if side is None:
-            near, coarse_side = self._judge.correction(mistake, taken)
+            near, coarse_side = self._scorer.correction(corrective, taken)
             window = joined(window, near.window_of(coarse_side), self.shape)
             side = near.enlarged(coarse_side, window)
         before = mask_in(region, window)
         seeds = seeds_in(window, clicks, taken.cover[window] > 0)
         mask = changed_round(clicks[-1], before, side, seeds, window)
-        mask = obey_near(clicks[-1], before, mask, seeds, window, self._holes)
+        mask = constrain_near(clicks[-1], before, mask, seeds, window, self._holes)
         return self._redrawn(region, before, mask, window, taken)
 
     def _redrawn(
@@ -216,12 +227,12 @@ class Picker:
         return trimmed(region, taken.overlapping(region), window)
 
 
-def _judge_of(image: NormalisedImage, pool: CandidatePool) -> Judge:
+def _scorer_of(image: NormalisedImage, pool: CandidatePool) -> Scorer:
     """The image's own candidates compete with a model's, as a click may be on what it missed."""
     model = pool.model
     sources = [ProposedShapes((CandidatePool(image, Recipe().propose) if model else pool).at(0.0))]
     if model is None:
-        return Judge(Pyramid(image), sources)
+        return Scorer(Pyramid(image), sources)
     learnt = ProposedShapes(pool.at(None), learnt=True)
     evidence = model.evidence(image)
-    return Judge(Pyramid(image, evidence.filled or evidence), [*sources, learnt], pool.grid.hollow)
+    return Scorer(Pyramid(image, evidence.filled or evidence), [*sources, learnt], pool.grid.hollow)

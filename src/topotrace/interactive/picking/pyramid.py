@@ -23,8 +23,8 @@ class Level(NamedTuple):
     """A level is the image shrunk by one factor."""
 
     factor: int
-    looks: np.ndarray  # (h, w, channels + 1): the values, and then their roughness
-    chance: np.ndarray  # (h, w, 1): of being in an object, by a model; a half without one
+    channels: np.ndarray  # (h, w, channels + 1): the values, and then their roughness
+    probability: np.ndarray  # (h, w, 1): of being in an object, by a model; a half without one
 
 
 class Pyramid:
@@ -36,32 +36,36 @@ class Pyramid:
         values = image.values()
         roughness = np.linalg.norm(values - blur(values, _TEXTURE_BLUR), axis=2, keepdims=True)
         roughness = _TEXTURE_UNIT * np.log1p(blur(roughness, _TEXTURE_BLUR))
-        looks = np.dstack([values, roughness])
-        chance = np.full((*self.shape, 1), 0.5, np.float32)
+        channels = np.dstack([values, roughness])
+        probability = np.full((*self.shape, 1), 0.5, np.float32)
         if evidence:
-            chance = expit(evidence.on_grid(1, self.shape))[..., None]
-        self.levels = [Level(1, blur(looks, _BLUR), chance)]
-        while max(looks.shape[:2]) > _SMALLEST_SIDE:
-            looks, chance = shrink(looks, 2), shrink(chance, 2)
-            self.levels.append(Level(2 * self.levels[-1].factor, blur(looks, _BLUR), chance))
-        looks = self.levels[0].looks
-        self._palette = _find_palette(looks)
-        frame = self.colours(np.vstack([looks[0], looks[-1], looks[:, 0], looks[:, -1]]))
+            probability = expit(evidence.on_grid(1, self.shape))[..., None]
+        self.levels = [Level(1, blur(channels, _BLUR), probability)]
+        while max(channels.shape[:2]) > _SMALLEST_SIDE:
+            channels, probability = shrink(channels, 2), shrink(probability, 2)
+            self.levels.append(
+                Level(2 * self.levels[-1].factor, blur(channels, _BLUR), probability)
+            )
+        channels = self.levels[0].channels
+        self._palette = _find_palette(channels)
+        frame = self.colours(
+            np.vstack([channels[0], channels[-1], channels[:, 0], channels[:, -1]])
+        )
         self.frame_colours = np.bincount(frame, minlength=COLOURS) / len(frame)
 
     def level_for(self, step: float) -> Level:
         """Return the finest level whose pixels are at least `step` wide, or else the coarsest."""
         return next((level for level in self.levels if level.factor >= step), self.levels[-1])
 
-    def colours(self, looks: np.ndarray) -> np.ndarray:
+    def colours(self, channels: np.ndarray) -> np.ndarray:
         """Return the number of the palette's nearest entry to each pixel's look."""
-        flat = looks.reshape(-1, looks.shape[-1])
-        return vq(flat, self._palette, check_finite=False)[0].reshape(looks.shape[:-1])
+        flat = channels.reshape(-1, channels.shape[-1])
+        return vq(flat, self._palette, check_finite=False)[0].reshape(channels.shape[:-1])
 
 
-def _find_palette(looks: np.ndarray) -> np.ndarray:
+def _find_palette(channels: np.ndarray) -> np.ndarray:
     """Run k-means from looks that lie far apart, so that rare objects get colours of their own."""
-    pixels = looks.reshape(-1, looks.shape[2])
+    pixels = channels.reshape(-1, channels.shape[2])
     pixels = pixels[np.random.default_rng(0).integers(len(pixels), size=_PALETTE_SAMPLES)]
     palette = np.repeat(pixels[:1], COLOURS, axis=0)
     for entry in range(1, COLOURS):

@@ -9,10 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.compiled import kernel
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
-from topotrace.imaging.filters import sample
+from topotrace.imaging.grid import interpolate, to_cells
 from topotrace.interactive.picking.pyramid import COLOURS, Pyramid
 
 RAYS = 48
@@ -38,12 +37,12 @@ def place_at(radius: np.ndarray) -> np.ndarray:
     return np.log1p(radius / _EVEN_WITHIN) / _GROWTH
 
 
-def leading(masks: np.ndarray) -> np.ndarray:
+def leading_run(masks: np.ndarray) -> np.ndarray:
     """Count the samples of each ray that come before its first False."""
     return np.where(masks.all(axis=-1), masks.shape[-1], masks.argmin(axis=-1))
 
 
-def summed(table: np.ndarray) -> np.ndarray:
+def cumulative(table: np.ndarray) -> np.ndarray:
     """Return the sums of a table's samples before each place on each ray."""
     sums = np.zeros((RAYS, table.shape[1] + 1, *table.shape[2:]), np.float32)
     np.cumsum(table, axis=1, out=sums[:, 1:])
@@ -55,21 +54,6 @@ def at_ends(table: np.ndarray, ends: np.ndarray) -> np.ndarray:
     length = table.shape[1]
     flat = np.arange(RAYS) * length + np.minimum(np.maximum(ends, 0), length - 1)
     return table.reshape(RAYS * length, *table.shape[2:]).take(flat, axis=0)
-
-
-def read_at(values: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Interpolate (h, w, channels) values at (..., 2) points."""
-    flat = np.ascontiguousarray(points.reshape(-1, 2), float)
-    return _read(np.ascontiguousarray(values, np.float32), flat).reshape(*points.shape[:-1], -1)
-
-
-@kernel
-def _read(values: np.ndarray, points: np.ndarray) -> np.ndarray:
-    found = np.empty((len(points), values.shape[2]), np.float32)
-    for i in range(len(points)):
-        for k in range(values.shape[2]):
-            found[i, k] = sample(values, points[i, 0], points[i, 1], k)
-    return found
 
 
 class Rays:
@@ -93,27 +77,27 @@ class Rays:
         self.free = self.on_image & (cover[self.pixels[..., 0], self.pixels[..., 1]] == 0)
         for axis, span in enumerate(box or ()):
             self.free &= (span.start <= nearest[..., axis]) & (nearest[..., axis] < span.stop)
-        self.limits = np.maximum(leading(self.free), 1)
+        self.limits = np.maximum(leading_run(self.free), 1)
 
         factors = np.array([pyramid.level_for(_LEVEL_PER_STEP * step).factor for step in steps])
-        looks, chances = [], []
+        channels, probabilities = [], []
         for factor in np.unique(factors):
             level = pyramid.level_for(factor)
-            points = (self.points[:, factors == factor] + 0.5) / factor - 0.5
-            looks.append(read_at(level.looks, points))
-            chances.append(read_at(level.chance, points)[..., 0])
-        self.looks, self.chance = np.hstack(looks), np.hstack(chances)
+            points = to_cells(self.points[:, factors == factor], factor)
+            channels.append(interpolate(level.channels, points))
+            probabilities.append(interpolate(level.probability, points)[..., 0])
+        self.channels, self.probability = np.hstack(channels), np.hstack(probabilities)
 
     @cached_property
     def step(self) -> np.ndarray:
-        """How the look changes outwards, just before each sample."""
-        return np.diff(self.looks, axis=1, prepend=self.looks[:, :1])
+        """How the channels change outwards, just before each sample."""
+        return np.diff(self.channels, axis=1, prepend=self.channels[:, :1])
 
     @cached_property
     def wide_step(self) -> np.ndarray:
         """The same between the means of several samples on either side."""
         weights = np.repeat([-1 / _WIDE, 1 / _WIDE], _WIDE)
-        return ndi.correlate1d(self.looks, weights, axis=1, mode="nearest")
+        return ndi.correlate1d(self.channels, weights, axis=1, mode="nearest")
 
     @cached_property
     def edge(self) -> np.ndarray:
@@ -122,12 +106,12 @@ class Rays:
     @cached_property
     def ridge(self) -> np.ndarray:
         """How much brighter each sample is than those before and after it."""
-        first = self.looks[..., 0]
+        first = self.channels[..., 0]
         return first - ndi.uniform_filter1d(first, 2 * _WIDE + 1, axis=1, mode="nearest")
 
     @cached_property
     def colours(self) -> np.ndarray:
-        return self.pyramid.colours(self.looks)
+        return self.pyramid.colours(self.channels)
 
     @cached_property
     def colour_areas(self) -> np.ndarray:
@@ -136,7 +120,7 @@ class Rays:
         np.put_along_axis(
             areas, self.colours[..., None], (self.areas * self.on_image)[..., None], 2
         )
-        return summed(areas)
+        return cumulative(areas)
 
     def masks(self, ends: np.ndarray) -> np.ndarray:
         """Return the (shapes, rays, samples) masks of shapes that are seen whole from here."""
@@ -155,9 +139,9 @@ class Rays:
             self.centre + radii[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
         )
 
-    def spread_over(self, tables: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def to_cartesian(self, tables: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Read (rays, samples, channels) tables at (..., 2) points of the image."""
         down, across = np.moveaxis(points - self.centre, -1, 0)
         ray = np.arctan2(down, across) % (2 * np.pi) * RAYS / (2 * np.pi)
         place = place_at(np.hypot(down, across)) - 0.5
-        return read_at(np.vstack([tables, tables[:1]]), np.stack([ray, place], axis=-1))
+        return interpolate(np.vstack([tables, tables[:1]]), np.stack([ray, place], axis=-1))

@@ -1,4 +1,4 @@
-"""This module offers ready-made shapes that hold a click, to compete with the loops round it."""
+"""This module gives ready-made shapes that hold a click, to compete with the loops round it."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -8,24 +8,24 @@ import numpy as np
 from topotrace.candidates.candidates import Candidates
 from topotrace.curves.region import Region
 from topotrace.interactive.picking.rays import Rays
-from topotrace.interactive.picking.weights import Traits
+from topotrace.interactive.picking.weights import Features
 
-_MAX_OFFERED = 40
+_MAX_CANDIDATES = 40
 _MIN_RANK = 0.01  # of the best one's
 
 
-class Offer(NamedTuple):
+class ShapeSet(NamedTuple):
     """Some shapes that hold the centre of some rays."""
 
     masks: np.ndarray  # (shapes, rays, samples)
-    traits: Traits  # what only their source knows; each name has a weight
+    features: Features  # what only their source knows; each name has a weight
     region: Callable[[int], Region]
 
 
-class Source(Protocol):
+class ShapeSource(Protocol):
     """A source knows shapes that may be objects."""
 
-    def offer(self, rays: Rays) -> Offer:
+    def shapes_at(self, rays: Rays) -> ShapeSet:
         """Return those that hold the rays' centre."""
 
 
@@ -38,13 +38,13 @@ class ProposedShapes:
         self._is_chosen = np.zeros(len(candidates), bool)  # as `segment` would choose
         self._is_chosen[candidates.table.best_disjoint(scores.additive, scores.stands_out)] = True
 
-    def offer(self, rays: Rays) -> Offer:
+    def shapes_at(self, rays: Rays) -> ShapeSet:
         candidates, table = self._candidates, self._candidates.table
-        rows = np.array(candidates.under(rays.centre)[:_MAX_OFFERED], int)
+        rows = np.array(candidates.under(rays.centre)[:_MAX_CANDIDATES], int)
         found = table.properties.take(rows)
         rank, salience = candidates.scores.rank[rows], candidates.scores.salience[rows]
         share_of_best = rank / (rank.max(initial=0) or 1)
-        traits = {
+        features = {
             "proposed": np.ones(len(rows)),
             "rank": np.log(np.maximum(share_of_best, 0) + _MIN_RANK),
             "salience": np.log1p(np.maximum(salience, 0)),
@@ -57,8 +57,10 @@ class ProposedShapes:
             "background": table.is_background[rows],
         }
         if self._learnt:
-            traits["chosen_by_model"] = self._is_chosen[rows]
-        return Offer(self._masks(rows, rays), traits, lambda index: candidates[int(rows[index])])
+            features["chosen_by_model"] = self._is_chosen[rows]
+        return ShapeSet(
+            self._masks(rows, rays), features, lambda index: candidates[int(rows[index])]
+        )
 
     def _masks(self, rows: np.ndarray, rays: Rays) -> np.ndarray:
         grid, masks = self._candidates.table.grid, self._candidates.table.masks.take(rows)

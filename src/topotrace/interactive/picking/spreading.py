@@ -6,9 +6,9 @@ from scipy import ndimage as ndi
 from topotrace.curves.raster import Window, widened, window_round
 from topotrace.generators import run_to_end
 from topotrace.imaging.filters import blur
-from topotrace.interactive.picking.mistake import Mistake
+from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.pyramid import COLOURS, Pyramid
-from topotrace.interactive.picking.weights import Traits
+from topotrace.interactive.picking.weights import Features
 from topotrace.methods.topocut.interactive.colours import edge_weights
 from topotrace.methods.topocut.interactive.distances import barrier_distance, geodesic_distance
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, solve
@@ -26,7 +26,7 @@ _MIN_REACH = 12  # pixels
 _WORKING_PIXELS = 14_000
 _SMOOTHNESS = 0.3  # nats for parting like pixels, for each square root of a working pixel of gap
 _RARE_SHARE = 0.01  # of a colour
-_RARE_CHANCE = 0.02
+_MIN_PROBABILITY = 0.02
 _CONTRAST_WEIGHT = 1.0  # working pixels of path, for each percent of change
 _FAINT = 2.0  # percent
 _COLOUR_BLUR = 1.0  # working pixels
@@ -38,59 +38,69 @@ _ANY_TOPOLOGY = TopologySettings(components=None)
 class Neighbourhood:
     """The part of the image that a click may change, on a grid coarse enough to be quick."""
 
-    def __init__(self, pyramid: Pyramid, mistake: Mistake, cover: np.ndarray) -> None:
-        self.mistake, self._pyramid = mistake, pyramid
-        window = _window_within_reach(mistake, pyramid.shape)
+    def __init__(self, pyramid: Pyramid, corrective: CorrectiveClick, cover: np.ndarray) -> None:
+        self.corrective, self._pyramid = corrective, pyramid
+        window = _window_within_reach(corrective, pyramid.shape)
         pixels = np.prod([span.stop - span.start for span in window])
         level = pyramid.level_for(np.sqrt(pixels / _WORKING_PIXELS))
         self.factor = factor = level.factor
         coarse = tuple(slice(span.start // factor, -(-span.stop // factor)) for span in window)
         self._corner = np.array([span.start * factor for span in coarse])
         self.points = (np.moveaxis(np.mgrid[coarse], 0, 2) + 0.5) * factor - 0.5
-        self._looks, self._chance = np.ascontiguousarray(level.looks[coarse]), level.chance[coarse]
-        self._clicked = tuple((mistake.click.pixel - self._corner) // factor)
+        self._looks, self._chance = (
+            np.ascontiguousarray(level.channels[coarse]),
+            level.probability[coarse],
+        )
+        self._clicked = tuple((corrective.click.pixel - self._corner) // factor)
         # How many gaps each pixel lies beyond the old outline, on the side that was clicked.
-        self._beyond = -mistake.sign * mistake.depth_at(self.points) / mistake.gap
-        self._distance = mistake.distance_to_click(self.points) / mistake.gap
+        self._beyond = -corrective.sign * corrective.depth_at(self.points) / corrective.gap
+        self._distance = corrective.distance_to_click(self.points) / corrective.gap
         self.may_change = self._beyond > 0
-        if mistake.sign > 0:
+        if corrective.sign > 0:
             self.may_change &= cover[::factor, ::factor][coarse] == 0
         self._opposed = np.zeros_like(self.may_change)
-        for click in mistake.earlier:
-            if click.inside != mistake.click.inside:
-                self._opposed |= mistake.distance_to_click(self.points, click) < factor
+        for click in corrective.earlier:
+            if click.inside != corrective.click.inside:
+                self._opposed |= corrective.distance_to_click(self.points, click) < factor
 
-    def traits(self, chances: np.ndarray) -> Traits:
+    def features(self, probabilities: np.ndarray) -> Features:
         """Measure what speaks for changing each pixel.
 
-        `chances` holds two maps of being in the object: by the likeliest shapes, and by many.
+        `probabilities` holds two maps of being in the object: by the likeliest shapes, and by many.
         """
-        if self.mistake.sign < 0:
-            chances = 1 - chances
-        sharp, broad = np.moveaxis(np.clip(chances, 0, 1), 2, 0)
+        if self.corrective.sign < 0:
+            probabilities = 1 - probabilities
+        sharp, broad = np.moveaxis(np.clip(probabilities, 0, 1), 2, 0)
         trust = sharp[self._distance <= max(1, self._distance.min())].mean()
         wrong = self._distance <= max(_SURELY_WRONG, self._distance.min())
         right = self._opposed | (self._beyond > _SURELY_RIGHT)
-        traits = {
+        features = {
             "shapes": sharp,
             "trusted_shapes": (sharp - 0.5) * trust,
             "many_shapes": broad,
-            "many_shapes_odds": np.log((broad + _RARE_CHANCE) / (1 - broad + _RARE_CHANCE)),
+            "many_shapes_odds": np.log((broad + _MIN_PROBABILITY) / (1 - broad + _MIN_PROBABILITY)),
         }
         if self._pyramid.has_evidence:
             # A model that is wrong at the click has nothing to say of this mistake.
-            votes = self.mistake.sign * (2 * self._chance[..., 0] - 1)
-            traits["trusted_evidence"] = votes * max(votes[wrong].mean(), 0)
+            votes = self.corrective.sign * (2 * self._chance[..., 0] - 1)
+            features["trusted_evidence"] = votes * max(votes[wrong].mean(), 0)
         return (
-            traits | self._by_place() | self._by_colour(wrong, broad) | self._by_paths(wrong, right)
+            features
+            | self._by_place()
+            | self._by_colour(wrong, broad)
+            | self._by_paths(wrong, right)
         )
 
-    def _by_place(self) -> Traits:
-        mistake, beyond = self.mistake, np.maximum(self._beyond, 0)
-        traits = {f"within_{width:g}": np.exp(-((self._distance / width) ** 2)) for width in _NEAR}
-        from_middle = np.linalg.norm(self.points - mistake.middle, axis=2)
-        outwards = np.log((from_middle + mistake.gap) / (from_middle[self._clicked] + mistake.gap))
-        traits |= {
+    def _by_place(self) -> Features:
+        corrective, beyond = self.corrective, np.maximum(self._beyond, 0)
+        features = {
+            f"within_{width:g}": np.exp(-((self._distance / width) ** 2)) for width in _NEAR
+        }
+        from_middle = np.linalg.norm(self.points - corrective.middle, axis=2)
+        outwards = np.log(
+            (from_middle + corrective.gap) / (from_middle[self._clicked] + corrective.gap)
+        )
+        features |= {
             "any": np.ones_like(beyond),
             "in_disc": self._distance < 1,
             "distance": np.log1p(self._distance),
@@ -100,19 +110,19 @@ class Neighbourhood:
             "farther_out": np.maximum(outwards, 0),
             "farther_in": np.maximum(-outwards, 0),
             "shallowness": np.full_like(
-                beyond, np.log(mistake.gap / np.sqrt(mistake.mask.sum() + 1))
+                beyond, np.log(corrective.gap / np.sqrt(corrective.mask.sum() + 1))
             ),
         }
         for name, agrees in (("by_like_click", True), ("by_opposed_click", False)):
             nearness = np.zeros_like(beyond)
-            for click in mistake.earlier:
-                if (click.inside == mistake.click.inside) == agrees:
-                    distance = mistake.distance_to_click(self.points, click) / mistake.gap
+            for click in corrective.earlier:
+                if (click.inside == corrective.click.inside) == agrees:
+                    distance = corrective.distance_to_click(self.points, click) / corrective.gap
                     nearness = np.maximum(nearness, self._distance / (self._distance + distance))
-            traits[name] = nearness**2
-        return traits
+            features[name] = nearness**2
+        return features
 
-    def _by_colour(self, wrong: np.ndarray, chance: np.ndarray) -> Traits:
+    def _by_colour(self, wrong: np.ndarray, probability: np.ndarray) -> Features:
         colours = self._pyramid.colours(self._looks)
 
         def log_ratio(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -127,25 +137,25 @@ class Neighbourhood:
             "colour_of_click": log_ratio(wrong, ~other_side & (self._distance > 1)),
             "colour_of_side": of_side,
             "trusted_colour_of_side": of_side * np.tanh(of_side[wrong].mean()),
-            "colour_of_shapes": log_ratio(chance, 1 - chance),
+            "colour_of_shapes": log_ratio(probability, 1 - probability),
             "unlike_click": np.log((unlike + _FAINT) / (unlike[wrong].mean() + _FAINT)),
         }
 
-    def _by_paths(self, wrong: np.ndarray, right: np.ndarray) -> Traits:
+    def _by_paths(self, wrong: np.ndarray, right: np.ndarray) -> Features:
         values = np.ascontiguousarray(self._looks[..., :-1])
-        gap = self.mistake.gap / self.factor
+        gap = self.corrective.gap / self.factor
         path = geodesic_distance(values, wrong, _CONTRAST_WEIGHT)
         barrier = barrier_distance(values, wrong)
         in_disc = self._distance <= max(1, self._distance.min())
-        traits = {
+        features = {
             "path": np.log((path + gap) / (path[in_disc].mean() + gap)),
             "barrier": np.log((barrier + _FAINT) / (barrier[in_disc].mean() + _FAINT)),
             "nearer_by_path": np.zeros_like(path),
         }
         if right.any():
             other = geodesic_distance(values, right, _CONTRAST_WEIGHT)
-            traits["nearer_by_path"] = (other - path) / (other + path + 1)
-        return traits
+            features["nearer_by_path"] = (other - path) / (other + path + 1)
+        return features
 
     def spread(self, log_odds: np.ndarray) -> np.ndarray:
         """Return the working pixels that change, by a cut of each one's odds of being wrong."""
@@ -153,7 +163,7 @@ class Neighbourhood:
         seeds[self._beyond <= 0] = OBJECT
         seeds[self._opposed] = BACKGROUND
         seeds[self._clicked] = OBJECT
-        smoothness = _SMOOTHNESS * np.sqrt(self.mistake.gap / self.factor)
+        smoothness = _SMOOTHNESS * np.sqrt(self.corrective.gap / self.factor)
         weights = edge_weights(np.ascontiguousarray(self._looks[..., :-1]), smoothness)
         # However the image looks, a click changes enough to be seen.
         log_odds = np.where(self._distance < _MIN_CHANGE, _DECIDED, log_odds)
@@ -183,11 +193,14 @@ class Neighbourhood:
         return rows, columns
 
 
-def _window_within_reach(mistake: Mistake, shape: tuple[int, int]) -> Window:
-    click = [slice(place, place + 1) for place in mistake.click.pixel]
-    near_click = widened(click, shape, share=0, pixels=int(_REACH * mistake.gap) + _MIN_REACH)
+def _window_within_reach(corrective: CorrectiveClick, shape: tuple[int, int]) -> Window:
+    click = [slice(place, place + 1) for place in corrective.click.pixel]
+    near_click = widened(click, shape, share=0, pixels=int(_REACH * corrective.gap) + _MIN_REACH)
     near_object = widened(
-        mistake.window, shape, share=0, pixels=int(_GROWTH * mistake.gap) * (mistake.sign > 0)
+        corrective.window,
+        shape,
+        share=0,
+        pixels=int(_GROWTH * corrective.gap) * (corrective.sign > 0),
     )
     rows, columns = (
         slice(max(one.start, other.start), min(one.stop, other.stop))

@@ -1,22 +1,22 @@
-"""What each trait counts for, in nats. `benchmarks/fit_picking.py` fits those in `fitted.json`."""
+"""These are the weights of the features, in nats. `fit_picking.py` fits `fitted.json`."""
 
 import json
 from importlib.resources import files
 
 import numpy as np
 
-Traits = dict[str, np.ndarray]  # each has a value for every shape, or for every pixel
+Features = dict[str, np.ndarray]  # each has a value for every shape, or for every pixel
 
 # The tables are for the shapes at a "first" click, at a "later" one and in a "box", and for the
-# pixels that a click may "add" or "remove". Each has a twin, such as "sam_first", for SAM's advice.
+# pixels that a click may "add" or "remove". Each has a twin, such as "sam_first", for use with SAM.
 FITTED: dict[str, dict[str, float]] = json.loads(
     files(__package__).joinpath("fitted.json").read_text(encoding="utf-8")
 )
-# These traits need a model or accepted objects, which the fitting does without.
+# These features need a model or accepted objects, which the fitting does without.
 _SET_BY_HAND = {"chosen_by_model": 8.0, "evidence": 6.0, "trusted_evidence": 2.0, "odd_size": -1.5}
 
 
-def weigh(traits: Traits, table: str) -> np.ndarray:
-    """Return the weighted sum of some traits."""
+def weighted_sum(features: Features, table: str) -> np.ndarray:
+    """Return the weighted sum of some features."""
     weights = FITTED[table] | _SET_BY_HAND
-    return np.sum([weights.get(name, 0.0) * values for name, values in traits.items()], axis=0)
+    return np.sum([weights.get(name, 0.0) * values for name, values in features.items()], axis=0)

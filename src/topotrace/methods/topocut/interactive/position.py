@@ -17,7 +17,7 @@ from topotrace.topology.distance import signed_distance
 _MAX_OUTLINE_PRIOR = 2  # nats, reached two bands away from a given outline
 
 # These numbers serve a box or a lasso that has no stroke in it.
-_BOX_WIDTH_IN_SIGMAS = 5  # of the blur that iterations it
+_BOX_WIDTH_IN_SIGMAS = 5  # of the blur that rounds it
 _CENTRALITY_IN_PRIOR = 0.1  # nats
 _CENTRALITY_IN_GUESS = 0.8
 _GUESS_THRESHOLD = -0.1

@@ -8,24 +8,31 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from topotrace.curves.raster import Window
 from topotrace.imaging.filters import depths, shrink
+from topotrace.imaging.grid import interpolate, to_cells, to_pixels
 from topotrace.interactive.picking.clicks import Click
-from topotrace.interactive.picking.guesses import Guesses
-from topotrace.interactive.picking.rays import Rays, at_ends, leading, radius_at, read_at
-from topotrace.interactive.picking.weights import Traits
+from topotrace.interactive.picking.hypotheses import Hypotheses
+from topotrace.interactive.picking.rays import Rays, at_ends, leading_run, radius_at
+from topotrace.interactive.picking.weights import Features
 from topotrace.topology.betti import label_holes
 
 _WORKING_PIXELS = 40_000
 _CENTRAL = 0.4  # of the greatest depth; a first click so deep is taken for the object's middle
 _DEPTH_IN_GAPS = 2.0  # of the mistake, from the old outline to the true one
-_CLICK_PULL, _FAR_PULL = 2.0, 0.3  # in standard deviations of the edges, for each sample
+_CLICK_BIAS, _FAR_BIAS = 2.0, 0.3  # in standard deviations of the edges, for each sample
 _EARLIER_REACH = 0.5  # of the gap
 _MAX_GAPS = 3.0  # farther than this counts no more
 
+# These numbers tell a click on a hole.
+_RIM = 7  # pixels; the side of the square round a pixel in which its neighbours are sampled
+_MIN_WALL = 3  # the same, for the wall that must close round a hole
+_MAX_UNLIKE_OUTSIDE = 0.5  # times its difference from the wall
 
-class Mistake:
+
+class CorrectiveClick:
     """An outline's mask in a window, and clicks of which the last disagrees with it."""
 
     def __init__(self, mask: np.ndarray, window: Window, clicks: Sequence[Click]) -> None:
@@ -42,15 +49,31 @@ class Mistake:
 
     def depth_at(self, points: np.ndarray) -> np.ndarray:
         """Return how far (..., 2) points lie inside the outline; outside, it is negative."""
-        places = (points - self._corner + 0.5) / self._factor + 0.5
+        places = to_cells(points - self._corner, self._factor) + 1  # the map is padded
         beyond = places - np.clip(places, 0, np.subtract(self._depth.shape, 1))
-        depth = read_at(self._depth[..., None], places)[..., 0]
+        depth = interpolate(self._depth, places)
         return depth - self._factor * np.hypot(beyond[..., 0], beyond[..., 1])
 
     def in_hole(self, points: np.ndarray) -> np.ndarray:
         """Tell which of (..., 2) points lie in the outline's holes."""
         holes = np.pad(label_holes(self.mask)[0] > 0, 1)
-        return read_at(holes[..., None], points - self._corner + 1)[..., 0] > 0
+        return interpolate(holes, points - self._corner + 1) > 0
+
+    def is_hole(self, shape: np.ndarray, values: np.ndarray) -> bool:
+        """Tell whether a mask of the window is enclosed, and has the surroundings' `values`.
+
+        A hole does not touch the outline, so the click's gap says nothing of its size.
+        """
+        mask = self.mask
+        if not shape.any() or (ndi.maximum_filter(shape, _MIN_WALL) & ~mask).any():
+            return False
+        wall = ndi.maximum_filter(shape, _RIM) & mask & ~shape
+        outside = ndi.maximum_filter(mask, _RIM) & ~mask
+        if not (wall.any() and outside.any()):
+            return False
+        own, *others = (np.median(values[each], axis=0) for each in (shape, outside, wall))
+        from_outside, from_wall = np.linalg.norm(own - np.array(others), axis=1)
+        return bool(from_outside < _MAX_UNLIKE_OUTSIDE * from_wall)
 
     @cached_property
     def middle(self) -> tuple[int, int]:
@@ -60,7 +83,7 @@ class Mistake:
             self.sign < 0 or self.depth_at(np.array(inside[0])) >= _CENTRAL * self._depth.max()
         ):
             return inside[0]
-        places = (np.moveaxis(np.indices(self._depth.shape), 0, 2) - 0.5) * self._factor - 0.5
+        places = to_pixels(np.moveaxis(np.indices(self._depth.shape), 0, 2) - 1, self._factor)
         points = self._corner + places
         depth = self._depth
         if self.sign < 0:
@@ -74,23 +97,23 @@ class Mistake:
         row, column = (click or self.click).pixel
         return np.hypot(points[..., 0] - row, points[..., 1] - column)
 
-    def pull(self, rays: Rays) -> np.ndarray:
+    def bias(self, rays: Rays) -> np.ndarray:
         """Return what each sample of some rays gains by being inside the mended outline."""
         depth = self.depth_at(rays.points)
-        pull = _FAR_PULL * np.sign(depth) * (abs(depth) > _DEPTH_IN_GAPS * self.gap)
+        bias = _FAR_BIAS * np.sign(depth) * (abs(depth) > _DEPTH_IN_GAPS * self.gap)
         for click in self.earlier:
             near = self.distance_to_click(rays.points, click) < _EARLIER_REACH * self.gap
-            pull[near] = _CLICK_PULL * (1 if click.inside else -1)
-        pull[self.distance_to_click(rays.points) < self.gap] = _CLICK_PULL * self.sign
-        return pull
+            bias[near] = _CLICK_BIAS * (1 if click.inside else -1)
+        bias[self.distance_to_click(rays.points) < self.gap] = _CLICK_BIAS * self.sign
+        return bias
 
-    def traits(self, guesses: Guesses) -> Traits:
+    def features(self, hypotheses: Hypotheses) -> Features:
         """Measure how well each shape, if it were the object, would explain the clicks."""
-        rays, outlines = guesses.rays, guesses.outlines
+        rays, outlines = hypotheses.rays, hypotheses.outlines
         depth, distance = self.depth_at(rays.points), self.distance_to_click(rays.points)
         old = (depth > 0) * rays.areas
         disc = (distance <= max(self.gap, distance.min())) * rays.areas
-        masks = guesses.masks.reshape(len(outlines), -1).astype(np.float32)
+        masks = hypotheses.masks.reshape(len(outlines), -1).astype(np.float32)
         shared, in_disc = (
             masks @ np.column_stack([old.ravel(), disc.ravel()]).astype(np.float32)
         ).T
@@ -105,8 +128,8 @@ class Mistake:
 
         room = room_round(self.click)
         rooms = np.array([room_round(click) for click in self.earlier]).reshape(-1, len(room))
-        moved = abs(at_ends(depth, guesses.ends)) / (_DEPTH_IN_GAPS * self.gap)
-        slid = abs(radius_at(guesses.ends) - radius_at(leading(depth > 0))) / (
+        moved = abs(at_ends(depth, hypotheses.ends)) / (_DEPTH_IN_GAPS * self.gap)
+        slid = abs(radius_at(hypotheses.ends) - radius_at(leading_run(depth > 0))) / (
             _DEPTH_IN_GAPS * self.gap
         )
         return {
@@ -120,5 +143,5 @@ class Mistake:
             "moves_too_far": np.log(np.maximum(moved, 1)).mean(axis=1),
             "farthest_move": np.log(np.maximum(moved.max(axis=1), 1)),
             "slides_too_far": np.log(np.maximum(slid, 1)).mean(axis=1),
-            "like_before": shared / np.maximum(guesses.areas + old.sum() - shared, 1),
+            "like_before": shared / np.maximum(hypotheses.areas + old.sum() - shared, 1),
         }

@@ -3,8 +3,15 @@
 import numpy as np
 
 from topotrace.compiled import kernel
-from topotrace.interactive.picking.rays import DIRECTIONS, RAYS, Rays, at_ends, radius_at, summed
-from topotrace.interactive.picking.weights import Traits
+from topotrace.interactive.picking.rays import (
+    DIRECTIONS,
+    RAYS,
+    Rays,
+    at_ends,
+    cumulative,
+    radius_at,
+)
+from topotrace.interactive.picking.weights import Features
 
 _RIM, _SURROUNDINGS = 3, 8  # samples
 _FAINT = 0.3  # percent; no step counts as less
@@ -12,10 +19,10 @@ _SPECK = 4.0  # pixels of radius
 _PROBES = (0.25, 0.5)  # shares of the way out, at which a point may lie deeper than the click
 _PROBED_RAYS = slice(None, None, 4)
 _CHORD = 4  # rays on each side
-_TINY = 1e-6
+_EPSILON = 1e-6
 
 
-def shape_traits(rays: Rays, ends: np.ndarray, areas: np.ndarray) -> Traits:
+def shape_features(rays: Rays, ends: np.ndarray, areas: np.ndarray) -> Features:
     """Measure the size and form of shapes, and how near the click is to their middle."""
     radii = radius_at(np.arange(rays.length + 1))[ends]
     seen = np.pi * (radii**2).mean(axis=1)
@@ -50,7 +57,7 @@ def _dent(radii: np.ndarray) -> np.ndarray:
     return np.log(np.maximum((chord / radii).max(axis=1), 1))
 
 
-def edge_traits(rays: Rays, ends: np.ndarray) -> Traits:
+def edge_features(rays: Rays, ends: np.ndarray) -> Features:
     """Measure the edges under shapes' outlines, against those within them and round them."""
     is_open = ends < rays.limits
     shares = (is_open / np.maximum(is_open.sum(axis=1, keepdims=True), 1)).astype(np.float32)
@@ -65,13 +72,13 @@ def edge_traits(rays: Rays, ends: np.ndarray) -> Traits:
     def between(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
         return (along(sums, stop) - along(sums, start)) / (stop - start)
 
-    log_edges, wide = summed(log(rays.edge)), along(rays.wide_step)
+    log_edges, wide = cumulative(log(rays.edge)), along(rays.wide_step)
     wide_edge = np.linalg.norm(rays.wide_step[..., :-1], axis=2)
     contrast, mean_wide = np.linalg.norm(wide[:, :-1], axis=1), along(wide_edge)
     sharp = np.linalg.norm(along(rays.step[..., :-1]), axis=1)
     rings = np.linalg.norm(rays.wide_step[..., :-1].mean(axis=0), axis=1)
     strongest_within = np.maximum.accumulate(rings)[np.maximum(ends.min(axis=1) - _RIM, 0)]
-    traits = {
+    features = {
         "edge": log(along(rays.edge)),
         "steady_edge": along(log(rays.edge)),
         "wide_edge": log(mean_wide),
@@ -92,41 +99,41 @@ def edge_traits(rays: Rays, ends: np.ndarray) -> Traits:
         "object_within": log(strongest_within),
     }
     if rays.pyramid.has_evidence:
-        chances = summed(rays.chance)
-        traits["evidence"] = between(chances, -_RIM, 0) - between(chances, 0, _RIM)
-    return traits
+        probabilities = cumulative(rays.probability)
+        features["evidence"] = between(probabilities, -_RIM, 0) - between(probabilities, 0, _RIM)
+    return features
 
 
-def colour_traits(rays: Rays, ends: np.ndarray) -> Traits:
+def colour_features(rays: Rays, ends: np.ndarray) -> Features:
     """Compare the colours in shapes with those round them, and with those of the image's frame."""
     core, inner, whole, outer, far = (
         np.ones(RAYS, np.float32) @ at_ends(rays.colour_areas, ends + offset)
         for offset in (-_SURROUNDINGS, -_RIM, 0, _RIM, _SURROUNDINGS)
     )
     frame = rays.pyramid.frame_colours[None]
-    shares, unlike = _shares(whole), _unlikeness(whole, far - whole)
+    shares, unlike = _shares(whole), _chi_squared(whole, far - whole)
     return {
         "unlike_surroundings": unlike,
         "unlike_surroundings_squared": unlike**2,
-        "unlike_across_edge": _unlikeness(whole - inner, outer - whole),
-        "unlike_core": _unlikeness(core, whole - core),
-        "surroundings_change": _unlikeness(outer - whole, far - outer),
-        "unlike_frame": _unlikeness(whole, frame),
-        "rim_unlike_frame": _unlikeness(whole - inner, frame),
-        "surroundings_unlike_frame": _unlikeness(far - whole, frame),
-        "variety": -(shares * np.log(shares + _TINY)).sum(axis=1),
+        "unlike_across_edge": _chi_squared(whole - inner, outer - whole),
+        "unlike_core": _chi_squared(core, whole - core),
+        "surroundings_change": _chi_squared(outer - whole, far - outer),
+        "unlike_frame": _chi_squared(whole, frame),
+        "rim_unlike_frame": _chi_squared(whole - inner, frame),
+        "surroundings_unlike_frame": _chi_squared(far - whole, frame),
+        "variety": -(shares * np.log(shares + _EPSILON)).sum(axis=1),
     }
 
 
 def _shares(areas: np.ndarray) -> np.ndarray:
     areas = np.maximum(areas, 0)
-    return areas / (areas.sum(axis=1, keepdims=True) + _TINY)
+    return areas / (areas.sum(axis=1, keepdims=True) + _EPSILON)
 
 
-def _unlikeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _chi_squared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the χ² distance of histograms, from 0 to 1."""
     first, second = _shares(first), _shares(second)
-    return ((first - second) ** 2 / (first + second + _TINY)).sum(axis=1) / 2
+    return ((first - second) ** 2 / (first + second + _EPSILON)).sum(axis=1) / 2
 
 
 @kernel

@@ -18,7 +18,7 @@ from topotrace.segmentation.object_cuts import Span
 from topotrace.topology.betti import label_holes
 
 _BRIDGE_SHARE = 0.25  # of its length; a bridge to a far click is so wide on each side
-_FIRMNESS = 20.0  # a pixel far from a correction costs so many times more to change
+_UNCHANGED_COST = 20.0  # a pixel far from a correction costs so many times more to change
 
 
 def seeds_in(window: Window, clicks: Sequence[Click], barred: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def changed_round(
     return _without_new_holes(before | change, before, seeds)
 
 
-def obey_near(
+def constrain_near(
     click: Click,
     before: np.ndarray,
     mask: np.ndarray,
@@ -56,13 +56,13 @@ def obey_near(
     window: Window,
     holes: Span,
 ) -> np.ndarray:
-    """Make a correction obey, and undo any of it that a repair has parted from the click."""
-    mask = obey(mask, seeds, holes, before)
+    """Make a correction constrain, and undo any of it that a repair has parted from the click."""
+    mask = constrain(mask, seeds, holes, before)
     changes, count = ndi.label(mask != before, np.ones((3, 3)))
     if count == 1:
         return mask
     place = click.row - window[0].start, click.column - window[1].start
-    return obey(np.where(changes == changes[place], mask, before), seeds, holes, before)
+    return constrain(np.where(changes == changes[place], mask, before), seeds, holes, before)
 
 
 def _bridge(piece: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def _without_new_holes(mask: np.ndarray, before: np.ndarray, seeds: np.ndarray) 
     return mask | ~stays[holes]
 
 
-def obey(
+def constrain(
     mask: np.ndarray, seeds: np.ndarray, holes: Span, before: np.ndarray | None = None
 ) -> np.ndarray:
     """Return one piece, as like the mask as can be, that agrees with the seeds and the holes.
@@ -104,7 +104,7 @@ def obey(
     least = holes.least if before is None else min(holes.least, label_holes(before)[1])
     if anchors.sum() == 1 and least <= label_holes(wanted)[1] <= holes.most:
         return wanted
-    cost = 1.0 if before is None else np.where(wanted == before, _FIRMNESS, 1.0)
+    cost = 1.0 if before is None else np.where(wanted == before, _UNCHANGED_COST, 1.0)
     seeds = np.where(anchors, np.uint8(OBJECT), seeds)
     if least:
         with suppress(TopoTraceError):  # the object may have no room for its holes

@@ -1,4 +1,4 @@
-"""This module lets SAM advise the judge: its masks compete, and its logits are evidence."""
+"""This module lets SAM advise the scorer: its masks compete, and its logits are evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,19 +9,19 @@ from scipy.special import logit, logsumexp, softmax
 
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
-from topotrace.interactive.picking.guesses import Guesses
-from topotrace.interactive.picking.judge import Judge
-from topotrace.interactive.picking.mistake import Mistake
+from topotrace.interactive.picking.corrective_click import CorrectiveClick
+from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import RAYS, Rays
-from topotrace.interactive.picking.sources import Offer
+from topotrace.interactive.picking.scorer import Scorer
+from topotrace.interactive.picking.sources import ShapeSet
 from topotrace.interactive.picking.spreading import Neighbourhood
 from topotrace.interactive.picking.taken import Taken
-from topotrace.interactive.picking.weights import Traits, weigh
+from topotrace.interactive.picking.weights import Features, weighted_sum
 from topotrace.interactive.picking.windows import traced, window_for
 from topotrace.pretrained.sam import Embedding, Mask, Outline
 from topotrace.topology.betti import label_holes, largest_piece
 
-_DOUBT = 0.02  # no share counts as nearer to 0 or 1
+_MIN_PROBABILITY = 0.02  # no share counts as nearer to 0 or 1
 _MIN_HOLE_SHARE = 0.02  # of the object; SAM's masks have pinholes where it wavers
 _CLEAR_LOGIT = 2.0
 _OF_MISTAKE = ("mends", "too_little_room", "breaks_earlier", "moves_too_far", "like_before")
@@ -33,22 +33,22 @@ class SamShapes:
     def __init__(self, masks: Sequence[Mask]) -> None:
         self._masks = [mask for mask in masks if (mask.logits > 0).any()]
 
-    def offer(self, rays: Rays) -> Offer:
+    def shapes_at(self, rays: Rays) -> ShapeSet:
         held = np.array([mask.at(rays.points) > 0 for mask in self._masks], bool)
-        traits = {
+        features = {
             "sam": np.ones(len(self._masks)),
             "sam_quality": _log_odds([mask.quality for mask in self._masks]),
             "sam_stability": _log_odds([mask.stability for mask in self._masks]),
         }
         held = held.reshape(-1, RAYS, rays.length) & rays.on_image
-        return Offer(held, traits, lambda index: _region_of(self._masks[index], rays.centre))
+        return ShapeSet(held, features, lambda index: _region_of(self._masks[index], rays.centre))
 
 
 @dataclass(frozen=True)
-class Adviser:
-    """An adviser puts each question to SAM, and then to a judge who has heard the answer."""
+class SamScorer:
+    """An adviser puts each question to SAM, and then to a scorer who has heard the answer."""
 
-    judge: Judge
+    scorer: Scorer
     embedding: Embedding
 
     def first_outline(self, centre: tuple[int, int], taken: Taken) -> Region:
@@ -56,58 +56,60 @@ class Adviser:
         embedding, click = self.embedding, [(*centre, True)]
         masks = embedding.ask(embedding.whole, click)
         if embedding.has_tiles:
-            own = window_for(self.judge.first_outline(centre, taken), [], embedding.shape)
+            own = window_for(self.scorer.first_outline(centre, taken), [], embedding.shape)
             if (tile := embedding.tile_for(own)) != embedding.whole:
                 masks += embedding.ask(tile, click)
-        return self.hearing(masks).first_outline(centre, taken)
+        return self.with_masks(masks).first_outline(centre, taken)
 
     def boxed_outline(self, centre: tuple[int, int], box: Window, taken: Taken) -> Region:
         """Return the likeliest object in a box, given a free pixel near its middle."""
         masks = self.embedding.ask(self.embedding.tile_for(box), box=box)
-        return self.hearing(masks).boxed_outline(centre, box, taken)
+        return self.with_masks(masks).boxed_outline(centre, box, taken)
 
-    def hole_at(self, mistake: Mistake, taken: Taken) -> np.ndarray | None:
+    def hole_at(self, corrective: CorrectiveClick, taken: Taken) -> np.ndarray | None:
         """Return the hole that a click points out. SAM has no say in this."""
-        return self.judge.hole_at(mistake, taken)
+        return self.scorer.hole_at(corrective, taken)
 
-    def correction(self, mistake: Mistake, taken: Taken) -> tuple[Neighbourhood, np.ndarray]:
+    def correction(
+        self, corrective: CorrectiveClick, taken: Taken
+    ) -> tuple[Neighbourhood, np.ndarray]:
         """Return a click's neighbourhood, and those of its pixels that go to the click's side."""
         masks = self.embedding.ask(
-            self.embedding.tile_for(mistake.window),
-            [*mistake.earlier, mistake.click],
-            last=Outline(mistake.mask, mistake.window),
+            self.embedding.tile_for(corrective.window),
+            [*corrective.earlier, corrective.click],
+            last=Outline(corrective.mask, corrective.window),
         )
-        return self.hearing(masks).correction(mistake, taken)
+        return self.with_masks(masks).correction(corrective, taken)
 
-    def hearing(self, masks: Sequence[Mask]) -> Judge:
-        """Return the judge for one question, to which SAM gave these masks."""
-        return AdvisedJudge(self.judge, masks)
+    def with_masks(self, masks: Sequence[Mask]) -> Scorer:
+        """Return the scorer for one question, to which SAM gave these masks."""
+        return SamMaskScorer(self.scorer, masks)
 
 
-class AdvisedJudge(Judge):
-    """This judge adds SAM's advice to the scores that it would give without."""
+class SamMaskScorer(Scorer):
+    """This scorer adds SAM's advice to the scores that it would give without."""
 
-    def __init__(self, judge: Judge, masks: Sequence[Mask]) -> None:
-        super().__init__(judge.pyramid, [*judge.sources, SamShapes(masks)], judge.hollow)
+    def __init__(self, scorer: Scorer, masks: Sequence[Mask]) -> None:
+        super().__init__(scorer.pyramid, [*scorer.sources, SamShapes(masks)], scorer.hollow)
         self._best_mask = max(masks, key=lambda mask: mask.quality)
-        self._trust = 0.0  # the chance that one of SAM's masks is the object
+        self._trust = 0.0  # the probability that one of SAM's masks is the object
 
-    def score_shapes(self, guesses: Guesses, traits: Traits, table: str) -> np.ndarray:
-        own, is_sam = weigh(traits, table), traits["sam"] > 0
+    def score_shapes(self, hypotheses: Hypotheses, features: Features, table: str) -> np.ndarray:
+        own, is_sam = weighted_sum(features, table), features["sam"] > 0
         if not is_sam.any():
             return own
         own -= logsumexp(own[~is_sam])
-        advice = _shape_advice(guesses, traits, own, is_sam)
-        scores = self.advised_shapes(guesses, np.where(is_sam, 0, own), advice, f"sam_{table}")
+        advice = _agreement_features(hypotheses, features, own, is_sam)
+        scores = self.adjust_shapes(hypotheses, np.where(is_sam, 0, own), advice, f"sam_{table}")
         self._trust = float(softmax(scores)[is_sam].sum())
         return scores
 
-    def score_pixels(self, near: Neighbourhood, traits: Traits, table: str) -> np.ndarray:
-        own, mask, mistake = weigh(traits, table), self._best_mask, near.mistake
-        votes = np.tanh(mistake.sign * mask.at(near.points) / _CLEAR_LOGIT)
+    def score_pixels(self, near: Neighbourhood, features: Features, table: str) -> np.ndarray:
+        own, mask, corrective = weighted_sum(features, table), self._best_mask, near.corrective
+        votes = np.tanh(corrective.sign * mask.at(near.points) / _CLEAR_LOGIT)
         # If SAM does not mend what was clicked, it has nothing to say of this mistake.
-        distance = mistake.distance_to_click(near.points)
-        mends = max(votes[distance <= max(mistake.gap, distance.min())].mean(), 0)
+        distance = corrective.distance_to_click(near.points)
+        mends = max(votes[distance <= max(corrective.gap, distance.min())].mean(), 0)
         advice = {
             "votes": votes,
             "mending_votes": votes * mends,
@@ -117,48 +119,50 @@ class AdvisedJudge(Judge):
             "own_if_trusted": own * self._trust,
             "any": np.ones_like(own),
         }
-        return self.advised_pixels(near, own, advice, f"sam_{table}")
+        return self.adjust_pixels(near, own, advice, f"sam_{table}")
 
-    def advised_shapes(
-        self, guesses: Guesses, own: np.ndarray, advice: Traits, table: str
+    def adjust_shapes(
+        self, hypotheses: Hypotheses, own: np.ndarray, advice: Features, table: str
     ) -> np.ndarray:
         """Return the shapes' scores with the advice."""
-        return own + weigh(advice, table)
+        return own + weighted_sum(advice, table)
 
-    def advised_pixels(
-        self, near: Neighbourhood, own: np.ndarray, advice: Traits, table: str
+    def adjust_pixels(
+        self, near: Neighbourhood, own: np.ndarray, advice: Features, table: str
     ) -> np.ndarray:
         """Return the pixels' scores with the advice."""
-        return own + weigh(advice, table)
+        return own + weighted_sum(advice, table)
 
 
-def _shape_advice(guesses: Guesses, traits: Traits, own: np.ndarray, is_sam: np.ndarray) -> Traits:
-    """Measure what SAM and the judge think of each other's shapes.
+def _agreement_features(
+    hypotheses: Hypotheses, features: Features, own: np.ndarray, is_sam: np.ndarray
+) -> Features:
+    """Measure what SAM and the scorer think of each other's shapes.
 
-    `own` is the logarithm of each shape's chance, as the judge sees it without SAM.
+    `own` is the logarithm of each shape's probability, as the scorer sees it without SAM.
     """
-    masks = guesses.masks.reshape(len(own), -1).astype(np.float32)
-    shared = masks @ (masks[is_sam] * np.tile(guesses.rays.areas, RAYS)).T
-    overlaps = shared / np.maximum(guesses.areas[:, None] + guesses.areas[is_sam] - shared, 1)
+    masks = hypotheses.masks.reshape(len(own), -1).astype(np.float32)
+    shared = masks @ (masks[is_sam] * np.tile(hypotheses.rays.areas, RAYS)).T
+    overlaps = shared / np.maximum(hypotheses.areas[:, None] + hypotheses.areas[is_sam] - shared, 1)
     agreement = np.zeros(len(own))
     agreement[is_sam] = np.exp(own[~is_sam]) @ overlaps[~is_sam]
     of_sam = {
-        "sam": traits["sam"],
-        "quality": traits["sam_quality"],
-        "stability": traits["sam_stability"],
+        "sam": features["sam"],
+        "quality": features["sam_quality"],
+        "stability": features["sam_stability"],
         "own_view": np.arcsinh(own),
         "agreement": agreement,
-        "size": traits["size"],
-        "centrality": traits["centrality"],
-        "stopped": traits["stopped"],
-    } | {name: traits[name] for name in _OF_MISTAKE if name in traits}
+        "size": features["size"],
+        "centrality": features["centrality"],
+        "stopped": features["stopped"],
+    } | {name: features[name] for name in _OF_MISTAKE if name in features}
     return {name: values * is_sam for name, values in of_sam.items()} | {
         "like_sam": overlaps.max(axis=1) * ~is_sam
     }
 
 
 def _log_odds(shares: Sequence[float]) -> np.ndarray:
-    return logit(np.clip(shares, _DOUBT, 1 - _DOUBT))
+    return logit(np.clip(shares, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY))
 
 
 def _region_of(mask: Mask, centre: tuple[int, int]) -> Region:
