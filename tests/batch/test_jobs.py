@@ -15,10 +15,10 @@ from topotrace.batch import runner
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.records import read_rows
 from topotrace.batch.results import Results
-from topotrace.batch.tiles import run_in_tiles
 from topotrace.cli import app
 from topotrace.imaging.buffered import BufferedSource
 from topotrace.io.images import ImageFile, open_image
+from topotrace.jobs.driver import find_and_measure
 from topotrace.jobs.groups import describe_job
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -184,7 +184,7 @@ def test_each_plane_of_a_stack_has_its_own_cells():
 @pytest.mark.parametrize("distance", [8, None])
 def test_cells_on_the_seams_of_tiles_are_found_once_and_whole(distance):
     image = ImageFile("a", cells(), "YX", channel_names=NAMES)
-    _, tiled, _ = run_in_tiles(lambda: image, job(distance=distance), 128, InProcess().map)
+    _, tiled, _ = find_and_measure(lambda: image, job(distance=distance), 100, InProcess().map)
     _, whole = tt.run_job(cells(), job(distance=distance), channel_names=NAMES)
     assert len(tiled) == 12
     for ours, theirs in zip(of_group(tiled, "cells"), of_group(whole, "cells"), strict=True):
@@ -198,7 +198,7 @@ def test_the_pieces_of_an_object_keep_one_id_in_tiles():
     for column in (30, 52, 117, 139, 230, 252):
         pixels[np.hypot(rows - 50, columns - column) < 9] = 200
     pairs = {None: tt.Group(tt.Recipe(choose={"components": 2}))}
-    _, tiled, _ = run_in_tiles(lambda: ImageFile("a", pixels, "YX"), pairs, 128, InProcess().map)
+    _, tiled, _ = find_and_measure(lambda: ImageFile("a", pixels, "YX"), pairs, 64)
     assert [row["pieces"] for row in tiled] == [2, 2, 2]
 
 

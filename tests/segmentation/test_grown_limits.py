@@ -4,19 +4,18 @@ import numpy as np
 import pytest
 
 import topotrace as tt
-from topotrace.batch.tiles import run_in_tiles
-from topotrace.batch.whole_job import _in_turn, run_whole
 from topotrace.imaging.stacks import ArrayStack
 from topotrace.io.images import ImageFile
+from topotrace.jobs.driver import find_and_measure
 
 ROWS, COLUMNS = np.indices((90, 150))
 DISCS = [(14, 25, 8), (50, 65, 8), (50, 115, 12)]  # the first one's cell reaches the frame
 IMAGE = sum(100.0 * (np.hypot(ROWS - y, COLUMNS - x) < radius) for y, x, radius in DISCS)
 WAYS = {
-    "whole": lambda job: run_whole(ImageFile.of_array("a", IMAGE), job),
-    "tiles": lambda job: run_in_tiles(lambda: ImageFile.of_array("a", IMAGE), job, 80, _in_turn),
-    "solids": lambda job: run_whole(ArrayStack(np.stack([IMAGE] * 3), "Z"), job),
-    "tracks": lambda job: run_whole(ArrayStack(np.stack([IMAGE] * 3), "T"), job),
+    "whole": lambda job: find_and_measure(lambda: ImageFile.of_array("a", IMAGE), job),
+    "tiles": lambda job: find_and_measure(lambda: ImageFile.of_array("a", IMAGE), job, 50),
+    "solids": lambda job: find_and_measure(lambda: ArrayStack(np.stack([IMAGE] * 3), "Z"), job),
+    "tracks": lambda job: find_and_measure(lambda: ArrayStack(np.stack([IMAGE] * 3), "T"), job),
 }
 
 

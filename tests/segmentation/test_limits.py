@@ -4,9 +4,9 @@ from cell_scenes import sheet_of_cells
 from scipy import ndimage as ndi
 
 import topotrace as tt
-from topotrace.batch.tiles import run_in_tiles
-from topotrace.batch.whole_job import _in_turn, _source_of
+from topotrace.batch.whole_job import _source_of
 from topotrace.curves.calibration import PIXELS
+from topotrace.jobs.driver import find_and_measure
 
 
 def blobs(shape, centres, radii, blur=0.8):
@@ -63,7 +63,7 @@ def in_one_piece(image, job):
 
 
 def in_tiles(image, job):
-    return run_in_tiles(lambda: _source_of(image, PIXELS, None), job, 80, _in_turn).regions
+    return find_and_measure(lambda: _source_of(image, PIXELS, None), job, 64).regions
 
 
 def as_a_film(image, job):

@@ -11,16 +11,15 @@ from topotrace.batch.reading import as_job_reads, linking_note
 from topotrace.batch.records import Record, reference
 from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.batch.runner import Runner
-from topotrace.batch.tiles import TILE, is_tiled, run_in_tiles
-from topotrace.batch.whole_job import run_whole
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.recipes import job_facts, provenance
 from topotrace.jobs.analysis import Analysis
-from topotrace.jobs.finding import view_for
-from topotrace.jobs.groups import Groups, in_order, with_export
+from topotrace.jobs.driver import find_and_measure, is_tiled
+from topotrace.jobs.groups import Groups, in_order, view_for, with_export
+from topotrace.jobs.tiles import TILE
 from topotrace.models.familiarity import middle_window
 from topotrace.parameters import Recipe
 
@@ -90,12 +89,14 @@ class Job:
         if is_tiled(image, self.groups, self.tile):
             return None
         identity = task.identity()
-        return self.save(task, identity, image, run_whole(image, self.groups))
+        return self.save(
+            task, identity, image, find_and_measure(lambda: image, self.groups, self.tile)
+        )
 
     def run_tiled(self, task: Task, runner: Runner) -> Record:
         """Share a large image's tiles among the workers, and save its result."""
         identity, open_image = task.identity(), partial(task.open, self.axes, self.groups)
-        found = run_in_tiles(open_image, self.groups, self.tile, runner.map)
+        found = find_and_measure(open_image, self.groups, self.tile, runner.map)
         return self.save(task, identity, open_image(), found)
 
     def _note_on(self, image: ImageFile) -> str:

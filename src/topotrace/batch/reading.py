@@ -4,8 +4,9 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.stacks import NAMED_STACKS, long_axes, voxel_size
 from topotrace.io.images import ImageFile
 from topotrace.io.readers.units import Step, step_of
+from topotrace.jobs.driver import will_link
 from topotrace.jobs.groups import Groups, frame_interval_of, link_of, pixel_size_of, z_step_of
-from topotrace.stacks.whole import can_link, named_axes
+from topotrace.stacks.whole import named_axes
 
 
 def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:
@@ -23,11 +24,6 @@ def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:
             f"unit {image.units[-1]}, so they give no volume. Give both as lengths."
         )
     return image
-
-
-def will_link(image: ImageFile, groups: Groups) -> bool:
-    """Tell whether a job gives an object one id through this image, if it is not tiled."""
-    return link_of(groups) != "apart" and can_link(image, link_of(groups))
 
 
 def linking_note(image: ImageFile, groups: Groups, is_tiled: bool) -> str:

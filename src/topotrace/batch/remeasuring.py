@@ -1,19 +1,14 @@
 """A corrected result under a new job: its outlines stay, and all else follows the job."""
 
-from collections.abc import Sequence
 from itertools import product
 
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.job import Job, Task
-from topotrace.batch.reading import will_link
 from topotrace.batch.records import Record
-from topotrace.batch.tiles import is_tiled
-from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.io.images import ImageFile
 from topotrace.jobs.checks import check_job
-from topotrace.jobs.finding import Finder, find_groups, view_for, whole_plane_finder
+from topotrace.jobs.driver import find_groups
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups
 
 
@@ -28,14 +23,12 @@ def remeasure(job: Job, task: Task) -> Record:
     had = {names.get(name, name) for name in result.groups}
     present = had | {region.group for region in regions}
     if new := [name for name in job.groups if name not in present]:
-        has_lost_a_group = not had <= set(job.groups)  # whose objects a new one may find again
-        is_whole_planes = not (
-            will_link(image, job.groups) or is_tiled(image, job.groups, job.tile)
-        )
-        if has_lost_a_group or not is_whole_planes:
+        if not had <= set(job.groups):  # a new group may find the lost one's objects again
             raise _cannot(f"without the group {new[0] or MAIN_GROUP}")
-        found = _find_new_groups(job, image, regions, new)
-        regions += [each.labelled((each.label or 0) + result.next_id) for each in found]
+        # Cells are grown round the corrected nuclei.
+        given = {name: [_outline_of(x) for x in regions if x.group == name] for name in present}
+        found = find_groups(lambda: image, job.groups, job.tile, given=given)
+        regions += [_numbered_after(result.next_id, each) for each in found]
     result.measure_anew(regions, job.provenance)
     return job.results.record(task.stem) or result.record
 
@@ -55,22 +48,15 @@ def _new_names(old: Groups, new: Groups) -> dict[str | None, str | None]:
     }
 
 
-def _find_new_groups(
-    job: Job, image: ImageFile, regions: Sequence[Region], new: Sequence[str | None]
-) -> list[Region]:
-    """Find the new groups. Cells are grown round the corrected nuclei."""
-    planes = image.planes()
+def _outline_of(region: Region) -> Region:
+    """Return a region without its name, class and parent, which its cell must not take."""
+    bare = Region(region.outline, region.holes, label=region.label, mother=region.mother)
+    return bare.placed(region.lies_in)
 
-    def finder_of(name: str | None) -> Finder:
-        def corrected(plane: Plane, _: Sequence[Region]) -> list[Region]:
-            own = (x for x in regions if x.group == name and x.lies_in == plane)
-            return [Region(each.outline, each.holes, label=each.label) for each in own]
 
-        if name in new:
-            return whole_plane_finder(view_for(image, job.groups, name), planes, job.groups[name])
-        return corrected
-
-    return [each for each in find_groups(planes, job.groups, finder_of) if each.group in new]
+def _numbered_after(last_id: int, region: Region) -> Region:
+    mother = region.mother and region.mother + last_id
+    return region.with_attributes(label=(region.label or 0) + last_id, mother=mother)
 
 
 def _cannot(how: str) -> TopoTraceError:

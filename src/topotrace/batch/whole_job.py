@@ -1,14 +1,12 @@
 """A job on one image, with nothing written."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from topotrace.batch.reading import as_job_reads, will_link
-from topotrace.batch.tiles import TILE, is_tiled, run_in_tiles
+from topotrace.batch.reading import as_job_reads
 from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
@@ -17,11 +15,8 @@ from topotrace.io.files import PathLike
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.readers.units import Step
 from topotrace.io.recipes import load_job
-from topotrace.jobs.analysis import Analysis, analyse
-from topotrace.jobs.checks import check_job
-from topotrace.jobs.finding import find_groups, view_for, whole_plane_finder
+from topotrace.jobs.driver import find_and_measure
 from topotrace.jobs.groups import Group, Groups
-from topotrace.jobs.linked import find_linked_groups
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe, refuse_options
 
@@ -89,25 +84,8 @@ def run_job(
             for name, group in groups.items()
         }
     source = as_job_reads(source, groups)
-    if is_tiled(source, groups, TILE):
-        found = run_in_tiles(lambda: source, groups, TILE, _in_turn)
-    else:
-        found = run_whole(source, groups)
+    found = find_and_measure(lambda: source, groups)
     return found.regions, found.rows
-
-
-def run_whole(image: ImageFile, groups: Groups) -> Analysis:
-    """Run a job on an image whose planes each fit in memory."""
-    check_job(image, groups)
-    if will_link(image, groups):
-        return analyse(find_linked_groups(image, groups), image, groups)
-    planes = image.planes()
-    regions = find_groups(
-        planes,
-        groups,
-        lambda name: whole_plane_finder(view_for(image, groups, name), planes, groups[name]),
-    )
-    return analyse(regions, image, groups)
 
 
 def _groups_of(job: Groups | Recipe | PathLike) -> Groups:
@@ -141,7 +119,3 @@ def _renamed(image: ImageFile, names: Sequence[str]) -> ImageFile:
         channel_names=names,
         significant_bits=image.significant_bits,
     )
-
-
-def _in_turn(function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-    return ((task, function(task)) for task in tasks)

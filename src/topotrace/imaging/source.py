@@ -89,6 +89,10 @@ class ImageSource(ABC):
         """The time of each frame since the first, in the unit of T, if it was recorded."""
         return ()
 
+    def planes(self) -> list[Plane]:
+        """List the planes that span the last two axes, in the order that they are stored."""
+        return [Plane.at(position) for position in np.ndindex(self.shape[:-2])]
+
     @abstractmethod
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         """Return a window of a plane as (rows, columns, channels). This may wait for a disk."""

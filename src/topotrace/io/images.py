@@ -164,10 +164,6 @@ class ImageFile(ImageSource):
         depth, height, width = (step.size_in(self.units[-1]) for step in self._steps)
         return depth, height, width
 
-    def planes(self) -> list[Plane]:
-        """List the planes that span Y and X, in the file's order."""
-        return [Plane.at(position) for position in np.ndindex(self.shape[:-2])]
-
     def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
         pixels = _in_memory(self.data[plane.indexer(window)])
         return over_black(pixels) if self.alpha else pixels

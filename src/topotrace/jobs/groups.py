@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.channels import ChannelView
+from topotrace.imaging.source import ImageSource
 from topotrace.metrics.columns import column_symbol, unit_symbol
 from topotrace.models.model import Model
 from topotrace.parameters import ExportSettings, Link, Recipe, Threshold
@@ -66,6 +68,13 @@ def in_order(groups: Groups) -> dict[str | None, Group]:
 def channel_names_of(groups: Groups) -> tuple[str, ...]:
     """Return the names that a job gives the channels. The first group with any decides."""
     return next(filter(None, (group.recipe.image.channel_names for group in groups.values())), ())
+
+
+def view_for(source: ImageSource, groups: Groups, name: str | None) -> ChannelView:
+    """Return the channels that a group is found on, or raise if the image lacks one."""
+    group = groups[name]
+    chosen = group.recipe.image.channels
+    return ChannelView(source, channel_names_of(groups), chosen, group.learnt_channels)
 
 
 def pixel_size_of(groups: Groups) -> tuple[float, str] | None:

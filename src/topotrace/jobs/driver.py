@@ -1,0 +1,177 @@
+"""Run a job over an image: find each group, number the objects, and measure them.
+
+This is the one driver for a single plane, the planes of a stack and the tiles of a large image.
+Until they are numbered, a group's regions include those that a limit drops, marked as such.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from topotrace.curves.plane import Plane
+from topotrace.curves.region import Region, by_plane
+from topotrace.generators import run_to_end
+from topotrace.imaging.buffered import BufferedSource
+from topotrace.imaging.channels import ChannelView
+from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
+from topotrace.imaging.source import ImageSource
+from topotrace.imaging.stacks import depth_axis_of
+from topotrace.imaging.survey import has_values
+from topotrace.jobs.analysis import Analysis, analyse
+from topotrace.jobs.checks import check_job
+from topotrace.jobs.groups import Groups, channel_names_of, in_order, link_of
+from topotrace.jobs.tiles import TILE, Map, Tiling, in_turn
+from topotrace.segmentation.doubt import Doubter
+from topotrace.segmentation.limits import (
+    allow_solid,
+    can_drop,
+    is_dropped,
+    mark_dropped,
+    neighbours_of,
+    without_dropped,
+)
+from topotrace.stacks.whole import can_link, iter_stack
+
+_MAX_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
+
+_log = logging.getLogger(__name__)
+
+RegionsByGroup = Mapping[str | None, Sequence[Region]]
+
+
+def is_tiled(image: ImageSource, groups: Groups, side: int) -> bool:
+    """Tell whether an image is too large to be worked on a whole plane at a time."""
+    size = image.shape[-2] * image.shape[-1]
+    # An object that fills the picture is in no one tile.
+    is_framed = any(group.model and group.model.size.is_framed for group in groups.values())
+    return size > _MAX_TILES_WHOLE * side**2 and not (is_framed and size <= MAX_PIXELS)
+
+
+def will_link(image: ImageSource, groups: Groups) -> bool:
+    """Tell whether a job gives an object one id through this image, if it is not tiled."""
+    return link_of(groups) != "apart" and can_link(image, link_of(groups))
+
+
+def find_and_measure(
+    open_image: Callable[[], ImageSource], groups: Groups, side: int = TILE, share: Map = in_turn
+) -> Analysis:
+    """Run a whole job. `share` hands tiles to workers, each of which opens the image itself."""
+    image = open_image()
+    check_job(image, groups)
+    regions = find_groups(open_image, groups, side, share)
+    if is_tiled(image, groups, side):
+        image = BufferedSource(image, side)
+    return analyse(regions, image, groups)
+
+
+def find_groups(
+    open_image: Callable[[], ImageSource],
+    groups: Groups,
+    side: int = TILE,
+    share: Map = in_turn,
+    given: RegionsByGroup | None = None,
+) -> list[Region]:
+    """Find each group but those `given`, nuclei before their cells, and number all from 1."""
+    image, given = open_image(), given or {}
+    tiled = is_tiled(image, groups, side)
+    linked = will_link(image, groups) and not tiled
+    how = f"in tiles of {side} pixels" if tiled else "with linked planes" if linked else "whole"
+    _log.info("%s is outlined %s.", image.name, how)
+
+    found = dict(given)
+    new = [name for name in in_order(groups) if name not in given]
+    for name in new:
+        tiling = Tiling(open_image, groups, name, side if tiled else max(image.shape[-2:]))
+        expand = groups[name].recipe.expand
+        if expand.enabled:
+            depth_axis = depth_axis_of(image) if linked else None
+            found[name] = _grow(tiling, found[expand.around], depth_axis, share)
+        elif linked:
+            found[name] = _outline_linked(tiling, share)
+        else:
+            found[name] = tiling.outline(image.planes(), share)
+    return _numbered({name: without_dropped(found[name]) for name in new}, linked)
+
+
+def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
+    """Find the solids or tracks of a stack, and what a limit drops if cells must avoid it."""
+    groups, group = tiling.groups, tiling.group
+    named = ChannelView(tiling.open_image(), channel_names_of(groups))
+    unnamed = replace(group, recipe=group.recipe.with_options(channel_names=()))
+    regions = _with_doubts(tiling, run_to_end(iter_stack(named, unnamed)))
+    expands = (each.recipe.expand for each in groups.values())
+    if can_drop(group.recipe.choose) and any(
+        x.enabled and x.around == tiling.name for x in expands
+    ):
+        planes = by_plane(regions)
+        for plane, others in by_plane(tiling.outline(list(planes), share)).items():
+            dropped = neighbours_of(_flat(planes[plane]), _flat(others))
+            regions += [each.placed(plane) for each in dropped]
+    return regions
+
+
+def _with_doubts(tiling: Tiling, regions: Sequence[Region]) -> list[Region]:
+    """Assess the regions that came without a doubt, each on its own plane."""
+    view, group = tiling.view(), tiling.group
+    doubts: dict[Region, float] = {}
+    for plane, own in by_plane(regions).items():
+        if any(each.doubt is None for each in own) and has_values(pixels := view.read(plane)):
+            image = NormalisedImage(pixels, view.rgb)
+            image = group.model.as_trained(image) if group.model else image
+            doubter = Doubter(image, model=group.model, recipe=group.recipe)
+            doubts |= zip(own, doubter.values(_flat(own)), strict=True)
+    return [
+        each.with_attributes(doubt=doubts.get(each)) if each.doubt is None else each
+        for each in regions
+    ]
+
+
+def _grow(
+    tiling: Tiling, nuclei: Sequence[Region], depth_axis: int | None, share: Map
+) -> list[Region]:
+    """Grow cells plane by plane. Each has its nucleus's label and mother.
+
+    The limits judge a solid as a whole, and any other cell on its own plane.
+    """
+    cells, solids, dropped = [], defaultdict(list), set()
+    for plane, own in by_plane(nuclei).items():
+        nucleus_of = {nucleus.label: nucleus for nucleus in own}
+        grown = defaultdict(list)
+        for cell in tiling.grow(plane, _flat(own), share):
+            nucleus = nucleus_of[cell.label]
+            cells.append(cell.placed(plane).with_attributes(mother=nucleus.mother))
+            if is_dropped(nucleus):
+                dropped.add(cells[-1])
+            else:
+                grown[cell.label].append(cells[-1])
+        if grown:
+            limits = tiling.limits(plane, share)
+            frame = tuple(index for axis, index in enumerate(plane.position) if axis != depth_axis)
+            for label, pieces in grown.items():
+                solids[label, frame].append((limits, pieces))
+    refused = (slices for slices in solids.values() if not allow_solid(slices))
+    dropped |= {piece for slices in refused for _, pieces in slices for piece in pieces}
+    return [mark_dropped(cell) if cell in dropped else cell for cell in cells]
+
+
+def _numbered(found: RegionsByGroup, linked: bool) -> list[Region]:
+    """Give ids from 1 without gaps, group by group, and plane by plane unless they are linked."""
+    batches = defaultdict(list)
+    for rank, (name, regions) in enumerate(found.items()):
+        for region in regions:
+            batches[() if linked else region.plane, rank, name].append(region)
+    numbered, last_id = [], 0
+    for (_, _, name), regions in sorted(batches.items()):
+        labels = sorted({region.label or 0 for region in regions})
+        ids = {label: number for number, label in enumerate(labels, last_id + 1)}
+        last_id += len(ids)
+        numbered += [
+            x.with_attributes(label=ids[x.label or 0], mother=ids.get(x.mother or 0), group=name)
+            for x in regions
+        ]
+    return numbered
+
+
+def _flat(regions: Sequence[Region]) -> list[Region]:
+    return [region.placed(Plane()) for region in regions]
