@@ -5,7 +5,8 @@ from scipy import ndimage as ndi
 
 import topotrace as tt
 from topotrace.topology.betti import betti
-from topotrace.topology.tunnels import count_tunnels, is_simple
+from topotrace.topology.simple_points import is_simple
+from topotrace.topology.tunnels import count_tunnels
 
 Z, Y, X = np.indices((16, 40, 40)) - np.reshape([7.5, 19.5, 19.5], (3, 1, 1, 1))
 TORUS = np.hypot(np.hypot(Y, X) - 12, Z) < 4

@@ -3,10 +3,10 @@
 import numpy as np
 import shapely
 
+from topotrace.curves.editing import as_points
 from topotrace.curves.overlap import polygons_in, valid_area
 from topotrace.curves.pixel_counts import count_faults
 from topotrace.curves.region import Region
-from topotrace.curves.strokes import as_points
 
 _SHORTFALL_SHARE = 0.4  # a line may stop short by this share of its length within the region
 _HEADING_SHARE = 0.25  # its heading is taken over this share of that length

@@ -1,6 +1,7 @@
 """Changing one outline by hand: pushing it with a brush, filling its holes, and drawing it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import shapely
@@ -11,16 +12,29 @@ from topotrace.curves.overlap import polygons_in, valid_area, without
 from topotrace.curves.pixel_counts import gains_faults
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed
-from topotrace.curves.strokes import as_points, as_stroke
+from topotrace.errors import TopoTraceError
 
 # The brush rounds the corners that it makes by this radius, in pixels. It thus leaves no wall or
 # gap under twice as wide, which pixels could not show.
 _FILLET = 1.0
 BRUSH_MARGIN = 2 * _FILLET  # the rounding acts this far beyond the brush's edge
-_SMALLEST_BRUSH = 1.0  # a radius in pixels
+_MIN_BRUSH = 1.0  # a radius in pixels
 _PATH_TOLERANCE = 0.05  # pixels
 _STOP_TOLERANCE = 0.25  # the brush stops within this share of its radius of where it must
 _STRAY_LOOP_SHARE = 0.2  # a drawn loop under this share of the largest is a slip of the hand
+
+
+def as_points(path: Any) -> np.ndarray:
+    """Check that a path is (row, column) points, and drop those that repeat the one before."""
+    points = np.atleast_2d(np.asarray(path, float))
+    if points.shape[1:] != (2,) or not len(points) or not np.isfinite(points).all():
+        raise TopoTraceError("A stroke needs one or more finite points, each a row and a column.")
+    return points[np.append(True, np.diff(points, axis=0).any(axis=1))]
+
+
+def as_stroke(points: np.ndarray) -> shapely.Geometry:
+    """Return the line through the points, or the point if there is only one."""
+    return shapely.LineString(points) if len(points) > 1 else shapely.Point(points[0])
 
 
 def nudged(
@@ -34,7 +48,7 @@ def nudged(
     """
     points = as_points(path)
     stroke = as_stroke(points).simplify(_PATH_TOLERANCE)
-    radius = max(radius, _SMALLEST_BRUSH)
+    radius = max(radius, _MIN_BRUSH)
     parts = polygons_in(valid_area(region))
     if not parts:
         return region

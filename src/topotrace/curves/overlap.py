@@ -9,7 +9,7 @@ from topotrace.curves.region import Region
 
 # Clipping leaves this gap, in pixels, so that rounding in a file cannot make neighbours overlap.
 GAP = 0.02
-_CRUMB_SHARE = 0.05  # clipping drops a piece that is smaller than this share of the largest
+_FRAGMENT_SHARE = 0.05  # clipping drops a piece that is smaller than this share of the largest
 _FEW_FIXED = 100  # of more fixed regions than this, the distant ones are set aside first
 
 
@@ -65,8 +65,8 @@ def disjoint(regions: Sequence[Region], fixed: Sequence[Region] = ()) -> list[li
             results.append([region])
             continue
         parts = polygons_in(area)
-        crumb = max(_CRUMB_SHARE * parts[0].area, 1) if parts and others else 0
-        results.append([region.shaped(part) for part in parts if part.area > crumb])
+        min_area = max(_FRAGMENT_SHARE * parts[0].area, 1) if parts and others else 0
+        results.append([region.shaped(part) for part in parts if part.area > min_area])
         areas[index] = area
     return results
 

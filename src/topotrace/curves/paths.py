@@ -8,7 +8,7 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed
 
-_FEWEST_ELLIPSE_POINTS, _MAX_ELLIPSE_POINTS = 128, 1024
+_MIN_ELLIPSE_POINTS, _MAX_ELLIPSE_POINTS = 128, 1024
 
 
 def to_path(region: Region) -> np.ndarray:
@@ -99,6 +99,6 @@ def from_vertices(vertices: np.ndarray, kind: str) -> list[Region]:
 def ellipse(centre: np.ndarray, axis: np.ndarray, other_axis: np.ndarray) -> np.ndarray:
     """Return the ring of an ellipse, given its centre and its two half axes as vectors."""
     radius = max(np.hypot(*axis), np.hypot(*other_axis))
-    count = int(np.clip(radius, _FEWEST_ELLIPSE_POINTS, _MAX_ELLIPSE_POINTS))
+    count = int(np.clip(radius, _MIN_ELLIPSE_POINTS, _MAX_ELLIPSE_POINTS))
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)[:, None]
     return centre + np.cos(angles) * axis + np.sin(angles) * other_axis

@@ -8,10 +8,10 @@ import shapely
 from scipy import ndimage as ndi
 
 from topotrace.curves.dividing import parts_along
+from topotrace.curves.editing import as_points
 from topotrace.curves.overlap import valid_pieces
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed, oriented, side_lengths
-from topotrace.curves.strokes import as_points
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 

@@ -1,4 +1,10 @@
-"""DINOv2's description of each patch of a picture."""
+"""The patch features of DINOv2 [1]_.
+
+References
+----------
+.. [1] M. Oquab and others, "DINOv2: learning robust visual features without supervision",
+       arXiv:2304.07193, 2023.
+"""
 
 import hashlib
 import threading
@@ -9,16 +15,16 @@ import numpy as np
 from topotrace.pretrained.encoders import DINO, load
 
 PATCH = 14  # pixels along the side of a patch
-_READ_LAYERS = (6, 9, 12)  # the early ones know texture, and the late ones what a thing is
+_READ_LAYERS = (6, 9, 12)  # early layers encode texture, and late ones semantics
 FEATURES = 384 * len(_READ_LAYERS)
 
 # The network was trained on colours with these statistics.
 _MEANS = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATIONS = np.array([0.229, 0.224, 0.225], np.float32)
 
-# A training, and its preview, weigh the same few pictures again and again.
-_MAX_REMEMBERED = 32  # pictures, of about 3 MB each
-_remembered: OrderedDict[tuple[tuple[int, ...], bytes], np.ndarray] = OrderedDict()
+# A training, and its preview, encode the same few pictures again and again.
+_CACHE_SIZE = 32  # pictures, of about 3 MB each
+_cache: OrderedDict[tuple[tuple[int, ...], bytes], np.ndarray] = OrderedDict()
 _running = threading.Lock()
 
 
@@ -29,12 +35,12 @@ def describe(picture: np.ndarray) -> np.ndarray:
     """
     key = picture.shape, hashlib.sha256(picture.tobytes()).digest()
     with _running:
-        if key not in _remembered:
-            _remembered[key] = _encode(picture)
-        _remembered.move_to_end(key)
-        if len(_remembered) > _MAX_REMEMBERED:
-            _remembered.popitem(last=False)
-        return _remembered[key]
+        if key not in _cache:
+            _cache[key] = _encode(picture)
+        _cache.move_to_end(key)
+        if len(_cache) > _CACHE_SIZE:
+            _cache.popitem(last=False)
+        return _cache[key]
 
 
 def _encode(picture: np.ndarray) -> np.ndarray:

@@ -1,4 +1,9 @@
-"""This module asks SAM which masks some points or a box may mean."""
+"""This module prompts SAM 2 [1]_ with points, a box or a mask.
+
+References
+----------
+.. [1] N. Ravi and others, "SAM 2: segment anything in images and videos", arXiv:2408.00714, 2024.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -18,19 +23,19 @@ _INPUT_SIDE, _MASK_SIDE = 1024, 256  # pixels of the squares that SAM takes and 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of what it was trained on
 _WHITE_PERCENTILE = 99.9
 _WHITE_SAMPLES = 512  # along the longer side
-_FEWEST_PIXELS = 32  # of SAM's input across an object; a smaller one is taken from a tile
+_MIN_OBJECT_PIXELS = 32  # of SAM's input across an object; a smaller one is taken from a tile
 _OBJECTS_PER_TILE = 8  # along its side, at least
-_SMALLEST_TILE = 512  # pixels
-_KEPT_TILES = 16  # each takes 17 MB
-_SURE = 10.0  # the logit of what is certain
-_WAVERING = 1.0  # a mask is stable if it is the same at this logit and at its negative
+_MIN_TILE = 512  # pixels
+_CACHED_TILES = 16  # each takes 17 MB
+_MAX_LOGIT = 10.0  # of a certain pixel
+_STABILITY_OFFSET = 1.0  # a mask is stable if it is the same at this logit and at its negative
 
 Point = tuple[int, int, bool]  # a row, a column, and whether that pixel is inside the object
 _Bounds = tuple[int, int, int, int]  # the start and stop of a tile's rows, and then of its columns
 
 
 class Mask:
-    """One of SAM's answers: logits that cover a tile, and the IoU that SAM expects of them."""
+    """One of SAM's predictions: logits that cover a tile, and the IoU that SAM expects of them."""
 
     def __init__(self, logits: np.ndarray, tile: Window, quality: float) -> None:
         self.logits, self.tile, self.quality = logits, tile, quality
@@ -39,7 +44,10 @@ class Mask:
     @cached_property
     def stability(self) -> float:
         """The share of the mask that does not depend on the threshold."""
-        return float((self.logits > _WAVERING).sum() / max((self.logits > -_WAVERING).sum(), 1))
+        return float(
+            (self.logits > _STABILITY_OFFSET).sum()
+            / max((self.logits > -_STABILITY_OFFSET).sum(), 1)
+        )
 
     @cached_property
     def window(self) -> Window:
@@ -54,11 +62,11 @@ class Mask:
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """Return the logits at (..., 2) points of the image. Beyond the tile is background."""
-        return self._grid.sample(self.logits, points, fill=-_SURE)
+        return self._grid.sample(self.logits, points, fill=-_MAX_LOGIT)
 
     def over(self, window: Window) -> np.ndarray:
         """Return the logit of each pixel of a window."""
-        return self._grid.resample(self.logits, Grid.over(window), fill=-_SURE)
+        return self._grid.resample(self.logits, Grid.over(window), fill=-_MAX_LOGIT)
 
 
 class Outline(NamedTuple):
@@ -69,7 +77,7 @@ class Outline(NamedTuple):
 
 
 class Embedding:
-    """What SAM has made of one image, and of the tiles that small objects have needed.
+    """SAM's features of one image, and of the tiles that small objects have needed.
 
     Threads may share it.
     """
@@ -80,7 +88,7 @@ class Embedding:
         self.has_tiles = max(self.shape) > _INPUT_SIDE
         self._image, self._network = image, network
         self._of_whole = _encode(network, _picture(image, self.whole))
-        self._of_tile = lru_cache(_KEPT_TILES)(self._encode_tile)
+        self._of_tile = lru_cache(_CACHED_TILES)(self._encode_tile)
         self._encoding = threading.Lock()
 
     def require_shape(self, shape: tuple[int, int]) -> None:
@@ -94,9 +102,9 @@ class Embedding:
         Tiles overlap by half, and their sides double, so that neighbouring objects share one.
         """
         corner, sides = _corner_and_sides(window)
-        if not self.has_tiles or sides.max() * _INPUT_SIDE >= _FEWEST_PIXELS * max(self.shape):
+        if not self.has_tiles or sides.max() * _INPUT_SIDE >= _MIN_OBJECT_PIXELS * max(self.shape):
             return self.whole
-        side = _SMALLEST_TILE
+        side = _MIN_TILE
         while side < _OBJECTS_PER_TILE * sides.max():
             side *= 2
         stride = side // 2
@@ -114,7 +122,7 @@ class Embedding:
     ) -> list[Mask]:
         """Return three masks for a lone point, which may mean a part or a whole, or else one.
 
-        The first question about a tile other than the whole takes as long as `embed`.
+        The first prompt in a tile other than the whole takes as long as `embed`.
         """
         import torch
 
@@ -140,12 +148,12 @@ class Embedding:
         if last:
             prompt["input_masks"] = tensor([_as_logits(last, tile)])
         with torch.inference_mode():
-            answer = self._network(
+            output = self._network(
                 image_embeddings=self._features(tile),
                 multimask_output=len(table) == 1 and not (box or last),
                 **prompt,
             )
-        masks, qualities = answer.pred_masks[0, 0].cpu().numpy(), answer.iou_scores[0, 0].tolist()
+        masks, qualities = output.pred_masks[0, 0].cpu().numpy(), output.iou_scores[0, 0].tolist()
         return [Mask(mask, tile, quality) for mask, quality in zip(masks, qualities, strict=True)]
 
     def _features(self, tile: Window) -> Any:
@@ -161,7 +169,7 @@ class Embedding:
 
 
 def embed(image: NormalisedImage, *, may_download: bool = False) -> Embedding:
-    """Let SAM read an image, which takes some seconds without a GPU."""
+    """Encode an image for SAM, which takes some seconds without a GPU."""
     return Embedding(image, load(SAM, may_download=may_download))
 
 
@@ -204,4 +212,4 @@ def _as_logits(outline: Outline, tile: Window) -> np.ndarray:
     grid = Grid.of(padded, origin=(rows.start - 1, columns.start - 1))
     centres = Grid.over(tile, (_MASK_SIDE, _MASK_SIDE)).centres(on=grid)
     inside = interpolate_rows_and_columns(padded, *centres)
-    return _SURE * (2 * ndi.gaussian_filter(inside, 1) - 1)
+    return _MAX_LOGIT * (2 * ndi.gaussian_filter(inside, 1) - 1)

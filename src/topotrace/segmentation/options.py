@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from topotrace.errors import TopoTraceError
-from topotrace.methods.topocut.options import check_topology_options
+from topotrace.methods.topocut.solver import check_topology_options
 from topotrace.models.model import Model
 from topotrace.parameters import ChoiceSettings, TopologySettings, refuse_options
 

@@ -1,4 +1,4 @@
-"""Guessing the hidden part of an outline, from the training shapes that fit its visible part."""
+"""Estimating the hidden part of an outline, from the training shapes that fit its visible part."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -16,7 +16,7 @@ _FINE_STEPS = 30
 _OVERSHOOT = 1.6  # it speeds up the slide along the curve
 _CONTRADICTION_COST = 0.3  # beside the misfit as a share of the curve's size
 _MAX_COMPLETIONS = 4
-_WORST_COST = 2  # times the best example's
+_MAX_COST_RATIO = 2  # times the best example's
 _BEND_LENGTH = 0.5  # as a share of the curve's size
 _BEND_NOISE = 0.02
 
@@ -57,7 +57,7 @@ def complete(
     return [
         _bend(best_fits[index], seen, _BEND_LENGTH * size)
         for index in np.argsort(best_costs, kind="stable")[:_MAX_COMPLETIONS]
-        if best_costs[index] <= _WORST_COST * min(best_costs)
+        if best_costs[index] <= _MAX_COST_RATIO * min(best_costs)
     ]
 
 

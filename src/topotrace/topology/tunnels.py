@@ -10,31 +10,13 @@ import numpy as np
 from scipy import ndimage as ndi
 from skimage import measure
 
-from topotrace.compiled import inlined, kernel
+from topotrace.compiled import kernel
 from topotrace.topology.betti import betti, label_holes
 from topotrace.topology.heap import drop_first, push
 from topotrace.topology.lattice import Lattice
+from topotrace.topology.simple_points import CUBE, is_simple
 
-_CELLS = np.array(list(np.ndindex(3, 3, 3))) - 1  # bit k of a neighbourhood is cell k
-
-
-def _bits(chosen: np.ndarray) -> int:
-    return int((1 << np.flatnonzero(chosen)).sum())
-
-
-# These sets of bits are the neighbours that share at least a face, an edge or a corner.
-_STEPS = abs(_CELLS).sum(axis=1)
-_FACES = _bits(_STEPS == 1)
-_EDGES = _FACES | _bits(_STEPS == 2)
-_ALL = _bits(_STEPS > 0)
-_NOT_LEFT = _bits(_CELLS[:, 2] != -1)
-_NOT_RIGHT = _bits(_CELLS[:, 2] != 1)
-_NOT_TOP = _bits(_CELLS[:, 1] != -1)
-_NOT_BOTTOM = _bits(_CELLS[:, 1] != 1)
-_ROW = 3  # bits from a cell to the one below it
-_SLICE = 9  # and to the one behind it
-
-_LARGEST_PINHOLE = 12  # voxels; a tunnel that needs a larger plug is cut instead
+_MAX_PINHOLE = 12  # voxels; a tunnel that needs a larger plug is cut instead
 _SEED_PRIORITY = 1000  # added to a seed's distance, so that it flips as soon as it can
 
 
@@ -52,7 +34,7 @@ def remove_tunnels(
     barred = outside & ~solid
     plugged = _shrink_from_box(solid, barred)
     plugs, count = ndi.label(plugged & ~solid, np.ones((3, 3, 3)))
-    small = np.bincount(plugs.ravel(), minlength=count + 1) <= _LARGEST_PINHOLE
+    small = np.bincount(plugs.ravel(), minlength=count + 1) <= _MAX_PINHOLE
     mended = solid | (small[plugs] & (plugs > 0) & ~barred)  # pinholes plugged, real loops cut
     options = [_regrow(mended, inside), plugged]
     if (inside & ~options[0]).any():
@@ -85,7 +67,7 @@ def _carve_cavities(solid: np.ndarray, cavities: np.ndarray) -> np.ndarray:
     for label, box in enumerate(ndi.find_objects(cavities), 1):
         own = np.where(cavities[box] == label, depth[box], -1)
         voxel = np.add(np.unravel_index(own.argmax(), own.shape), [span.start for span in box])
-        if solid[tuple(slice(i - 1, i + 2) for i in voxel)].sum() == len(_CELLS):
+        if solid[tuple(slice(i - 1, i + 2) for i in voxel)].sum() == len(CUBE):
             solid[tuple(voxel)] = False
     return _flip(solid, solid & (cavities > 0), -depth)
 
@@ -93,34 +75,8 @@ def _carve_cavities(solid: np.ndarray, cavities: np.ndarray) -> np.ndarray:
 def _flip(mask: np.ndarray, wanted: np.ndarray, rank: np.ndarray) -> np.ndarray:
     lattice = Lattice(mask.shape)
     flat = lattice.flat(mask)
-    _flip_simple(flat, lattice.flat(wanted), lattice.flat(rank), lattice.offsets(_CELLS.tolist()))
+    _flip_simple(flat, lattice.flat(wanted), lattice.flat(rank), lattice.offsets(CUBE.tolist()))
     return lattice.image(flat).copy()
-
-
-@inlined
-def _is_one_piece(members: int, starts: int, full: bool) -> bool:
-    """Tell whether the neighbours in `starts` are connected within `members`, by flooding bits."""
-    reached = starts & -starts  # the lowest bit
-    before = 0
-    while reached != before:
-        before = reached
-        along = before | (before & _NOT_RIGHT) << 1 | (before & _NOT_LEFT) >> 1
-        base = along if full else before
-        across = along | (base & _NOT_BOTTOM) << _ROW | (base & _NOT_TOP) >> _ROW
-        base = across if full else before
-        reached = (across | base << _SLICE | base >> _SLICE) & members
-    return starts != 0 and starts & ~reached == 0
-
-
-@kernel
-def is_simple(code: int) -> bool:
-    """Tell whether a voxel can flip without changing the topology, given its neighbours' bits.
-
-    This is Bertrand and Malandain's test, for a 6-connected object in a 26-connected
-    background.
-    """
-    gaps = ~code & _ALL
-    return _is_one_piece(code & _EDGES, code & _FACES, False) and _is_one_piece(gaps, gaps, True)
 
 
 @kernel
@@ -146,7 +102,7 @@ def _flip_simple(
         waiting -= 1
         queued[voxel] = False
         code = 0
-        for bit in range(len(_CELLS)):
+        for bit in range(len(CUBE)):
             code |= mask[voxel + offsets[bit]] << bit
         if is_simple(code):
             mask[voxel] = not mask[voxel]

@@ -13,13 +13,12 @@ import numpy as np
 import shapely
 
 from topotrace.curves.dividing import parts_along
-from topotrace.curves.editing import BRUSH_MARGIN, enclosed_by, filled, nudged
+from topotrace.curves.editing import BRUSH_MARGIN, as_points, as_stroke, enclosed_by, filled, nudged
 from topotrace.curves.joining import joined
 from topotrace.curves.overlap import polygons_in, valid_area, without
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
 from topotrace.curves.specks import apart_from, without_specks
-from topotrace.curves.strokes import as_points, as_stroke
 from topotrace.errors import TopoTraceError
 from topotrace.workspace.objects import Change, GroupName
 from topotrace.workspace.work import Work

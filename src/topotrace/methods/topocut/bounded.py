@@ -51,7 +51,7 @@ class Problem:
         decided[self.outside] = -1
         return GraphCut(self.energy, decided, flow)
 
-    def most_pieces(self, side: Side) -> int | None:
+    def max_pieces(self, side: Side) -> int | None:
         """Return the bound on one side's pieces. The outside counts as one of the background's."""
         if side is Side.OBJECT:
             return self.bounds.components
@@ -59,11 +59,11 @@ class Problem:
 
     def surplus(self, mask: np.ndarray, side: Side) -> Pieces | None:
         """Return one side's pieces if there are too many of them."""
-        most = self.most_pieces(side)
-        if most is None:
+        bound = self.max_pieces(side)
+        if bound is None:
             return None
         pieces = Pieces.of(self.energy, mask, side)
-        return pieces if pieces.count > most else None
+        return pieces if pieces.count > bound else None
 
     def is_within_bounds(self, mask: np.ndarray) -> bool:
         """Tell whether the mask has the paper's topology property TP (section 2.1)."""
@@ -84,7 +84,7 @@ class Problem:
             own, other = self.outside, self.inside
             adjust_prizes = self.discount_small_prizes
         blocked = None if locked is None else other | locked
-        return pieces.reduce(self.most_pieces(pieces.side) or 0, own, blocked, adjust_prizes)
+        return pieces.reduce(self.max_pieces(pieces.side) or 0, own, blocked, adjust_prizes)
 
     def adjust_object_prizes(self, prizes: np.ndarray) -> np.ndarray:
         """Return what the object's pieces count for against the bridges to them."""
@@ -128,7 +128,7 @@ def enforce_bounds(problem: Problem, graph_cut: GraphCut, plain: np.ndarray) -> 
         return found[-1]
     found += _keep_largest(problem, plain)
     if not found:
-        found = [mask for mask in _last_resorts(problem, plain) if mask is not None]
+        found = [mask for mask in _fallbacks(problem, plain) if mask is not None]
     if not found:
         raise TopologyNotFound(
             "No mask with that topology was found, although one may exist. Erase strokes where "
@@ -182,7 +182,7 @@ def _repair(
     return mask if problem.is_within_bounds(mask) else None
 
 
-def _last_resorts(problem: Problem, plain: np.ndarray) -> Iterator[np.ndarray | None]:
+def _fallbacks(problem: Problem, plain: np.ndarray) -> Iterator[np.ndarray | None]:
     """Yield repairs in other orders and from other masks.
 
     With seeds of only one kind, one of the first two always works.

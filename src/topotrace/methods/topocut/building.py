@@ -31,19 +31,19 @@ def build_exact_mask(
     lattice = problem.energy.lattice
     bounds = problem.bounds
     fixed = problem.inside | problem.outside
-    least_piece = 0 if bounds.components is None else min_size
-    least_hole = 0 if bounds.holes is None else min_size
+    min_piece_size = 0 if bounds.components is None else min_size
+    min_hole_size = 0 if bounds.holes is None else min_size
     unary = lattice.image(problem.energy.unary)
     likely = lattice.flat(-ndi.uniform_filter(unary, _SMOOTHING_WIDTH))
     in_rows = -np.arange(len(likely), dtype=float)
-    packer = Deformer(lattice, fixed, in_rows, least_piece, least_hole)
+    packer = Deformer(lattice, fixed, in_rows, min_piece_size, min_hole_size)
     target = None
     for start in starts:
         start = _remove_specks(packer, start)
         if target is None:
             target = start
             depth = lattice.flat(signed_distance(lattice.image(target)))
-            follower = Deformer(lattice, fixed, depth, least_piece, least_hole)
+            follower = Deformer(lattice, fixed, depth, min_piece_size, min_hole_size)
         # Where the likeliest sites waste too much room, the parts are packed from one corner.
         for builder in (
             _Builder(problem, follower, likely, _cavities(problem, start)),

@@ -20,7 +20,7 @@ def find_hole_cores(
     outside: np.ndarray,
     hole_seeds: np.ndarray,
     fewest: int,
-    most: int | None,
+    max_holes: int | None,
     min_size: int,
 ) -> list[np.ndarray]:
     """Find a core, which is a patch of sure background, for each hole.
@@ -33,8 +33,8 @@ def find_hole_cores(
     surround = _directions_blocked(np.ascontiguousarray(walls))
     cavities, _ = ndi.label((surround >= _SURROUNDED) & ~walls, _EIGHT_CONNECTED)
     cores = _group_seeds(hole_seeds, cavities, depth)
-    if most is not None and len(cores) > max(most, 1):
-        last = max(most, 1) - 1  # the surplus cores share the last hole
+    if max_holes is not None and len(cores) > max(max_holes, 1):
+        last = max(max_holes, 1) - 1  # the surplus cores share the last hole
         cores = [*cores[:last], np.logical_or.reduce(cores[last:])]
     strokes, count = ndi.label(outside & ~hole_seeds, _EIGHT_CONNECTED)
     within = np.append(0, ndi.mean(surround, strokes, np.arange(1, count + 1))) >= _SURROUNDED

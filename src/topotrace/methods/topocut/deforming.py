@@ -9,9 +9,7 @@ import numpy as np
 
 from topotrace.compiled import kernel
 from topotrace.topology.lattice import Lattice
-from topotrace.topology.tunnels import is_simple
-
-_CUBE = 27  # voxels; a 2D neighbourhood is the cube's middle slice
+from topotrace.topology.simple_points import CUBE, is_simple
 
 
 class _Parts(NamedTuple):
@@ -19,20 +17,20 @@ class _Parts(NamedTuple):
 
     owner: np.ndarray  # for each pixel, its part; the other arrays are indexed by part
     sizes: np.ndarray
-    least: np.ndarray  # a part does not shrink below this size
-    most: np.ndarray  # nor grow above this
+    min_size: np.ndarray  # a part does not shrink below this size
+    max_size: np.ndarray  # nor grow above this
     is_hole: np.ndarray
 
 
 @dataclass(frozen=True)
 class Deformer:
-    """A deformer flips simple pixels of flat masks. No part shrinks below its least size."""
+    """A deformer flips simple pixels of flat masks. No part shrinks below its minimum size."""
 
     lattice: Lattice
     fixed: np.ndarray
     depth: np.ndarray  # the deepest pixels are the first to join the object and the last to leave
-    least_piece: int
-    least_hole: int
+    min_piece_size: int
+    min_hole_size: int
 
     def move_towards(
         self, mask: np.ndarray, target: np.ndarray, *, holes_grow: bool = True
@@ -40,18 +38,18 @@ class Deformer:
         """Bring the mask as near to the target as its topology allows."""
         parts = self._parts(mask)
         if not holes_grow:
-            parts = parts._replace(most=np.where(parts.is_hole, parts.least, parts.most))
+            parts = parts._replace(max_size=np.where(parts.is_hole, parts.min_size, parts.max_size))
         return self._flip(mask, target, self.depth, parts)
 
     def grow_small_parts(self, mask: np.ndarray) -> np.ndarray:
         """Let each piece and hole that is too small grow evenly, as far as there is room."""
         parts = self._parts(mask)
-        return self._flip(mask, ~mask, np.zeros(mask.size), parts._replace(most=parts.least))
+        return self._flip(mask, ~mask, np.zeros(mask.size), parts._replace(max_size=parts.min_size))
 
     def too_small(self, mask: np.ndarray) -> np.ndarray:
-        """Mark the pixels of the pieces and holes that are below their least size."""
+        """Mark the pixels of the pieces and holes that are below their minimum size."""
         parts = self._parts(mask)
-        return (parts.sizes < parts.least)[parts.owner]
+        return (parts.sizes < parts.min_size)[parts.owner]
 
     def _parts(self, mask: np.ndarray) -> _Parts:
         gaps, gap_count = self.lattice.label(~mask, full=True)
@@ -61,8 +59,8 @@ class Deformer:
         return _Parts(
             owner=owner,
             sizes=np.bincount(owner),
-            least=np.repeat([0, self.least_hole, self.least_piece], counts),
-            most=np.full(sum(counts), mask.size),
+            min_size=np.repeat([0, self.min_hole_size, self.min_piece_size], counts),
+            max_size=np.full(sum(counts), mask.size),
             is_hole=np.repeat([False, True, False], counts),
         )
 
@@ -87,8 +85,8 @@ def _flip_pending(
     faces: np.ndarray,
 ) -> None:
     """Flip the pending pixels that are simple, and try the others again when a neighbour flips."""
-    owner, sizes, least, most, _ = parts
-    first_bit = (_CUBE - len(around)) // 2
+    owner, sizes, min_size, max_size, _ = parts
+    first_bit = (len(CUBE) - len(around)) // 2  # a 2D neighbourhood is the cube's middle slice
     # The order is by depth, and then by turn. The empty comprehension tells numba the type.
     queue = [(0.0, 0, 0) for _ in range(0)]
     queued = np.zeros(len(mask), np.bool_)
@@ -109,7 +107,7 @@ def _flip_pending(
         for offset in around if mask[p] else faces:
             if mask[p + offset] != mask[p]:
                 gainer = owner[p + offset]
-        if gainer < 0 or sizes[gainer] >= most[gainer] or sizes[owner[p]] <= least[owner[p]]:
+        if gainer < 0 or sizes[gainer] >= max_size[gainer] or sizes[owner[p]] <= min_size[owner[p]]:
             continue
         if not is_simple(code):
             continue

@@ -76,7 +76,7 @@ class Terms(NamedTuple):
     weights: np.ndarray
 
 
-class _Edges(NamedTuple):
+class _GraphEdges(NamedTuple):
     """Edge i of the graph joins the nodes `tails[i]` and `heads[i]`."""
 
     tails: np.ndarray
@@ -210,7 +210,7 @@ def _node_unaries(free: np.ndarray, decided: np.ndarray, terms: Terms) -> np.nda
 
 
 @kernel
-def _edges(free: np.ndarray, terms: Terms) -> _Edges:
+def _edges(free: np.ndarray, terms: Terms) -> _GraphEdges:
     """List the pairs of free pixels that have a weight, by their node numbers."""
     _, offsets, weights = terms
     node = np.empty(len(free), np.uint32)
@@ -230,4 +230,4 @@ def _edges(free: np.ndarray, terms: Terms) -> _Edges:
                 heads[count] = node[p + offset]
                 edge_weights[count] = weights[k, p]
                 count += 1
-    return _Edges(tails[:count], heads[:count], edge_weights[:count])
+    return _GraphEdges(tails[:count], heads[:count], edge_weights[:count])

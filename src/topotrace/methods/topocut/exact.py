@@ -86,7 +86,7 @@ def add_exact_seeds(
             outside=lattice.image(problem.outside),
             hole_seeds=lattice.image(hole_seeds),
             fewest=holes,
-            most=bounds.holes,
+            max_holes=bounds.holes,
             min_size=min_size,
         )
         cores = [

@@ -1,6 +1,12 @@
 """Only this module touches PyMaxflow. Run as a script, it serves cuts over its pipes.
 
-It imports nothing else of ours, so that the child process starts quickly.
+It imports nothing else of ours, so that the child process starts quickly. PyMaxflow implements
+the algorithm of [1]_.
+
+References
+----------
+.. [1] Y. Boykov and V. Kolmogorov, "An experimental comparison of min-cut/max-flow algorithms for
+       energy minimization in vision", TPAMI 26(9), 2004.
 """
 
 import sys

@@ -1,4 +1,12 @@
-"""This module chooses a few trees of pieces and bridges, for the most prizes less costs."""
+"""This module chooses a few trees of pieces and bridges, for the most prizes less costs.
+
+That is a prize-collecting Steiner forest. For one tree, this is the strong pruning of [1]_.
+
+References
+----------
+.. [1] D. S. Johnson, M. Minkoff and S. Phillips, "The prize collecting Steiner tree problem:
+       theory and practice", SODA, 2000.
+"""
 
 from typing import NamedTuple
 
@@ -7,8 +15,10 @@ import numpy as np
 from topotrace.compiled import kernel
 from topotrace.topology.union_find import find
 
-_TIE_BREAK = 1e-4  # bridges' costs are made this unequal, so that some toll parts any two choices
-_LOWEST_TOLL = 1e-9
+_TIE_BREAK = (
+    1e-4  # bridges' costs are made this unequal, so that some penalty parts any two choices
+)
+_MIN_PENALTY = 1e-9
 _JUST_BELOW = 1 - 1e-12
 _MAX_BISECTIONS = 40
 
@@ -22,20 +32,20 @@ class _Forest(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    """A choice holds the best of the trees that are worth some toll."""
+    """A choice holds the best of the trees that are worth some penalty."""
 
     gain: float  # their prizes less their bridges' costs
     tree: np.ndarray  # for each node, the top node of its tree, or 0 if it goes
-    worthwhile: int  # how many trees were worth the toll
+    tree_count: int  # how many trees were worth the penalty
 
 
 def choose_subtrees(
-    prizes: np.ndarray, forced: np.ndarray, pairs: np.ndarray, costs: np.ndarray, most: int
+    prizes: np.ndarray, forced: np.ndarray, pairs: np.ndarray, costs: np.ndarray, max_trees: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return which pieces stay, and the indices of bridges that join them into `most` trees.
+    """Return which pieces stay, and the indices of bridges that join them into `max_trees` trees.
 
     There may be fewer trees. The search is within the minimum spanning forest. It is exact for one
-    tree; for more, a toll on each tree is bisected until few enough are worth it.
+    tree; for more, a penalty on each tree is bisected until few enough are worth it.
     """
     count = len(prizes)
     forest = _spanning_forest(count, pairs, np.argsort(costs, kind="stable"))
@@ -45,29 +55,29 @@ def choose_subtrees(
     values = np.where(forced, prizes + 2 * above_any_gain, prizes)
     values[0] = -np.inf  # there is no piece 0
 
-    def choose(toll: float) -> _Choice:
-        tree = _trees_at_toll(toll, forest, up_cost, values)
+    def choose(penalty: float) -> _Choice:
+        tree = _trees_at_penalty(penalty, forest, up_cost, values)
         joined = (tree == tree[forest.parent]) & has_parent
         gains = np.bincount(tree, values - np.where(joined, up_cost, 0))
         gains[0] = 0
-        best = np.argsort(-gains, kind="stable")[:most]
+        best = np.argsort(-gains, kind="stable")[:max_trees]
         kept = np.where(np.isin(tree, best), tree, 0)
         return _Choice(gains[best].sum(), kept, len(np.unique(tree)) - 1)
 
     choices = [choose(0.0)]
-    if most == 1:
+    if max_trees == 1:
         choices.append(choose(_best_single_gain(forest, up_cost, values) * _JUST_BELOW))
     else:
-        low, high = _LOWEST_TOLL, 2 * above_any_gain * (forced.sum() + 1)
+        low, high = _MIN_PENALTY, 2 * above_any_gain * (forced.sum() + 1)
         for _ in range(_MAX_BISECTIONS):
-            toll = np.sqrt(low * high)
-            choices.append(choose(toll))
-            if choices[-1].worthwhile == most:
+            penalty = np.sqrt(low * high)
+            choices.append(choose(penalty))
+            if choices[-1].tree_count == max_trees:
                 break
-            if choices[-1].worthwhile > most:
-                low = toll
+            if choices[-1].tree_count > max_trees:
+                low = penalty
             else:
-                high = toll
+                high = penalty
     tree = max(choices, key=lambda choice: choice.gain).tree
     stays = tree > 0
     return stays, forest.bridge[stays & (tree == tree[forest.parent]) & has_parent]
@@ -119,19 +129,19 @@ def _best_single_gain(forest: _Forest, up_cost: np.ndarray, values: np.ndarray) 
 
 
 @kernel
-def _trees_at_toll(
-    toll: float, forest: _Forest, up_cost: np.ndarray, values: np.ndarray
+def _trees_at_penalty(
+    penalty: float, forest: _Forest, up_cost: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    """Return for each node the top node of its tree in the best choice at this toll, or 0."""
+    """Return for each node the top node of its tree in the best choice at this penalty, or 0."""
     order, parent, _ = forest
     advantage = values.copy()  # of having a node over not having it, with all below it at best
     for node in order:
-        alone = max(advantage[node] - toll, 0.0)
+        alone = max(advantage[node] - penalty, 0.0)
         advantage[parent[node]] += max(advantage[node] - up_cost[node] - alone, 0.0)
     tree = np.zeros(len(order), np.int64)
     for node in order[::-1]:
-        if tree[parent[node]] and advantage[node] > up_cost[node] and up_cost[node] < toll:
+        if tree[parent[node]] and advantage[node] > up_cost[node] and up_cost[node] < penalty:
             tree[node] = tree[parent[node]]
-        elif advantage[node] > toll:
+        elif advantage[node] > penalty:
             tree[node] = node
     return tree

@@ -1,5 +1,6 @@
 """This module combines the ways to a valid mask: bounds, exact counts, paths and tunnels."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,20 +10,16 @@ import numpy as np
 from topotrace.curves.raster import window_round
 from topotrace.errors import ImpossibleTopology, TopologyNotFound, TopoTraceError
 from topotrace.generators import run_to_end
-from topotrace.methods.topocut.bounded import (
-    Iterations,
-    Problem,
-    enforce_bounds,
-)
+from topotrace.methods.topocut.bounded import Iterations, Problem, enforce_bounds
 from topotrace.methods.topocut.building import build_exact_mask
-from topotrace.methods.topocut.energy import (
-    GraphCut,
-)
+from topotrace.methods.topocut.energy import GraphCut
 from topotrace.methods.topocut.exact import add_exact_seeds, is_exact, path_cost, refuse_if_no_room
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.paths import cheapest_path
 from topotrace.parameters import TopologySettings
 from topotrace.topology.tunnels import count_tunnels, remove_tunnels
+
+_logger = logging.getLogger(__name__)
 
 Point = Sequence[int]
 
@@ -59,6 +56,7 @@ class Search:
                 counts = settings.components, settings.holes
                 if is_exact(lattice.image(mask), *counts, settings.min_size):
                     return mask
+        _logger.info("No cut has the exact counts, so the mask is built by flipping simple pixels.")
         built = build_exact_mask(self.problem, self._starts(), settings.min_size)
         if built is None:
             raise TopologyNotFound(_NOT_FOUND)

@@ -1,6 +1,7 @@
 """This module runs TopoCut on a given energy."""
 
-from collections.abc import Generator, Sequence
+import logging
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -11,10 +12,7 @@ from scipy import ndimage as ndi
 from topotrace.curves.trace import as_labels
 from topotrace.errors import ImpossibleTopology, TopoTraceError
 from topotrace.generators import map_yields, run_to_end
-from topotrace.methods.topocut.bounded import (
-    Problem,
-    refuse_if_impossible,
-)
+from topotrace.methods.topocut.bounded import Problem, refuse_if_impossible
 from topotrace.methods.topocut.energy import (
     Energy,
     Smoothness,
@@ -23,10 +21,11 @@ from topotrace.methods.topocut.energy import (
     require_memory,
 )
 from topotrace.methods.topocut.flow import Flow, LocalFlow
-from topotrace.methods.topocut.options import check_topology_options
 from topotrace.methods.topocut.search import Point, Search, connect_pairs
 from topotrace.parameters import Recipe, TopologySettings, refuse_options
 from topotrace.topology.betti import TopologyBounds, label_holes
+
+_logger = logging.getLogger(__name__)
 
 # These are the values of seeds. 0 is unmarked, and each value from OBJECT up is an object.
 BACKGROUND = 1
@@ -178,6 +177,23 @@ def topocut(
     return run_to_end(iterations).mask
 
 
+def check_topology_options(given: Mapping[str, Any], settings: TopologySettings, ndim: int) -> None:
+    """Raise an error if an option would be ignored.
+
+    `given` holds what the caller asked for by name, and `settings` all that is in force.
+    """
+    if ndim == 2:
+        refuse_options(given, ["tunnels"], "in 2D; use holes")
+    if settings.components is None and settings.holes is None:
+        refuse_options(given, ["exact", "strategy"], "without a count of components or holes")
+    if settings.components is None:
+        refuse_options(given, ["eagerness"], "without a count of components")
+    if not settings.exact and settings.strategy == "robustness":
+        refuse_options(given, ["eagerness"], "with the robustness strategy")
+    if not settings.exact and given.get("hole_seeds") is None:
+        refuse_options(given, ["min_size"], "without exact counts or hole seeds")
+
+
 def checked_seeds(seeds: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
     """Return the seeds as a label image, or raise an error if they do not fit the shape."""
     seeds = np.zeros(shape, np.uint8) if seeds is None else np.asarray(seeds)
@@ -255,4 +271,6 @@ def solve(
         search.find_exactly(graph_cut) if settings.exact else search.find_at_most(graph_cut)
     )
     mask = yield from map_yields(iterations, lattice.image)
+    if changed := np.count_nonzero(mask != plain):
+        _logger.info("For its topology, the mask differs from the plain cut in %d pixels.", changed)
     return Solution(lattice.image(mask).copy(), lattice.image(plain))

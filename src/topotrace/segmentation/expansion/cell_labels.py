@@ -79,13 +79,13 @@ def whole_cells(grown: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
     framed = np.pad(cells, 1, constant_values=BLOCKED)
     gaps, count = ndi.label(cells == 0)
-    least = np.full(count + 1, np.iinfo(np.int32).max, np.int32)
-    most = np.full(count + 1, BLOCKED, np.int32)
+    min_label = np.full(count + 1, np.iinfo(np.int32).max, np.int32)
+    max_label = np.full(count + 1, BLOCKED, np.int32)
     for beside in (framed[:-2, 1:-1], framed[2:, 1:-1], framed[1:-1, :-2], framed[1:-1, 2:]):
-        shore = (gaps > 0) & (beside != 0)
-        np.minimum.at(least, gaps[shore], beside[shore])
-        np.maximum.at(most, gaps[shore], beside[shore])
-    return cells + np.where((least == most) & (most > 0), most, 0)[gaps]
+        rim = (gaps > 0) & (beside != 0)
+        np.minimum.at(min_label, gaps[rim], beside[rim])
+        np.maximum.at(max_label, gaps[rim], beside[rim])
+    return cells + np.where((min_label == max_label) & (max_label > 0), max_label, 0)[gaps]
 
 
 def outlined(cells: np.ndarray, obstacles: Sequence[Region]) -> list[Region]:

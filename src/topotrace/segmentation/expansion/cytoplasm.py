@@ -1,4 +1,12 @@
-"""How far a stain shows each cell to reach. Fronts race out from the nuclei, slowed by borders."""
+"""Seeded geodesic growth of cells from their nuclei, by Dijkstra's algorithm.
+
+Valleys and edges of the stain lengthen a path, much as in the propagation method of [1]_.
+
+References
+----------
+.. [1] T. R. Jones, A. Carpenter and P. Golland, "Voronoi-based segmentation of cells on image
+       manifolds", Computer Vision for Biomedical Image Applications, 2005.
+"""
 
 from collections.abc import Generator
 from typing import NamedTuple
@@ -11,50 +19,50 @@ from topotrace.compiled import kernel
 from topotrace.imaging.filters import enlarge, shrink
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.segmentation.expansion.stain import (
-    REACH,
+    MAX_DISTANCE,
     RIM,
     Stain,
-    Surroundings,
+    Voronoi,
     above_background,
-    read_stain,
-    slopes,
+    estimate_stain,
+    gradient_magnitude,
 )
 from topotrace.topology.heap import drop_first, push
 
-_FAINTEST_SHARE = 0.16  # of the level in the collars, at which a cell ends
+_THRESHOLD_SHARE = 0.16  # of the level in the perinuclear rings, at which a cell ends
 _OWN_WEIGHT = 0.3  # of a cell's own level against the typical one, in their geometric mean
-_HIGHEST_SHARE = 0.35  # of its own level, at which even the dimmest cell ends
-_FAINTEST_NOISES = 2.5  # the same in standard deviations of the noise
-_STAINED_NOISES = 4  # the least level of a collar that has a stain
-# On a cell's edge, less than this share of the stain close by is only its glow.
-_EVEN_GLOW, _TAPERED_GLOW = 0.45, 0.1
+_MAX_THRESHOLD_SHARE = 0.35  # of its own level, at which even the dimmest cell ends
+_THRESHOLD_SNR = 2.5  # the same in standard deviations of the noise
+_MIN_STAIN_SNR = 4  # the minimum level of a ring that has a stain
+# On a cell's edge, less than this share of the stain close by is only a halo of blur.
+_EVEN_HALO, _TAPERED_HALO = 0.45, 0.1
 _EVEN_SPREAD = 0.15  # of its level; half of an evenly stained cell lies so close to it
-_GLOW_BLURS = 3  # how close
+_HALO_BLURS = 3  # how close
 _VALLEY_COST = 120  # of a pixel's step in a valley that is as deep as the stain
 _EDGE_COST = 4  # of climbing or falling by the stain's whole level, in radii
-_WALL_SHARE = 0.3  # of the stain, or of the typical wall; a valley so deep parts two bodies
+_BORDER_SHARE = 0.3  # of the stain, or of the typical membrane; a valley so deep parts two bodies
 _STEP_SHARE = 0.1  # of the stain, over the width of the blur; so steep an edge does too
-_WALL_COST = 100
-_WALLED_OUTLINE = 0.5  # the share of a walled cell's outline that must lie on walls
+_MEMBRANE_COST = 100
+_MIN_MEMBRANE_SHARE = 0.5  # the share of a cell's outline that must lie on membranes
 _MIN_BODY = 1.2  # radii; the half-width of a stained cell that has no nucleus
-_MIN_ROOM = 0.5  # the same for a space between walls
-_STRAY_DISTANCE = 2.0  # radii from any nucleus to the middle of such a cell
+_MIN_INTERIOR = 0.5  # the same for a space between membranes
+_UNSEEDED_DISTANCE = 2.0  # radii from any nucleus to the middle of such a cell
 _NUCLEAR_EDGE = 0.3  # radii; an edge so close to a nucleus is its own
-_BRIGHT_SHARE = 0.6  # of a collar's level; a dimmer body is taken for a cell's thin edge
+_BRIGHT_SHARE = 0.6  # of a ring's level; a dimmer body is taken for a cell's thin edge
 # The widest neck, as a share of a body's width. A patchy stain has false necks.
 _EVEN_NECK, _TAPERED_NECK = 0.75, 0.35
 _BODY_BLOCKS = 2.5  # to a radius
 _FRAMES = 5
 
 
-class Terrain(NamedTuple):
-    """What the fronts run over."""
+class CostMap(NamedTuple):
+    """The costs and the thresholds that govern the growth."""
 
     height: np.ndarray
-    lowest: np.ndarray  # by place, the height that a front keeps above
+    thresholds: np.ndarray  # by label, the height below which a cell does not grow
     costs: np.ndarray  # of a pixel's step
     bodies: np.ndarray  # the mask of the insides of cells, without what parts them
-    strays: np.ndarray  # the mask of the middles of cells that have no nucleus
+    unseeded: np.ndarray  # the mask of the middles of cells that have no nucleus
     is_even: bool  # whether cells keep their level up to their edges, rather than taper
 
 
@@ -63,110 +71,116 @@ def grow_by_stain(
 ) -> Generator[np.ndarray, None, np.ndarray]:
     """Yield the cells as they grow, and return them. They are not yet whole."""
     steps = spacing / np.sqrt(spacing.prod())
-    around = Surroundings.of(seeds, steps)
-    least = np.where(around.away <= steps.max(), around.nearest, 0)
-    yield least
-    stain = read_stain(image, around)
-    if stain.wall_depth is None:
-        terrain = _filled_terrain(stain, around)
+    voronoi = Voronoi.of(seeds, steps)
+    min_cells = np.where(voronoi.distance <= steps.max(), voronoi.nearest, 0)
+    yield min_cells
+    stain = estimate_stain(image, voronoi)
+    if stain.membrane_depth is None:
+        cost_map = _cytoplasm_costs(stain, voronoi)
     else:
-        terrain = _walled_terrain(stain, stain.wall_depth, around)
+        cost_map = _membrane_costs(stain, stain.membrane_depth, voronoi)
 
-    # The bodies that have no nucleus race as one more cell, which is then dropped.
-    stray = around.places
-    cells = np.where((seeds == 0) & terrain.strays, stray, seeds)
-    cells[(cells == 0) & (~image.valid | (around.away > REACH * around.radius))] = -1
-    stained = terrain.lowest[np.isfinite(terrain.lowest)]
-    lowest = np.append(terrain.lowest, np.median(stained) if len(stained) else -np.inf)
-    height = np.where(around.nuclear, np.inf, terrain.height).astype(np.float32)
-    arrivals = _race(cells, height, lowest.astype(np.float32), terrain.costs, *steps)
+    # The bodies that have no nucleus grow as one more cell, which is then dropped.
+    unseeded_label = voronoi.label_count
+    cells = np.where((seeds == 0) & cost_map.unseeded, unseeded_label, seeds)
+    cells[(cells == 0) & (~image.valid | (voronoi.distance > MAX_DISTANCE * voronoi.radius))] = -1
+    stained = cost_map.thresholds[np.isfinite(cost_map.thresholds)]
+    thresholds = np.append(cost_map.thresholds, np.median(stained) if len(stained) else -np.inf)
+    height = np.where(voronoi.nuclear, np.inf, cost_map.height).astype(np.float32)
+    arrivals = _propagate(cells, height, thresholds.astype(np.float32), cost_map.costs, *steps)
 
-    if stain.wall_depth is None:
-        cells[_glow(cells, terrain, stain.blur, around)] = 0
+    if stain.membrane_depth is None:
+        cells[_halo(cells, cost_map, stain.blur, voronoi)] = 0
     else:
-        cells[~_is_enclosed(cells, terrain.bodies, stray + 1)[np.maximum(cells, 0)]] = 0
-    cells[(cells == stray) | (cells < 0)] = 0
-    cells = np.where(cells > 0, cells, least)
+        cells[~_is_enclosed(cells, cost_map.bodies, unseeded_label + 1)[np.maximum(cells, 0)]] = 0
+    cells[(cells == unseeded_label) | (cells < 0)] = 0
+    cells = np.where(cells > 0, cells, min_cells)
     for time in np.quantile(arrivals[cells > 0], np.arange(2, _FRAMES) / _FRAMES, method="lower"):
         yield cells * (arrivals <= time)
     return cells
 
 
-def _filled_terrain(stain: Stain, around: Surroundings) -> Terrain:
-    """Lay out cells that are stained throughout, each at a level of its own."""
-    height = above_background(stain, around)
-    levels = around.collar_levels(height)
-    faintest = _FAINTEST_NOISES * stain.noise
-    typical = max(float(np.median(levels[1:])), faintest)
-    # A bright cell's thin edge is hardly brighter than a dim cell's, so the levels are tempered.
-    tempered = typical * (np.maximum(levels, 0) / typical) ** _OWN_WEIGHT
-    lowest = np.maximum(np.minimum(_FAINTEST_SHARE * tempered, _HIGHEST_SHARE * levels), faintest)
-    shown = height > lowest[around.nearest]
-    lowest[levels < _STAINED_NOISES * stain.noise] = np.inf
+def _cytoplasm_costs(stain: Stain, voronoi: Voronoi) -> CostMap:
+    """Return the costs for cells that are stained throughout, each at a level of its own."""
+    height = above_background(stain, voronoi)
+    levels = voronoi.ring_levels(height)
+    noise_floor = _THRESHOLD_SNR * stain.noise
+    typical = max(float(np.median(levels[1:])), noise_floor)
+    # A bright cell's thin edge is hardly brighter than a dim cell's, so the levels are compressed.
+    compressed = typical * (np.maximum(levels, 0) / typical) ** _OWN_WEIGHT
+    thresholds = np.maximum(
+        np.minimum(_THRESHOLD_SHARE * compressed, _MAX_THRESHOLD_SHARE * levels), noise_floor
+    )
+    shown = height > thresholds[voronoi.nearest]
+    thresholds[levels < _MIN_STAIN_SNR * stain.noise] = np.inf
 
     # Valleys and edges count by their share of the stain, so that dim cells have them too.
-    banks = np.maximum(height + stain.valleys, 0) + _STAINED_NOISES * stain.noise
-    valleys = np.maximum(stain.valleys - faintest, 0) / banks
-    edges = slopes(height) / banks
-    costs = 1 + _VALLEY_COST * valleys + _EDGE_COST * around.radius * edges
-    costs[around.nuclear] = 1
-    is_smooth = (valleys < _WALL_SHARE) & (edges * stain.blur < _STEP_SHARE)
-    bodies = (shown & is_smooth) | (around.away < _NUCLEAR_EDGE * around.radius + RIM)
-    own = levels[around.nearest[shown]]
+    local_level = np.maximum(height + stain.valleys, 0) + _MIN_STAIN_SNR * stain.noise
+    valleys = np.maximum(stain.valleys - noise_floor, 0) / local_level
+    edges = gradient_magnitude(height) / local_level
+    costs = 1 + _VALLEY_COST * valleys + _EDGE_COST * voronoi.radius * edges
+    costs[voronoi.nuclear] = 1
+    is_smooth = (valleys < _BORDER_SHARE) & (edges * stain.blur < _STEP_SHARE)
+    bodies = (shown & is_smooth) | (voronoi.distance < _NUCLEAR_EDGE * voronoi.radius + RIM)
+    own = levels[voronoi.nearest[shown]]
     is_even = bool(2 * np.count_nonzero(abs(height[shown] - own) < _EVEN_SPREAD * own) > len(own))
-    strays = _stray_bodies(bodies, around, _MIN_BODY, _EVEN_NECK if is_even else _TAPERED_NECK)
-    strays &= height > _BRIGHT_SHARE * typical
-    strays &= around.away > _STRAY_DISTANCE * around.radius
-    return Terrain(height, lowest, costs.astype(np.float32), bodies, strays, is_even)
+    unseeded = _unseeded_bodies(
+        bodies, voronoi, _MIN_BODY, _EVEN_NECK if is_even else _TAPERED_NECK
+    )
+    unseeded &= height > _BRIGHT_SHARE * typical
+    unseeded &= voronoi.distance > _UNSEEDED_DISTANCE * voronoi.radius
+    return CostMap(height, thresholds, costs.astype(np.float32), bodies, unseeded, is_even)
 
 
-def _walled_terrain(stain: Stain, depth: float, around: Surroundings) -> Terrain:
-    """Lay out cells that are known only by the lines round them."""
-    walls = np.maximum(stain.valleys - _FAINTEST_NOISES * stain.noise, 0) / depth
-    costs = (1 + _WALL_COST * np.minimum(walls, 1) ** 2).astype(np.float32)
-    rooms = walls < _WALL_SHARE
-    strays = _stray_bodies(rooms, around, _MIN_ROOM, _EVEN_NECK)
-    return Terrain(stain.plane, np.full(around.places, -np.inf), costs, rooms, strays, True)
+def _membrane_costs(stain: Stain, depth: float, voronoi: Voronoi) -> CostMap:
+    """Return the costs for cells whose membranes alone are stained."""
+    membranes = np.maximum(stain.valleys - _THRESHOLD_SNR * stain.noise, 0) / depth
+    costs = (1 + _MEMBRANE_COST * np.minimum(membranes, 1) ** 2).astype(np.float32)
+    interiors = membranes < _BORDER_SHARE
+    unseeded = _unseeded_bodies(interiors, voronoi, _MIN_INTERIOR, _EVEN_NECK)
+    return CostMap(
+        stain.plane, np.full(voronoi.label_count, -np.inf), costs, interiors, unseeded, True
+    )
 
 
-def _stray_bodies(
-    bodies: np.ndarray, around: Surroundings, least: float, neck: float
+def _unseeded_bodies(
+    bodies: np.ndarray, voronoi: Voronoi, min_width: float, neck: float
 ) -> np.ndarray:
     """Return the insides of bodies that only a neck, or nothing, joins to a nucleus."""
-    factor = round(around.radius / _BODY_BLOCKS)
-    widths = ndi.distance_transform_edt(bodies | around.nuclear).astype(np.float32)
+    factor = round(voronoi.radius / _BODY_BLOCKS)
+    widths = ndi.distance_transform_edt(bodies | voronoi.nuclear).astype(np.float32)
     widths = shrink(widths[..., None], factor)[..., 0]
-    away = around.away[::factor, ::factor]
+    distance = voronoi.distance[::factor, ::factor]
     # A nucleus may lie off centre, so its own body is every disc that fits and holds its middle.
-    starts = np.where((away == 0) | (away + around.radius <= widths), widths, 0)
+    starts = np.where((distance == 0) | (distance + voronoi.radius <= widths), widths, 0)
     necks = morphology.reconstruction(starts, widths)
-    cores = (widths > least * around.radius) & (necks < neck * widths)
+    cores = (widths > min_width * voronoi.radius) & (necks < neck * widths)
     return enlarge(cores, factor, bodies.shape)
 
 
-def _glow(cells: np.ndarray, terrain: Terrain, blur: float, around: Surroundings) -> np.ndarray:
+def _halo(cells: np.ndarray, cost_map: CostMap, blur: float, voronoi: Voronoi) -> np.ndarray:
     """Return the pixels by the background that are stained only by the blur of a sharp edge."""
-    size = 2 * int(np.ceil(_GLOW_BLURS * blur)) + 1
-    height, share = terrain.height, _EVEN_GLOW if terrain.is_even else _TAPERED_GLOW
+    size = 2 * int(np.ceil(_HALO_BLURS * blur)) + 1
+    height, share = cost_map.height, _EVEN_HALO if cost_map.is_even else _TAPERED_HALO
     by_background = ndi.maximum_filter(cells == 0, size)
-    # The glow of a bright spot or nucleus lies within its cell, so no more than a level counts.
-    levels = np.append(around.collar_levels(height), np.float32(np.inf))[np.maximum(cells, 0)]
+    # The halo of a bright spot or nucleus lies within its cell, so no more than a level counts.
+    levels = np.append(voronoi.ring_levels(height), np.float32(np.inf))[np.maximum(cells, 0)]
     close_by = ndi.maximum_filter(np.minimum(height, levels), size)
     return by_background & (height < share * close_by)
 
 
 def _is_enclosed(cells: np.ndarray, bodies: np.ndarray, count: int) -> np.ndarray:
-    """Tell by place whether enough of a cell's outline lies on walls."""
+    """Tell by label whether enough of a cell's outline lies on membranes."""
     outline = (ndi.minimum_filter(cells, 3) != ndi.maximum_filter(cells, 3)) & (cells > 0)
     lengths = np.bincount(cells[outline], minlength=count)
-    return np.bincount(cells[outline & ~bodies], minlength=count) > _WALLED_OUTLINE * lengths
+    return np.bincount(cells[outline & ~bodies], minlength=count) > _MIN_MEMBRANE_SHARE * lengths
 
 
 @kernel
-def _race(
+def _propagate(
     cells: np.ndarray,
     height: np.ndarray,
-    lowest: np.ndarray,
+    thresholds: np.ndarray,
     costs: np.ndarray,
     row_step: float,
     column_step: float,
@@ -192,7 +206,7 @@ def _race(
         cell = cells[r, c]
         for y in range(max(r - 1, 0), min(r + 2, rows)):
             for x in range(max(c - 1, 0), min(c + 2, columns)):
-                if arrivals[y, x] <= time or height[y, x] <= lowest[cell]:
+                if arrivals[y, x] <= time or height[y, x] <= thresholds[cell]:
                     continue
                 step = column_step if y == r else row_step if x == c else diagonal
                 arrival = time + step * (costs[r, c] + costs[y, x]) / 2
