@@ -148,7 +148,7 @@ def load_kernel(temporary, tmp_path, monkeypatch):
 @linux_only
 def test_a_read_only_install_compiles_once_into_a_private_folder(load_kernel, temporary):
     first, second = load_kernel(), load_kernel()
-    assert first(2) == second(2) == 4
+    assert first(2) == second(2) == 4 and numba.config.CACHE_DIR == ""
     assert was_compiled(first) and not was_compiled(second)
     (folder,) = temporary.iterdir()
     assert folder.stat().st_mode & 0o777 == 0o700 and list(folder.rglob("*.nbi"))

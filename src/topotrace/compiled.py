@@ -22,6 +22,7 @@ def kernel(function: Function) -> Function:
     try:
         return cast(Function, compiled(cache=True))
     except RuntimeError:  # numba can write neither in the install nor in the home folder
+        configured = numba.config.CACHE_DIR  # type: ignore[attr-defined]
         try:
             # numba runs what it finds in its cache, so nobody else may write there.
             folder = machine.private_folder("kernels")
@@ -29,6 +30,8 @@ def kernel(function: Function) -> Function:
             return cast(Function, compiled(cache=True))
         except (OSError, RuntimeError):
             return cast(Function, compiled(cache=False))
+        finally:  # the kernel remembers its folder, and other packages keep theirs
+            numba.config.CACHE_DIR = configured  # type: ignore[attr-defined]
 
 
 def inlined(function: Function) -> Function:

@@ -10,7 +10,6 @@ import gc
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -51,14 +50,13 @@ def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
     yield 0.0
     noise_level(_VALUES)
     helper = _start_helper() if was_compiled(noise_level) else None
-    with _sparing_the_collector():
-        meanwhile()
-        # Both processes need these, and must not write one kernel's cache for two types at once.
-        for image in (_RING, _RING.astype(float)):
-            NormalisedImage(image).denoised(2)
-        yield 0.2
-        propose(_RING)[:]
-        propose(_IN_COLOUR)[:]
+    meanwhile()
+    # Both processes need these, and must not write one kernel's cache for two types at once.
+    for image in (_RING, _RING.astype(float)):
+        NormalisedImage(image).denoised(2)
+    yield 0.2
+    propose(_RING)[:]
+    propose(_IN_COLOUR)[:]
     yield 0.5
     if helper:
         helper.wait()
@@ -73,16 +71,6 @@ def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
     yield 0.9
     _step_network(model)
     yield 1.0
-
-
-@contextmanager
-def _sparing_the_collector() -> Iterator[None]:
-    """Compiling sets off many garbage collections, which need not search what was there before."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
 
 
 def _start_helper() -> subprocess.Popen[bytes]:
@@ -131,6 +119,6 @@ def _step_network(model: Model) -> None:
 
 
 if __name__ == "__main__":
-    with _sparing_the_collector():
-        _propose_backwards()
-        _refine_and_cut()
+    gc.freeze()  # compiling sets off many collections, which need not search the imports
+    _propose_backwards()
+    _refine_and_cut()

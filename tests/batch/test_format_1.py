@@ -5,12 +5,15 @@ import os
 import shutil
 from pathlib import Path
 
+import imageio.v3 as iio
+import numpy as np
 import pytest
 from batches import contents, correct, counts, run, save_discs
 from typer.testing import CliRunner
 
 import topotrace as tt
 from topotrace.batch.corrections import OpenResult
+from topotrace.batch.records import read_rows
 from topotrace.batch.results import Results
 from topotrace.cli import app
 from topotrace.io import formats
@@ -110,3 +113,13 @@ def test_a_record_of_a_later_format_is_refused(study):
     with pytest.raises(tt.TopoTraceError, match="newer TopoTrace"):
         run(study / "in", study / "out")
     assert contents(study / "out") == before
+
+
+def test_a_result_of_a_colour_image_gets_todays_stains_in_the_same_outlines(study):
+    iio.imwrite(study / "in/b.png", np.dstack([iio.imread(study / "in/b.png")] * 3))
+    rewrite(record := study / "out/.topotrace/b.json", '"mean":', '"mean_3": 0, "mean":')
+    (study / "out/measurements.csv").unlink()
+    before = [region.area for region in tt.read_regions(study / "out/b.geojson")]
+    assert "corrected by hand" in run(study / "in", study / "out")[1].words
+    assert [row["area"] for row in read_rows(record)] == pytest.approx(before)
+    assert all(row["mean_DAB"] > 0 for row in read_rows(record))

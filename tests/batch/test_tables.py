@@ -15,7 +15,7 @@ from topotrace.batch import joining
 from topotrace.batch import results as results_module
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.job import Job
-from topotrace.batch.records import with_mothers
+from topotrace.batch.migration import with_mothers
 from topotrace.batch.report_notes import without_folders
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch

@@ -7,7 +7,7 @@ from typing import Any
 from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import FilesKept, digest_of, drafting, locked
 from topotrace.batch.reading import as_job_reads
-from topotrace.batch.records import Record, read_header, read_rows
+from topotrace.batch.records import Record, read_rows
 from topotrace.batch.results import Results
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
@@ -32,7 +32,7 @@ class OpenResult:
         if known and not (file.matches(known) or file.matches_own_file(known)):
             raise TopoTraceError(f"{self.source} has changed since its result was made.")
         self.groups = record.groups
-        self.image = self._open_image(record)
+        self.image = self._image_of(record)
         outlines = results.folder / self._outlines
         self._opened = self._seen = digest_of(outlines)
         self.regions = read_found(outlines).regions_on(self.image)
@@ -48,15 +48,18 @@ class OpenResult:
     def _outlines(self) -> str:
         return self.stem + FILE_TYPES["geojson"].ending
 
+    def open_image(self, axes: str | None, record: Record | None = None) -> ImageFile:
+        """Open the image with the planes that the outlines were made on."""
+        record = record or self.record
+        source = self.results.source(record)
+        return open_recorded(source, axes, record.series, record.reads_as_format_2)
+
     def correct(self, regions: Sequence[Region]) -> list[str]:
         """Replace the result and its rows. Return a sentence on any files that had to be kept.
 
         Its latest job measures and classes it, but a person's classes stay. No other result is
         read: the batch's tables are marked as out of date until `write_tables` is called.
         """
-        path = self.results.record_path(self.stem)
-        if path.exists() and read_header(path)["format"] == 1:
-            self.results.upgrade()
         return self._store(regions, self._present())
 
     def measure_anew(self, regions: Sequence[Region], made_by: dict[str, Any]) -> list[str]:
@@ -68,13 +71,15 @@ class OpenResult:
         self, regions: Sequence[Region], record: Record, only_if_unchanged: bool = False
     ) -> list[str]:
         results, stem, outlines = self.results, self.stem, self._outlines
+        if self.record.identity is None:  # format 1 did not say which files are its own
+            results.upgrade()
         ledger, groups = results.ledger(stem), record.groups
         recipe = record.recipe.with_options(geojson=True, measurements=False)
         is_as_opened = (record.provenance, record.source) == (
             self.record.provenance,
             self.record.source,
         )
-        image = self.image if is_as_opened else self._open_image(record)
+        image = self.image if is_as_opened else self._image_of(record)
         found = analyse(regions, image, groups)
         regions, rows, tables = found
         self.next_id = _next_id(regions, self.next_id)
@@ -109,14 +114,16 @@ class OpenResult:
                         "image's layer."
                     )
                 # Marked first, so that no run replaces a correction that a crash cut short.
-                if results.record_path(stem).exists() and not present.corrected:
+                corrected = present.corrected or not only_if_unchanged
+                if results.record_path(stem).exists() and corrected != present.corrected:
                     results.amend(stem, replace(present, corrected=True))
                 record = replace(
                     present,
                     provenance=record.provenance,
                     files=dict.fromkeys(kept, ""),
                     objects=len({row["id"] for row in rows}),
-                    corrected=True,
+                    corrected=corrected,
+                    has_earlier_scale=False,
                     next_id=self.next_id,
                     marks_ruled_classes=True,
                 )
@@ -124,8 +131,8 @@ class OpenResult:
                 self._seen = None
         return [ledger.why_kept(kept)] if kept else []
 
-    def _open_image(self, record: Record) -> ImageFile:
-        image = open_recorded(self.results.source(record), record.facts["axes"], record.series)
+    def _image_of(self, record: Record) -> ImageFile:
+        image = self.open_image(record.facts["axes"], record)
         return as_job_reads(image, record.groups)
 
     def _present(self) -> Record:
@@ -146,7 +153,8 @@ class OpenResult:
     def _is_of_this_image(self, record: Record) -> bool:
         if not (record.identity and self.record.identity):
             return record.fingerprint == self.record.fingerprint
-        is_series = self.record.series in (None, record.series)
+        is_renamed = record.reads_as_format_2 and record.files == self.record.files
+        is_series = is_renamed or self.record.series in (None, record.series)
         return is_series and record.identity.whole == self.record.identity.whole
 
 

@@ -10,7 +10,13 @@ from pathlib import Path
 from topotrace.batch.ownership import digest_of
 from topotrace.errors import FileError
 from topotrace.io.files import reading
-from topotrace.io.images import ImageFile, open_image, series_names
+from topotrace.io.images import (
+    ImageFile,
+    format_2_names,
+    open_format_2_image,
+    open_image,
+    series_names,
+)
 from topotrace.io.readers import is_image
 from topotrace.io.sources import files_of
 
@@ -102,6 +108,7 @@ class InputImage:
     file: Input
     series: str | None = None
     is_first: bool = True
+    format_2_series: str | None = None  # its name in format 2, where that listed more series
 
     @property
     def path(self) -> Path:
@@ -114,21 +121,27 @@ class InputImage:
 
     def is_series(self, recorded: str | None) -> bool:
         """Tell whether a record means this series. One that names none means the first."""
-        return self.is_first if recorded is None else recorded == self.series
+        return (
+            self.is_first if recorded is None else recorded in (self.series, self.format_2_series)
+        )
 
 
 def images_in(path: Path) -> list[InputImage]:
     """List an input's images. An unreadable one counts as one, and fails when its turn comes."""
     file = Input(path)
     try:
-        names = series_names(path)
+        names, earlier = series_names(path), format_2_names(path)
     except FileError:
         return [InputImage(file)]
-    return [InputImage(file, name, name == names[0]) for name in names]
+    return [InputImage(file, name, name == names[0], earlier.get(name)) for name in names]
 
 
-def open_recorded(path: Path, axes: str | None, series: str | None) -> ImageFile:
+def open_recorded(
+    path: Path, axes: str | None, series: str | None, as_format_2: bool = False
+) -> ImageFile:
     """Open the image that a record means."""
+    if as_format_2 and (image := open_format_2_image(path, axes, series)):
+        return image
     return open_image(path, axes, series or series_names(path)[0])
 
 

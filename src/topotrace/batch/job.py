@@ -48,7 +48,6 @@ class Job:
     groups: Groups
     axes: str | None = None
     tile: int = TILE  # pixels on a side
-    saved_model: str | None = None  # the first model's digest in the format that its file has
 
     @cached_property
     def recorded_groups(self) -> Groups:
@@ -67,7 +66,10 @@ class Job:
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        """What a record holds, beside the first recipe, of how its result was made."""
+        """What a record holds, beside the first recipe, of how its result was made.
+
+        Workers get it cached, since a model that is sent to them forgets its saved digest.
+        """
         return job_facts(self.recorded_groups) | {"axes": self.axes, "tile": self.tile}
 
     @cached_property
@@ -76,7 +78,7 @@ class Job:
         return provenance(self.export_recipe, **self.facts)
 
     def has_settings_of(self, record: Record) -> bool:
-        return record.was_made_by(self.provenance, self.saved_model)
+        return record.was_made_by(self.provenance)
 
     def require_room(self, stem: str) -> None:
         """Raise if somebody else's files have the names of an image's result."""

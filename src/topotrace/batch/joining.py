@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from topotrace.batch.overviews import (
 )
 from topotrace.batch.ownership import drafting, locked
 from topotrace.batch.records import Record, is_whole, read_rows
+from topotrace.batch.remeasuring import update_scale
 from topotrace.batch.report import omissions, write_report
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import JOIN_DRAFTS, Results
@@ -29,9 +31,19 @@ from topotrace.metrics.summary import summarise
 
 DAMAGED = "its record is damaged"
 OTHER_JOB = "it was made with other settings than the last run's"
+EARLIER_SCALE = "an earlier version measured it on another scale, and it is not yet measured anew"
 
 
 def write_tables(results: Results) -> None:
+    """Measure anew the results that are on an earlier scale, and join the tables."""
+    for stem, record in results.records().items():
+        if record.has_earlier_scale:
+            with suppress(TopoTraceError):  # the tables then say that they leave it out
+                update_scale(results, stem)
+    join_tables(results)
+
+
+def join_tables(results: Results) -> None:
     """Write the tables and the report, a row at a time. Corrections need not wait for this.
 
     If one of the files cannot be replaced, the others still are, and then this raises.
@@ -60,7 +72,7 @@ def why_left_out(stem: str, record: Record, last_run: LastRun) -> str | None:
     """Say why a result does not belong in the tables, or return None if it does."""
     if stem in last_run.outdated:
         return last_run.outdated[stem]
-    if last_run.job and not record.was_made_by(last_run.job, last_run.saved_model):
+    if last_run.job and not record.was_made_by(last_run.job):
         return OTHER_JOB
     return None
 
@@ -77,6 +89,7 @@ class _Joined:
         self._records: dict[str, Record] = {}
         self.findings = Findings()
         first_with: dict[object, str] = {}
+        is_mixed = len({x.has_earlier_scale for x in results.records().values() if x.objects}) > 1
         for stem in results.stems():
             try:
                 with locked(results.folder):
@@ -87,6 +100,8 @@ class _Joined:
                 self.findings.left_out[stem] = DAMAGED
                 continue
             reason = why_left_out(stem, record, last_run)
+            if is_mixed and record.has_earlier_scale:
+                reason = reason or EARLIER_SCALE
             if reason or not is_whole(copies / stem, record):
                 self.findings.left_out[stem] = reason or DAMAGED
                 continue

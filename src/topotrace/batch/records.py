@@ -50,6 +50,8 @@ class Record:
     linking_note: str = ""  # why its planes were not linked as might be expected
     # Before format 3, the outlines did not say which of their classes a rule had given.
     marks_ruled_classes: bool = True
+    reads_as_format_2: bool = False  # its outlines lie on the series and planes that 0.2.0 read
+    has_earlier_scale: bool = False  # its rows must be measured anew before they join today's
     # These two follow from the rows, so that neither a list nor a check has to guess at them.
     counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number
     lines: int | None = None  # after the first; unknown before format 3
@@ -72,18 +74,13 @@ class Record:
                 parts += [f"{classes[name]} {name}" for name in sorted(filter(None, classes))]
         return ", ".join(parts) or counted(0, "object")
 
-    def was_made_by(self, job: dict[str, Any], saved_model: str | None = None) -> bool:
-        """Compare with a job's provenance by value, so that a new version alone changes nothing.
-
-        `saved_model` is the first model's digest in the format that its file has.
-        """
+    def was_made_by(self, job: dict[str, Any]) -> bool:
+        """Compare with a job's provenance by value, so that a new version alone changes nothing."""
         try:
             # Planes were once always apart, and such a result stands unless an axis is named.
             stands = self.predates_linking and link_of(unpack_job(job)) in ("auto", "apart")
             unused = _UNUSED_STEPS | ({"stack"} if stands else set())
-            ours = _what_matters(self.provenance, unused)
-            jobs = job, job | {"model": saved_model or job.get("model")}
-            return any(ours == _what_matters(each, unused) for each in jobs)
+            return _what_matters(self.provenance, unused) == _what_matters(job, unused)
         except (TopoTraceError, ValueError):
             return False
 
@@ -147,12 +144,6 @@ def record_of(header: dict[str, Any]) -> Record:
     return Record(**fields)
 
 
-def from_format_2(path: Path, record: Record) -> Record:
-    """Add what format 3 knows of a record's rows."""
-    counts = _counts(read_rows(path)) if is_whole(path, record) else []
-    return replace(record, counts=counts, marks_ruled_classes=False)
-
-
 def is_whole(path: Path, record: Record) -> bool:
     """Tell whether all of a record's rows are there."""
     try:
@@ -161,21 +152,6 @@ def is_whole(path: Path, record: Record) -> bool:
     except (OSError, ValueError, LookupError, TypeError):
         return False
     return record.lines in (None, len(ids)) and len(set(ids)) == record.objects
-
-
-def with_mothers(rows: Iterable[Row]) -> list[Row]:
-    """Give mothers their own column. Before format 3, each was a parent in the track's group."""
-    rows = list(rows)
-    tracks = {(row["id"], row.get("group")) for row in rows if row.get("plane") != ""}
-    mothers = [
-        row["parent"] if (row.get("parent"), row.get("group")) in tracks else None for row in rows
-    ]
-    if not any(mothers):
-        return rows
-    return [
-        row | {"parent": None if mother else row.get("parent"), "mother": mother}
-        for row, mother in zip(rows, mothers, strict=True)
-    ]
 
 
 def read_rows(path: Path, table: str | None = None) -> Iterator[Row]:
@@ -193,7 +169,7 @@ def read_tables(path: Path) -> StackTables:
 def write_record(path: Path, record: Record, rows: Sequence[Row], tables: StackTables) -> None:
     """Write a record with its rows, whole or not at all."""
     further = [{_TABLE: name} | row for name, own in tables._asdict().items() for row in own]
-    record = replace(record, counts=_counts(rows), lines=len(rows) + len(further))
+    record = replace(record, counts=count_objects(rows), lines=len(rows) + len(further))
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(_header(record))
         file.writelines(json.dumps(row) + "\n" for row in (*rows, *further))
@@ -211,6 +187,7 @@ def _header(record: Record) -> str:
     return json.dumps({"kind": _KIND, "format": FORMAT} | asdict(record)) + "\n"
 
 
-def _counts(rows: Iterable[Row]) -> list[list[Any]]:
+def count_objects(rows: Iterable[Row]) -> list[list[Any]]:
+    """List each group and class with the number of its objects."""
     objects = {row["id"]: (row.get("group"), row.get("class")) for row in rows}
     return [[*kind, number] for kind, number in Counter(objects.values()).items()]

@@ -1,10 +1,12 @@
-"""A corrected result under a new job: its outlines stay, and all else follows the job."""
+"""Measuring a result anew. Its outlines stay, and all else follows the job."""
 
 from itertools import product
 
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.job import Job, Task
+from topotrace.batch.reading import as_job_reads
 from topotrace.batch.records import Record
+from topotrace.batch.results import Results
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.jobs.checks import check_job
@@ -12,9 +14,16 @@ from topotrace.jobs.driver import find_groups
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups
 
 
+def update_scale(results: Results, stem: str) -> None:
+    """Measure a result of an earlier version as this one does, by its own job."""
+    result = OpenResult(results, stem)
+    result.measure_anew(result.regions, result.record.provenance)
+
+
 def remeasure(job: Job, task: Task) -> Record:
     """Measure and class a corrected result by a job, and find the groups that the job adds."""
-    result, image = OpenResult(job.results, task.stem), task.open(job.axes, job.groups)
+    result = OpenResult(job.results, task.stem)
+    image = as_job_reads(result.open_image(job.axes), job.groups)
     check_job(image, job.groups)
     if image.shape != result.image.shape:
         raise _cannot("with other axes")

@@ -23,7 +23,6 @@ class LastRun:
     failures: list[tuple[str, str]] = field(default_factory=list)  # each one's name, and why
     unreached: int = 0
     job: dict[str, Any] = field(default_factory=dict)  # its provenance; unknown before format 3
-    saved_model: str | None = None
     # The results whose images are gone or have changed, each with the reason.
     outdated: dict[str, str] = field(default_factory=dict)
 

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from topotrace.batch import format_1
+from topotrace.batch import migration
+from topotrace.batch.inputs import Input
 from topotrace.batch.overviews import INCOMPLETE, REPORT, TABLE, ledger_of
 from topotrace.batch.ownership import HIDDEN, FilesKept, Ledger, digest_of, locked
 from topotrace.batch.records import (
@@ -18,13 +19,11 @@ from topotrace.batch.records import (
     NewerRecord,
     Record,
     copy_record,
-    from_format_2,
     is_whole,
     read_header,
     read_rows,
     read_tables,
     record_of,
-    with_mothers,
     write_record,
 )
 from topotrace.batch.report_notes import ReportNotes
@@ -64,8 +63,9 @@ class Results:
             if not path.exists():
                 return None
             header = read_header(path)
-            record = record_of(header) if header["format"] > 1 else format_1.migrate(path, header)
-            return record if header["format"] == FORMAT else from_format_2(path, record)
+            if header["format"] < FORMAT:
+                return migration.migrate(path, header)
+            return record_of(header)
 
     def records(self) -> dict[str, Record]:
         """Return the records that can be read, by stem. One of a later version is an error."""
@@ -92,20 +92,19 @@ class Results:
         """Keep other runs out, and clear up after one that was killed."""
         with locked(self.folder, "run", wait=0):
             self.clear_drafts(RUN_DRAFTS)
-            self.upgrade()
             yield
 
     def clear_drafts(self, prefix: str) -> None:
         for drafts in self._records.glob(f"{prefix}*/"):
             shutil.rmtree(drafts, ignore_errors=True)
 
-    def upgrade(self) -> None:
-        """Rewrite older records, and claim those of format 1's files that are unchanged."""
+    def upgrade(self, inputs: Sequence[Input] = ()) -> None:
+        """Rewrite older records. Format 1's get their unchanged files, and images from `inputs`."""
         records = self.records()
         formats = {stem: read_header(self.record_path(stem))["format"] for stem in records}
         if 1 in formats.values() and (digest := digest_of(self.folder / TABLE)):
             with locked(self.folder), suppress(FileError), reading(self.folder / TABLE) as table:
-                if format_1.is_own_table(table, list(map(self.record_path, records))):
+                if migration.is_own_table(table, list(map(self.record_path, records))):
                     ledger_of(self.folder, TABLE).claim({TABLE: digest})
         for stem in (stem for stem in records if formats[stem] < FORMAT):
             with locked(self.folder):
@@ -115,8 +114,12 @@ class Results:
                     unchanged = set(record.files) - set(self.altered(record))
                     self.report_notes.keep_thumbnail(stem, [self.folder / x for x in unchanged])
                 if record and is_whole(path, record):
-                    tables = StackTables(*map(with_mothers, read_tables(path)))
-                    write_record(path, record, with_mothers(read_rows(path)), tables)
+                    tables = StackTables(*map(migration.with_mothers, read_tables(path)))
+                    write_record(path, record, migration.with_mothers(read_rows(path)), tables)
+        for stem in (stem for stem in records if inputs and not records[stem].identity):
+            with locked(self.folder):
+                if record := self.record(stem):
+                    self.amend(stem, migration.with_input(self.record_path(stem), record, inputs))
 
     def has_files(self, stem: str) -> bool:
         """Tell whether any of the files that were written for a result is left."""

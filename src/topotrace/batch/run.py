@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from topotrace.batch import format_1
 from topotrace.batch.inputs import Input, InputImage, images_in
 from topotrace.batch.job import Job, Task
-from topotrace.batch.joining import DAMAGED, twin_note, why_left_out, write_tables
+from topotrace.batch.joining import DAMAGED, join_tables, twin_note, why_left_out
 from topotrace.batch.ownership import locked
 from topotrace.batch.records import Record, is_whole, read_rows, reference
-from topotrace.batch.remeasuring import remeasure
+from topotrace.batch.remeasuring import remeasure, update_scale
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.runner import Runner
@@ -26,6 +25,8 @@ from topotrace.words import some_names
 
 _CHANGED = "its image has changed"
 _GONE = "its image is gone, or has changed"
+_NO_LONGER_READ = "a tile or a second copy of an image is no longer taken for an image"
+_MEASURED_ANEW = "An earlier version measured it on another scale, so it is measured anew."
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Re
             yield from run.reports(runner)
         finally:
             run.keep_state()
-            write_tables(job.results)
+            join_tables(job.results)
 
 
 class _Run:
@@ -98,8 +99,9 @@ class _Run:
         self._job = job
         self._results = results = job.results
         images = [image for path in sources for image in images_in(path)]
+        results.upgrade([image.file for image in images if image.is_first])
         self._stems = assign_stems(results, images, job.groups)
-        self._state = LastRun([], len(images), job.provenance, job.saved_model)
+        self._state = LastRun([], len(images), job.provenance)
         self._first_with: dict[object, str] = {}  # the first result of each image's contents
         self._left_out = self._check_other_results()
         self._total = len(images) + len(self._left_out)
@@ -140,7 +142,21 @@ class _Run:
                 yield self._failed(task, outcome)
             else:
                 yield self._made(task, outcome)
+        yield from self._update_scales(runner)
         yield from (replace(report, total=self._total) for report in self._left_out)
+
+    def _update_scales(self, runner: Runner) -> Iterator[Report]:
+        """Measure anew the results for the tables that are on an earlier scale. Yield failures."""
+        results, records = self._results, self._results.records()
+        stems = [
+            stem
+            for stem, record in records.items()
+            if record.has_earlier_scale and not why_left_out(stem, record, self._state)
+        ]
+        for stem, outcome in runner.map(partial(update_scale, results), stems):
+            if isinstance(outcome, Exception):
+                source, words = results.source(records[stem]), f"not measured anew: {outcome}"
+                yield Report(source, words, True, records[stem].series, self._total)
 
     def _check_other_results(self) -> list[Report]:
         """Find the results of images outside this run that the tables must leave out."""
@@ -151,7 +167,9 @@ class _Run:
             record = records.get(stem)
             source = results.source(record) if record else Path(stem)
             if record and (source in places or not _is_in_place(source, record)):
-                self._state.outdated[stem] = _GONE
+                is_part = record.reads_as_format_2 and record.series
+                is_there = is_part and _is_in_place(source, record)
+                self._state.outdated[stem] = _NO_LONGER_READ if is_there else _GONE
             is_sound = record and is_whole(results.record_path(stem), record)
             reason = why_left_out(stem, record, self._state) if record and is_sound else DAMAGED
             if reason and not results.has_files(stem):
@@ -183,15 +201,12 @@ class _Run:
             return None
         protected = results.is_protected(record)
         self._state.outdated[stem] = _CHANGED  # which stands if the image cannot be read
-        if not is_unchanged(results, stem, record, image.file):
+        if not is_unchanged(record, image.file):
             if protected:
                 raise TopoTraceError(
                     "it has changed since its result was corrected by hand. To have a new one "
                     f"made, move {', '.join(record.files)} away."
                 )
-            return None
-        is_old = record.identity is None and not protected
-        if is_old and format_1.lacks_pages(results.record_path(stem), record, image.file):
             return None
         del self._state.outdated[stem]
         _relink(results, stem, record, image)
@@ -247,25 +262,13 @@ def _resume(stem: str, record: Record, job: Job) -> tuple[str, str] | None:
     is_cut_short = outlines in unfinished and (results.folder / outlines).exists()
     if is_cut_short or (unfinished and not protected):
         return None
-    notes = [_made_apart(stem, record, job), _earlier_stains(stem, record, job)]
+    notes = [_made_apart(stem, record, job), _MEASURED_ANEW if record.has_earlier_scale else ""]
     if edited:
         notes.append(
             f"Kept {', '.join(edited)}, which something else changed. The table has only "
             "the corrections that are made in the Batch dock."
         )
     return "corrected by hand" if protected else "already done", " ".join(filter(None, notes))
-
-
-def _earlier_stains(stem: str, record: Record, job: Job) -> str:
-    """Tell of a colour picture's result from before format 3, which unmixed eosin as well."""
-    if record.marks_ruled_classes:
-        return ""
-    if "mean_DAB" not in next(iter(read_rows(job.results.record_path(stem))), {}):
-        return ""
-    return (
-        "An earlier version measured its stains, on another scale. To compare them with new "
-        "results, run into a new folder."
-    )
 
 
 def _made_apart(stem: str, record: Record, job: Job) -> str:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from topotrace.batch import format_1
 from topotrace.batch.inputs import Input, InputImage
 from topotrace.batch.records import Record
 from topotrace.batch.results import Results
@@ -20,15 +19,11 @@ from topotrace.parameters import Recipe
 _LONGEST_START = 40  # letters kept of a stem that gives way, so that its new one is never too long
 
 
-def is_unchanged(results: Results, stem: str, record: Record, image: Input) -> bool:
+def is_unchanged(record: Record, image: Input) -> bool:
     """Tell whether a result was made from these very contents."""
-    if record.identity:
-        known = record.identity
-        return image.matches(known) or (record.corrected and image.matches_own_file(known))
-    if record.corrected:
-        in_place = results.source(record) == image.path.resolve()
-        return in_place or format_1.has_intensities(results.record_path(stem), record, image)
-    return format_1.has_fingerprint(record, image)
+    if (known := record.identity) is None:
+        return False
+    return image.matches(known) or (record.corrected and image.matches_own_file(known))
 
 
 def assign_stems(
@@ -137,19 +132,10 @@ def _recognise(
                         break
 
     def unchanged(stem: str, image: InputImage) -> bool:
-        return is_unchanged(results, stem, free[stem], image.file)
-
-    def moved(stem: str, image: InputImage) -> bool:
-        if free[stem].identity:
-            return unchanged(stem, image)
-        # Format 1 gives weaker evidence, so it counts only once the old path is empty.
-        return not sources[stem].exists() and (
-            unchanged(stem, image)
-            or format_1.has_intensities(results.record_path(stem), free[stem], image.file)
-        )
+        return is_unchanged(free[stem], image.file)
 
     pair(lambda image: by_path[image.path.resolve()], unchanged)
-    pair(lambda image: by_name[image.path.resolve().name], moved)
+    pair(lambda image: by_name[image.path.resolve().name], unchanged)
     if free:  # the file itself may have been renamed, or copied under another name
         pair(lambda image: by_sample[image.file.sample], unchanged)
     pair(lambda image: by_path[image.path.resolve()], lambda stem, image: True)

@@ -66,7 +66,6 @@ def segment(
     **options: Any,
 ) -> None:
     """Outline, measure and classify with no clicks. Run it again to resume."""
-    from topotrace.batch.format_1 import saved_model_digest
     from topotrace.batch.job import Job
     from topotrace.batch.results import Results
     from topotrace.batch.run import find_inputs, passed_over, run_batch
@@ -93,7 +92,7 @@ def segment(
             raise TopoTraceError(f"The recipe has a group of {_CELLS} already.")
         expand = {"enabled": True, "around": next(iter(groups)), "distance": expand_by}
         groups[_CELLS] = Group(Recipe.of(image={"channels": listed(expand_on)}, expand=expand))
-    job = Job(Results(out), groups, axes, tile, saved_model_digest(model) if model else None)
+    job = Job(Results(out), groups, axes, tile)
     encoders = {each.model.encoder for each in groups.values() if each.model and each.model.encoder}
     if not scheduler:  # a cluster's workers have their own packages and weights
         for encoder in encoders:

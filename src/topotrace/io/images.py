@@ -214,6 +214,32 @@ def open_image(path: PathLike, axes: str | None = None, series: str | None = Non
         return _image(source, series, _chosen(source, found, series).load(), axes)
 
 
+def format_2_names(path: PathLike) -> dict[str | None, str | None]:
+    """Map the names of a file's images to those that results of format 2 may have for them."""
+    with reading(path) as source, readers.open_format_2_series(source) as earlier:
+        if len(earlier) < 2:
+            return {}
+        by_label = {each.label: name for name, each in reversed(_named(earlier).items())}
+        with readers.open_series(source) as found:
+            return {name: by_label.get(each.label) for name, each in _named(found).items()}
+
+
+def open_format_2_image(path: PathLike, axes: str | None, series: str | None) -> ImageFile | None:
+    """Open a series with the planes of format 2, or return None if `open_image` serves."""
+    with reading(path) as source, readers.open_format_2_series(source) as earlier:
+        found = _named(earlier).get(series)
+        return _image(source, series, found.load(), axes) if found else None
+
+
+def open_format_2_images(path: PathLike) -> list[ImageFile]:
+    """Open the very pixels that projects of format 2 know, if this kind is read otherwise now."""
+    with reading(path) as source, readers.open_format_2_series(source) as earlier:
+        return [
+            _image(source, name, (each.load_unscaled or each.load)(), None)
+            for name, each in _named(earlier).items()
+        ]
+
+
 def read_image(
     path: PathLike, axes: str | None = None, channels: Sequence[str] = ()
 ) -> NormalisedImage:

@@ -56,21 +56,6 @@ def to_format_2(old: Content) -> Content:
     return new
 
 
-def to_format_1(new: Content) -> Content | None:
-    """Return a model's JSON as format 1 had it, or None if that would lose anything."""
-    shape = new["shape"] or {}
-    layers = new["appearance"].get("layers", ())
-    old = {name: new[name] for name in _FACTS} | {
-        "axis": new["value_densities"]["axis"],
-        "densities": new["value_densities"]["densities"],
-        "classifier": dict(zip(_LAYERS, layers, strict=True)) if len(layers) == 3 else None,
-        "ranking": (new["ranker"] or {}).get("weights"),
-        "outline_prior": shape.get("outline"),
-        "hole_prior": shape.get("hole"),
-    }
-    return old if to_format_2(old) == new else None
-
-
 def _name_pixel_features(channels: int) -> list[str]:
     kinds = [f"channel_{channel}" for channel in range(channels)]
     kinds += ["curvature_0", "curvature_1", "gradient", "texture"]

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import ValidationError
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 from topotrace.io.archive import read_archive, write_archive
 from topotrace.io.files import PathLike, reading
 from topotrace.io.formats import Format
-from topotrace.io.model_format_1 import to_format_1, to_format_2
+from topotrace.io.model_format_1 import to_format_2
 from topotrace.io.model_schema import ArrayNames, ModelRecord
 from topotrace.models.model import Model
 
@@ -24,6 +25,8 @@ def _to_format_3(old: dict[str, Any]) -> dict[str, Any]:
 FORMAT = Format("model", [to_format_2, _to_format_3])
 SUFFIX = ".topomodel"
 _DIGEST_LENGTH = 16
+# A migrated model no longer hashes to the name that its results record.
+_saved_digests: WeakKeyDictionary[Model, str] = WeakKeyDictionary()
 
 
 def save_model(path: PathLike, model: Model) -> None:
@@ -78,33 +81,39 @@ def load_model(path: PathLike) -> Model:
 
 def pack_model(model: Model, arrays: dict[str, np.ndarray], prefix: str) -> dict[str, Any]:
     """Return a model as JSON under its format's header, and add its arrays to `arrays`."""
-    names = ArrayNames(prefix)
-    content = ModelRecord.model_validate(model).model_dump(mode="json", context=names)
-    arrays.update(names.arrays)
-    return FORMAT.wrap(content)
+    content, own = _stored_form(model, prefix)
+    arrays.update(own)
+    return FORMAT.wrap(content) | {"digest": _saved_digests.get(model) or _hash(content, own)}
 
 
 def unpack_model(wrapped: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
     """Return the model that `pack_model` stored, in this format or an earlier one."""
     try:
-        return ModelRecord.model_validate(FORMAT.unwrap(wrapped), context=arrays).build()
+        model = ModelRecord.model_validate(FORMAT.unwrap(wrapped), context=arrays).build()
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         reason = fault["msg"].removeprefix("Value error, ")
         raise ValueError(f"the model's {place} cannot be used: {reason}") from error
+    _saved_digests[model] = str(wrapped.get("digest") or _hash(wrapped[FORMAT.kind], arrays))
+    return model
 
 
 def digest(model: Model) -> str:
     """Name a model by its contents, for the records of what it made.
 
-    A model is hashed in the oldest format that can hold it. Its name therefore outlives a
-    migration, and a batch that it began can resume.
+    A saved model keeps its first name through migrations, so that a batch that it began can resume.
     """
-    arrays: dict[str, np.ndarray] = {}
-    content = FORMAT.unwrap(pack_model(model, arrays, "model"))
-    if not content["channel_names"]:
-        del content["channel_names"]
+    return _saved_digests.get(model) or _hash(*_stored_form(model, "model"))
+
+
+def _stored_form(model: Model, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    names = ArrayNames(prefix)
+    return ModelRecord.model_validate(model).model_dump(mode="json", context=names), names.arrays
+
+
+def _hash(content: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    """Hash a stored model, whatever its arrays are called in the file."""
     in_order: list[np.ndarray] = []
 
     def name_by_place(value: Any, place: str) -> Any:
@@ -117,7 +126,7 @@ def digest(model: Model) -> str:
             return place
         return value
 
-    described = name_by_place(to_format_1(content) or content, "model")
+    described = name_by_place(content, "model")
     hashed = hashlib.sha256(json.dumps(described).encode())
     for array in in_order:
         hashed.update(array.tobytes())

@@ -235,7 +235,8 @@ def _model_beside(path: Path, entry: Mapping[str, Any], is_needed: bool) -> Mode
         return None
     for other in sorted(path.parent.glob(f"*{models.SUFFIX}")):
         with suppress(FileError):
-            if models.digest(model := models.load_model(other)) == digest:
+            model = models.load_model(other)
+            if digest in (models.digest(model), *other.name.split(".")):
                 return model
     raise FileError(
         f"{path} outlines {entry.get('group') or MAIN_GROUP} with the model {file or digest}, "

@@ -15,7 +15,7 @@ from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
 from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.imaging.patient_space import PatientSpace
 from topotrace.io.files import reading
-from topotrace.io.images import open_images
+from topotrace.io.images import ImageFile, open_format_2_images, open_images
 from topotrace.workspace.project import Origin
 
 NAPARI = "napari"
@@ -57,7 +57,7 @@ def read_again(origin: Origin, shape: tuple[int, ...]) -> list[Pixels]:
         if origin.reader == READER:
             files = [
                 file
-                for file in open_images(origin.files[0])
+                for file in _every_reading(origin.files[0])
                 if file.shape == shape[: len(file.shape)]
             ]
             return [
@@ -68,6 +68,17 @@ def read_again(origin: Origin, shape: tuple[int, ...]) -> list[Pixels]:
         paths = [str(path) for path in origin.files]
         layers = npe2.read(paths, stack=len(paths) > 1, plugin_name=origin.reader or NAPARI)
         return [each for layer in layers for each in _of_shape(layer, shape, origin.files[0].stem)]
+
+
+def _every_reading(path: Path) -> list[ImageFile]:
+    """Open a file's images as they are read today, and as a project of format 2 knows them."""
+    try:
+        images = open_images(path)
+    except FileError:
+        if earlier := open_format_2_images(path):
+            return earlier
+        raise
+    return [*images, *open_format_2_images(path)]
 
 
 def is_whole_file(path: Path, expected: str) -> bool:

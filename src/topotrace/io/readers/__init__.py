@@ -1,6 +1,7 @@
 """One module for each family of image files. Each has `open_series`, which lists what one holds.
 
 One whose images can span files also has `companions`, which lists the files that one opens with it.
+One whose series or planes were others in files of format 2 lists those in `open_format_2_series`.
 """
 
 from collections.abc import Iterator
@@ -66,6 +67,17 @@ def open_series(path: Path) -> Iterator[list[Series]]:
         if not series:
             raise FileError(f"{path} holds no image.")
         yield series
+
+
+@contextmanager
+def open_format_2_series(path: Path) -> Iterator[list[Series]]:
+    """List the series that projects and results of format 2 mean, or none if they are today's."""
+    reader = _reader(path)
+    if hasattr(reader, "open_format_2_series"):
+        with reader.open_format_2_series(path) as series:
+            yield series
+    else:
+        yield []
 
 
 def _reader(path: Path) -> ModuleType:

@@ -1,7 +1,7 @@
 """A DICOM file, or a folder of slices. Nothing that names the patient goes further."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from topotrace.io.files import reading
 from topotrace.io.readers import dicom_jpeg
 from topotrace.io.readers.dicom_folders import series_in
 from topotrace.io.readers.dicom_frames import Frame, frame_count
-from topotrace.io.readers.dicom_stacks import stack_of
+from topotrace.io.readers.dicom_stacks import Stack, in_stored_order, stack_of
 from topotrace.io.readers.stored import Series, Stored, lazy_array
 from topotrace.io.readers.units import Step, step_of, step_of_times
 
@@ -30,6 +30,25 @@ def open_series(path: Path) -> Iterator[list[Series]]:
         yield [Series("", partial(_load_file, path))]
 
 
+@contextmanager
+def open_format_2_series(path: Path) -> Iterator[list[Series]]:
+    """List a file's frames as one series, in the order in which they are stored."""
+
+    def load() -> Stored:
+        frames = _frames_of(path)
+        with suppress(ValueError):  # format 2 also took frames that are on no grid
+            stack = stack_of(frames)
+            is_in_order = all(frame.index == index for index, frame in enumerate(stack.frames))
+            if is_in_order and len(stack.sizes) < 2:
+                return _load_stack(stack)
+        return _load_stack(in_stored_order(frames))
+
+    def load_unscaled() -> Stored:
+        return _load_stack(in_stored_order(_frames_of(path)), in_grays=False)
+
+    yield [] if path.is_dir() else [Series("", load, load_unscaled=load_unscaled)]
+
+
 def companions(path: Path) -> list[Path]:
     """List the slices that a folder stands for."""
     return [frame.path for frames in series_in(path) for frame in frames] if path.is_dir() else []
@@ -42,17 +61,24 @@ def _label(frame: Frame) -> str:
 
 
 def _load_file(path: Path) -> Stored:
+    return _load(_frames_of(path))
+
+
+def _frames_of(path: Path) -> list[Frame]:
     header = pydicom.dcmread(path, stop_before_pixels=True)
     if "Rows" not in header:
         raise ValueError("it is a DICOM file without an image, such as a report or an index")
-    return _load([Frame(path, header, index) for index in range(frame_count(header))])
+    return [Frame(path, header, index) for index in range(frame_count(header))]
 
 
 def _load(frames: Sequence[Frame]) -> Stored:
-    header = frames[0].header
-    _require_plain_frames(header)
-    stack = stack_of(frames)
-    read = partial(_values, read_file=lru_cache(maxsize=1)(pydicom.dcmread))
+    _require_plain_frames(frames[0].header)
+    return _load_stack(stack_of(frames))
+
+
+def _load_stack(stack: Stack, in_grays: bool = True) -> Stored:
+    frames, header = stack.frames, stack.frames[0].header
+    read = partial(_values, read_file=lru_cache(maxsize=1)(pydicom.dcmread), in_grays=in_grays)
     data = first = read(stack.frames[0])
     rgb = first.ndim == 3
     if counts := tuple(stack.sizes.values()):
@@ -102,7 +128,7 @@ def _require_plain_frames(header: Any) -> None:
         raise ValueError("it is a Siemens mosaic of slices; convert it to NIfTI")
 
 
-def _values(frame: Frame, read_file: Callable[[Path], Any]) -> np.ndarray:
+def _values(frame: Frame, read_file: Callable[[Path], Any], in_grays: bool) -> np.ndarray:
     """Read a frame in its modality's own units: Hounsfield's for CT, and grays for a dose."""
     header = frame.header
     syntax = header.file_meta.TransferSyntaxUID
@@ -117,6 +143,6 @@ def _values(frame: Frame, read_file: Callable[[Path], Any]) -> np.ndarray:
         return pixels.apply_color_lut(values, header)
     if values.ndim == 3:
         return values
-    if scaling := header.get("DoseGridScaling"):
+    if in_grays and (scaling := header.get("DoseGridScaling")):
         return values * float(scaling)
     return pixels.apply_modality_lut(values, frame.group("PixelValueTransformation"))

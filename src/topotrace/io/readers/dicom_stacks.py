@@ -31,7 +31,7 @@ def stack_of(frames: Sequence[Frame]) -> Stack:
     """Put frames on a regular grid, or raise a ValueError that says why they are not on one."""
     first = frames[0]
     if any(frame.position is None for frame in frames):
-        return _in_stored_order(frames)
+        return in_stored_order(frames)
     _require_alike(frames)
     slices = [_in_time(at_depth) for at_depth in _by_depth(frames)]
     _require_complete(slices)
@@ -47,7 +47,8 @@ def stack_of(frames: Sequence[Frame]) -> Stack:
     )
 
 
-def _in_stored_order(frames: Sequence[Frame]) -> Stack:
+def in_stored_order(frames: Sequence[Frame]) -> Stack:
+    """Stack frames as they come, whatever their positions."""
     header, count = frames[0].header, len(frames)
     if count == 1:
         return Stack(frames, {}, None)

@@ -28,11 +28,23 @@ def open_series(path: Path) -> Iterator[list[Series]]:
         found = []
         for image in file.images:
             if not _is_tile_scan(image):
-                whole = Series(image.path, partial(_load, image, lazy))
-                found += by_position(whole, image.sizes, _POSITION, partial(_recorded_step, image))
+                found += _positions(image, lazy)
             elif not any(_is_merged_from(other, image) for other in file.images):
                 found.append(Series(image.path, partial(_refuse_tiles, path, image.path)))
         yield found
+
+
+@contextmanager
+def open_format_2_series(path: Path) -> Iterator[list[Series]]:
+    """List each tile of a tile scan as a series too."""
+    lazy = path.stat().st_size >= LAZY_FROM
+    with liffile.LifFile(path) as file:
+        yield [series for image in file.images for series in _positions(image, lazy)]
+
+
+def _positions(image: Any, lazy: bool) -> list[Series]:
+    whole = Series(image.path, partial(_load, image, lazy))
+    return by_position(whole, image.sizes, _POSITION, partial(_recorded_step, image))
 
 
 def _is_tile_scan(image: Any) -> bool:

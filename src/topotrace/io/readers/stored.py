@@ -46,6 +46,7 @@ class Series(NamedTuple):
     label: str  # as the file calls it; it may be empty or shared
     load: Callable[[], Stored]
     is_missing: bool = False  # whether it stands for images whose files `load` says are missing
+    load_unscaled: Callable[[], Stored] | None = None  # a scan's frames and values as stored
 
 
 def by_position(

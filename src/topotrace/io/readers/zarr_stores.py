@@ -38,23 +38,31 @@ def open_series(path: Path) -> Iterator[list[Series]]:
     yield list(_series_in(zarr.open(store, mode="r"), path))
 
 
+@contextmanager
+def open_format_2_series(path: Path) -> Iterator[list[Series]]:
+    """List each of an image's `multiscales` as a series."""
+    yield [] if path.is_file() else list(_series_in(zarr.open(path, mode="r"), path, None))
+
+
 def _about(node: Any) -> Any:
     return node.attrs.get("ome", node.attrs)
 
 
-def _series_in(node: Any, root: Path) -> Iterator[Series]:
+def _series_in(node: Any, root: Path, max_pyramids: int | None = 1) -> Iterator[Series]:
     about = _about(node)
     if isinstance(node, zarr.Array):
         yield Series(node.path, partial(_load_array, node))
     elif "multiscales" in about:
-        pyramid = about["multiscales"][0]  # any others are the same image, scaled down otherwise
-        yield Series(node.path, partial(_load_pyramid, node, pyramid, about.get("omero", {})))
+        display = about.get("omero", {})
+        # Any but the first are the same image, scaled down otherwise.
+        for pyramid in about["multiscales"][:max_pyramids]:
+            yield Series(node.path, partial(_load_pyramid, node, pyramid, display))
     else:
         names = set(node.keys()) - _previews_in(node, root / node.path)
         if _CONVERTED in about:
             names.discard("OME")  # it holds only text
         for name in sorted(names, key=lambda name: (len(name), name)):  # 2 before 10
-            yield from _series_in(node[name], root)
+            yield from _series_in(node[name], root, max_pyramids)
 
 
 def _previews(folder: Path) -> set[str]:

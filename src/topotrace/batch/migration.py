@@ -1,14 +1,15 @@
-"""Records of format 1, which hold no digests: what was written is told from the files themselves.
+"""Bringing the records of formats 1 and 2 up to date, which `Results.upgrade` does once.
 
-Nothing here depends on today's settings or version, only on what the folder holds.
+Format 1 holds no digests, so what was written, and from which image, is told from the files.
 """
 
 import csv
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,9 @@ import numpy as np
 
 from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import digest_of
-from topotrace.batch.records import Record, read_rows
+from topotrace.batch.records import Record, count_objects, is_whole, read_rows, record_of, reference
 from topotrace.curves.region import Region
-from topotrace.errors import TopoTraceError
-from topotrace.io.archive import read_archive
-from topotrace.io.files import reading
+from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.regions import read_regions
 from topotrace.io.tables import as_text
 from topotrace.metrics.measurements import Row, measure
@@ -32,6 +31,62 @@ _MARGIN = 2  # pixels read round an object to measure it
 
 
 def migrate(path: Path, header: dict[str, Any]) -> Record:
+    """Return a record of format 1 or 2 in today's format."""
+    is_format_1 = header["format"] == 1
+    record = _from_format_1(path, header) if is_format_1 else record_of(header)
+    rows = list(read_rows(path)) if is_whole(path, record) else []
+    # Stains have other vectors and another white now, and a scan may have other units and sizes.
+    colour_column = "mean_3" if is_format_1 else "mean_DAB"
+    is_scan = record.source.lower().endswith((".dcm", ".dicom"))
+    return replace(
+        record,
+        counts=count_objects(rows),
+        marks_ruled_classes=False,
+        reads_as_format_2=True,
+        has_earlier_scale=any(is_scan or colour_column in row for row in rows),
+    )
+
+
+def with_mothers(rows: Iterable[Row]) -> list[Row]:
+    """Give mothers their own column. Before format 3, each was a parent in the track's group."""
+    rows = list(rows)
+    tracks = {(row["id"], row.get("group")) for row in rows if row.get("plane") != ""}
+    mothers = [
+        row["parent"] if (row.get("parent"), row.get("group")) in tracks else None for row in rows
+    ]
+    if not any(mothers):
+        return rows
+    return [
+        row | {"parent": None if mother else row.get("parent"), "mother": mother}
+        for row, mother in zip(rows, mothers, strict=True)
+    ]
+
+
+def with_input(path: Path, record: Record, inputs: Iterable[Input]) -> Record:
+    """Give a record of format 1 the place of its image, if that is among the inputs.
+
+    It gets the image's identity only if the result can stand. Otherwise a run makes it anew.
+    """
+    folder = path.parent.parent
+    source = (folder / record.source).resolve()
+    for image in inputs:
+        place = image.path.resolve()
+        in_place = place == source
+        # The evidence for a move is weak, so it counts only once the old path is empty.
+        if not (in_place or (place.name == source.name and not source.exists())):
+            continue
+        with suppress(FileError):  # an unreadable input is reported when its turn comes
+            is_unchanged = _has_fingerprint(record, image)
+            if in_place or is_unchanged or _has_intensities(path, record, image):
+                stands = record.corrected or (
+                    is_unchanged and not _lacks_pages(path, record, image)
+                )
+                identity = image.identity if stands else None
+                return replace(record, source=reference(image.path, folder), identity=identity)
+    return record
+
+
+def _from_format_1(path: Path, header: dict[str, Any]) -> Record:
     """Convert a record. A file that seems to have been changed gets an empty digest."""
     folder, source = path.parent.parent, header["source"]
     outlines, recipe = folder / f"{path.stem}.geojson", folder / f"{path.stem}.recipe.json"
@@ -54,7 +109,7 @@ def migrate(path: Path, header: dict[str, Any]) -> Record:
     )
 
 
-def has_fingerprint(record: Record, image: Input) -> bool:
+def _has_fingerprint(record: Record, image: Input) -> bool:
     """Tell whether an input has the size and time that it had when the result was made."""
     if not (record.fingerprint and record.provenance):
         return False
@@ -69,7 +124,7 @@ def has_fingerprint(record: Record, image: Input) -> bool:
     return False
 
 
-def has_intensities(path: Path, record: Record, image: Input) -> bool:
+def _has_intensities(path: Path, record: Record, image: Input) -> bool:
     """Tell whether an input has the recorded mean inside each of the result's outlines."""
     rows = list(islice(read_rows(path), _COMPARED_OBJECTS))
     try:
@@ -91,21 +146,11 @@ def has_intensities(path: Path, record: Record, image: Input) -> bool:
     return bool(rows)
 
 
-def lacks_pages(path: Path, record: Record, image: Input) -> bool:
+def _lacks_pages(path: Path, record: Record, image: Input) -> bool:
     """Tell whether a result is of one plane of a stack, as it was where pages were appended."""
     if any(row["plane"] for row in read_rows(path)):
         return False
     return len(open_recorded(image.path, record.facts["axes"], record.series).shape) > 2
-
-
-def saved_model_digest(path: Path) -> str:
-    """Name a model as records do, but from its file, which no later migration changes."""
-    with reading(path):
-        wrapped, arrays = read_archive(path)
-        content = hashlib.sha256(json.dumps(wrapped["model"]).encode())
-    for array in arrays.values():
-        content.update(array.tobytes())
-    return content.hexdigest()[:16]
 
 
 def is_own_table(table: Path, records: Sequence[Path]) -> bool:
