@@ -11,7 +11,9 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 from topotrace.curves.raster import Window
-from topotrace.imaging.filters import sample, shrink
+from topotrace.imaging.filters import shrink
+
+_Neighbours = tuple[int, int, float]
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,13 @@ def to_cells(places: np.ndarray, step: np.ndarray | float) -> np.ndarray:
 
 
 @inlined
+def sample(values: np.ndarray, row: float, column: float, channel: int) -> float:
+    """In a kernel, interpolate (h, w, channels) values. The edge values continue outwards."""
+    rows, columns = _neighbours(row, values.shape[0]), _neighbours(column, values.shape[1])
+    return _bilinear(values, rows, columns, channel)
+
+
+@inlined
 def sample_shrunk(
     values: np.ndarray, step: float, row: float, column: float, channel: int
 ) -> float:
@@ -144,18 +153,41 @@ def _with_channels(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values if values.ndim == 3 else values[..., None], np.float32)
 
 
+@inlined
+def _neighbours(place: float, size: int) -> _Neighbours:
+    """Return the cells either side of a place, and its share of the way between them."""
+    place = min(max(place, 0.0), size - 1.0)
+    before = int(place)
+    return before, min(before + 1, size - 1), place - before
+
+
+@inlined
+def _bilinear(values: np.ndarray, rows: _Neighbours, columns: _Neighbours, channel: int) -> float:
+    top, bottom, down = rows
+    left, right, across = columns
+    upper, lower = values[top, left, channel], values[bottom, left, channel]
+    above = upper + across * (values[top, right, channel] - upper)
+    below = lower + across * (values[bottom, right, channel] - lower)
+    return above + down * (below - above)
+
+
 @kernel
 def _sample_points(values: np.ndarray, points: np.ndarray, result: np.ndarray) -> None:
+    height, width, channels = values.shape
     for i in range(len(points)):
-        for k in range(values.shape[2]):
-            result[i, k] = sample(values, points[i, 0], points[i, 1], k)
+        rows, columns = _neighbours(points[i, 0], height), _neighbours(points[i, 1], width)
+        for k in range(channels):
+            result[i, k] = _bilinear(values, rows, columns, k)
 
 
 @kernel
 def _sample_rows_and_columns(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray, result: np.ndarray
 ) -> None:
+    height, width, channels = values.shape
     for r in range(len(rows)):
+        vertical = _neighbours(rows[r], height)
         for c in range(len(columns)):
-            for k in range(values.shape[2]):
-                result[r, c, k] = sample(values, rows[r], columns[c], k)
+            horizontal = _neighbours(columns[c], width)
+            for k in range(channels):
+                result[r, c, k] = _bilinear(values, vertical, horizontal, k)

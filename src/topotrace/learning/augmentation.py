@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from topotrace.evidence.network_layers import FILLED
-from topotrace.evidence.network_view import NetworkView, interpolate, mirrored
+from topotrace.evidence.network_view import NetworkView, mirrored
+from topotrace.imaging.grid import interpolate
 from topotrace.learning.examples import Example
 from topotrace.learning.network_targets import TARGET_PLANES, WEIGHT, target_planes
 
@@ -60,9 +61,7 @@ class CropSource:
 
     def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return the network's inputs and targets for a square of `side` working pixels."""
-        rows, columns = self._places(side, rng)
-        crop = np.empty((side, side, self._planes.shape[2]), np.float32)
-        interpolate(self._planes, rows, columns, crop.reshape(side * side, -1))
+        crop = interpolate(self._planes, self._places(side, rng).T).reshape(side, side, -1)
         picture, targets = np.split(crop, [-TARGET_PLANES], axis=2)
         return self._view.inputs(_with_colour_jitter(picture, rng)), targets
 

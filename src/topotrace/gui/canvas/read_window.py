@@ -14,6 +14,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import data_shape
 from topotrace.gui.canvas.layer_source import LayerSource, read_layer
 from topotrace.imaging.channels import pick_channels
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.parameters import Recipe
 
@@ -78,9 +79,13 @@ class ReadWindow:
         return rows, columns
 
     @property
+    def grid(self) -> Grid:
+        return Grid(self.corner, (self.step, self.step), self.shape)
+
+    @property
     def origin(self) -> np.ndarray:
         """The first pixel's centre in the plane. A pixel stands for the block that it begins."""
-        return np.add(self.corner, (self.step - 1) / 2)
+        return self.grid.to_image(np.zeros(2))
 
     def read_image(self, source: LayerSource) -> NormalisedImage:
         """Read the window's channels. This may be slow, so call it in a worker."""
@@ -130,10 +135,10 @@ class ReadWindow:
         return np.concatenate(strips)
 
     def local_points(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.origin) / self.step
+        return self.grid.from_image(points)
 
     def full_points(self, points: np.ndarray) -> np.ndarray:
-        return points * self.step + self.origin
+        return self.grid.to_image(points)
 
     def local(self, region: Region) -> Region:
         return region if self.is_whole else region.mapped(self.local_points)

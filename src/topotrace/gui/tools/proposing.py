@@ -18,6 +18,7 @@ from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
+from topotrace.imaging.grid import to_pixels
 from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
@@ -191,7 +192,7 @@ class ProposeTool:
                 Image, data, blending="additive", contrast_limits=(0, 1), rgb=False
             )
             layer.data = data
-            origin = window.full_points(np.full((1, 2), (factor - 1) / 2))
+            origin = window.full_points(to_pixels(np.zeros((1, 2)), factor))
             overlay.lay_on(window.plane.embed(origin)[0], window.plane.axes, factor * window.step)
         if overlay.layer is not None:
             overlay.layer.visible = proposal.boundaries is not None

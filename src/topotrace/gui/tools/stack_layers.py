@@ -15,6 +15,7 @@ from topotrace.curves.region import Region
 from topotrace.gui.canvas.coordinates import placement_along_last
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
+from topotrace.imaging.grid import to_cells, to_pixels
 from topotrace.workspace.objects import Object
 
 _MAX_VOXELS = 40_000_000  # of the solids' layer; beyond that its planes are shrunk
@@ -62,7 +63,7 @@ def _solids_of(regions: Sequence[Region], shape: tuple[int, ...]) -> tuple[np.nd
     factor = math.ceil(math.sqrt(math.prod(shape) / _MAX_VOXELS))
     if factor > 1:
         flat = (region for region in regions if region.lies_in.spans_last_axes)
-        regions = [region.mapped(lambda ring: (ring + 0.5) / factor - 0.5) for region in flat]
+        regions = [region.mapped(lambda ring: to_cells(ring, factor)) for region in flat]
     return to_labels(regions, (*shape[:-2], *(math.ceil(n / factor) for n in shape[-2:]))), factor
 
 
@@ -70,7 +71,7 @@ def _show_solids(view: ImageView, labels: np.ndarray, factor: int) -> None:
     overlay, ndim = view.overlay("volume"), labels.ndim
     layer = overlay.ensure(Labels, labels, opacity=0.8)
     layer.data, layer.visible, layer.editable = labels, True, False
-    origin = np.append(np.zeros(ndim - 2), [(factor - 1) / 2] * 2)
+    origin = np.append(np.zeros(ndim - 2), to_pixels(np.zeros(2), factor))
     overlay.lay_on(origin, (ndim - 2, ndim - 1), factor)
 
 
