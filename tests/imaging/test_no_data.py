@@ -6,6 +6,7 @@ from skimage import transform
 
 from topotrace.imaging.noise import equivalent_white_noise
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.parameters import ImageSettings
 
 ROWS, COLUMNS = np.mgrid[:200, :200]
 DISCS = np.hypot(ROWS % 50 - 25, COLUMNS % 50 - 25) < 12
@@ -37,15 +38,26 @@ def test_bars_are_told_from_a_flat_background_beside_them():
     "kept",
     [
         RADIUS < 98,
-        RADIUS < 75,
         (ROWS < 120) | (COLUMNS < 90),
         (abs(ROWS - 100) > 25) | (abs(COLUMNS - 100) > 25),
     ],
-    ids=["eyepiece", "small mask", "mosaic's corner", "missing tile"],
+    ids=["eyepiece", "mosaic's corner", "missing tile"],
 )
 def test_masks_are_no_data(kept):
     valid = NormalisedImage(CELLS * kept).valid
     assert not valid[~kept].any() and valid[ndi.binary_erosion(kept, iterations=5)].all()
+
+
+def test_a_small_mask_is_no_data_if_its_objects_stand_out_more_than_it_does():
+    kept = RADIUS < 75
+    assert np.array_equal(NormalisedImage((CELLS + 200 * DISCS) * kept).valid[:10], kept[:10])
+    assert NormalisedImage(CELLS * kept).valid.all()
+
+
+def test_the_user_overrules_the_search_for_padding():
+    present, none = ImageSettings(padding="present"), ImageSettings(padding="none")
+    assert not NormalisedImage(CELLS * (RADIUS < 75), None, present).valid[RADIUS > 75].any()
+    assert NormalisedImage(np.pad(CELLS, 20), None, none).valid.all()
 
 
 @pytest.mark.parametrize("order", [0, 1, 3])
@@ -72,6 +84,8 @@ FLAT_BACKGROUNDS = {
     "clipped": np.maximum(CELLS - 110, 0),
     "masked cells": CELLS * DISCS,
     "one masked cell": (100 + NOISE) * (RADIUS < 70),
+    "a textured square": (100 + 20 * NOISE) * SQUARE,
+    "a textured square in a corner": (100 + 20 * NOISE) * (np.maximum(ROWS, COLUMNS) < 90),
     "white glass": np.minimum(400 - CELLS, 255),
     "a saturated cell at the frame": np.where(np.hypot(ROWS, COLUMNS - 100) < 60, 255, CELLS),
 }

@@ -108,5 +108,5 @@ def test_planes_share_one_range():
     stack = np.array(planes)[..., None]
     extents = {index: extent_of(plane, False) for index, plane in enumerate(stack)}
     shared = SharedSettings.choose(extents, stack.__getitem__, False, Recipe(), None)
-    assert shared.value_range.span == pytest.approx(3000, rel=0.05)
+    assert shared.preprocessing.value_range.span == pytest.approx(3000, rel=0.05)
     assert [len(shared.segment(plane, False, None)) for plane in stack] == [0, 16, 0, 0, 16]

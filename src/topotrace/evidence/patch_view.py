@@ -44,7 +44,7 @@ def window_picture(image: NormalisedImage, rows: Stretch, columns: Stretch) -> n
     places = (stretch.places(dino.PATCH, factor) for stretch in (rows, columns))
     shares = resampled(image.values(factor), *places) / 100
     if image.rgb and image.channels == 3:
-        low, span, _ = image.value_range
+        low, span, *_ = image.value_range
         return color.lab2rgb(low + span * shares).astype(np.float32)
     return np.clip(shares, 0, 1) @ _false_colours(image.channels)
 

@@ -95,8 +95,10 @@ def on_chosen_channels(
     learnt: Sequence[str] = (),
 ) -> NormalisedImage:
     """Normalise the chosen channels of an array. Whoever normalised an image has chosen already."""
-    whole = NormalisedImage.of(image, rgb=rgb)
-    if isinstance(image, NormalisedImage) or not (settings.channels or learnt):
+    if isinstance(image, NormalisedImage):
+        return NormalisedImage.of(image, rgb)
+    whole = NormalisedImage(image, rgb, settings)
+    if not (settings.channels or learnt):
         return whole
     pixels = np.atleast_3d(whole.raw)
     if pixels.shape[2] > whole.layout.channels:
@@ -107,7 +109,9 @@ def on_chosen_channels(
     numbers = channel_numbers(settings.channels, names, learnt)
     if not settings.channels and numbers == tuple(range(len(names))):
         return whole
-    return NormalisedImage(*pick_channels(pixels, numbers, whole.rgb))
+    return NormalisedImage(
+        *pick_channels(pixels, numbers, whole.rgb), settings.replace(colour="auto")
+    )
 
 
 class ChannelView(SourceView):

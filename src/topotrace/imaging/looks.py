@@ -1,13 +1,18 @@
 """The version of an image in which the wanted objects are sought, when there is no model."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from topotrace.imaging.filters import shrink
-from topotrace.imaging.normalised import NormalisedImage, ValueRange
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
 from topotrace.imaging.stains import Stain, shows_haematoxylin, stain_amount
+from topotrace.imaging.value_range import ChannelStatistics, ValueRange
 from topotrace.parameters import Look
+
+logger = logging.getLogger(__name__)
 
 _MIN_STAIN_RANGE = 0.5  # of optical density; a well stained nucleus has 1 to 2
 _BLOCK = 6  # pixels; the means of such blocks keep objects, and lose most of the noise
@@ -26,37 +31,71 @@ class Sought(NamedTuple):
 
 def sought_in(image: NormalisedImage, look: Look) -> Sought:
     """Return a stain's amount, or else the channels that show something."""
-    if look == "auto" and shows_haematoxylin(image):
+    shared = image.shared
+    if look == "auto" and shared:
+        look = shared.look
+    elif look == "auto" and shows_haematoxylin(image):
+        logger.info("The colours are those of haematoxylin, so nuclei are sought in that stain.")
         look = "haematoxylin"
     if look in ("haematoxylin", "DAB"):
         return Sought(_stain_image(image, look), look, 1)
-    return Sought(_without_noise_channels(image), look, {"brighter": 1, "darker": -1}.get(look, 0))
+    channels = shared.searched_channels if shared else _channels_with_signal(image)
+    return Sought(_on_channels(image, channels), look, {"brighter": 1, "darker": -1}.get(look, 0))
+
+
+def preprocessing_of(image: NormalisedImage, look: Look | None, radius: float) -> Preprocessing:
+    """Gather what is decided about an image. `look` is None if a model searches it as it is."""
+    sought = sought_in(image, look) if look else Sought(image, "auto", 0)
+    is_whole = sought.image.channels == image.channels or image.rgb
+    return Preprocessing(
+        rgb=image.rgb,
+        padding="present" if image.is_padded else "none",
+        value_range=image.value_range,
+        look=sought.look,
+        radius=radius,
+        searched_channels=tuple(range(image.channels))
+        if is_whole
+        else _channels_with_signal(image),
+        searched_range=sought.image.value_range,
+    )
 
 
 def _stain_image(image: NormalisedImage, stain: Stain) -> NormalisedImage:
-    """A mere trace of the stain is not stretched to the full range."""
-    amount = stain_amount(image, stain)
-    stained = NormalisedImage(np.where(image.valid, amount, np.nan) if image.has_gaps else amount)
-    own = stained.value_range
+    stained = _with_gaps_of(image, stain_amount(image, stain)[..., None])
+    if image.shared:
+        return stained.with_range(image.shared.searched_range)
+    own = stained.value_range  # a mere trace of the stain is not stretched to the full range
     return stained.with_range(own._replace(span=np.maximum(own.span, _MIN_STAIN_RANGE)))
 
 
-def _without_noise_channels(image: NormalisedImage) -> NormalisedImage:
-    """Each channel is stretched to its own range, so one of pure noise would drown the others."""
-    if image.rgb or image.channels == 1 or np.prod(image.shape) < _MIN_BLOCKS * _BLOCK**2:
+def _with_gaps_of(image: NormalisedImage, values: np.ndarray) -> NormalisedImage:
+    if image.has_gaps:
+        values = np.where(image.valid[..., None], values, np.nan)
+    return NormalisedImage(values, False, AUTOMATIC.replace(padding="none"))
+
+
+def _on_channels(image: NormalisedImage, channels: tuple[int, ...]) -> NormalisedImage:
+    if len(channels) == image.channels:
         return image
+    kept, (low, span, white, statistics) = list(channels), image.value_range
+    statistics = ChannelStatistics(*(each[kept] for each in statistics))
+    return _with_gaps_of(image, image.raw[..., kept]).with_range(
+        ValueRange(low[kept], span[kept], white, statistics)
+    )
+
+
+def _channels_with_signal(image: NormalisedImage) -> tuple[int, ...]:
+    """Each channel is stretched to its own range, so one of mostly noise would drown the others."""
+    every = tuple(range(image.channels))
+    if image.rgb or image.channels == 1 or np.prod(image.shape) < _MIN_BLOCKS * _BLOCK**2:
+        return every
     values = image.values()
     rows, columns = (size // _BLOCK for size in image.shape)
     blocks = shrink(values, _BLOCK)[: rows or 1, : columns or 1].reshape(-1, image.channels)
     spread = blocks.std(axis=0)
     survives_averaging = spread > _MAX_NOISE_KEPT * values[::2, ::2].std(axis=(0, 1))
     has_peaks = abs(blocks - blocks.mean(axis=0)).max(axis=0) > _HIGHEST_NOISE_PEAK * spread
-    shows_something = survives_averaging | has_peaks
-    if shows_something.all() or not shows_something.any():
-        return image
-    kept = image.raw[..., shows_something]
-    if image.has_gaps:
-        kept = np.where(image.valid[..., None], kept, np.nan)
-    low, span, white = image.value_range
-    shared = ValueRange(low[shows_something], span[shows_something], white)
-    return NormalisedImage(kept, rgb=False).with_range(shared)
+    kept = np.flatnonzero(survives_averaging | has_peaks)
+    if 0 < len(kept) < len(every):
+        logger.info("Only these channels show something, and are searched: %s.", kept + 1)
+    return tuple(kept.tolist()) or every

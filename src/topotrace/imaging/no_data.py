@@ -2,13 +2,22 @@
 
 Being constant does not tell them from a flat background. A background has objects on it, whose
 outlines are short or ragged, or fade into it. Padding meets a whole picture, with values of its
-own, along a cut that is abrupt and that a ruler or a large mask has drawn.
+own, along a cut that is abrupt and that a ruler or a large mask has drawn. A field that is
+surrounded on all sides is an object, unless it has a background and objects of its own.
 """
+
+import logging
 
 import numpy as np
 import shapely
 from scipy import ndimage as ndi
 from skimage import measure, morphology
+
+from topotrace.errors import TopoTraceError
+from topotrace.imaging.colour import over_black
+from topotrace.parameters import Padding
+
+logger = logging.getLogger(__name__)
 
 Box = tuple[slice, slice]
 
@@ -32,6 +41,7 @@ _RULER_TOLERANCE = 1.5  # samples
 _STRAIGHT_SIDE, _CURVED_SIDE = 0.18, 0.04  # least lengths, as shares of the image's shorter side
 _MOSTLY = 0.75
 _MIN_FIELD = 0.25  # the share of the image that a curved mask leaves
+_MIN_PLAIN = 0.6  # the share from which a rectangle is a picture even with no objects on it
 _SPANS_FRAME = 0.9
 _OBJECT_DEVIATIONS = 8  # median deviations from the field's own background
 _MIN_LEVELS = 8  # a drawing has fewer values,
@@ -45,28 +55,44 @@ def box_round(mask: np.ndarray) -> Box:
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
-def find_gaps(missing: np.ndarray) -> np.ndarray:
-    """Return the patches of missing values that are too wide to bridge."""
-    cores = ndi.minimum_filter(missing, _MIN_GAP, mode="constant", cval=True)
-    return missing & ndi.maximum_filter(cores, 2 * _MIN_GAP + 1)
+def fill_no_data(
+    planes: np.ndarray, rgb: bool, padding: Padding
+) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    """Fill the missing values and any padding of (H, W, channels) pixels, and drop their alpha.
 
-
-def without_gaps(
-    planes: np.ndarray, valid: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Fill the known gaps and any padding. Also return what is valid, unless all of it is."""
+    What is valid follows, or None if all is, and then whether there was padding.
+    """
+    planes, valid = _fill_missing(planes)
+    if rgb and planes.shape[2] == 4:
+        planes = over_black(planes)
     if valid is not None:
         planes = _fill_by_mirroring(planes, valid)
     box = np.s_[:, :] if valid is None else box_round(valid)
-    padding = _find_padding(planes[box])
-    if padding is None:
-        return planes, valid
+    found = None if padding == "none" else _find_padding(planes[box], padding == "present")
+    if found is None:
+        return planes, valid, False
     picture = np.ones(planes.shape[:2], bool) if valid is None else valid.copy()
-    picture[box] &= ~padding
-    return (_fill_by_mirroring(planes, picture), picture) if picture.any() else (planes, valid)
+    picture[box] &= ~found
+    if not picture.any():
+        return planes, valid, False
+    logger.info("Padding covers %.1f %% of the image, and is left out.", 100 * found.mean())
+    return _fill_by_mirroring(planes, picture), picture, True
 
 
-def _find_padding(planes: np.ndarray) -> np.ndarray | None:
+def _fill_missing(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Fill missing values from the nearest whole pixel. Wide patches of them are not valid."""
+    if planes.dtype.kind != "f" or np.isfinite(planes).all():
+        return planes, None
+    missing = ~np.isfinite(planes).all(axis=2)
+    if missing.all():
+        raise TopoTraceError("The image holds no finite values.")
+    nearest = ndi.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    cores = ndi.minimum_filter(missing, _MIN_GAP, mode="constant", cval=True)
+    gaps = missing & ndi.maximum_filter(cores, 2 * _MIN_GAP + 1)
+    return planes[tuple(nearest)], ~gaps if gaps.any() else None
+
+
+def _find_padding(planes: np.ndarray, is_expected: bool) -> np.ndarray | None:
     """Return the constant areas of finite (H, W, channels) values that are no part of the picture.
 
     The result includes their fringes. It is None if there are none.
@@ -84,12 +110,13 @@ def _find_padding(planes: np.ndarray) -> np.ndarray | None:
         distance = _distance_from(coarse, value)
         ripple = _NEAR_FILL * float(np.median(distance[~area]))
         area = _with_ripples(area, distance < ripple, -(-_RIPPLE_REACH // stride))
-        if not _is_cut_out(area, distance):
+        if not _is_cut_out(area, distance, is_expected):
             continue
         padding = _trace_padding(planes, value, ripple)
         if padding is not None:
             box = box_round(~padding)
-            if not padding[box].any() and (inner := _find_padding(planes[box])) is not None:
+            inner = None if padding[box].any() else _find_padding(planes[box], is_expected=False)
+            if inner is not None:
                 padding[box] = inner
             return padding
     return None
@@ -165,8 +192,8 @@ def _large_pieces(mask: np.ndarray) -> np.ndarray:
     return mask & (np.bincount(pieces.ravel()) > _MIN_PIECE * mask.size)[pieces]
 
 
-def _is_cut_out(area: np.ndarray, distance: np.ndarray) -> bool:
-    """Tell whether what an area leaves has straight sides, or is one large field within a mask."""
+def _is_cut_out(area: np.ndarray, distance: np.ndarray, is_expected: bool) -> bool:
+    """Tell whether an area leaves a picture with straight sides, or a large field in a mask."""
     if area.mean() > 1 - _MIN_PICTURE:
         return False
     picture = _large_pieces(~area)
@@ -178,19 +205,26 @@ def _is_cut_out(area: np.ndarray, distance: np.ndarray) -> bool:
     corners = map(shapely.get_coordinates, simple)
     sides = np.concatenate([[], *(np.hypot(*np.diff(line, axis=0).T) for line in corners)])
     sides /= min(area.shape)
+    span = max(picture.any(axis=0).mean(), picture.any(axis=1).mean())
+    is_expected = is_expected or span > _SPANS_FRAME
     if sides[sides > _STRAIGHT_SIDE].sum() > _MOSTLY * sides.sum():
-        return True
+        return is_expected or picture.mean() > _MIN_PLAIN or _holds_objects(picture, distance, 0)
     is_smooth = sides[sides > _CURVED_SIDE].sum() > _MOSTLY * sides.sum()
     if not is_smooth or picture.mean() < _MIN_FIELD or ndi.label(picture)[1] > 1:
         return False
     if morphology.convex_hull_image(picture)[area].mean() > 1 - _MOSTLY:
         return False  # the area bites into the picture, as a saturated object at the frame does
-    if max(picture.any(axis=0).mean(), picture.any(axis=1).mean()) > _SPANS_FRAME:
-        return True
-    # A smaller field differs from one large object by having a background with objects on it.
-    inner = distance[ndi.minimum_filter(picture, 2 * _WIDEST_FRINGE + 1)]
+    # A cell with spots is round too, but it stands out more than they do.
+    return is_expected or _holds_objects(picture, distance, np.median(distance[picture]))
+
+
+def _holds_objects(field: np.ndarray, values: np.ndarray, min_contrast: float) -> bool:
+    """Tell whether a field has a background with objects on it, unlike one textured object."""
+    inner = values[ndi.minimum_filter(field, 2 * _WIDEST_FRINGE + 1)]
+    if not inner.size:
+        return False
     typical, largest = np.percentile(np.abs(inner - np.median(inner)), (50, 98))
-    return bool(largest > _OBJECT_DEVIATIONS * typical)
+    return bool(largest > max(_OBJECT_DEVIATIONS * typical, min_contrast))
 
 
 def _trace_padding(planes: np.ndarray, value: np.ndarray, ripple: float) -> np.ndarray | None:

@@ -1,29 +1,37 @@
 """One image, brought to the same range and layout whatever its type."""
 
+import logging
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.colour import grey_lightness, over_black, to_lab
+from topotrace.imaging.colour import grey_lightness, to_lab
 from topotrace.imaging.extremes import holds_only_noise, without_extremes
 from topotrace.imaging.filters import blur, noise_level, shrink
-from topotrace.imaging.no_data import Box, box_round, find_gaps, without_gaps
+from topotrace.imaging.no_data import Box, box_round, fill_no_data
+from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
+from topotrace.imaging.value_range import (
+    SPREAD_PERCENTILES,
+    ChannelStatistics,
+    ValueRange,
+    narrowed,
+    percentiles,
+    robust_range,
+)
+from topotrace.parameters import ImageSettings
+
+logger = logging.getLogger(__name__)
 
 MAX_PIXELS = 150_000_000
 MAX_CHANNELS = 64
 _CHEAP_TO_KEEP = 4_000_000  # values; a small image is converted once for all its parts
-_RANGE_PERCENTILES = (0.1, 99.9)
-_RANGE_SAMPLES = 30_000  # pixels
-_RANGE_BLOCK = 3  # pixels; the smallest object that widens the range is two such blocks
 _MAX_PERCENT = 500  # a few wild pixels must not swamp the sums that they fall in
 _NOISE_CHANNEL_SPANS = 16  # which leaves such a channel a noise of about one percent
-_LAB_STEPS = np.array(
-    [100, 200, 200]
-)  # roughly, for a step of red, green or blue as large as white
+_LAB_STEPS = np.array([100, 200, 200])  # roughly, for a step of one colour as large as white
 _TOLERATED_NOISE = 3.0  # percent
 _MAX_DENOISING_BLUR = 4.0  # working pixels
 
@@ -43,14 +51,6 @@ class Layout(NamedTuple):
 GREY = Layout(1, False)
 
 
-class ValueRange(NamedTuple):
-    """What 0 and 100 percent stand for, in a form that other images of one source can take."""
-
-    low: np.ndarray  # by channel, in the stored units or, for colour, in Lab
-    span: np.ndarray
-    white: float  # in the stored units
-
-
 class NormalisedImage:
     """An image as float32 (H, W, channels), in percent of its robust range, at any working size.
 
@@ -64,30 +64,43 @@ class NormalisedImage:
     `layout` follows from the shape and `rgb` alone. `channels` is the number in `values`: that of
     the layout, or one if the others add nothing, so that grey stored as RGB is worked on as grey.
     Whatever needs the same channels in every image, as a model does, calls `with_layout` first.
+
+    `settings` override the colour, the padding and the range. A tile or a plane takes what was
+    decided about the whole through `with_preprocessing`, and holds it as `shared`.
     """
 
-    def __init__(self, image: np.ndarray, rgb: bool | None = None) -> None:
+    def __init__(
+        self, image: np.ndarray, rgb: bool | None = None, settings: ImageSettings = AUTOMATIC
+    ) -> None:
         self.raw = _checked(image)
         self.shape: tuple[int, int] = self.raw.shape[:2]
         stored = np.atleast_3d(self.raw).shape[2]
+        if settings.colour != "auto":
+            rgb = settings.colour == "RGB"
+        self.settings = settings
         self.rgb: bool = stored > 1 and (_is_rgb_by_default(self.raw) if rgb is None else bool(rgb))
         if self.rgb and stored not in (3, 4):
             raise TopoTraceError(f"An RGB image has three channels, or four; this has {stored}.")
         self.layout = Layout(3 if self.rgb else stored, self.rgb)
-        self.shared_radius: float | None = None  # of the objects, if this is one piece of many
+        self.shared: Preprocessing | None = None
         self._whole: tuple[NormalisedImage, tuple[slice, ...]] | None = None  # of a part
-        planes, self._valid = self._all_planes()
-        self._use(_grey_if_possible(planes, self.rgb))
+        planes, self._valid, self.is_padded = self._all_planes()
+        self._constants = _constant_values(planes)
+        self._use(_grey_if_possible(planes, self.rgb, self._constants))
+        if self.channels < self.layout.channels:
+            logger.info("The image is read as grey, since its other channels add nothing.")
 
     def _use(self, planes: np.ndarray) -> None:
         """Make these the planes that are worked on, and forget what was made of any others."""
         self.channels: int = planes.shape[2]
         self._is_lab = self.rgb and planes.shape[2] == 3
-        narrowed, self._offset, self._unit = _narrowed(planes, keep_black=self._is_lab)
-        self._planes = without_extremes(narrowed)
+        planes, self._offset, self._unit = narrowed(planes, keep_black=self._is_lab)
+        self._planes = without_extremes(planes)
+        if self._planes is not planes:
+            logger.info("Hot pixels or specks were removed.")
         self._levels: dict[int, np.ndarray] = {}
         self._variants: dict[str, NormalisedImage] = {}
-        for cached in ("_range", "_white"):
+        for cached in ("_range", "_white", "_only_noise", "_statistics"):
             vars(self).pop(cached, None)
 
     @classmethod
@@ -134,18 +147,23 @@ class NormalisedImage:
         """Return which pixels of `values(factor)` are wholly valid."""
         return shrink(self.valid.astype(np.uint8)[..., None], factor)[..., 0] == 1
 
-    def picture(self) -> np.ndarray:
-        """Return the stored (h, w, channels) values within `data_box`, with any gaps filled."""
-        return self._all_planes()[0][self.data_box]
+    @property
+    def white(self) -> float:
+        """The highest stored value of the image, or of the whole that it came from."""
+        return self._offset + self._unit * self._white
 
     @property
     def value_range(self) -> ValueRange:
         """The range in force, which `with_range` gives to another image."""
         low, span = (each.astype(float) for each in self._range)
-        white = self._offset + self._unit * self._white
-        if self._is_lab:
-            return ValueRange(low, span, white)
-        return ValueRange(self._offset + self._unit * low, self._unit * span, white)
+        if not self._is_lab:
+            low, span = self._offset + self._unit * low, self._unit * span
+        return ValueRange(low, span, self.white, self._statistics)
+
+    @property
+    def shared_radius(self) -> float | None:
+        """The radius of a typical object, in pixels, if it was settled for the whole."""
+        return self.shared.radius if self.shared else None
 
     def with_range(self, shared: ValueRange) -> "NormalisedImage":
         """Return this tile or plane on the scale of values of the whole that it came from."""
@@ -157,8 +175,17 @@ class NormalisedImage:
             low, span = (low - image._offset) / image._unit, span / image._unit
         image._range = low.astype(np.float32), span.astype(np.float32)
         image._white = (shared.white - image._offset) / image._unit or 1.0
+        image._statistics = shared.statistics
         image._levels, image._variants = {}, {}
         image._whole = None
+        return image
+
+    def with_preprocessing(self, shared: Preprocessing) -> "NormalisedImage":
+        """Return this tile or plane with the range, the look and the scale of the whole."""
+        image = self.with_range(shared.value_range)
+        if image is self:  # it has colour where the rest has none, so it keeps its own range
+            return self
+        image.shared = shared
         return image
 
     def as_rgb(self, rgb: bool) -> "NormalisedImage":
@@ -170,7 +197,8 @@ class NormalisedImage:
                 whole, window = self._whole
                 self._variants["other reading"] = whole.as_rgb(rgb).part(window)
             else:
-                self._variants["other reading"] = NormalisedImage(self.raw, rgb)
+                settings = self.settings.replace(colour="auto")
+                self._variants["other reading"] = NormalisedImage(self.raw, rgb, settings)
         return self._variants["other reading"]
 
     def with_layout(self, channels: int, rgb: bool) -> "NormalisedImage":
@@ -231,6 +259,24 @@ class NormalisedImage:
             self._levels[factor] = np.clip(values, -_MAX_PERCENT, _MAX_PERCENT, out=values)
         return self._levels[factor]
 
+    def standardised(self, factor: int = 1) -> np.ndarray:
+        """Return the informative channels, shrunk by `factor`, in spreads from their medians.
+
+        The result is float32 (h, w, channels). Colour stays red, green and blue.
+        """
+        statistics = self._statistics
+        places = np.flatnonzero(statistics.informative)
+        if self.channels < self.layout.channels and (
+            len(places) > 1 or not np.isnan(self._constants[places[0]])
+        ):  # this one plane is not the channel, or not the only one, that the whole shows
+            image, kept = self.with_all_channels(), places
+        else:
+            image, kept = self, places if self.channels > 1 else [0]
+        values = np.take(shrink(image._planes, factor), kept, axis=2)
+        values -= ((statistics.median[places] - image._offset) / image._unit).astype(np.float32)
+        values *= (image._unit / statistics.divisors(self.rgb)).astype(np.float32)
+        return values
+
     def paper_values(self, factor: int = 1) -> np.ndarray:
         """Return unstretched L* or Lab. Eight-bit white is 255; any other type's is its maximum."""
         white = 255 if self._planes.dtype == np.uint8 else self._white
@@ -259,12 +305,8 @@ class NormalisedImage:
         """Return the blur, in working pixels, that brings noise down to `tolerated` percent."""
         return min(self.noise(factor) / (2 * np.sqrt(np.pi) * tolerated), _MAX_DENOISING_BLUR)
 
-    def _all_planes(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return every channel with its gaps filled, and what is valid unless all of it is."""
-        planes, valid = _filled(np.atleast_3d(self.raw))
-        if self.rgb and planes.shape[2] == 4:
-            planes = over_black(planes)
-        return without_gaps(planes, valid)
+    def _all_planes(self) -> tuple[np.ndarray, np.ndarray | None, bool]:
+        return fill_no_data(np.atleast_3d(self.raw), self.rgb, self.settings.padding)
 
     @cached_property
     def _white(self) -> float:
@@ -275,25 +317,69 @@ class NormalisedImage:
 
     @cached_property
     def _range(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each channel's low end and span, which hold small objects but not single pixels."""
-        planes = np.ascontiguousarray(self._planes[self.data_box])
-        stride = max(int(np.sqrt(planes.shape[0] * planes.shape[1] / _RANGE_SAMPLES)), 1)
-        sampled = self._unstretched(planes[::stride, ::stride].astype(np.float32, order="C"))
-        low, high = np.percentile(
-            sampled.reshape(-1, sampled.shape[2]).T, _RANGE_PERCENTILES, axis=1
+        """Each channel's low end and span, in the units of `_unstretched`."""
+        low, high = robust_range(
+            np.ascontiguousarray(self._planes[self.data_box]), self._unstretched
         )
-        block_means = self._unstretched(shrink(planes, _RANGE_BLOCK))
-        for k, blocks in enumerate(np.moveaxis(block_means, 2, 0)):
-            # A value counts if two neighbouring blocks reach it, which one hot pixel cannot do.
-            low[k] = np.maximum(blocks[1:], blocks[:-1]).min(initial=low[k])
-            high[k] = np.minimum(blocks[1:], blocks[:-1]).max(initial=high[k])
+        if self.settings.has_range:
+            low, high = self._given_ends(low, high)
         span = high - low
         if self._is_lab:  # colour alone may carry the contrast
-            span[:] = max(span[0], span[1:].max() / 2)
-        elif self.channels > 1 and not (only_noise := holds_only_noise(planes)).all():
-            span[only_noise] *= _NOISE_CHANNEL_SPANS  # stretched, it would drown the others
+            span[:] = span[0] if self.settings.has_range else max(span[0], span[1:].max() / 2)
+        elif not self.settings.has_range:
+            span[self._only_noise] *= _NOISE_CHANNEL_SPANS  # stretched, it would drown the others
         span[span <= 1e-6 * np.abs(high)] = 1
         return low.astype(np.float32), span.astype(np.float32)
+
+    def _given_ends(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Put in the ends of the range that the user gave. For colour they are levels of grey."""
+        set_by_user = np.s_[:1] if self._is_lab else np.s_[:]
+        for ends, given in ((low, self.settings.range_min), (high, self.settings.range_max)):
+            if given is not None:
+                grey = np.full(
+                    (1, 1, self.channels), (given - self._offset) / self._unit, np.float32
+                )
+                ends[set_by_user] = self._unstretched(grey)[0, 0, set_by_user]
+        if (high <= low)[set_by_user].all():
+            raise TopoTraceError(
+                "The range of values is empty on this image. Lower range_min (Range from), raise "
+                "range_max (Range to), or leave them automatic."
+            )
+        return low, high
+
+    @cached_property
+    def _only_noise(self) -> np.ndarray:
+        """Which channels hold only noise, beside others that show something."""
+        if self.channels == 1:
+            return np.zeros(1, bool)
+        found = holds_only_noise(np.ascontiguousarray(self._planes[self.data_box]))
+        if found.all():
+            return ~found
+        if found.any():
+            logger.info("These channels hold only noise: %s.", np.flatnonzero(found) + 1)
+        return found
+
+    @cached_property
+    def _statistics(self) -> ChannelStatistics:
+        if self._whole:
+            return self._whole[0]._statistics
+        planes = self._planes[self.data_box]
+        low, median, high = self._offset + self._unit * percentiles(planes, SPREAD_PERCENTILES)
+        varies = np.isnan(self._constants)
+        informative = varies & ~self._only_noise
+        if not informative.any():
+            informative = varies.copy()
+        first, *others = np.flatnonzero(informative) if informative.any() else [0]
+        if self.channels == 1 or _are_alike(planes, first, others):
+            informative = np.arange(len(varies)) == first
+        if self.settings.range_min is not None:
+            low[:] = self.settings.range_min
+        if self.settings.range_max is not None:
+            high[:] = self.settings.range_max
+        spread = varies * np.maximum(high - low, 0)
+        if not spread[informative].any():
+            spread = varies * (self._unit * np.ptp(planes, axis=(0, 1)).astype(float))
+        return ChannelStatistics(np.where(varies, median, self._constants), spread, informative)
 
 
 def _checked(image: np.ndarray) -> np.ndarray:
@@ -320,41 +406,20 @@ def _is_rgb_by_default(image: np.ndarray) -> bool:
     return is_triple and not ((image < 0).any() or (image > 1).any())
 
 
-def _filled(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """Fill missing values from the nearest whole pixel; also return what is valid, if not all."""
-    if planes.dtype.kind != "f" or np.isfinite(planes).all():
-        return planes, None
-    missing = ~np.isfinite(planes).all(axis=2)
-    if missing.all():
-        raise TopoTraceError("The image holds no finite values.")
-    nearest = ndi.distance_transform_edt(missing, return_distances=False, return_indices=True)
-    gaps = find_gaps(missing)
-    return planes[tuple(nearest)], ~gaps if gaps.any() else None
+def _constant_values(planes: np.ndarray) -> np.ndarray:
+    """Return the value of each channel that is constant, and NaN for the others."""
+    first, values = planes[0, 0], np.full(planes.shape[2], np.nan)
+    for k in np.flatnonzero((planes[len(planes) // 2] == first).all(axis=0)):  # a quick test first
+        if (planes[..., k] == first[k]).all():
+            values[k] = first[k]
+    return values
 
 
-def _grey_if_possible(planes: np.ndarray, rgb: bool) -> np.ndarray:
+def _are_alike(planes: np.ndarray, first: int, others: Sequence[int]) -> bool:
+    return all(np.array_equal(planes[..., first], planes[..., k]) for k in others)
+
+
+def _grey_if_possible(planes: np.ndarray, rgb: bool, constants: np.ndarray) -> np.ndarray:
     """Return one channel if the others repeat it or, not being colours, are constant; else all."""
-    kept = list(range(planes.shape[2]))
-    if not rgb and len(kept) > 1:
-        kept = [k for k in kept if (planes[..., k] != planes[0, 0, k]).any()] or [0]
-    first = kept[0]
-    if all(np.array_equal(planes[..., first], planes[..., k]) for k in kept[1:]):
-        return planes[..., first : first + 1]
-    return planes
-
-
-def _narrowed(planes: np.ndarray, *, keep_black: bool) -> tuple[np.ndarray, float, float]:
-    """Return the planes as uint8 or float32, the two types that the kernels are compiled for.
-
-    The stored value that became 0, and the stored difference that became 1, follow.
-    """
-    if planes.dtype == np.uint8:
-        return np.require(planes, requirements=["C", "W"]), 0.0, 1.0
-    # Rescale before narrowing to float32, which would lose a small signal on a large offset.
-    low, high = float(planes.min()), float(planes.max())
-    if keep_black:
-        low = min(low, 0)
-    scaled = np.subtract(planes, low, dtype=np.result_type(planes.dtype, np.float32))
-    unit = (high - low) or 1.0
-    scaled /= unit
-    return np.ascontiguousarray(scaled, np.float32), low, unit
+    first, *others = np.flatnonzero(rgb | np.isnan(constants)).tolist() or [0]
+    return planes[..., first : first + 1] if _are_alike(planes, first, others) else planes

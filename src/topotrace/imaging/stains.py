@@ -1,4 +1,10 @@
-"""The stains of a bright-field section, separated as by Ruifrok and Johnston (2001)."""
+"""The stains of a bright-field section, separated by colour deconvolution.
+
+References
+----------
+.. [1] A. C. Ruifrok and D. A. Johnston, "Quantification of histochemical staining by color
+       deconvolution", Analytical and Quantitative Cytology and Histology 23(4), 2001.
+"""
 
 from typing import Literal
 
@@ -31,7 +37,7 @@ def stain_amount(image: NormalisedImage, stain: Stain) -> np.ndarray:
             f"Finding {stain} needs a colour image, and this one is {image.layout}. Ask for "
             "darker or brighter objects, or read its three channels as RGB."
         )
-    return _densities(image.raw) @ hed_from_rgb[:, _COLUMNS[stain]].astype(np.float32)
+    return _densities(image.raw, image.white) @ hed_from_rgb[:, _COLUMNS[stain]].astype(np.float32)
 
 
 def shows_haematoxylin(image: NormalisedImage) -> bool:
@@ -39,7 +45,7 @@ def shows_haematoxylin(image: NormalisedImage) -> bool:
     if not image.rgb or image.channels == 1:
         return False
     stride = max(max(image.shape) // _SAMPLES, 1)
-    densities = _densities(image.raw[::stride, ::stride]).reshape(-1, 3)
+    densities = _densities(image.raw[::stride, ::stride], image.white).reshape(-1, 3)
     overall = densities.mean(axis=1)
     is_stained = (overall > _GLASS) & (overall < _OPAQUE)
     densities, overall = densities[is_stained], overall[is_stained]
@@ -52,8 +58,8 @@ def shows_haematoxylin(image: NormalisedImage) -> bool:
     )
 
 
-def _densities(colours: np.ndarray) -> np.ndarray:
-    """Return the optical density of red, green and blue. The brightest value is taken as white."""
+def _densities(colours: np.ndarray, white: float) -> np.ndarray:
+    """Return the optical density of red, green and blue."""
     light = colours[..., :3].astype(np.float32)
-    light /= light.max(initial=0, where=np.isfinite(light)) or 1
+    light /= white or 1
     return -np.log(np.maximum(light, np.float32(_MIN_LIGHT)))

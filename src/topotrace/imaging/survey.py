@@ -1,26 +1,41 @@
-"""One range of values for an image that is read a tile or a plane at a time."""
+"""One range of values for an image that is read a tile or a plane at a time.
 
-from collections.abc import Callable, Mapping
+A tile here is either.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from topotrace.imaging.extremes import few_blocks
+from topotrace.imaging.extremes import few_blocks, without_extremes
 from topotrace.imaging.filters import shrink
-from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.no_data import box_round, fill_no_data
+from topotrace.imaging.value_range import (
+    BLOCK,
+    SPREAD_PERCENTILES,
+    ChannelStatistics,
+    narrowed,
+    percentiles,
+)
+from topotrace.parameters import Padding
 
-Piece = TypeVar("Piece")
+Key = TypeVar("Key")
 
-_BLOCK = 3  # pixels
-_MAX_PIECES = 4  # that are held at once,
+_MAX_TILES = 4  # that are held at once,
 _ENOUGH_PIXELS = 10_000_000  # or fewer, once they have this size together
+_LEVELS = np.arange(0.125, 100, 0.25)  # percentiles, each standing for an equal share of pixels
+_MIN_CONTRAST = 0.5  # of the highest; a tile with less may hold no objects
 
 
 class Extent(NamedTuple):
-    """The lowest and highest stored values of a piece, by channel, leaving out specks."""
+    """A summary of one tile's stored values, by channel, leaving out specks."""
 
     low: np.ndarray
     high: np.ndarray
+    percentiles: np.ndarray  # (levels, channels)
+    pixels: int
+    padded: bool
 
 
 def has_values(pixels: np.ndarray) -> bool:
@@ -28,36 +43,79 @@ def has_values(pixels: np.ndarray) -> bool:
     return pixels.dtype.kind != "f" or bool(np.isfinite(pixels).all(axis=2).any())
 
 
-def extent_of(pixels: np.ndarray, rgb: bool) -> Extent | None:
-    """Sum up one piece, or return None if it is blank."""
+def extent_of(pixels: np.ndarray, rgb: bool, padding: Padding = "auto") -> Extent | None:
+    """Sum up one tile, or return None if it is blank."""
     if not has_values(pixels):
         return None
-    picture = NormalisedImage(pixels, rgb).picture()
-    blocks = shrink(np.ascontiguousarray(picture, np.float32), _BLOCK)
+    picture, padded = _picture(pixels, rgb, padding)
+    planes, offset, unit = narrowed(picture, keep_black=False)
+    blocks = shrink(planes, BLOCK)
     if (blocks == blocks[0, 0]).all():
         return None
-    return Extent(*np.transpose([few_blocks(plane) for plane in np.moveaxis(blocks, 2, 0)]))
+    low, high = offset + unit * np.transpose([few_blocks(x) for x in np.moveaxis(blocks, 2, 0)])
+    levels = offset + unit * percentiles(without_extremes(planes), _LEVELS)
+    return Extent(low, high, levels, planes[..., 0].size, padded)
 
 
-def telling_pieces(extents: Mapping[Piece, Extent]) -> list[Piece]:
-    """Return the piece with the most contrast, then those that hold a channel's extremes."""
-    pieces = list(extents)
-    lows, highs = (np.array(ends) for ends in zip(*extents.values(), strict=True))
-    whole_spans = highs.max(axis=0) - lows.min(axis=0)
-    contrasts = ((highs - lows) / np.where(whole_spans > 0, whole_spans, 1)).sum(axis=1)
-    order = [contrasts.argmax(), *highs.argmax(axis=0), *lows.argmin(axis=0)]
-    return [pieces[index] for index in dict.fromkeys(order)][:_MAX_PIECES]
+def tiles_with_extreme_values(extents: Mapping[Key, Extent]) -> list[Key]:
+    """Return the tile with the most contrast, then those that hold a channel's extremes."""
+    keys = list(extents)
+    lows, highs = _ends(extents.values())
+    order = [_contrasts(lows, highs).argmax(), *highs.argmax(axis=0), *lows.argmin(axis=0)]
+    return [keys[index] for index in dict.fromkeys(order)][:_MAX_TILES]
 
 
-def joined(pieces: list[Piece], read: Callable[[Piece], np.ndarray], rgb: bool) -> NormalisedImage:
-    """Return the pieces as one image, whose range is that of the whole that they tell of."""
+def typical_tile(extents: Mapping[Key, Extent]) -> Key:
+    """Return, of the tiles with good contrast, the one whose values are most like the rest's."""
+    lows, highs = _ends(extents.values())
+    contrasts = _contrasts(lows, highs)
+    clear = np.flatnonzero(contrasts >= _MIN_CONTRAST * contrasts.max())
+    levels = np.array([extent.percentiles for extent in extents.values()])[clear]
+    spans = np.where(highs > lows, highs - lows, 1)[clear]
+    shares = (levels - lows[clear, None]) / spans[:, None]  # so that brightness has no say
+    distances = np.abs(shares - np.median(shares, axis=0)).mean(axis=(1, 2))
+    return list(extents)[clear[distances.argmin()]]
+
+
+def pooled_statistics(extents: Iterable[Extent], sample: ChannelStatistics) -> ChannelStatistics:
+    """Return a sample's statistics with the median and the spread of all the tiles together."""
+    extents = list(extents)
+    values = np.concatenate([extent.percentiles for extent in extents])
+    weights = np.repeat([extent.pixels for extent in extents], len(_LEVELS))
+    low, median, high = np.percentile(
+        values, SPREAD_PERCENTILES, axis=0, weights=weights, method="inverted_cdf"
+    )
+    spread = high - low
+    return sample._replace(
+        median=median, spread=spread if spread[sample.informative].any() else sample.spread
+    )
+
+
+def joined(
+    keys: list[Key], read: Callable[[Key], np.ndarray], rgb: bool, padding: Padding
+) -> np.ndarray:
+    """Return the pictures of some tiles, one below the other and without their padding."""
     pictures: list[np.ndarray] = []
-    for piece in pieces:
+    for key in keys:
         if sum(picture[..., 0].size for picture in pictures) < _ENOUGH_PIXELS:
-            pictures.append(NormalisedImage(read(piece), rgb).picture())
+            pictures.append(_picture(read(key), rgb, padding)[0])
     width = max(picture.shape[1] for picture in pictures)
     widened = [
         np.pad(picture, [(0, 0), (0, width - picture.shape[1]), (0, 0)], mode="symmetric")
         for picture in pictures
     ]
-    return NormalisedImage(np.concatenate(widened), rgb)
+    return np.concatenate(widened)
+
+
+def _picture(pixels: np.ndarray, rgb: bool, padding: Padding) -> tuple[np.ndarray, bool]:
+    planes, valid, padded = fill_no_data(np.atleast_3d(pixels), rgb, padding)
+    return (planes if valid is None or not valid.any() else planes[box_round(valid)]), padded
+
+
+def _ends(extents: Iterable[Extent]) -> np.ndarray:
+    return np.stack([(extent.low, extent.high) for extent in extents], axis=1)
+
+
+def _contrasts(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    whole_spans = highs.max(axis=0) - lows.min(axis=0)
+    return ((highs - lows) / np.where(whole_spans > 0, whole_spans, 1)).sum(axis=1)

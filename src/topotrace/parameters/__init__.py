@@ -3,7 +3,7 @@
 from topotrace.parameters.base import Settings, refuse_options, setting
 from topotrace.parameters.classes import ClassSettings, LearntRule, Threshold
 from topotrace.parameters.cutting import CutSettings, TopologySettings
-from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings
+from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings, Padding
 from topotrace.parameters.outlining import (
     ChoiceSettings,
     Look,
@@ -24,6 +24,7 @@ __all__ = [
     "LearntRule",
     "Link",
     "Look",
+    "Padding",
     "ProposeSettings",
     "Recipe",
     "RefineSettings",

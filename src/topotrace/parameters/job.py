@@ -1,16 +1,19 @@
 """The settings that say what goes into a job and what comes out of it."""
 
-from typing import Any
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
 from topotrace.parameters.base import Settings, setting
 
+Padding = Literal["auto", "present", "none"]
+
 CALIBRATION = ("pixel_size", "pixel_unit", "z_step", "z_unit", "frame_interval", "time_unit")
+PREPROCESSING = ("colour", "padding", "range_min", "range_max")
 
 
 class ImageSettings(Settings):
-    """These settings name the channels, choose those to outline on, and calibrate the axes."""
+    """These settings name and choose the channels, say how to read them, and calibrate the axes."""
 
     channels: tuple[str, ...] = setting(
         (),
@@ -22,6 +25,30 @@ class ImageSettings(Settings):
         (),
         "Channel names",
         "A name for each channel, in place of the file's own.",
+    )
+    colour: Literal["auto", "RGB", "channels"] = setting(
+        "auto",
+        "Read as",
+        "Whether three channels are outlined as one colour picture, or as separate stains. "
+        "Automatic follows the file, and a model reads them as it read its examples.",
+    )
+    padding: Padding = setting(
+        "auto",
+        "Padding",
+        "Present takes a constant surround for bars or a mask, and outlines only what is inside "
+        "the field. None takes it for background, so that the field may be an object.",
+    )
+    range_min: float | None = setting(
+        None,
+        "Range from",
+        "The stored value that counts as 0 % in every channel. It has no effect on a stain.",
+        slider=(0, 65535),
+    )
+    range_max: float | None = setting(
+        None,
+        "Range to",
+        "The stored value that counts as 100 %. Lower finds faint objects beside bright ones.",
+        slider=(1, 65535),
     )
     pixel_size: float | None = setting(
         None,
@@ -65,6 +92,15 @@ class ImageSettings(Settings):
         slider=(1, 65535),
         gt=0,
     )
+
+    @property
+    def has_range(self) -> bool:
+        """Whether either end of the range of values is given."""
+        return self.range_min is not None or self.range_max is not None
+
+    def for_preprocessing(self) -> Self:
+        """Return only the settings that say how pixels are read, with the rest at defaults."""
+        return self.of(**self.model_dump(include=set(PREPROCESSING)))
 
     @model_validator(mode="before")
     @classmethod

@@ -1,59 +1,95 @@
-"""The range and the automatic settings that all the tiles and planes of one image share."""
+"""Deciding once how an image is read and searched, for all its tiles and planes."""
 
+import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from topotrace.curves.region import Region
-from topotrace.imaging.normalised import NormalisedImage, ValueRange
-from topotrace.imaging.survey import Extent, Piece, has_values, joined, telling_pieces
+from topotrace.imaging.looks import preprocessing_of
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
+from topotrace.imaging.survey import (
+    Extent,
+    Key,
+    has_values,
+    joined,
+    pooled_statistics,
+    tiles_with_extreme_values,
+    typical_tile,
+)
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 from topotrace.segmentation.doubt import segment_with_doubts
 from topotrace.segmentation.proposing import CandidatePool
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class SharedSettings:
-    """What was chosen once for a whole image. It is small, and can be sent to workers."""
+    """An image's preprocessing, and the recipe with the automatic settings that follow from it."""
 
-    value_range: ValueRange
-    radius: float  # of a typical object, in pixels
+    preprocessing: Preprocessing
     recipe: Recipe
 
     @classmethod
     def choose(
         cls,
-        extents: Mapping[Piece, Extent | None],
-        read: Callable[[Piece], np.ndarray],
+        extents: Mapping[Key, Extent | None],
+        read: Callable[[Key], np.ndarray],
         rgb: bool,
         recipe: Recipe,
         model: Model | None,
     ) -> "SharedSettings | None":
-        """Take the range from all the pieces, and the settings from the one with most contrast.
+        """Decide from the `extent_of` each tile or plane. The result is None if all are blank.
 
-        `extents` has the `extent_of` each piece. The result is None if all are blank.
+        The range comes from them all, the scale from the one with most contrast, and the polarity
+        from a typical one.
         """
-        filled = {piece: extent for piece, extent in extents.items() if extent is not None}
+        filled = {key: extent for key, extent in extents.items() if extent is not None}
         if not filled:
             return None
-        pieces = telling_pieces(filled)
-        value_range = _as_read_by(model, joined(pieces, read, rgb)).value_range
-        richest = _as_read_by(model, NormalisedImage(read(pieces[0]), rgb)).with_range(value_range)
-        pool = CandidatePool(richest, recipe.propose, model)
-        settings = pool.settings.replace(threshold=recipe.propose.threshold)
-        chosen = recipe.model_copy(update={"propose": settings})
-        return cls(value_range, pool.radius * pool.grid.factor, chosen)
+        keys, wanted = tiles_with_extreme_values(filled), recipe.propose
+        padding = recipe.image.padding
+        if padding == "auto":
+            padding = "present" if any(extent.padded for extent in filled.values()) else "none"
+        sample = NormalisedImage(
+            joined(keys, read, rgb, padding), rgb, recipe.image.replace(padding="none")
+        )
+        sample = model.as_trained(sample) if model else sample
+        shared = preprocessing_of(sample, None if model else wanted.look, radius=0)
+        value_range = shared.value_range
+        if not recipe.image.has_range:
+            statistics = pooled_statistics(filled.values(), value_range.statistics)
+            value_range = value_range._replace(statistics=statistics)
+        shared = replace(shared, padding=padding, value_range=value_range)
+
+        def pool_of(key: Key) -> CandidatePool:
+            return CandidatePool(_read_as(shared, read(key), model), wanted, model)
+
+        pool = pool_of(keys[0])
+        shared = replace(shared, radius=pool.radius * pool.grid.factor)
+        wanted = pool.settings.replace(threshold=wanted.threshold)
+        if shared.look == "auto" and not model:
+            key = typical_tile(filled)
+            typical = pool if key == keys[0] else pool_of(key)
+            shared = replace(shared, look=typical.settings_at(None).look)
+        logger.info("All tiles and planes share: %s", shared)
+        return cls(shared, recipe.model_copy(update={"propose": wanted}))
+
+    def image(self, pixels: np.ndarray, model: Model | None) -> NormalisedImage:
+        """Read one (H, W, channels) tile or plane as the whole is read."""
+        return _read_as(self.preprocessing, pixels, model)
 
     def segment(self, pixels: np.ndarray, rgb: bool, model: Model | None) -> list[Region]:
-        """Find the objects of one (H, W, channels) tile or plane, each with its doubt."""
+        """Find the objects of one tile or plane, each with its doubt."""
         if not has_values(pixels):
             return []
-        image = _as_read_by(model, NormalisedImage(pixels, rgb)).with_range(self.value_range)
-        image.shared_radius = self.radius
-        return segment_with_doubts(image, model, self.recipe)
+        return segment_with_doubts(self.image(pixels, model), model, self.recipe)
 
 
-def _as_read_by(model: Model | None, image: NormalisedImage) -> NormalisedImage:
-    return model.as_trained(image) if model else image
+def _read_as(shared: Preprocessing, pixels: np.ndarray, model: Model | None) -> NormalisedImage:
+    image = NormalisedImage(pixels, shared.rgb, AUTOMATIC.replace(padding=shared.padding))
+    return (model.as_trained(image) if model else image).with_preprocessing(shared)

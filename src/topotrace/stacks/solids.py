@@ -10,7 +10,6 @@ from topotrace.curves.raster import rasterise, to_labels
 from topotrace.curves.region import Region
 from topotrace.curves.specks import without_specks
 from topotrace.imaging.filters import blur
-from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import extent_of
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
@@ -44,7 +43,7 @@ def iter_solids(
     """
     count, extents = planes.count, {}
     for z in range(count):
-        extents[z] = extent_of(planes.read(z), planes.rgb)
+        extents[z] = extent_of(planes.read(z), planes.rgb, recipe.image.padding)
         yield StackProgress(_SURVEYED * (z + 1) / count, [])
     shared = SharedSettings.choose(extents, planes.read, planes.rgb, recipe, model)
     if shared is None:
@@ -54,10 +53,6 @@ def iter_solids(
 
     limits = [Limits.within(recipe.choose, shape)] * count
 
-    def image_of(pixels: np.ndarray) -> NormalisedImage:
-        image = NormalisedImage(pixels, planes.rgb)
-        return (model.as_trained(image) if model else image).with_range(shared.value_range)
-
     slices: list[list[Section]] = [[] for _ in range(count)]
     for z in range(count):
         regions = []
@@ -66,7 +61,7 @@ def iter_solids(
             # What a limit drops is linked too, or else its poles would pass for two solids.
             outlined = shared.segment(pixels, planes.rgb, model)
             regions = [region.with_attributes(category=None) for region in outlined]
-            image = image_of(pixels)
+            image = shared.image(pixels, model)
             limits[z] = Limits(recipe.choose, image.data_box)
             values, taken = blur(image.values(), SMOOTHING), to_labels(regions, shape) > 0
             found = [Section(z, each, Contrast.of(each, values, taken)) for each in regions]
@@ -79,7 +74,7 @@ def iter_solids(
         yield StackProgress(_OUTLINED, [])
     ends: dict[Section, Chain] = {}
     for z in range(count):
-        link_sections(ends, slices, z, step, gap=int(step < shared.radius))
+        link_sections(ends, slices, z, step, gap=int(step < shared.preprocessing.radius))
         yield StackProgress(_OUTLINED + (_LINKED - _OUTLINED) * (z + 1) / count, [])
     chains = [part for chain in ends.values() for part in split_at_waists(chain)]
     chains = _without_out_of_focus(chains, step) if count > 1 else chains
@@ -91,7 +86,7 @@ def iter_solids(
         if near and extents[z] is not None:
             # A solid's own outline wins any area that another's pole reaches for.
             near.sort(key=lambda index: abs(_nearest(chains[index], z).z - z))
-            values = blur(image_of(planes.read(z)).values(), SMOOTHING)
+            values = blur(shared.image(planes.read(z), model).values(), SMOOTHING)
             outlines = {i: each for i in near if (each := _outline(chains[i], z, values, step))}
             for index, pieces in zip(outlines, disjoint(list(outlines.values())), strict=True):
                 if pieces:

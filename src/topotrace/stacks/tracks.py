@@ -47,7 +47,7 @@ def iter_tracks(
     """
     extents = {}
     for number in range(planes.count):
-        extents[number] = extent_of(planes.read(number), planes.rgb)
+        extents[number] = extent_of(planes.read(number), planes.rgb, recipe.image.padding)
         yield StackProgress(_SURVEYED * (number + 1) / planes.count, [])
     shared = SharedSettings.choose(extents, planes.read, planes.rgb, recipe, model)
     if shared is None:
@@ -55,15 +55,12 @@ def iter_tracks(
     shape = planes.read(0).shape[:2]
 
     def image_of(number: int) -> NormalisedImage:
-        image = NormalisedImage(planes.read(number), planes.rgb)
-        image = (model.as_trained(image) if model else image).with_range(shared.value_range)
-        image.shared_radius = shared.radius
-        return image
+        return shared.image(planes.read(number), model)
 
     @lru_cache(maxsize=2)
     def values_of(number: int) -> np.ndarray:
         if extents[number] is None:
-            return np.zeros((*shape, len(shared.value_range.low)))
+            return np.zeros((*shape, len(shared.preprocessing.value_range.low)))
         return image_of(number).values()
 
     film: Film = []

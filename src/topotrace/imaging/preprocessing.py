@@ -1,0 +1,45 @@
+"""What was decided about an image, as one value that its tiles and planes share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topotrace.imaging.value_range import ValueRange
+from topotrace.parameters import ImageSettings, Look, Padding
+
+AUTOMATIC = ImageSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessing:
+    """How an image is read, and how its objects look. It is small, and can be sent to workers.
+
+    The user overrides colour, padding and range in `ImageSettings`, and the look and the scale in
+    `ProposeSettings`.
+    """
+
+    rgb: bool
+    padding: Padding  # "present" or "none"
+    value_range: ValueRange
+    look: Look  # "auto" stands for objects of either polarity, or for those that a model knows
+    radius: float  # of a typical object, in pixels
+    searched_channels: tuple[int, ...]  # the places, among the values, of those that are searched
+    searched_range: ValueRange  # of those channels, or of the stain that is the look
+
+    def as_settings(self) -> ImageSettings:
+        """Return the decisions as settings. The range is left open unless it has one channel."""
+        settings = ImageSettings(colour="RGB" if self.rgb else "channels", padding=self.padding)
+        low, span = self.value_range.low, self.value_range.span
+        if len(low) > 1 or not low[0] < low[0] + span[0]:
+            return settings
+        return settings.replace(range_min=low[0], range_max=low[0] + span[0])
+
+    def __str__(self) -> str:
+        low, span = self.value_range.low, self.value_range.span
+        if self.rgb and len(low) == 3:
+            values = f"colour, with lightness from {low[0]:.3g} to {low[0] + span[0]:.3g}"
+        else:
+            ends = np.column_stack([low, low + span])[list(self.searched_channels)]
+            values = "values from " + ", ".join(f"{start:.5g} to {end:.5g}" for start, end in ends)
+        look = "" if self.look == "auto" else f" {self.look},"
+        return f"{values}; padding: {self.padding}; objects:{look} radius {self.radius:.3g} px"

@@ -1,0 +1,81 @@
+"""The robust range of an image's values, by which it is normalised."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from topotrace.imaging.filters import shrink
+
+SPREAD_PERCENTILES = (0.5, 50, 99.5)
+BLOCK = 3  # pixels; the smallest object that widens the range is two such blocks
+_RANGE_PERCENTILES = (0.1, 99.9)
+_RANGE_SAMPLES = 30_000  # pixels
+_SPREAD_SAMPLES = 250_000
+_MIN_SPREAD = 0.1  # of the widest channel's
+
+
+class ChannelStatistics(NamedTuple):
+    """The statistics of each stored channel, in its units. Colour is red, green and blue here."""
+
+    median: np.ndarray
+    spread: np.ndarray  # from the 0.5th to the 99.5th percentile; if all are 0, the whole range
+    informative: np.ndarray  # False if it is constant, repeats grey or holds only noise
+
+    def divisors(self, rgb: bool) -> np.ndarray:
+        """Return what each informative channel is divided by. Colours keep their balance."""
+        spread = self.spread[self.informative]
+        if not spread.any():
+            return np.ones_like(spread)
+        return np.maximum(spread, (1 if rgb else _MIN_SPREAD) * spread.max())
+
+
+class ValueRange(NamedTuple):
+    """What 0 and 100 percent stand for, in a form that other images of one source can take."""
+
+    low: np.ndarray  # by channel, in the stored units or, for colour, in Lab
+    span: np.ndarray
+    white: float  # in the stored units
+    statistics: ChannelStatistics
+
+
+def robust_range(
+    planes: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each converted channel's ends, which hold small objects but not single pixels."""
+    stride = max(int(np.sqrt(planes.shape[0] * planes.shape[1] / _RANGE_SAMPLES)), 1)
+    sampled = convert(planes[::stride, ::stride].astype(np.float32, order="C"))
+    low, high = np.percentile(sampled.reshape(-1, sampled.shape[2]).T, _RANGE_PERCENTILES, axis=1)
+    for k, blocks in enumerate(np.moveaxis(convert(shrink(planes, BLOCK)), 2, 0)):
+        # A value counts if two neighbouring blocks reach it, which one hot pixel cannot do.
+        low[k] = np.maximum(blocks[1:], blocks[:-1]).min(initial=low[k])
+        high[k] = np.minimum(blocks[1:], blocks[:-1]).max(initial=high[k])
+    return low, high
+
+
+def percentiles(planes: np.ndarray, levels: np.ndarray | tuple[float, ...]) -> np.ndarray:
+    """Return (levels, channels) percentiles of every second row and column, or fewer if large."""
+    stride = max(int(np.sqrt(planes.shape[0] * planes.shape[1] / _SPREAD_SAMPLES)), 2)
+    places = np.divide(levels, 100)
+    columns = []
+    for channel in np.moveaxis(planes[::stride, ::stride], 2, 0):
+        ordered = np.sort(channel.astype(np.float32), axis=None)  # quicker than many partitions
+        columns.append(np.interp(places * (ordered.size - 1), np.arange(ordered.size), ordered))
+    return np.column_stack(columns)
+
+
+def narrowed(planes: np.ndarray, *, keep_black: bool) -> tuple[np.ndarray, float, float]:
+    """Return the planes as uint8 or float32, the two types that the kernels are compiled for.
+
+    The stored value that became 0, and the stored difference that became 1, follow.
+    """
+    if planes.dtype == np.uint8:
+        return np.require(planes, requirements=["C", "W"]), 0.0, 1.0
+    # Rescale before narrowing to float32, which would lose a small signal on a large offset.
+    low, high = float(planes.min()), float(planes.max())
+    if keep_black:
+        low = min(low, 0)
+    scaled = np.subtract(planes, low, dtype=np.result_type(planes.dtype, np.float32))
+    unit = (high - low) or 1.0
+    scaled /= unit
+    return np.ascontiguousarray(scaled, np.float32), low, unit
