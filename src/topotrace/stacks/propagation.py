@@ -176,12 +176,12 @@ def _advance_tracks(
         return []
     # A slice whose other channels are empty would be worked on as grey.
     old, new = (blur(each.with_all_channels().values(), _MATCHING_BLUR) for each in (before, after))
-    matches = [follow(track.guide, old, new) for track in tracks]
+    followed, correlations = zip(*(follow(track.guide, old, new) for track in tracks), strict=True)
     # The best matches come first, and so win any contested area.
-    order = sorted(range(len(tracks)), key=lambda i: -matches[i].correlation)
-    order = [i for i in order if matches[i].correlation > _MIN_CORRELATION]
+    order = sorted(range(len(tracks)), key=lambda i: -correlations[i])
+    order = [i for i in order if correlations[i] > _MIN_CORRELATION]
     tracks = [tracks[i] for i in order]
-    predictions = [matches[i].region for i in order]
+    predictions = [followed[i] for i in order]
     reaches = [track.reach for track in tracks]
     state = Evolution(
         after, predictions, settings, model=model, obstacles=obstacles, reaches=reaches

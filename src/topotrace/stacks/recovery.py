@@ -13,8 +13,8 @@ from topotrace.parameters import ChoiceSettings
 from topotrace.segmentation.limits import Limits
 from topotrace.stacks.clumps import divide_among
 from topotrace.stacks.detections import BACKWARD, FORWARD, Detection, Film, has_neck, unlinked
-from topotrace.stacks.likeness import Likeness, Match
 from topotrace.stacks.linking import MAX_GAP, Motion, link
+from topotrace.stacks.template_matching import Match, Patch
 
 _SEARCH_RADIUS = 0.7  # of an object's reach
 _MIN_CORRELATION = 0.6
@@ -29,8 +29,9 @@ class _Prediction(NamedTuple):
     """An object of the frame before, and where it seems to be now."""
 
     source: Detection
-    likeness: Likeness
+    patch: Patch
     match: Match
+    relative_contrast: float
     regions: list[Region]
 
     @property
@@ -47,8 +48,8 @@ class Recovery:
     read: Callable[[int], np.ndarray]  # a frame's normalised values
     settings: ChoiceSettings
     direction: int
-    # Inferred objects keep the look of their last true outline, so that errors do not add up.
-    _likenesses: dict[Detection, Likeness] = field(default_factory=dict)
+    # Inferred objects keep the patch of their last true outline, so that errors do not add up.
+    _patches: dict[Detection, Patch] = field(default_factory=dict)
 
     def run(self) -> Iterator[int]:
         """Correct and link the frames in turn, and yield the number of each."""
@@ -58,7 +59,7 @@ class Recovery:
                 self._follow(previous, number)
             if frame := self.film[number]:
                 previous = frame
-                self._likenesses = {s: v for s, v in self._likenesses.items() if s.frame == number}
+                self._patches = {s: v for s, v in self._patches.items() if s.frame == number}
             yield number
 
     def _follow(self, previous: list[Detection], number: int) -> None:
@@ -94,25 +95,25 @@ class Recovery:
 
     def _has_enough_detections(self, detection: Detection) -> bool:
         """Tell whether a track has been seen often enough to be inferred once more."""
-        if detection not in self._likenesses:
+        if detection not in self._patches:
             return not detection.faint or bool(detection.links)
-        seen = self._likenesses[detection].seen
-        needed = abs(detection.frame - seen.frame) // _FRAMES_PER_DETECTION
-        detected = (each for each in seen.follow_links(-self.direction) if not each.inferred)
+        last = self._patches[detection].detection
+        needed = abs(detection.frame - last.frame) // _FRAMES_PER_DETECTION
+        detected = (each for each in last.follow_links(-self.direction) if not each.inferred)
         return any(count >= needed for count, _ in enumerate(detected))
 
     def _predict(self, source: Detection, number: int) -> _Prediction:
-        likeness = self._likenesses.get(source) or Likeness.of(source, self.read(source.frame))
+        patch = self._patches.get(source) or Patch.of(source, self.read(source.frame))
         expected = self.motion.registered_centres([source])[0] + self.motion.offsets[number]
-        match = likeness.find(
+        match, contrast = patch.find(
             self.read(number), expected, _SEARCH_RADIUS * self.motion.reach(source)
         )
-        regions = [region.shifted(match.shift) for region in likeness.seen.regions]
-        return _Prediction(source, likeness, match, regions)
+        regions = [region.shifted(match.shift) for region in patch.detection.regions]
+        return _Prediction(source, patch, match, contrast, regions)
 
     def _restore(self, prediction: _Prediction, number: int, others: list[Region]) -> list[Region]:
         """Add a missed object if the image shows it, and return its regions."""
-        if prediction.match.strength < _MIN_RELATIVE_CONTRAST:
+        if prediction.relative_contrast < _MIN_RELATIVE_CONTRAST:
             return []
         picture = frame_of(self.read(number).shape)
         if self.settings.drop_on_frame and not picture.buffer(-1).contains(prediction.area):
@@ -124,7 +125,7 @@ class Recovery:
         ]
         regions = [pieces[0] for pieces in disjoint(within, others) if pieces]
         size = sum(region.area for region in regions)
-        if size < _MIN_FREE * prediction.likeness.seen.size or not self._within_limits(
+        if size < _MIN_FREE * prediction.patch.detection.size or not self._within_limits(
             number, 1, [regions]
         ):
             return []
@@ -140,7 +141,7 @@ class Recovery:
                 merged.regions[0], [prediction.regions for prediction in predictions]
             )
             sizes = np.array([part.area if part else 0 for part in parts])
-            shares = sizes / [prediction.likeness.seen.size for prediction in predictions]
+            shares = sizes / [prediction.patch.detection.size for prediction in predictions]
             if shares.min() < _MIN_PART:
                 del predictions[shares.argmin()]
                 continue
@@ -164,7 +165,7 @@ class Recovery:
         detection.inferred, detection.faint = True, prediction.source.faint
         detection.link(prediction.source)
         self.film[number].append(detection)
-        self._likenesses[detection] = prediction.likeness
+        self._patches[detection] = prediction.patch
         return detection
 
 

@@ -1,20 +1,30 @@
-"""Finding an object in the next slice, by the shift and scale that match its looks best."""
+"""Finding an object again in another slice or frame, by normalised cross-correlation.
 
+References
+----------
+Lewis, "Fast template matching", Vision Interface, 1995.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy import ndimage as ndi
 
 from topotrace.compiled import kernel
-from topotrace.curves.raster import rasterise
+from topotrace.curves.raster import rasterise, to_labels
 from topotrace.curves.region import Region
 from topotrace.imaging.filters import sample
+from topotrace.stacks.detections import Detection
 
-_MAX_SAMPLES = 500
-_FEWEST_SAMPLES = 4
+_SHIFTS_PER_RADIUS = 6  # in the first search
+
+# For carrying an outline to the next slice:
+_MIN_SAMPLES, _MAX_SAMPLES = 4, 500
 _MARGIN_PER_RADIUS = 0.15  # the template includes this much of the surroundings
 _MIN_MARGIN = 3  # pixels
-_SHIFTS_PER_RADIUS = 6  # in the first search
 _MIN_SHIFT = 1.5  # pixels, in the first search
 _SHIFT_REFINEMENT = 2.5  # each search's shifts are this many times finer than the last's
 _SCALE_RATIO = 1.06
@@ -23,11 +33,18 @@ _SEARCHES = ((6, np.arange(-6, 7, 3)), (2, np.arange(-3, 4)), (2, np.arange(-2, 
 _MOTION_PENALTY = 0.3  # the correlation that a shift by one radius costs
 _RADIUS_ALLOWANCE = 5  # pixels added to that radius, as small objects move relatively far
 
+# For recovering an object that a frame missed:
+_PATCH_MARGIN_PER_RADIUS, _MIN_PATCH_MARGIN = 0.3, 2  # the latter is in pixels
+_PATCH_BLUR = 1.0  # pixels
+_GLARE, _HALO = 2.5, 2  # times the object's own peak, and the pixels round that
+_PENALTY_AT_REACH = 0.15  # the correlation that a match at the edge of the search loses
+
 
 class Match(NamedTuple):
-    """A region as found in another image, and the correlation of the two images over it."""
+    """The shift and scale at which a template fits an image best, and their correlation."""
 
-    region: Region
+    shift: np.ndarray
+    scale: float
     correlation: float
 
 
@@ -36,40 +53,36 @@ class Template(NamedTuple):
 
     values: np.ndarray  # (N, channels), with mean zero and norm one
     offsets: np.ndarray  # (N, 2), from the centre
+    centre: np.ndarray
 
 
-def follow(region: Region, before: np.ndarray, after: np.ndarray) -> Match:
-    """Find a region of one image in the next, by a coarse-to-fine search."""
-    hull = region.polygon.convex_hull
-    radius = np.sqrt(hull.area / np.pi)
-    margin = max(_MARGIN_PER_RADIUS * radius, _MIN_MARGIN)
-    around = region.shaped(hull.buffer(margin, quad_segs=2))
-    (rows, columns), mask = rasterise(around, before.shape[:2])
-    pixels = np.argwhere(mask) + np.array([rows.start, columns.start])
-    if len(pixels) < _FEWEST_SAMPLES:
-        return Match(region, 0.0)
-    pixels = pixels[np.random.default_rng(0).permutation(len(pixels))[:_MAX_SAMPLES]]
-    centre = pixels.mean(axis=0)
-    values = before[tuple(pixels.T)].astype(float)
+def sample_template(image: np.ndarray, pixels: np.ndarray) -> Template:
+    """Return a template of these (N, 2) pixels of an (H, W, channels) image."""
+    values, centre = image[tuple(pixels.T)].astype(float), pixels.mean(axis=0)
     values -= values.mean(axis=0)
-    template = Template(values / (np.linalg.norm(values) + 1e-9), pixels - centre)
+    return Template(values / (np.linalg.norm(values) + 1e-9), pixels - centre, centre)
 
-    shift = np.zeros(2)
-    scale = 1.0
-    interval = max(radius / _SHIFTS_PER_RADIUS, _MIN_SHIFT)
-    for count, powers in _SEARCHES:
-        offsets = interval * np.arange(-count, count + 1)
-        down, across, scales = np.meshgrid(offsets, offsets, scale * _SCALE_RATIO**powers)
-        shifts = shift + np.column_stack([down.ravel(), across.ravel()])
+
+def match_template(
+    image: np.ndarray,
+    template: Template,
+    searches: Iterable[tuple[np.ndarray, np.ndarray]],
+    penalty: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Match:
+    """Search from coarse to fine for the highest correlation, less a penalty of shifts and scales.
+
+    Each search gives the shifts along either axis, and the factors of scale, to try round the
+    best match so far.
+    """
+    match = Match(np.zeros(2), 1.0, 0.0)
+    for offsets, factors in searches:
+        down, across, scales = np.meshgrid(offsets, offsets, match.scale * factors)
+        shifts = match.shift + np.column_stack([down.ravel(), across.ravel()])
         scales = scales.ravel()
-        correlations = _correlate(after, template, centre + shifts, scales)
-        # Among look-alikes, the nearest is the likeliest.
-        motion = (shifts**2).sum(axis=1) / (radius + _RADIUS_ALLOWANCE) ** 2 + np.log(scales) ** 2
-        best = np.argmax(correlations - _MOTION_PENALTY * motion)
-        shift, scale = shifts[best], scales[best]
-        interval /= _SHIFT_REFINEMENT
-    moved = region.mapped(lambda ring: (ring - centre) * scale + centre + shift)
-    return Match(moved, correlations[best])
+        correlations = _correlate(image, template, template.centre + shifts, scales)
+        best = np.argmax(correlations - penalty(shifts, scales))
+        match = Match(shifts[best], scales[best], correlations[best])
+    return match
 
 
 @kernel
@@ -77,7 +90,7 @@ def _correlate(
     image: np.ndarray, template: Template, centres: np.ndarray, scales: np.ndarray
 ) -> np.ndarray:
     """Return the normalised cross-correlation with the template at each centre and scale."""
-    values, offsets = template
+    values, offsets, _ = template
     correlations = np.empty(len(scales))
     for pose in range(len(scales)):
         product = 0.0
@@ -96,6 +109,33 @@ def _correlate(
     return correlations
 
 
+def follow(region: Region, before: np.ndarray, after: np.ndarray) -> tuple[Region, float]:
+    """Return a region of one image as it is shifted and scaled in the next, and the correlation."""
+    hull = region.polygon.convex_hull
+    radius = np.sqrt(hull.area / np.pi)
+    margin = max(_MARGIN_PER_RADIUS * radius, _MIN_MARGIN)
+    around = region.shaped(hull.buffer(margin, quad_segs=2))
+    (rows, columns), mask = rasterise(around, before.shape[:2])
+    pixels = np.argwhere(mask) + np.array([rows.start, columns.start])
+    if len(pixels) < _MIN_SAMPLES:
+        return region, 0.0
+
+    def penalty(shifts: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """Among similar objects, the nearest is the likeliest."""
+        motion = (shifts**2).sum(axis=1) / (radius + _RADIUS_ALLOWANCE) ** 2 + np.log(scales) ** 2
+        return _MOTION_PENALTY * motion
+
+    searches, interval = [], max(radius / _SHIFTS_PER_RADIUS, _MIN_SHIFT)
+    for count, powers in _SEARCHES:
+        searches.append((interval * np.arange(-count, count + 1), _SCALE_RATIO**powers))
+        interval /= _SHIFT_REFINEMENT
+    pixels = pixels[np.random.default_rng(0).permutation(len(pixels))[:_MAX_SAMPLES]]
+    template = sample_template(before, pixels)
+    shift, scale, correlation = match_template(after, template, searches, penalty)
+    centre = template.centre
+    return region.mapped(lambda ring: (ring - centre) * scale + centre + shift), correlation
+
+
 def lay_over(region: Region, target: Region) -> Region:
     """Shift and scale a region so that its rings lie, on average, over the target's."""
     centre, size = _centre_and_size(region)
@@ -107,3 +147,70 @@ def _centre_and_size(region: Region) -> tuple[np.ndarray, float]:
     polygons = [shapely.Polygon(ring) for ring in region.rings]
     centre = np.mean([polygon.centroid.coords[0] for polygon in polygons], axis=0)
     return centre, sum(np.sqrt(polygon.area) for polygon in polygons)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A small picture of an object, from a frame in which it was outlined."""
+
+    detection: Detection
+    corner: np.ndarray
+    mask: np.ndarray
+    colour: np.ndarray  # the mixture of channels in which it differs most from its surroundings
+    picture: np.ndarray
+
+    @classmethod
+    def of(cls, detection: Detection, values: np.ndarray) -> "Patch":
+        """Cut an object out of its frame's (H, W, channels) values."""
+        margin = max(_PATCH_MARGIN_PER_RADIUS * detection.radius, _MIN_PATCH_MARGIN)
+        bounds = np.reshape(detection.footprint.bounds, (2, 2))
+        corner, end = np.rint(bounds + np.array([[-margin], [margin + 1]])).astype(int)
+        crop = _padded_crop(values, corner, end)
+        mask = to_labels([each.shifted(-corner) for each in detection.regions], crop.shape[:2]) > 0
+        colour = (crop[mask] - crop[~mask].mean(axis=0)).sum(axis=0) / max(mask.sum(), 1)
+        return cls(detection, corner, mask, colour, ndi.gaussian_filter(crop @ colour, _PATCH_BLUR))
+
+    def find(self, values: np.ndarray, expected: np.ndarray, reach: float) -> tuple[Match, float]:
+        """Return the best match within `reach` of an expected centre, and its contrast ratio."""
+        span = int(np.ceil(reach))
+        first = np.rint(expected - self.detection.centre).astype(int) - span
+        start = self.corner + first
+        area = _padded_crop(values, start, start + self.mask.shape + 2 * span) @ self.colour
+        area = self._without_glare(ndi.gaussian_filter(area, _PATCH_BLUR))
+
+        def penalty(shifts: np.ndarray, scales: np.ndarray) -> np.ndarray:
+            squares = ((shifts / span) ** 2).sum(axis=1)
+            return np.where(squares <= 1, _PENALTY_AT_REACH * squares, np.inf)
+
+        stride = max(int(self.detection.radius / _SHIFTS_PER_RADIUS), 1)
+        searches = [(stride * np.arange(-(span // stride), span // stride + 1), np.ones(1))]
+        while stride > 1:
+            stride = (stride + 1) // 2
+            searches.append((stride * np.arange(-2, 3), np.ones(1)))
+        pixels = np.argwhere(np.ones_like(self.mask))
+        template = sample_template(self._without_glare(self.picture)[..., None], pixels)
+        template = template._replace(centre=template.centre + span)
+        match = match_template(area[..., None].astype(np.float32), template, searches, penalty)
+        row, column = corner = match.shift.astype(int) + span
+        there = area[row:, column:][: self.mask.shape[0], : self.mask.shape[1]]
+        contrast = self._contrast(self.picture)
+        relative = self._contrast(there) / contrast if contrast > 0 else 0.0
+        return match._replace(shift=first + corner), relative
+
+    def _without_glare(self, picture: np.ndarray) -> np.ndarray:
+        """Blank out far brighter neighbours, which would outweigh a dim object."""
+        background = np.median(self.picture[~self.mask])
+        height = self.picture[self.mask].max(initial=background) - background
+        glare = ndi.binary_dilation(picture - background > _GLARE * height, iterations=_HALO)
+        return np.where(glare, background, picture)
+
+    def _contrast(self, picture: np.ndarray) -> float:
+        if not self.mask.any():
+            return 0.0
+        return float(np.median(picture[self.mask]) - np.median(picture[~self.mask]))
+
+
+def _padded_crop(values: np.ndarray, corner: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Return a window of the values, in which the frame's edge is repeated beyond it."""
+    rows, columns = (np.arange(corner[k], end[k]).clip(0, values.shape[k] - 1) for k in (0, 1))
+    return values[np.ix_(rows, columns)].astype(float)
