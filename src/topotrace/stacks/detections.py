@@ -98,14 +98,6 @@ def tracks_in(film: Film) -> list[list[Detection]]:
     return [list(start.follow_links(FORWARD)) for start in starts]
 
 
-def by_object(regions: Iterable[Region]) -> list[list[Region]]:
-    """Gather the regions that share a label."""
-    objects: dict[int | None, list[Region]] = {}
-    for region in regions:
-        objects.setdefault(region.label, []).append(region)
-    return list(objects.values())
-
-
 def has_neck(area: shapely.Geometry) -> bool:
     """Tell whether a shape is dented as two objects that touch are."""
     outlines, hull = shapely.get_exterior_ring(shapely.get_parts(area)), area.convex_hull

@@ -7,7 +7,7 @@ import numpy as np
 from topotrace.candidates.candidates import Candidates
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.raster import rasterise, to_labels
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, by_label
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
@@ -16,7 +16,7 @@ from topotrace.segmentation.doubt import Doubter
 from topotrace.segmentation.objects import find_objects
 from topotrace.segmentation.proposing import CandidatePool
 from topotrace.stacks.clumps import parts_of
-from topotrace.stacks.detections import Detection, by_object
+from topotrace.stacks.detections import Detection
 
 _MIN_CONTRAST = 1.0  # percent
 _BACKGROUND_STRIDE = 4  # pixels
@@ -31,7 +31,7 @@ def detect(
 ) -> list[Detection]:
     """Return the objects that `segment` finds, with their doubts, and then the faint ones."""
     pool = CandidatePool(image, recipe.propose, model)
-    clear = by_object(find_objects(pool, recipe))
+    clear = list(by_label(find_objects(pool, recipe)).values())
     if not clear:
         return []
     regions = [region for pieces in clear for region in pieces]

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from topotrace.curves.overlap import disjoint
-from topotrace.curves.region import Region, greatest_doubt
+from topotrace.curves.region import Region, by_label, greatest_doubt
 from topotrace.curves.specks import without_specks
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import extent_of
@@ -16,14 +16,7 @@ from topotrace.parameters import Recipe
 from topotrace.segmentation.limits import Limits
 from topotrace.segmentation.shared_settings import SharedSettings
 from topotrace.stacks.clumps import merge_halves, split_clumps
-from topotrace.stacks.detections import (
-    BACKWARD,
-    FORWARD,
-    Detection,
-    Film,
-    by_object,
-    tracks_in,
-)
+from topotrace.stacks.detections import BACKWARD, FORWARD, Detection, Film, tracks_in
 from topotrace.stacks.detector import detect
 from topotrace.stacks.divisions import find_divisions
 from topotrace.stacks.linking import Motion, close_gaps, link_neighbours
@@ -108,7 +101,7 @@ def link_solids(frames: Sequence[list[Region]], spacing: Sequence[float] | None)
     """
     voxel = (1.0, 1.0, 1.0) if spacing is None else spacing
     film = [
-        [Detection.solid(number, slices, voxel) for slices in by_object(regions)]
+        [Detection.solid(number, slices, voxel) for slices in by_label(regions).values()]
         for number, regions in enumerate(frames)
     ]
     motion = Motion.estimate(film)
