@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import topotrace as tt
-from topotrace.imaging.stacks import ArrayStack
+from topotrace.imaging.arrays import stack_of
 from topotrace.io.images import ImageFile
 from topotrace.jobs.driver import find_and_measure
 
@@ -14,8 +14,8 @@ IMAGE = sum(100.0 * (np.hypot(ROWS - y, COLUMNS - x) < radius) for y, x, radius 
 WAYS = {
     "whole": lambda job: find_and_measure(lambda: ImageFile.of_array("a", IMAGE), job),
     "tiles": lambda job: find_and_measure(lambda: ImageFile.of_array("a", IMAGE), job, 50),
-    "solids": lambda job: find_and_measure(lambda: ArrayStack(np.stack([IMAGE] * 3), "Z"), job),
-    "tracks": lambda job: find_and_measure(lambda: ArrayStack(np.stack([IMAGE] * 3), "T"), job),
+    "solids": lambda job: find_and_measure(lambda: stack_of(np.stack([IMAGE] * 3), "Z"), job),
+    "tracks": lambda job: find_and_measure(lambda: stack_of(np.stack([IMAGE] * 3), "T"), job),
 }
 
 

@@ -4,8 +4,7 @@ from cell_scenes import sheet_of_cells
 from scipy import ndimage as ndi
 
 import topotrace as tt
-from topotrace.batch.whole_job import _source_of
-from topotrace.curves.calibration import PIXELS
+from topotrace.imaging.arrays import source_of
 from topotrace.jobs.driver import find_and_measure
 
 
@@ -63,7 +62,7 @@ def in_one_piece(image, job):
 
 
 def in_tiles(image, job):
-    return find_and_measure(lambda: _source_of(image, PIXELS, None), job, 64).regions
+    return find_and_measure(lambda: source_of(image, "YX", (), None), job, 64).regions
 
 
 def as_a_film(image, job):

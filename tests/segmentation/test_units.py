@@ -5,7 +5,7 @@ import pytest
 from scenes import square
 
 import topotrace as tt
-from topotrace.imaging.stacks import ArrayStack
+from topotrace.imaging.arrays import stack_of
 from topotrace.jobs.analysis import analyse
 from topotrace.metrics.classes import learn_rule
 
@@ -13,7 +13,7 @@ DISC = 100.0 * (np.hypot(*np.ogrid[-40:40, -40:40]) < 10)
 
 
 def film(spacing=(1, 1, 1), unit="pixel", **clock):
-    return ArrayStack(np.zeros((2, 2, 60, 60)), "TZ", spacing, unit=unit, **clock)
+    return stack_of(np.zeros((2, 2, 60, 60)), "TZ", spacing, unit=unit, **clock)
 
 
 def analysed(source, rule=None):

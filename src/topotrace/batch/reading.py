@@ -1,15 +1,20 @@
 """An image as a job reads it, and the reasons for which its planes may stay apart."""
 
+from typing import TypeVar
+
+from topotrace.curves.calibration import Step
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.arrays import ArraySource
 from topotrace.imaging.stacks import NAMED_STACKS, long_axes, voxel_size
-from topotrace.io.images import ImageFile
-from topotrace.io.readers.units import Step, step_of
+from topotrace.io.readers.units import step_of
 from topotrace.jobs.driver import will_link
 from topotrace.jobs.groups import Groups, frame_interval_of, link_of, pixel_size_of, z_step_of
 from topotrace.stacks.whole import named_axes
 
+Source = TypeVar("Source", bound=ArraySource)
 
-def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:
+
+def as_job_reads(image: Source, groups: Groups) -> Source:
     """Return an image with the job's steps along its axes, and its names for those with none."""
     axes, steps = named_axes(image, link_of(groups)), list(image.steps)
     if size := pixel_size_of(groups):
@@ -26,7 +31,7 @@ def as_job_reads(image: ImageFile, groups: Groups) -> ImageFile:
     return image
 
 
-def linking_note(image: ImageFile, groups: Groups, is_tiled: bool) -> str:
+def linking_note(image: ArraySource, groups: Groups, is_tiled: bool) -> str:
     """Say why a stack was not linked as its user might expect, or return nothing."""
     link = link_of(groups)
     letters = "".join(sorted(image.axes[axis] for axis in long_axes(image)))

@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from topotrace.batch.reading import as_job_reads
-from topotrace.curves.calibration import PIXELS, Calibration
+from topotrace.curves.calibration import PIXELS, Calibration, Step
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.arrays import ArraySource, source_of
 from topotrace.io.files import PathLike
-from topotrace.io.images import ImageFile, open_image
-from topotrace.io.readers.units import Step
+from topotrace.io.images import open_image
 from topotrace.io.recipes import load_job
 from topotrace.jobs.driver import find_and_measure
 from topotrace.jobs.groups import Group, Groups
@@ -72,13 +71,16 @@ def run_job(
     if isinstance(image, str | os.PathLike):
         if calibration != PIXELS or rgb is not None:
             raise TopoTraceError("calibration and rgb are for an array. A file gives its own.")
-        source = open_image(image, axes)
+        source: ArraySource = open_image(image, axes)
     else:
         refuse_options({"axes": axes}, ["axes"], "on an array")
-        source = _source_of(np.asarray(image), calibration, rgb)
+        array = np.asarray(image)
+        stacked = max(array.ndim - 3, 0)
+        steps = [Step()] * stacked + [Step(size, calibration.unit) for size in calibration.spacing]
+        source = source_of(array, "Q" * stacked + "YX", steps, rgb)
     groups = _groups_of(job)
     if channel_names is not None:
-        source = _renamed(source, channel_names)
+        source = source.with_channel_names(channel_names)
         groups = {
             name: replace(group, recipe=group.recipe.with_options(channel_names=()))
             for name, group in groups.items()
@@ -92,30 +94,3 @@ def _groups_of(job: Groups | Recipe | PathLike) -> Groups:
     if isinstance(job, Recipe):
         return {None: Group(job)}
     return load_job(job) if isinstance(job, str | os.PathLike) else job
-
-
-def _source_of(array: np.ndarray, calibration: Calibration, rgb: bool | None) -> ImageFile:
-    stacked = max(array.ndim - 3, 0)
-    first = NormalisedImage(array[(0,) * stacked], rgb)
-    data = array if stacked else np.atleast_3d(first.raw)
-    steps = [Step()] * stacked + [Step(size, calibration.unit) for size in calibration.spacing]
-    alpha = data.shape[-1] > first.layout.channels
-    return ImageFile("array", data, "Q" * stacked + "YX", steps, rgb=first.rgb, alpha=alpha)
-
-
-def _renamed(image: ImageFile, names: Sequence[str]) -> ImageFile:
-    if len(names) != len(image.channels):
-        raise TopoTraceError(
-            f"channel_names has {len(names)}, and the image's channels are: "
-            f"{', '.join(image.channels)}."
-        )
-    return ImageFile(
-        image.name,
-        image.data,
-        image.axes,
-        image.steps,
-        rgb=image.rgb,
-        alpha=image.alpha,
-        channel_names=names,
-        significant_bits=image.significant_bits,
-    )

@@ -1,6 +1,7 @@
 """From pixels to the specimen's own units."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from topotrace.curves.region import Region
 from topotrace.curves.rings import side_lengths
@@ -30,6 +31,22 @@ SECONDS = {
 def is_time(unit: str) -> bool:
     """Tell whether a step between frames is a time. A layer may give all its axes one length."""
     return unit != "pixel" and unit not in METRES
+
+
+class Step(NamedTuple):
+    """The distance or time from one index of an axis to the next."""
+
+    size: float = 1.0
+    unit: str = "pixel"
+    times: tuple[float, ...] = ()  # of each frame since the first, where they were recorded
+
+    @property
+    def is_length(self) -> bool:
+        return self.unit in METRES
+
+    def size_in(self, unit: str) -> float:
+        """Return a length in another unit."""
+        return self.size if unit == self.unit else self.size * METRES[self.unit] / METRES[unit]
 
 
 @dataclass(frozen=True)

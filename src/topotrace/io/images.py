@@ -4,7 +4,6 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -12,20 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.curves.calibration import PIXELS, Calibration
+from topotrace.curves.calibration import Step
 from topotrace.curves.plane import Plane
-from topotrace.curves.raster import Window
 from topotrace.errors import FileError
+from topotrace.imaging.arrays import ArraySource, in_memory
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.colour import over_black
-from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource
+from topotrace.imaging.source import AxisTransform
 from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
 from topotrace.io.readers.stored import UPRIGHT, Series, Stored, lazily
-from topotrace.io.readers.units import Step
 from topotrace.io.sources import once_each, visible_entries
 
 SUFFIXES = readers.SUFFIXES  # match them with `endswith`, since ".nii.gz" is among them
@@ -35,12 +32,11 @@ _MAX_UNNAMED_CHANNELS = 8  # an unnamed axis this short could be channels
 _LONGEST_SERIES_NAME = 60  # characters, so that a file's name stays within every system's limit
 
 
-class ImageFile(ImageSource):
+class ImageFile(ArraySource):
     """One image of a file. `series` tells it from the file's others, and is None if it has none.
 
-    Its `data` is (planes…, H, W, channels), and may be read only when it is indexed. `levels` are
-    that and the coarser copies of a pyramid. With `alpha`, the last of the channels is the opacity,
-    which `read` applies and leaves out. `orientation` is a photo's EXIF tag, which is not applied.
+    Its `data` always ends in channels, and `levels` are that and the coarser copies of a pyramid.
+    `orientation` is a photo's EXIF tag, which is not applied.
     """
 
     def __init__(
@@ -62,9 +58,8 @@ class ImageFile(ImageSource):
         patient_space: PatientSpace | None = None,
         transforms: Mapping[str, AxisTransform] | None = None,
     ) -> None:
-        self.data = data
+        super().__init__(name, data, axes, steps, rgb=rgb, alpha=alpha, channel_names=channel_names)
         self.levels = [data, *coarser]
-        self.alpha = alpha
         self.path = path
         self.series = series
         self.orientation = orientation
@@ -72,39 +67,11 @@ class ImageFile(ImageSource):
         self._inverted = inverted
         self._patient_space = patient_space
         self._transforms = transforms or {}
-        self._name = name
-        self._axes = axes
-        self._steps = tuple(steps) or (Step(),) * len(axes)
-        count = data.shape[-1] - 1 if alpha else data.shape[-1]
-        self._rgb = rgb and count == 3
-        if len(channel_names) != count:
-            channel_names = ("red", "green", "blue") if self._rgb else [""] * count
-        self._channels = tuple(name or f"channel {n}" for n, name in enumerate(channel_names, 1))
 
     @classmethod
     def of_array(cls, name: str, array: np.ndarray) -> "ImageFile":
         """Return the source of an array of one channel, such as `read_array` gives."""
         return cls(name, array[..., None], "YX".rjust(array.ndim, "Q"))
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.data.shape[:-1])
-
-    @property
-    def axes(self) -> str:
-        return self._axes
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return self._channels
-
-    @property
-    def rgb(self) -> bool:
-        return self._rgb
 
     @property
     def inverted(self) -> bool:
@@ -122,30 +89,6 @@ class ImageFile(ImageSource):
     def significant_bits(self) -> int | None:
         return self._significant_bits
 
-    @property
-    def scale(self) -> tuple[float, ...]:
-        return tuple(step.size for step in self._steps)
-
-    @property
-    def units(self) -> tuple[str, ...]:
-        return tuple(step.unit for step in self._steps)
-
-    @property
-    def steps(self) -> tuple[Step, ...]:
-        return self._steps
-
-    @property
-    def frame_times(self) -> tuple[float, ...]:
-        axis = self.axes.find("T")
-        times = self._steps[axis].times if axis >= 0 else ()
-        return times if len(times) == self.shape[axis] else ()
-
-    def described(self, axes: str, steps: Sequence[Step]) -> "ImageFile":
-        """Return the same pixels with other letters and steps for their axes."""
-        twin = copy(self)
-        twin._axes, twin._steps = axes, tuple(steps)
-        return twin
-
     def squeezed(self) -> "ImageFile":
         """Return the same pixels without the axes that have a single plane."""
         kept = [axis >= len(self.shape) - 2 or size > 1 for axis, size in enumerate(self.shape)]
@@ -159,27 +102,15 @@ class ImageFile(ImageSource):
         """Return a volume's steps along Z, Y and X in the unit of X, if the file gives them."""
         if self.axes == "ZYX" and set(self.units) == {"pixel"} and set(self.scale) != {1}:
             return self.scale[0], self.scale[1], self.scale[2]
-        if self.axes != "ZYX" or not all(step.is_length for step in self._steps):
+        if self.axes != "ZYX" or not all(step.is_length for step in self.steps):
             return None
-        depth, height, width = (step.size_in(self.units[-1]) for step in self._steps)
+        depth, height, width = (step.size_in(self.units[-1]) for step in self.steps)
         return depth, height, width
-
-    def read(self, plane: Plane, window: Window = WHOLE) -> np.ndarray:
-        pixels = _in_memory(self.data[plane.indexer(window)])
-        return over_black(pixels) if self.alpha else pixels
 
     def read_all(self) -> np.ndarray:
         """Return every plane, as (planes…, rows, columns, channels)."""
-        pixels = _in_memory(self.data)
+        pixels = in_memory(self.data)
         return over_black(pixels) if self.alpha else pixels
-
-    def calibration(self, plane: Plane) -> Calibration:
-        """Return the size of the plane's pixels. It is known only along Y and X."""
-        height, width = self.scale[-2:]
-        return Calibration((height, width), self.units[-1]) if plane.spans_last_axes else PIXELS
-
-    def fingerprint(self) -> str:
-        return fingerprint(self.data)
 
 
 def series_names(path: PathLike) -> list[str | None]:
@@ -258,7 +189,7 @@ def read_stored(path: PathLike) -> Stored:
         stored = _chosen(source, found, None).load()
         if math.prod(stored.data.shape) > MAX_ARRAY_VALUES:
             raise FileError(f"{path} has more than the limit of {MAX_ARRAY_VALUES:,} values.")
-        data, axes = _in_memory(stored.data), stored.axes
+        data, axes = in_memory(stored.data), stored.axes
         if "S" in axes:
             data, axes = np.moveaxis(data, axes.index("S"), -1), axes.replace("S", "") + "S"
         return replace(stored, data=data, axes=axes, coarser=())
@@ -284,12 +215,6 @@ def open_array(path: PathLike, read: Callable[[PathLike], np.ndarray] = read_arr
 def image_files(folder: Path) -> list[Path]:
     """List the images directly in a folder, once each, but for hidden ones."""
     return once_each(filter(readers.is_image, visible_entries(folder)))
-
-
-def _in_memory(data: Any) -> np.ndarray:
-    # dask's threads would each hold a chunk, beside workers that already use every core.
-    pixels = np.asarray(data.compute(scheduler="synchronous") if hasattr(data, "dask") else data)
-    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
 
 def _grey(path: PathLike, stored: Stored) -> Stored:

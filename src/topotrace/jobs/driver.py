@@ -7,20 +7,18 @@ Until they are numbered, a group's regions include those that a limit drops, mar
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane
 from topotrace.generators import run_to_end
 from topotrace.imaging.buffered import BufferedSource
-from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.survey import has_values
 from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
-from topotrace.jobs.groups import Groups, channel_names_of, in_order, link_of
+from topotrace.jobs.groups import Groups, in_order, link_of
 from topotrace.jobs.tiles import TILE, Map, Tiling, in_turn
 from topotrace.segmentation.doubt import Doubter
 from topotrace.segmentation.limits import (
@@ -97,9 +95,7 @@ def find_groups(
 def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
     """Find the solids or tracks of a stack, and what a limit drops if cells must avoid it."""
     groups, group = tiling.groups, tiling.group
-    named = ChannelView(tiling.open_image(), channel_names_of(groups))
-    unnamed = replace(group, recipe=group.recipe.with_options(channel_names=()))
-    regions = _with_doubts(tiling, run_to_end(iter_stack(named, unnamed)))
+    regions = _with_doubts(tiling, run_to_end(iter_stack(tiling.view(), group.recipe, group.model)))
     expands = (each.recipe.expand for each in groups.values())
     if can_drop(group.recipe.choose) and any(
         x.enabled and x.around == tiling.name for x in expands

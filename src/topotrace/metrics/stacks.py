@@ -8,8 +8,9 @@ import numpy as np
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane, greatest_doubt, numbered
+from topotrace.imaging.arrays import stack_of
 from topotrace.imaging.source import ImageSource
-from topotrace.imaging.stacks import ArrayStack, depth_axis_of, time_axis_of, voxel_size
+from topotrace.imaging.stacks import depth_axis_of, time_axis_of, voxel_size
 from topotrace.metrics.columns import Row
 from topotrace.metrics.measurements import ONLY_WHERE_USED, measure_source
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, require_distinct_labels
@@ -74,9 +75,9 @@ def measure_stack(
     >>> row["volume"], row["centre_depth"], row["mean"]
     (72.0, 4.0, 7.0)
     """
-    source = ArrayStack(
-        stack, axis, spacing, unit=unit, interval=interval, time_unit=time_unit, channels=channels
-    )
+    source = stack_of(stack, axis, spacing, unit=unit, interval=interval, time_unit=time_unit)
+    if channels is not None:
+        source = source.with_channel_names(channels)
     regions = numbered(regions)
     if by_frame and depth_axis_of(source) is None:
         return with_motion(measure_source(regions, source), source)

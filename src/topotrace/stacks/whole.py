@@ -10,10 +10,10 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields, run_to_end
+from topotrace.imaging.arrays import stack_of
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
-from topotrace.imaging.stacks import NAMED_STACKS, ArrayStack, long_axes, voxel_size
-from topotrace.jobs.groups import Group
+from topotrace.imaging.stacks import NAMED_STACKS, long_axes, voxel_size
 from topotrace.models.model import Model
 from topotrace.parameters import Link, Recipe, refuse_options
 from topotrace.parameters.job import CALIBRATION
@@ -81,7 +81,9 @@ def segment_stack(
     check_propose_options(options, model)
     check_choice_options(options, recipe.choose)
     check_refine_options(options, model)
-    return run_to_end(iter_stack(ArrayStack(stack, axis, spacing, rgb=rgb), Group(recipe, model)))
+    source, learnt = stack_of(stack, axis, spacing, rgb=rgb), model.channel_names if model else ()
+    view = ChannelView(source, recipe.image.channel_names, recipe.image.channels, learnt)
+    return run_to_end(iter_stack(view, recipe, model))
 
 
 def named_axes(source: ImageSource, link: Link) -> str:
@@ -109,16 +111,14 @@ def can_link(source: ImageSource, link: Link) -> bool:
     return "".join(sorted(letters[axis] for axis in long_axes(source))) in NAMED_STACKS
 
 
-def iter_stack(source: ImageSource, group: Group) -> Generator[StackProgress, None, list[Region]]:
-    """Do as `segment_stack` does, with a source's axes and spacing, and yield at every plane."""
-    recipe, model = group.recipe, group.model
+def iter_stack(
+    source: ImageSource, recipe: Recipe, model: Model | None
+) -> Generator[StackProgress, None, list[Region]]:
+    """Do as `segment_stack` does on all of a source's channels, and yield at every plane."""
     letters = named_axes(source, recipe.stack.link)
     if long_axes(source) and not can_link(source, recipe.stack.link):
         raise TopoTraceError(f"Say whether the planes are Z, T or TZ. The axes are {letters}.")
     axes = {letters[axis]: axis for axis in long_axes(source) or [len(letters) - 3]}
-    view = ChannelView(
-        source, recipe.image.channel_names, recipe.image.channels, group.learnt_channels
-    )
 
     def plane_at(**indices: int) -> Plane:
         along = {axis: indices.get(letter, 0) for letter, axis in axes.items()}
@@ -126,9 +126,9 @@ def iter_stack(source: ImageSource, group: Group) -> Generator[StackProgress, No
 
     def planes_along(letter: str, **fixed: int) -> Planes:
         def read(index: int) -> np.ndarray:
-            return view.read(plane_at(**fixed, **{letter: index}))
+            return source.read(plane_at(**fixed, **{letter: index}))
 
-        return Planes(read, source.shape[axes[letter]], view.rgb)
+        return Planes(read, source.shape[axes[letter]], source.rgb)
 
     def placed(regions: Sequence[Region], along: str, **fixed: int) -> list[Region]:
         return [

@@ -12,6 +12,7 @@ from topotrace.gui.canvas.read_window import is_large
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.imaging.stacks import long_axes, time_axis_of
+from topotrace.jobs.groups import view_for
 from topotrace.stacks.progress import StackProgress
 from topotrace.stacks.whole import iter_stack
 from topotrace.words import counted
@@ -68,7 +69,8 @@ class StackTool:
             raise TopoTraceError("The planes are too large for that here. Use the Batch dock.")
 
         def work() -> Generator[StackProgress, None, tuple[list[Region], Work]]:
-            found = yield from iter_stack(view.source, settings)
+            chosen = view_for(view.source, {group: settings}, group)
+            found = yield from iter_stack(chosen, settings.recipe, settings.model)
             return found, with_found(before, found, group, axis)
 
         def draw(progress: StackProgress) -> None:

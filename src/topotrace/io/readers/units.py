@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from topotrace.curves.calibration import METRES, SECONDS
+from topotrace.curves.calibration import METRES, SECONDS, Step
 
 _SPELLINGS = {
     "picometer": ("pm",),
@@ -27,22 +27,6 @@ _SPELLINGS = {
     "day": ("d",),
 }
 _NAMES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words)}
-
-
-class Step(NamedTuple):
-    """The distance or time from one index of an axis to the next."""
-
-    size: float = 1.0
-    unit: str = "pixel"
-    times: tuple[float, ...] = ()  # of each frame since the first, where they were recorded
-
-    @property
-    def is_length(self) -> bool:
-        return self.unit in METRES
-
-    def size_in(self, unit: str) -> float:
-        """Return a length in another unit."""
-        return self.size if unit == self.unit else self.size * METRES[self.unit] / METRES[unit]
 
 
 def step_of(size: Any, unit: Any) -> Step | None:
