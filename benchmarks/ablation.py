@@ -1,6 +1,6 @@
 """What each part contributes: the accuracy cases again, with one part left out.
 
-python benchmarks/ablation.py DATA [untrained | trained | network] [--models FOLDER]
+python benchmarks/ablation.py DATA [untrained | network] [--models FOLDER]
 
 The folder keeps a network for each kind, as KIND.topomodel. One that is missing is trained.
 """
@@ -93,10 +93,6 @@ def without_top():
     return patch.object(MeanShiftSource, "find_masks", MaskList([]).find_masks)
 
 
-def without_crowd():
-    return patch.object(ranking, "_describe_crowd", lambda *_: ranking.Crowd(0, 0))
-
-
 def photos_and_histology(method, data):
     """The best IoU among a photo's first ten candidates and first hundred, and F1 on H&E nuclei."""
     overlaps = []
@@ -137,7 +133,6 @@ def untrained(data):
             Variant(),
             patch.object(proposing, "flattened", lambda v: v - np.median(v, (0, 1))),
         ),
-        "without the crowd": (Variant(), without_crowd()),
         "chosen greedily by rank": (Variant(), by_rank()),
         "without BAC": (Variant(max_steps=0), nullcontext()),
         "the paper's TOP+BAC at (3, 5, 5)": (
@@ -150,22 +145,6 @@ def untrained(data):
         with change:
             cases = (accuracy.proposals, accuracy.nuclei, photos_and_histology)
             print_row(name, [figure for case in cases for figure in case(method, data)])
-
-
-def trained(data):
-    cases = (accuracy.lesions, accuracy.neurons)
-    sets = [training(data / case.__name__) for case in cases]
-    whole = [tt.train(*pairs) for pairs in sets]
-    rows = {
-        "TopoTrace": whole,
-        "densities, no classifier": [tt.train(*pairs, learner="densities") for pairs in sets],
-        "without the learnt ranking": [replace(model, ranker=None) for model in whole],
-        "without the shape prior": [replace(model, shape=None) for model in whole],
-    }
-    for name, models in rows.items():
-        print_row(
-            name, [next(case(Variant(m), data)) for case, m in zip(cases, models, strict=True)]
-        )
 
 
 def plain_watershed(image, model, least_area, one_object):
@@ -240,7 +219,7 @@ def network(data, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=["untrained", "trained", "network"])
+    parser.add_argument("parts", nargs="*", default=["untrained", "network"])
     parser.add_argument("--models", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -248,7 +227,6 @@ def main():
         folder.mkdir(parents=True, exist_ok=True)
         parts = {
             "untrained": untrained,
-            "trained": trained,
             "network": lambda data: network(data, folder),
         }
         for part in arguments.parts:

@@ -77,15 +77,17 @@ def live_frames(app, name):
     app.wait()
     app.press("Accept all")
     app.set("refine", tolerance=0, max_steps=2000)
-    seconds, whole = [], JobRunner._show_frame
+    seconds, start = [], JobRunner.start
 
-    def timed(runner, job):
-        due, start = runner._next_frame, time.thread_time()
-        whole(runner, job)
-        if runner._next_frame != due:
-            seconds.append(time.thread_time() - start)
+    def start_timed(runner, work, on_done, on_frame=None, *arguments, **options):
+        def timed(frame):
+            began = time.thread_time()
+            on_frame(frame)
+            seconds.append(time.thread_time() - began)
 
-    with patch.object(JobRunner, "_show_frame", timed):
+        start(runner, work, on_done, on_frame and timed, *arguments, **options)
+
+    with patch.object(JobRunner, "start", start_timed):
         app.press("Refine")
     report(f"{name}, a live frame of {len(app.accepted)} contours", seconds)
 

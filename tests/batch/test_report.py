@@ -15,11 +15,11 @@ from topotrace.batch.findings import Findings
 from topotrace.batch.histogram import Histogram, draw_histogram
 from topotrace.batch.job import Job
 from topotrace.batch.joining import write_tables
+from topotrace.batch.outliers import find_outliers
 from topotrace.batch.records import Record
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
-from topotrace.batch.standing_out import standing_out
 from topotrace.jobs.groups import Group
 from topotrace.samples import two_channel_cells
 
@@ -123,13 +123,13 @@ def findings_with(odd, images=12):
     ],
 )
 def test_only_the_odd_image_stands_out_and_for_its_own_reason(odd, reason):
-    ((stem, (given,)),) = standing_out(findings_with(odd)).items()
+    ((stem, (given,)),) = find_outliers(findings_with(odd)).items()
     assert stem == "odd" and reason in given
 
 
 @pytest.mark.parametrize("odd", [{}, {"doubt": 0}, {"area": 30, "unit": "micrometer"}])
 def test_chance_certainty_and_another_unit_make_no_image_stand_out(odd):
-    assert standing_out(findings_with(odd, images=100)) == {}
+    assert find_outliers(findings_with(odd, images=100)) == {}
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e6])

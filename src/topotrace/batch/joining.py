@@ -8,7 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from topotrace.batch.findings import Findings
-from topotrace.batch.overviews import (
+from topotrace.batch.ownership import drafting, locked
+from topotrace.batch.records import Record, is_whole, read_rows
+from topotrace.batch.remeasuring import update_scale
+from topotrace.batch.report import omissions, write_report
+from topotrace.batch.report_notes import LastRun
+from topotrace.batch.results import JOIN_DRAFTS, Results
+from topotrace.batch.shared_files import (
     STACK_TABLES,
     SUMMARY,
     TABLE,
@@ -16,12 +22,6 @@ from topotrace.batch.overviews import (
     rewriting,
     with_empty_groups,
 )
-from topotrace.batch.ownership import drafting, locked
-from topotrace.batch.records import Record, is_whole, read_rows
-from topotrace.batch.remeasuring import update_scale
-from topotrace.batch.report import omissions, write_report
-from topotrace.batch.report_notes import LastRun
-from topotrace.batch.results import JOIN_DRAFTS, Results
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.recipes import job_entries
 from topotrace.io.tables import columns_of, write_table

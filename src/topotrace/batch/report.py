@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 from topotrace.batch.findings import Findings, ImageTotals, Quantity
 from topotrace.batch.histogram import draw_histogram
 from topotrace.batch.markup import as_html, rounded, tag
-from topotrace.batch.overviews import REPORT, SUMMARY, TABLE, rewriting
+from topotrace.batch.outliers import MAX_Z_SCORE, MIN_IMAGES, find_outliers
 from topotrace.batch.report_notes import LastRun, ReportNotes, without_folders
-from topotrace.batch.standing_out import FAR, FEWEST_IMAGES, standing_out
+from topotrace.batch.shared_files import REPORT, SUMMARY, TABLE, rewriting
 from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.parameters import Recipe
 from topotrace.words import counted
@@ -31,7 +31,7 @@ def write_report(folder: Path, findings: Findings) -> None:
 
 def _page(findings: Findings, notes: ReportNotes) -> Iterator[str]:
     """Yield the page in parts, so that only one thumbnail is in memory at a time."""
-    reasons, last_run = standing_out(findings), notes.last_run()
+    reasons, last_run = find_outliers(findings), notes.last_run()
     anchors = {image.stem: f"image-{number}" for number, image in enumerate(findings.images, 1)}
     head = tag(
         "head",
@@ -121,12 +121,12 @@ def _images_to_check(
         for stem, whys in reasons.items()
     ]
     yield tag("ul", *items) if items else tag("p", "None.")
-    if len(anchors) < FEWEST_IMAGES:
-        method = f"Images are compared with each other once there are {FEWEST_IMAGES}."
+    if len(anchors) < MIN_IMAGES:
+        method = f"Images are compared with each other once there are {MIN_IMAGES}."
     else:
         method = (
             "Usual is the median of the images. A count, share or mean stands out if it is more "
-            f"than {FAR} robust standard deviations from that, by a fault or by nature."
+            f"than {MAX_Z_SCORE} robust standard deviations from that, by a fault or by nature."
         )
     yield tag("p", method, class_="quiet")
 

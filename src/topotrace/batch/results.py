@@ -3,6 +3,7 @@
 An image's record is written last, so an image with a record is finished.
 """
 
+import logging
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,6 @@ from pathlib import Path
 
 from topotrace.batch import migration
 from topotrace.batch.inputs import Input
-from topotrace.batch.overviews import INCOMPLETE, REPORT, TABLE, ledger_of
 from topotrace.batch.ownership import HIDDEN, FilesKept, Ledger, digest_of, locked
 from topotrace.batch.records import (
     FORMAT,
@@ -27,6 +27,7 @@ from topotrace.batch.records import (
     write_record,
 )
 from topotrace.batch.report_notes import ReportNotes
+from topotrace.batch.shared_files import INCOMPLETE, REPORT, TABLE, ledger_of
 from topotrace.errors import FileError
 from topotrace.io.files import reading, replacing, writing
 from topotrace.jobs.analysis import Analysis
@@ -116,6 +117,7 @@ class Results:
                 if record and is_whole(path, record):
                     tables = StackTables(*map(migration.with_mothers, read_tables(path)))
                     write_record(path, record, migration.with_mothers(read_rows(path)), tables)
+                    logging.getLogger(__name__).info("The record of %s is migrated.", stem)
         for stem in (stem for stem in records if inputs and not records[stem].identity):
             with locked(self.folder):
                 if record := self.record(stem):

@@ -1,6 +1,7 @@
 """Which result belongs to which input. A result has its image's name, and no two share a file."""
 
 import hashlib
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ from topotrace.io.exports import export_paths
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.parameters import Recipe
 
-_LONGEST_START = 40  # letters kept of a stem that gives way, so that its new one is never too long
+_MAX_PREFIX = 40  # letters kept of a stem that gives way, so that its new one is never too long
 
 
 def is_unchanged(record: Record, image: Input) -> bool:
@@ -93,7 +94,7 @@ def _rename(
     used = wanted | {stem.casefold() for stem in results.stems()}
     for stem in (*moves, *displaced):
         if stem.casefold() in wanted:
-            start = stem[:_LONGEST_START]
+            start = stem[:_MAX_PREFIX]
             names = (f"{start}_earlier{number if number > 1 else ''}" for number in count(1))
             aside = next(name for name in names if name.casefold() not in used)
             used.add(aside.casefold())
@@ -102,6 +103,7 @@ def _rename(
     for stem, new in moves.items():
         with suppress(FileError):  # somebody's file is in the way; the run tells the old name
             results.rename(ended[stem], new)
+            logging.getLogger(__name__).info("The result %s is renamed %s.", stem, new)
             ended[stem] = new
     return ended
 

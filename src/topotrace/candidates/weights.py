@@ -1,4 +1,4 @@
-"""What each term of the untrained score weighs. `benchmarks/fit_ranking.py` chooses the numbers."""
+"""What each term of the untrained score weighs. `training/fit_ranking.py` chooses the numbers."""
 
 from typing import NamedTuple
 

@@ -18,12 +18,12 @@ from topotrace.imaging.stacks import long_axes
 from topotrace.io.label_images import LabelPlanes
 from topotrace.io.objects import Contents
 
-_LARGEST_LABEL = np.iinfo(np.uint16).max
+_MAX_LABEL = np.iinfo(np.uint16).max
 _MIN_DIGITS = 3  # of the frame in a mask's name
 
 
 @dataclass
-class _Run:
+class _Tracklet:
     """The frames in a row that show one object. The format calls that a track."""
 
     label: int
@@ -45,20 +45,22 @@ def write_ctc(path: Path, contents: Contents) -> None:
     slices = int(np.prod(planes.shape[:-2])) // frames
     # The masks decide, since an outline may be too thin to hold any pixel.
     shown = [np.unique(tile[tile > 0]).tolist() for _, tile in planes.tiles(size)]
-    sightings = defaultdict(set)
+    frames_of = defaultdict(set)
     for page, ids in enumerate(shown):
         for label in ids:
-            sightings[label].add(page // slices)
-    runs = _runs(sightings, {each.label or 0: each.mother or 0 for each in contents.regions})
+            frames_of[label].add(page // slices)
+    tracklets = _tracklets(
+        frames_of, {each.label or 0: each.mother or 0 for each in contents.regions}
+    )
     labels: dict[int, dict[int, int]] = defaultdict(dict)  # by frame, and then by id
-    for label, own in runs.items():
-        for run in own:
-            for frame in range(run.first, run.last + 1):
-                labels[frame][label] = run.label
+    for label, own in tracklets.items():
+        for tracklet in own:
+            for frame in range(tracklet.first, tracklet.last + 1):
+                labels[frame][label] = tracklet.label
 
     tiles = (tile for _, tile in planes.tiles(size))
     digits = max(_MIN_DIGITS, len(str(frames - 1)))
-    lines = sorted((r.label, r.first, r.last, r.parent) for own in runs.values() for r in own)
+    lines = sorted((r.label, r.first, r.last, r.parent) for own in tracklets.values() for r in own)
     with ZipFile(path, "w") as archive:
         for frame in range(frames):
             shape = (slices, *size) if slices > 1 else size
@@ -68,24 +70,26 @@ def write_ctc(path: Path, contents: Contents) -> None:
         archive.writestr(ZipInfo("res_track.txt"), text)
 
 
-def _runs(sightings: Mapping[int, set[int]], mothers: Mapping[int, int]) -> dict[int, list[_Run]]:
-    """Cut each object at its gaps. The first run keeps its id, and is the parent of the next."""
+def _tracklets(
+    frames_of: Mapping[int, set[int]], mothers: Mapping[int, int]
+) -> dict[int, list[_Tracklet]]:
+    """Cut each object at its gaps. The first part keeps its id, and is the parent of the next."""
     free = count(max(mothers, default=0) + 1)
-    runs: dict[int, list[_Run]] = {}
-    for label, frames in sorted(sightings.items()):
+    tracklets: dict[int, list[_Tracklet]] = {}
+    for label, frames in sorted(frames_of.items()):
         first, *later = sorted(frames)
-        own = runs[label] = [_Run(label, first, first)]
+        own = tracklets[label] = [_Tracklet(label, first, first)]
         for frame in later:
             if frame == own[-1].last + 1:
                 own[-1].last = frame
             else:
-                own.append(_Run(next(free), frame, frame, own[-1].label))
-    if next(free) - 1 > _LARGEST_LABEL:
-        raise FileError(f"The Cell Tracking Challenge's format ends at label {_LARGEST_LABEL:,}.")
-    for label, (run, *_) in runs.items():
-        earlier = [each for each in runs.get(mothers[label], []) if each.last < run.first]
-        run.parent = earlier[-1].label if earlier else 0
-    return runs
+                own.append(_Tracklet(next(free), frame, frame, own[-1].label))
+    if next(free) - 1 > _MAX_LABEL:
+        raise FileError(f"The Cell Tracking Challenge's format ends at label {_MAX_LABEL:,}.")
+    for label, (tracklet, *_) in tracklets.items():
+        earlier = [each for each in tracklets.get(mothers[label], []) if each.last < tracklet.first]
+        tracklet.parent = earlier[-1].label if earlier else 0
+    return tracklets
 
 
 def _mask(tiles: Iterator[np.ndarray], shape: tuple[int, ...], labels: Mapping[int, int]) -> bytes:

@@ -15,8 +15,8 @@ from psygnal import Signal
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.doubts import most_doubtful
 from topotrace.batch.joining import write_tables
-from topotrace.batch.overviews import REPORT
 from topotrace.batch.results import Results
+from topotrace.batch.shared_files import REPORT
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.file_layers import layers_of
 from topotrace.gui.canvas.image_view import ImageView

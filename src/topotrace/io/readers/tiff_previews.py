@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 from tifffile import TiffFile
 
-_OF_THE_GLASS = ("label", "macro", "overview")
-_OF_THE_SPECIMEN = ("thumbnail", "map", "probability")  # these follow the image that they show
+_SLIDE_PHOTOS = ("label", "macro", "overview")
+_REDUCED_COPIES = ("thumbnail", "map", "probability")  # these follow the image that they show
 
 
 def previews(file: TiffFile) -> set[int]:
@@ -13,8 +13,8 @@ def previews(file: TiffFile) -> set[int]:
     found = _leica_overviews(file) if file.is_scn else set()
     for number, series in enumerate(file.series):
         name = "" if file.is_shaped else series.name.lower().removesuffix(" image")
-        is_copy = name in _OF_THE_SPECIMEN or series.keyframe.is_reduced
-        if (name in _OF_THE_GLASS and len(file.series) > 1) or (is_copy and number > 0):
+        is_copy = name in _REDUCED_COPIES or series.keyframe.is_reduced
+        if (name in _SLIDE_PHOTOS and len(file.series) > 1) or (is_copy and number > 0):
             found.add(number)
     return found
 

@@ -1,6 +1,6 @@
 """Choose the weights of the untrained score, and measure them on kinds that they have not seen.
 
-python benchmarks/fit_ranking.py DATA
+PYTHONPATH=benchmarks python training/fit_ranking.py DATA
 
 Each weight in turn is stepped up and down from `START`, and a step is kept if it raises the mean
 merit of the images and harms no kind. That is done once without each kind, which is then measured,

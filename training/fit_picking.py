@@ -1,6 +1,6 @@
 """Fit the weights of `Picker`, and measure them on kinds that they have not seen.
 
-python benchmarks/fit_picking.py DATA [ROUNDS]
+PYTHONPATH=benchmarks python training/fit_picking.py DATA [ROUNDS]
 
 A simulated user clicks on objects of the `train` folders and of generated scenes: mostly in the
 middle of the largest mistake, and sometimes carelessly. Each round fits the weights to what the

@@ -1,6 +1,6 @@
 """Fit how much `Picker` heeds SAM. This needs the pretrained extra.
 
-python benchmarks/fit_advice.py DATA [ROUNDS]
+PYTHONPATH=benchmarks python training/fit_advice.py DATA [ROUNDS]
 
 The user is simulated as in `fit_picking.py`, whose weights stay as they are.
 """

@@ -1,6 +1,6 @@
 """Fit the weights of the doubt, and measure them on images and kinds that they have not seen.
 
-python benchmarks/fit_doubt.py DATA MODELS
+PYTHONPATH=benchmarks python training/fit_doubt.py DATA MODELS
 
 MODELS is a folder that holds KIND.topomodel for each kind; one that is missing is trained and
 saved there. A model knows its examples by heart, so its outlines come from test images, but the
