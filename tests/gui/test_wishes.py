@@ -36,3 +36,18 @@ def test_an_outline_that_collapses_is_back_at_its_start_and_selected(start_model
     app.press("Refine")
     (after,) = app.document.selection
     assert "(id 1)" in app.status and abs(after.area / before.area - 1) < 0.05
+
+
+def test_the_dock_shows_how_the_image_is_read_and_obeys_another_choice(start_model):
+    spots = discs() > 0.5
+    noise = np.random.default_rng(0).normal(0, 2, spots.shape)
+    app = start_model(np.pad(200 + 40 * spots + noise, 60))
+    app.press("Propose")
+    rows = app.dock.reading.rows
+    assert rows["padding"].box.currentText() == "auto: present"
+    assert 190 < float(rows["range_min"].box.text()) < 200
+    assert max(each.area for each in app.document.candidates) < spots.size / 4
+    rows["padding"].box.setCurrentText("none")
+    app.wait()
+    assert float(rows["range_min"].box.text()) == 0
+    assert max(each.area for each in app.document.candidates) > 0.9 * spots.size

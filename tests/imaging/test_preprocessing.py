@@ -121,3 +121,19 @@ def test_the_user_sets_the_range_and_the_colour():
     assert NormalisedImage(THREE, False, ImageSettings(colour="RGB")).rgb
     with pytest.raises(tt.TopoTraceError, match="range of values is empty"):
         tt.segment(grey, range_min=5000)
+
+
+def test_tiles_keep_objects_of_both_polarities():
+    signs = np.where((ROWS // 50 + COLUMNS // 50) % 2, 1, -1)
+    shared, tiles = shared_by([camera(signs * DISCS, seed) for seed in range(2)])
+    assert shared.preprocessing.look == "auto"
+    assert len(shared.segment(tiles[0], False, None)) == len(tt.segment(tiles[0]))
+
+
+def test_four_stains_of_eight_bits_are_not_taken_for_colour_when_that_is_said():
+    cells = np.hypot(ROWS % 50 - 25, COLUMNS % 50 - 25) < 20
+    stains = np.dstack([camera(mask, seed) / 4 for seed, mask in enumerate([cells] * 3 + [DISCS])])
+    nuclei = tt.from_labels(ndi.label(DISCS)[0])
+    narrow, wide = (stains.astype(kind) for kind in (np.uint8, np.uint16))
+    areas = [cell.area for cell in tt.expand(narrow, nuclei, rgb=False)]
+    assert areas == pytest.approx([cell.area for cell in tt.expand(wide, nuclei)], rel=0.01)

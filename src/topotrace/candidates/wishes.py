@@ -13,6 +13,7 @@ _RING_FILL = 0.95  # a candidate has holes if its pixels are less than this shar
 _WITHOUT_HOLES = 0.3  # the suitability of a solid candidate where holes were asked for
 _LEADERS = 15  # so many of the best objects are traced to see whether they have holes
 _SHARE_WITH_HOLES = 0.25
+_CLEAR_VOTE = 0.6  # the mean polarity if four objects in five agree
 
 
 def polarity(table: CandidateTable, rgb: bool) -> np.ndarray:
@@ -52,8 +53,9 @@ def describe_choice(
         return settings
     chosen = chosen[np.argsort(-scores.rank[chosen])]
     if settings.look == "auto" and not trained:
-        is_brighter = polarity(table, rgb)[chosen] @ scores.additive[chosen] > 0
-        settings = settings.replace(look="brighter" if is_brighter else "darker")
+        vote = np.average(polarity(table, rgb)[chosen], weights=scores.rank[chosen])
+        if abs(vote) > _CLEAR_VOTE:  # or else there are objects of both kinds
+            settings = settings.replace(look="brighter" if vote > 0 else "darker")
     if settings.diameter is None:
         typical = np.quantile(
             diameters(table)[chosen], 0.5, weights=scores.rank[chosen], method="inverted_cdf"

@@ -165,6 +165,17 @@ class NormalisedImage:
         """The radius of a typical object, in pixels, if it was settled for the whole."""
         return self.shared.radius if self.shared else None
 
+    @property
+    def settings_in_force(self) -> ImageSettings:
+        """The settings with what was automatic filled in. Only grey has one range to show."""
+        settings = self.settings.replace(padding="present" if self.is_padded else "none")
+        if self.layout != GREY:
+            settings = settings.replace(colour="RGB" if self.rgb else "channels")
+        if self.channels > 1:
+            return settings
+        low, span = (self._unit * float(each[0]) for each in self._range)
+        return settings.replace(range_min=self._offset + low, range_max=self._offset + low + span)
+
     def with_range(self, shared: ValueRange) -> "NormalisedImage":
         """Return this tile or plane on the scale of values of the whole that it came from."""
         image = copy(self if len(shared.low) == self.channels else self.with_all_channels())

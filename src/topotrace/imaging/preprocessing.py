@@ -26,14 +26,6 @@ class Preprocessing:
     searched_channels: tuple[int, ...]  # the places, among the values, of those that are searched
     searched_range: ValueRange  # of those channels, or of the stain that is the look
 
-    def as_settings(self) -> ImageSettings:
-        """Return the decisions as settings. The range is left open unless it has one channel."""
-        settings = ImageSettings(colour="RGB" if self.rgb else "channels", padding=self.padding)
-        low, span = self.value_range.low, self.value_range.span
-        if len(low) > 1 or not low[0] < low[0] + span[0]:
-            return settings
-        return settings.replace(range_min=low[0], range_max=low[0] + span[0])
-
     def __str__(self) -> str:
         low, span = self.value_range.low, self.value_range.span
         if self.rgb and len(low) == 3:

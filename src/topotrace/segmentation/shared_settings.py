@@ -20,11 +20,13 @@ from topotrace.imaging.survey import (
     typical_tile,
 )
 from topotrace.models.model import Model
-from topotrace.parameters import Recipe
+from topotrace.parameters import Look, Recipe
 from topotrace.segmentation.doubt import segment_with_doubts
 from topotrace.segmentation.proposing import CandidatePool
 
 logger = logging.getLogger(__name__)
+
+_MAX_DIAMETER = 0.25  # of a tile's side; a larger object cannot be told from its background
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class SharedSettings:
         if shared.look == "auto" and not model:
             key = typical_tile(filled)
             typical = pool if key == keys[0] else pool_of(key)
-            shared = replace(shared, look=typical.settings_at(None).look)
+            shared = replace(shared, look=_polarity(typical))
         logger.info("All tiles and planes share: %s", shared)
         return cls(shared, recipe.model_copy(update={"propose": wanted}))
 
@@ -88,6 +90,12 @@ class SharedSettings:
         if not has_values(pixels):
             return []
         return segment_with_doubts(self.image(pixels, model), model, self.recipe)
+
+
+def _polarity(pool: CandidatePool) -> Look:
+    found = pool.settings_at(None)
+    is_clear = found.diameter and found.diameter < _MAX_DIAMETER * min(pool.image.shape)
+    return found.look if is_clear else "auto"
 
 
 def _read_as(shared: Preprocessing, pixels: np.ndarray, model: Model | None) -> NormalisedImage:

@@ -122,8 +122,9 @@ class ImageView:
         return self.on_channels(ReadWindow.covering(self.image, plane, box), self.document.group)
 
     def on_channels(self, window: ReadWindow, group: GroupName) -> ReadWindow:
-        """Return a window that reads the channels on which a group is outlined."""
-        return replace(window, channels=self.channels_for(group))
+        """Return a window that reads the channels on which a group is outlined, in its way."""
+        settings = self._settings_of(group).recipe.image.for_preprocessing()
+        return replace(window, channels=self.channels_for(group), settings=settings)
 
     def channels_for(self, group: GroupName) -> tuple[int, ...] | None:
         """Return the places of the channels on which a group is outlined, or None for all."""

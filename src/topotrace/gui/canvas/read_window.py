@@ -16,7 +16,8 @@ from topotrace.gui.canvas.layer_source import LayerSource, read_layer
 from topotrace.imaging.channels import pick_channels
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.parameters import Recipe
+from topotrace.imaging.preprocessing import AUTOMATIC
+from topotrace.parameters import ImageSettings, Recipe
 
 _LARGE_IN_MEMORY, _LARGE_ON_DISK = 50_000_000, 10_000_000  # pixels in a plane
 _WINDOW_PIXELS = 5_000_000
@@ -46,6 +47,7 @@ class ReadWindow:
     end: tuple[int, int]
     step: int = 1  # pixels of the plane for each of the window's
     channels: tuple[int, ...] | None = None  # the places of those that are read, if not all
+    settings: ImageSettings = AUTOMATIC  # only those that say how the pixels are read
 
     @classmethod
     def whole(cls, layer: Layer, plane: Plane) -> "ReadWindow":
@@ -89,7 +91,7 @@ class ReadWindow:
 
     def read_image(self, source: LayerSource) -> NormalisedImage:
         """Read the window's channels. This may be slow, so call it in a worker."""
-        return NormalisedImage(*self.read_pixels(source))
+        return NormalisedImage(*self.read_pixels(source), self.settings)
 
     def read_pixels(self, source: LayerSource) -> tuple[np.ndarray, bool]:
         """Return the values as they are, and whether they are in colour."""

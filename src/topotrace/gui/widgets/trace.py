@@ -25,6 +25,7 @@ from topotrace.gui.widgets.table import RegionTable
 from topotrace.gui.widgets.toolbar import Toolbar
 from topotrace.gui.widgets.weights import SamSwitch, with_learner
 from topotrace.parameters import ChoiceSettings, ExportSettings
+from topotrace.parameters.job import PREPROCESSING
 
 
 class TraceDock(Dock):
@@ -62,6 +63,7 @@ class TraceDock(Dock):
         self.wanted = Form(session, "propose", ["look", "diameter", "interior"])
         self.scales = Form(session, "propose", ["sigma_value", "sigma_space", "threshold"])
         self.more = Form(session, "propose", ["smoothing", "flat", "paper_units"])
+        self.reading = Form(session, "image", PREPROCESSING)
         self.filters = Form(session, "choose", list(ChoiceSettings.model_fields))
         self.counts, self.boundaries = ThresholdPlot(), QCheckBox("Show the boundary map")
         self.boundaries.setToolTip("The edges that were found, as a layer. Brighter is clearer.")
@@ -73,7 +75,11 @@ class TraceDock(Dock):
             self.stack,
             self.scales,
             Fold(
-                "What to look for", self.wanted, Fold("Filter the candidates", self.filters), rarely
+                "What to look for",
+                self.wanted,
+                Fold("Filter the candidates", self.filters),
+                Fold("How the image is read", self.reading),
+                rarely,
             ),
         )
 
@@ -182,6 +188,10 @@ class TraceDock(Dock):
         for form in (self.wanted, self.scales, self.more):
             form.show_automatic(proposal.settings if proposal else None)
         model = self.session.workspace.model
+        reading = proposal.pool.image.settings_in_force if proposal else None
+        if reading and model and model.channels > 1:
+            reading = reading.replace(colour="RGB" if model.rgb else "channels")
+        self.reading.show_automatic(reading)
         self.model_note.setText(f"Using a model of {model}." if model else "No model is in use.")
         shapes = model and model.outline_prior
         self.prior.setVisible(bool(shapes))

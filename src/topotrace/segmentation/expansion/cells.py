@@ -24,6 +24,7 @@ def expand(
     *,
     distance: float | None = None,
     spacing: Sequence[float] = (1, 1),
+    rgb: bool | None = None,
 ) -> list[Region]:
     """Grow a cell round each nucleus. Each is one piece, holds its nucleus and overlaps no other.
 
@@ -38,6 +39,8 @@ def expand(
         within reach of several goes to the nearest.
     spacing : pair of float
         A pixel's height and width, in the unit of `distance`.
+    rgb : bool, optional
+        Whether three or four channels are a colour picture, as in `segment`.
 
     Returns
     -------
@@ -54,6 +57,7 @@ def expand(
     >>> cell.label, round((cell.area / np.pi) ** 0.5)
     (1, 20)
     """
+    image = NormalisedImage.of(image, rgb)
     return run_to_end(iter_expand(image, regions, distance=distance, spacing=spacing))
 
 
