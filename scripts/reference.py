@@ -12,6 +12,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Written by scripts/reference.py. -->\n\n"
 STEPS = {name: field.annotation for name, field in Recipe.model_fields.items()}
 METHODS = {"Picker": "outline, preview, correct"}  # the classes whose methods are shown too
+RETURNED = ("Candidates", "Evolution")  # the classes that only the package makes
 
 API = """# API reference
 
@@ -45,7 +46,8 @@ def api() -> str:
 
 
 def _signature(thing: Any) -> str:
-    if thing is Recipe or (inspect.isclass(thing) and issubclass(thing, Exception)):
+    is_error = inspect.isclass(thing) and issubclass(thing, Exception)
+    if is_error or thing is Recipe or thing.__name__ in RETURNED:
         return ""
     parameters = inspect.signature(thing).parameters.values()
     return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))

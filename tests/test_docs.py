@@ -16,14 +16,19 @@ import topotrace
 ROOT = Path(__file__).parents[1]
 
 
-def blocks(language):
-    text = (ROOT / "docs/scripting.md").read_text("utf-8")
-    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+def examples(language):
+    """Return the code of today's page and, if that differs, of the page that was released."""
+    pages = ("docs/scripting.md", "tests/fixtures/scripting-0.2.0.md")
+    texts = {page: (ROOT / page).read_text("utf-8") for page in pages}
+    pattern = re.compile(f"```{language}\n(.*?)```", re.DOTALL)
+    by_code = {"".join(pattern.findall(text)): page for page, text in texts.items()}
+    return [pytest.param(code, id=page) for code, page in by_code.items()]
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("code", examples("python"))
+def test_the_python_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks("python")), names := {})
+    exec(code, names := {})
     assert len(names["slices"]) == 4
 
 
@@ -37,7 +42,8 @@ def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     assert not failed and (attempted or is_error)
 
 
-def test_the_shell_examples_run(tmp_path):
+@pytest.mark.parametrize("code", examples("sh"))
+def test_the_shell_examples_run(code, tmp_path):
     files = {
         "examples/images/a.tif": discs(),
         "examples/masks/a.tif": disc_labels(),
@@ -48,7 +54,7 @@ def test_the_shell_examples_run(tmp_path):
     for name, pixels in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(tmp_path / name, pixels)
-    for line in "".join(blocks("sh")).splitlines():
+    for line in code.splitlines():
         subprocess.run([sys.executable, "-m", *line.split()], cwd=tmp_path, check=True)
     assert tifffile.imread(tmp_path / "repaired/map.labels.tif").max() == 1
 

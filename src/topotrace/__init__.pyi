@@ -1,4 +1,5 @@
 from .batch.whole_job import run_job as run_job
+from .candidates.candidates import Candidates as Candidates
 from .curves.calibration import Calibration as Calibration
 from .curves.raster import to_labels as to_labels
 from .curves.region import Region as Region
@@ -25,6 +26,7 @@ from .metrics.evaluation import evaluate as evaluate
 from .metrics.measurements import measure as measure
 from .metrics.stacks import measure_stack as measure_stack
 from .metrics.summary import summarise as summarise
+from .models.familiarity import UnfamiliarImageWarning as UnfamiliarImageWarning
 from .models.model import Model as Model
 from .parameters import Recipe as Recipe
 from .segmentation.doubt import doubt as doubt

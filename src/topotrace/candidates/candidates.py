@@ -32,7 +32,18 @@ class RegionCache:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Candidates(Sequence[Region]):
-    """A read-only sequence of regions, best first. They may nest and overlap."""
+    """A read-only sequence of regions, best first. They may nest and overlap.
+
+    `propose` returns it. Each region is traced when it is first read.
+
+    Examples
+    --------
+    >>> import topotrace as tt
+    >>> from topotrace import samples
+    >>> candidates = tt.propose(samples.blurred_donut())
+    >>> isinstance(candidates, tt.Candidates), len(candidates[:1])
+    (True, 1)
+    """
 
     table: CandidateTable
     own_scores: Scores  # as the ranking gave them, before any feedback
