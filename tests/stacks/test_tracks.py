@@ -14,7 +14,7 @@ from topotrace.generators import run_to_end
 from topotrace.stacks import tracks
 from topotrace.stacks.detections import FORWARD, Detection
 from topotrace.stacks.linking import Motion, link
-from topotrace.stacks.progress import Planes
+from topotrace.stacks.planes import Planes
 
 SHAPE = (96, 128)
 STILL = [Nucleus(1, (16, 18)), Nucleus(2, (78, 20)), Nucleus(3, (16, 108)), Nucleus(4, (80, 106))]

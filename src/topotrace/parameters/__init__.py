@@ -3,7 +3,14 @@
 from topotrace.parameters.base import Settings, refuse_options, setting
 from topotrace.parameters.classes import ClassSettings, LearntRule, Threshold
 from topotrace.parameters.cutting import CutSettings, TopologySettings
-from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings, Padding
+from topotrace.parameters.job import (
+    ExpandSettings,
+    ExportSettings,
+    ImageSettings,
+    Link,
+    Padding,
+    StackSettings,
+)
 from topotrace.parameters.outlining import (
     ChoiceSettings,
     Look,
@@ -12,7 +19,6 @@ from topotrace.parameters.outlining import (
     TrainSettings,
 )
 from topotrace.parameters.recipe import Recipe
-from topotrace.parameters.stack import Link, StackSettings
 
 __all__ = [
     "ChoiceSettings",

@@ -11,6 +11,8 @@ Padding = Literal["auto", "present", "none"]
 CALIBRATION = ("pixel_size", "pixel_unit", "z_step", "z_unit", "frame_interval", "time_unit")
 PREPROCESSING = ("colour", "padding", "range_min", "range_max")
 
+Link = Literal["auto", "apart", "Z", "T", "TZ"]
+
 
 class ImageSettings(Settings):
     """These settings name and choose the channels, say how to read them, and calibrate the axes."""
@@ -158,4 +160,15 @@ class ExportSettings(Settings):
     ome_zarr: bool = setting(False, "OME-Zarr labels", "Write <name>.labels.ome.zarr.zip.")
     ctc: bool = setting(
         False, "Cell Tracking Challenge (export only)", "Of a film, write <name>.ctc.zip."
+    )
+
+
+class StackSettings(Settings):
+    """These settings say whether the planes of a stack hold solids, tracks or neither."""
+
+    link: Link = setting(
+        "auto",
+        "Link planes",
+        "Automatic gives an object one id through a stack whose file names its axes. Z (depth), "
+        "T (time) and TZ say what unnamed axes are. Apart gives each plane its own ids.",
     )

@@ -9,14 +9,13 @@ from topotrace.errors import TopoTraceError
 from topotrace.parameters.base import Settings
 from topotrace.parameters.classes import ClassSettings
 from topotrace.parameters.cutting import CutSettings, TopologySettings
-from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings
+from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings, StackSettings
 from topotrace.parameters.outlining import (
     ChoiceSettings,
     ProposeSettings,
     RefineSettings,
     TrainSettings,
 )
-from topotrace.parameters.stack import StackSettings
 
 
 class Recipe(Settings):

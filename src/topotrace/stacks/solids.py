@@ -10,13 +10,11 @@ from topotrace.curves.raster import rasterise, to_labels
 from topotrace.curves.region import Region
 from topotrace.curves.specks import without_specks
 from topotrace.imaging.filters import blur
-from topotrace.imaging.survey import extent_of
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 from topotrace.segmentation.limits import Limits, allow_solid
-from topotrace.segmentation.shared_settings import SharedSettings
 from topotrace.stacks.contrast import SMOOTHING, Contrast, cap_within
-from topotrace.stacks.progress import Planes, StackProgress
+from topotrace.stacks.planes import OUTLINED, SURVEYED, Planes, StackProgress, survey
 from topotrace.stacks.sections import (
     Chain,
     Section,
@@ -27,7 +25,7 @@ from topotrace.stacks.sections import (
 
 _logger = logging.getLogger(__name__)
 
-_SURVEYED, _OUTLINED, _LINKED = 0.05, 0.85, 0.9  # the share of the work done after each stage
+_LINKED = 0.9  # the share of the work that is done by then
 _POLE_REACH = 0.5  # how far past its last outline a solid may go on, in its own widths
 _FLAT = 0.5  # a chain is flat if its depth is under this share of its width
 _FAINT = 0.35  # as a share of the usual contrast
@@ -41,14 +39,10 @@ def iter_solids(
     `spacing` is the size of a voxel along z, the rows and the columns. Slices are read three
     times, and only one is held at once.
     """
-    count, extents = planes.count, {}
-    for z in range(count):
-        extents[z] = extent_of(planes.read(z), planes.rgb, recipe.image.padding)
-        yield StackProgress(_SURVEYED * (z + 1) / count, [])
-    shared = SharedSettings.choose(extents, planes.read, planes.rgb, recipe, model)
+    shared, blank = yield from survey(planes, recipe, model)
     if shared is None:
         return []
-    shape = planes.read(0).shape[:2]
+    count, shape = planes.count, planes.read(0).shape[:2]
     step = spacing[0] / float(np.sqrt(spacing[1] * spacing[2])) if spacing else 1.0  # in pixels
 
     limits = [Limits.within(recipe.choose, shape)] * count
@@ -56,7 +50,7 @@ def iter_solids(
     slices: list[list[Section]] = [[] for _ in range(count)]
     for z in range(count):
         regions = []
-        if extents[z] is not None:
+        if z not in blank:
             pixels = planes.read(z)
             # What a limit drops is linked too, or else its poles would pass for two solids.
             outlined = shared.segment(pixels, planes.rgb, model)
@@ -66,16 +60,16 @@ def iter_solids(
             values, taken = blur(image.values(), SMOOTHING), to_labels(regions, shape) > 0
             found = [Section(z, each, Contrast.of(each, values, taken)) for each in regions]
             slices[z] = resolve_forks(found, slices[z - 1] if z else [])
-        share = _SURVEYED + (_OUTLINED - _SURVEYED) * (z + 1) / count
+        share = SURVEYED + (OUTLINED - SURVEYED) * (z + 1) / count
         yield StackProgress(share, [region.replace(plane=(z,)) for region in regions])
 
     for z in reversed(range(count - 1)):
         slices[z] = resolve_forks(slices[z], slices[z + 1])
-        yield StackProgress(_OUTLINED, [])
+        yield StackProgress(OUTLINED, [])
     ends: dict[Section, Chain] = {}
     for z in range(count):
         link_sections(ends, slices, z, step, gap=int(step < shared.preprocessing.radius))
-        yield StackProgress(_OUTLINED + (_LINKED - _OUTLINED) * (z + 1) / count, [])
+        yield StackProgress(OUTLINED + (_LINKED - OUTLINED) * (z + 1) / count, [])
     chains = [part for chain in ends.values() for part in split_at_waists(chain)]
     chains = _without_out_of_focus(chains, step) if count > 1 else chains
 
@@ -83,7 +77,7 @@ def iter_solids(
     spans = [_span(chain, step) for chain in chains]
     for z in range(count):
         near = [index for index, span in enumerate(spans) if z in span]
-        if near and extents[z] is not None:
+        if near and z not in blank:
             # A solid's own outline wins any area that another's pole reaches for.
             near.sort(key=lambda index: abs(_nearest(chains[index], z).z - z))
             values = blur(shared.image(planes.read(z), model).values(), SMOOTHING)

@@ -10,22 +10,19 @@ from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region, by_label, greatest_doubt
 from topotrace.curves.specks import without_specks
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.imaging.survey import extent_of
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 from topotrace.segmentation.limits import Limits
-from topotrace.segmentation.shared_settings import SharedSettings
 from topotrace.stacks.clumps import merge_halves, split_clumps
 from topotrace.stacks.detections import BACKWARD, FORWARD, Detection, Film, tracks_in
 from topotrace.stacks.detector import detect
 from topotrace.stacks.divisions import find_divisions
 from topotrace.stacks.linking import Motion, close_gaps, link_neighbours
-from topotrace.stacks.progress import Planes, StackProgress
+from topotrace.stacks.planes import OUTLINED, SURVEYED, Planes, StackProgress, survey
 from topotrace.stacks.recovery import Recovery
 
 _logger = logging.getLogger(__name__)
 
-_SURVEYED, _OUTLINED = 0.05, 0.85  # the share of the work that is done after each of these stages
 _MIN_FAINT_FRAMES = 3  # an object that never stands out must be seen in so many
 _MAX_ISOLATED_DOUBT = 0.5
 
@@ -38,11 +35,7 @@ def iter_tracks(
     The regions have `plane=(t,)`. A mother's track ends at her division, and her label is her
     daughters' `mother`. Frames are read several times, and only a few are held at once.
     """
-    extents = {}
-    for number in range(planes.count):
-        extents[number] = extent_of(planes.read(number), planes.rgb, recipe.image.padding)
-        yield StackProgress(_SURVEYED * (number + 1) / planes.count, [])
-    shared = SharedSettings.choose(extents, planes.read, planes.rgb, recipe, model)
+    shared, blank = yield from survey(planes, recipe, model)
     if shared is None:
         return []
     shape = planes.read(0).shape[:2]
@@ -52,15 +45,16 @@ def iter_tracks(
 
     @lru_cache(maxsize=2)
     def values_of(number: int) -> np.ndarray:
-        if extents[number] is None:
+        if number in blank:
             return np.zeros((*shape, len(shared.preprocessing.value_range.low)))
         return image_of(number).values()
 
     film: Film = []
-    for number, extent in extents.items():
-        film.append(detect(number, image_of(number), shared.recipe, model) if extent else [])
-        clear = [each for each in film[-1] if not each.faint]
-        share = _SURVEYED + (_OUTLINED - _SURVEYED) * (number + 1) / planes.count
+    for number in range(planes.count):
+        found = [] if number in blank else detect(number, image_of(number), shared.recipe, model)
+        film.append(found)
+        clear = [each for each in found if not each.faint]
+        share = SURVEYED + (OUTLINED - SURVEYED) * (number + 1) / planes.count
         yield StackProgress(share, [r.replace(plane=(number,)) for s in clear for r in s.regions])
 
     motion = Motion.estimate(film)
@@ -79,7 +73,7 @@ def iter_tracks(
         close_gaps(film, motion)
 
     for done, _ in enumerate(link_and_correct()):
-        yield StackProgress(_OUTLINED + (1 - _OUTLINED) * done / (2 * planes.count), [])
+        yield StackProgress(OUTLINED + (1 - OUTLINED) * done / (2 * planes.count), [])
     tracks = [track for track in tracks_in(film) if _is_confirmed(track, planes.count)]
     _logger.info(
         "Linked %d tracks with a median step of %.1f pixels; %d outlines come from other frames.",

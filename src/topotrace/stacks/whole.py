@@ -22,7 +22,7 @@ from topotrace.segmentation.options import (
     check_propose_options,
     check_refine_options,
 )
-from topotrace.stacks.progress import Planes, StackProgress
+from topotrace.stacks.planes import Planes, StackProgress
 from topotrace.stacks.solids import iter_solids
 from topotrace.stacks.tracks import iter_tracks, link_solids
 

@@ -13,7 +13,7 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.imaging.stacks import long_axes, time_axis_of
 from topotrace.jobs.groups import view_for
-from topotrace.stacks.progress import StackProgress
+from topotrace.stacks.planes import StackProgress
 from topotrace.stacks.whole import iter_stack
 from topotrace.words import counted
 from topotrace.workspace import stack_edits
