@@ -115,7 +115,7 @@ def _step_network(model: Model) -> None:
     image = NormalisedImage(_RING)
     training = NetworkTraining([Example(image, _RING)], model, quick=True)
     training.step()
-    training.network().evidence(image, model.size)
+    training.network().evidence(image, model.prior_in(image))
 
 
 if __name__ == "__main__":

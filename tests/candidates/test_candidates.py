@@ -8,7 +8,7 @@ from scipy import ndimage as ndi
 from topotrace import Region
 from topotrace.candidates.choice import choose
 from topotrace.candidates.feedback import reranked, scores_after
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.masks import masks_of_raster
 from topotrace.candidates.sources import CroppedMask, MaskList, MaskTable, join_tables
 from topotrace.candidates.table import CandidateTable
@@ -16,15 +16,22 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.sources import MeanShiftSource
 from topotrace.parameters import ChoiceSettings, ProposeSettings, Recipe
-from topotrace.segmentation import proposing
+from topotrace.segmentation import decoders
 from topotrace.segmentation.proposing import CandidatePool
 
 SHAPE = (40, 50)
 
 
+def unshrunk(values, min_area):
+    shape, planes = values.shape, values[..., None].astype(np.float32)
+    return WorkingGrid(
+        (0, 0), (1, 1), shape, values=planes, full_shape=shape, min_area=min_area, min_hole=min_area
+    )
+
+
 def noisy_grid(seed):
     values = 20 * smooth_noise(np.random.default_rng(seed), SHAPE, 3)
-    return Grid(values[..., None].astype(np.float32), 1, SHAPE, 10, 10)
+    return unshrunk(values, 10)
 
 
 def measured(grid, found):
@@ -89,7 +96,7 @@ def test_a_node_and_its_cropped_mask_are_the_same_candidate():
 
 
 def test_a_listed_mask_costs_only_its_own_box():
-    grid = Grid(np.zeros((1000, 1000, 1), np.float32), 1, (1000, 1000), 6, 6)
+    grid = unshrunk(np.zeros((1000, 1000)), 6)
     found = MaskList([cropped_disc((20 + 9 * i, 500), 10) for i in range(100)]).find_masks(grid)
     assert len(found) == 100
     assert found.masks.leaves.size <= 100 * 23**2
@@ -103,7 +110,7 @@ def test_a_feature_that_a_source_lacks_is_zero():
 
 @pytest.mark.parametrize("sigma_space", [3, 6])
 def test_masks_that_form_no_tree_are_ranked_and_chosen(monkeypatch, sigma_space):
-    monkeypatch.setattr(proposing, "image_sources", lambda *_, **__: [])
+    monkeypatch.setattr(decoders, "image_sources", lambda *_, **__: [])
     monkeypatch.setattr(MeanShiftSource, "find_masks", MaskList([]).find_masks)
     masks = [CroppedMask(np.zeros((3, 3), bool)), cropped_disc((-50, -50), 5)]
     for (row, column), radius in zip(CENTRES, RADII, strict=True):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import disc_labels, discs
+from scenes import disc_labels, discs, iou
 
 import topotrace as tt
+from topotrace.evidence.features import select_features
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.archive import read_archive, write_archive
 from topotrace.io.models import digest
-from topotrace.models.ranker import LogisticRanker
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 COLOUR = FIXTURES / "format-1-colour.topomodel"
@@ -20,25 +20,22 @@ DIGESTS = {"format-1": "1edc7fb6bd4634dd", "format-1-colour": "86ff1aeeb7c1f7bc"
 
 
 @pytest.mark.parametrize("name", DIGESTS)
-def test_a_format_1_model_finds_what_it_found_under_the_same_name(name, tmp_path):
-    with np.load(FIXTURES / "format-1.found.npz") as found:
-        image, scores, areas, labels = (
-            found[f"{name}.{part}"] for part in ("image", "scores", "areas", "labels")
-        )
+def test_a_format_1_model_outlines_its_kind_as_well_under_the_same_name(name, tmp_path):
+    with np.load(FIXTURES / "format-1.found.npz") as stored:
+        image, labels = stored[f"{name}.image"], stored[f"{name}.labels"]
     migrated = tt.load_model(FIXTURES / f"{name}.topomodel")
     tt.save_model(tmp_path / "again", migrated)
     for model in (migrated, tt.load_model(tmp_path / "again")):
         assert digest(model) == DIGESTS[name]
-        best = tt.propose(image, model=model)[:20]
-        assert [region.score for region in best] == pytest.approx(scores, rel=1e-3)
-        assert [region.area for region in best] == pytest.approx(areas, rel=1e-3)
-        assert (tt.to_labels(tt.segment(image, model=model), labels.shape) != labels).mean() < 1e-3
+        found = tt.to_labels(tt.segment(image, model=model), labels.shape)
+        assert tt.evaluate(found, labels)["f1"] == 1
+        assert iou(found > 0, labels > 0) > 0.95
 
 
 def test_the_format_2_fixture_opens_with_all_its_parts():
     model = tt.load_model(FIXTURES / "format-2.topomodel")
     assert (model.channels, model.rgb, model.images, model.objects) == (3, True, 2, 32)
-    assert model.classifier and model.ranking.shape == (18,) and model.hole_prior
+    assert model.classifier and model.hole_prior
 
 
 def test_a_changed_copy_of_a_saved_model_has_a_digest_of_its_own():
@@ -48,11 +45,10 @@ def test_a_changed_copy_of_a_saved_model_has_a_digest_of_its_own():
 
 
 def test_features_are_found_by_name():
-    ranker = LogisticRanker(("b", "a"), np.array([1.0, 0, 0]))
-    features = {"new": np.ones(1), "a": np.ones(1), "b": np.log([3.0])}
-    assert ranker.probabilities(features) == pytest.approx([0.75])
-    with pytest.raises(tt.TopoTraceError, match="lacks: b"):
-        ranker.probabilities({"a": np.ones(1)})
+    features = {"new": np.zeros(1), "a": np.ones(1), "b": np.full(1, 2)}
+    assert np.ravel(select_features(features, ["b", "a"])).tolist() == [2, 1]
+    with pytest.raises(tt.TopoTraceError, match="lacks: c"):
+        select_features(features, ["a", "c"])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +56,7 @@ def test_features_are_found_by_name():
     [
         ("appearance", {"kind": "crystal ball"}, "crystal ball"),
         ("appearance", {"features": ["one"]}, "do not fit"),
-        ("ranker", {"weights": "absent"}, "ranker.weights.*missing"),
+        ("value_densities", {"axis": "absent"}, "axis.*missing"),
     ],
 )
 def test_a_part_that_cannot_be_used_is_named(part, change, message, tmp_path):
@@ -91,6 +87,6 @@ def test_a_model_reads_three_channels_as_it_was_trained_to(rgb, tmp_path):
     as_colour, as_channels = (
         model.evidence(NormalisedImage(image, flag)) for flag in (True, False)
     )
-    assert np.array_equal(as_colour.values, as_channels.values)
+    assert np.array_equal(as_colour.inside, as_channels.inside)
     assert len(tt.segment(image, model=model)) == 4
     assert tt.segment(np.zeros_like(image), model=model) == []

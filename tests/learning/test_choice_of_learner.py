@@ -209,7 +209,7 @@ def test_a_stop_keeps_a_network_that_another_thread_can_use(short_schedule, tmp_
         tt.save_model(tmp_path / "m", thread.submit(progress.model).result())
     model = tt.load_model(tmp_path / "m")
     assert model.appearance.kind == "unet" and "stopped early" in str(model.report)
-    assert model.shape and np.isfinite(model.evidence(NormalisedImage(discs())).values).all()
+    assert model.shape and np.isfinite(model.evidence(NormalisedImage(discs())).inside).all()
 
 
 def test_the_same_input_gives_the_same_model(short_schedule):

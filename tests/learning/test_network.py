@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage as ndi
-from scipy.special import expit
 from threadpoolctl import threadpool_info
 
 import topotrace as tt
@@ -14,6 +13,7 @@ from topotrace.evidence.network import UNet
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, Pass
 from topotrace.evidence.network_view import NetworkView, resampled
 from topotrace.evidence.value_densities import ValueDensities
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
 from topotrace.learning import network_training
@@ -143,9 +143,11 @@ def test_resampling_keeps_a_ramp_in_place():
 def test_the_maps_cover_an_image_of_any_shape(shape, spacing, side):
     image = pictured(np.zeros(shape))
     evidence = untrained(NetworkView(np.ones(1), spacing, side)).evidence(image, None)
-    for each in (evidence, evidence.cores, evidence.filled):
-        assert each.values.shape == image.values(each.factor).shape
-        assert np.isfinite(each.values).all()
+    for each in (evidence.inside, evidence.filled, evidence.depth, evidence.quality):
+        assert (
+            each.shape == evidence.grid.shape == Grid.covering(shape, evidence.grid.spacing).shape
+        )
+        assert np.isfinite(each).all()
 
 
 def test_rings_are_learnt_with_their_holes_and_depth():
@@ -153,9 +155,9 @@ def test_rings_are_learnt_with_their_holes_and_depth():
     centres = [(30, 25), (60, 70)]
     rings = discs(centres, 11, hole=6)
     evidence = network.evidence(pictured(rings, seed=1), None)
-    assert iou(evidence.on_grid(1, rings.shape) > 0, rings > 0) > 0.85
-    assert iou(evidence.filled.on_grid(1, rings.shape) > 0, discs(centres, 11) > 0) > 0.85
-    depth = expit(evidence.cores.on_grid(1, rings.shape))
+    assert iou(evidence.inside_on(Grid.of(rings)) > 0, rings > 0) > 0.85
+    assert iou(evidence.filled_on(Grid.of(rings)) > 0, discs(centres, 11) > 0) > 0.85
+    depth = evidence.depth_on(Grid.of(rings))
     assert depth[30, 25] > 0.5 > depth[30, 34] > depth[30, 45]
 
 
@@ -163,7 +165,9 @@ def test_objects_that_were_not_outlined_are_found_unless_rejected():
     bright, dim = discs(CENTRES[::2], 9), discs(CENTRES[1::2], 9)
     image = NormalisedImage(pictured(bright).raw + 0.9 * discs(CENTRES[1::2], 9, hole=5).clip(0, 1))
     shown = Example(image, bright * (bright <= 2), partial=True, rejected=np.isin(dim, [1, 2]))
-    found = trained([shown], thickness=9, steps=80).evidence(image, None).on_grid(1, dim.shape) > 0
+    found = (
+        trained([shown], thickness=9, steps=80).evidence(image, None).inside_on(Grid.of(dim)) > 0
+    )
     assert found[bright > 2].mean() > 0.8
     assert found[dim > 2].mean() < 0.2
 
@@ -297,14 +301,14 @@ def test_a_saved_network_gives_the_same_maps(tmp_path):
     model, image = model_with_network(), pictured(discs(CENTRES, 9))
     tt.save_model(tmp_path / "net.topomodel", model)
     loaded = tt.load_model(tmp_path / "net.topomodel")
-    assert np.array_equal(loaded.evidence(image).values, model.evidence(image).values)
+    assert np.array_equal(loaded.evidence(image).inside, model.evidence(image).inside)
 
 
 def test_no_object_is_filled_in_where_there_is_no_picture():
     pixels = np.pad(pictured(discs(CENTRES, 9)).raw, 12, constant_values=np.nan)
     filled = model_with_network().evidence(NormalisedImage(pixels)).filled
-    assert filled.values.shape[:2] == pixels.shape
-    assert filled.values[:8].max() < -5
+    assert filled.shape[:2] == pixels.shape
+    assert filled[:8].max() < -5
 
 
 @pytest.mark.parametrize("damage", [lambda layer: layer[1:], lambda layer: layer.astype(float)])

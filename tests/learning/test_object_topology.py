@@ -10,6 +10,7 @@ from scipy.special import logit
 import topotrace as tt
 from topotrace.candidates.feedback import scores_after
 from topotrace.evidence.evidence import Evidence
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.examples import Example
 from topotrace.models.object_topology import ObjectTopology
@@ -62,7 +63,7 @@ class MadeUpNetwork:
     objects: list
     walls: np.ndarray
 
-    def evidence(self, image, size):
+    def evidence(self, image, prior):
         depth = np.zeros(SHAPE)
         for mask in self.objects:
             distance = ndi.distance_transform_edt(mask)
@@ -71,7 +72,7 @@ class MadeUpNetwork:
             logit(ndi.gaussian_filter(1.0 * each, 0.7).clip(0.01, 0.99))
             for each in (self.walls, depth, depth > 0)
         )
-        return Evidence.of(wall, 1, depth, filled)
+        return Evidence.from_log_odds(Grid.of(wall), wall, filled, depth)
 
 
 @pytest.fixture(scope="module")

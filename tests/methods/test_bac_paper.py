@@ -1,7 +1,6 @@
 """BAC against Luo and Strait's definitions: the energy, the densities and the prior's gradient."""
 
 import doctest
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +9,11 @@ from scipy import ndimage as ndi
 
 import topotrace as tt
 from topotrace.evidence.evidence import Evidence
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour import evolution
 from topotrace.methods.active_contour.prior import RingPrior
+from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import RefineSettings
 from topotrace.samples import blurred_donut, donut_mask
 from topotrace.shape import registration, srvf
@@ -24,10 +25,11 @@ ROWS, COLUMNS = np.indices(SHAPE)
 
 def states_on(log_ratio, regions, prior=None, **settings):
     """Evolve on a given log ratio, so that the test knows the energy's integrand."""
-    evidence = Evidence(log_ratio.astype(np.float32)[..., None], 1)
-    model = SimpleNamespace(evidence=lambda image: evidence, outline_prior=prior, hole_prior=None)
+    inside, nothing = log_ratio.astype(np.float32), np.zeros(log_ratio.shape, np.float32)
+    evidence = Evidence(Grid.of(inside), inside, inside, depth=nothing, quality=nothing)
+    given = {"evidence": evidence, "shapes": prior and ElasticShapes(prior)}
     image = NormalisedImage.of(log_ratio)
-    return list(evolution.Evolution(image, regions, RefineSettings(**settings), model=model))
+    return list(evolution.Evolution(image, regions, RefineSettings(**settings), **given))
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from topotrace.evidence import encoder_network
 from topotrace.evidence.network_view import NetworkView
 from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
 from topotrace.learning import encoder_training, network_training
@@ -52,7 +53,7 @@ def test_progress_rises_and_a_stop_keeps_what_was_learnt(frames):
     assert shares == sorted(shares) and shares[-1] == 1
     stopped = next(frame for frame in frames if frame.share > 0.7).model()
     assert stopped.report.stopped and stopped.encoder == encoders.DINO
-    chosen = stopped.evidence(NormalisedImage(discs())).on_grid(1, discs().shape) > 0
+    chosen = stopped.evidence(NormalisedImage(discs())).inside_on(Grid.of(discs())) > 0
     assert iou(chosen, disc_labels() > 0) > 0.7
 
 
@@ -61,7 +62,7 @@ def test_a_saved_model_is_small_and_opens_without_the_extra(model, tmp_path, mon
     tt.save_model(path, model)
     assert path.stat().st_size < 3_000_000
     image = NormalisedImage(discs())
-    assert np.array_equal(tt.load_model(path).evidence(image).values, model.evidence(image).values)
+    assert np.array_equal(tt.load_model(path).evidence(image).inside, model.evidence(image).inside)
 
     monkeypatch.setattr(encoders, "find_spec", lambda name: None)
     monkeypatch.setattr(encoders, "_loaded", {})

@@ -10,7 +10,7 @@ from topotrace.candidates.candidates import Candidates
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.models.model import Model
+from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import ChoiceSettings
 from topotrace.shape.registration import CIRCLE
 
@@ -52,14 +52,14 @@ def choose(
 
 
 def reference_shape(
-    settings: ChoiceSettings, model: Model | None, selected: Region | None
+    settings: ChoiceSettings, shapes: ElasticShapes | None, selected: Region | None
 ) -> np.ndarray | None:
     """Return the outline that the settings ask objects to resemble, or None to go by score."""
     match settings.like:
         case "circle":
             return CIRCLE
-        case "trained mean" if model and model.outline_prior:
-            return model.outline_prior.outline()
+        case "trained mean" if shapes:
+            return shapes.outline.outline()
         case "selected region" if selected:
             return selected.outline
         case "score":

@@ -27,7 +27,7 @@ def doubt_along(region: Region, patch: Patch, maps: Maps) -> tuple[np.ndarray, .
     step = max(min(_STEP * patch.depth, wall), _MIN_STEP)
     doubts = []
     for number, ring in enumerate(region.rings):
-        points = maps.grid.from_full(ring)
+        points = maps.grid.from_image(ring)
         sides = side_lengths(points)
         arc, length = np.cumsum(sides) - sides, sides.sum() or 1.0
         across = step * _outward(points, arc, length, step, hole=number > 0)

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from topotrace.candidates.candidates import Candidates
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.curves.raster import Window, rasterise, widened
 from topotrace.curves.region import Region
 from topotrace.curves.rings import signed_area
@@ -33,7 +33,7 @@ _TINY = 1e-6
 class Maps:
     """What is known of each pixel of a grid. Only a model gives the chances, from 0 to 1."""
 
-    grid: Grid
+    grid: WorkingGrid
     values: np.ndarray  # the image, smoothed
     inside: np.ndarray | None = None  # the chance of being object
     core: np.ndarray | None = None  # the chance of being well inside one object
@@ -55,7 +55,7 @@ class Patch:
     def of(cls, region: Region, maps: Maps) -> "Patch | None":
         """Return a region's patch, or None if it holds no pixel of the grid, or all of them."""
         grid = maps.grid
-        local = region.mapped(grid.from_full)
+        local = region.mapped(grid.from_image)
         box, own = rasterise(local, grid.shape)
         if not own.any() or not region.polygon.convex_hull.area:
             return None

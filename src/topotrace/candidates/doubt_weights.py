@@ -30,8 +30,8 @@ class DoubtWeights(NamedTuple):
         return float(expit(self.intercept + sum(getattr(self, n) * cues[n] for n in cues)))
 
 
-# A network's candidates are scored and nested differently from all others.
-WITH_NETWORK = DoubtWeights(
+# The two decoders score and nest their candidates differently.
+FROM_EVIDENCE = DoubtWeights(
     intercept=-3.35,
     unsupported=1.61,
     rivalled=0.04,
@@ -44,8 +44,8 @@ WITH_NETWORK = DoubtWeights(
     faint=0.14,
     odd_colour=0.34,
 )
-WITH_MODEL = DoubtWeights(
-    intercept=-3.04,
+FROM_PIXELS = DoubtWeights(
+    intercept=-1.17,
     unsupported=1.47,
     rivalled=1.59,
     fleeting=0.3,
@@ -57,4 +57,3 @@ WITH_MODEL = DoubtWeights(
     faint=0.13,
     odd_colour=0.42,
 )
-UNTRAINED = WITH_MODEL._replace(intercept=-1.17)

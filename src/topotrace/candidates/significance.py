@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.table import CandidateTable
 from topotrace.imaging.filters import shrink
 from topotrace.imaging.noise import equivalent_white_noise
@@ -31,7 +31,7 @@ class Disturbances(NamedTuple):
 
 
 def measure_disturbances(
-    image: NormalisedImage, grid: Grid, settings: ProposeSettings
+    image: NormalisedImage, grid: WorkingGrid, settings: ProposeSettings
 ) -> Disturbances:
     """Measure them for a grid that was made of this image's values, with these settings."""
     values = image.paper_values(grid.factor) if settings.paper_units else image.values(grid.factor)

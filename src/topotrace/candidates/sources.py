@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.masks import NO_LEAF, MaskSet, join_masks, masks_of_raster
 
 Features = Mapping[str, np.ndarray]  # by name, a number for each candidate
@@ -15,7 +15,7 @@ Features = Mapping[str, np.ndarray]  # by name, a number for each candidate
 # A source sets these features to 1 for a candidate that it cut out of something larger.
 PARTED_AT_RIDGE = "parted_at_ridge"
 PARTED_AT_NECK = "parted_at_neck"
-# On a network's maps, a candidate is a level set of the filled objects, or a basin of the depth.
+# In evidence, a candidate is a level set of the filled objects, or a basin of the depth.
 LEVEL_SET = "level_set"
 INNER_VALLEY = "inner_valley"  # how deep the deepest valley within a basin is, from 0 to 1
 OUTER_VALLEY = "outer_valley"  # and the shallowest round it
@@ -40,7 +40,7 @@ class MaskTable:
 class CandidateSource(Protocol):
     """Anything that proposes masks. The sources of one image run side by side, in threads."""
 
-    def find_masks(self, grid: Grid) -> MaskTable:
+    def find_masks(self, grid: WorkingGrid) -> MaskTable:
         """Return masks on the working image."""
 
 
@@ -71,12 +71,12 @@ class MaskList:
 
     masks: Sequence[CroppedMask]
 
-    def find_masks(self, grid: Grid) -> MaskTable:
+    def find_masks(self, grid: WorkingGrid) -> MaskTable:
         tables = (_find_pieces(cropped, grid) for cropped in self.masks)
         return join_tables([table for table in tables if table is not None])
 
 
-def _find_pieces(cropped: CroppedMask, grid: Grid) -> MaskTable | None:
+def _find_pieces(cropped: CroppedMask, grid: WorkingGrid) -> MaskTable | None:
     mask, (top, left) = _sample_on_grid(cropped, grid)
     if not mask.any():
         return None
@@ -93,7 +93,7 @@ def _find_pieces(cropped: CroppedMask, grid: Grid) -> MaskTable | None:
     )
 
 
-def _sample_on_grid(cropped: CroppedMask, grid: Grid) -> tuple[np.ndarray, list[int]]:
+def _sample_on_grid(cropped: CroppedMask, grid: WorkingGrid) -> tuple[np.ndarray, list[int]]:
     """Return the mask's values at the middles of the working pixels, and its corner among them."""
     indices, corner = [], []
     starts = np.subtract(cropped.corner, grid.corner)

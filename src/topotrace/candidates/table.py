@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.holes import fill_false_holes
 from topotrace.candidates.masks import MaskSet
 from topotrace.candidates.outline_walk import mean_values
@@ -32,20 +32,20 @@ _MIN_VALID_SHARE = 0.35
 class CandidateTable:
     """A row for each candidate: its mask, what its source said of it, and what was measured."""
 
-    grid: Grid
+    grid: WorkingGrid
     found: MaskTable
     properties: RegionProperties
 
     @classmethod
     def of(
-        cls, grid: Grid, found: MaskTable, parts: Sequence[RegionProperties]
+        cls, grid: WorkingGrid, found: MaskTable, parts: Sequence[RegionProperties]
     ) -> "CandidateTable":
         """Join masks with their properties, which were measured in parts."""
         return cls(grid, found, RegionProperties.join(parts))._within_data()
 
     @classmethod
     def measure(
-        cls, grid: Grid, found: MaskTable, batches: Sequence[np.ndarray]
+        cls, grid: WorkingGrid, found: MaskTable, batches: Sequence[np.ndarray]
     ) -> "CandidateTable":
         """Measure some rows of `found`. Each batch of rows goes to one thread."""
         tasks = [partial(measure_masks, found.masks.take(rows), grid.values) for rows in batches]
@@ -156,7 +156,7 @@ class CandidateTable:
             valid = np.pad(grid.valid[top:bottom, left:right], 1)
             piece = largest_piece((piece > 0) & valid).astype(np.int32)
         offset = corner.astype(float)  # numpy adds arrays of one type much faster
-        outline, *holes = (grid.to_full(ring + offset) for ring in trace_piece(piece))
+        outline, *holes = (grid.ring_to_image(ring + offset) for ring in trace_piece(piece))
         region = Region(outline, holes, score=score)
         return grid.hollow(region) if grid.hollow else region
 

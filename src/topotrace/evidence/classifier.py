@@ -6,10 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from topotrace.evidence.evidence import Evidence, ObjectSize
+from topotrace.evidence.adapter import complete_evidence
+from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.features import pixel_features, select_features
 from topotrace.evidence.framed_features import framed_features
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 OUTSIDE, RIM, CORE = range(3)  # rims keep touching objects apart
@@ -43,9 +45,9 @@ class PixelClassifier:
         return pixel_features(values) if direction is None else framed_features(values, direction)
 
     @staticmethod
-    def shrink_factor(image: NormalisedImage, size: ObjectSize) -> int:
+    def shrink_factor(thickness: float) -> int:
         """Return the factor by which an image is shrunk, both for training and for use."""
-        return max(round(size.thickness_in(image) / _WORKING_THICKNESS), 1)
+        return max(round(thickness / _WORKING_THICKNESS), 1)
 
     @classmethod
     def fit(
@@ -75,13 +77,13 @@ class PixelClassifier:
         layers = (np.vstack(pair).astype(np.float32) for pair in zip(weights, biases, strict=True))
         return cls(features, tuple(layers))
 
-    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
-        factor = self.shrink_factor(image, size)
+    def evidence(self, image: NormalisedImage, prior: ObjectPrior) -> Evidence:
+        factor = self.shrink_factor(prior.thickness)
         described = self.describe(image.values(factor), self.direction)
         features = np.stack(select_features(described, self.features))
         log_odds = np.clip(self._predict(features), -_MAX_LOG_ODDS, _MAX_LOG_ODDS)
         inside, cores = (blur(plane, _OUTPUT_BLUR) for plane in log_odds)
-        return Evidence.of(inside, factor, cores)
+        return complete_evidence(Grid.of(inside, factor), inside, prior, cores)
 
     def _predict(self, features: np.ndarray) -> np.ndarray:
         """Turn (features, H, W) into the (2, H, W) log odds of being inside and of being a core."""

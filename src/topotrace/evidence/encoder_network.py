@@ -1,6 +1,11 @@
 """A head on DINOv2's features, beside a small U-Net.
 
 The encoder knows what a thing is, but only patch by patch. The U-Net knows where its edge lies.
+
+References
+----------
+.. [1] M. Oquab and others, "DINOv2: learning robust visual features without supervision",
+       Transactions on Machine Learning Research, 2024.
 """
 
 from collections.abc import Iterator
@@ -11,13 +16,14 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from topotrace.evidence.convolution import single_threaded_products
-from topotrace.evidence.evidence import Evidence, ObjectSize
+from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.network import MAX_LOG_ODDS, UNet
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS
 from topotrace.evidence.network_view import resampled
 from topotrace.evidence.patch_head import CELLS, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.pretrained import dino
 from topotrace.pretrained.encoders import Encoder
@@ -47,7 +53,7 @@ class EncoderNetwork:
     head_share: float
     network: UNet
 
-    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+    def evidence(self, image: NormalisedImage, prior: ObjectPrior) -> Evidence:
         cells = self._cells(image)
         maps = self.network.maps(image)
         factor = self.network.view.shrink_factor(image)
@@ -58,7 +64,8 @@ class EncoderNetwork:
         for index, plane in enumerate(maps):
             plane *= 1 - self.head_share
             plane += self.head_share * resampled(cells[..., index, None], *places)[..., 0]
-        return Evidence.of(maps[INSIDE], factor, maps[DEPTH], maps[FILLED])
+        grid = Grid.of(maps[INSIDE], factor)
+        return Evidence.from_log_odds(grid, maps[INSIDE], maps[FILLED], maps[DEPTH])
 
     def _cells(self, image: NormalisedImage) -> np.ndarray:
         """Return the head's (rows, columns, MAPS) log odds, on cells that just cover the image."""

@@ -1,59 +1,72 @@
-"""The log(p_inside / p_outside) of every pixel, and what any source of it must provide."""
+"""The maps that every source of evidence fills, and what a source may know of its objects."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
 from scipy import ndimage as ndi
+from scipy.special import expit
 
-from topotrace.compiled import kernel
-from topotrace.imaging.filters import sample, shrink
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
+TRUSTED_QUALITY = 0.5  # from here up, a source has judged the whole object and not only its pixels
+
 _FILLS_FRAME = 0.1  # objects thicker than this share of the image were framed by the photographer
-_NO_DATA_LOG_RATIO = -6.0
-_NO_DATA_MARGIN = 2  # working pixels, so that an outline along the data's edge is not pushed in
+_NO_DATA_LOG_ODDS = -6.0
+_NO_DATA_MARGIN = 2  # cells, so that an outline along the data's edge is not pushed in
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
-    """A map of log(p_inside / p_outside) over one image."""
+    """What a source makes of an image, as (h, w) float32 maps on one grid.
 
-    values: np.ndarray  # float32 (h, w, 1)
-    factor: int  # how much smaller than the image it is
-    cores: "Evidence | None" = None  # of being well inside one object, clear of its neighbours
-    filled: "Evidence | None" = None  # of being in an object or in one of its holes
+    A source that only classifies pixels gets the other maps from `adapter.complete_evidence`.
+    """
+
+    grid: Grid
+    inside: np.ndarray  # the log odds of being object
+    filled: np.ndarray  # the log odds of being object, or a hole in one
+    depth: np.ndarray  # from 0 at a filled object's edge to 1; its basins are the objects
+    quality: np.ndarray  # from 0 to 1: the source's own estimate of how right its object is
 
     @classmethod
-    def of(
-        cls,
-        inside: np.ndarray,
-        factor: int,
-        cores: np.ndarray | None = None,
-        filled: np.ndarray | None = None,
+    def from_log_odds(
+        cls, grid: Grid, inside: np.ndarray, filled: np.ndarray, depth: np.ndarray
     ) -> "Evidence":
-        """Wrap (h, w) log ratios of being inside an object, and the other maps that are known."""
-        others = (None if each is None else cls.of(each, factor) for each in (cores, filled))
-        return cls(np.ascontiguousarray(inside, np.float32)[..., None], factor, *others)
+        """Wrap a network's three outputs. Its certainty of the filled map stands for quality."""
+        maps = inside, filled, expit(depth), expit(abs(filled))
+        return cls(grid, *(np.ascontiguousarray(each, np.float32) for each in maps))
 
-    def on_grid(
-        self, factor: int, shape: tuple[int, int], corner: tuple[int, int] = (0, 0)
-    ) -> np.ndarray:
-        """Resample to another shrink factor and shape, from a corner in pixels of the image."""
-        values, own = self.values, self.factor
-        if factor >= 2 * own:
-            values, own = shrink(values, factor // own), own * (factor // own)
-        top, left = ((start + factor / 2) / own - 0.5 for start in corner)
-        return _resampled(values, top, left, factor / own, *shape)
+    def inside_on(self, grid: Grid) -> np.ndarray:
+        """Return the log odds of being object, on another grid."""
+        return self.grid.resample(self.inside, grid)
+
+    def filled_on(self, grid: Grid) -> np.ndarray:
+        """Return the log odds of being object or hole, on another grid."""
+        return self.grid.resample(self.filled, grid)
+
+    def depth_on(self, grid: Grid) -> np.ndarray:
+        """Return the depth, on another grid."""
+        return self.grid.resample(self.depth, grid)
 
     def placed_in(self, image: NormalisedImage) -> "Evidence":
         """Extend the evidence of `image.cropped()` to all of it. No object is where no data is."""
-        top, left = image.data_corner
-        valid = image.valid_blocks(self.factor)
-        values = self.on_grid(self.factor, valid.shape, (-top, -left))
-        values[~ndi.maximum_filter(valid, 2 * _NO_DATA_MARGIN + 1)] = _NO_DATA_LOG_RATIO
-        others = (each and each.placed_in(image) for each in (self.cores, self.filled))
-        return Evidence(values[..., None], self.factor, *others)
+        step = round(self.grid.spacing)
+        valid = image.valid_blocks(step)
+        no_data = ~ndi.maximum_filter(valid, 2 * _NO_DATA_MARGIN + 1)
+        own, whole = Grid.of(self.inside, step, image.data_corner), Grid.of(valid, step)
+
+        def placed(values: np.ndarray, without_data: float) -> np.ndarray:
+            return np.where(no_data, np.float32(without_data), own.resample(values, whole))
+
+        return Evidence(
+            whole,
+            inside=placed(self.inside, _NO_DATA_LOG_ODDS),
+            filled=placed(self.filled, _NO_DATA_LOG_ODDS),
+            depth=placed(self.depth, 0),
+            quality=own.resample(self.quality, whole),
+        )
 
 
 @dataclass(frozen=True)
@@ -75,21 +88,20 @@ class ObjectSize:
         return self.thickness * float(np.sqrt(np.prod(image.cropped().shape))) / self.frame
 
 
+@dataclass(frozen=True)
+class ObjectPrior:
+    """What is expected of the objects in one image."""
+
+    thickness: float  # of a typical one, in pixels
+    alone: bool = False  # whether the image was taken to show one object
+    convex: bool = True  # then a neck lies between two objects
+    rings: bool = False  # whether each has a hole
+
+
 class EvidenceSource(Protocol):
     """A learnt appearance. It holds only what it learnt; `Model.evidence` does the caching."""
 
     kind: ClassVar[str]  # its tag in a model file
 
-    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+    def evidence(self, image: NormalisedImage, prior: ObjectPrior) -> Evidence:
         """Weigh every pixel of an image whose channels are those of the training images."""
-
-
-@kernel
-def _resampled(
-    values: np.ndarray, top: float, left: float, step: float, height: int, width: int
-) -> np.ndarray:
-    result = np.empty((height, width), np.float32)
-    for r in range(height):
-        for c in range(width):
-            result[r, c] = sample(values, top + r * step, left + c * step, 0)
-    return result

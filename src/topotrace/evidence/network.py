@@ -10,10 +10,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from topotrace.evidence.convolution import single_threaded_products
-from topotrace.evidence.evidence import Evidence, ObjectSize
+from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS, REACH, STRIDE, Pass
 from topotrace.evidence.network_view import NetworkView, mirrored, resampled
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.threads import run_in_parallel
 
@@ -36,18 +37,21 @@ class _Span(NamedTuple):
 class UNet:
     """A trained network, and the way in which it looks at an image.
 
-    Its evidence has three maps of log odds: `values` of being object, `filled` of being object or
-    hole, and `cores`, whose logistic is the depth in the filled object, from 0 to 1.
+    References
+    ----------
+    .. [1] O. Ronneberger, P. Fischer and T. Brox, "U-Net: convolutional networks for biomedical
+           image segmentation", MICCAI, 2015.
     """
 
     kind: ClassVar[str] = "unet"
     view: NetworkView
     layers: tuple[np.ndarray, ...]
 
-    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
+    def evidence(self, image: NormalisedImage, prior: ObjectPrior) -> Evidence:
         maps = self.maps(image)
         factor = self.view.shrink_factor(image)
-        return Evidence.of(maps[INSIDE], factor, maps[DEPTH], maps[FILLED])
+        grid = Grid.of(maps[INSIDE], factor)
+        return Evidence.from_log_odds(grid, maps[INSIDE], maps[FILLED], maps[DEPTH])
 
     def maps(self, image: NormalisedImage, tile: int = _TILE) -> np.ndarray:
         """Return the (MAPS, h, w) log odds on the grid of the view's planes.

@@ -5,8 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from topotrace.evidence.evidence import Evidence, ObjectSize
+from topotrace.evidence.adapter import complete_evidence
+from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.log_ratio import by_table
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 _WORKING_THICKNESS = 40  # an image is shrunk while its objects stay so many pixels thick
@@ -21,11 +23,11 @@ class ValueDensities:
     densities: np.ndarray
 
     @staticmethod
-    def shrink_factor(size: ObjectSize) -> int:
+    def shrink_factor(thickness: float) -> int:
         """Return the factor by which images are shrunk, both to learn and to apply densities."""
-        return max(int(size.thickness / _WORKING_THICKNESS), 1)
+        return max(int(thickness / _WORKING_THICKNESS), 1)
 
-    def evidence(self, image: NormalisedImage, size: ObjectSize) -> Evidence:
-        factor = self.shrink_factor(size)
+    def evidence(self, image: NormalisedImage, prior: ObjectPrior) -> Evidence:
+        factor = self.shrink_factor(prior.thickness)
         log_ratio = by_table(self.axis, self.densities)(image.denoised(factor))
-        return Evidence.of(log_ratio, factor)
+        return complete_evidence(Grid.of(log_ratio, factor), log_ratio, prior)

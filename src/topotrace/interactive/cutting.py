@@ -13,6 +13,7 @@ from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.evidence.evidence import Evidence
 from topotrace.generators import run_to_end
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.cut_advice import sam_log_ratio
 from topotrace.interactive.marked_objects import MarkedObjects
@@ -290,7 +291,7 @@ class _Cutter:
         assert self.evidence
         rows, columns = self._nested(window, inner)
         shape = (rows.stop - rows.start, columns.stop - columns.start)
-        return self.evidence.on_grid(1, shape, (rows.start, columns.start))
+        return self.evidence.inside_on(Grid.covering(shape, 1, (rows.start, columns.start)))
 
     def _nested(self, window: Window, inner: Window) -> Window:
         """Return a window of a window in the image's coordinates."""

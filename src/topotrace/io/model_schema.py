@@ -30,7 +30,6 @@ from topotrace.evidence.value_densities import ValueDensities
 from topotrace.models.familiarity import Familiarity, count_statistics
 from topotrace.models.model import Model
 from topotrace.models.object_topology import ObjectTopology
-from topotrace.models.ranker import LogisticRanker
 from topotrace.models.report import HeldOutScore, LearnerName, Measure, TrainingReport
 from topotrace.models.shapes import ElasticShapes
 from topotrace.pretrained.encoders import DINO, Encoder
@@ -182,19 +181,6 @@ class EncoderNetworkRecord(Record):
         return self
 
 
-class LogisticRecord(Record):
-    builds = LogisticRanker
-    kind: Literal["logistic"]
-    features: tuple[str, ...]
-    weights: Array
-
-    @model_validator(mode="after")
-    def _check_shapes(self) -> Self:
-        if self.weights.shape != (len(self.features) + 1,):
-            raise ValueError("its weights do not fit its features")
-        return self
-
-
 class ShapePriorRecord(Record):
     builds = ShapePrior
     mean: Array
@@ -254,7 +240,6 @@ class ModelRecord(Record):
     appearance: DensitiesRecord | ClassifierRecord | UNetRecord | EncoderNetworkRecord = Field(
         discriminator="kind"
     )
-    ranker: LogisticRecord | None
     shape: ElasticRecord | None
     topology: TopologyRecord | None = None
     strength: NonNegativeFloat | None = None

@@ -18,8 +18,8 @@ from topotrace.models.model import Model
 
 
 def _to_format_3(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 names the channels. A model without names takes them in their order."""
-    return old | {"channel_names": []}
+    """Format 3 names the channels, and has no ranker. Channels without names go by their order."""
+    return {name: part for name, part in old.items() if name != "ranker"} | {"channel_names": []}
 
 
 FORMAT = Format("model", [to_format_2, _to_format_3])

@@ -120,7 +120,7 @@ class Tiling:
         in_tile = settings.replace(max_distance=1, min_score=0, count=None, learnt_count=False)
         limits = self.limits(plane, share)
         kept, dropped = self._choose(outlined(in_tile), limits)
-        count = wanted_count(self.group.model, settings)
+        count = wanted_count(self.group.model.topology if self.group.model else None, settings)
         if len(kept) < (count or 0):  # so those that do not stand out are tried too
             kept, dropped = self._choose(
                 outlined(settings.replace(max_distance=1, min_score=0)), limits
@@ -134,7 +134,8 @@ class Tiling:
         settings = limits.settings
         lowest = settings.min_score * max(map(_score, objects), default=0)
         ranked = sorted((x for x in objects if _score(x) >= lowest), key=_score, reverse=True)
-        if (shape := reference_shape(settings, self.group.model, None)) is not None:
+        shapes = self.group.model.shape if self.group.model else None
+        if (shape := reference_shape(settings, shapes, None)) is not None:
             ranked.sort(key=lambda pieces: shape_distance(pieces[0].outline, shape, rough=True))
         marked = [limits.marked(pieces) for pieces in ranked]
         return [x for x in marked if not is_dropped(x[0])], [x for x in marked if is_dropped(x[0])]

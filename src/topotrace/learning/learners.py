@@ -13,6 +13,7 @@ from topotrace.evidence.densities import fit_densities
 from topotrace.evidence.evidence import EvidenceSource, ObjectSize
 from topotrace.evidence.log_ratio import by_table, thinned
 from topotrace.evidence.value_densities import ValueDensities
+from topotrace.imaging.grid import Grid
 from topotrace.learning.examples import Example
 from topotrace.learning.network_training import learn_network
 from topotrace.learning.variants import View, variants
@@ -47,7 +48,7 @@ def learn_densities(
 
     Samples come from bands beside the outlines, so that both sides weigh alike.
     """
-    factor = ValueDensities.shrink_factor(size)
+    factor = ValueDensities.shrink_factor(size.thickness)
     band = max(size.thickness / _BANDS_PER_THICKNESS, _MIN_BAND)
     inner_samples, outer_samples = [], []
     for example in examples:
@@ -92,11 +93,11 @@ def learn_classifier(examples: Sequence[Example], model: Model) -> PixelClassifi
 
 
 def _view_of(example: Example, model: Model) -> View:
-    factor = PixelClassifier.shrink_factor(example.image, model.size)
+    factor = PixelClassifier.shrink_factor(model.size.thickness_in(example.image))
     labels = example.shrunk_labels(factor)
     known = np.ones(labels.shape, bool)
     if example.partial:
-        log_ratios = model.evidence(example.image).on_grid(factor, labels.shape)
+        log_ratios = model.evidence(example.image).inside_on(Grid.of(labels, factor))
         background = ndi.maximum_filter(log_ratios, _KNOWN_WINDOW) < _SURELY_BACKGROUND
         known = ndi.maximum_filter(labels > 0, _KNOWN_WINDOW) | background
     return View(example.image.values(factor), labels, known & example.image.valid_blocks(factor))
@@ -106,7 +107,7 @@ def _direction_of_objects(examples: Sequence[Example], size: ObjectSize) -> np.n
     """Return the unit step in values from background to object, if the examples agree on one."""
     sides = []
     for example in examples:
-        factor = PixelClassifier.shrink_factor(example.image, size)
+        factor = PixelClassifier.shrink_factor(size.thickness_in(example.image))
         values = example.image.values(factor)
         inner_band, outer_band = example.bands(factor, size.thickness)
         if inner_band.any() and outer_band.any():

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from topotrace.candidates.learnt_ranking import correctness, ranking_features
 from topotrace.errors import TopoTraceError
 from topotrace.evidence.evidence import ObjectSize
 from topotrace.imaging.channels import names_to_learn, order_like
@@ -14,16 +13,7 @@ from topotrace.learning.examples import Example
 from topotrace.learning.learners import learn_densities
 from topotrace.models.model import Model
 from topotrace.models.object_topology import ObjectTopology
-from topotrace.models.ranker import LogisticRanker
 from topotrace.models.shapes import ElasticShapes
-from topotrace.parameters import ProposeSettings
-from topotrace.segmentation.proposing import CandidatePool
-
-# Penalise candidates that enter a photograph from its side, as a marker does.
-# Few sets of examples show that, so the weight is given: halfway out, it costs three in log odds.
-_SIDE_WEIGHT = -25.0
-# Penalise candidates that are background, though they share an object's clear edge.
-_INSIDE_OUT_WEIGHT = -8.0
 
 
 def with_common_channels(examples: Sequence[Example]) -> list[Example]:
@@ -71,12 +61,10 @@ def with_shapes(model: Model, examples: Sequence[Example], max_count: int | None
     return replace(model, shape=ElasticShapes.fit(whole[::stride]) if whole else None)
 
 
-def with_ranking(model: Model, examples: Sequence[Example]) -> Model:
-    """Add what depends on the model's appearance: the objects' strength, and the ranker."""
-    model = replace(model, strength=None, ranker=None)
+def with_strength(model: Model, examples: Sequence[Example]) -> Model:
+    """Add how strongly the objects that the model finds in the examples stand out."""
     strengths = [model.strength_in(example.image) for example in examples if example.regions]
-    strength = float(np.median(strengths))
-    return replace(model, strength=strength, ranker=_learn_ranker(examples, model))
+    return replace(model, strength=float(np.median(strengths)))
 
 
 def _common_names(examples: Sequence[Example]) -> tuple[str, ...]:
@@ -103,26 +91,3 @@ def _common_layout(examples: Sequence[Example]) -> Layout:
         if example.image.layout.channels != first.image.layout.channels:
             raise TopoTraceError(f"The channels of {example.name} differ from {first.name}'s.")
     return Layout(first.image.layout.channels, all(example.image.rgb for example in examples))
-
-
-def _learn_ranker(examples: Sequence[Example], model: Model) -> LogisticRanker | None:
-    """Learn from the fully outlined images, since only they show which candidates are wrong."""
-    if model.evidence(examples[0].image).filled:
-        return None  # a network's candidates are ranked by its depth
-    features, targets = [], []
-    if model.expects_one_object:  # close-ups teach it that an object may fill the frame
-        examples = [*examples, *(example.close_up() for example in examples if example.regions)]
-    for example in examples:
-        if not example.partial:
-            pool = CandidatePool(example.image, ProposeSettings(), model)
-            table = pool.at(None).table
-            features.append(ranking_features(table, pool.radius))
-            targets.append(correctness(table, example.regions))
-    if not features:
-        return None
-    joined = {name: np.concatenate([each[name] for each in features]) for name in features[0]}
-    ranker = LogisticRanker.fit(joined, np.concatenate(targets))
-    if ranker is None:
-        return None
-    ranker = ranker.with_weight("inside_out", _INSIDE_OUT_WEIGHT)
-    return ranker.with_weight("at_the_side", _SIDE_WEIGHT) if model.expects_one_object else ranker

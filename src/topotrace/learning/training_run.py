@@ -15,8 +15,8 @@ from topotrace.learning.learners import LEARNERS, learn_densities
 from topotrace.learning.model_parts import (
     first_model,
     with_common_channels,
-    with_ranking,
     with_shapes,
+    with_strength,
 )
 from topotrace.learning.network_training import NetworkTraining
 from topotrace.learning.training_progress import ProgressMeter, TrainingProgress
@@ -43,7 +43,7 @@ Stage = Generator[TrainingProgress, None, Result]
 
 # Each stage reads at most so many examples, and so many tiles' worth of pixels.
 _TRAINING_LIMITS = (48, 24)
-_FITTING_LIMITS = (12, 4)  # by the classifier and the ranker, whose time grows with the pixels
+_FITTING_LIMITS = (12, 4)  # by the classifier, whose time grows with the pixels
 _TRIAL_RANKING_LIMITS = (4, 2)
 _VALIDATION_TILES = 1.5
 _SHAPES_IN_TRIAL = 8
@@ -191,7 +191,7 @@ class TrainingRun:
 
     def _validate(self, learner: LearnerName, appearance: EvidenceSource) -> _Trial:
         examples = self._sample(self._split.training_set, _TRIAL_RANKING_LIMITS)
-        model = with_ranking(replace(self._training_base, appearance=appearance), examples)
+        model = with_strength(replace(self._training_base, appearance=appearance), examples)
         cases = self._split.validation_cases or self._split.training_cases
         scores = validate(model, cases, measure_for(cases, model))
         _logger.info("The learner %r scored %.3f by %s.", learner, scores.score, scores.measure)
@@ -269,7 +269,7 @@ class TrainingRun:
         meter, model = self._meter, replace(self._base, appearance=appearance)
         self._checkpoint(learner, replace(trial.model, appearance=appearance) if trial else model)
         examples = self._sample(self._examples, _FITTING_LIMITS)
-        model = yield from meter.during(partial(with_ranking, model, examples), 2 * _SMALL_STEP)
+        model = yield from meter.during(partial(with_strength, model, examples), 2 * _SMALL_STEP)
         self._checkpoint(learner, model)
         held_out = yield from meter.during(partial(self._held_out_score, trial))
         model = replace(model, report=TrainingReport(learner, held_out))

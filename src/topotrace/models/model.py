@@ -6,13 +6,18 @@ import numpy as np
 
 from topotrace.evidence.classifier import PixelClassifier
 from topotrace.evidence.encoder_network import EncoderNetwork
-from topotrace.evidence.evidence import Evidence, EvidenceSource, ObjectSize
+from topotrace.evidence.evidence import (
+    TRUSTED_QUALITY,
+    Evidence,
+    EvidenceSource,
+    ObjectPrior,
+    ObjectSize,
+)
 from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.normalised import Layout, NormalisedImage
 from topotrace.models.evidence_cache import cached_evidence
 from topotrace.models.familiarity import Familiarity
 from topotrace.models.object_topology import ObjectTopology
-from topotrace.models.ranker import LogisticRanker, Ranker
 from topotrace.models.report import TrainingReport
 from topotrace.models.shapes import ElasticShapes
 from topotrace.models.strength import TELLING_STRENGTH, least_strength, measure_strength
@@ -25,7 +30,7 @@ _FEW_OBJECTS = 2  # in an image, on average; a mask may have a speck beside its 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """What objects look like, which candidates are objects, and what shape they have.
+    """What objects look like, and what shape and topology they have.
 
     `train` makes a model, `save_model` writes it and `load_model` reads it.
 
@@ -47,8 +52,6 @@ class Model:
         It weighs each pixel. It is the densities, or else what `classifier` gives.
     encoder : Encoder or None
         The pretrained encoder that it needs, with its `repository` and `revision`.
-    ranker : Ranker or None
-        It tells which candidates are objects. `ranking` gives its weights.
     shape : ElasticShapes or None
         The shape priors, also readable as `outline_prior` and `hole_prior`.
     topology : ObjectTopology or None
@@ -78,7 +81,6 @@ class Model:
     frame: float
     value_densities: ValueDensities
     appearance: EvidenceSource
-    ranker: Ranker | None = None
     shape: ElasticShapes | None = None
     topology: ObjectTopology | None = None
     strength: float | None = None
@@ -111,10 +113,6 @@ class Model:
         return self.appearance.encoder if isinstance(self.appearance, EncoderNetwork) else None
 
     @property
-    def ranking(self) -> np.ndarray | None:
-        return self.ranker.weights if isinstance(self.ranker, LogisticRanker) else None
-
-    @property
     def outline_prior(self) -> ShapePrior | None:
         return self.shape.outline if self.shape else None
 
@@ -123,30 +121,32 @@ class Model:
         return self.shape.hole if self.shape else None
 
     @property
-    def objects_are_solid(self) -> bool:
-        """Whether the model saw whole objects, and they had no holes."""
-        if self.topology:
-            return self.topology.holes == 0
-        return self.shape is not None and self.shape.hole is None
-
-    @property
     def expects_one_object(self) -> bool:
         """Whether each example was a photograph of one large object, as of a lesion."""
         return self.size.is_framed and self.objects < _FEW_OBJECTS * self.images
+
+    def prior_in(self, image: NormalisedImage) -> ObjectPrior:
+        """Return what the examples lead one to expect of an image's objects."""
+        return ObjectPrior(
+            self.size.thickness_in(image),
+            alone=self.expects_one_object,
+            convex=self.shape is None or self.shape.is_convex,
+            rings=bool(self.topology.holes if self.topology else self.hole_prior),
+        )
 
     def as_trained(self, image: NormalisedImage) -> NormalisedImage:
         """Return the image read as the examples were, or raise if its channels differ."""
         return image.with_layout(self.channels, self.rgb)
 
     def evidence(self, image: NormalisedImage) -> Evidence:
-        """Return log(p_inside / p_outside) for each pixel. It is worked out once for an image."""
+        """Return the maps of what the model sees. They are worked out once for an image."""
         image = self.as_trained(image)
-        return cached_evidence(image, self, lambda: self._weigh(image))
+        return cached_evidence(image, self, lambda: self._predict(image))
 
-    def _weigh(self, image: NormalisedImage) -> Evidence:
+    def _predict(self, image: NormalisedImage) -> Evidence:
         if image.cropped() is not image:
             return self.evidence(image.cropped()).placed_in(image)
-        evidence = self.appearance.evidence(image, self.size)
+        evidence = self.appearance.evidence(image, self.prior_in(image))
         return evidence.placed_in(image) if image.has_gaps else evidence
 
     def unfamiliar(self, image: np.ndarray | NormalisedImage) -> str | None:
@@ -163,12 +163,11 @@ class Model:
 
     def is_too_faint(self, image: NormalisedImage) -> bool:
         """Return whether what the model finds in an image is too weak to be its kind of object."""
-        if filled := self.evidence(image).filled:
-            if filled.values.max() <= 0:
-                return True
-            # A network also finds objects by texture alone, whose contrast says nothing.
-            if (self.strength or 0) < TELLING_STRENGTH:
-                return False
-        if self.strength is None:
+        evidence = self.evidence(self.as_trained(image).cropped())
+        if evidence.filled.max() <= 0:
+            return True
+        # A source that judges whole objects also finds them by texture, which has no contrast.
+        is_trusted = evidence.quality.max() >= TRUSTED_QUALITY
+        if self.strength is None or (is_trusted and self.strength < TELLING_STRENGTH):
             return False
         return self.strength_in(image) < least_strength(self.strength, self.expects_one_object)

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
+
+import shapely
 
 from topotrace.curves.region import Region
 from topotrace.shape.statistics import ShapePrior
 
 _FEWEST_HOLE_POINTS = 12  # a smaller hole has no shape to speak of
+_MIN_CONVEX_SOLIDITY = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +21,12 @@ class ElasticShapes:
     kind: ClassVar[str] = "elastic"
     outline: ShapePrior
     hole: ShapePrior | None = None
+
+    @cached_property
+    def is_convex(self) -> bool:
+        """Whether the mean outline all but fills its convex hull."""
+        mean = shapely.Polygon(self.outline.outline())
+        return bool(mean.area >= _MIN_CONVEX_SOLIDITY * mean.convex_hull.area)
 
     @classmethod
     def fit(cls, regions: Sequence[Region]) -> "ElasticShapes":

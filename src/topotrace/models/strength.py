@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 
 from topotrace.evidence.evidence import Evidence
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 _WORKING_THICKNESS = 8  # pixels; shrinking to this averages out noise that is finer than objects
@@ -31,7 +32,7 @@ def measure_strength(image: NormalisedImage, evidence: Evidence, thickness: floa
     """
     factor = max(int(thickness / _WORKING_THICKNESS), 1)
     values = blur(image.values(factor), _BLUR)
-    inside = evidence.on_grid(factor, values.shape[:2]) > 0
+    inside = evidence.inside_on(Grid.of(values, factor)) > 0
     side = int(_SURROUNDINGS * thickness / factor) + 1
     weights = (~inside).astype(np.float32)[..., None]
     share = ndi.uniform_filter(weights, (side, side, 1))

@@ -11,8 +11,7 @@ from topotrace.candidates.pieces import Group, join_arcs, join_nearest
 from topotrace.curves.overlap import disjoint, neighbours
 from topotrace.curves.region import Region
 from topotrace.parameters import ChoiceSettings, Recipe
-from topotrace.segmentation.counts import wanted_count, wanted_counts
-from topotrace.segmentation.object_cuts import Counts
+from topotrace.segmentation.counts import Counts, wanted_count, wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
 
 _REACH_PER_GAP = 2  # pieces may lie so many times further apart than any in the examples did
@@ -29,18 +28,18 @@ def choose_objects(
     had; one that the frame cuts may have fewer. The regions are labelled only if some object has
     several pieces, which then share a label.
     """
-    settings = recipe.choose
-    counts = wanted_counts(pool.model, pool.settings.interior, settings)
-    if not pool.is_too_faint:
-        settings = settings.replace(count=wanted_count(pool.model, settings))
+    settings, decoder = recipe.choose, pool.decoder
+    counts = wanted_counts(decoder.topology, pool.settings.interior, settings)
+    if not decoder.is_too_faint:
+        settings = settings.replace(count=wanted_count(decoder.topology, settings))
 
-    if counts.pieces.most > 1 or (counts.holes.least and not pool.has_depth):
+    if counts.pieces.most > 1 or (counts.holes.least and not decoder.fills_holes):
         groups = _choose_groups(pool, candidates, settings, counts, reference)
     else:
         groups = [[region] for region in choose(candidates, settings, reference)]
     if counts != Counts():
         # The candidates have the learnt holes, which a user's own bound sets aside.
-        anew = bool(settings.holes and pool.has_depth)
+        anew = bool(settings.holes and decoder.fills_holes)
         groups = _with_counts(pool, groups, counts, anew=anew)
     if all(len(group) == 1 for group in groups):
         return [region for (region,) in groups]
@@ -56,8 +55,8 @@ def _choose_groups(
 ) -> list[Group]:
     """Choose where an object may be several candidates: its pieces, or a broken ring's arcs."""
     most = int(counts.pieces.most)
-    learnt = pool.model.topology if pool.model else None
-    reach = _REACH_PER_GAP * learnt.gap if learnt and learnt.pieces > 1 else None
+    learnt = pool.decoder.topology
+    reach = _REACH_PER_GAP * learnt.gap if learnt.pieces > 1 else None
     if settings.count == 1:
         reach = float(np.hypot(*pool.image.shape))
     wanted = settings.count and settings.count * (most if most > 1 else _ARCS_PER_RING)
@@ -81,7 +80,7 @@ def _with_counts(
         found = len(group), sum(len(region.holes) for region in group)
         if counts.met_by(*found):
             return True
-        return pool.cutter.is_on_frame(group) and counts.as_upper_bounds().met_by(*found)
+        return pool.decoder.cutter.is_on_frame(group) and counts.as_upper_bounds().met_by(*found)
 
     results = _filled(groups) if counts.holes.most == 0 else list(groups)
     if not anew and all(map(has_counts, results)):
@@ -90,7 +89,7 @@ def _with_counts(
     for index, near in enumerate(neighbours(areas, areas, _NEIGHBOURHOOD)):
         if anew or not has_counts(results[index]):
             others = [region for other in near if other != index for region in results[other]]
-            pieces = pool.cutter.cut(results[index], counts, others)
+            pieces = pool.decoder.cutter.cut(results[index], counts, others)
             clipped = [parts[0] for parts in disjoint(pieces, others) if parts]
             results[index] = clipped if clipped and has_counts(clipped) else []
     return [group for group in results if group]

@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from topotrace.candidates.doubt_along import doubt_along
 from topotrace.candidates.doubt_cues import Fellows, Maps, Patch, Traits, own_cues
-from topotrace.candidates.doubt_weights import UNTRAINED, WITH_MODEL, WITH_NETWORK
 from topotrace.curves.region import Region
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
@@ -82,7 +82,7 @@ def segment_with_doubts(
 
     Those that a limit drops follow, marked and without a doubt.
     """
-    pool = CandidatePool(model.as_trained(image) if model else image, recipe.propose, model)
+    pool = CandidatePool(image, recipe.propose, model)
     regions = find_with_dropped(pool, recipe)
     if not (kept := without_dropped(regions)):
         return regions
@@ -108,8 +108,7 @@ class Doubter:
         pool = pool or CandidatePool(NormalisedImage.of(image), settings, model)
         self._candidates = pool.at(settings.threshold)
         self._maps = _maps_of(pool)
-        trained = WITH_NETWORK if pool.has_depth else WITH_MODEL
-        self._weights = trained if pool.model else UNTRAINED
+        self._weights = pool.decoder.doubt_weights
         self._measured: WeakKeyDictionary[Region, _Measured | None] = WeakKeyDictionary()
 
     def assess(
@@ -171,7 +170,7 @@ class Doubter:
 def _maps_of(pool: CandidatePool) -> Maps:
     grid, image = pool.grid, pool.searched.cropped()
     values = blur(image.values(grid.factor), max(_SMOOTHING * pool.radius, _MIN_SMOOTHING))
-    if pool.model is None:
+    if (evidence := pool.decoder.evidence) is None:
         return Maps(grid, values)
-    inside = expit(pool.model.evidence(image).on_grid(grid.factor, grid.shape))
+    inside = expit(evidence.inside_on(Grid.of(values, grid.factor)))
     return Maps(grid, values, inside, core=grid.values[..., 1] / 100)

@@ -1,19 +1,20 @@
 """Giving one object its pieces and holes, by TopoCut in a window round it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
 from topotrace.errors import ImpossibleTopology, TopologyNotFound
 from topotrace.evidence.evidence import Evidence
 from topotrace.generators import run_to_end
+from topotrace.imaging.grid import Grid
 from topotrace.methods.topocut.solver import BACKGROUND, solve
 from topotrace.models.object_topology import (
     MIN_HOLE_PIXELS,
@@ -21,6 +22,9 @@ from topotrace.models.object_topology import (
     without_strays,
 )
 from topotrace.parameters import TopologySettings
+from topotrace.segmentation.counts import CountRange, Counts
+
+Span = CountRange
 
 _MARGIN = 5  # pixels of the window, in which a wall or a new piece has room
 _LONGEST_SIDE = 256  # a larger window is shrunk
@@ -30,67 +34,36 @@ _EIGHT_CONNECTED = np.ones((3, 3), bool)
 _SMOOTHNESS = 0.3
 _MIN_ON_RIM = 2.0  # so the outline that was chosen stays, and closes a wall that is faint
 _MAX_BEYOND = -1.0  # so the object takes only such new pixels as its topology needs
-_CONTRAST = 6.0  # between an object and its surroundings, where there is no model
+_CONTRAST = 6.0  # between an object and its surroundings, where there is no evidence
 
 _EAGERNESS = 0.2  # a patch in a lumen is seldom worth a bridge to the wall
 _MAX_CACHED = 20_000
 
 
-class Span(NamedTuple):
-    """The least and the most of something that an object may have."""
-
-    least: int = 0
-    most: float = np.inf
-
-    def nearest(self, count: int) -> int:
-        return int(min(max(count, self.least), self.most))
+def _paint(window: Grid, regions: Sequence[Region]) -> np.ndarray:
+    mask = np.zeros(window.shape, bool)
+    for region in regions:
+        box, pixels = rasterise(region.mapped(window.from_image), window.shape)
+        mask[box] |= pixels
+    return mask
 
 
-class Counts(NamedTuple):
-    """How many pieces and holes an object may have."""
-
-    pieces: Span = Span(1, 1)
-    holes: Span = Span()
-
-    def met_by(self, pieces: int, holes: int) -> bool:
-        return self.pieces.nearest(pieces) == pieces and self.holes.nearest(holes) == holes
-
-    def as_upper_bounds(self) -> "Counts":
-        """Return the counts for an object that the frame cuts, so that some may be out of sight."""
-        return Counts(Span(1, self.pieces.most), Span(0, self.holes.most))
-
-
-class _Window(NamedTuple):
-    """A part of the image, each of whose pixels covers `step` × `step` pixels of the image."""
-
-    corner: np.ndarray
-    shape: tuple[int, int]
-    step: int
-
-    def paint(self, regions: Sequence[Region]) -> np.ndarray:
-        mask = np.zeros(self.shape, bool)
-        for region in regions:
-            local = region.mapped(lambda ring: (ring - self.corner + 0.5) / self.step - 0.5)
-            box, pixels = rasterise(local, self.shape)
-            mask[box] |= pixels
-        return mask
-
-    def trace(self, mask: np.ndarray, like: Region) -> list[Region]:
-        pieces = []
-        for piece in from_labels(mask, smooth=True):
-            outline, *holes = ((ring + 0.5) * self.step - 0.5 + self.corner for ring in piece.rings)
-            pieces.append(like.replace(outline=outline, holes=holes))
-        return sorted(pieces, key=lambda piece: -piece.area)
+def _trace(window: Grid, mask: np.ndarray, like: Region) -> list[Region]:
+    pieces = []
+    for piece in from_labels(mask, smooth=True):
+        outline, *holes = map(window.to_image, piece.rings)
+        pieces.append(like.replace(outline=outline, holes=holes))
+    return sorted(pieces, key=lambda piece: -piece.area)
 
 
 class ObjectCutter:
     """It cuts the objects of one image, and remembers the results. Threads may share it.
 
-    `evidence` is a model's, for the part of the image that the grid covers. Without it, each
+    `evidence` is that of the part of the image that the grid covers. Without it, each
     object's own values on the grid are weighed against those round it.
     """
 
-    def __init__(self, grid: Grid, evidence: Evidence | None) -> None:
+    def __init__(self, grid: WorkingGrid, evidence: Evidence | None) -> None:
         self._grid = grid
         self._evidence = evidence
         self._results: dict[tuple[object, ...], list[Region]] = {}
@@ -120,12 +93,12 @@ class ObjectCutter:
         room for the counts.
         """
         window = self._window_round(regions)
-        own, blocked = window.paint(regions), window.paint(others)
+        own, blocked = _paint(window, regions), _paint(window, others)
         if self.is_on_frame(regions):
             counts = counts.as_upper_bounds()
-        key = (*window.corner, window.shape, np.packbits([own, blocked]).tobytes(), counts)
+        key = (window, np.packbits([own, blocked]).tobytes(), counts)
         if (pieces := self._results.get(key)) is None:
-            pieces = window.trace(self._best_mask(window, own, blocked, counts), regions[0])
+            pieces = _trace(window, self._best_mask(window, own, blocked, counts), regions[0])
             if len(self._results) < _MAX_CACHED:
                 pieces = self._results.setdefault(key, pieces)
         return pieces
@@ -134,12 +107,7 @@ class ObjectCutter:
     def _beside_no_data(self) -> np.ndarray:
         return ~ndi.minimum_filter(self._grid.valid, 3)
 
-    @cached_property
-    def _channels(self) -> list[Evidence]:
-        planes = np.moveaxis(self._grid.values, -1, 0)
-        return [Evidence.of(plane, self._grid.factor) for plane in planes]
-
-    def _window_round(self, regions: Sequence[Region]) -> _Window:
+    def _window_round(self, regions: Sequence[Region]) -> Grid:
         points = np.concatenate([region.outline for region in regions])
         step = int(np.ptp(points, axis=0).max() // _LONGEST_SIDE) + 1
         first = np.array(self._grid.corner)
@@ -147,16 +115,13 @@ class ObjectCutter:
         stop = np.minimum(
             points.max(axis=0) // 1 + 1 + _MARGIN * step, first + self._grid.full_shape
         )
-        height, width = np.ceil((stop - start) / step).astype(int).tolist()
-        return _Window(start.astype(int), (height, width), step)
+        return Grid.covering(tuple(stop - start), step, tuple(start))
 
-    def _log_odds(self, window: _Window, own: np.ndarray) -> np.ndarray:
-        top, left = (window.corner - self._grid.corner).tolist()
+    def _log_odds(self, window: Grid, own: np.ndarray) -> np.ndarray:
         if self._evidence:
-            return self._evidence.on_grid(window.step, window.shape, (top, left))
-        values = np.dstack(
-            [channel.on_grid(window.step, window.shape, (top, left)) for channel in self._channels]
-        )
+            placed = replace(self._evidence.grid, origin=self._grid.origin)
+            return placed.resample(self._evidence.inside, window)
+        values = self._grid.resample(self._grid.values, window)
         if own.all():
             return np.full(window.shape, _CONTRAST / 2)
         inside, outside = np.median(values[own], axis=0), np.median(values[~own], axis=0)
@@ -164,7 +129,7 @@ class ObjectCutter:
         return _CONTRAST * (values - (inside + outside) / 2) @ axis / (axis @ axis + 1e-9)
 
     def _best_mask(
-        self, window: _Window, own: np.ndarray, blocked: np.ndarray, counts: Counts
+        self, window: Grid, own: np.ndarray, blocked: np.ndarray, counts: Counts
     ) -> np.ndarray:
         if not (own & ~blocked).any():
             return np.zeros_like(own)

@@ -141,13 +141,18 @@ def _refined_objects(
 ) -> list[list[Region]]:
     """Return the pieces of each chosen object, refined unless the recipe says otherwise."""
     candidates = pool.at(recipe.propose.threshold)
-    reference = reference_shape(recipe.choose, pool.model, pattern)
+    reference = reference_shape(recipe.choose, pool.decoder.shapes, pattern)
     regions = choose_objects(pool, candidates, recipe, reference)
     if not recipe.refine.skip_refine:
         # Bars are left out, so that the picture's edge is the frame, just as it is without them.
         corner = np.array(pool.searched.data_corner)
         starts = [region.shifted(-corner) for region in regions]
-        state = Evolution(pool.searched.cropped(), starts, recipe.refine, model=pool.model).finish()
+        image, evidence, shapes = (
+            pool.searched.cropped(),
+            pool.decoder.evidence,
+            pool.decoder.shapes,
+        )
+        state = Evolution(image, starts, recipe.refine, evidence=evidence, shapes=shapes).finish()
         regions = [
             region.shifted(corner)
             for region, outcome in zip(state.regions, state.outcomes, strict=True)

@@ -56,11 +56,13 @@ def evolve(
     settings = Recipe().with_options_for(["refine"], options).refine
     refuse_options(options, ["skip_refine"], "on outlines that are given")
     check_refine_options(options | weights, model)
+    normalised = NormalisedImage.of(image, rgb)
     return Evolution(
-        NormalisedImage.of(image, rgb),
+        normalised,
         list(regions),
         settings,
-        model=model,
+        evidence=model.evidence(normalised) if model else None,
+        shapes=model.shape if model else None,
         obstacles=list(obstacles),
         weights={name: weight for name, weight in weights.items() if weight is not None},
     )

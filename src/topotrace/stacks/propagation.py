@@ -11,6 +11,7 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, on_clear_edge
 from topotrace.models.model import Model
@@ -184,7 +185,13 @@ def _advance_tracks(
     predictions = [followed[i] for i in order]
     reaches = [track.reach for track in tracks]
     state = Evolution(
-        after, predictions, settings, model=model, obstacles=obstacles, reaches=reaches
+        after,
+        predictions,
+        settings,
+        evidence=model.evidence(after) if model else None,
+        shapes=model.shape if model else None,
+        obstacles=obstacles,
+        reaches=reaches,
     ).finish()
     advanced, values = [], _smoothed_values(after)
     lost_channel = after.channels < before.channels  # which says nothing of where objects end
@@ -234,7 +241,7 @@ def _is_recognised(region: Region, image: NormalisedImage, model: Model | None) 
     (rows, columns), mask = rasterise(region, image.shape)
     if model is None or not mask.any():
         return False
-    evidence = model.evidence(image).on_grid(1, mask.shape, (rows.start, columns.start))
+    evidence = model.evidence(image).inside_on(Grid.over((rows, columns)))
     return bool(np.mean(evidence[mask] > 0) >= _MIN_RECOGNISED)
 
 

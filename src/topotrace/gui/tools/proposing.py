@@ -144,7 +144,8 @@ class ProposeTool:
         """Return the shape to sort by. A selected region stays that until another is selected."""
         self._pattern = next(iter(view.document.selection), self._pattern)
         workspace = self.session.workspace
-        return reference_shape(workspace.recipe.choose, workspace.model, self._pattern)
+        shapes = workspace.model.shape if workspace.model else None
+        return reference_shape(workspace.recipe.choose, shapes, self._pattern)
 
     def _forget(self, view: ImageView) -> None:
         self._proposals.pop(view, None)

@@ -67,7 +67,8 @@ class RefineTool:
                 image if model else sought_in(image, look).image,
                 [window.local(region) for region in inputs],
                 settings_now(),
-                model=model,
+                evidence=model.evidence(image) if model else None,
+                shapes=model.shape if model else None,
                 obstacles=window.within(before.without(inputs).accepted_in(group, plane)),
             )
             energies: list[tuple[int, float]] = []

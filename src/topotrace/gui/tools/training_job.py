@@ -100,7 +100,7 @@ def _preview_of(model: Model, view: ImageView, window: ReadWindow) -> _Preview |
         evidence = model.evidence(view.read(window))
     except TopoTraceError:
         return None
-    return _Preview(expit(evidence.values[..., 0]), evidence.factor)
+    return _Preview(expit(evidence.inside), round(evidence.grid.spacing))
 
 
 def _show(view: ImageView, window: ReadWindow, preview: _Preview) -> None:

@@ -99,7 +99,8 @@ class Picker:
         if pretrained:
             pretrained.require_shape(self.shape)
             self._scorer = SamScorer(scorer, pretrained)
-        self._holes = wanted_counts(model, recipe.propose.interior, recipe.choose).holes
+        learnt = model.topology if model else None
+        self._holes = wanted_counts(learnt, recipe.propose.interior, recipe.choose).holes
         self._taken = Taken.nothing(self.shape)
         self._start = lru_cache(_CACHE_SIZE)(self._make_start)
         self._boxed = lru_cache(_CACHE_SIZE)(self._make_boxed)
@@ -235,4 +236,4 @@ def _scorer_of(image: NormalisedImage, pool: CandidatePool) -> Scorer:
         return Scorer(Pyramid(image), sources)
     learnt = ProposedShapes(pool.at(None), learnt=True)
     evidence = model.evidence(image)
-    return Scorer(Pyramid(image, evidence.filled or evidence), [*sources, learnt], pool.grid.hollow)
+    return Scorer(Pyramid(image, evidence), [*sources, learnt], pool.grid.hollow)

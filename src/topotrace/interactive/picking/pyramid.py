@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from topotrace.evidence.evidence import Evidence
 from topotrace.imaging.filters import blur, shrink
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 COLOURS = 24  # in the palette
@@ -39,7 +40,7 @@ class Pyramid:
         channels = np.dstack([values, roughness])
         probability = np.full((*self.shape, 1), 0.5, np.float32)
         if evidence:
-            probability = expit(evidence.on_grid(1, self.shape))[..., None]
+            probability = expit(evidence.filled_on(Grid.covering(self.shape)))[..., None]
         self.levels = [Level(1, blur(channels, _BLUR), probability)]
         while max(channels.shape[:2]) > _SMALLEST_SIDE:
             channels, probability = shrink(channels, 2), shrink(probability, 2)

@@ -12,6 +12,7 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
 from topotrace.evidence.densities import BINS
+from topotrace.evidence.evidence import Evidence
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour import mesh as meshes
@@ -32,7 +33,7 @@ from topotrace.methods.active_contour.forces import (
 )
 from topotrace.methods.active_contour.prior import RingPrior
 from topotrace.methods.active_contour.trained import rests_on_edge, trained_appearance
-from topotrace.models.model import Model
+from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
 
@@ -79,22 +80,23 @@ class Descent:
         image: NormalisedImage,
         regions: Sequence[Region],
         obstacles: Sequence[Region] = (),
-        model: Model | None = None,
+        evidence: Evidence | None = None,
+        shapes: ElasticShapes | None = None,
         reaches: np.ndarray | None = None,
     ) -> None:
         self._regions = regions
         self._shape = image.shape
         self._reaches = reaches
-        self._trained = model is not None
+        self._trained = evidence is not None
         self._first_ring = np.cumsum([0] + [len(region.rings) for region in regions])
         self.rings = [range(first, last) for first, last in pairwise(self._first_ring)]
         self.forces = _initial_forces(regions)
         self.mesh = _initial_mesh(regions, obstacles, self.forces.spacing, image.shape)
         self._region_of_ring = self.mesh.rings[: self._first_ring[-1], meshes.REGION].copy()
-        if model is None:
+        if evidence is None:
             self._appearance = _blank_appearance(image, self.forces.spacing, self._region_of_ring)
         else:
-            self._appearance = trained_appearance(model.evidence(image), regions)
+            self._appearance = trained_appearance(evidence, regions)
         self.step = 0
         self._steered_at = 0
         self.collapsed = np.zeros(len(regions), bool)
@@ -108,19 +110,17 @@ class Descent:
             origin=self.mesh.points.copy(),
         )
         self._priors: dict[int, RingPrior] = {}  # by ring
-        # A network's evidence runs on into an object's neighbours, and has their shapes in it. So
+        # Trusted evidence runs on into an object's neighbours, and has their shapes in it. So
         # an outline that rests on its edge is only polished, and in a crowd it needs no prior.
         self._resting = np.zeros(len(regions), bool)
-        if model and (evidence := model.evidence(image)).filled:
+        if evidence:
             sides = self._start.sides(len(self._region_of_ring))
             self._resting = rests_on_edge(evidence, sides, self._region_of_ring, self._probes())
         self._automatic_lambda_prior = np.zeros(len(regions))
-        if model and model.outline_prior:
+        if shapes:
             is_crowd = len(regions) > _FEW_REGIONS
-            self._automatic_lambda_prior[~(self._resting & is_crowd)] = (
-                model.outline_prior.agreement
-            )
-            self._attach_priors(model.outline_prior, model.hole_prior)
+            self._automatic_lambda_prior[~(self._resting & is_crowd)] = shapes.outline.agreement
+            self._attach_priors(shapes.outline, shapes.hole)
 
     def steer(self, settings: RefineSettings, weights: Mapping[str, np.ndarray]) -> None:
         """Take up new settings, which sets every outline moving again.

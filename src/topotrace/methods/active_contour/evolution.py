@@ -12,6 +12,7 @@ from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
 from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
+from topotrace.evidence.evidence import Evidence
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.descent import STEPS_PER_FIT, Descent
 from topotrace.methods.active_contour.energy import ContourEnergy
@@ -23,7 +24,7 @@ from topotrace.methods.active_contour.failures import (
 )
 from topotrace.methods.active_contour.mesh import Contours
 from topotrace.methods.active_contour.start import starting_regions
-from topotrace.models.model import Model
+from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import RefineSettings
 
 _log = logging.getLogger(__name__)
@@ -121,14 +122,16 @@ class Evolution:
     regions : sequence of Region
         The starting outlines.
     settings : RefineSettings
-    model : Model, optional
-        Its appearance replaces the densities of the image, and its shapes act as a prior.
+    evidence : Evidence, optional
+        It replaces the densities of the image. `Model.evidence` gives it.
+    shapes : ElasticShapes, optional
+        The shape prior, as in `Model.shape`.
     obstacles : sequence of Region
         Fixed regions that the others stay out of.
     weights : dict, optional
         Any of the three λ by name, with a value for each region, in place of the settings'.
     reaches : sequence of float, optional
-        Without a model, how many pixels each outline may move until it finds a very clear edge.
+        Without evidence, how many pixels each outline may move until it finds a very clear edge.
     """
 
     def __init__(
@@ -137,14 +140,16 @@ class Evolution:
         regions: Sequence[Region],
         settings: RefineSettings,
         *,
-        model: Model | None = None,
+        evidence: Evidence | None = None,
+        shapes: ElasticShapes | None = None,
         obstacles: Sequence[Region] = (),
         weights: dict[str, Weight] | None = None,
         reaches: Sequence[float] | None = None,
     ) -> None:
         self.image = image
         self.settings = settings
-        self.model = model
+        self._evidence = evidence
+        self._shapes = shapes
         self._inputs = list(regions)
         self._obstacles = [*obstacles, *(from_labels(~image.valid) if image.has_gaps else ())]
         self._reaches = reaches
@@ -166,14 +171,19 @@ class Evolution:
         starts = dict(sorted(starts.items(), key=lambda item: _block_of(item[1])))
         outcomes = np.array([Outcome.NO_ROOM] * len(prepared), object)  # np.full would make strings
         if not starts:
-            if self.model:
-                self.model.evidence(self.image)  # an image that it cannot read is still refused
             yield State(0, tuple(outcomes), self._inputs)
             return
         live = np.array(list(starts))
         weights = {name: weight[live] for name, weight in self._weights.items()}
         reaches = None if self._reaches is None else np.array(self._reaches)[live]
-        descent = Descent(self.image, list(starts.values()), self._obstacles, self.model, reaches)
+        descent = Descent(
+            self.image,
+            list(starts.values()),
+            self._obstacles,
+            self._evidence,
+            self._shapes,
+            reaches,
+        )
         rings = dict(zip(starts, descent.rings, strict=True))
         settings = None
         last_step = 0
@@ -235,7 +245,8 @@ class Evolution:
             self.image,
             list(starts.values()),
             self.settings,
-            model=self.model,
+            evidence=self._evidence,
+            shapes=self._shapes,
             obstacles=[*self._obstacles, *fixed],
             weights={name: weight[list(starts)] for name, weight in self._weights.items()},
             reaches=None if self._reaches is None else [self._reaches[index] for index in starts],

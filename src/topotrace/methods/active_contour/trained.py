@@ -1,45 +1,43 @@
-"""How a model's evidence drives the outlines."""
+"""How evidence drives the outlines."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.evidence.densities import BINS, MAX_LOG_RATIO
-from topotrace.evidence.evidence import Evidence
+from topotrace.evidence.evidence import TRUSTED_QUALITY, Evidence
 from topotrace.methods.active_contour.forces import Appearance
 from topotrace.methods.active_contour.mesh import Sides
 
-_OBJECT, _FILLED = range(2)  # a network's channels, and their pairs of densities
+_OBJECT, _FILLED = range(2)  # the channels, and their pairs of densities
 _MIN_LUMEN = 0.1  # the share of a region that shows it to be a ring with its hole filled
 
-# A network's edges are soft, but well placed. Unless they are steepened, smoothing shrinks objects.
-_NETWORK_GAIN = 3
+# Trusted edges are soft, but well placed. Unless they are steepened, smoothing shrinks objects.
+_TRUSTED_GAIN = 3
 _RESTING_SHARE = 0.5  # of an outline's length
+_MAX_VALLEY_DEPTH = 0.5
 
 
 def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appearance:
-    """Return a model's evidence. It holds log ratios already, so the tables only bound them.
+    """Return evidence as the forces read it. It holds log odds, so the tables only bound them.
 
-    A network also knows the objects with their holes filled. Outlines follow that map, so that
-    they do not leak through a faint wall, while holes and open arcs follow the wall's.
+    The outline of a ring follows the filled map, so that it does not leak through a faint wall,
+    while holes and open arcs follow the wall's.
     """
     pairs = [[_OBJECT] * len(region.rings) for region in regions]
-    values = evidence.values
-    if evidence.filled:
-        values = np.dstack([values, evidence.filled.values])
-        for region, of_rings in zip(regions, pairs, strict=True):
-            if region.holes or _lumen_share(region, values, evidence.factor) > _MIN_LUMEN:
-                of_rings[0] = _FILLED
+    for region, of_rings in zip(regions, pairs, strict=True):
+        if region.holes or _lumen_share(region, evidence) > _MIN_LUMEN:
+            of_rings[0] = _FILLED
+    values = np.dstack([evidence.inside, evidence.filled])
+    values[evidence.quality >= TRUSTED_QUALITY] *= _TRUSTED_GAIN
     channels = values.shape[2]
     ratios = np.linspace(-2 * MAX_LOG_RATIO, 2 * MAX_LOG_RATIO, BINS)
-    gain = _NETWORK_GAIN if evidence.filled else 1
-    slopes = gain * np.eye(channels) / (ratios[1] - ratios[0])
+    slopes = np.eye(channels) / (ratios[1] - ratios[0])
     return Appearance(
         values=values,
-        step=float(evidence.factor),
+        step=float(evidence.grid.spacing),
         axes=np.column_stack([slopes, np.full(channels, (BINS - 1) / 2)]),
         tables=np.tile(np.clip(ratios, -MAX_LOG_RATIO, MAX_LOG_RATIO), (channels, 1)),
         pair_of_ring=np.concatenate(pairs),
@@ -49,13 +47,11 @@ def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appeara
 def rests_on_edge(
     evidence: Evidence, sides: Sides, region_of_ring: np.ndarray, probes: np.ndarray
 ) -> np.ndarray:
-    """Return whether each region's outline already lies where a network puts an object's edge.
+    """Return whether each region's outline already lies on the edge of a trusted object.
 
     That is where the filled object ends, or where its depth falls towards a neighbour, or at the
     frame. The edge is looked for `probes` pixels either side.
     """
-    assert evidence.filled
-    assert evidence.cores
     is_outline = np.diff(region_of_ring, prepend=-1) > 0
     starts, ends, rings = (each[is_outline[sides.rings]] for each in sides)
     regions = region_of_ring[rings]
@@ -65,22 +61,18 @@ def rests_on_edge(
     middles = (starts + ends) / 2
     inner, outer = middles - outwards, middles + outwards
 
-    extent = np.multiply(evidence.values.shape[:2], evidence.factor)
-    at_frame = ((outer < 0) | (outer > extent - 1)).any(axis=1)
-    in_valley = _at(evidence.cores, middles) < np.minimum(_at(evidence.cores, inner), 0)
-    ends_here = (_at(evidence.filled, outer) < 0) | in_valley | at_frame
-    on_edge = (_at(evidence.filled, inner) > 0) & ends_here
+    grid = evidence.grid
+    at_frame = ((outer < 0) | (outer > np.multiply(grid.shape, grid.step) - 1)).any(axis=1)
+    rim_depth = np.minimum(grid.sample(evidence.depth, inner), _MAX_VALLEY_DEPTH)
+    in_valley = grid.sample(evidence.depth, middles) < rim_depth
+    ends_here = (grid.sample(evidence.filled, outer) < 0) | in_valley | at_frame
+    is_trusted = grid.sample(evidence.quality, inner) >= TRUSTED_QUALITY
+    on_edge = (grid.sample(evidence.filled, inner) > 0) & ends_here & is_trusted
     return np.bincount(regions, lengths * on_edge) > _RESTING_SHARE * np.bincount(regions, lengths)
 
 
-def _at(evidence: Evidence, points: np.ndarray) -> np.ndarray:
-    coordinates = (points.T + 0.5) / evidence.factor - 0.5
-    return ndi.map_coordinates(evidence.values[..., 0], coordinates, order=1, mode="nearest")
-
-
-def _lumen_share(region: Region, values: np.ndarray, factor: int) -> float:
+def _lumen_share(region: Region, evidence: Evidence) -> float:
     """Return the share of a region that is within a filled object, but not of its wall."""
-    shrunk = region.mapped(lambda ring: (ring + 0.5) / factor - 0.5) if factor > 1 else region
-    window, mask = rasterise(shrunk, values.shape[:2])
-    within = values[window][mask]
-    return np.count_nonzero((within[:, _FILLED] > 0) & (within[:, _OBJECT] < 0)) / (len(within) + 1)
+    window, mask = rasterise(region.mapped(evidence.grid.from_image), evidence.grid.shape)
+    is_lumen = (evidence.filled[window][mask] > 0) & (evidence.inside[window][mask] < 0)
+    return np.count_nonzero(is_lumen) / (len(is_lumen) + 1)

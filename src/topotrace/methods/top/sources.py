@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.candidates.grid import Grid
+from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.masks import MaskSet, masks_of_raster
 from topotrace.candidates.sources import (
     INNER_VALLEY,
@@ -44,7 +44,7 @@ class HierarchySource:
     build: Callable[[], Hierarchy]
     flag: str | None = None  # a feature that is 1 for all its candidates
 
-    def find_masks(self, grid: Grid) -> MaskTable:
+    def find_masks(self, grid: WorkingGrid) -> MaskTable:
         tree = self.build()
         nodes, persistence = tree.distinct(grid.min_area)
         features = {self.flag: np.ones(len(nodes), bool)} if self.flag else {}
@@ -59,11 +59,11 @@ class LeadingSource:
     def __init__(self, build: Callable[[], Hierarchy]) -> None:
         self._build = build
 
-    def find_masks(self, grid: Grid) -> MaskTable:
+    def find_masks(self, grid: WorkingGrid) -> MaskTable:
         self.tree = self._build()
         return self._table(*self.tree.distinct(grid.min_area))
 
-    def clusters_at(self, threshold: float, grid: Grid) -> MaskTable:
+    def clusters_at(self, threshold: float, grid: WorkingGrid) -> MaskTable:
         """Return the segmentation at one T, as in Luo and Strait, Section 2.2."""
         nodes = self.tree.cut(threshold, grid.min_area)
         return self._table(nodes, self.tree.death[nodes])
@@ -80,7 +80,7 @@ class MeanShiftSource(LeadingSource):
 
 
 class DepthSource(LeadingSource):
-    """The basins of a network's depth, within what it takes for objects with their holes filled.
+    """The basins of the evidence's depth, within the objects with their holes filled.
 
     `values` holds the chance of being in a filled object and the depth, both in percent.
     """
@@ -119,30 +119,10 @@ def image_sources(
     return sources
 
 
-def probability_sources(
-    values: np.ndarray, sigma_value: float, radius: float
-) -> list[HierarchySource]:
-    """Return sources on a model's chances, in percent, of being inside and of being a core."""
-    inside, cores = values[..., 0], values[..., 1]
-    mask = inside > 50
-
-    def part_between_cores() -> Hierarchy:
-        return basins(blur(cores, 1) + 1, mask, sigma_value)
-
-    def part_at_necks() -> Hierarchy:
-        return basins(_RADIUS_HEIGHT * _smooth_depth(mask) / radius, mask, sigma_value)
-
-    return [
-        HierarchySource("level sets", partial(level_sets, inside, sigma_value, evenly=True)),
-        HierarchySource("ridges", part_between_cores, PARTED_AT_RIDGE),
-        HierarchySource("necks", part_at_necks, PARTED_AT_NECK),
-    ]
-
-
-def network_sources(values: np.ndarray, sigma_value: float) -> list[HierarchySource]:
+def filled_level_sets(values: np.ndarray, sigma_value: float) -> HierarchySource:
     """Return the source that goes with a `DepthSource`: wider and narrower versions of objects."""
     build = partial(level_sets, values[..., 0], sigma_value, evenly=True)
-    return [HierarchySource("level sets", build, LEVEL_SET)]
+    return HierarchySource("level sets", build, LEVEL_SET)
 
 
 def _node_masks(tree: Hierarchy, nodes: np.ndarray) -> MaskSet:

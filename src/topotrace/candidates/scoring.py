@@ -1,22 +1,20 @@
-"""Scoring candidates by a network's depth, which rises from 0 at an object's edge to 1 within it.
+"""Scoring the candidates that evidence gives: one table of features, and a logistic regression.
 
-The grid holds the chance of being in a filled object, and the depth, both in percent. No ranker
-is fitted to the examples, because the network knows those by heart. These weights come from a
-logistic regression on five kinds of image, and did as well on each kind when it was left out.
+The grid holds the chance of being in a filled object, and the depth, both in percent. Nothing is
+fitted to a model's examples, because its source knows those by heart. The weights were fitted to
+networks on five kinds of image, and did as well on each kind when it was left out.
 """
 
 import numpy as np
 
 from topotrace.candidates.scores import Scores
-from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY
+from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY, Features
 from topotrace.candidates.table import CandidateTable
 from topotrace.imaging.filters import depths
 
 # These are in log odds.
 _INTERCEPT = -6.2
-_AGREEMENT_WEIGHT = 8.5
-_INNER_VALLEY_WEIGHT = -6.6
-_OUTER_VALLEY_WEIGHT = 3.1
+_WEIGHTS = {"depth_agreement": 8.5, INNER_VALLEY: -6.6, OUTER_VALLEY: 3.1}
 _SMALLNESS_WEIGHT = -0.6
 _SURE = 1.5
 
@@ -25,24 +23,26 @@ _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
 _LEVEL_SET_CHANCE = 0.01  # at the most; they are for growing and shrinking, or a last resort
 
 
-def by_depth(table: CandidateTable, thickness: float, *, alone: bool, too_faint: bool) -> Scores:
+def feature_table(table: CandidateTable) -> Features:
+    """Return the features of each basin, from 0 to 1. They are 0 for a level set."""
+    agreement = np.zeros(len(table))
+    for index in np.flatnonzero(table.source_feature(LEVEL_SET) == 0).tolist():
+        agreement[index] = _depth_agreement(table, index)
+    valleys = {name: table.source_feature(name) for name in (INNER_VALLEY, OUTER_VALLEY)}
+    return {"depth_agreement": agreement, **valleys}
+
+
+def score(table: CandidateTable, thickness: float, *, alone: bool, too_faint: bool) -> Scores:
     """Score each candidate by the chance, in percent, that it is one whole object.
 
-    It is one if the network's depth is what the candidate's own would be, with no deep valley
+    It is one if the evidence's depth is what the candidate's own would be, with no deep valley
     within it and a deep one round it. `thickness` is a typical object's, in working pixels.
     Where objects come `alone`, a large candidate outweighs its parts.
     """
     found = table.properties
     is_level_set = table.source_feature(LEVEL_SET) > 0
-    agreement = np.zeros(len(table))
-    for index in np.flatnonzero(~is_level_set).tolist():
-        agreement[index] = _depth_agreement(table, index)
-    log_odds = (
-        _INTERCEPT
-        + _AGREEMENT_WEIGHT * agreement
-        + _INNER_VALLEY_WEIGHT * table.source_feature(INNER_VALLEY)
-        + _OUTER_VALLEY_WEIGHT * table.source_feature(OUTER_VALLEY)
-    )
+    features = feature_table(table)
+    log_odds = _INTERCEPT + np.dot(list(_WEIGHTS.values()), [features[name] for name in _WEIGHTS])
     usual_area = _USUAL_AREA * thickness**2
     if table.grid.hollow and (is_sure := log_odds > _SURE).any():
         # A ring's thickness is its wall's, so the surest candidates tell its size better.
@@ -58,7 +58,7 @@ def by_depth(table: CandidateTable, thickness: float, *, alone: bool, too_faint:
 
 
 def _depth_agreement(table: CandidateTable, index: int) -> float:
-    """Return the IoU of the volumes under a candidate's own depth and under the network's."""
+    """Return the IoU of the volumes under a candidate's own depth and under the evidence's."""
     top, left, bottom, right = table.properties.box[index]
     height, width = table.grid.shape
     # The margin is left off along the frame, which is no edge of the object.

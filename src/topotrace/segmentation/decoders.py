@@ -1,0 +1,225 @@
+"""The two ways from an image to scored masks: from evidence, or from the pixels alone.
+
+`decoder_for` chooses between them, and nothing else does. A decoder holds for one σ₁ and σ₂, and
+for any T. The evidence is cached by its model, so that a new decoder never works it out again.
+"""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from topotrace.candidates import doubt_weights, ranking, scoring, wishes
+from topotrace.candidates.grid import WorkingGrid
+from topotrace.candidates.scores import Scores
+from topotrace.candidates.significance import Disturbances, measure_disturbances, significance
+from topotrace.candidates.sources import CandidateSource
+from topotrace.candidates.table import CandidateTable
+from topotrace.evidence.evidence import Evidence, ObjectPrior
+from topotrace.imaging.background import flattened
+from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
+from topotrace.imaging.looks import sought_in
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.scale import object_scale
+from topotrace.methods.top.bandwidths import fill_in_settings, shrink_factor
+from topotrace.methods.top.sources import (
+    DepthSource,
+    LeadingSource,
+    MeanShiftSource,
+    filled_level_sets,
+    image_sources,
+)
+from topotrace.models.model import Model
+from topotrace.models.object_topology import ObjectTopology
+from topotrace.models.shapes import ElasticShapes
+from topotrace.parameters import ChoiceSettings, ProposeSettings
+from topotrace.segmentation.counts import CountRange, Counts, wanted_counts
+from topotrace.segmentation.object_cuts import ObjectCutter
+
+logger = logging.getLogger(__name__)
+
+# All sizes are in working pixels.
+_MIN_AREA = 6
+_MIN_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
+_MIN_RADIUS = 5
+_MAX_FRAME_SHARE = 0.95  # an object in the evidence may run along so much of the frame
+_DEPTH_BLUR = 0.5  # of the pre-smoothing; the depth is smooth already
+
+
+def decoder_for(
+    image: NormalisedImage, settings: ProposeSettings, model: Model | None
+) -> "Decoder":
+    """Return the decoder of a model's evidence or, without a model, that of the pixels alone."""
+    if model is None:
+        return PixelDecoder(image, settings)
+    image = model.as_trained(image)
+    return EvidenceDecoder(
+        image,
+        settings,
+        model.evidence(image.cropped()),
+        model.prior_in(image),
+        topology=model.topology or ObjectTopology(),
+        shapes=model.shape,
+        is_too_faint=model.is_too_faint(image),
+    )
+
+
+class Decoder(ABC):
+    """The sources of an image's masks, their scores, and what the later steps need of both."""
+
+    doubt_weights: ClassVar[doubt_weights.DoubtWeights]
+    fills_holes: ClassVar[bool]  # whether its masks are the objects with their holes filled
+
+    searched: NormalisedImage  # in which outlines are best refined, too
+    settings: ProposeSettings  # with all that was automatic filled in
+    radius: float  # of a typical object, in working pixels
+    grid: WorkingGrid
+    cutter: ObjectCutter
+    leading: LeadingSource
+    others: list[CandidateSource]
+
+    evidence: Evidence | None = None  # of `searched.cropped()`
+    topology = ObjectTopology()
+    shapes: ElasticShapes | None = None
+    is_too_faint = False  # then no candidate is chosen unasked
+
+    @abstractmethod
+    def score(self, table: CandidateTable) -> Scores:
+        """Score measured masks."""
+
+    def has_the_look(self, table: CandidateTable) -> np.ndarray:
+        """Return which masks are brighter or darker than their surroundings, as was asked."""
+        return np.ones(len(table), bool)
+
+    def background_tasks(self) -> list[Callable[[], Any]]:
+        """Return work that must be done before scoring, and can run beside the sources."""
+        return []
+
+    def _settle(self, settings: ProposeSettings, radius: float, *, trained: bool) -> int:
+        """Fill in the automatic settings for objects of a radius, and return the shrink factor."""
+        image = self.searched.cropped()
+        self.settings = settings = fill_in_settings(image, settings, radius, trained=trained)
+        assert settings.sigma_value
+        assert settings.sigma_space
+        self._sigma_value, self._sigma_space = settings.sigma_value, settings.sigma_space
+        factor = shrink_factor(image, settings)
+        self.radius = radius / factor
+        logger.info(
+            "%s: objects of radius %.3g px, sigma_value %.3g, sigma_space %.3g, shrunk by %d",
+            *(type(self).__name__, radius, self._sigma_value, self._sigma_space, factor),
+        )
+        return factor
+
+    def _grid_of(self, values: np.ndarray, factor: int) -> WorkingGrid:
+        """Return the grid on which masks are measured, with all their holes filled."""
+        image = self.searched.cropped()
+        return WorkingGrid(
+            self.searched.data_corner,
+            (factor, factor),
+            values.shape[:2],
+            values=values,
+            full_shape=image.shape,
+            min_area=max(_MIN_AREA_IN_CELLS * (self._sigma_space / factor) ** 2, _MIN_AREA),
+            valid=image.valid_blocks(factor) if image.has_gaps else None,
+        )
+
+
+class EvidenceDecoder(Decoder):
+    """The basins of the evidence's depth are the objects, and TopoCut gives them their holes."""
+
+    doubt_weights = doubt_weights.FROM_EVIDENCE
+    fills_holes = True
+
+    def __init__(
+        self,
+        image: NormalisedImage,
+        settings: ProposeSettings,
+        evidence: Evidence,
+        prior: ObjectPrior,
+        *,
+        topology: ObjectTopology = Decoder.topology,
+        shapes: ElasticShapes | None = None,
+        is_too_faint: bool = False,
+    ) -> None:
+        self.searched, self.evidence, self._prior = image, evidence, prior
+        self.topology, self.shapes, self.is_too_faint = topology, shapes, is_too_faint
+        radius = image.shared_radius or prior.thickness
+        factor = self._settle(settings.replace(look="auto"), radius, trained=True)
+
+        cells = Grid.covering(image.cropped().shape, factor)
+        values = 100 * np.dstack([expit(evidence.filled_on(cells)), evidence.depth_on(cells)])
+        self.grid = replace(self._grid_of(values, factor), background_share=_MAX_FRAME_SHARE)
+        self.cutter = ObjectCutter(self.grid, evidence)
+        pieces, holes = wanted_counts(topology, self.settings.interior, ChoiceSettings())
+        if holes.most > 0:
+            of_one_piece = Counts(holes=holes if pieces.most == 1 else CountRange(0, holes.most))
+            self.grid = replace(self.grid, hollow=partial(self.cutter.hollow, counts=of_one_piece))
+
+        smoothing = _DEPTH_BLUR * (self.settings.smoothing or 0.0) / factor
+        self.leading = DepthSource(values, self._sigma_value, smoothing)
+        self.others = [filled_level_sets(values, self._sigma_value)]
+
+    def score(self, table: CandidateTable) -> Scores:
+        alone, faint = self._prior.alone, self.is_too_faint
+        scores = scoring.score(table, self.radius, alone=alone, too_faint=faint)
+        # The masks are filled, so they cannot be judged by their holes.
+        return scores.times(wishes.suitability(table, self.settings.replace(interior="auto")))
+
+
+class PixelDecoder(Decoder):
+    """TOP on the image's own values, as in Luo and Strait, beside level sets, ridges and necks."""
+
+    doubt_weights = doubt_weights.FROM_PIXELS
+    fills_holes = False
+
+    _disturbances: Disturbances
+
+    def __init__(self, image: NormalisedImage, settings: ProposeSettings) -> None:
+        sought = sought_in(image, settings.look)
+        self.searched, self._sign = sought.image, sought.sign
+        if settings.diameter:
+            radius = settings.diameter / 2
+        else:
+            radius = image.shared_radius or object_scale(self.searched.cropped())
+        factor = self._settle(settings.replace(look=sought.look), radius, trained=False)
+
+        values = self._prepare_values(factor)
+        grid, interior = self._grid_of(values, factor), self.settings.interior
+        min_hole = np.inf if interior == "solid" else grid.min_area
+        self.grid = replace(grid, min_hole=min_hole, holes_expected=interior == "with holes")
+        self.cutter = ObjectCutter(self.grid, None)
+        self.leading = MeanShiftSource(values, self._sigma_value, self._sigma_space / factor)
+        radius = max(self.radius, _MIN_RADIUS)
+        self.others = [*image_sources(values, self._sigma_value, radius, sign=self._sign)]
+
+    def background_tasks(self) -> list[Callable[[], Any]]:
+        return [self._measure_noise]
+
+    def has_the_look(self, table: CandidateTable) -> np.ndarray:
+        return self._sign * wishes.polarity(table, self.searched.rgb) >= 0
+
+    def score(self, table: CandidateTable) -> Scores:
+        context = ranking.Context(
+            significance=significance(table, self._disturbances, self.settings),
+            persistent=table.persistence > (self.settings.threshold or 0.0),
+            suitability=wishes.suitability(table, self.settings),
+            radius=self.radius,
+            texture=self._disturbances.texture,
+        )
+        return ranking.untrained(table, context)
+
+    def _measure_noise(self) -> None:
+        self._disturbances = measure_disturbances(self.searched.cropped(), self.grid, self.settings)
+
+    def _prepare_values(self, factor: int) -> np.ndarray:
+        """Shrink and smooth the image and, unless the paper's units are asked for, level it."""
+        image, smoothing = self.searched.cropped(), (self.settings.smoothing or 0.0) / factor
+        if self.settings.paper_units:
+            return blur(image.paper_values(factor), smoothing)
+        return flattened(blur(image.values(factor), smoothing))
