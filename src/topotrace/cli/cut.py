@@ -122,7 +122,7 @@ def cut(
     elif len(shape) == 3:
         result = run_to_end(iter_cut_volume(pixels, settings, marks, spacing, rgb=rgb))
     else:
-        normalised = NormalisedImage(pixels, rgb)
+        normalised = NormalisedImage(pixels, rgb, settings.image)
         embedding = None
         if settings.cut.pretrained:  # a recipe alone does not ask for a download
             embedding = embed(normalised, may_download="pretrained" in options)

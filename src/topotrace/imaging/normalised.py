@@ -1,10 +1,8 @@
 """One image, brought to the same range and layout whatever its type."""
 
 import logging
-from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +10,14 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.colour import grey_lightness, to_lab
 from topotrace.imaging.extremes import holds_only_noise, without_extremes
 from topotrace.imaging.filters import blur, noise_level, shrink
+from topotrace.imaging.layout import (
+    GREY,
+    Layout,
+    are_alike,
+    constant_values,
+    grey_if_possible,
+    is_rgb_by_default,
+)
 from topotrace.imaging.no_data import Box, box_round, fill_no_data
 from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
 from topotrace.imaging.value_range import (
@@ -34,21 +40,6 @@ _NOISE_CHANNEL_SPANS = 16  # which leaves such a channel a noise of about one pe
 _LAB_STEPS = np.array([100, 200, 200])  # roughly, for a step of one colour as large as white
 _TOLERATED_NOISE = 3.0  # percent
 _MAX_DENOISING_BLUR = 4.0  # working pixels
-
-
-class Layout(NamedTuple):
-    """The number of an image's channels, and whether they are red, green and blue."""
-
-    channels: int
-    rgb: bool
-
-    def __str__(self) -> str:
-        if self.channels == 1:
-            return "grey"
-        return "colour" if self.rgb else f"{self.channels}-channel"
-
-
-GREY = Layout(1, False)
 
 
 class NormalisedImage:
@@ -78,15 +69,15 @@ class NormalisedImage:
         if settings.colour != "auto":
             rgb = settings.colour == "RGB"
         self.settings = settings
-        self.rgb: bool = stored > 1 and (_is_rgb_by_default(self.raw) if rgb is None else bool(rgb))
+        self.rgb: bool = stored > 1 and (is_rgb_by_default(self.raw) if rgb is None else bool(rgb))
         if self.rgb and stored not in (3, 4):
             raise TopoTraceError(f"An RGB image has three channels, or four; this has {stored}.")
         self.layout = Layout(3 if self.rgb else stored, self.rgb)
         self.shared: Preprocessing | None = None
         self._whole: tuple[NormalisedImage, tuple[slice, ...]] | None = None  # of a part
         planes, self._valid, self.is_padded = self._all_planes()
-        self._constants = _constant_values(planes)
-        self._use(_grey_if_possible(planes, self.rgb, self._constants))
+        self._constants = constant_values(planes)
+        self._use(grey_if_possible(planes, self.rgb, self._constants))
         if self.channels < self.layout.channels:
             logger.info("The image is read as grey, since its other channels add nothing.")
 
@@ -381,7 +372,7 @@ class NormalisedImage:
         if not informative.any():
             informative = varies.copy()
         first, *others = np.flatnonzero(informative) if informative.any() else [0]
-        if self.channels == 1 or _are_alike(planes, first, others):
+        if self.channels == 1 or are_alike(planes, first, others):
             informative = np.arange(len(varies)) == first
         if self.settings.range_min is not None:
             low[:] = self.settings.range_min
@@ -408,29 +399,3 @@ def _checked(image: np.ndarray) -> np.ndarray:
     if image.dtype.kind not in "biuf":
         raise TopoTraceError(f"An image must hold real numbers, not {image.dtype}.")
     return image
-
-
-def _is_rgb_by_default(image: np.ndarray) -> bool:
-    if image.dtype == np.uint8:
-        return image.shape[2] in (3, 4)
-    is_triple = image.shape[2] == 3 and image.dtype.kind == "f"
-    return is_triple and not ((image < 0).any() or (image > 1).any())
-
-
-def _constant_values(planes: np.ndarray) -> np.ndarray:
-    """Return the value of each channel that is constant, and NaN for the others."""
-    first, values = planes[0, 0], np.full(planes.shape[2], np.nan)
-    for k in np.flatnonzero((planes[len(planes) // 2] == first).all(axis=0)):  # a quick test first
-        if (planes[..., k] == first[k]).all():
-            values[k] = first[k]
-    return values
-
-
-def _are_alike(planes: np.ndarray, first: int, others: Sequence[int]) -> bool:
-    return all(np.array_equal(planes[..., first], planes[..., k]) for k in others)
-
-
-def _grey_if_possible(planes: np.ndarray, rgb: bool, constants: np.ndarray) -> np.ndarray:
-    """Return one channel if the others repeat it or, not being colours, are constant; else all."""
-    first, *others = np.flatnonzero(rgb | np.isnan(constants)).tolist() or [0]
-    return planes[..., first : first + 1] if _are_alike(planes, first, others) else planes

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from topotrace.curves.calibration import Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
-from topotrace.imaging.patient_space import PatientSpace
 
 WHOLE: Window = np.s_[:, :]
 
@@ -20,6 +20,21 @@ class AxisTransform(NamedTuple):
     scale: float
     translation: float
     unit: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class PatientSpace:
+    """Where a scan's voxels lie in the patient, which its labels need in order to lie on it.
+
+    These are NIfTI's two affines, from (column, row, slice) to (right, anterior, superior).
+    Programs differ in which one they prefer. A code of 1 means the scanner's coordinates.
+    """
+
+    sform: np.ndarray
+    qform: np.ndarray
+    sform_code: int = 1
+    qform_code: int = 1
+    unit: str = "mm"
 
 
 class ImageSource(ABC):

@@ -7,8 +7,7 @@ import numpy as np
 from topotrace.curves.calibration import Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
-from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource
+from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource, PatientSpace
 
 
 class SourceView(ImageSource):

@@ -18,8 +18,7 @@ from topotrace.imaging.arrays import ArraySource, in_memory
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
-from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import AxisTransform
+from topotrace.imaging.source import AxisTransform, PatientSpace
 from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
 from topotrace.io.readers.stored import UPRIGHT, Series, Stored, lazily

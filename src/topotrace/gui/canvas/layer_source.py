@@ -17,8 +17,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import calibration, data_shape, own_units, placement
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.fingerprint import fingerprint
-from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource
+from topotrace.imaging.source import WHOLE, AxisTransform, ImageSource, PatientSpace
 from topotrace.workspace.project import AxesRecord, Origin
 
 # These are keys in a layer's metadata.

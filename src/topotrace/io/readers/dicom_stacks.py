@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from topotrace.imaging.patient_space import PatientSpace
+from topotrace.imaging.source import PatientSpace
 from topotrace.io.readers.dicom_frames import Frame, frame_count
 
 _SAME_DEPTH = 0.005  # mm

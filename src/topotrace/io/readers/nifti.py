@@ -11,7 +11,7 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from topotrace.imaging.patient_space import PatientSpace
+from topotrace.imaging.source import PatientSpace
 from topotrace.io.readers.stored import LAZY_FROM, Series, Stored, lazy_array
 from topotrace.io.readers.units import step_of, step_without_unit
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topotrace.imaging.patient_space import PatientSpace
-from topotrace.imaging.source import AxisTransform
+from topotrace.imaging.source import AxisTransform, PatientSpace
 from topotrace.io.readers.units import Step
 
 LAZY_FROM = 100_000_000  # bytes; a larger file is read only where it is indexed
