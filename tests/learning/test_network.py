@@ -11,7 +11,7 @@ from topotrace.evidence.convolution import convolve, single_threaded_products
 from topotrace.evidence.densities import BINS
 from topotrace.evidence.network import UNet
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, Pass
-from topotrace.evidence.network_view import NetworkView, resampled
+from topotrace.evidence.network_view import NetworkView
 from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
@@ -129,13 +129,6 @@ def test_tiles_leave_no_seams():
     network = untrained(NetworkView(np.array([10.0]), 1.2))
     image = pictured(np.zeros((401, 450)))
     assert abs(network.maps(image, tile=128) - network.maps(image)).max() < 1e-5
-
-
-def test_resampling_keeps_a_ramp_in_place():
-    ramp = np.dstack(np.indices((20, 30), np.float32))
-    sampled = resampled(ramp, np.array([-1, 2.5]), np.array([0.25, 28.5, 31]))
-    assert sampled[:, 0, 0].tolist() == [0, 2.5]
-    assert sampled[0, :, 1].tolist() == [0.25, 28.5, 29]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 200), (101, 67)])

@@ -19,7 +19,6 @@ from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.network import MAX_LOG_ODDS, UNet
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS
-from topotrace.evidence.network_view import resampled
 from topotrace.evidence.patch_head import CELLS, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.imaging.filters import blur
@@ -57,14 +56,11 @@ class EncoderNetwork:
         cells = self._cells(image)
         maps = self.network.maps(image)
         factor = self.network.view.shrink_factor(image)
-        places = [
-            (np.arange(count) + 0.5) * factor * cells.shape[axis] / image.shape[axis] - 0.5
-            for axis, count in enumerate(maps.shape[1:])
-        ]
+        grid = Grid.of(maps[INSIDE], factor)
+        cell_grid = Grid.over(np.s_[0 : image.shape[0], 0 : image.shape[1]], cells.shape)
         for index, plane in enumerate(maps):
             plane *= 1 - self.head_share
-            plane += self.head_share * resampled(cells[..., index, None], *places)[..., 0]
-        grid = Grid.of(maps[INSIDE], factor)
+            plane += self.head_share * cell_grid.resample(cells[..., index], grid)
         return Evidence.from_log_odds(grid, maps[INSIDE], maps[FILLED], maps[DEPTH])
 
     def _cells(self, image: NormalisedImage) -> np.ndarray:

@@ -12,9 +12,9 @@ from scipy.special import expit, logit
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS, REACH, STRIDE, Pass
-from topotrace.evidence.network_view import NetworkView, mirrored, resampled
+from topotrace.evidence.network_view import NetworkView, mirrored
 from topotrace.imaging.filters import blur
-from topotrace.imaging.grid import Grid
+from topotrace.imaging.grid import Grid, interpolate_rows_and_columns, to_cells, to_pixels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.threads import run_in_parallel
 
@@ -63,8 +63,10 @@ class UNet:
         maps = np.empty((MAPS, *planes.shape[:2]), np.float32)
         spans = (self._spans(planes.shape[axis], steps[axis], tile) for axis in range(2))
         for rows, columns in product(*spans):
-            log_odds = self._predict(resampled(planes, rows.sources, columns.sources))
-            kept = resampled(log_odds, rows.answers, columns.answers)
+            log_odds = self._predict(
+                interpolate_rows_and_columns(planes, rows.sources, columns.sources)
+            )
+            kept = interpolate_rows_and_columns(log_odds, rows.answers, columns.answers)
             maps[:, rows.kept, columns.kept] = np.moveaxis(kept, 2, 0)
         return maps
 
@@ -72,8 +74,8 @@ class UNet:
         """Cover `length` pixels with tiles, whose working pixels are `step` as large."""
         margin = 0 if self.view.side else _MIRRORED_MARGIN
         count = self.view.side or STRIDE * int(np.ceil((length / step + 2 * margin) / STRIDE))
-        sources = mirrored((np.arange(count) - margin + 0.5) * step - 0.5, length)
-        answers = (np.arange(length) + 0.5) / step - 0.5 + margin
+        sources = mirrored(to_pixels(np.arange(count) - margin, step), length)
+        answers = to_cells(np.arange(length), step) + margin
         if self.view.side or count <= tile + 2 * REACH:
             yield _Span(sources, slice(None), answers)
             return

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topotrace.compiled import inlined, kernel
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 
@@ -67,31 +66,3 @@ def mirrored(places: np.ndarray, size: np.ndarray | int) -> np.ndarray:
     """Fold places into the frame, as if the image were mirrored at its edges."""
     periods = (places + 0.5) / (2 * size)
     return 2 * size * abs(periods - np.rint(periods)) - 0.5
-
-
-def resampled(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Interpolate (h, w, channels) values at each of these columns in each of these rows."""
-    result = np.empty((len(rows), len(columns), values.shape[2]), np.float32)
-    places = np.repeat(rows, len(columns)), np.tile(columns, len(rows))
-    interpolate(np.ascontiguousarray(values), *places, result.reshape(-1, values.shape[2]))
-    return result
-
-
-@inlined
-def _neighbours(place: float, size: int) -> tuple[int, int, float]:
-    place = min(max(place, 0.0), size - 1.0)
-    return int(place), min(int(place) + 1, size - 1), place - int(place)
-
-
-@kernel
-def interpolate(
-    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, result: np.ndarray
-) -> None:
-    """Fill (points, channels) with bilinear samples. The edge values continue outwards."""
-    for i in range(len(rows)):
-        top, bottom, down = _neighbours(rows[i], values.shape[0])
-        left, right, across = _neighbours(columns[i], values.shape[1])
-        for k in range(values.shape[2]):
-            upper = (1 - across) * values[top, left, k] + across * values[top, right, k]
-            lower = (1 - across) * values[bottom, left, k] + across * values[bottom, right, k]
-            result[i, k] = upper + down * (lower - upper)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from skimage import color
 
-from topotrace.evidence.network_view import NetworkView, resampled
+from topotrace.evidence.network_view import NetworkView
+from topotrace.imaging.grid import interpolate_rows_and_columns, to_cells, to_pixels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.pretrained import dino
 
@@ -24,8 +25,8 @@ class Stretch(NamedTuple):
 
     def places(self, in_patch: int, factor: int) -> np.ndarray:
         """Return so many even places in each patch, in pixels of the image shrunk by `factor`."""
-        steps = (np.arange(self.patches * in_patch) + 0.5) / in_patch
-        return (self.start + self.patch * steps) / factor - 0.5
+        pixels = to_pixels(np.arange(self.patches * in_patch), self.patch / in_patch)
+        return to_cells(self.start + pixels, factor)
 
 
 def whole_stretches(image: NormalisedImage, view: NetworkView) -> list[Stretch]:
@@ -42,7 +43,7 @@ def window_picture(image: NormalisedImage, rows: Stretch, columns: Stretch) -> n
     """Return a window of an image as the encoder takes it: as RGB values from 0 to 1."""
     factor = max(int(min(rows.patch, columns.patch) / dino.PATCH), 1)
     places = (stretch.places(dino.PATCH, factor) for stretch in (rows, columns))
-    shares = resampled(image.values(factor), *places) / 100
+    shares = interpolate_rows_and_columns(image.values(factor), *places) / 100
     if image.rgb and image.channels == 3:
         low, span, *_ = image.value_range
         return color.lab2rgb(low + span * shares).astype(np.float32)

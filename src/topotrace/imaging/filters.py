@@ -1,4 +1,4 @@
-"""Shrinking, blurring and sampling of (H, W, channels) float32 images."""
+"""Shrinking, blurring and filtering of (H, W, channels) float32 images."""
 
 import numpy as np
 
@@ -81,20 +81,6 @@ def _convolve(values: np.ndarray, weights: np.ndarray, blurred: np.ndarray) -> N
             line, weight = padded[j * channels : j * channels + length], weights[j]
             for i in range(length):
                 out[i] += weight * line[i]
-
-
-@inlined
-def sample(values: np.ndarray, row: float, column: float, channel: int) -> float:
-    """Interpolate bilinearly, with the edge values continued outwards."""
-    row = min(max(row, 0.0), values.shape[0] - 1.0)
-    column = min(max(column, 0.0), values.shape[1] - 1.0)
-    r, c = int(row), int(column)
-    r1, c1 = min(r + 1, values.shape[0] - 1), min(c + 1, values.shape[1] - 1)
-    upper = values[r, c, channel] + (column - c) * (values[r, c1, channel] - values[r, c, channel])
-    lower = values[r1, c, channel] + (column - c) * (
-        values[r1, c1, channel] - values[r1, c, channel]
-    )
-    return upper + (row - r) * (lower - upper)
 
 
 @kernel

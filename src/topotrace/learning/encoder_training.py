@@ -9,9 +9,9 @@ import numpy as np
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.encoder_network import EncoderNetwork
 from topotrace.evidence.network_layers import FILLED
-from topotrace.evidence.network_view import resampled
 from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
+from topotrace.imaging.grid import interpolate_rows_and_columns
 from topotrace.learning.examples import Example
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT
 from topotrace.learning.network_training import LayerOptimiser, NetworkTraining, loss_gradient
@@ -115,7 +115,9 @@ class EncoderTraining:
             for place, whole in zip(middle, whole_stretches(image, view), strict=True)
         )
         picture = window_picture(image, rows, columns)
-        targets = resampled(targets, rows.places(CELLS, factor), columns.places(CELLS, factor))
+        targets = interpolate_rows_and_columns(
+            targets, rows.places(CELLS, factor), columns.places(CELLS, factor)
+        )
         if number % 2:
             picture, targets = picture[:, ::-1], targets[:, ::-1]
         if number and not view.upright:

@@ -16,7 +16,7 @@ from scipy import ndimage as ndi
 from topotrace.compiled import kernel
 from topotrace.curves.raster import rasterise, to_labels
 from topotrace.curves.region import Region
-from topotrace.imaging.filters import sample
+from topotrace.imaging.grid import sample
 from topotrace.stacks.detections import Detection
 
 _SHIFTS_PER_RADIUS = 6  # in the first search
