@@ -159,3 +159,18 @@ def test_a_tiny_image_is_filled_by_its_nucleus(shape):
 def test_bad_options_are_refused(options):
     with pytest.raises(TopoTraceError, match=next(iter(options))):
         expand(BLANK, [disc(48, 48, 5)], **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "polarity", "place"),
+    [
+        ("plain", "lighter", "throughout"),
+        ("dark on light", "darker", "throughout"),
+        ("dark membranes", "lighter", "membranes"),
+    ],
+)
+def test_what_was_decided_about_the_stain_is_logged(kind, polarity, place, caplog):
+    image, seeds, _ = stained_cells(kind, seed=2)
+    with caplog.at_level("INFO", "topotrace.segmentation.expansion"):
+        expand(image, from_labels(seeds))
+    assert any(polarity in message and place in message for message in caplog.messages)

@@ -1,11 +1,11 @@
 """Where along an outline the edge is unclear."""
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.candidates.doubt_cues import Maps, Patch
 from topotrace.curves.region import Region
 from topotrace.curves.rings import side_lengths, signed_area
+from topotrace.imaging.grid import interpolate
 
 _STEP = 0.3  # the two sides are read so far from the outline, as a share of the region's depth
 _MIN_STEP = 1.5  # working pixels
@@ -31,12 +31,12 @@ def doubt_along(region: Region, patch: Patch, maps: Maps) -> tuple[np.ndarray, .
         sides = side_lengths(points)
         arc, length = np.cumsum(sides) - sides, sides.sum() or 1.0
         across = step * _outward(points, arc, length, step, hole=number > 0)
-        places = (points - corner + _SHIFTS[..., None] * across).transpose(2, 0, 1)
-        within, _, beyond = ndi.map_coordinates(evidence, places, order=1, mode="nearest")
+        places = points - corner + _SHIFTS[..., None] * across
+        within, _, beyond = interpolate(evidence, places)
         clarity = (within - beyond) / _CLEAR
         if maps.core is not None:
             # Between objects that touch, the edge is a valley between their cores.
-            core = ndi.map_coordinates(maps.core[patch.window], places, order=1, mode="nearest")
+            core = interpolate(maps.core[patch.window], places)
             sides_height = np.minimum(core[0], core[2])
             valley = 1 - core[1] / np.maximum(sides_height, np.finfo(np.float32).tiny)
             clarity = np.maximum(clarity, beyond * valley / _CLEAR)

@@ -13,6 +13,7 @@ from topotrace.curves.overlap import valid_pieces
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed, oriented, side_lengths
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.grid import to_cells
 from topotrace.imaging.normalised import NormalisedImage
 
 _POINTS = 96  # the ends of the cuts that are compared lie at this many points round the outline
@@ -127,11 +128,11 @@ def _seams(
     window = (slice(corner[0], end[0]), slice(corner[1], end[1]))
     values = np.atleast_3d(image.part(window).values(factor))
     values = ndi.gaussian_filter(values, _SEAM_BLUR, axes=(0, 1))
-    samples = (_along(cuts, _SEAM_SAMPLES) - corner + 0.5) / factor
+    samples = to_cells(_along(cuts, _SEAM_SAMPLES) - corner, factor)
     across = _FLANK * (headings[:, None, ::-1] * [1, -1])
 
     def read(points: np.ndarray) -> np.ndarray:
-        rows, columns = points[..., 0].astype(int), points[..., 1].astype(int)
+        rows, columns = np.moveaxis(np.floor(points + 0.5).astype(int), -1, 0)
         indices = np.ravel_multi_index((rows, columns), values.shape[:2], mode="clip")
         pixels = values.reshape(-1, values.shape[2]).take(indices.T, axis=0)
         return pixels.mean(axis=0)

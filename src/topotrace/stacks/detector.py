@@ -66,7 +66,7 @@ def _faint_objects(
     """Return the candidates that are above the noise and like the clear objects, but dimmer."""
     found, grid = candidates.table.properties, pool.grid
     sizes = found.area * grid.factor**2 / np.median([region.area for region in clear])
-    centres = ((found.centre + 0.5) * grid.factor).astype(int) + grid.corner
+    centres = np.rint(grid.to_image(found.centre)).astype(int)
     taken = to_labels(clear, pool.image.shape) > 0
     is_free = ~taken[tuple(np.minimum(centres, np.subtract(taken.shape, 1)).T)]
     salience = candidates.scores.salience

@@ -13,6 +13,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
+from topotrace.imaging.grid import to_pixels
 from topotrace.learning.training import TrainingProgress
 from topotrace.models.model import Model
 
@@ -110,5 +111,5 @@ def _show(view: ImageView, window: ReadWindow, preview: _Preview) -> None:
     layer = overlay.ensure(Image, data, contrast_limits=(0, 1), rgb=False, **style)
     layer.data = data
     layer.visible = True
-    origin = window.full_points(np.full((1, 2), (preview.factor - 1) / 2))
+    origin = window.full_points(to_pixels(np.zeros((1, 2)), preview.factor))
     overlay.lay_on(plane.embed(origin)[0], plane.axes, preview.factor * window.step)
