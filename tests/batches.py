@@ -16,6 +16,9 @@ _REMADE = ("report.html", "summary.csv", "TABLES_INCOMPLETE.txt")
 
 
 class InProcess:
+    def reserve(self, size):
+        pass
+
     def map(self, function, tasks):
         for task in tasks:
             try:

@@ -52,6 +52,15 @@ def test_the_default_workers_fit_the_cores_and_the_memory(monkeypatch, gigabytes
     assert Runner(20).workers == 20
 
 
+def test_fewer_workers_take_tasks_that_need_more_memory(monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: 16)
+    monkeypatch.setattr(machine, "memory_for_workers", lambda: 8 * 10**9)
+    automatic, chosen = Runner(), Runner(5)
+    for runner in (automatic, chosen):
+        runner.reserve(3 * 10**9)
+    assert (automatic.workers, chosen.workers) == (2, 5)
+
+
 def test_a_worker_keeps_to_one_thread(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     with Runner(1) as runner:

@@ -33,6 +33,9 @@ class ClusterPool:
         self.death = KilledWorker
         self.workers = workers or _TASKS_PER_THREAD * max(sum(self._client.nthreads().values()), 1)
 
+    def reserve(self, size: int) -> None:
+        """Do nothing, since a cluster gives its workers their memory."""
+
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
         # dask sends a nested function's code, where it would send a module's function by name.
         def topotrace_task(packed: bytes) -> bytes:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from topotrace.batch.inputs import Identity, Input
 from topotrace.batch.ownership import drafting, locked
@@ -17,11 +17,18 @@ from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.recipes import job_facts, provenance
 from topotrace.jobs.analysis import Analysis
-from topotrace.jobs.driver import find_and_measure, is_tiled
+from topotrace.jobs.driver import find_and_measure, is_tiled, memory_needed
 from topotrace.jobs.groups import Groups, in_order, view_for, with_export
 from topotrace.jobs.tiles import TILE
 from topotrace.models.familiarity import middle_window
 from topotrace.parameters import Recipe
+
+
+class Demand(NamedTuple):
+    """What an image needs: so many bytes for each worker, and perhaps tiles."""
+
+    size: int
+    tiled: bool
 
 
 @dataclass(frozen=True)
@@ -85,15 +92,15 @@ class Job:
         paths = export_paths(self.results.folder / stem, self.export_recipe, self.groups)
         self.results.ledger(stem).require_own(path.name for path in paths)
 
-    def run_whole(self, task: Task) -> Record | None:
-        """Do an image without tiles and save its result; return None if it is too large."""
+    def run_whole(self, task: Task, room: int) -> Record | Demand:
+        """Do an image and save its result, unless it needs tiles or more bytes than `room`."""
         image = task.open(self.axes, self.groups)
-        if is_tiled(image, self.groups, self.tile):
-            return None
+        size = memory_needed(image, self.groups, self.tile)
+        if (tiled := is_tiled(image, self.groups, self.tile)) or size > room:
+            return Demand(size, tiled)
         identity = task.identity()
-        return self.save(
-            task, identity, image, find_and_measure(lambda: image, self.groups, self.tile)
-        )
+        found = find_and_measure(lambda: image, self.groups, self.tile)
+        return self.save(task, identity, image, found)
 
     def run_tiled(self, task: Task, runner: Runner) -> Record:
         """Share a large image's tiles among the workers, and save its result."""
@@ -114,7 +121,9 @@ class Job:
         planes, view = image.planes(), view_for(image, self.groups, name)
         side = max(image.shape[-2:]) if model.size.is_framed else self.tile
         pixels = view.read(planes[len(planes) // 2], middle_window(image.shape[-2:], side))
-        return model.unfamiliar(NormalisedImage(pixels, view.rgb)) if has_values(pixels) else None
+        if not has_values(pixels):
+            return None
+        return model.unfamiliar(NormalisedImage(pixels, view.rgb, self.groups[name].recipe.image))
 
     def save(
         self,

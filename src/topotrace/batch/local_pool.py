@@ -1,5 +1,6 @@
 """Workers that are child processes on this machine."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -15,8 +16,10 @@ from threadpoolctl import threadpool_limits
 
 from topotrace import machine
 
+_logger = logging.getLogger(__name__)
+
 _MAX_ON_WINDOWS = 61  # Python's process pool refuses more
-_BYTES_PER_WORKER = 1_100_000_000  # the peak on tiles of the default size
+BYTES_PER_WORKER = 1_100_000_000  # enough for a colour tile of the default size
 _BYTES_FOR_ENCODER = 600_000_000  # what torch, the weights and the features add to that
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -33,13 +36,21 @@ class LocalPool:
     death = BrokenProcessPool
 
     def __init__(self, workers: int | None, with_encoder: bool = False) -> None:
-        each = _BYTES_PER_WORKER + (_BYTES_FOR_ENCODER if with_encoder else 0)
-        fitting = max(1, machine.memory_for_workers() // each)
-        self.workers = workers or min(machine.cores(), fitting)
-        if sys.platform == "win32":
-            self.workers = min(self.workers, _MAX_ON_WINDOWS)
+        self._wanted = workers
+        self._extra_bytes = _BYTES_FOR_ENCODER if with_encoder else 0
         self._context = _RememberingContext()
         self._executor: ProcessPoolExecutor | None = None
+        self.workers = 0
+        self.reserve(BYTES_PER_WORKER)
+
+    def reserve(self, size: int) -> None:
+        """Have as many workers as fit with so many bytes each, unless the user chose a number."""
+        self.close()  # idle workers would count as memory that is in use
+        fitting = max(1, machine.memory_for_workers() // (size + self._extra_bytes))
+        self.workers = self._wanted or min(machine.cores(), fitting)
+        if sys.platform == "win32":
+            self.workers = min(self.workers, _MAX_ON_WINDOWS)
+        _logger.info("%d workers, with %.1f GB for each.", self.workers, size / 1e9)
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
         if self._executor is None:

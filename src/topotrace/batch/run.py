@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from topotrace.batch.inputs import Input, InputImage, images_in
-from topotrace.batch.job import Job, Task
+from topotrace.batch.job import Demand, Job, Task
 from topotrace.batch.joining import DAMAGED, join_tables, twin_note, why_left_out
+from topotrace.batch.local_pool import BYTES_PER_WORKER
 from topotrace.batch.ownership import locked
 from topotrace.batch.records import Record, is_whole, read_rows, reference
 from topotrace.batch.remeasuring import remeasure, update_scale
@@ -297,14 +298,23 @@ def _relink(results: Results, stem: str, record: Record, image: InputImage) -> N
 def _outcomes(
     tasks: Sequence[Task], job: Job, runner: Runner
 ) -> Iterator[tuple[Task, Record | Exception]]:
-    """Yield each task's outcome. Small images take a worker each; a large one takes them all."""
-    large = []
-    for task, outcome in runner.map(job.run_whole, tasks):
-        if outcome is None:
-            large.append(task)
-        else:
-            yield task, outcome
-    for task in large:
+    """Yield each task's outcome. Small images go first, and then fewer workers take larger ones.
+
+    An image in tiles takes all the workers.
+    """
+    room, tiled = BYTES_PER_WORKER, {}
+    while tasks:
+        larger = {}
+        for task, outcome in runner.map(partial(job.run_whole, room=room), tasks):
+            if isinstance(outcome, Demand):
+                (tiled if outcome.tiled else larger)[task] = outcome.size
+            else:
+                yield task, outcome
+        if tasks := list(larger):
+            runner.reserve(room := max(larger.values()))
+    for task, size in tiled.items():
+        if size > room:
+            runner.reserve(room := size)
         try:
             outcome = job.run_tiled(task, runner)
         except Exception as error:

@@ -24,7 +24,14 @@ class Runner:
         self._pool = (
             ClusterPool(workers, scheduler) if scheduler else LocalPool(workers, with_encoder)
         )
-        self.workers = self._pool.workers
+
+    @property
+    def workers(self) -> int:
+        return self._pool.workers
+
+    def reserve(self, size: int) -> None:
+        """Run only as many of the next tasks at once as fit in memory, with so many bytes each."""
+        self._pool.reserve(size)
 
     def __enter__(self) -> Self:
         return self

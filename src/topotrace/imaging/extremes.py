@@ -1,9 +1,13 @@
 """What must not set an image's range: hot pixels, a saturated speck, and a channel of noise."""
 
+import logging
+
 import numpy as np
 from scipy import ndimage as ndi
 
 from topotrace.imaging.filters import blur, enlarge, shrink
+
+logger = logging.getLogger(__name__)
 
 _BLOCK = 3  # pixels
 _SAMPLES = 10_000
@@ -22,7 +26,7 @@ _MEDIAN_STEP = 0.954  # between two samples of unit normal noise
 _NEIGHBOURS = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
 
 
-def without_extremes(planes: np.ndarray) -> np.ndarray:
+def without_extremes(planes: np.ndarray, *, in_place: bool = False) -> np.ndarray:
     """Return (H, W, channels) values with hot and dead pixels mended, and specks lowered.
 
     A speck stays as it is where nothing else stands out, since it is then the object.
@@ -41,7 +45,9 @@ def without_extremes(planes: np.ndarray) -> np.ndarray:
             if suspect:
                 upright = sign * result[..., k].astype(np.float32)
                 if _mend_hot_pixels(upright, stride) | _lower_specks(upright):
-                    result = planes.copy() if result is planes else result
+                    logger.info("Hot pixels or specks were removed from channel %d.", k + 1)
+                    if result is planes and not in_place:
+                        result = planes.copy()
                     result[..., k] = sign * upright
     return result
 

@@ -1,13 +1,15 @@
 """The version of an image in which the wanted objects are sought, when there is no model."""
 
 import logging
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import fclusterdata
 
 from topotrace.imaging.filters import shrink
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
+from topotrace.imaging.preprocessing import AUTOMATIC, ChannelGroups, Preprocessing
 from topotrace.imaging.stains import Stain, shows_haematoxylin, stain_amount
 from topotrace.imaging.value_range import ChannelStatistics, ValueRange
 from topotrace.parameters import Look
@@ -17,6 +19,7 @@ logger = logging.getLogger(__name__)
 _MIN_STAIN_RANGE = 0.5  # of optical density; a well stained nucleus has 1 to 2
 _BLOCK = 6  # pixels; the means of such blocks keep objects, and lose most of the noise
 _MIN_BLOCKS = 25
+MAX_SEARCHED = 6  # channels; each costs about 25 bytes a pixel
 _MAX_NOISE_KEPT = 0.5  # the share of noise's standard deviation that block means keep
 _HIGHEST_NOISE_PEAK = 6  # in standard deviations of the block means
 
@@ -39,23 +42,21 @@ def sought_in(image: NormalisedImage, look: Look) -> Sought:
         look = "haematoxylin"
     if look in ("haematoxylin", "DAB"):
         return Sought(_stain_image(image, look), look, 1)
-    channels = shared.searched_channels if shared else _channels_with_signal(image)
+    channels = shared.searched_channels if shared else _searched_channels(image)
     return Sought(_on_channels(image, channels), look, {"brighter": 1, "darker": -1}.get(look, 0))
 
 
 def preprocessing_of(image: NormalisedImage, look: Look | None, radius: float) -> Preprocessing:
     """Gather what is decided about an image. `look` is None if a model searches it as it is."""
     sought = sought_in(image, look) if look else Sought(image, "auto", 0)
-    is_whole = sought.image.channels == image.channels or image.rgb
+    channels = _searched_channels(image) if look else _singly(range(image.channels))
     return Preprocessing(
         rgb=image.rgb,
         padding="present" if image.is_padded else "none",
         value_range=image.value_range,
         look=sought.look,
         radius=radius,
-        searched_channels=tuple(range(image.channels))
-        if is_whole
-        else _channels_with_signal(image),
+        searched_channels=channels,
         searched_range=sought.image.value_range,
     )
 
@@ -74,14 +75,37 @@ def _with_gaps_of(image: NormalisedImage, values: np.ndarray) -> NormalisedImage
     return NormalisedImage(values, False, AUTOMATIC.replace(padding="none"))
 
 
-def _on_channels(image: NormalisedImage, channels: tuple[int, ...]) -> NormalisedImage:
-    if len(channels) == image.channels:
+def _on_channels(image: NormalisedImage, groups: ChannelGroups) -> NormalisedImage:
+    if image.channels > MAX_SEARCHED:
+        averaged = _with_gaps_of(image, image.averaged(groups))
+        return averaged.with_range(image.shared.searched_range) if image.shared else averaged
+    if len(groups) == image.channels:
         return image
-    kept, (low, span, white, statistics) = list(channels), image.value_range
+    kept, (low, span, white, statistics) = np.concatenate(groups), image.value_range
     statistics = ChannelStatistics(*(each[kept] for each in statistics))
     return _with_gaps_of(image, image.raw[..., kept]).with_range(
         ValueRange(low[kept], span[kept], white, statistics)
     )
+
+
+def _searched_channels(image: NormalisedImage) -> ChannelGroups:
+    """Of many channels, those that vary alike are averaged, which bounds time and memory."""
+    if image.channels <= MAX_SEARCHED:
+        return _singly(_channels_with_signal(image))
+    kept = np.flatnonzero(image.value_range.statistics.informative)
+    if len(kept) <= MAX_SEARCHED:
+        return _singly(kept.tolist())
+    blocks = image.values(_BLOCK).reshape(-1, image.channels).T[kept]
+    blocks -= blocks.mean(axis=1, keepdims=True)
+    blocks /= np.maximum(blocks.std(axis=1, keepdims=True), 1e-6)
+    clusters = fclusterdata(blocks, MAX_SEARCHED, "maxclust", method="ward")
+    groups = sorted(tuple(kept[clusters == each].tolist()) for each in np.unique(clusters))
+    logger.info("These channels are averaged: %s.", [[k + 1 for k in group] for group in groups])
+    return tuple(groups)
+
+
+def _singly(channels: Iterable[int]) -> ChannelGroups:
+    return tuple((channel,) for channel in channels)
 
 
 def _channels_with_signal(image: NormalisedImage) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """One image, brought to the same range and layout whatever its type."""
 
 import logging
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 
@@ -25,6 +26,7 @@ from topotrace.imaging.value_range import (
     ChannelStatistics,
     ValueRange,
     narrowed,
+    offset_and_unit,
     percentiles,
     robust_range,
 )
@@ -85,13 +87,11 @@ class NormalisedImage:
         """Make these the planes that are worked on, and forget what was made of any others."""
         self.channels: int = planes.shape[2]
         self._is_lab = self.rgb and planes.shape[2] == 3
-        planes, self._offset, self._unit = narrowed(planes, keep_black=self._is_lab)
-        self._planes = without_extremes(planes)
-        if self._planes is not planes:
-            logger.info("Hot pixels or specks were removed.")
+        self._stored = planes
+        self._offset, self._unit = offset_and_unit(planes, keep_black=self._is_lab)
         self._levels: dict[int, np.ndarray] = {}
         self._variants: dict[str, NormalisedImage] = {}
-        for cached in ("_range", "_white", "_only_noise", "_statistics"):
+        for cached in ("_planes", "_range", "_white", "_only_noise", "_statistics"):
             vars(self).pop(cached, None)
 
     @classmethod
@@ -235,7 +235,7 @@ class NormalisedImage:
 
     def part(self, window: tuple[slice, ...]) -> "NormalisedImage":
         """Return a window of the image, on the whole image's scale of values."""
-        if self._planes[window].shape == self._planes.shape:
+        if self._stored[window].shape == self._stored.shape:
             return self
         part = copy(self)
         part._range = self._range
@@ -244,7 +244,7 @@ class NormalisedImage:
         part._levels = {}
         part._variants = {}
         part._planes = np.ascontiguousarray(self._planes[window])
-        part.raw = self.raw[window]
+        part.raw, part._stored = self.raw[window], self._stored[window]
         part._valid = self.valid[window] if self.has_gaps and not self.valid[window].all() else None
         part.shape = part.raw.shape[:2]
         if 1 in self._levels or self._planes.size < _CHEAP_TO_KEEP:
@@ -260,6 +260,20 @@ class NormalisedImage:
             values *= 100 / span
             self._levels[factor] = np.clip(values, -_MAX_PERCENT, _MAX_PERCENT, out=values)
         return self._levels[factor]
+
+    def averaged(self, groups: Sequence[Sequence[int]]) -> np.ndarray:
+        """Return the mean of each group of channels in percent, as float32 (H, W, groups).
+
+        The copy of all the channels is then released, and made again if it is needed.
+        """
+        low, span = self._range
+        weights = np.zeros((self.channels, len(groups)), np.float32)
+        for k, group in enumerate(map(list, groups)):
+            weights[group, k] = 100 / span[group] / len(group)
+        means = self._planes @ weights
+        means -= low @ weights
+        vars(self).pop("_planes", None)
+        return means
 
     def standardised(self, factor: int = 1) -> np.ndarray:
         """Return the informative channels, shrunk by `factor`, in spreads from their medians.
@@ -309,6 +323,12 @@ class NormalisedImage:
 
     def _all_planes(self) -> tuple[np.ndarray, np.ndarray | None, bool]:
         return fill_no_data(np.atleast_3d(self.raw), self.rgb, self.settings.padding)
+
+    @cached_property
+    def _planes(self) -> np.ndarray:
+        """The channels as the kernels take them. They cost no memory until they are used."""
+        planes = narrowed(self._stored, self._offset, self._unit)
+        return without_extremes(planes, in_place=planes.dtype != np.uint8)
 
     @cached_property
     def _white(self) -> float:

@@ -9,6 +9,9 @@ from topotrace.parameters import ImageSettings, Look, Padding
 
 AUTOMATIC = ImageSettings()
 
+# The places, among an image's values, of the channels that are averaged into each searched one.
+ChannelGroups = tuple[tuple[int, ...], ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
@@ -23,7 +26,7 @@ class Preprocessing:
     value_range: ValueRange
     look: Look  # "auto" stands for objects of either polarity, or for those that a model knows
     radius: float  # of a typical object, in pixels
-    searched_channels: tuple[int, ...]  # the places, among the values, of those that are searched
+    searched_channels: ChannelGroups
     searched_range: ValueRange  # of those channels, or of the stain that is the look
 
     def __str__(self) -> str:
@@ -31,7 +34,7 @@ class Preprocessing:
         if self.rgb and len(low) == 3:
             values = f"colour, with lightness from {low[0]:.3g} to {low[0] + span[0]:.3g}"
         else:
-            ends = np.column_stack([low, low + span])[list(self.searched_channels)]
+            ends = np.column_stack([low, low + span])[np.concatenate(self.searched_channels)]
             values = "values from " + ", ".join(f"{start:.5g} to {end:.5g}" for start, end in ends)
         look = "" if self.look == "auto" else f" {self.look},"
         return f"{values}; padding: {self.padding}; objects:{look} radius {self.radius:.3g} px"

@@ -16,6 +16,7 @@ from topotrace.imaging.value_range import (
     SPREAD_PERCENTILES,
     ChannelStatistics,
     narrowed,
+    offset_and_unit,
     percentiles,
 )
 from topotrace.parameters import Padding
@@ -48,7 +49,8 @@ def extent_of(pixels: np.ndarray, rgb: bool, padding: Padding = "auto") -> Exten
     if not has_values(pixels):
         return None
     picture, padded = _picture(pixels, rgb, padding)
-    planes, offset, unit = narrowed(picture, keep_black=False)
+    offset, unit = offset_and_unit(picture, keep_black=False)
+    planes = narrowed(picture, offset, unit)
     blocks = shrink(planes, BLOCK)
     if (blocks == blocks[0, 0]).all():
         return None

@@ -64,18 +64,21 @@ def percentiles(planes: np.ndarray, levels: np.ndarray | tuple[float, ...]) -> n
     return np.column_stack(columns)
 
 
-def narrowed(planes: np.ndarray, *, keep_black: bool) -> tuple[np.ndarray, float, float]:
-    """Return the planes as uint8 or float32, the two types that the kernels are compiled for.
-
-    The stored value that became 0, and the stored difference that became 1, follow.
-    """
+def offset_and_unit(planes: np.ndarray, *, keep_black: bool) -> tuple[float, float]:
+    """Return the stored value that `narrowed` makes 0, and the difference that it makes 1."""
     if planes.dtype == np.uint8:
-        return np.require(planes, requirements=["C", "W"]), 0.0, 1.0
-    # Rescale before narrowing to float32, which would lose a small signal on a large offset.
+        return 0.0, 1.0
     low, high = float(planes.min()), float(planes.max())
     if keep_black:
         low = min(low, 0)
-    scaled = np.subtract(planes, low, dtype=np.result_type(planes.dtype, np.float32))
-    unit = (high - low) or 1.0
+    return low, (high - low) or 1.0
+
+
+def narrowed(planes: np.ndarray, offset: float, unit: float) -> np.ndarray:
+    """Return the planes as uint8 or a float32 copy, the types that the kernels are compiled for."""
+    if planes.dtype == np.uint8:
+        return np.require(planes, requirements=["C", "W"])
+    # Rescale before narrowing to float32, which would lose a small signal on a large offset.
+    scaled = np.subtract(planes, offset, dtype=np.result_type(planes.dtype, np.float32))
     scaled /= unit
-    return np.ascontiguousarray(scaled, np.float32), low, unit
+    return np.ascontiguousarray(scaled, np.float32)

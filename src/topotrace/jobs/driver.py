@@ -12,14 +12,15 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane
 from topotrace.generators import run_to_end
 from topotrace.imaging.buffered import BufferedSource
+from topotrace.imaging.looks import MAX_SEARCHED
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.survey import has_values
 from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
-from topotrace.jobs.groups import Groups, in_order, link_of
-from topotrace.jobs.tiles import TILE, Map, Tiling, in_turn
+from topotrace.jobs.groups import Groups, in_order, link_of, view_for
+from topotrace.jobs.tiles import OVERLAPS, TILE, Map, Tiling, in_turn
 from topotrace.segmentation.doubt import Doubter
 from topotrace.segmentation.limits import (
     allow_solid,
@@ -32,8 +33,11 @@ from topotrace.segmentation.limits import (
 from topotrace.stacks.whole import can_link, iter_stack
 
 _MAX_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
+# These are measured peaks. Every channel is read and measured, but only some are outlined on.
+_BYTES_AT_START = 300_000_000
+_BYTES_PER_PIXEL, _BYTES_PER_USED_CHANNEL, _BYTES_PER_OTHER_CHANNEL = 80, 26, 4
 
-_log = logging.getLogger(__name__)
+_logger = logging.getLogger(__name__)
 
 RegionsByGroup = Mapping[str | None, Sequence[Region]]
 
@@ -44,6 +48,25 @@ def is_tiled(image: ImageSource, groups: Groups, side: int) -> bool:
     # An object that fills the picture is in no one tile.
     is_framed = any(group.model and group.model.size.is_framed for group in groups.values())
     return size > _MAX_TILES_WHOLE * side**2 and not (is_framed and size <= MAX_PIXELS)
+
+
+def memory_needed(image: ImageSource, groups: Groups, side: int) -> int:
+    """Estimate the bytes that a worker needs for one plane or, if the image is tiled, one tile."""
+    height, width = image.shape[-2:]
+    if is_tiled(image, groups, side):
+        height, width = (min(size, side + 2 * OVERLAPS[0]) for size in (height, width))
+    used = max(_channels_in_use(image, groups, name) for name in groups)
+    per_pixel = _BYTES_PER_PIXEL + _BYTES_PER_USED_CHANNEL * used
+    per_pixel += _BYTES_PER_OTHER_CHANNEL * (len(image.channels) - used)
+    return _BYTES_AT_START + height * width * per_pixel
+
+
+def _channels_in_use(image: ImageSource, groups: Groups, name: str | None) -> int:
+    """Count the channels that are held at once to find a group."""
+    group, count = groups[name], len(view_for(image, groups, name).channels)
+    if group.recipe.expand.enabled:
+        return count if group.recipe.expand.distance is None else 1
+    return count if group.model or will_link(image, groups) else min(count, MAX_SEARCHED)
 
 
 def will_link(image: ImageSource, groups: Groups) -> bool:
@@ -75,7 +98,7 @@ def find_groups(
     tiled = is_tiled(image, groups, side)
     linked = will_link(image, groups) and not tiled
     how = f"in tiles of {side} pixels" if tiled else "with linked planes" if linked else "whole"
-    _log.info("%s is outlined %s.", image.name, how)
+    _logger.info("%s is outlined %s.", image.name, how)
 
     found = dict(given)
     new = [name for name in in_order(groups) if name not in given]
@@ -113,7 +136,7 @@ def _with_doubts(tiling: Tiling, regions: Sequence[Region]) -> list[Region]:
     doubts: dict[Region, float] = {}
     for plane, own in by_plane(regions).items():
         if any(each.doubt is None for each in own) and has_values(pixels := view.read(plane)):
-            image = NormalisedImage(pixels, view.rgb)
+            image = NormalisedImage(pixels, view.rgb, group.recipe.image)
             image = group.model.as_trained(image) if group.model else image
             doubter = Doubter(image, model=group.model, recipe=group.recipe)
             doubts |= zip(own, doubter.values(_flat(own)), strict=True)

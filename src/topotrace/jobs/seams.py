@@ -1,13 +1,12 @@
 """Where tiles meet: objects that both found, and objects that overlap a little."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from topotrace.curves.overlap import disjoint
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, by_label
 
 LEEWAY = 3  # pixels by which two tiles may disagree about a middle, so both claim it
 _MIN_SHARE_LEFT = 0.6  # an object that loses more to its neighbours was found twice
@@ -22,10 +21,7 @@ class TileObject(NamedTuple):
 
 def pieces_by_label(regions: Iterable[Region]) -> list[list[Region]]:
     """Gather the pieces of each object."""
-    objects = defaultdict(list)
-    for region in regions:
-        objects[region.label].append(region)
-    return list(objects.values())
+    return list(by_label(regions).values())
 
 
 def boxes_of(objects: Sequence[Sequence[Region]]) -> np.ndarray:

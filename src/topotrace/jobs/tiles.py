@@ -31,7 +31,7 @@ from topotrace.segmentation.shared_settings import SharedSettings
 from topotrace.shape.registration import shape_distance
 
 TILE = 2048  # pixels on a side, by default
-_OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
+OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
 
 # As `Runner.map`, it yields each task with its result or its error, in any order.
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[tuple[Any, Any]]]
@@ -63,7 +63,7 @@ class Tiling:
         view, (recipe, model) = self.view(), (self.group.recipe, self.group.model)
         tiles = self._tiles(planes)
         if len(tiles) == 1:
-            image = NormalisedImage(view.read(planes[0]), view.rgb)
+            image = NormalisedImage(view.read(planes[0]), view.rgb, recipe.image)
             return [each.placed(planes[0]) for each in segment_with_doubts(image, model, recipe)]
         extents = dict(zip(tiles, _results(_extent, tiles, share), strict=True))
         shared = SharedSettings.choose(extents, partial(_read, view), view.rgb, recipe, model)
@@ -81,7 +81,7 @@ class Tiling:
         objects = pieces_by_label(nuclei)
         middles = _middles(objects)
         tiles = [
-            replace(tile, nuclei=list(compress(objects, tile.holds(middles, _OVERLAPS[-1]))))
+            replace(tile, nuclei=list(compress(objects, tile.holds(middles, OVERLAPS[-1]))))
             for tile in self._tiles([plane])
             if tile.holds(middles, 0).any()
         ]
@@ -183,7 +183,7 @@ def _results(function: Callable[[Tile], Any], tiles: Sequence[Tile], share: Map)
 
 def _extent(tile: Tile) -> Extent | None:
     view = tile.tiling.view()
-    return extent_of(_read(view, tile), view.rgb)
+    return extent_of(_read(view, tile), view.rgb, tile.tiling.group.recipe.image.padding)
 
 
 def _read(view: ImageSource, tile: Tile) -> np.ndarray:
@@ -196,11 +196,11 @@ def _read(view: ImageSource, tile: Tile) -> np.ndarray:
 def _picture(tile: Tile) -> _Picture | None:
     """Return None for a tile that is blank, and so may be all padding."""
     view = tile.tiling.view()
-    low, high = tile.bounds(view.shape, _OVERLAPS[0])
+    low, high = tile.bounds(view.shape, OVERLAPS[0])
     pixels = view.read(tile.plane, _window(low, high))
     if not has_values(pixels) or (pixels == pixels[0, 0]).all():
         return None
-    image = NormalisedImage(pixels, view.rgb)
+    image = NormalisedImage(pixels, view.rgb, tile.tiling.group.recipe.image)
     start, stop = np.transpose([(span.start, span.stop) for span in image.data_box])
     return _Picture(low + start, low + stop, image.has_gaps)
 
@@ -214,7 +214,7 @@ def _find(tile: Tile) -> list[TileObject]:
         at_start = (boxes[:, 0] < low + reach) & (low > 0)
         return (at_start | (boxes[:, 1] > high - 1 - reach) & (high < shape)).any(axis=1)
 
-    for overlap in _OVERLAPS:
+    for overlap in OVERLAPS:
         low, high = tile.bounds(shape, overlap)
         pixels = view.read(tile.plane, _window(low, high))
         if tile.shared:
@@ -246,7 +246,7 @@ def _expanded(
     near = [piece for each in compress(tile.nuclei, tile.holds(middles, overlap)) for piece in each]
     own = {pieces[0].label for pieces in compress(tile.nuclei, tile.holds(middles, 0))}
     distance, spacing = reach_of(tile.tiling.group.recipe.expand, view.calibration(tile.plane))
-    image = NormalisedImage(pixels, view.rgb)
+    image = NormalisedImage(pixels, view.rgb, tile.tiling.group.recipe.image)
     cells = run_to_end(iter_expand(image, _moved(near, -low), distance=distance, spacing=spacing))
     return pieces_by_label(_moved([cell for cell in cells if cell.label in own], low))
 
