@@ -4,7 +4,7 @@ from scipy import ndimage as ndi
 
 import topotrace as tt
 from topotrace.stacks.detections import Detection
-from topotrace.stacks.template_matching import Patch, match_template, sample_template
+from topotrace.stacks.template_matching import ObjectPatch, match_template, sample_template
 
 
 def test_a_match_has_pearsons_correlation_at_the_best_shift():
@@ -24,6 +24,8 @@ def test_a_patch_is_found_to_the_pixel_at_any_size(radius):
     before = ndi.gaussian_filter(100.0 * mask, 1)[..., None]
     after = np.roll(before, (7, -3), (0, 1)) / 2
     detection = Detection.flat(0, tt.from_labels(mask))
-    match, contrast = Patch.of(detection, before).find(after, detection.centre, 2 * radius + 15)
+    match, contrast = ObjectPatch.of(detection, before).find(
+        after, detection.centre, 2 * radius + 15
+    )
     assert match.shift.tolist() == [7, -3]
     assert contrast == pytest.approx(0.5, abs=0.02)

@@ -28,8 +28,8 @@ _OVERSHOOT = 0.25  # pixels
 _FAINT = 0.25  # a cut with less support than this from notches and seams is at no neck
 
 
-class Traits(NamedTuple):
-    """What speaks for or against each cut. None depends on the region's size."""
+class SplitFeatures(NamedTuple):
+    """The features of each possible cut. None depends on the region's size."""
 
     length: np.ndarray  # the logarithm, relative to the region's side
     imbalance: np.ndarray  # 0 for equal parts
@@ -52,15 +52,15 @@ def split_at_neck(
     """
     click = as_points(point)[0]
     for piece in valid_pieces(region)[:1]:
-        cuts, traits = _cuts(piece, click, image)
-        costs = _WEIGHTS @ np.array(traits)
+        cuts, features = _cuts(piece, click, image)
+        costs = _WEIGHTS @ np.array(features)
         order = np.argsort(costs)
         whole = shapely.Polygon(piece.outline)
         shapely.prepare(whole)
         samples = _along(cuts[order], _SEAM_SAMPLES)
         order = order[shapely.contains_xy(whole, samples[..., 0], samples[..., 1]).all(axis=1)]
         lines = [_lengthened(cut, _OVERSHOOT) for cut in cuts[order[:_CUTS_TRIED]]]
-        if not lines or max(traits.notches[order[0]], traits.seam[order[0]]) < _FAINT:
+        if not lines or max(features.notches[order[0]], features.seam[order[0]]) < _FAINT:
             lines = [*_shortest_through(whole, click), *lines]
         middle = shapely.get_coordinates(whole.point_on_surface())[0]
         for line in [*lines, *_shortest_through(whole, middle)]:
@@ -71,7 +71,7 @@ def split_at_neck(
 
 def _cuts(
     region: Region, click: np.ndarray, image: NormalisedImage | None
-) -> tuple[np.ndarray, Traits]:
+) -> tuple[np.ndarray, SplitFeatures]:
     """Return straight cuts between points of the outline, as (N, 2, 2) ends, with their traits."""
     ring = _evenly_spaced(oriented(region.outline))
     first, second = np.triu_indices(_POINTS, 2)
@@ -90,7 +90,7 @@ def _cuts(
     miss = np.hypot(*(ring[first] + foot[:, None] * headings - click).T)
     notches = _notches(ring)
     facing = [(notches[first] * headings).sum(axis=1), -(notches[second] * headings).sum(axis=1)]
-    return cuts, Traits(
+    return cuts, SplitFeatures(
         length=np.log(lengths / side),
         imbalance=-np.log(4 * share * (1 - share)),
         miss=miss / side,

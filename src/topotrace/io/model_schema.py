@@ -68,7 +68,7 @@ def _name_array(array: np.ndarray, info: SerializationInfo) -> str:
 Array = Annotated[np.ndarray, PlainValidator(_look_up_array), PlainSerializer(_name_array)]
 
 
-class Record(BaseModel):
+class PartRecord(BaseModel):
     """The stored form of the class `builds`, whose arguments are its fields other than `kind`."""
 
     model_config = ConfigDict(
@@ -78,14 +78,14 @@ class Record(BaseModel):
 
     def build(self) -> Any:
         arguments = {
-            name: value.build() if isinstance(value, Record) else value
+            name: value.build() if isinstance(value, PartRecord) else value
             for name, value in self
             if name != "kind"
         }
         return self.builds(**arguments)
 
 
-class DensitiesRecord(Record):
+class DensitiesRecord(PartRecord):
     builds = ValueDensities
     kind: Literal["densities"]
     axis: Array
@@ -98,7 +98,7 @@ class DensitiesRecord(Record):
         return self
 
 
-class ClassifierRecord(Record):
+class ClassifierRecord(PartRecord):
     builds = PixelClassifier
     kind: Literal["classifier"]
     features: tuple[str, ...]
@@ -115,7 +115,7 @@ class ClassifierRecord(Record):
         return self
 
 
-class NetworkViewRecord(Record):
+class NetworkViewRecord(PartRecord):
     builds = NetworkView
     spreads: Array
     spacing: float = Field(ge=0.5)
@@ -129,7 +129,7 @@ class NetworkViewRecord(Record):
         return self
 
 
-class UNetRecord(Record):
+class UNetRecord(PartRecord):
     builds = UNet
     kind: Literal["unet"]
     view: NetworkViewRecord
@@ -146,7 +146,7 @@ class UNetRecord(Record):
         return self
 
 
-class EncoderRecord(Record):
+class EncoderRecord(PartRecord):
     """Only the known encoder passes, so a file cannot have anything else downloaded."""
 
     repository: str
@@ -165,7 +165,7 @@ class EncoderRecord(Record):
         return DINO
 
 
-class EncoderNetworkRecord(Record):
+class EncoderNetworkRecord(PartRecord):
     builds = EncoderNetwork
     kind: Literal["pretrained"]
     encoder: EncoderRecord
@@ -181,7 +181,7 @@ class EncoderNetworkRecord(Record):
         return self
 
 
-class ShapePriorRecord(Record):
+class ShapePriorRecord(PartRecord):
     builds = ShapePrior
     mean: Array
     modes: Array
@@ -190,14 +190,14 @@ class ShapePriorRecord(Record):
     spread: float
 
 
-class ElasticRecord(Record):
+class ElasticRecord(PartRecord):
     builds = ElasticShapes
     kind: Literal["elastic"]
     outline: ShapePriorRecord
     hole: ShapePriorRecord | None
 
 
-class HeldOutRecord(Record):
+class HeldOutRecord(PartRecord):
     builds = HeldOutScore
     measure: Measure
     score: float = Field(ge=0, le=1)
@@ -206,20 +206,20 @@ class HeldOutRecord(Record):
     seen_score: float = Field(ge=0, le=1)
 
 
-class ReportRecord(Record):
+class ReportRecord(PartRecord):
     builds = TrainingReport
     learner: LearnerName
     held_out: HeldOutRecord | None
     stopped: bool
 
 
-class FamiliarityRecord(Record):
+class FamiliarityRecord(PartRecord):
     builds = Familiarity
     means: Array
     deviations: Array
 
 
-class TopologyRecord(Record):
+class TopologyRecord(PartRecord):
     builds = ObjectTopology
     kind: Literal["counts"]
     holes: NonNegativeInt | None
@@ -228,7 +228,7 @@ class TopologyRecord(Record):
     count: PositiveInt | None
 
 
-class ModelRecord(Record):
+class ModelRecord(PartRecord):
     builds = Model
     channels: PositiveInt
     rgb: bool

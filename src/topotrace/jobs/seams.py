@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topotrace.curves.overlap import disjoint
-from topotrace.curves.region import Region, by_label
+from topotrace.curves.region import Region
 
 LEEWAY = 3  # pixels by which two tiles may disagree about a middle, so both claim it
 _MIN_SHARE_LEFT = 0.6  # an object that loses more to its neighbours was found twice
@@ -17,11 +17,6 @@ class TileObject(NamedTuple):
 
     pieces: list[Region]
     on_seam: bool
-
-
-def pieces_by_label(regions: Iterable[Region]) -> list[list[Region]]:
-    """Gather the pieces of each object."""
-    return list(by_label(regions).values())
 
 
 def boxes_of(objects: Sequence[Sequence[Region]]) -> np.ndarray:

@@ -14,13 +14,13 @@ import numpy as np
 from topotrace.candidates.choice import reference_shape
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, by_label
 from topotrace.generators import run_to_end
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.survey import Extent, extent_of, has_values
 from topotrace.jobs.groups import Group, Groups, view_for
-from topotrace.jobs.seams import LEEWAY, TileObject, boxes_of, joined, pieces_by_label
+from topotrace.jobs.seams import LEEWAY, TileObject, boxes_of, joined
 from topotrace.jobs.units import reach_of
 from topotrace.parameters import ChoiceSettings
 from topotrace.segmentation.counts import wanted_count
@@ -78,7 +78,7 @@ class Tiling:
 
     def grow(self, plane: Plane, nuclei: Sequence[Region], share: Map) -> list[Region]:
         """Return a cell round each nucleus of a plane, with that nucleus's label."""
-        objects = pieces_by_label(nuclei)
+        objects = list(by_label(nuclei).values())
         middles = _middles(objects)
         tiles = [
             replace(tile, nuclei=list(compress(objects, tile.holds(middles, OVERLAPS[-1]))))
@@ -232,7 +232,8 @@ def _find(tile: Tile) -> list[TileObject]:
 def _outlined(
     tile: Tile, shared: SharedSettings, pixels: np.ndarray, rgb: bool, low: np.ndarray
 ) -> list[list[Region]]:
-    objects = pieces_by_label(_moved(shared.segment(pixels, rgb, tile.tiling.group.model), low))
+    regions = _moved(shared.segment(pixels, rgb, tile.tiling.group.model), low)
+    objects = list(by_label(regions).values())
     return list(compress(objects, tile.holds(_middles(objects), LEEWAY)))
 
 
@@ -248,7 +249,7 @@ def _expanded(
     distance, spacing = reach_of(tile.tiling.group.recipe.expand, view.calibration(tile.plane))
     image = NormalisedImage(pixels, view.rgb, tile.tiling.group.recipe.image)
     cells = run_to_end(iter_expand(image, _moved(near, -low), distance=distance, spacing=spacing))
-    return pieces_by_label(_moved([cell for cell in cells if cell.label in own], low))
+    return list(by_label(_moved([cell for cell in cells if cell.label in own], low)).values())
 
 
 def _score(pieces: Sequence[Region]) -> float:

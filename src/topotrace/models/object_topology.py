@@ -77,7 +77,7 @@ class ObjectTopology:
         )
 
 
-class _Object(NamedTuple):
+class _ObjectCounts(NamedTuple):
     pixels: int
     pieces: int
     holes: int
@@ -104,7 +104,7 @@ def without_strays(mask: np.ndarray) -> tuple[np.ndarray, int]:
     return stays[pieces], int(stays.sum())
 
 
-def _objects_in(example: Example, labels: np.ndarray) -> Iterator[_Object]:
+def _objects_in(example: Example, labels: np.ndarray) -> Iterator[_ObjectCounts]:
     """Describe each label's object, leaving out specks."""
     numbers = np.unique(np.append(0, labels), return_inverse=True)[1][1:].reshape(labels.shape)
     valid = np.pad(example.image.valid, 1)
@@ -114,7 +114,7 @@ def _objects_in(example: Example, labels: np.ndarray) -> Iterator[_Object]:
         if (pixels := int(mask.sum())) >= _MIN_OBJECT_PIXELS:
             gap = _widest_gap(mask) if 1 < pieces <= _MAX_PIECES else 0.0
             is_whole = not at_the_edge[box][mask].any()
-            yield _Object(pixels, pieces, without_small_holes(mask)[1], gap, is_whole)
+            yield _ObjectCounts(pixels, pieces, without_small_holes(mask)[1], gap, is_whole)
 
 
 def _widest_gap(mask: np.ndarray) -> float:
@@ -125,7 +125,7 @@ def _widest_gap(mask: np.ndarray) -> float:
     )
 
 
-def _count(objects: Sequence[_Object]) -> int:
+def _count(objects: Sequence[_ObjectCounts]) -> int:
     largest = max((each.pixels for each in objects), default=0)
     return sum(each.pixels >= _MIN_OBJECT_SHARE * largest for each in objects)
 

@@ -14,7 +14,7 @@ from topotrace.segmentation.limits import Limits
 from topotrace.stacks.clumps import divide_among
 from topotrace.stacks.detections import BACKWARD, FORWARD, Detection, Film, has_neck, unlinked
 from topotrace.stacks.linking import MAX_GAP, Motion, link
-from topotrace.stacks.template_matching import Match, Patch
+from topotrace.stacks.template_matching import Match, ObjectPatch
 
 _SEARCH_RADIUS = 0.7  # of an object's reach
 _MIN_CORRELATION = 0.6
@@ -29,7 +29,7 @@ class _Prediction(NamedTuple):
     """An object of the frame before, and where it seems to be now."""
 
     source: Detection
-    patch: Patch
+    patch: ObjectPatch
     match: Match
     relative_contrast: float
     regions: list[Region]
@@ -49,7 +49,7 @@ class Recovery:
     settings: ChoiceSettings
     direction: int
     # Inferred objects keep the patch of their last true outline, so that errors do not add up.
-    _patches: dict[Detection, Patch] = field(default_factory=dict)
+    _patches: dict[Detection, ObjectPatch] = field(default_factory=dict)
 
     def run(self) -> Iterator[int]:
         """Correct and link the frames in turn, and yield the number of each."""
@@ -103,7 +103,7 @@ class Recovery:
         return any(count >= needed for count, _ in enumerate(detected))
 
     def _predict(self, source: Detection, number: int) -> _Prediction:
-        patch = self._patches.get(source) or Patch.of(source, self.read(source.frame))
+        patch = self._patches.get(source) or ObjectPatch.of(source, self.read(source.frame))
         expected = self.motion.registered_centres([source])[0] + self.motion.offsets[number]
         match, contrast = patch.find(
             self.read(number), expected, _SEARCH_RADIUS * self.motion.reach(source)

@@ -150,7 +150,7 @@ def _centre_and_size(region: Region) -> tuple[np.ndarray, float]:
 
 
 @dataclass(frozen=True)
-class Patch:
+class ObjectPatch:
     """A small picture of an object, from a frame in which it was outlined."""
 
     detection: Detection
@@ -160,7 +160,7 @@ class Patch:
     picture: np.ndarray
 
     @classmethod
-    def of(cls, detection: Detection, values: np.ndarray) -> "Patch":
+    def of(cls, detection: Detection, values: np.ndarray) -> "ObjectPatch":
         """Cut an object out of its frame's (H, W, channels) values."""
         margin = max(_PATCH_MARGIN_PER_RADIUS * detection.radius, _MIN_PATCH_MARGIN)
         bounds = np.reshape(detection.footprint.bounds, (2, 2))

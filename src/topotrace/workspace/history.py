@@ -17,7 +17,7 @@ class Undoable(Protocol):
 
 
 @dataclass(eq=False)
-class _Step:
+class _UndoStep:
     """The values of one or more parts, before and after a change."""
 
     before: dict[Undoable, Any] = field(default_factory=dict)
@@ -39,14 +39,14 @@ class History:
 
     def __init__(self) -> None:
         self.replaying = False  # whether a step is being undone or redone right now
-        self._past: list[_Step] = []
-        self._future: list[_Step] = []
-        self._open: _Step | None = None  # the step that `one_step` is gathering
+        self._past: list[_UndoStep] = []
+        self._future: list[_UndoStep] = []
+        self._open: _UndoStep | None = None  # the step that `one_step` is gathering
 
     def record(self, part: Undoable, before: Any, after: Any, gesture: object = None) -> None:
         """Add a step. Steps of one `gesture`, such as the drag of a slider, merge into one."""
         self._drop_future_of(part)
-        step = self._open or self._step_of(part, gesture) or _Step(gesture=gesture)
+        step = self._open or self._step_of(part, gesture) or _UndoStep(gesture=gesture)
         step.before.setdefault(part, before)
         step.after[part] = after
         if step in self._past:
@@ -56,7 +56,7 @@ class History:
     @contextmanager
     def one_step(self) -> Iterator[None]:
         """Make one step of all that is recorded meanwhile."""
-        outer, self._open = self._open, self._open or _Step()
+        outer, self._open = self._open, self._open or _UndoStep()
         try:
             yield
         finally:
@@ -99,7 +99,7 @@ class History:
                 diverged.update(step.after)
                 self._future.remove(step)
 
-    def _step_of(self, part: Undoable, gesture: object) -> _Step | None:
+    def _step_of(self, part: Undoable, gesture: object) -> _UndoStep | None:
         """Return the part's latest step if this gesture made it and is still going on."""
         for step in reversed(self._past):
             if gesture is None or step.gesture is None:
@@ -120,8 +120,8 @@ class History:
 
 
 def _move_latest(
-    source: list[_Step], target: list[_Step], parts: Collection[Undoable], verb: str
-) -> _Step | None:
+    source: list[_UndoStep], target: list[_UndoStep], parts: Collection[Undoable], verb: str
+) -> _UndoStep | None:
     """Move the latest step of these parts to the other list, unless others' steps build on it."""
     step = next((step for step in reversed(source) if step.changes_any(parts)), None)
     if step is None:

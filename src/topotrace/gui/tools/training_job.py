@@ -29,7 +29,7 @@ class _Preview(NamedTuple):
     factor: int  # by which it is smaller than the window
 
 
-class _Frame(NamedTuple):
+class _TrainingUpdate(NamedTuple):
     share: float
     preview: _Preview | None  # the latest
 
@@ -54,7 +54,7 @@ class TrainingRunner:
         learnt: Callable[[], Model] | None = None
         shown: _Preview | None = None
 
-        def work() -> Generator[_Frame, None, Model]:
+        def work() -> Generator[_TrainingUpdate, None, Model]:
             nonlocal learnt
             preview, due = None, time.monotonic() + _PREVIEW_SECONDS
             with closing(steps()) as training:
@@ -71,9 +71,9 @@ class TrainingRunner:
                         preview = _preview_of(learnt(), view, window)
                         cost = time.monotonic() - begun
                         due = begun + max(_PREVIEW_SECONDS, cost / _PREVIEW_SHARE)
-                    yield _Frame(progress.share, preview)
+                    yield _TrainingUpdate(progress.share, preview)
 
-        def draw(frame: _Frame) -> None:
+        def draw(frame: _TrainingUpdate) -> None:
             nonlocal shown
             self.session.progressed.emit(frame.share)
             is_new = frame.preview is not shown and view in self.session.images.views
