@@ -5,7 +5,7 @@ PYTHONPATH=benchmarks python training/fit_doubt.py DATA MODELS
 MODELS is a folder that holds KIND.topomodel for each kind; one that is missing is trained and
 saved there. A model knows its examples by heart, so its outlines come from test images, but the
 first few of the `MEASURED` kinds are set aside. Untrained outlines come from training images. This
-prints the numbers for `topotrace.candidates.doubt_weights`.
+prints the numbers for `topotrace.candidates.doubt_cues`.
 """
 
 import sys
@@ -20,7 +20,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import topotrace as tt
-from topotrace.candidates.doubt_weights import DoubtWeights
+from topotrace.candidates.doubt_cues import DoubtWeights
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.segmentation.doubt import Doubter
 
@@ -30,7 +30,7 @@ UNTRAINED = ("histology", "nuclei", "neurons")  # of the other kinds, next to no
 MEASURED_IMAGES, MAX_IMAGES = 8, 12
 CUES = DoubtWeights._fields[1:]
 # Networks are for ragged objects too, and did better on unseen kinds without this cue.
-NOT_FOR_NETWORKS = "concave"
+NOT_FOR_EVIDENCE = "concave"
 RIGHT_IOU, SOFTNESS = 0.6, 0.07  # an outline near the bound counts as partly wrong
 OBJECTS_PER_KIND, MAX_WEIGHT = 300, 1.5  # so that each kind has about the same say
 PENALTY = 50  # on the squares of the standardised weights
@@ -41,7 +41,6 @@ class Kind(NamedTuple):
 
     name: str
     trained: bool
-    by_network: bool
     cues: np.ndarray
     iou: np.ndarray
     set_aside: np.ndarray
@@ -64,8 +63,7 @@ def outlines(name, folder, model):
         for own, iou in zip(cues, best_ious(regions, truth), strict=True):
             if own:
                 rows.append(([own[cue] for cue in CUES], iou, set_aside))
-    by_network = model is not None and model.appearance.kind == "unet"
-    return Kind(name, model is not None, by_network, *map(np.array, zip(*rows, strict=True)))
+    return Kind(name, model is not None, *map(np.array, zip(*rows, strict=True)))
 
 
 def gather(data, models):
@@ -79,9 +77,9 @@ def gather(data, models):
 
 
 def fit(kinds):
-    """Fit weights that are never negative, for trained outlines and for untrained ones.
+    """Fit weights that are never negative, to kinds that are all trained or all untrained.
 
-    Each kind has its own intercept. The two sets differ only in the mean of those.
+    Each kind has its own intercept, and the result has the mean of those.
     """
     cues = [kind.cues[~kind.set_aside] for kind in kinds]
     counts = np.array([len(each) for each in cues])
@@ -99,25 +97,20 @@ def fit(kinds):
         return value, samples.T @ (say * (expit(odds) - wrong)) + 2 * PENALTY * penalised
 
     bounds = [(0 if cue else None, None) for cue in is_cue]
-    if kinds[0].by_network:
-        bounds[CUES.index(NOT_FOR_NETWORKS)] = (0, 0)
+    if kinds[0].trained:
+        bounds[CUES.index(NOT_FOR_EVIDENCE)] = (0, 0)
     weights = minimize(loss, np.zeros(len(is_cue)), jac=True, bounds=bounds).x
-    slopes, fitted = (weights[is_cue] / spread).round(2).tolist(), {}
-    for trained in {kind.trained for kind in kinds}:
-        intercept = weights[~is_cue][[kind.trained == trained for kind in kinds]].mean()
-        fitted[trained] = DoubtWeights(round(float(intercept), 2), *slopes)
-    return fitted
+    intercept = round(float(weights[~is_cue].mean()), 2)
+    return DoubtWeights(intercept, *(weights[is_cue] / spread).round(2).tolist())
 
 
-def doubts(kind, fitted):
-    weights = fitted[kind.trained]
+def doubts(kind, weights):
     return expit(weights.intercept + kind.cues @ weights[1:])
 
 
 def report(kinds):
     weights = fit(kinds)
-    for trained, numbers in weights.items():
-        print("trained:" if trained else "untrained:", numbers)
+    print(weights)
     for kind in kinds:
         wrong, aside = kind.iou < RIGHT_IOU, kind.set_aside
         unseen = doubts(kind, fit([other for other in kinds if other is not kind]))
@@ -130,6 +123,6 @@ def report(kinds):
 
 if __name__ == "__main__":
     found = list(gather(*map(Path, sys.argv[1:])))
-    for by_network in (True, False):
-        print("With a network" if by_network else "Without a network")
-        report([kind for kind in found if kind.by_network == by_network])
+    for trained in (True, False):
+        print("From evidence" if trained else "From the pixels alone")
+        report([kind for kind in found if kind.trained == trained])

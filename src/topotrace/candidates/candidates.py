@@ -6,7 +6,6 @@ from typing import overload
 
 import numpy as np
 
-from topotrace.candidates.scores import Scores
 from topotrace.candidates.table import CandidateTable
 from topotrace.curves.region import Region
 from topotrace.shape.registration import shape_distance
@@ -17,6 +16,25 @@ _MIN_GROWTH = 1.08  # the ratio of areas that makes a visible step
 _MIN_SHRINK = 0.8  # the best is taken of the smaller ones down to this share of the largest
 # These are shares of a region's area, for telling that it joins several objects.
 _SMALLEST_PART, _LARGEST_PART, _PARTS_COVER = 0.1, 0.75, 0.6
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The three scores that a ranking gives each candidate."""
+
+    rank: np.ndarray  # orders single candidates, and becomes a region's `score`
+    additive: np.ndarray  # adds up, so that an object can be weighed against its parts
+    salience: np.ndarray  # from 1 up, a candidate stands out enough to be chosen unasked
+
+    @property
+    def stands_out(self) -> np.ndarray:
+        return self.salience >= 1
+
+    def take(self, rows: np.ndarray) -> "Scores":
+        return Scores(self.rank[rows], self.additive[rows], self.salience[rows])
+
+    def times(self, weights: np.ndarray) -> "Scores":
+        return Scores(self.rank * weights, self.additive * weights, self.salience * weights)
 
 
 @dataclass(frozen=True)

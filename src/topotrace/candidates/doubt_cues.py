@@ -1,11 +1,12 @@
 """Signs that an outline is wrong. The higher a cue is, the more doubtful the outline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy.special import expit
 
 from topotrace.candidates.candidates import Candidates
 from topotrace.candidates.grid import WorkingGrid
@@ -31,12 +32,12 @@ _TINY = 1e-6
 
 @dataclass(frozen=True)
 class Maps:
-    """What is known of each pixel of a grid. Only a model gives the chances, from 0 to 1."""
+    """What is known of each pixel of a grid. Only evidence gives the chances, from 0 to 1."""
 
     grid: WorkingGrid
     values: np.ndarray  # the image, smoothed
     inside: np.ndarray | None = None  # the chance of being object
-    core: np.ndarray | None = None  # the chance of being well inside one object
+    core: np.ndarray | None = None  # the evidence's depth
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Patch:
         return (values - self.background) @ step / (step @ step + _TINY)
 
 
-class Traits(NamedTuple):
+class Descriptor(NamedTuple):
     """What a region is compared with the others by."""
 
     log_area: float
@@ -89,20 +90,20 @@ class Traits(NamedTuple):
     colour: np.ndarray
 
     @classmethod
-    def of(cls, patch: Patch) -> "Traits":
+    def of(cls, patch: Patch) -> "Descriptor":
         contrast = np.linalg.norm(patch.colour - patch.background)
         return cls(np.log(patch.mask.sum()), np.log(contrast + _MIN_CONTRAST), patch.colour)
 
 
-class Fellows:
+class Population:
     """What is usual among the regions of an image."""
 
-    def __init__(self, traits: Sequence[Traits]) -> None:
-        areas, contrasts, colours = map(np.array, zip(*traits, strict=True))
-        self._usual = Traits(np.median(areas), np.median(contrasts), np.median(colours, axis=0))
+    def __init__(self, descriptors: Sequence[Descriptor]) -> None:
+        areas, contrasts, colours = map(np.array, zip(*descriptors, strict=True))
+        self._usual = Descriptor(np.median(areas), np.median(contrasts), np.median(colours, axis=0))
         self._colour_spread = np.median(np.linalg.norm(colours - self._usual.colour, axis=1))
 
-    def cues(self, own: Traits) -> dict[str, float]:
+    def cues(self, own: Descriptor) -> dict[str, float]:
         """Return how far a region differs from the usual."""
         difference = np.linalg.norm(own.colour - self._usual.colour)
         return {
@@ -152,7 +153,57 @@ def _shape_cues(region: Region) -> dict[str, float]:
 
 
 def _overruled(patch: Patch, maps: Maps) -> float:
-    """Tell how much of a model's evidence the region goes against, as a forced topology does."""
+    """Tell how much of the evidence the region goes against, as a forced topology does."""
     if maps.inside is None:
         return 0.0
     return np.abs(patch.mask - maps.inside[patch.window])[patch.filled].mean()
+
+
+class DoubtWeights(NamedTuple):
+    """What each cue adds to the log odds of being wrong. `training/fit_doubt.py` fits them."""
+
+    intercept: float
+    unsupported: float  # no candidate with a high score is like the region
+    rivalled: float  # the candidates with high scores there are unlike it
+    fleeting: float  # its own candidate soon merges with a neighbour as T rises
+    unstable: float  # its area changes much with the threshold
+    concave: float  # it fills little of its convex hull
+    necked: float  # it has a deep dent
+    overruled: float  # its pixels or its holes go against the model's evidence
+    # These compare it with the other regions of the image.
+    small: float
+    faint: float
+    odd_colour: float
+
+    def chance(self, cues: Mapping[str, float]) -> float:
+        """Return the chance that a region with these cues is wrong."""
+        return float(expit(self.intercept + sum(getattr(self, n) * cues[n] for n in cues)))
+
+
+# The two decoders score and nest their candidates differently.
+FROM_EVIDENCE = DoubtWeights(
+    intercept=-3.35,
+    unsupported=1.61,
+    rivalled=0.04,
+    fleeting=0.86,
+    unstable=1.82,
+    concave=0.0,
+    necked=0.22,
+    overruled=6.68,
+    small=0.22,
+    faint=0.14,
+    odd_colour=0.34,
+)
+FROM_PIXELS = DoubtWeights(
+    intercept=-1.17,
+    unsupported=1.47,
+    rivalled=1.59,
+    fleeting=0.3,
+    unstable=2.59,
+    concave=0.33,
+    necked=0.28,
+    overruled=6.86,
+    small=0.38,
+    faint=0.13,
+    odd_colour=0.42,
+)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from topotrace.candidates.candidates import Candidates, RegionCache
-from topotrace.candidates.scores import Scores
+from topotrace.candidates.candidates import Candidates, RegionCache, Scores
 from topotrace.candidates.table import CandidateTable
 
 _DUPLICATE_IOU = 0.8  # of two candidates that agree better than this, the lesser is dropped

@@ -8,13 +8,13 @@ import shapely
 from topotrace.curves.overlap import neighbours
 from topotrace.curves.region import Region
 
-Group = list[Region]
+Pieces = list[Region]
 
 _MIN_GAIN = 0.03  # in the share of a hull's outline that arcs run along
 _WITHIN_HULL = 0.8  # so much of a lumen lies within the hull of its ring
 
 
-def join_arcs(regions: Sequence[Region]) -> list[Group]:
+def join_arcs(regions: Sequence[Region]) -> list[Pieces]:
     """Group the arcs of each broken ring: together they run along more of their hull than apart.
 
     What a broken ring lies round is its lumen, and is left out.
@@ -30,7 +30,7 @@ def join_arcs(regions: Sequence[Region]) -> list[Group]:
     return _without_lumens(groups.in_order())
 
 
-def join_nearest(regions: Sequence[Region], most: int, reach: float | None) -> list[Group]:
+def join_nearest(regions: Sequence[Region], most: int, reach: float | None) -> list[Pieces]:
     """Group the nearest regions first, up to `most` together and `reach` pixels apart.
 
     Without a reach, two regions may lie as far apart as the larger is wide.
@@ -48,18 +48,18 @@ class _Groups:
         self._regions = regions
         self._group_of = {region: [region] for region in regions}
 
-    def of(self, index: int) -> Group:
+    def of(self, index: int) -> Pieces:
         return self._group_of[self._regions[index]]
 
     def join(self, a: int, b: int) -> None:
         joined = self.of(a) + self.of(b)
         self._group_of.update(dict.fromkeys(joined, joined))
 
-    def in_order(self) -> list[Group]:
+    def in_order(self) -> list[Pieces]:
         return list({id(group): group for group in self._group_of.values()}.values())
 
 
-def _without_lumens(groups: list[Group]) -> list[Group]:
+def _without_lumens(groups: list[Pieces]) -> list[Pieces]:
     areas = [shapely.MultiPolygon([region.polygon for region in group]) for group in groups]
     hulls = [area.convex_hull for area in areas]
     is_open = [not any(region.holes for region in group) for group in groups]
@@ -91,7 +91,7 @@ def _width(region: Region) -> float:
     return float(np.hypot(*np.ptp(region.outline, axis=0)))
 
 
-def _closedness(group: Group) -> float:
+def _closedness(group: Pieces) -> float:
     """Return the share of the outline of the regions' convex hull that they run along."""
     together = shapely.MultiPolygon([region.polygon for region in group])
     hull = together.convex_hull.exterior

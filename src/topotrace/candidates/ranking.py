@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topotrace.candidates.candidates import Scores
 from topotrace.candidates.certainties import is_backdrop, is_crisp
 from topotrace.candidates.properties import RegionProperties
-from topotrace.candidates.scores import Scores
 from topotrace.candidates.sources import PARTED_AT_NECK, PARTED_AT_RIDGE
 from topotrace.candidates.table import CandidateTable
 from topotrace.candidates.weights import Weights

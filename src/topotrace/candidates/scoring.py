@@ -7,7 +7,7 @@ networks on five kinds of image, and did as well on each kind when it was left o
 
 import numpy as np
 
-from topotrace.candidates.scores import Scores
+from topotrace.candidates.candidates import Scores
 from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY, Features
 from topotrace.candidates.table import CandidateTable
 from topotrace.imaging.filters import depths

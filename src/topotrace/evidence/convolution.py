@@ -52,26 +52,30 @@ def _libraries() -> ThreadpoolController:
 def convolve(inputs: np.ndarray, layer: np.ndarray, leak: float) -> np.ndarray:
     """Apply a layer, with zeros beyond the edges, and multiply what is negative by `leak`."""
     outputs = np.empty((*inputs.shape[:3], layer.shape[1]), inputs.dtype)
-    _convolve(inputs, layer, inputs.dtype.type(leak), _room_for(inputs), outputs)
+    _convolve(inputs, layer, inputs.dtype.type(leak), _patch_buffer(inputs), outputs)
     return outputs
 
 
 def convolve_back(
-    inputs: np.ndarray, layer: np.ndarray, leak: float, outputs: np.ndarray, slopes: np.ndarray
+    inputs: np.ndarray,
+    layer: np.ndarray,
+    leak: float,
+    outputs: np.ndarray,
+    grad_outputs: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Turn a loss's slopes by the outputs of `convolve` into those by its inputs and its layer."""
+    """Backpropagate through `convolve`: return the gradients of its inputs and of its layer."""
     before, after = inputs.shape[3], layer.shape[1]
     gradient = np.zeros_like(layer)
-    unbent = np.empty_like(slopes)
-    _unbend(outputs, slopes, inputs.dtype.type(leak), unbent, gradient[-1])
+    grad_linear = np.empty_like(grad_outputs)
+    _leaky_relu_backward(outputs, grad_outputs, inputs.dtype.type(leak), grad_linear, gradient[-1])
     # Seen from an input pixel, the taps come in the opposite order.
     taps = layer[:-1].reshape(TAPS, before, after)[::-1]
-    turned = np.ascontiguousarray(taps.transpose(0, 2, 1)).reshape(-1, before)
-    by_inputs, by_taps = np.empty_like(inputs), np.zeros((before, TAPS * after), layer.dtype)
-    _convolve_back(inputs, turned, unbent, _room_for(unbent), by_inputs, by_taps)
-    by_taps = by_taps.reshape(before, TAPS, after).transpose(1, 0, 2)[::-1]
-    gradient[:-1] = by_taps.reshape(-1, after)
-    return by_inputs, gradient
+    flipped = np.ascontiguousarray(taps.transpose(0, 2, 1)).reshape(-1, before)
+    grad_inputs, grad_taps = np.empty_like(inputs), np.zeros((before, TAPS * after), layer.dtype)
+    _convolve_back(inputs, flipped, grad_linear, _patch_buffer(grad_linear), grad_inputs, grad_taps)
+    grad_taps = grad_taps.reshape(before, TAPS, after).transpose(1, 0, 2)[::-1]
+    gradient[:-1] = grad_taps.reshape(-1, after)
+    return grad_inputs, gradient
 
 
 def halved(values: np.ndarray, weight: float) -> np.ndarray:
@@ -89,14 +93,14 @@ def add_doubled(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     return (row_pairs + coarse.repeat(2, axis=2)[:, :, None]).reshape(fine.shape)
 
 
-def _room_for(values: np.ndarray) -> np.ndarray:
-    """Make room for the neighbourhoods of a few whole rows."""
+def _patch_buffer(values: np.ndarray) -> np.ndarray:
+    """Allocate a buffer for the neighbourhoods of a few whole rows."""
     width, channels = values.shape[2:]
     return np.empty((max(_PIXELS_AT_ONCE // width, 1) * width, TAPS * channels), values.dtype)
 
 
 @kernel
-def _gather(values: np.ndarray, first_row: int, patches: np.ndarray) -> None:
+def _im2col(values: np.ndarray, first_row: int, patches: np.ndarray) -> None:
     """Fill `patches` with the pixels' neighbourhoods, counting rows through all the pictures."""
     pictures, height, width, channels = values.shape
     lines = values.reshape(pictures * height, width * channels)
@@ -121,13 +125,13 @@ def _gather(values: np.ndarray, first_row: int, patches: np.ndarray) -> None:
 
 @kernel
 def _convolve(
-    inputs: np.ndarray, layer: np.ndarray, leak: float, room: np.ndarray, outputs: np.ndarray
+    inputs: np.ndarray, layer: np.ndarray, leak: float, buffer: np.ndarray, outputs: np.ndarray
 ) -> None:
     pixels, bias = outputs.reshape(-1, outputs.shape[3]), layer[-1]
-    for start in range(0, len(pixels), len(room)):
-        band = pixels[start : start + len(room)]
-        patches = room[: len(band)]
-        _gather(inputs, start // inputs.shape[2], patches)
+    for start in range(0, len(pixels), len(buffer)):
+        band = pixels[start : start + len(buffer)]
+        patches = buffer[: len(band)]
+        _im2col(inputs, start // inputs.shape[2], patches)
         np.dot(patches, layer[:-1], band)
         for i in range(len(band)):
             for k in range(len(bias)):
@@ -136,36 +140,43 @@ def _convolve(
 
 
 @kernel
-def _unbend(
-    outputs: np.ndarray, slopes: np.ndarray, leak: float, unbent: np.ndarray, by_bias: np.ndarray
+def _leaky_relu_backward(
+    outputs: np.ndarray,
+    grad_outputs: np.ndarray,
+    leak: float,
+    grad_linear: np.ndarray,
+    grad_bias: np.ndarray,
 ) -> None:
-    values, given, result = outputs.reshape(-1), slopes.reshape(-1), unbent.reshape(-1)
+    values, given, result = outputs.reshape(-1), grad_outputs.reshape(-1), grad_linear.reshape(-1)
     for i in range(len(values)):
-        slope = given[i]
-        result[i] = slope if values[i] > 0 else leak * slope
-    pixels = result.reshape(-1, len(by_bias))
+        gradient = given[i]
+        result[i] = gradient if values[i] > 0 else leak * gradient
+    pixels = result.reshape(-1, len(grad_bias))
     for i in range(len(pixels)):
-        for k in range(len(by_bias)):
-            by_bias[k] += pixels[i, k]
+        for k in range(len(grad_bias)):
+            grad_bias[k] += pixels[i, k]
 
 
 @kernel
 def _convolve_back(
     inputs: np.ndarray,
-    turned: np.ndarray,
-    slopes: np.ndarray,
-    room: np.ndarray,
-    by_inputs: np.ndarray,
-    by_taps: np.ndarray,
+    flipped: np.ndarray,
+    grad_outputs: np.ndarray,
+    buffer: np.ndarray,
+    grad_inputs: np.ndarray,
+    grad_taps: np.ndarray,
 ) -> None:
-    pixels, by_pixels = inputs.reshape(-1, len(by_taps)), by_inputs.reshape(-1, len(by_taps))
-    share = np.empty_like(by_taps)
-    for start in range(0, len(pixels), len(room)):
-        band = pixels[start : start + len(room)]
-        patches = room[: len(band)]
-        _gather(slopes, start // inputs.shape[2], patches)
-        np.dot(patches, turned, by_pixels[start : start + len(room)])
-        np.dot(band.T, patches, share)
-        for i in range(share.shape[0]):
-            for k in range(share.shape[1]):
-                by_taps[i, k] += share[i, k]
+    pixels, grad_pixels = (
+        inputs.reshape(-1, len(grad_taps)),
+        grad_inputs.reshape(-1, len(grad_taps)),
+    )
+    partial_sum = np.empty_like(grad_taps)
+    for start in range(0, len(pixels), len(buffer)):
+        band = pixels[start : start + len(buffer)]
+        patches = buffer[: len(band)]
+        _im2col(grad_outputs, start // inputs.shape[2], patches)
+        np.dot(patches, flipped, grad_pixels[start : start + len(buffer)])
+        np.dot(band.T, patches, partial_sum)
+        for i in range(partial_sum.shape[0]):
+            for k in range(partial_sum.shape[1]):
+                grad_taps[i, k] += partial_sum[i, k]

@@ -42,28 +42,28 @@ class Pass:
         self._tape: list[tuple[np.ndarray, np.ndarray, float, np.ndarray]] = []
         self._gradients: list[np.ndarray] = []
 
-        values = self._apply(self._apply(_folded(pictures)))
+        values = self._forward(self._forward(_space_to_depth(pictures)))
         skipped = []
         for _ in range(LEVELS - 1):
             skipped.append(values)
-            values = self._apply(self._apply(halved(values, 1 / _BLOCK)))
+            values = self._forward(self._forward(halved(values, 1 / _BLOCK)))
         while skipped:
-            values = self._apply(add_doubled(skipped.pop(), self._apply(values)))
-        self.log_odds = _unfolded(self._apply(self._apply(values), leak=1))
+            values = self._forward(add_doubled(skipped.pop(), self._forward(values)))
+        self.log_odds = _depth_to_space(self._forward(self._forward(values), leak=1))
 
-    def gradients(self, slopes: np.ndarray) -> list[np.ndarray]:
-        """Turn a loss's slopes by `log_odds` into those by each layer. It needs `learning`."""
-        slopes = self._undo(self._undo(_folded(slopes)))
+    def gradients(self, grad: np.ndarray) -> list[np.ndarray]:
+        """Backpropagate the gradient of `log_odds` to each layer. It needs `learning`."""
+        grad = self._backward(self._backward(_space_to_depth(grad)))
         skipped = []
         for _ in range(LEVELS - 1):
-            skipped.append(self._undo(slopes))
-            slopes = self._undo(halved(skipped[-1], 1))
+            skipped.append(self._backward(grad))
+            grad = self._backward(halved(skipped[-1], 1))
         while skipped:
-            slopes = add_doubled(skipped.pop(), self._undo(self._undo(slopes)) / _BLOCK)
-        self._undo(self._undo(slopes))
+            grad = add_doubled(skipped.pop(), self._backward(self._backward(grad)) / _BLOCK)
+        self._backward(self._backward(grad))
         return self._gradients[::-1]
 
-    def _apply(self, inputs: np.ndarray, leak: float = LEAK) -> np.ndarray:
+    def _forward(self, inputs: np.ndarray, leak: float = LEAK) -> np.ndarray:
         layer = self._layers[self._applied]
         self._applied += 1
         outputs = convolve(inputs, layer, leak)
@@ -71,19 +71,19 @@ class Pass:
             self._tape.append((inputs, layer, leak, outputs))
         return outputs
 
-    def _undo(self, slopes: np.ndarray) -> np.ndarray:
-        slopes, gradient = convolve_back(*self._tape.pop(), slopes)
+    def _backward(self, grad: np.ndarray) -> np.ndarray:
+        grad, gradient = convolve_back(*self._tape.pop(), grad)
         self._gradients.append(gradient)
-        return slopes
+        return grad
 
 
-def _folded(values: np.ndarray) -> np.ndarray:
+def _space_to_depth(values: np.ndarray) -> np.ndarray:
     pictures, height, width, _ = values.shape
     blocks = values.reshape(pictures, height // 2, 2, width // 2, -1).swapaxes(2, 3)
     return np.ascontiguousarray(blocks).reshape(pictures, height // 2, width // 2, -1)
 
 
-def _unfolded(values: np.ndarray) -> np.ndarray:
+def _depth_to_space(values: np.ndarray) -> np.ndarray:
     pictures, height, width, _ = values.shape
     blocks = values.reshape(pictures, height, width, 2, -1).swapaxes(2, 3)
     return blocks.reshape(pictures, 2 * height, 2 * width, -1)

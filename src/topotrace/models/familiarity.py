@@ -22,15 +22,17 @@ _PERCENTILES = (2, 25, 50, 75, 98)
 _MIN_VARIATION = 0.03  # percent; a drawn image has none
 _MAX_CHANNELS = 4  # that are read
 
-_TELLING = 3  # so many of the furthest statistics are averaged, so that none decides alone
-_FURTHEST_FAMILIAR = 2.2  # deviations
+_AVERAGED_STATISTICS = (
+    3  # so many of the furthest statistics are averaged, so that none decides alone
+)
+_MAX_DISTANCE = 2.2  # deviations
 
 
 class UnfamiliarImageWarning(UserWarning):
     """A model was used on an image unlike its examples."""
 
 
-class _Trait(NamedTuple):
+class _Aspect(NamedTuple):
     """Statistics that belong together, and how far each strays among images of any one kind."""
 
     words: str
@@ -38,11 +40,11 @@ class _Trait(NamedTuple):
 
 
 # The detail in each octave against all four, and theirs against the whole variation:
-_TEXTURE = _Trait("texture", (0.2, 0.1, 0.1, 0.2, 0.3))
-# The lopsidedness and the fullness of the values, of fine detail and of coarse detail:
-_BALANCE = _Trait("balance of light and dark", (0.2, 0.08, 0.08, 0.04, 0.12, 0.05))
+_TEXTURE = _Aspect("texture", (0.2, 0.1, 0.1, 0.2, 0.3))
+# The skew and the fullness of the values, of fine detail and of coarse detail:
+_BALANCE = _Aspect("balance of light and dark", (0.2, 0.08, 0.08, 0.04, 0.12, 0.05))
 # How a and b follow lightness, and the shares of red, green and blue:
-_COLOUR = _Trait("colours", (0.08, 0.08, 0.025, 0.025, 0.025))
+_COLOUR = _Aspect("colours", (0.08, 0.08, 0.025, 0.025, 0.025))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +58,19 @@ class Familiarity:
     def of(cls, images: Sequence[NormalisedImage], size: ObjectSize) -> "Familiarity":
         """Sum up images that have the same channels."""
         statistics = np.array([_statistics(image, size) for image in images])
-        traits = _traits(images[0].channels, images[0].rgb)
-        usual = np.concatenate([trait.usual_deviations for trait in traits])
+        aspects = _aspects(images[0].channels, images[0].rgb)
+        usual = np.concatenate([aspect.usual_deviations for aspect in aspects])
         # Few examples say little of their kind, so they are given more room.
         deviations = np.hypot(statistics.std(axis=0), usual * (1 + 1 / len(images)))
         return cls(statistics.mean(axis=0), deviations)
 
-    def objection(self, image: NormalisedImage, size: ObjectSize) -> str | None:
+    def describe_difference(self, image: NormalisedImage, size: ObjectSize) -> str | None:
         """Say how an image that has the examples' channels is unlike them, if it is."""
         distances = abs(_statistics(image, size) - self.means) / self.deviations
-        if np.sqrt(np.mean(np.sort(distances)[-_TELLING:] ** 2)) <= _FURTHEST_FAMILIAR:
+        if np.sqrt(np.mean(np.sort(distances)[-_AVERAGED_STATISTICS:] ** 2)) <= _MAX_DISTANCE:
             return None
-        traits = _traits(image.channels, image.rgb)
-        words = [trait.words for trait in traits for _ in trait.usual_deviations]
+        aspects = _aspects(image.channels, image.rgb)
+        words = [aspect.words for aspect in aspects for _ in aspect.usual_deviations]
         return (
             f"This image is unlike the model's examples in its {words[distances.argmax()]}, so "
             "check the outlines, and train on an image like it if they are poor."
@@ -77,22 +79,22 @@ class Familiarity:
 
 def count_statistics(channels: int, rgb: bool) -> int:
     """Return how many statistics sum up an image with these channels."""
-    return sum(len(trait.usual_deviations) for trait in _traits(channels, rgb))
+    return sum(len(aspect.usual_deviations) for aspect in _aspects(channels, rgb))
 
 
-def _traits(channels: int, rgb: bool) -> list[_Trait]:
+def _aspects(channels: int, rgb: bool) -> list[_Aspect]:
     if rgb and channels == 3:
         return [_TEXTURE, _BALANCE, _COLOUR]
     return [_TEXTURE, _BALANCE] * min(channels, _MAX_CHANNELS)
 
 
 def _statistics(image: NormalisedImage, size: ObjectSize) -> np.ndarray:
-    """Return the statistics in the order of `_traits`, at the scale of the objects."""
+    """Return the statistics in the order of `_aspects`, at the scale of the objects."""
     factor = max(round(size.thickness_in(image) / _WORKING_THICKNESS), 1)
     image = image.cropped()
     image = image.part(middle_window(image.shape, factor * _MAX_SIDE))
     values = image.values(factor)
-    if _COLOUR in _traits(image.channels, image.rgb):
+    if _COLOUR in _aspects(image.channels, image.rgb):
         return np.array([*_of_plane(values[..., 0]), *_of_colours(values, image.raw)])
     return np.ravel([_of_plane(plane) for plane in np.moveaxis(values, 2, 0)[:_MAX_CHANNELS]])
 
@@ -118,8 +120,8 @@ def _of_plane(plane: np.ndarray) -> list[float]:
 
 def _of_colours(lab: np.ndarray, stored: np.ndarray) -> list[float]:
     covariances = np.cov(blur(lab, _BLURS[1]).reshape(-1, 3).T, bias=True)
-    leanings = covariances[0, 1:] / (np.trace(covariances) + _MIN_VARIATION**2)
+    regressions = covariances[0, 1:] / (np.trace(covariances) + _MIN_VARIATION**2)
     stride = max(len(stored) // len(lab), 1)
     colours = np.nan_to_num(stored[::stride, ::stride, :3], posinf=0, neginf=0)
     amounts = abs(colours.mean(axis=(0, 1), dtype=float))
-    return [*leanings, *(amounts / (amounts.sum() or 1))]
+    return [*regressions, *(amounts / (amounts.sum() or 1))]

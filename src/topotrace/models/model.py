@@ -20,7 +20,7 @@ from topotrace.models.familiarity import Familiarity
 from topotrace.models.object_topology import ObjectTopology
 from topotrace.models.report import TrainingReport
 from topotrace.models.shapes import ElasticShapes
-from topotrace.models.strength import TELLING_STRENGTH, least_strength, measure_strength
+from topotrace.models.strength import MIN_INFORMATIVE_STRENGTH, measure_strength, min_strength
 from topotrace.pretrained.encoders import Encoder
 from topotrace.shape.statistics import ShapePrior
 from topotrace.words import counted
@@ -125,13 +125,19 @@ class Model:
         """Whether each example was a photograph of one large object, as of a lesion."""
         return self.size.is_framed and self.objects < _FEW_OBJECTS * self.images
 
+    @property
+    def expected_topology(self) -> ObjectTopology:
+        """The topology. A model that stores none has solid objects if its shapes had no holes."""
+        is_solid = self.shape is not None and self.shape.hole is None
+        return self.topology or ObjectTopology(holes=0 if is_solid else None)
+
     def prior_in(self, image: NormalisedImage) -> ObjectPrior:
         """Return what the examples lead one to expect of an image's objects."""
         return ObjectPrior(
             self.size.thickness_in(image),
             alone=self.expects_one_object,
             convex=self.shape is None or self.shape.is_convex,
-            rings=bool(self.topology.holes if self.topology else self.hole_prior),
+            rings=bool(self.expected_topology.holes),
         )
 
     def as_trained(self, image: NormalisedImage) -> NormalisedImage:
@@ -153,7 +159,9 @@ class Model:
         """Return a sentence on how an image is unlike the examples, or None if it is like them."""
         if self.familiarity is None:
             return None
-        return self.familiarity.objection(self.as_trained(NormalisedImage.of(image)), self.size)
+        return self.familiarity.describe_difference(
+            self.as_trained(NormalisedImage.of(image)), self.size
+        )
 
     def strength_in(self, image: NormalisedImage) -> float:
         """Return the `strength` of whatever the model takes for objects in an image."""
@@ -168,6 +176,6 @@ class Model:
             return True
         # A source that judges whole objects also finds them by texture, which has no contrast.
         is_trusted = evidence.quality.max() >= TRUSTED_QUALITY
-        if self.strength is None or (is_trusted and self.strength < TELLING_STRENGTH):
+        if self.strength is None or (is_trusted and self.strength < MIN_INFORMATIVE_STRENGTH):
             return False
-        return self.strength_in(image) < least_strength(self.strength, self.expects_one_object)
+        return self.strength_in(image) < min_strength(self.strength, self.expects_one_object)

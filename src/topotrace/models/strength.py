@@ -19,10 +19,10 @@ _MIN_BACKGROUND = 0.02  # the share of that square which must be background
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of a normal distribution, by its median absolute deviation
 _MIN_VARIATION = 0.01  # percent; a drawn image has none
 
-TELLING_STRENGTH = 4.0  # weaker examples were not told from their background by contrast
-_FAINTEST_SHARE = 0.3  # objects may have so little of the examples' strength,
-_BEYOND_CHANCE = 6.0  # or this much, which the patches of a random field do not reach
-_LENIENCE_FOR_ONE = 0.5  # a photograph that was taken of one object is seldom empty
+MIN_INFORMATIVE_STRENGTH = 4.0  # weaker examples were not told from their background by contrast
+_MIN_STRENGTH_SHARE = 0.3  # objects may have so little of the examples' strength,
+_SIGNIFICANT_STRENGTH = 6.0  # or this much, which the patches of a random field do not reach
+_SINGLE_OBJECT_FACTOR = 0.5  # a photograph that was taken of one object is seldom empty
 
 
 def measure_strength(image: NormalisedImage, evidence: Evidence, thickness: float) -> float:
@@ -48,7 +48,7 @@ def measure_strength(image: NormalisedImage, evidence: Evidence, thickness: floa
     return float((contrast / np.maximum(variation, _MIN_VARIATION)).max())
 
 
-def least_strength(of_examples: float, one_object: bool) -> float:
+def min_strength(of_examples: float, one_object: bool) -> float:
     """Return the strength below which objects are not those that a model was trained on."""
-    least = min(_FAINTEST_SHARE * of_examples, _BEYOND_CHANCE)
-    return _LENIENCE_FOR_ONE * least if one_object else least
+    least = min(_MIN_STRENGTH_SHARE * of_examples, _SIGNIFICANT_STRENGTH)
+    return _SINGLE_OBJECT_FACTOR * least if one_object else least

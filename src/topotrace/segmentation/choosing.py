@@ -1,5 +1,6 @@
 """From the candidates to objects that have the topology that was learnt or asked for."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,12 +8,14 @@ import shapely
 
 from topotrace.candidates.candidates import Candidates
 from topotrace.candidates.choice import choose
-from topotrace.candidates.pieces import Group, join_arcs, join_nearest
+from topotrace.candidates.pieces import Pieces, join_arcs, join_nearest
 from topotrace.curves.overlap import disjoint, neighbours
 from topotrace.curves.region import Region
 from topotrace.parameters import ChoiceSettings, Recipe
 from topotrace.segmentation.counts import Counts, wanted_count, wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
+
+logger = logging.getLogger(__name__)
 
 _REACH_PER_GAP = 2  # pieces may lie so many times further apart than any in the examples did
 _ARCS_PER_RING = 3  # so many candidates are tried for each ring, if too few stand out
@@ -52,7 +55,7 @@ def _choose_groups(
     settings: ChoiceSettings,
     counts: Counts,
     reference: np.ndarray | None,
-) -> list[Group]:
+) -> list[Pieces]:
     """Choose where an object may be several candidates: its pieces, or a broken ring's arcs."""
     most = int(counts.pieces.most)
     learnt = pool.decoder.topology
@@ -61,7 +64,7 @@ def _choose_groups(
         reach = float(np.hypot(*pool.image.shape))
     wanted = settings.count and settings.count * (most if most > 1 else _ARCS_PER_RING)
 
-    def grouped(count: int | None) -> list[Group]:
+    def grouped(count: int | None) -> list[Pieces]:
         regions = choose(candidates, settings.replace(count=count), reference)
         return join_nearest(regions[:wanted], most, reach) if most > 1 else join_arcs(regions)
 
@@ -72,11 +75,11 @@ def _choose_groups(
 
 
 def _with_counts(
-    pool: CandidatePool, groups: Sequence[Group], counts: Counts, *, anew: bool
-) -> list[Group]:
+    pool: CandidatePool, groups: Sequence[Pieces], counts: Counts, *, anew: bool
+) -> list[Pieces]:
     """Cut the objects that lack the counts, or all `anew`. Drop those that have no room."""
 
-    def has_counts(group: Group) -> bool:
+    def has_counts(group: Pieces) -> bool:
         found = len(group), sum(len(region.holes) for region in group)
         if counts.met_by(*found):
             return True
@@ -92,10 +95,12 @@ def _with_counts(
             pieces = pool.decoder.cutter.cut(results[index], counts, others)
             clipped = [parts[0] for parts in disjoint(pieces, others) if parts]
             results[index] = clipped if clipped and has_counts(clipped) else []
+    if dropped := sum(not group for group in results):
+        logger.info("Left out %d objects that had no room for their pieces and holes.", dropped)
     return [group for group in results if group]
 
 
-def _filled(groups: Sequence[Group]) -> list[Group]:
+def _filled(groups: Sequence[Pieces]) -> list[Pieces]:
     """Fill every hole, and drop what lay in one."""
     holes = [shapely.Polygon(hole) for group in groups for each in group for hole in each.holes]
     if not holes:

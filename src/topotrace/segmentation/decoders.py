@@ -14,9 +14,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from topotrace.candidates import doubt_weights, ranking, scoring, wishes
+from topotrace.candidates import preferences, ranking, scoring
+from topotrace.candidates.candidates import Scores
+from topotrace.candidates.doubt_cues import FROM_EVIDENCE, FROM_PIXELS, DoubtWeights
 from topotrace.candidates.grid import WorkingGrid
-from topotrace.candidates.scores import Scores
 from topotrace.candidates.significance import Disturbances, measure_disturbances, significance
 from topotrace.candidates.sources import CandidateSource
 from topotrace.candidates.table import CandidateTable
@@ -64,7 +65,7 @@ def decoder_for(
         settings,
         model.evidence(image.cropped()),
         model.prior_in(image),
-        topology=model.topology or ObjectTopology(),
+        topology=model.expected_topology,
         shapes=model.shape,
         is_too_faint=model.is_too_faint(image),
     )
@@ -73,7 +74,7 @@ def decoder_for(
 class Decoder(ABC):
     """The sources of an image's masks, their scores, and what the later steps need of both."""
 
-    doubt_weights: ClassVar[doubt_weights.DoubtWeights]
+    doubt_weights: ClassVar[DoubtWeights]
     fills_holes: ClassVar[bool]  # whether its masks are the objects with their holes filled
 
     searched: NormalisedImage  # in which outlines are best refined, too
@@ -133,7 +134,7 @@ class Decoder(ABC):
 class EvidenceDecoder(Decoder):
     """The basins of the evidence's depth are the objects, and TopoCut gives them their holes."""
 
-    doubt_weights = doubt_weights.FROM_EVIDENCE
+    doubt_weights = FROM_EVIDENCE
     fills_holes = True
 
     def __init__(
@@ -149,6 +150,9 @@ class EvidenceDecoder(Decoder):
     ) -> None:
         self.searched, self.evidence, self._prior = image, evidence, prior
         self.topology, self.shapes, self.is_too_faint = topology, shapes, is_too_faint
+        logger.info("Expecting objects that are %s; %s", topology, prior)
+        if is_too_faint:
+            logger.info("The evidence is too faint for any object to be chosen unasked.")
         radius = image.shared_radius or prior.thickness
         factor = self._settle(settings.replace(look="auto"), radius, trained=True)
 
@@ -169,13 +173,13 @@ class EvidenceDecoder(Decoder):
         alone, faint = self._prior.alone, self.is_too_faint
         scores = scoring.score(table, self.radius, alone=alone, too_faint=faint)
         # The masks are filled, so they cannot be judged by their holes.
-        return scores.times(wishes.suitability(table, self.settings.replace(interior="auto")))
+        return scores.times(preferences.suitability(table, self.settings.replace(interior="auto")))
 
 
 class PixelDecoder(Decoder):
     """TOP on the image's own values, as in Luo and Strait, beside level sets, ridges and necks."""
 
-    doubt_weights = doubt_weights.FROM_PIXELS
+    doubt_weights = FROM_PIXELS
     fills_holes = False
 
     _disturbances: Disturbances
@@ -202,13 +206,13 @@ class PixelDecoder(Decoder):
         return [self._measure_noise]
 
     def has_the_look(self, table: CandidateTable) -> np.ndarray:
-        return self._sign * wishes.polarity(table, self.searched.rgb) >= 0
+        return self._sign * preferences.polarity(table, self.searched.rgb) >= 0
 
     def score(self, table: CandidateTable) -> Scores:
         context = ranking.Context(
             significance=significance(table, self._disturbances, self.settings),
             persistent=table.persistence > (self.settings.threshold or 0.0),
-            suitability=wishes.suitability(table, self.settings),
+            suitability=preferences.suitability(table, self.settings),
             radius=self.radius,
             texture=self._disturbances.texture,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from topotrace.candidates.doubt_along import doubt_along
-from topotrace.candidates.doubt_cues import Fellows, Maps, Patch, Traits, own_cues
+from topotrace.candidates.doubt_cues import Descriptor, Maps, Patch, Population, own_cues
 from topotrace.curves.region import Region
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
@@ -37,7 +37,7 @@ class _Measured(NamedTuple):
     """What is known of a region by itself."""
 
     cues: dict[str, float]
-    traits: Traits
+    descriptor: Descriptor
 
 
 def doubt(
@@ -137,26 +137,26 @@ class Doubter:
         """Return each region's cues by name. There are none if it has no edge in the picture."""
         everyone = dict.fromkeys([*(among or ()), *regions])
         groups = {region.group for region in regions}
-        fellows = {
-            group: self._fellows([region for region in everyone if region.group == group])
+        populations = {
+            group: self._population([region for region in everyone if region.group == group])
             for group in groups
         }
         cues = []
         for region in regions:
-            own, usual = self._measure(region), fellows[region.group]
-            cues.append(own.cues | usual.cues(own.traits) if own and usual else {})
+            own, usual = self._measure(region), populations[region.group]
+            cues.append(own.cues | usual.cues(own.descriptor) if own and usual else {})
         return cues
 
-    def _fellows(self, regions: Sequence[Region]) -> Fellows | None:
-        traits = [each.traits for each in map(self._measure, regions) if each]
-        return Fellows(traits) if traits else None
+    def _population(self, regions: Sequence[Region]) -> Population | None:
+        descriptors = [each.descriptor for each in map(self._measure, regions) if each]
+        return Population(descriptors) if descriptors else None
 
     def _measure(self, region: Region, patch: Patch | None = None) -> _Measured | None:
         if region not in self._measured:
             measured = None
             if patch := patch or Patch.of(region, self._maps):
                 cues = own_cues(region, patch, self._maps, self._candidates)
-                measured = _Measured(cues, Traits.of(patch))
+                measured = _Measured(cues, Descriptor.of(patch))
             self._measured[region] = measured
         return self._measured[region]
 

@@ -9,7 +9,7 @@ import shapely
 
 from topotrace.candidates.choice import reference_shape
 from topotrace.curves.overlap import disjoint
-from topotrace.curves.region import Region, numbered
+from topotrace.curves.region import Region, by_label, numbered
 from topotrace.imaging.channels import on_chosen_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
@@ -102,8 +102,8 @@ def segment(
     if model:
         normalised = model.as_trained(normalised)
         # Whoever normalised an image has a whole of which it may be an untypical piece.
-        if not isinstance(image, NormalisedImage) and (objection := model.unfamiliar(normalised)):
-            warnings.warn(objection, UnfamiliarImageWarning, stacklevel=2)
+        if not isinstance(image, NormalisedImage) and (difference := model.unfamiliar(normalised)):
+            warnings.warn(difference, UnfamiliarImageWarning, stacklevel=2)
     return find_objects(CandidatePool(normalised, recipe.propose, model), recipe, pattern)
 
 
@@ -158,10 +158,7 @@ def _refined_objects(
             for region, outcome in zip(state.regions, state.outcomes, strict=True)
             if outcome is not Outcome.NO_ROOM
         ]
-    objects: dict[int | None, list[Region]] = {}
-    for region in numbered(regions):
-        objects.setdefault(region.label, []).append(region)
-    return list(objects.values())
+    return list(by_label(numbered(regions)).values())
 
 
 def _labelled(objects: Iterable[list[Region]], first: int = 1) -> list[Region]:

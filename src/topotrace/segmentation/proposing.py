@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.candidates import wishes
+from topotrace.candidates import preferences
 from topotrace.candidates.candidates import Candidates, RegionCache
 from topotrace.candidates.choice import choose
 from topotrace.candidates.ordering import order_candidates
@@ -137,7 +137,7 @@ class CandidatePool:
         settings = self.settings.replace(threshold=self._level(threshold))
         candidates = self.at(threshold if settings.flat else None)
         rgb, trained = self.searched.rgb, self.decoder.evidence is not None
-        return wishes.describe_choice(candidates, settings, rgb=rgb, trained=trained)
+        return preferences.describe_choice(candidates, settings, rgb=rgb, trained=trained)
 
     @property
     def persistence(self) -> np.ndarray:

@@ -1,4 +1,12 @@
-"""Persistence hierarchies as sources of candidates."""
+"""Persistence hierarchies as sources of candidates.
+
+References
+----------
+.. [1] S. Paris and F. Durand, "A topological approach to hierarchical segmentation using mean
+       shift", CVPR, 2007.
+.. [2] H. Edelsbrunner, D. Letscher and A. Zomorodian, "Topological persistence and
+       simplification", Discrete & Computational Geometry, 2002.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

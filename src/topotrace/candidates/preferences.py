@@ -1,4 +1,4 @@
-"""Following what the user says of the objects, and telling what was found where they did not."""
+"""Preferring the polarity, diameter and interior that the user gave, and estimating the others."""
 
 import numpy as np
 

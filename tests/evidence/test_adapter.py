@@ -1,0 +1,83 @@
+"""Evidence from a source that only classifies pixels, and its way to objects."""
+
+import numpy as np
+import pytest
+from scenes import disc_labels, discs, iou
+from scipy import ndimage as ndi
+
+import topotrace as tt
+from topotrace.evidence.adapter import complete_evidence
+from topotrace.evidence.evidence import TRUSTED_QUALITY, ObjectPrior
+from topotrace.evidence.value_densities import ValueDensities
+from topotrace.imaging.grid import Grid
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.parameters import ProposeSettings
+from topotrace.segmentation.proposing import CandidatePool
+
+SHAPE = (80, 100)
+ROWS, COLUMNS = np.indices(SHAPE)
+
+
+def disc(row, column, radius=14):
+    return np.hypot(ROWS - row, COLUMNS - column) <= radius
+
+
+def evidence_of(mask, thickness=14, **prior):
+    return complete_evidence(Grid.of(mask), np.where(mask, 4, -4), ObjectPrior(thickness, **prior))
+
+
+def summits(evidence):
+    return ndi.label(evidence.depth > 0.5)[1]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 30), (25, 31)])
+@pytest.mark.parametrize("share", [0, 0.3, 0.7, 1])
+@pytest.mark.parametrize("prior", [{}, {"alone": True}, {"rings": True}, {"convex": False}])
+def test_every_map_is_filled_and_within_its_range(shape, share, prior):
+    evidence = evidence_of(np.random.default_rng(0).random(shape) < share, 3, **prior)
+    for values in (evidence.inside, evidence.filled, evidence.depth, evidence.quality):
+        assert values.shape == shape and values.dtype == np.float32
+    assert (evidence.filled >= evidence.inside).all()
+    assert 0 <= evidence.depth.min() <= evidence.depth.max() <= 1
+    assert 0 <= evidence.quality.min() <= evidence.quality.max() < TRUSTED_QUALITY
+    assert not evidence.depth[evidence.filled <= 0].any()
+
+
+def test_the_depth_of_a_disc_is_a_cone():
+    cone = np.maximum(1 - np.hypot(ROWS - 40, COLUMNS - 50) / 20, 0)
+    assert abs(evidence_of(disc(40, 50, 20)).depth - cone).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("prior", "count"), [({}, 2), ({"convex": False}, 1), ({"alone": True}, 1)]
+)
+def test_only_convex_objects_of_a_crowd_part_at_a_neck(prior, count):
+    assert summits(evidence_of(disc(40, 38) | disc(40, 62), **prior)) == count
+
+
+def test_a_lumen_is_filled_but_not_the_space_between_objects():
+    assert evidence_of(disc(40, 50, 20) & ~disc(40, 50, 12)).filled[40, 50] > 0
+    four = np.any([disc(row, column) for row in (27, 53) for column in (37, 63)], axis=0)
+    evidence = evidence_of(four)
+    assert evidence.filled[40, 50] < 0 and summits(evidence) == 4
+
+
+def test_a_broken_ring_is_filled_only_where_rings_are_expected():
+    wall = disc(40, 50, 20) & ~disc(40, 50, 15) & ((abs(ROWS - 40) > 2) | (COLUMNS < 50))
+    assert iou(evidence_of(wall, 5, rings=True).filled > 0, disc(40, 50, 20)) > 0.95
+    assert evidence_of(wall, 5).filled[40, 50] < 0
+
+
+def test_a_speck_is_shallow():
+    depth = evidence_of(disc(40, 30) | disc(40, 80, 1)).depth
+    assert depth[40, 80] < 0.35 and depth[40, 30] == 1
+
+
+def test_a_new_sigma_or_threshold_does_not_work_out_the_evidence_again(monkeypatch):
+    model = tt.train([discs()], [disc_labels()], learner="densities")
+    image = NormalisedImage(discs(0.1))
+    first = CandidatePool(image, ProposeSettings(), model)
+    monkeypatch.delattr(ValueDensities, "evidence")
+    second = CandidatePool(image, ProposeSettings(sigma_value=5, sigma_space=6), model)
+    assert second.decoder.evidence is first.decoder.evidence
+    assert second.at(0).scores.stands_out.sum() == 4
