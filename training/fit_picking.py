@@ -64,7 +64,7 @@ class Notes(NamedTuple):
         self.cases[table].append(Case(self.kind, features, overlap, given=given))
 
     def add_pixels(self, near, features, table, given=None):
-        free = np.flatnonzero(near.may_change)
+        free = np.flatnonzero(near.pixels.may_change)
         if not len(free):
             return
         chosen = np.random.default_rng(0).choice(free, PIXELS)

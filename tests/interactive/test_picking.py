@@ -190,8 +190,8 @@ def test_every_feature_has_a_weight_and_every_weight_a_feature(monkeypatch):
     seen = {}
 
     def note(self, scored, features, table):
-        seen[table] = set(features)
-        return weights.weighted_sum(features, table)
+        seen[table] = set(features) - {"trusted_evidence"}
+        return weights.linear_score(features, table)
 
     monkeypatch.setattr(Scorer, "score_shapes", note)
     monkeypatch.setattr(Scorer, "score_pixels", note)

@@ -77,9 +77,9 @@ def test_all_advice_has_a_fitted_weight(embedding, monkeypatch):
 
     def weigh(features, table):
         seen[table] = set(features)
-        return weights.weighted_sum(features, table)
+        return weights.linear_score(features, table)
 
-    monkeypatch.setattr(sam_scorer, "weighted_sum", weigh)
+    monkeypatch.setattr(sam_scorer, "linear_score", weigh)
     picker = tt.Picker(IMAGE, pretrained=embedding)
     picker.outline([(60, 140, True), (60, 180, False), (24, 140, True)])
     picker.outline([], (85, 20, 135, 70))

@@ -22,8 +22,7 @@ from topotrace.interactive.volumes import iter_cut_volume
 from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.interactive.box import Cutting, cut_or_correct, split_box
-from topotrace.methods.topocut.interactive.correction import correct
-from topotrace.methods.topocut.interactive.neighbourhood import Scene, Window
+from topotrace.methods.topocut.interactive.correction import Scene, Window, correct
 from topotrace.methods.topocut.interactive.plane import cut_object
 from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Spacing, checked_seeds, placed

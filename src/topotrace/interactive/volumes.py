@@ -10,8 +10,7 @@ from topotrace.interactive.marked_objects import MarkedObjects
 from topotrace.interactive.results import CutProgress, CutResult, checked_previous, with_window
 from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.interactive.box import Cutting, cut_or_correct, split_box
-from topotrace.methods.topocut.interactive.correction import correct
-from topotrace.methods.topocut.interactive.neighbourhood import Scene
+from topotrace.methods.topocut.interactive.correction import Scene, correct
 from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.interactive.volume import cut_volume
 from topotrace.methods.topocut.solver import (

@@ -12,8 +12,8 @@ from topotrace.interactive.cutting import iter_cut
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import DIRECTIONS, Rays
 from topotrace.interactive.picking.sources import ShapeSet
-from topotrace.interactive.picking.weights import Features
 from topotrace.interactive.picking.windows import traced
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 from topotrace.parameters import Recipe
 from topotrace.topology.betti import largest_piece
 

@@ -12,7 +12,8 @@ from topotrace.errors import TopoTraceError
 from topotrace.generators import run_to_end
 from topotrace.imaging.filters import depths
 from topotrace.interactive.picking.clicks import Click
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, solve
+from topotrace.methods.topocut.interactive.neighbourhood import connected_to, nearest_valid
+from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.parameters import TopologySettings
 from topotrace.segmentation.object_cuts import Span
 from topotrace.topology.betti import label_holes
@@ -36,10 +37,9 @@ def changed_round(
     """Give a click's side those pixels of `side` that hang together with the click."""
     place = click.row - window[0].start, click.column - window[1].start
     may_change = (before != click.inside) & (seeds != (BACKGROUND if click.inside else OBJECT))
-    change = side & may_change
-    change[place] = True
-    pieces, _ = ndi.label(change)
-    change = pieces == pieces[place]
+    clicked = np.zeros_like(before)
+    clicked[place] = True
+    change = connected_to(side & may_change, clicked)
     if not click.inside:
         # The user wants less of the object, not none of it.
         return before & ~change if (before & ~change).any() else before
@@ -109,10 +109,11 @@ def constrain(
     if least:
         with suppress(TopoTraceError):  # the object may have no room for its holes
             exact = TopologySettings(components=1, holes=least, exact=True)
-            return _repaired(wanted, cost, seeds, exact)
+            return run_to_end(nearest_valid(wanted, exact, seeds, cost=cost)).mask
     most = None if np.isinf(holes.most) else int(holes.most)
+    bounded = TopologySettings(components=1, holes=most)
     try:
-        return _repaired(wanted, cost, seeds, TopologySettings(components=1, holes=most))
+        return run_to_end(nearest_valid(wanted, bounded, seeds, cost=cost)).mask
     except TopoTraceError as error:
         raise TopoTraceError(
             "No outline in one piece obeys these clicks: background clicks or accepted "
@@ -141,10 +142,3 @@ def _main_pieces(
         own = pieces == piece
         anchors.flat[(own & clicked if (own & clicked).any() else own).argmax()] = True
     return np.isin(pieces, list(staying)), anchors
-
-
-def _repaired(
-    mask: np.ndarray, cost: np.ndarray | float, seeds: np.ndarray, topology: TopologySettings
-) -> np.ndarray:
-    side = np.where(mask, np.int8(1), np.int8(-1))
-    return run_to_end(solve(-cost * side, 0.0, topology, seeds=seeds, settled=side)).mask

@@ -16,7 +16,7 @@ from topotrace.imaging.grid import interpolate, to_cells, to_pixels
 from topotrace.interactive.picking.clicks import Click
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import Rays, at_ends, leading_run, radius_at
-from topotrace.interactive.picking.weights import Features
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 from topotrace.topology.betti import label_holes
 
 _WORKING_PIXELS = 40_000

@@ -14,7 +14,7 @@ from topotrace.interactive.picking.shape_features import (
     shape_features,
 )
 from topotrace.interactive.picking.sources import ShapeSource
-from topotrace.interactive.picking.weights import Features
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 
 _TOP_K = 48
 _SOURCE_BONUS = (

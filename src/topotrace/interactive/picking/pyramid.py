@@ -3,21 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import vq
 from scipy.special import expit
 
 from topotrace.evidence.evidence import Evidence
 from topotrace.imaging.filters import blur, shrink
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.methods.topocut.interactive.colours import (
+    PALETTE_SIZE,
+    find_palette,
+    nearest_colours,
+)
 
-COLOURS = 24  # in the palette
 _BLUR = 0.7  # pixels of each level
 _TEXTURE_BLUR = 1.5  # pixels
 _TEXTURE_UNIT = 12.0  # percent, for each factor of e in the roughness
 _SMALLEST_SIDE = 16  # pixels
-_PALETTE_SAMPLES = 3000  # pixels
-_PALETTE_ROUNDS = 6
 
 
 class Level(NamedTuple):
@@ -29,7 +30,7 @@ class Level(NamedTuple):
 
 
 class Pyramid:
-    """An image at sizes that halve, with a palette of the ways in which its pixels look."""
+    """An image at sizes that halve, with a palette of its colours and textures."""
 
     def __init__(self, image: NormalisedImage, evidence: Evidence | None = None) -> None:
         self.image, self.shape = image, image.shape
@@ -48,31 +49,11 @@ class Pyramid:
                 Level(2 * self.levels[-1].factor, blur(channels, _BLUR), probability)
             )
         channels = self.levels[0].channels
-        self._palette = _find_palette(channels)
-        frame = self.colours(
-            np.vstack([channels[0], channels[-1], channels[:, 0], channels[:, -1]])
-        )
-        self.frame_colours = np.bincount(frame, minlength=COLOURS) / len(frame)
+        self.palette = find_palette(channels)
+        edges = np.vstack([channels[0], channels[-1], channels[:, 0], channels[:, -1]])
+        frame = nearest_colours(edges, self.palette)
+        self.frame_colours = np.bincount(frame, minlength=PALETTE_SIZE) / len(frame)
 
     def level_for(self, step: float) -> Level:
         """Return the finest level whose pixels are at least `step` wide, or else the coarsest."""
         return next((level for level in self.levels if level.factor >= step), self.levels[-1])
-
-    def colours(self, channels: np.ndarray) -> np.ndarray:
-        """Return the number of the palette's nearest entry to each pixel's look."""
-        flat = channels.reshape(-1, channels.shape[-1])
-        return vq(flat, self._palette, check_finite=False)[0].reshape(channels.shape[:-1])
-
-
-def _find_palette(channels: np.ndarray) -> np.ndarray:
-    """Run k-means from looks that lie far apart, so that rare objects get colours of their own."""
-    pixels = channels.reshape(-1, channels.shape[2])
-    pixels = pixels[np.random.default_rng(0).integers(len(pixels), size=_PALETTE_SAMPLES)]
-    palette = np.repeat(pixels[:1], COLOURS, axis=0)
-    for entry in range(1, COLOURS):
-        palette[entry] = pixels[vq(pixels, palette[:entry])[1].argmax()]
-    for _ in range(_PALETTE_ROUNDS):
-        nearest = vq(pixels, palette)[0]
-        for entry in np.unique(nearest):
-            palette[entry] = pixels[nearest == entry].mean(axis=0)
-    return palette

@@ -12,7 +12,8 @@ from scipy import ndimage as ndi
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
 from topotrace.imaging.grid import interpolate, to_cells
-from topotrace.interactive.picking.pyramid import COLOURS, Pyramid
+from topotrace.interactive.picking.pyramid import Pyramid
+from topotrace.methods.topocut.interactive.colours import PALETTE_SIZE, nearest_colours
 
 RAYS = 48
 ANGLES = 2 * np.pi * np.arange(RAYS) / RAYS
@@ -111,12 +112,12 @@ class Rays:
 
     @cached_property
     def colours(self) -> np.ndarray:
-        return self.pyramid.colours(self.channels)
+        return nearest_colours(self.channels, self.pyramid.palette)
 
     @cached_property
     def colour_areas(self) -> np.ndarray:
         """The area of each of the palette's colours before each place on each ray."""
-        areas = np.zeros((RAYS, self.length, COLOURS), np.float32)
+        areas = np.zeros((RAYS, self.length, PALETTE_SIZE), np.float32)
         np.put_along_axis(
             areas, self.colours[..., None], (self.areas * self.on_image)[..., None], 2
         )

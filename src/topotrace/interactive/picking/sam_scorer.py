@@ -9,15 +9,16 @@ from scipy.special import logit, logsumexp, softmax
 
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
+from topotrace.interactive.picking.click_neighbourhood import ClickNeighbourhood
 from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import RAYS, Rays
 from topotrace.interactive.picking.scorer import Scorer
 from topotrace.interactive.picking.sources import ShapeSet
-from topotrace.interactive.picking.spreading import Neighbourhood
 from topotrace.interactive.picking.taken import Taken
-from topotrace.interactive.picking.weights import Features, weighted_sum
+from topotrace.interactive.picking.weights import linear_score
 from topotrace.interactive.picking.windows import traced, window_for
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 from topotrace.pretrained.sam import Embedding, Mask, Outline
 from topotrace.topology.betti import label_holes, largest_piece
 
@@ -72,7 +73,7 @@ class SamScorer:
 
     def correction(
         self, corrective: CorrectiveClick, taken: Taken
-    ) -> tuple[Neighbourhood, np.ndarray]:
+    ) -> tuple[ClickNeighbourhood, np.ndarray]:
         """Return a click's neighbourhood, and those of its pixels that go to the click's side."""
         masks = self.embedding.ask(
             self.embedding.tile_for(corrective.window),
@@ -95,7 +96,7 @@ class SamMaskScorer(Scorer):
         self._trust = 0.0  # the probability that one of SAM's masks is the object
 
     def score_shapes(self, hypotheses: Hypotheses, features: Features, table: str) -> np.ndarray:
-        own, is_sam = weighted_sum(features, table), features["sam"] > 0
+        own, is_sam = linear_score(features, table), features["sam"] > 0
         if not is_sam.any():
             return own
         own -= logsumexp(own[~is_sam])
@@ -104,8 +105,8 @@ class SamMaskScorer(Scorer):
         self._trust = float(softmax(scores)[is_sam].sum())
         return scores
 
-    def score_pixels(self, near: Neighbourhood, features: Features, table: str) -> np.ndarray:
-        own, mask, corrective = weighted_sum(features, table), self._best_mask, near.corrective
+    def score_pixels(self, near: ClickNeighbourhood, features: Features, table: str) -> np.ndarray:
+        own, mask, corrective = linear_score(features, table), self._best_mask, near.corrective
         votes = np.tanh(corrective.sign * mask.at(near.points) / _CLEAR_LOGIT)
         # If SAM does not mend what was clicked, it has nothing to say of this mistake.
         distance = corrective.distance_to_click(near.points)
@@ -125,13 +126,13 @@ class SamMaskScorer(Scorer):
         self, hypotheses: Hypotheses, own: np.ndarray, advice: Features, table: str
     ) -> np.ndarray:
         """Return the shapes' scores with the advice."""
-        return own + weighted_sum(advice, table)
+        return own + linear_score(advice, table)
 
     def adjust_pixels(
-        self, near: Neighbourhood, own: np.ndarray, advice: Features, table: str
+        self, near: ClickNeighbourhood, own: np.ndarray, advice: Features, table: str
     ) -> np.ndarray:
         """Return the pixels' scores with the advice."""
-        return own + weighted_sum(advice, table)
+        return own + linear_score(advice, table)
 
 
 def _agreement_features(

@@ -8,15 +8,16 @@ import numpy as np
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
 from topotrace.interactive.picking.boxes import BoxShapes, box_bias, box_features
+from topotrace.interactive.picking.click_neighbourhood import ClickNeighbourhood
 from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.interactive.picking.rays import Rays
 from topotrace.interactive.picking.sources import ShapeSource
-from topotrace.interactive.picking.spreading import Neighbourhood
 from topotrace.interactive.picking.taken import Taken
-from topotrace.interactive.picking.weights import Features, weighted_sum
+from topotrace.interactive.picking.weights import linear_score
 from topotrace.interactive.picking.windows import mask_in
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 
 _SOFTMAX_TEMPERATURE = 2.5  # gives weight to more shapes than the likeliest
 _MIN_GAP_TO_HOLE = 4  # pixels from the outline
@@ -60,7 +61,7 @@ class Scorer:
         if not fits.any():
             return None
         region = hypotheses.best(
-            np.where(fits, weighted_sum(hypotheses.features, "first"), -np.inf)
+            np.where(fits, linear_score(hypotheses.features, "first"), -np.inf)
         )
         shape = mask_in(region.replace(holes=()), corrective.window)
         return (
@@ -71,7 +72,7 @@ class Scorer:
 
     def correction(
         self, corrective: CorrectiveClick, taken: Taken
-    ) -> tuple[Neighbourhood, np.ndarray]:
+    ) -> tuple[ClickNeighbourhood, np.ndarray]:
         """Return a click's neighbourhood, and those of its pixels that go to the click's side."""
         rays = Rays(self.pyramid, corrective.middle, taken.cover, None)
         hypotheses = Hypotheses(rays, self.sources, corrective.bias(rays))
@@ -84,18 +85,18 @@ class Scorer:
                 for temperature in (1, _SOFTMAX_TEMPERATURE)
             ]
         )
-        near = Neighbourhood(self.pyramid, corrective, taken.cover)
+        near = ClickNeighbourhood(self.pyramid, corrective, taken.cover)
         probabilities = rays.to_cartesian(probabilities, near.points)
         if self.hollow:  # a model's shapes are filled, so they say nothing of the holes
             probabilities[corrective.in_hole(near.points)] = 0
         features = near.features(probabilities)
         table = "add" if corrective.click.inside else "remove"
-        return near, near.spread(self.score_pixels(near, features, table))
+        return near, near.cut(self.score_pixels(near, features, table))
 
     def score_shapes(self, hypotheses: Hypotheses, features: Features, table: str) -> np.ndarray:
         """Return the logarithm of each shape's probability of being the object, less a constant."""
-        return weighted_sum(features, table)
+        return linear_score(features, table)
 
-    def score_pixels(self, near: Neighbourhood, features: Features, table: str) -> np.ndarray:
+    def score_pixels(self, near: ClickNeighbourhood, features: Features, table: str) -> np.ndarray:
         """Return each pixel's log odds of being wrong."""
-        return weighted_sum(features, table)
+        return linear_score(features, table)

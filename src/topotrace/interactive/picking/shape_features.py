@@ -11,7 +11,7 @@ from topotrace.interactive.picking.rays import (
     cumulative,
     radius_at,
 )
-from topotrace.interactive.picking.weights import Features
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 
 _RIM, _SURROUNDINGS = 3, 8  # samples
 _FAINT = 0.3  # percent; no step counts as less

@@ -8,7 +8,7 @@ import numpy as np
 from topotrace.candidates.candidates import Candidates
 from topotrace.curves.region import Region
 from topotrace.interactive.picking.rays import Rays
-from topotrace.interactive.picking.weights import Features
+from topotrace.methods.topocut.interactive.neighbourhood import Features
 
 _MAX_CANDIDATES = 40
 _MIN_RANK = 0.01  # of the best one's

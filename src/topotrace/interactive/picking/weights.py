@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import numpy as np
 
-Features = dict[str, np.ndarray]  # each has a value for every shape, or for every pixel
+from topotrace.methods.topocut.interactive.neighbourhood import Features, weighted_sum
 
 # The tables are for the shapes at a "first" click, at a "later" one and in a "box", and for the
 # pixels that a click may "add" or "remove". Each has a twin, such as "sam_first", for use with SAM.
@@ -16,7 +16,6 @@ FITTED: dict[str, dict[str, float]] = json.loads(
 _SET_BY_HAND = {"chosen_by_model": 8.0, "evidence": 6.0, "trusted_evidence": 2.0, "odd_size": -1.5}
 
 
-def weighted_sum(features: Features, table: str) -> np.ndarray:
-    """Return the weighted sum of some features."""
-    weights = FITTED[table] | _SET_BY_HAND
-    return np.sum([weights.get(name, 0.0) * values for name, values in features.items()], axis=0)
+def linear_score(features: Features, table: str) -> np.ndarray:
+    """Return the weighted sum of some features, by one of the tables."""
+    return weighted_sum(features, FITTED[table] | _SET_BY_HAND)

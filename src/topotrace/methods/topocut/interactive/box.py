@@ -9,8 +9,7 @@ from scipy import ndimage as ndi
 
 from topotrace.curves.raster import window_round
 from topotrace.errors import TopoTraceError
-from topotrace.methods.topocut.interactive.correction import correct
-from topotrace.methods.topocut.interactive.neighbourhood import Scene
+from topotrace.methods.topocut.interactive.correction import Scene, correct
 from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution
 from topotrace.parameters import TopologySettings

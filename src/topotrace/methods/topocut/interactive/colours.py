@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage as ndi
+from scipy.cluster.vq import vq
 
 from topotrace.compiled import kernel
 from topotrace.evidence.log_ratio import LogRatio
@@ -13,6 +14,10 @@ from topotrace.methods.topocut.energy import pair_steps
 SMOOTHNESS = 12.0  # nats, for parting a pair of like pixels
 _MAX_LOG_RATIO = 8.0  # nats, for any colour
 _EDGE_FLOOR = 0.03  # even the sharpest edge costs a little, or outlines would wander in texture
+
+PALETTE_SIZE = 24
+_PALETTE_SAMPLES = 3000  # pixels
+_PALETTE_ITERATIONS = 6
 
 # These numbers describe the colours on the two sides of an outline.
 _MIXED_WIDTH = 5  # pixels across the outline that are a mix of both sides
@@ -32,6 +37,26 @@ def learn_colours(
     if not (inside.any() and outside.any()):
         return lambda values: np.zeros(len(values))
     return fit(values[inside], values[outside])
+
+
+def find_palette(values: np.ndarray) -> np.ndarray:
+    """Run k-means from colours that lie far apart, so that rare objects get their own entries."""
+    pixels = values.reshape(-1, values.shape[-1])
+    pixels = pixels[np.random.default_rng(0).integers(len(pixels), size=_PALETTE_SAMPLES)]
+    palette = np.repeat(pixels[:1], PALETTE_SIZE, axis=0)
+    for entry in range(1, PALETTE_SIZE):
+        palette[entry] = pixels[vq(pixels, palette[:entry])[1].argmax()]
+    for _ in range(_PALETTE_ITERATIONS):
+        nearest = nearest_colours(pixels, palette)
+        for entry in np.unique(nearest):
+            palette[entry] = pixels[nearest == entry].mean(axis=0)
+    return palette
+
+
+def nearest_colours(values: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    """Return the number of the palette's nearest entry to each pixel, whose channels come last."""
+    flat = values.reshape(-1, values.shape[-1])
+    return vq(flat, palette, check_finite=False)[0].reshape(values.shape[:-1])
 
 
 def saturate(log_ratio: np.ndarray) -> np.ndarray:

@@ -1,179 +1,179 @@
-"""This module decides how far one corrective stroke spreads, in a plane or a volume.
+"""This module decides which pixels a corrective stroke changes, in a plane or a volume.
 
-The stroke's *side* is the object for an object stroke, and the background for a background stroke.
-That side can only grow, and only within the stroke's *reach*, so a stroke never undoes good work
-elsewhere.
+A click is a short stroke. The stroke's *side* is the object for an object stroke, and the
+background for a background stroke. That side can only grow, and only near the stroke, so a
+correction never undoes good work elsewhere. People mark the middle of an error, so the stroke's
+*gap* to its side tells the error's size, and is the unit of distance here.
+
+Each pixel gets features of position, colour and geodesic distance [1]_. Their weighted sum is the
+log odds that it is wrong, and a graph cut [2]_ of those chooses the pixels that change.
+
+References
+----------
+.. [1] B. L. Price, B. Morse and S. Cohen, "Geodesic graph cut for interactive image
+   segmentation", CVPR 2010, 3161-3168.
+.. [2] Y. Boykov and M.-P. Jolly, "Interactive graph cuts for optimal boundary and region
+   segmentation of objects in N-D images", ICCV 2001, volume 1, 105-112.
 """
 
-from collections.abc import Callable
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from topotrace.curves.raster import widened, window_round
-from topotrace.evidence.log_ratio import by_densities, by_mixtures
 from topotrace.generators import run_to_end
-from topotrace.imaging.filters import enlarge, shrink
 from topotrace.methods.topocut.flow import Flow
-from topotrace.methods.topocut.interactive.coarse import settled_beyond
-from topotrace.methods.topocut.interactive.colours import (
-    SMOOTHNESS,
-    edge_weights,
-    learn_colours,
-    saturate,
-)
-from topotrace.methods.topocut.interactive.position import geodesic_nearness
+from topotrace.methods.topocut.interactive.colours import SMOOTHNESS, edge_weights
+from topotrace.methods.topocut.interactive.distances import barrier_distance, geodesic_distance
 from topotrace.methods.topocut.interactive.volume import voxel_weights
-from topotrace.methods.topocut.solver import solve
-from topotrace.parameters import CutSettings, TopologySettings
+from topotrace.methods.topocut.solver import Solution, solve
+from topotrace.parameters import TopologySettings
 
-Window = tuple[slice, ...]
+Features = dict[str, np.ndarray]  # each has a value for every pixel, or for every shape
 
-# A stroke is put in the middle of a mistake, so its gap to its side tells the mistake's size.
-_REACH_IN_GAPS = 3.0
-_MIN_REACH_SHARE = 0.3  # of the object's width
-_MIN_REACH = 4  # pixels
-_RIM_SHARE = 0.25  # of the reach; so much beyond it shows the colours that stay
-_MAX_REACHED_PERCENTILE = 80  # of the other side's distances; the rest always stays
-
-_WORKING_PIXELS = 12_000
-_BAND = 1  # working pixels on each side of the outline that are decided again at full size
-_SAMPLE_RADIUS = 2  # working pixels round a stroke that show its colours, as a click has too few
-_COLOUR_WEIGHT = 0.25  # a dab shows few of its part's colours
-_GEODESIC_WEIGHT = 2.0  # nats, for nearness along paths that avoid edges
-_GAP_WEIGHT = 3.0  # nats, for lying between the stroke and its side
-_RELUCTANCE = 1.0  # nats against any change
-_SMOOTHNESS_SHARE = 0.5  # of a first cut's, as a mistake is often a thin part
+WORKING_PIXELS = 14_000  # a larger neighbourhood in a plane is shrunk to about so many
+_SURELY_RIGHT = 2.5  # gaps from the old outline
+_BELL_WIDTHS = (1.0, 2.0, 4.0)  # gaps
+_MIN_COLOUR_SHARE = 0.01
+_CONTRAST_WEIGHT = 1.0  # working pixels of path, for each percent of change
+_FAINT = 2.0  # percent
+_COLOUR_BLUR = 1.0  # working pixels
 _ANY_TOPOLOGY = TopologySettings(components=None)
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A scene is the image that a correction looks at, and how it is to be cut."""
+class Neighbourhood:
+    """The part of an image that a stroke may change. All maps are on one working grid."""
 
-    read: Callable[[Window], np.ndarray]  # gives a window's values, with channels last
-    spacing: tuple[float, ...]
-    settings: CutSettings
-    flow: Flow
-    model_log_ratio: Callable[[Window], np.ndarray] | None = None
+    values: np.ndarray  # with channels last
+    colours: np.ndarray  # each pixel's entry in a palette
+    stroke: np.ndarray
+    sample: np.ndarray  # the pixels round the stroke that show what the error looks like
+    opposed: np.ndarray  # the pixels that are known to be right, and not on the stroke's side
+    barred: np.ndarray  # further pixels that cannot change
+    to_stroke: np.ndarray  # in gaps
+    to_side: np.ndarray  # in gaps; it is 0 or less on the side itself
+    gap: float  # in working pixels
+    spacing: tuple[float, ...] = (1.0, 1.0)  # in units of a pixel's shortest side
 
-    def distance_to(self, mask: np.ndarray) -> np.ndarray:
-        """Return each pixel's distance to a mask, in units of a pixel's shortest side."""
-        return ndi.distance_transform_edt(~mask, np.divide(self.spacing, min(self.spacing)))
+    @property
+    def may_change(self) -> np.ndarray:
+        return (self.to_side > 0) & ~self.barred & ~self.opposed
 
-    def weights(self, values: np.ndarray) -> list[np.ndarray]:
-        """Weigh the pairs of neighbours."""
-        smoothness = _SMOOTHNESS_SHARE * self.settings.smoothness
-        if len(self.spacing) == 3:
-            return voxel_weights(values, smoothness, self.spacing)
-        return edge_weights(values, SMOOTHNESS * smoothness)
+    @property
+    def disc(self) -> np.ndarray:
+        """The pixels within one gap of the stroke."""
+        return self.to_stroke <= max(1, self.to_stroke.min())
 
-    def cut(self, gain: np.ndarray, values: np.ndarray, settled: np.ndarray) -> np.ndarray:
-        """Return the plain cut of a log ratio."""
-        iterations = solve(
-            -gain,
-            self.weights(values),
-            _ANY_TOPOLOGY,
-            settled=settled.astype(np.int8),
-            neighbours=8 if gain.ndim == 2 else None,
-            flow=self.flow,
-        )
-        return run_to_end(iterations).mask
+    def position_features(self) -> Features:
+        """Measure where each pixel lies between the stroke and the old outline."""
+        to_stroke, to_side = self.to_stroke, np.maximum(self.to_side, 0)
+        bells = {f"within_{width:g}": np.exp(-((to_stroke / width) ** 2)) for width in _BELL_WIDTHS}
+        return bells | {
+            "any": np.ones_like(to_side),
+            "in_disc": to_stroke < 1,
+            "distance": np.log1p(to_stroke),
+            "by_outline": np.maximum(1 - to_side, 0),
+            "past_stroke": np.clip(to_side - 1, 0, 1),
+            "far_past_stroke": np.log(np.maximum(to_side / 2, 1)),
+        }
 
+    def colour_features(self, channels: np.ndarray) -> Features:
+        """Compare each pixel's colour and `channels` with those of the stroke and of its side."""
+        side = self.to_side <= 0
+        of_side = self.colour_log_ratio(side, ~side)
+        unlike = np.linalg.norm(channels - channels[self.sample].mean(axis=0), axis=-1)
+        return {
+            "colour_of_stroke": self.colour_log_ratio(self.sample, ~side & (self.to_stroke > 1)),
+            "colour_of_side": of_side,
+            "trusted_colour_of_side": of_side * np.tanh(of_side[self.sample].mean()),
+            "unlike_stroke": np.log((unlike + _FAINT) / (unlike[self.sample].mean() + _FAINT)),
+        }
 
-class Reach(NamedTuple):
-    """The reach of a stroke is the part of the image that it may change."""
+    def colour_log_ratio(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return how much commoner each pixel's colour is under one map of weights than another."""
+        counts = [np.bincount(self.colours.ravel(), each.ravel()) for each in (one, other)]
+        first, second = (each / max(each.sum(), 1) + _MIN_COLOUR_SHARE for each in counts)
+        log_ratio = np.log(first / second, dtype=np.float32)[self.colours]
+        return ndi.gaussian_filter(log_ratio, np.divide(_COLOUR_BLUR, self.spacing))
 
-    window: Window
-    gap: float  # the stroke's mean distance from its side
-    radius: float
+    def path_features(self) -> Features:
+        """Measure the paths from the stroke. In a plane they heed the image's edges."""
+        path, disc = self._path_from(self.sample), self.disc
+        features = {
+            "path": np.log((path + self.gap) / (path[disc].mean() + self.gap)),
+            "nearer_by_path": np.zeros_like(path),
+        }
+        if (right := self.opposed | (self.to_side > _SURELY_RIGHT)).any():
+            other = self._path_from(right)
+            features["nearer_by_path"] = (other - path) / (other + path + 1)
+        if path.ndim == 2:
+            barrier = barrier_distance(self.values, self.sample)
+            features["barrier"] = np.log((barrier + _FAINT) / (barrier[disc].mean() + _FAINT))
+        return features
 
+    def trusted(self, votes: np.ndarray) -> np.ndarray:
+        """Scale a model's votes for the stroke's side, from -1 to 1, by its vote at the stroke.
 
-def find_reach(scene: Scene, stroke: np.ndarray, mask: np.ndarray, *, adds: bool) -> Reach:
-    """Choose the reach of a stroke that adds to a mask, or takes from it."""
-    voxel = np.prod(np.divide(scene.spacing, min(scene.spacing)))
-    width = (np.count_nonzero(mask) * voxel) ** (1 / mask.ndim)
-    box = window_round(stroke)
-    side = mask if adds else ~mask
-    gap = width  # unless there is some of the side to measure to
-    margin = _MIN_REACH
-    while margin < 4 * max(mask.shape):  # the window doubles, so a small gap is found quickly
-        window = widened(box, mask.shape, share=0, pixels=margin)
-        if side[window].any():
-            gap = scene.distance_to(side[window])[stroke[window]].mean()
-            if gap <= margin:
-                break
-        margin *= 2
-    least = scene.settings.band or max(_MIN_REACH_SHARE * width, _MIN_REACH)
-    radius = max(min(_REACH_IN_GAPS * gap, gap + width), least)
-    margin = int((1 + _RIM_SHARE) * radius) + 1
-    return Reach(widened(box, mask.shape, share=0, pixels=margin), gap, radius)
+        A model that is wrong there has nothing to say of this error.
+        """
+        return votes * max(votes[self.sample].mean(), 0)
 
+    def cut(self, log_odds: np.ndarray, smoothness: float, flow: Flow | None = None) -> np.ndarray:
+        """Return the stroke's side as it has grown, given each pixel's log odds of being wrong."""
+        settled = np.where(self.to_side <= 0, np.int8(1), -np.int8(1) * self.barred)
+        settled[self.opposed] = -1
+        settled[self.stroke] = 1
+        return plain_cut(log_odds, self.values, settled, smoothness, self.spacing, flow)
 
-def spread_stroke(
-    scene: Scene,
-    reach: Reach,
-    stroke: np.ndarray,
-    side: np.ndarray,
-    kept: np.ndarray,
-    *,
-    adds: bool,
-) -> np.ndarray:
-    """Return the pixels that join the stroke's side. All masks are those of the reach's window.
-
-    The `kept` pixels cannot join.
-    """
-    values = scene.read(reach.window)
-    factor = max(round(np.sqrt(side.size / _WORKING_PIXELS)), 1) if side.ndim == 2 else 1
-
-    def shrunk(image: np.ndarray) -> np.ndarray:
-        if factor == 1:
-            return image
-        return shrink(np.ascontiguousarray(image, np.float32)[..., None], factor)[..., 0]
-
-    small_values = values if factor == 1 else shrink(values, factor)
-    small_stroke = shrunk(stroke) > 0
-    small_side = (shrunk(side) >= 0.5) & ~small_stroke
-    other = ~small_side & ~small_stroke
-    if not other.any():
-        return stroke
-    distance = factor * scene.distance_to(small_stroke)
-    radius = min(reach.radius, np.percentile(distance[other], _MAX_REACHED_PERCENTILE))
-    stays = other & ((distance >= radius) | (shrunk(kept) >= 0.5))
-    near = small_stroke | (other & ~stays & (distance <= _SAMPLE_RADIUS * factor))
-    gain = _gain(scene, small_values, near, stays, distance / reach.gap, small_side)
-    if scene.model_log_ratio:
-        from_model = _COLOUR_WEIGHT * saturate(shrunk(scene.model_log_ratio(reach.window)))
-        gain += np.tanh(from_model if adds else -from_model)  # it was wrong here, so it says little
-    grown = scene.cut(gain, small_values, 1 * (small_side | small_stroke) - stays)
-    if factor > 1:
-        settled = enlarge(settled_beyond(grown, _BAND), factor, side.shape)
-        settled[kept | enlarge(stays, factor, side.shape)] = -1
-        settled[side | stroke] = 1
-        grown = scene.cut(enlarge(gain, factor, side.shape), values, settled)
-    pieces, _ = ndi.label(grown & ~side)
-    return np.isin(pieces, pieces[stroke]) & ~side
+    def _path_from(self, seeds: np.ndarray) -> np.ndarray:
+        if seeds.ndim == 3:
+            return ndi.distance_transform_edt(~seeds, self.spacing).astype(np.float32)
+        return geodesic_distance(self.values, seeds, _CONTRAST_WEIGHT)
 
 
-def _gain(
-    scene: Scene,
+def weighted_sum(features: Features, weights: Mapping[str, float]) -> np.ndarray:
+    """Add up the features that have a weight."""
+    return np.asarray(sum(weights[name] * features[name] for name in weights if name in features))
+
+
+def plain_cut(
+    log_odds: np.ndarray,
     values: np.ndarray,
-    stroke: np.ndarray,
-    stays: np.ndarray,
-    distance_in_gaps: np.ndarray,
-    side: np.ndarray,
+    settled: np.ndarray,
+    smoothness: float,
+    spacing: tuple[float, ...],
+    flow: Flow | None,
 ) -> np.ndarray:
-    """Return the log ratio of each pixel's going with the stroke rather than with what stays."""
-    position = _GAP_WEIGHT * np.clip(1 - distance_in_gaps, 0, 1)
-    if side.ndim == 2:
-        nearness = geodesic_nearness(values, stroke, stays)
+    """Cut the pixels at which `settled` is 0. `smoothness` is in nats, for a pair in a plane."""
+    if log_odds.ndim == 3:
+        weights, neighbours = voxel_weights(values, smoothness / SMOOTHNESS, spacing), None
     else:
-        near, far = scene.distance_to(stroke), scene.distance_to(stays)
-        nearness = (far - near) / (far + near + 1e-6)
-    position = position + _GEODESIC_WEIGHT * nearness
-    fit = by_mixtures if scene.settings.appearance == "mixtures" else by_densities
-    log_ratio = learn_colours(fit, values, stroke, stays | (~side & (nearness < 0)))
-    colour = saturate(log_ratio(values.reshape(side.size, -1))).reshape(side.shape)
-    return _COLOUR_WEIGHT * colour + scene.settings.nearness * position - _RELUCTANCE
+        weights, neighbours = edge_weights(values, smoothness), 8
+    iterations = solve(
+        -log_odds, weights, _ANY_TOPOLOGY, settled=settled, neighbours=neighbours, flow=flow
+    )
+    return run_to_end(iterations).mask
+
+
+def connected_to(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Return the seeds, with the pieces of a mask that join them."""
+    pieces, _ = ndi.label(mask | seeds)
+    return np.isin(pieces, pieces[seeds], kind="table")
+
+
+def nearest_valid(
+    mask: np.ndarray,
+    topology: TopologySettings,
+    seeds: np.ndarray,
+    *,
+    cost: np.ndarray | float = 1.0,
+    hole_seeds: np.ndarray | None = None,
+    flow: Flow | None = None,
+) -> Generator[np.ndarray, None, Solution]:
+    """Give a corrected mask its topology, at a low total `cost` of the pixels that change."""
+    side = np.where(mask, np.int8(1), np.int8(-1))
+    return solve(
+        -cost * side, 0.0, topology, seeds=seeds, hole_seeds=hole_seeds, settled=side, flow=flow
+    )
