@@ -51,8 +51,13 @@ def test_limits_and_counts_are_those_of_the_whole_image(pixels, choose):
     assert len(whole ^ tiled) <= 2 * bool(choose.keys() & {"count", "min_score"})
 
 
+def test_a_count_that_is_not_reached_loses_none_of_those_within_the_limits():
+    within = centres(CROWD, 1000, max_distance=0.3)
+    assert within <= centres(CROWD, SIDE, max_distance=0.3, count=len(within) + 1)
+
+
 def test_cells_grow_round_given_nuclei_in_tiles_and_in_linked_stacks():
-    nuclei = [each.replace(group=None) for each in tt.segment(CROWD, count=3)]
+    nuclei = tt.segment(CROWD, count=3)
     job = {None: tt.Group(), "cells": tt.Group(tt.Recipe(expand={"enabled": True, "distance": 4}))}
     flat, film = (
         ImageFile.of_array("a", CROWD),

@@ -3,8 +3,8 @@ import pytest
 from scenes import square
 
 from topotrace import Region, TopoTraceError
+from topotrace.curves.calibration import Step
 from topotrace.io.images import ImageFile
-from topotrace.io.readers.units import Step
 from topotrace.metrics import measurements
 
 

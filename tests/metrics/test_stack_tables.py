@@ -7,9 +7,9 @@ import pytest
 from scipy.special import elliprg
 
 import topotrace as tt
+from topotrace.curves.calibration import Step
 from topotrace.curves.plane import Plane
 from topotrace.io.images import ImageFile
-from topotrace.io.readers.units import Step
 from topotrace.jobs.analysis import analyse
 from topotrace.metrics.columns import describe, main_columns
 from topotrace.metrics.stacks import is_linked, measure_objects

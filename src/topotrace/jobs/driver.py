@@ -33,7 +33,7 @@ from topotrace.segmentation.limits import (
 from topotrace.stacks.whole import can_link, iter_stack
 
 _MAX_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
-# These are measured peaks. Every channel is read and measured, but only some are outlined on.
+# These lie a little above the measured peaks. A channel that is not outlined on is still read.
 _BYTES_AT_START = 300_000_000
 _BYTES_PER_PIXEL, _BYTES_PER_USED_CHANNEL, _BYTES_PER_OTHER_CHANNEL = 80, 26, 4
 
@@ -119,10 +119,9 @@ def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
     """Find the solids or tracks of a stack, and what a limit drops if cells must avoid it."""
     groups, group = tiling.groups, tiling.group
     regions = _with_doubts(tiling, run_to_end(iter_stack(tiling.view(), group.recipe, group.model)))
-    expands = (each.recipe.expand for each in groups.values())
-    if can_drop(group.recipe.choose) and any(
-        x.enabled and x.around == tiling.name for x in expands
-    ):
+    expands = [each.recipe.expand for each in groups.values()]
+    has_cells = any(expand.enabled and expand.around == tiling.name for expand in expands)
+    if has_cells and can_drop(group.recipe.choose):
         planes = by_plane(regions)
         for plane, others in by_plane(tiling.outline(list(planes), share)).items():
             dropped = neighbours_of(_flat(planes[plane]), _flat(others))

@@ -122,9 +122,9 @@ class Tiling:
         kept, dropped = self._choose(outlined(in_tile), limits)
         count = wanted_count(self.group.model.topology if self.group.model else None, settings)
         if len(kept) < (count or 0):  # so those that do not stand out are tried too
-            kept, dropped = self._choose(
-                outlined(settings.replace(max_distance=1, min_score=0)), limits
-            )
+            enough = settings.count and settings.count + len(dropped)
+            in_tile = settings.replace(max_distance=1, min_score=0, count=enough)
+            kept, dropped = self._choose(outlined(in_tile), limits)
         return kept[:count] + dropped
 
     def _choose(

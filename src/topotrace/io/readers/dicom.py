@@ -10,13 +10,14 @@ import numpy as np
 import pydicom
 from pydicom import pixels, uid
 
+from topotrace.curves.calibration import Step
 from topotrace.io.files import reading
 from topotrace.io.readers import dicom_jpeg
 from topotrace.io.readers.dicom_folders import series_in
 from topotrace.io.readers.dicom_frames import Frame, frame_count
 from topotrace.io.readers.dicom_stacks import Stack, in_stored_order, stack_of
 from topotrace.io.readers.stored import Series, Stored, lazy_array
-from topotrace.io.readers.units import Step, step_of, step_of_times
+from topotrace.io.readers.units import step_of, step_of_times
 
 dicom_jpeg.register()
 

@@ -11,9 +11,10 @@ import liffile
 import numpy as np
 from scipy.spatial import KDTree
 
+from topotrace.curves.calibration import Step
 from topotrace.errors import FileError
 from topotrace.io.readers.stored import LAZY_FROM, Series, Stored, by_position
-from topotrace.io.readers.units import Step, step_of, step_of_metres, step_of_times
+from topotrace.io.readers.units import step_of, step_of_metres, step_of_times
 
 _CHANNELS = ("C", "λ", "Λ")  # detectors, and the wavelengths of emission and of excitation
 _POSITION = "M"

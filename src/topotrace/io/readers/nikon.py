@@ -8,8 +8,9 @@ from typing import Any
 
 import nd2
 
+from topotrace.curves.calibration import Step
 from topotrace.io.readers.stored import Series, Stored, by_position
-from topotrace.io.readers.units import Step, step_of, step_of_times
+from topotrace.io.readers.units import step_of, step_of_times
 
 
 @contextmanager

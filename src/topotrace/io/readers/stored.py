@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topotrace.curves.calibration import Step
 from topotrace.imaging.source import AxisTransform, PatientSpace
-from topotrace.io.readers.units import Step
 
 LAZY_FROM = 100_000_000  # bytes; a larger file is read only where it is indexed
 UPRIGHT = 1  # the EXIF orientation of a picture that is shown as it is stored

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import tifffile
 
+from topotrace.curves.calibration import Step
 from topotrace.io.readers.tiff_sets import ome_images
-from topotrace.io.readers.units import Step, in_seconds, step_of, step_of_metres, step_of_times
+from topotrace.io.readers.units import in_seconds, step_of, step_of_metres, step_of_times
 
 _FINEST_PRINT = 1e-3  # centimetres; a larger pixel is a printer's, not a microscope's
 _MICROMETRES_PER_CM = 1e4

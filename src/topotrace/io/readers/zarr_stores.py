@@ -12,11 +12,12 @@ import dask.array
 import numpy as np
 import zarr
 
+from topotrace.curves.calibration import Step
 from topotrace.errors import FileError
 from topotrace.imaging.source import AxisTransform
 from topotrace.io.readers import is_zarr
 from topotrace.io.readers.stored import Series, Stored
-from topotrace.io.readers.units import Step, step_of, step_without_unit
+from topotrace.io.readers.units import step_of, step_without_unit
 
 _LETTERS = {
     **{letter.lower(): letter for letter in "TCZYX"},

@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 import numpy as np
 from pylibCZIrw import czi
 
+from topotrace.curves.calibration import Step
 from topotrace.io.readers.stored import Series, Stored, lazy_array
-from topotrace.io.readers.units import Step, step_of, step_of_metres, step_of_times
+from topotrace.io.readers.units import step_of, step_of_metres, step_of_times
 
 _CHUNK = 2048  # pixels on a side
 _PYRAMID_FROM = 8192  # pixels on a side
