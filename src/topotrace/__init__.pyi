@@ -21,6 +21,7 @@ from .io.regions import read_regions as read_regions
 from .io.regions import write_regions as write_regions
 from .jobs.groups import Group as Group
 from .learning.training import train as train
+from .methods.active_contour.evolution import Evolution as Evolution
 from .methods.topocut.solver import topocut as topocut
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.measurements import measure as measure

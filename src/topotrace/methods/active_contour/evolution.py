@@ -132,6 +132,17 @@ class Evolution:
         Any of the three λ by name, with a value for each region, in place of the settings'.
     reaches : sequence of float, optional
         Without evidence, how many pixels each outline may move until it finds a very clear edge.
+
+    Examples
+    --------
+    Scripts get one from `evolve`.
+
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> evolution = tt.evolve(np.pad(np.ones((20, 20)), 20), [rough])
+    >>> isinstance(evolution, tt.Evolution), len(evolution.finish().regions)
+    (True, 1)
     """
 
     def __init__(
