@@ -14,7 +14,8 @@ from common import examples
 from fit_picking import fit, save, simulate
 
 import topotrace as tt
-from topotrace.interactive.picking.sam_scorer import SamMaskScorer, SamScorer
+from topotrace.interactive.picking.sam_scorer import SamScorer
+from topotrace.interactive.sam_prompts import predict_masks
 
 KINDS = ("lesions", "ultrasound", "glands", "cells", "histology")
 IMAGES = 3  # of each kind
@@ -24,7 +25,7 @@ PHOTO_UNSURE = 128  # the label of the pixels along an outline
 SESSIONS, CLICKS, FIRST_CLICKS = 12, 4, 18  # for each kind, in each round
 
 
-class RecordingScorer(SamMaskScorer):
+class RecordingScorer(SamScorer):
     def adjust_shapes(self, hypotheses, own, advice, table):
         self.notes.add_shapes(hypotheses, advice, table, own)
         return super().adjust_shapes(hypotheses, own, advice, table)
@@ -34,17 +35,14 @@ class RecordingScorer(SamMaskScorer):
         return super().adjust_pixels(near, own, advice, table)
 
 
-class RecordingSamScorer(SamScorer):
-    def with_masks(self, masks):
-        scorer = RecordingScorer(self.scorer, masks)
+class RecordingPicker(tt.Picker):
+    def __init__(self, image):
+        super().__init__(image, pretrained=True)
+
+    def _scorer_for(self, prompt):
+        scorer = RecordingScorer(self._scorer, predict_masks(self._embedding, prompt))
         scorer.notes = self.notes
         return scorer
-
-
-def recording(image):
-    picker = tt.Picker(image, pretrained=True)
-    picker._scorer = RecordingSamScorer(picker._scorer.scorer, picker._scorer.embedding)
-    return picker
 
 
 def pickers(data):
@@ -52,9 +50,9 @@ def pickers(data):
     found = {}
     for kind in KINDS:
         images = list(examples(data / kind / "train"))[:IMAGES]
-        found[kind] = [(recording(image), truth) for _, image, truth in images]
+        found[kind] = [(RecordingPicker(image), truth) for _, image, truth in images]
     photos = list(examples(data / "photos/test"))[PHOTOS]
-    found["photos"] = [(recording(image), truth > PHOTO_UNSURE) for _, image, truth in photos]
+    found["photos"] = [(RecordingPicker(image), truth > PHOTO_UNSURE) for _, image, truth in photos]
     return found
 
 

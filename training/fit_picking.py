@@ -89,14 +89,19 @@ class Recorder(Scorer):
         return super().score_pixels(near, features, table)
 
 
+class RecordingPicker(tt.Picker):
+    def _scorer_for(self, prompt):
+        scorer = Recorder(self._scorer.pyramid, self._scorer.sources)
+        scorer.notes = self.notes
+        return scorer
+
+
 def pickers(data):
     """Return for each kind its images' pickers and labels."""
     found = {}
     for kind in SHARES:
         images = scenes() if kind == "generated" else examples(data / kind / "train")
-        found[kind] = [(tt.Picker(image), truth) for _, image, truth in images]
-        for picker, _ in found[kind]:
-            picker._scorer = Recorder(picker._scorer.pyramid, picker._scorer.sources)
+        found[kind] = [(RecordingPicker(image), truth) for _, image, truth in images]
     return found
 
 
@@ -127,7 +132,7 @@ def simulate(by_kind, cases, rng, clicks, boxes=True, sessions=SESSIONS):
             picker, truth = images[session % len(images)]
             labels, areas = np.unique(truth[truth > 0], return_counts=True)
             target = truth == rng.choice(labels[areas >= np.median(areas) / 2])
-            picker._scorer.notes = Notes(kind, target, cases)
+            picker.notes = Notes(kind, target, cases)
             picker._start.cache_clear()
             made, found, curve = [], np.zeros_like(target), []
             for _ in range(clicks):
@@ -143,7 +148,7 @@ def simulate(by_kind, cases, rng, clicks, boxes=True, sessions=SESSIONS):
 
 
 def stacked(cases):
-    names = list(cases[0].features)
+    names = [name for name in cases[0].features if name not in weights.SET_BY_HAND]
     columns = [np.concatenate([case.features[name] for case in cases]) for name in names]
     table = np.column_stack(columns).astype(np.float32)
     return names, table, np.where(table.std(axis=0) > 0, table.std(axis=0), 1)
@@ -155,9 +160,9 @@ def fitted(loss, cases, penalty):
     given = 0 if cases[0].given is None else np.concatenate([case.given for case in cases])
 
     def objective(standard):
-        value, slopes = loss(given + table @ (standard / scales).astype(np.float32))
-        slope = slopes.astype(np.float32) @ table / scales
-        return value + penalty * standard @ standard / 2, slope + penalty * standard
+        value, gradients = loss(given + table @ (standard / scales).astype(np.float32))
+        gradient = gradients.astype(np.float32) @ table / scales
+        return value + penalty * standard @ standard / 2, gradient + penalty * standard
 
     best = minimize(
         objective, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"maxiter": 100}

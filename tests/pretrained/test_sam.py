@@ -9,6 +9,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive import cutting
 from topotrace.interactive.picking import sam_scorer, weights
+from topotrace.interactive.sam_prompts import Prompt, predict_masks
 from topotrace.pretrained import encoders, sam
 
 SHAPE = (150, 220)
@@ -123,6 +124,35 @@ def test_only_small_objects_in_large_images_get_a_tile(monkeypatch):
         assert 0 <= rows.start <= top <= rows.stop - side <= 700 - side
         assert 0 <= columns.start <= left <= columns.stop - side <= 3000 - side
         assert columns.stop - columns.start <= 1024
+
+
+def test_clicks_boxes_and_strokes_follow_sam_where_the_image_shows_nothing(monkeypatch):
+    monkeypatch.setattr(sam, "_encode", lambda network, picture: None)
+    mask = sam.Mask(np.where(OVAL, np.float32(10), np.float32(-10)), np.s_[0:150, 0:220], 0.98)
+    monkeypatch.setattr(sam.Embedding, "ask", lambda self, tile, *marks: [mask])
+    monkeypatch.setattr(sam.Mask, "window", mask.tile)
+    noise = np.random.default_rng(0).normal(size=SHAPE)
+    embedding = sam.Embedding(NormalisedImage(noise), None)
+    picker = tt.Picker(noise, pretrained=embedding)
+    assert iou(mask_of(picker.outline([(60, 140, True)])), OVAL) > 0.9
+    assert iou(mask_of(picker.outline([], (26, 90, 94, 189))), OVAL) > 0.9
+    (part,) = tt.from_labels(OVAL & (COLUMNS < 150))
+    assert iou(mask_of(picker.correct(part, [(60, 167, True)])), OVAL) > 0.9
+    monkeypatch.setattr(cutting, "embed", lambda image, may_download: embedding)
+    seeds = np.zeros(SHAPE, int)
+    seeds[60, 115:165] = 2
+    assert iou(tt.cut(noise, seeds, pretrained=True) > 0, OVAL) > 0.9
+
+
+def test_only_a_lone_point_is_put_to_the_whole_image_as_well_as_its_tile(monkeypatch):
+    monkeypatch.setattr(sam, "_encode", lambda network, picture: None)
+    monkeypatch.setattr(sam.Embedding, "ask", lambda self, tile, *marks: [tile])
+    large = sam.Embedding(NormalisedImage(np.eye(700, 3000, dtype=np.uint8)), None)
+    small, point = np.s_[100:120, 100:120], (110, 110, True)
+    tile = large.tile_for(small)
+    assert predict_masks(large, Prompt(small, [point])) == [large.whole, tile]
+    assert predict_masks(large, Prompt(small, [point], box=small)) == [tile]
+    assert predict_masks(large, Prompt(large.whole, [point])) == [large.whole]
 
 
 def test_an_outline_keeps_its_place_in_a_tile():

@@ -15,9 +15,9 @@ from topotrace.evidence.evidence import Evidence
 from topotrace.generators import run_to_end
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.interactive.cut_advice import sam_log_ratio
 from topotrace.interactive.marked_objects import MarkedObjects
 from topotrace.interactive.results import CutProgress, CutResult, checked_previous, with_window
+from topotrace.interactive.sam_prompts import sam_log_ratio
 from topotrace.interactive.volumes import iter_cut_volume
 from topotrace.methods.topocut.exact import room_needed
 from topotrace.methods.topocut.flow import Flow, LocalFlow

@@ -38,9 +38,10 @@ from topotrace.interactive.picking.windows import (
     trimmed,
     window_for,
 )
+from topotrace.interactive.sam_prompts import Prompt, predict_masks
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
-from topotrace.pretrained.sam import Embedding, embed
+from topotrace.pretrained.sam import Embedding, Outline, embed
 from topotrace.segmentation.counts import wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
 
@@ -94,11 +95,10 @@ class Picker:
         self.shape = image.shape
         if pretrained and not isinstance(pretrained, Embedding):
             pretrained = embed(image, may_download=True)
-        scorer = _scorer_of(image, pool or CandidatePool(image, recipe.propose, model))
-        self._scorer: Scorer | SamScorer = scorer
         if pretrained:
             pretrained.require_shape(self.shape)
-            self._scorer = SamScorer(scorer, pretrained)
+        self._embedding = pretrained or None
+        self._scorer = _scorer_of(image, pool or CandidatePool(image, recipe.propose, model))
         learnt = model.topology if model else None
         self._holes = wanted_counts(learnt, recipe.propose.interior, recipe.choose).holes
         self._taken = Taken.nothing(self.shape)
@@ -176,8 +176,17 @@ class Picker:
             raise TopoTraceError("That click is on an object that is already accepted.")
         return made
 
+    def _scorer_for(self, prompt: Prompt) -> Scorer:
+        if self._embedding is None:
+            return self._scorer
+        return SamScorer(self._scorer, predict_masks(self._embedding, prompt))
+
     def _make_start(self, click: Click, taken: Taken) -> Region:
-        return self._constrained(self._scorer.first_outline(click.pixel, taken), [click], taken)
+        extent = slice(0, self.shape[0]), slice(0, self.shape[1])
+        if self._embedding and self._embedding.has_tiles:
+            extent = window_for(self._scorer.first_outline(click.pixel, taken), [], self.shape)
+        region = self._scorer_for(Prompt(extent, [click])).first_outline(click.pixel, taken)
+        return self._constrained(region, [click], taken)
 
     def _make_boxed(self, rows: tuple[int, int], columns: tuple[int, int], taken: Taken) -> Region:
         box = slice(*rows), slice(*columns)
@@ -187,7 +196,7 @@ class Picker:
         places = np.argwhere(free)
         middle = places[np.linalg.norm(places - np.subtract(free.shape, 1) / 2, axis=1).argmin()]
         centre = rows[0] + int(middle[0]), columns[0] + int(middle[1])
-        region = self._scorer.boxed_outline(centre, box, taken)
+        region = self._scorer_for(Prompt(box, box=box)).boxed_outline(centre, box, taken)
         mask = mask_in(region, box) & free
         mask[tuple(middle)] |= not mask.any()
         mask = constrain(mask, seeds_in(box, [], ~free), self._holes)
@@ -212,7 +221,8 @@ class Picker:
         corrective = CorrectiveClick(mask_in(region, window), window, clicks)
         side = self._scorer.hole_at(corrective, taken) if self._holes.most else None
         if side is None:
-            near, coarse_side = self._scorer.correction(corrective, taken)
+            prompt = Prompt(window, clicks, previous=Outline(corrective.mask, window))
+            near, coarse_side = self._scorer_for(prompt).correction(corrective, taken)
             window = joined(window, near.window_of(coarse_side), self.shape)
             side = near.enlarged(coarse_side, window)
         before = mask_in(region, window)

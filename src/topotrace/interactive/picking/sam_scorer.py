@@ -1,35 +1,37 @@
-"""This module lets SAM advise the scorer: its masks compete, and its logits are evidence."""
+"""This module adds SAM's masks to the scorer's shapes, and its logits to the pixels' features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage as ndi
 from scipy.special import logit, logsumexp, softmax
 
-from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
 from topotrace.interactive.picking.click_neighbourhood import ClickNeighbourhood
-from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import RAYS, Rays
 from topotrace.interactive.picking.scorer import Scorer
 from topotrace.interactive.picking.sources import ShapeSet
-from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.weights import linear_score
-from topotrace.interactive.picking.windows import traced, window_for
+from topotrace.interactive.picking.windows import traced
+from topotrace.interactive.sam_prompts import CLEAR_LOGIT
 from topotrace.methods.topocut.interactive.neighbourhood import Features
-from topotrace.pretrained.sam import Embedding, Mask, Outline
+from topotrace.pretrained.sam import Mask
 from topotrace.topology.betti import label_holes, largest_piece
 
 _MIN_PROBABILITY = 0.02  # no share counts as nearer to 0 or 1
 _MIN_HOLE_SHARE = 0.02  # of the object; SAM's masks have pinholes where it wavers
-_CLEAR_LOGIT = 2.0
-_OF_MISTAKE = ("mends", "too_little_room", "breaks_earlier", "moves_too_far", "like_before")
+_CORRECTION_FEATURES = (
+    "mends",
+    "too_little_room",
+    "breaks_earlier",
+    "moves_too_far",
+    "like_before",
+)
 
 
 class SamShapes:
-    """SAM's answers to one question, as a source of shapes."""
+    """SAM's masks for one prompt, as a source of shapes."""
 
     def __init__(self, masks: Sequence[Mask]) -> None:
         self._masks = [mask for mask in masks if (mask.logits > 0).any()]
@@ -45,50 +47,8 @@ class SamShapes:
         return ShapeSet(held, features, lambda index: _region_of(self._masks[index], rays.centre))
 
 
-@dataclass(frozen=True)
-class SamScorer:
-    """An adviser puts each question to SAM, and then to a scorer who has heard the answer."""
-
-    scorer: Scorer
-    embedding: Embedding
-
-    def first_outline(self, centre: tuple[int, int], taken: Taken) -> Region:
-        """Return the likeliest object round a pixel."""
-        embedding, click = self.embedding, [(*centre, True)]
-        masks = embedding.ask(embedding.whole, click)
-        if embedding.has_tiles:
-            own = window_for(self.scorer.first_outline(centre, taken), [], embedding.shape)
-            if (tile := embedding.tile_for(own)) != embedding.whole:
-                masks += embedding.ask(tile, click)
-        return self.with_masks(masks).first_outline(centre, taken)
-
-    def boxed_outline(self, centre: tuple[int, int], box: Window, taken: Taken) -> Region:
-        """Return the likeliest object in a box, given a free pixel near its middle."""
-        masks = self.embedding.ask(self.embedding.tile_for(box), box=box)
-        return self.with_masks(masks).boxed_outline(centre, box, taken)
-
-    def hole_at(self, corrective: CorrectiveClick, taken: Taken) -> np.ndarray | None:
-        """Return the hole that a click points out. SAM has no say in this."""
-        return self.scorer.hole_at(corrective, taken)
-
-    def correction(
-        self, corrective: CorrectiveClick, taken: Taken
-    ) -> tuple[ClickNeighbourhood, np.ndarray]:
-        """Return a click's neighbourhood, and those of its pixels that go to the click's side."""
-        masks = self.embedding.ask(
-            self.embedding.tile_for(corrective.window),
-            [*corrective.earlier, corrective.click],
-            last=Outline(corrective.mask, corrective.window),
-        )
-        return self.with_masks(masks).correction(corrective, taken)
-
-    def with_masks(self, masks: Sequence[Mask]) -> Scorer:
-        """Return the scorer for one question, to which SAM gave these masks."""
-        return SamMaskScorer(self.scorer, masks)
-
-
-class SamMaskScorer(Scorer):
-    """This scorer adds SAM's advice to the scores that it would give without."""
+class SamScorer(Scorer):
+    """A scorer for one prompt, which adjusts another's scores by the masks that SAM gave."""
 
     def __init__(self, scorer: Scorer, masks: Sequence[Mask]) -> None:
         super().__init__(scorer.pyramid, [*scorer.sources, SamShapes(masks)], scorer.hollow)
@@ -100,18 +60,20 @@ class SamMaskScorer(Scorer):
         if not is_sam.any():
             return own
         own -= logsumexp(own[~is_sam])
-        advice = _agreement_features(hypotheses, features, own, is_sam)
-        scores = self.adjust_shapes(hypotheses, np.where(is_sam, 0, own), advice, f"sam_{table}")
+        sam_features = _agreement_features(hypotheses, features, own, is_sam)
+        scores = self.adjust_shapes(
+            hypotheses, np.where(is_sam, 0, own), sam_features, f"sam_{table}"
+        )
         self._trust = float(softmax(scores)[is_sam].sum())
         return scores
 
     def score_pixels(self, near: ClickNeighbourhood, features: Features, table: str) -> np.ndarray:
         own, mask, corrective = linear_score(features, table), self._best_mask, near.corrective
-        votes = np.tanh(corrective.sign * mask.at(near.points) / _CLEAR_LOGIT)
+        votes = np.tanh(corrective.sign * mask.at(near.points) / CLEAR_LOGIT)
         # If SAM does not mend what was clicked, it has nothing to say of this mistake.
         distance = corrective.distance_to_click(near.points)
         mends = max(votes[distance <= max(corrective.gap, distance.min())].mean(), 0)
-        advice = {
+        sam_features = {
             "votes": votes,
             "mending_votes": votes * mends,
             "good_votes": votes * mends * mask.quality,
@@ -120,25 +82,25 @@ class SamMaskScorer(Scorer):
             "own_if_trusted": own * self._trust,
             "any": np.ones_like(own),
         }
-        return self.adjust_pixels(near, own, advice, f"sam_{table}")
+        return self.adjust_pixels(near, own, sam_features, f"sam_{table}")
 
     def adjust_shapes(
-        self, hypotheses: Hypotheses, own: np.ndarray, advice: Features, table: str
+        self, hypotheses: Hypotheses, own: np.ndarray, sam_features: Features, table: str
     ) -> np.ndarray:
-        """Return the shapes' scores with the advice."""
-        return own + linear_score(advice, table)
+        """Return the shapes' scores as SAM's features adjust them."""
+        return own + linear_score(sam_features, table)
 
     def adjust_pixels(
-        self, near: ClickNeighbourhood, own: np.ndarray, advice: Features, table: str
+        self, near: ClickNeighbourhood, own: np.ndarray, sam_features: Features, table: str
     ) -> np.ndarray:
-        """Return the pixels' scores with the advice."""
-        return own + linear_score(advice, table)
+        """Return the pixels' scores as SAM's features adjust them."""
+        return own + linear_score(sam_features, table)
 
 
 def _agreement_features(
     hypotheses: Hypotheses, features: Features, own: np.ndarray, is_sam: np.ndarray
 ) -> Features:
-    """Measure what SAM and the scorer think of each other's shapes.
+    """Measure how well SAM's masks agree with the scorer's own shapes.
 
     `own` is the logarithm of each shape's probability, as the scorer sees it without SAM.
     """
@@ -156,7 +118,7 @@ def _agreement_features(
         "size": features["size"],
         "centrality": features["centrality"],
         "stopped": features["stopped"],
-    } | {name: features[name] for name in _OF_MISTAKE if name in features}
+    } | {name: features[name] for name in _CORRECTION_FEATURES if name in features}
     return {name: values * is_sam for name, values in of_sam.items()} | {
         "like_sam": overlaps.max(axis=1) * ~is_sam
     }

@@ -13,9 +13,9 @@ FITTED: dict[str, dict[str, float]] = json.loads(
     files(__package__).joinpath("fitted.json").read_text(encoding="utf-8")
 )
 # These features need a model or accepted objects, which the fitting does without.
-_SET_BY_HAND = {"chosen_by_model": 8.0, "evidence": 6.0, "trusted_evidence": 2.0, "odd_size": -1.5}
+SET_BY_HAND = {"chosen_by_model": 8.0, "evidence": 6.0, "trusted_evidence": 2.0, "odd_size": -1.5}
 
 
 def linear_score(features: Features, table: str) -> np.ndarray:
     """Return the weighted sum of some features, by one of the tables."""
-    return weighted_sum(features, FITTED[table] | _SET_BY_HAND)
+    return weighted_sum(features, FITTED[table] | SET_BY_HAND)

@@ -38,7 +38,7 @@ _REPAIR_MARGIN = 8  # pixels round the object in which a bridge or a wall may ru
 _SEVERED_SHARE = 0.1  # of the object; a smaller part that a stroke cuts off goes with the stroke
 
 # These are the weights of a neighbourhood's features, in nats. `nearness` scales the second set.
-_WEIGHTS = {"any": -1.5, "colour_of_stroke": 0.5, "trusted_evidence": 1.0}
+_WEIGHTS = {"any": -1.0, "colour_of_stroke": 0.5, "trusted_evidence": 1.0}
 _NEARNESS_WEIGHTS = {"within_1": 2.0, "nearer_by_path": 2.0}
 
 

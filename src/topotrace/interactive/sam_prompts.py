@@ -1,26 +1,67 @@
-"""This module turns a box, strokes or an outline into a question for SAM, for a cut's evidence."""
+"""This module prompts SAM [1]_ with clicks, a box, strokes or an outline.
+
+References
+----------
+.. [1] N. Ravi et al., "SAM 2: Segment anything in images and videos", arXiv:2408.00714, 2024.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import vq
 
 from topotrace.curves.raster import Window, window_round
 from topotrace.methods.topocut.interactive.seeds import Seeds
-from topotrace.pretrained.sam import Embedding, Outline, Point
+from topotrace.pretrained.sam import Embedding, Mask, Outline, Point
 
-_POINTS = 6  # the most from the strokes of each side
+_MAX_POINTS = 6  # from the strokes of each side
 _SAMPLES = 2000  # pixels of the strokes, from which the points are chosen
 _STROKE_SHARE = 0.5  # of the strokes' extent; an object may reach so far beyond them
 _MAX_NATS = 8.0  # for a pixel, which is as much as its colour can count
-_CLEAR_LOGIT = 2.0
+CLEAR_LOGIT = 2.0
 # A mask counts for nothing below the first of each pair, and in full above the second.
 _QUALITIES, _STABILITIES = (0.4, 0.8), (0.55, 0.75)
+
+
+class Prompt(NamedTuple):
+    """What the user has marked of one object."""
+
+    extent: Window  # about where the object lies
+    points: Sequence[Point] = ()
+    box: Window | None = None
+    previous: Outline | None = None
+
+
+def predict_masks(embedding: Embedding, prompt: Prompt) -> list[Mask]:
+    """Return SAM's masks for a prompt, from the tile in which it sees the object best."""
+    tiles = [embedding.tile_for(prompt.extent)]
+    is_lone_point = len(prompt.points) == 1 and not (prompt.box or prompt.previous)
+    if is_lone_point and tiles != [embedding.whole]:  # it may mean something much larger
+        tiles.insert(0, embedding.whole)
+    marks = prompt.points, prompt.box, prompt.previous
+    return [mask for tile in tiles for mask in embedding.ask(tile, *marks)]
 
 
 def sam_log_ratio(embedding: Embedding, seeds: Seeds, window: Window) -> np.ndarray:
     """Return how much SAM speaks for each pixel of a window being the object of some seeds.
 
-    It says less as it doubts its mask, and as the mask leaves out the object's strokes.
+    It counts for less as SAM doubts its mask, and as the mask leaves out the object's strokes.
     """
+    prompt = _prompt_of(seeds, window)
+    mask = max(predict_masks(embedding, prompt), key=lambda mask: mask.quality)
+    logits = mask.over(window)
+    trust = np.interp(mask.quality, _QUALITIES, (0, 1))
+    trust *= np.interp(mask.stability, _STABILITIES, (0, 1))
+    if prompt.box is None:  # a doubtful mask of strokes is often a mere part of the object
+        trust **= 2
+    if seeds.inside.any():
+        trust *= (logits[seeds.inside] > 0).mean()
+    return np.float32(_MAX_NATS * trust) * np.tanh(logits / CLEAR_LOGIT)
+
+
+def _prompt_of(seeds: Seeds, window: Window) -> Prompt:
+    """Turn the seeds in a window into a prompt."""
 
     def placed(part: Window) -> Window:
         rows, columns = (
@@ -39,16 +80,7 @@ def sam_log_ratio(embedding: Embedding, seeds: Seeds, window: Window) -> np.ndar
         box = placed(window_round(~seeds.outside))
     points = _points(seeds.inside, window, inside=True) + _points(outside, window, inside=False)
     extent = box or placed(window_round(seeds.inside | outside, share=_STROKE_SHARE))
-    masks = embedding.ask(embedding.tile_for(extent), points, box, last)
-    mask = max(masks, key=lambda mask: mask.quality)
-    logits = mask.over(window)
-    trust = np.interp(mask.quality, _QUALITIES, (0, 1))
-    trust *= np.interp(mask.stability, _STABILITIES, (0, 1))
-    if box is None:  # a doubtful mask of strokes is often a mere part of the object
-        trust **= 2
-    if seeds.inside.any():
-        trust *= (logits[seeds.inside] > 0).mean()
-    return np.float32(_MAX_NATS * trust) * np.tanh(logits / _CLEAR_LOGIT)
+    return Prompt(extent, points, box, last)
 
 
 def _points(strokes: np.ndarray, window: Window, *, inside: bool) -> list[Point]:
@@ -58,6 +90,6 @@ def _points(strokes: np.ndarray, window: Window, *, inside: bool) -> list[Point]
         return []
     pixels = pixels[:: len(pixels) // _SAMPLES + 1].astype(float)
     chosen = [np.linalg.norm(pixels - pixels.mean(axis=0), axis=1).argmin()]
-    while len(chosen) < min(_POINTS, len(pixels)):
+    while len(chosen) < min(_MAX_POINTS, len(pixels)):
         chosen.append(vq(pixels, pixels[chosen])[1].argmax())
     return [(int(row), int(column), inside) for row, column in pixels[chosen]]
