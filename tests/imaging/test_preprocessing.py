@@ -119,8 +119,9 @@ def test_the_user_sets_the_range_and_the_colour():
     assert np.allclose(image.values()[..., 0], (grey - 400) / 10, atol=0.01)
     assert np.allclose(image.standardised()[..., 0], (grey - np.median(grey)) / 1000, atol=0.001)
     assert NormalisedImage(THREE, False, ImageSettings(colour="RGB")).rgb
-    with pytest.raises(tt.TopoTraceError, match="range of values is empty"):
-        tt.segment(grey, range_min=5000)
+    for find in (tt.segment, tt.propose):
+        with pytest.raises(tt.TopoTraceError, match="range of values is empty"):
+            find(grey, range_min=5000)
 
 
 def test_tiles_keep_objects_of_both_polarities():
@@ -137,3 +138,4 @@ def test_four_stains_of_eight_bits_are_not_taken_for_colour_when_that_is_said():
     narrow, wide = (stains.astype(kind) for kind in (np.uint8, np.uint16))
     areas = [cell.area for cell in tt.expand(narrow, nuclei, rgb=False)]
     assert areas == pytest.approx([cell.area for cell in tt.expand(wide, nuclei)], rel=0.01)
+    assert tt.doubt(narrow, nuclei, rgb=False) == pytest.approx(tt.doubt(wide, nuclei), abs=0.02)

@@ -8,7 +8,8 @@ import numpy as np
 from topotrace.errors import TopoTraceError
 from topotrace.evidence.evidence import ObjectSize
 from topotrace.imaging.channels import names_to_learn, order_like
-from topotrace.imaging.normalised import GREY, Layout, NormalisedImage
+from topotrace.imaging.layout import GREY, Layout
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.learning.examples import Example
 from topotrace.learning.learners import learn_densities
 from topotrace.models.model import Model
@@ -78,7 +79,8 @@ def _in_order(example: Example, names: Sequence[str]) -> Example:
     own = example.channel_names
     if len(own) != len(names) or (order := order_like(names, own)) == sorted(order):
         return example
-    image = NormalisedImage(example.image.raw[..., order], rgb=False)
+    settings = example.image.settings.replace(colour="channels")
+    image = NormalisedImage(example.image.raw[..., order], settings=settings)
     return replace(example, image=image, channel_names=tuple(own[at] for at in order))
 
 

@@ -14,7 +14,8 @@ from topotrace.evidence.evidence import (
     ObjectSize,
 )
 from topotrace.evidence.value_densities import ValueDensities
-from topotrace.imaging.normalised import Layout, NormalisedImage
+from topotrace.imaging.layout import Layout
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.models.evidence_cache import cached_evidence
 from topotrace.models.familiarity import Familiarity
 from topotrace.models.object_topology import ObjectTopology

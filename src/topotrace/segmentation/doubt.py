@@ -41,7 +41,11 @@ class _Measured(NamedTuple):
 
 
 def doubt(
-    image: np.ndarray | NormalisedImage, regions: Iterable[Region], *, model: Model | None = None
+    image: np.ndarray | NormalisedImage,
+    regions: Iterable[Region],
+    *,
+    model: Model | None = None,
+    rgb: bool | None = None,
 ) -> list[float]:
     """Estimate how likely each region is to need correcting.
 
@@ -54,6 +58,8 @@ def doubt(
         the others of its group.
     model : Model, optional
         The model that found them, or any that knows their kind.
+    rgb : bool, optional
+        Whether three or four channels are a colour picture, as in `segment`.
 
     Returns
     -------
@@ -72,7 +78,7 @@ def doubt(
     True
     """
     regions = list(regions)
-    return Doubter(image, model=model).values(regions) if regions else []
+    return Doubter(NormalisedImage.of(image, rgb), model=model).values(regions) if regions else []
 
 
 def segment_with_doubts(

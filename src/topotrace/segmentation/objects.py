@@ -16,7 +16,7 @@ from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.models.familiarity import UnfamiliarImageWarning
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe, refuse_options
-from topotrace.parameters.job import CALIBRATION
+from topotrace.parameters.job import CALIBRATION, PREPROCESSING
 from topotrace.segmentation.choosing import choose_objects
 from topotrace.segmentation.limits import Limits, can_drop, lifted, mark_dropped
 from topotrace.segmentation.options import (
@@ -94,7 +94,9 @@ def segment(
     refuse_options(options, ["white"], "on outlines")
     refuse_options(options, CALIBRATION, "on outlines, which are in pixels")
     if isinstance(image, NormalisedImage):
-        refuse_options(options, ["channels"], "on an image that is normalised already")
+        refuse_options(
+            options, ["channels", *PREPROCESSING], "on an image that is normalised already"
+        )
     check_propose_options(options, model)
     check_choice_options(options, recipe.choose)
     check_refine_options(options, model)

@@ -16,10 +16,12 @@ from topotrace.candidates.properties import BACKGROUND_SHARE, RegionProperties, 
 from topotrace.candidates.sources import CandidateSource, MaskTable, join_tables
 from topotrace.candidates.table import CandidateTable
 from topotrace.curves.region import Region
+from topotrace.imaging.channels import on_chosen_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.models.model import Model
-from topotrace.parameters import ProposeSettings, Recipe
+from topotrace.parameters import ImageSettings, ProposeSettings, Recipe
+from topotrace.parameters.job import PREPROCESSING
 from topotrace.segmentation.decoders import decoder_for
 from topotrace.segmentation.options import check_propose_options
 from topotrace.threads import run_in_parallel
@@ -60,6 +62,7 @@ def propose(
     **options
         The other fields of `ProposeSettings`. Of these, `look`, `diameter` and `interior` say
         what is wanted, as in `look="darker", diameter=20, interior="solid"`.
+        `colour`, `padding`, `range_min` and `range_max` say how the image is read.
 
     Returns
     -------
@@ -82,9 +85,11 @@ def propose(
     1
     """
     options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
+    reading = {name: options.pop(name) for name in PREPROCESSING if name in options}
     settings = Recipe().with_options_for(["propose"], options).propose
     check_propose_options(options, model)
-    return CandidatePool(NormalisedImage.of(image, rgb=rgb), settings, model).at(threshold)
+    normalised = on_chosen_channels(image, ImageSettings.of(**reading), rgb)
+    return CandidatePool(normalised, settings, model).at(threshold)
 
 
 class CandidatePool:
