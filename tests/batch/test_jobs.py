@@ -16,7 +16,7 @@ from topotrace.batch.corrections import OpenResult
 from topotrace.batch.records import read_rows
 from topotrace.batch.results import Results
 from topotrace.cli import app
-from topotrace.imaging.buffered import BufferedSource
+from topotrace.imaging.views import BufferedSource
 from topotrace.io.images import ImageFile, open_image
 from topotrace.jobs.driver import find_and_measure
 from topotrace.jobs.groups import describe_job

@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane
 from topotrace.generators import run_to_end
-from topotrace.imaging.buffered import BufferedSource
 from topotrace.imaging.looks import MAX_SEARCHED
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.survey import has_values
+from topotrace.imaging.views import BufferedSource
 from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
 from topotrace.jobs.groups import Groups, in_order, link_of, view_for
