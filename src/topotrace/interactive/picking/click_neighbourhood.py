@@ -9,6 +9,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.methods.topocut.interactive.colours import nearest_colours
+from topotrace.methods.topocut.interactive.distances import barrier_distance
 from topotrace.methods.topocut.interactive.neighbourhood import (
     WORKING_PIXELS,
     Features,
@@ -25,6 +26,7 @@ _SAMPLE_RADIUS = 0.5
 _MIN_REACH = 12  # pixels
 _SMOOTHNESS = 0.3  # nats for parting like pixels, for each square root of a working pixel of gap
 _MIN_PROBABILITY = 0.02
+_FAINT = 2.0  # percent
 _ROUNDING_BLUR = 0.8  # working pixels
 
 
@@ -71,17 +73,17 @@ class ClickNeighbourhood:
         pixels, sign = self.pixels, self.corrective.sign
         of_side = probabilities if sign > 0 else 1 - probabilities
         sharp, broad = np.moveaxis(np.clip(of_side, 0, 1), 2, 0)
+        disc = pixels.to_stroke <= max(1, pixels.to_stroke.min())
         return {
             "shapes": sharp,
-            "trusted_shapes": (sharp - 0.5) * sharp[pixels.disc].mean(),
+            "trusted_shapes": (sharp - 0.5) * sharp[disc].mean(),
             "many_shapes": broad,
             "many_shapes_odds": np.log((broad + _MIN_PROBABILITY) / (1 - broad + _MIN_PROBABILITY)),
             "colour_of_shapes": pixels.colour_log_ratio(broad, 1 - broad),
             "trusted_evidence": pixels.trusted(sign * (2 * self._probability - 1)),
-            **self._earlier_click_features(),
-            **pixels.position_features(),
-            **pixels.colour_features(self._channels),
-            **pixels.path_features(),
+            **pixels.features(),
+            **self._position_features(),
+            **self._appearance_features(disc),
         }
 
     def cut(self, log_odds: np.ndarray) -> np.ndarray:
@@ -105,13 +107,35 @@ class ClickNeighbourhood:
     def _changed(self, side: np.ndarray) -> np.ndarray:
         return connected_to(side & (self.pixels.to_side > 0), self.pixels.stroke)
 
-    def _earlier_click_features(self) -> Features:
-        """Measure where each pixel lies from the object's middle and from the earlier clicks."""
+    def _appearance_features(self, disc: np.ndarray) -> Features:
+        """Compare each pixel with the click's side, and with the `disc` of one gap round it."""
+        pixels, sample = self.pixels, self.pixels.sample
+        of_side = pixels.colour_log_ratio(pixels.to_side <= 0, pixels.to_side > 0)
+        unlike = np.linalg.norm(self._channels - self._channels[sample].mean(axis=0), axis=2)
+        barrier = barrier_distance(pixels.values, sample)
+        return {
+            "colour_of_side": of_side,
+            "trusted_colour_of_side": of_side * np.tanh(of_side[sample].mean()),
+            "unlike_stroke": np.log((unlike + _FAINT) / (unlike[sample].mean() + _FAINT)),
+            "path": np.log((pixels.path + pixels.gap) / (pixels.path[disc].mean() + pixels.gap)),
+            "barrier": np.log((barrier + _FAINT) / (barrier[disc].mean() + _FAINT)),
+        }
+
+    def _position_features(self) -> Features:
+        """Measure where each pixel lies from the clicks, the outline and the object's middle."""
         corrective, to_click = self.corrective, self.pixels.to_stroke
+        to_side = np.maximum(self.pixels.to_side, 0)
         from_middle = np.linalg.norm(self.points - corrective.middle, axis=2) + corrective.gap
         outwards = np.log(from_middle / from_middle[self._clicked])
         shallowness = np.log(corrective.gap / np.sqrt(corrective.mask.sum() + 1))
         features = {
+            "within_2": np.exp(-((to_click / 2) ** 2)),
+            "within_4": np.exp(-((to_click / 4) ** 2)),
+            "in_disc": to_click < 1,
+            "distance": np.log1p(to_click),
+            "by_outline": np.maximum(1 - to_side, 0),
+            "past_stroke": np.clip(to_side - 1, 0, 1),
+            "far_past_stroke": np.log(np.maximum(to_side / 2, 1)),
             "farther_out": np.maximum(outwards, 0),
             "farther_in": np.maximum(-outwards, 0),
             "shallowness": np.full_like(outwards, shallowness),

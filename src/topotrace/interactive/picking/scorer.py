@@ -1,5 +1,6 @@
 """This module scores shapes and pixels by linear models, before any constraint is enforced."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.weights import linear_score
 from topotrace.interactive.picking.windows import mask_in
 from topotrace.methods.topocut.interactive.neighbourhood import Features
+
+logger = logging.getLogger(__name__)
 
 _SOFTMAX_TEMPERATURE = 2.5  # gives weight to more shapes than the likeliest
 _MIN_GAP_TO_HOLE = 4  # pixels from the outline
@@ -64,11 +67,10 @@ class Scorer:
             np.where(fits, linear_score(hypotheses.features, "first"), -np.inf)
         )
         shape = mask_in(region.replace(holes=()), corrective.window)
-        return (
-            shape
-            if corrective.is_hole(shape, self.pyramid.image.values()[corrective.window])
-            else None
-        )
+        if not corrective.is_hole(shape, self.pyramid.image.values()[corrective.window]):
+            return None
+        logger.info("The background click at %s is taken for a hole.", corrective.click.pixel)
+        return shape
 
     def correction(
         self, corrective: CorrectiveClick, taken: Taken

@@ -1,5 +1,6 @@
 """This module tells a box or a lasso from the strokes that correct it."""
 
+import logging
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,8 @@ from topotrace.methods.topocut.interactive.correction import Scene, correct
 from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution
 from topotrace.parameters import TopologySettings
+
+logger = logging.getLogger(__name__)
 
 Cutting = Generator[np.ndarray, None, Solution]
 
@@ -36,6 +39,8 @@ def split_box(seeds: np.ndarray, box: np.ndarray | None) -> tuple[np.ndarray, np
             raise TopoTraceError(f"The box has shape {np.shape(box)}, not {seeds.shape}.")
         return seeds, np.asarray(box) == 0
     beyond = _beyond_box(seeds)
+    if beyond.any():
+        logger.info("The background seeds along the frame are taken for a box or a lasso.")
     return seeds * ~(beyond & (seeds == BACKGROUND)), beyond
 
 
@@ -82,6 +87,7 @@ def cut_or_correct(
         if boxed and boxed.mask.any():
             solution = yield from correct(scene, boxed.mask, seeds, topology)
             if solution.mask.any() and not _points_elsewhere(seeds, boxed.mask, solution.plain):
+                logger.info("The strokes correct what the box gives.")
                 return _with_earlier_edits(solution, boxed)
     return (yield from cut(seeds.closed()))
 

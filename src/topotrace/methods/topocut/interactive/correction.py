@@ -1,5 +1,6 @@
 """This module corrects a mask near the strokes that disagree with it, and keeps the rest."""
 
+import logging
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,6 +26,8 @@ from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Solution, placed
 from topotrace.parameters import CutSettings, TopologySettings
 
+logger = logging.getLogger(__name__)
+
 Window = tuple[slice, ...]
 
 _REACH_IN_GAPS = 3.0
@@ -38,8 +41,8 @@ _REPAIR_MARGIN = 8  # pixels round the object in which a bridge or a wall may ru
 _SEVERED_SHARE = 0.1  # of the object; a smaller part that a stroke cuts off goes with the stroke
 
 # These are the weights of a neighbourhood's features, in nats. `nearness` scales the second set.
-_WEIGHTS = {"any": -1.0, "colour_of_stroke": 0.5, "trusted_evidence": 1.0}
-_NEARNESS_WEIGHTS = {"within_1": 2.0, "nearer_by_path": 2.0}
+_WEIGHTS = {"any": -1.0, "colour_of_stroke": 0.7, "trusted_evidence": 1.0}
+_NEARNESS_WEIGHTS = {"within_1": 1.5, "nearer_by_path": 2.0}
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,7 @@ def _find_reach(scene: Scene, stroke: np.ndarray, mask: np.ndarray, *, adds: boo
         margin *= 2
     min_radius = scene.settings.band or max(_MIN_REACH_SHARE * width, _MIN_REACH)
     radius = max(min(_REACH_IN_GAPS * gap, gap + width), min_radius)
+    logger.info("A stroke %.1f pixels from the outline reaches %.1f pixels.", gap, radius)
     margin = int((1 + _RIM_SHARE) * radius) + 1
     return _Reach(widened(box, mask.shape, share=0, pixels=margin), float(gap), float(radius))
 
@@ -164,7 +168,7 @@ def _spread(
         gap=gap,
         spacing=scene.sides,
     )
-    features = near.position_features() | near.colour_features(small_values) | near.path_features()
+    features = near.features()
     if scene.model_log_ratio:
         votes = np.tanh(shrunk(scene.model_log_ratio(reach.window)) / 2)
         features["trusted_evidence"] = near.trusted(votes if adds else -votes)

@@ -18,6 +18,7 @@ References
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -25,7 +26,7 @@ from scipy import ndimage as ndi
 from topotrace.generators import run_to_end
 from topotrace.methods.topocut.flow import Flow
 from topotrace.methods.topocut.interactive.colours import SMOOTHNESS, edge_weights
-from topotrace.methods.topocut.interactive.distances import barrier_distance, geodesic_distance
+from topotrace.methods.topocut.interactive.distances import geodesic_distance
 from topotrace.methods.topocut.interactive.volume import voxel_weights
 from topotrace.methods.topocut.solver import Solution, solve
 from topotrace.parameters import TopologySettings
@@ -34,10 +35,8 @@ Features = dict[str, np.ndarray]  # each has a value for every pixel, or for eve
 
 WORKING_PIXELS = 14_000  # a larger neighbourhood in a plane is shrunk to about so many
 _SURELY_RIGHT = 2.5  # gaps from the old outline
-_BELL_WIDTHS = (1.0, 2.0, 4.0)  # gaps
 _MIN_COLOUR_SHARE = 0.01
 _CONTRAST_WEIGHT = 1.0  # working pixels of path, for each percent of change
-_FAINT = 2.0  # percent
 _COLOUR_BLUR = 1.0  # working pixels
 _ANY_TOPOLOGY = TopologySettings(components=None)
 
@@ -61,34 +60,23 @@ class Neighbourhood:
     def may_change(self) -> np.ndarray:
         return (self.to_side > 0) & ~self.barred & ~self.opposed
 
-    @property
-    def disc(self) -> np.ndarray:
-        """The pixels within one gap of the stroke."""
-        return self.to_stroke <= max(1, self.to_stroke.min())
+    @cached_property
+    def path(self) -> np.ndarray:
+        """The length of the shortest path from the sample. In a plane it heeds the edges."""
+        return self._path_from(self.sample)
 
-    def position_features(self) -> Features:
-        """Measure where each pixel lies between the stroke and the old outline."""
-        to_stroke, to_side = self.to_stroke, np.maximum(self.to_side, 0)
-        bells = {f"within_{width:g}": np.exp(-((to_stroke / width) ** 2)) for width in _BELL_WIDTHS}
-        return bells | {
-            "any": np.ones_like(to_side),
-            "in_disc": to_stroke < 1,
-            "distance": np.log1p(to_stroke),
-            "by_outline": np.maximum(1 - to_side, 0),
-            "past_stroke": np.clip(to_side - 1, 0, 1),
-            "far_past_stroke": np.log(np.maximum(to_side / 2, 1)),
-        }
-
-    def colour_features(self, channels: np.ndarray) -> Features:
-        """Compare each pixel's colour and `channels` with those of the stroke and of its side."""
-        side = self.to_side <= 0
-        of_side = self.colour_log_ratio(side, ~side)
-        unlike = np.linalg.norm(channels - channels[self.sample].mean(axis=0), axis=-1)
+    def features(self) -> Features:
+        """Measure what speaks for changing each pixel."""
+        nearer = np.zeros_like(self.path)
+        if (right := self.opposed | (self.to_side > _SURELY_RIGHT)).any():
+            other = self._path_from(right)
+            nearer = (other - self.path) / (other + self.path + 1)
+        farther = (self.to_side > 0) & (self.to_stroke > 1)
         return {
-            "colour_of_stroke": self.colour_log_ratio(self.sample, ~side & (self.to_stroke > 1)),
-            "colour_of_side": of_side,
-            "trusted_colour_of_side": of_side * np.tanh(of_side[self.sample].mean()),
-            "unlike_stroke": np.log((unlike + _FAINT) / (unlike[self.sample].mean() + _FAINT)),
+            "any": np.ones_like(nearer),
+            "within_1": np.exp(-(self.to_stroke**2)),
+            "colour_of_stroke": self.colour_log_ratio(self.sample, farther),
+            "nearer_by_path": nearer,
         }
 
     def colour_log_ratio(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -97,21 +85,6 @@ class Neighbourhood:
         first, second = (each / max(each.sum(), 1) + _MIN_COLOUR_SHARE for each in counts)
         log_ratio = np.log(first / second, dtype=np.float32)[self.colours]
         return ndi.gaussian_filter(log_ratio, np.divide(_COLOUR_BLUR, self.spacing))
-
-    def path_features(self) -> Features:
-        """Measure the paths from the stroke. In a plane they heed the image's edges."""
-        path, disc = self._path_from(self.sample), self.disc
-        features = {
-            "path": np.log((path + self.gap) / (path[disc].mean() + self.gap)),
-            "nearer_by_path": np.zeros_like(path),
-        }
-        if (right := self.opposed | (self.to_side > _SURELY_RIGHT)).any():
-            other = self._path_from(right)
-            features["nearer_by_path"] = (other - path) / (other + path + 1)
-        if path.ndim == 2:
-            barrier = barrier_distance(self.values, self.sample)
-            features["barrier"] = np.log((barrier + _FAINT) / (barrier[disc].mean() + _FAINT))
-        return features
 
     def trusted(self, votes: np.ndarray) -> np.ndarray:
         """Scale a model's votes for the stroke's side, from -1 to 1, by its vote at the stroke.
