@@ -106,14 +106,14 @@ def test_a_layer_is_a_correlation(shape):
 def test_the_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     layers = [layer.astype(float) for layer in initial_layers(2, SMALL, rng)]
-    pictures, gradient = rng.normal(size=(2, 32, 48, 2)), rng.normal(size=(2, 32, 48, 3))
-    gradients = Pass(layers, pictures, learning=True).gradients(gradient)
+    pictures, upstream = rng.normal(size=(2, 32, 48, 2)), rng.normal(size=(2, 32, 48, 3))
+    gradients = Pass(layers, pictures, learning=True).gradients(upstream)
     for index, gradient in enumerate(gradients):
         nudge = 1e-8 * rng.normal(size=gradient.shape)
         losses = []
         for way in (1, -1):
             nudged = [*layers[:index], layers[index] + way * nudge, *layers[index + 1 :]]
-            losses.append((Pass(nudged, pictures).log_odds * gradient).sum())
+            losses.append((Pass(nudged, pictures).log_odds * upstream).sum())
         assert (losses[0] - losses[1]) / 2 == pytest.approx((gradient * nudge).sum(), rel=1e-4)
 
 

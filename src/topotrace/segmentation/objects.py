@@ -103,7 +103,7 @@ def segment(
     normalised = on_chosen_channels(image, recipe.image, rgb, model.channel_names if model else ())
     if model:
         normalised = model.as_trained(normalised)
-        # Whoever normalised an image has a whole of which it may be an untypical piece.
+        # Whoever normalised an image has a whole of which it may be an untypical tile.
         if not isinstance(image, NormalisedImage) and (difference := model.unfamiliar(normalised)):
             warnings.warn(difference, UnfamiliarImageWarning, stacklevel=2)
     return find_objects(CandidatePool(normalised, recipe.propose, model), recipe, pattern)
