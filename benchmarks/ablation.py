@@ -24,10 +24,11 @@ from skimage import morphology, segmentation
 import topotrace as tt
 from topotrace.candidates import ranking
 from topotrace.candidates.sources import MaskList
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.sources import MeanShiftSource
 from topotrace.parameters import RefineSettings
-from topotrace.segmentation import proposing
+from topotrace.segmentation import decoders
 
 PAPER_TOP = {"sigma_value": 3, "sigma_space": 5, "threshold": 5, "flat": True, "paper_units": True}
 PAPER_BAC = {"per_contour": True, "lambda_image": 0.3, "lambda_smooth": 0.3}
@@ -81,12 +82,12 @@ class KMeans(Product):
 
 
 def without(name):
-    whole = proposing.image_sources
+    whole = decoders.image_sources
 
     def others(*arguments, **options):
         return [source for source in whole(*arguments, **options) if source.name != name]
 
-    return patch.object(proposing, "image_sources", others)
+    return patch.object(decoders, "image_sources", others)
 
 
 def without_top():
@@ -131,7 +132,7 @@ def untrained(data):
         "without necks": (Variant(), without("necks")),
         "without the background": (
             Variant(),
-            patch.object(proposing, "flattened", lambda v: v - np.median(v, (0, 1))),
+            patch.object(decoders, "flattened", lambda v: v - np.median(v, (0, 1))),
         ),
         "chosen greedily by rank": (Variant(), by_rank()),
         "without BAC": (Variant(max_steps=0), nullcontext()),
@@ -150,9 +151,9 @@ def untrained(data):
 def plain_watershed(image, model, least_area, one_object):
     """The network alone: its largest piece, or a watershed of its depth, less the lumens."""
     evidence = model.evidence(image)
-    inside, filled, depth = (
-        expit(each.on_grid(1, image.shape)) for each in (evidence, evidence.filled, evidence.cores)
-    )
+    pixels = Grid.covering(image.shape)
+    inside, filled = expit(evidence.inside_on(pixels)), expit(evidence.filled_on(pixels))
+    depth = evidence.depth_on(pixels)
     if one_object:
         pieces = ndi.label(filled > 0.5)[0]
         largest = 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()

@@ -32,7 +32,7 @@ def summits(evidence):
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 30), (25, 31)])
 @pytest.mark.parametrize("share", [0, 0.3, 0.7, 1])
-@pytest.mark.parametrize("prior", [{}, {"alone": True}, {"rings": True}, {"convex": False}])
+@pytest.mark.parametrize("prior", [{}, {"alone": True}, {"holes": 1}, {"convex": False}])
 def test_every_map_is_filled_and_within_its_range(shape, share, prior):
     evidence = evidence_of(np.random.default_rng(0).random(shape) < share, 3, **prior)
     for values in (evidence.inside, evidence.filled, evidence.depth, evidence.quality):
@@ -64,7 +64,7 @@ def test_a_lumen_is_filled_but_not_the_space_between_objects():
 
 def test_a_broken_ring_is_filled_only_where_rings_are_expected():
     wall = disc(40, 50, 20) & ~disc(40, 50, 15) & ((abs(ROWS - 40) > 2) | (COLUMNS < 50))
-    assert iou(evidence_of(wall, 5, rings=True).filled > 0, disc(40, 50, 20)) > 0.95
+    assert iou(evidence_of(wall, 5, holes=1).filled > 0, disc(40, 50, 20)) > 0.95
     assert evidence_of(wall, 5).filled[40, 50] < 0
 
 
@@ -81,3 +81,14 @@ def test_a_new_sigma_or_threshold_does_not_work_out_the_evidence_again(monkeypat
     second = CandidatePool(image, ProposeSettings(sigma_value=5, sigma_space=6), model)
     assert second.decoder.evidence is first.decoder.evidence
     assert second.at(0).scores.stands_out.sum() == 4
+
+
+def test_among_rings_a_solid_object_is_shallow():
+    depth = evidence_of(disc(40, 25) | (disc(40, 75) & ~disc(40, 75, 9)), 5, holes=1).depth
+    assert depth[40, 25] < 0.5 < depth[40, 75]
+
+
+def test_a_part_far_smaller_than_the_examples_is_not_split_off():
+    lobed = disc(40, 40) | disc(40, 59, 7)
+    assert summits(evidence_of(lobed)) == 2
+    assert summits(evidence_of(lobed, area=600)) == 1

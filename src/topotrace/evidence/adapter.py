@@ -23,8 +23,11 @@ _HOLE_LOG_ODDS = 3.0  # of being in the filled object
 _MIN_HOLE_SOLIDITY = 0.8  # a more concave hole is the space between objects that touch
 _MAX_PINHOLE = 10  # cells; so small a hole has no shape to judge it by
 _NECK_DEPTH = 0.85  # two summits are two objects if the pass is under this share of the lower
+_MIN_PART_SHARE = 0.4  # of a typical area; a smaller part stays with its neighbour
 _MIN_HALF_WIDTH = 0.5  # in thicknesses; a narrower object is less plausible
 _FULL_CERTAINTY = 0.75  # the mean probability from which an object loses no plausibility
+_MIN_LUMEN_SHARE = 0.05
+_WITHOUT_LUMEN = 0.3  # the plausibility that is left to a solid object among rings
 _MIDDLE = 0.25  # as a share of the image's side, from its centre
 _SIDE_PENALTY = 4.0
 
@@ -39,14 +42,14 @@ def complete_evidence(
     inside = np.ascontiguousarray(inside, np.float32)
     thickness = prior.thickness / grid.spacing
     mask = _with_holes_filled(inside > 0, prior, thickness)
-    objects = _separate(mask, prior, cores)
+    objects = _separate(mask, prior, cores, _MIN_PART_SHARE * prior.area / grid.spacing**2)
     distance = depths(mask & ~_touching(objects)) + mask / 2
     distance = np.minimum(distance, max(mask.shape), dtype=np.float32)
 
     half_width = np.zeros(objects.max() + 1, np.float32)
     np.maximum.at(half_width, objects.ravel(), distance.ravel())
     filled = np.where(mask & (inside <= 0), np.float32(_HOLE_LOG_ODDS), inside)
-    plausibility = _plausibility(objects, filled, prior.alone)
+    plausibility = _plausibility(objects, inside, filled, prior)
     plausibility *= np.minimum(half_width / (_MIN_HALF_WIDTH * thickness), 1)
 
     share = distance / np.maximum(half_width, 1)[objects]
@@ -82,18 +85,24 @@ def _holes(mask: np.ndarray, *, only_convex: bool) -> np.ndarray:
     return is_hole[gaps]
 
 
-def _separate(mask: np.ndarray, prior: ObjectPrior, cores: np.ndarray | None) -> np.ndarray:
+def _separate(
+    mask: np.ndarray, prior: ObjectPrior, cores: np.ndarray | None, min_part: float
+) -> np.ndarray:
     """Label the objects of a mask. Convex ones part at necks, and any between their cores."""
-    use_cores = cores is not None and not prior.rings
+    use_cores = cores is not None and prior.holes == 0  # a rim round a hole parts nothing
     if prior.alone or not (prior.convex or use_cores) or mask.all() or not mask.any():
         return ndi.label(mask)[0]
     heights = blur(depths(mask), 1) if prior.convex else np.ones(mask.shape, np.float32)
     if cores is not None and use_cores:
-        heights = heights * (1 + expit(cores))
+        heights = np.sqrt(heights) * (1 + expit(cores))  # beside cores, necks count for less
     heights = heights * mask
     domes = morphology.reconstruction(_NECK_DEPTH * heights, heights, footprint=_FOUR_CONNECTED)
     markers = ndi.label(morphology.local_maxima(domes, connectivity=1) & mask)[0]
-    return segmentation.watershed(-heights, markers, mask=mask)
+    parts = segmentation.watershed(-heights, markers, mask=mask)
+    is_large = np.bincount(parts.ravel()) >= min_part
+    objects = segmentation.watershed(-heights, parts * is_large[parts], mask=mask)
+    small, _ = ndi.label(mask & (objects == 0))  # the pieces that have no large part
+    return np.where(small > 0, small + objects.max(), objects)
 
 
 def _touching(objects: np.ndarray) -> np.ndarray:
@@ -103,7 +112,9 @@ def _touching(objects: np.ndarray) -> np.ndarray:
     return (objects > 0) & (lowest < highest)
 
 
-def _plausibility(objects: np.ndarray, filled: np.ndarray, alone: bool) -> np.ndarray:
+def _plausibility(
+    objects: np.ndarray, inside: np.ndarray, filled: np.ndarray, prior: ObjectPrior
+) -> np.ndarray:
     """Return for each label, from 0 to 1, how far its pixels and its place speak for it."""
     labels = objects.ravel()
     areas = np.maximum(np.bincount(labels), 1)
@@ -113,7 +124,11 @@ def _plausibility(objects: np.ndarray, filled: np.ndarray, alone: bool) -> np.nd
 
     plausibility = np.clip((means(expit(filled)) - 0.5) / (_FULL_CERTAINTY - 0.5), 0, 1)
     plausibility[0] = 0
-    if alone:
+    if prior.rings:  # a ring has a lumen, unless the frame cuts it
+        has_lumen = means(inside <= 0) >= _MIN_LUMEN_SHARE
+        has_lumen[np.append(objects[[0, -1]], objects[:, [0, -1]])] = True
+        plausibility[~has_lumen] *= _WITHOUT_LUMEN
+    if prior.alone:
         # What lies at a photograph's side, as a marker does, is not what it was taken of.
         rows, columns = (means(each) for each in np.indices(objects.shape))
         off_centre = np.hypot(rows / objects.shape[0] - 0.5, columns / objects.shape[1] - 0.5)

@@ -93,9 +93,15 @@ class ObjectPrior:
     """What is expected of the objects in one image."""
 
     thickness: float  # of a typical one, in pixels
+    area: float = 0.0  # of a typical one, in pixels, or 0 if that is unknown
     alone: bool = False  # whether the image was taken to show one object
     convex: bool = True  # then a neck lies between two objects
-    rings: bool = False  # whether each has a hole
+    holes: int | None = None  # in each, or None if that varies
+
+    @property
+    def rings(self) -> bool:
+        """Whether each object has a hole."""
+        return bool(self.holes)
 
 
 class EvidenceSource(Protocol):

@@ -134,11 +134,13 @@ class Model:
 
     def prior_in(self, image: NormalisedImage) -> ObjectPrior:
         """Return what the examples lead one to expect of an image's objects."""
+        thickness = self.size.thickness_in(image)
         return ObjectPrior(
-            self.size.thickness_in(image),
+            thickness,
+            area=self.shape.area_at(thickness) if self.shape else 0.0,
             alone=self.expects_one_object,
             convex=self.shape is None or self.shape.is_convex,
-            rings=bool(self.expected_topology.holes),
+            holes=self.expected_topology.holes,
         )
 
     def as_trained(self, image: NormalisedImage) -> NormalisedImage:

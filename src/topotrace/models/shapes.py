@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
 import shapely
 
 from topotrace.curves.region import Region
@@ -23,10 +24,17 @@ class ElasticShapes:
     hole: ShapePrior | None = None
 
     @cached_property
+    def _mean(self) -> shapely.Polygon:
+        return shapely.Polygon(self.outline.outline())
+
+    @property
     def is_convex(self) -> bool:
         """Whether the mean outline all but fills its convex hull."""
-        mean = shapely.Polygon(self.outline.outline())
-        return bool(mean.area >= _MIN_CONVEX_SOLIDITY * mean.convex_hull.area)
+        return bool(self._mean.area >= _MIN_CONVEX_SOLIDITY * self._mean.convex_hull.area)
+
+    def area_at(self, thickness: float) -> float:
+        """Return the area within the mean outline, scaled until 2·area / perimeter is this."""
+        return (thickness * self._mean.length) ** 2 / (4 * self._mean.area or np.inf)
 
     @classmethod
     def fit(cls, regions: Sequence[Region]) -> "ElasticShapes":

@@ -22,9 +22,7 @@ from topotrace.models.object_topology import (
     without_strays,
 )
 from topotrace.parameters import TopologySettings
-from topotrace.segmentation.counts import CountRange, Counts
-
-Span = CountRange
+from topotrace.segmentation.counts import Counts
 
 _MARGIN = 5  # pixels of the window, in which a wall or a new piece has room
 _LONGEST_SIDE = 256  # a larger window is shrunk

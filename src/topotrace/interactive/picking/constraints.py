@@ -15,7 +15,7 @@ from topotrace.interactive.picking.clicks import Click
 from topotrace.methods.topocut.interactive.neighbourhood import connected_to, nearest_valid
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.parameters import TopologySettings
-from topotrace.segmentation.object_cuts import Span
+from topotrace.segmentation.counts import CountRange
 from topotrace.topology.betti import label_holes
 
 _BRIDGE_SHARE = 0.25  # of its length; a bridge to a far click is so wide on each side
@@ -54,7 +54,7 @@ def constrain_near(
     mask: np.ndarray,
     seeds: np.ndarray,
     window: Window,
-    holes: Span,
+    holes: CountRange,
 ) -> np.ndarray:
     """Make a correction constrain, and undo any of it that a repair has parted from the click."""
     mask = constrain(mask, seeds, holes, before)
@@ -87,7 +87,7 @@ def _without_new_holes(mask: np.ndarray, before: np.ndarray, seeds: np.ndarray) 
 
 
 def constrain(
-    mask: np.ndarray, seeds: np.ndarray, holes: Span, before: np.ndarray | None = None
+    mask: np.ndarray, seeds: np.ndarray, holes: CountRange, before: np.ndarray | None = None
 ) -> np.ndarray:
     """Return one piece, as like the mask as can be, that agrees with the seeds and the holes.
 
@@ -98,7 +98,7 @@ def constrain(
         raise TopoTraceError("Nothing is left to outline here. Click inside an object.")
     only_grew = before is not None and not (before & ~mask).any()
     wanted, anchors = _main_pieces(wanted, seeds == OBJECT, before if only_grew else None)
-    if anchors.sum() == 1 and holes == Span():
+    if anchors.sum() == 1 and holes == CountRange():
         return wanted
     # A correction keeps the holes that are asked for, but makes none far from the click.
     least = holes.least if before is None else min(holes.least, label_holes(before)[1])
