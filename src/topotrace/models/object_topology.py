@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from scipy import ndimage as ndi
 from skimage import measure
 
-from topotrace.learning.examples import Example
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.topology.betti import label_holes
 from topotrace.words import counted
 
@@ -24,6 +24,17 @@ _AGREEMENT = 0.9  # a count is the rule if this share of the objects have it
 _FEWEST_TO_AGREE = 3  # so many objects show a number of pieces, and so many images a count
 _MAX_PIECES = 4  # a label with more pieces, like an image with more objects, has them by chance
 _MASK_VALUE = 255
+
+
+class LabelledImage(Protocol):
+    """What is read of a training example."""
+
+    @property
+    def image(self) -> NormalisedImage: ...
+    @property
+    def labels(self) -> np.ndarray: ...
+    @property
+    def partial(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class ObjectTopology:
         return ", ".join(phrases)
 
     @classmethod
-    def fit(cls, examples: Sequence[Example]) -> "ObjectTopology":
+    def fit(cls, examples: Sequence[LabelledImage]) -> "ObjectTopology":
         """Learn from the objects that the frame does not cut, overlooking stray pixels."""
         by_label = [list(_objects_in(example, example.labels)) for example in examples]
         whole = [each for found in by_label for each in found if each.is_whole]
@@ -104,7 +115,7 @@ def without_strays(mask: np.ndarray) -> tuple[np.ndarray, int]:
     return stays[pieces], int(stays.sum())
 
 
-def _objects_in(example: Example, labels: np.ndarray) -> Iterator[_ObjectCounts]:
+def _objects_in(example: LabelledImage, labels: np.ndarray) -> Iterator[_ObjectCounts]:
     """Describe each label's object, leaving out specks."""
     numbers = np.unique(np.append(0, labels), return_inverse=True)[1][1:].reshape(labels.shape)
     valid = np.pad(example.image.valid, 1)
