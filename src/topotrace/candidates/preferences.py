@@ -31,7 +31,10 @@ def suitability(table: CandidateTable, settings: ProposeSettings) -> np.ndarray:
     """Return a factor on each score: 1 if the candidate is as asked, and 0 if it is far from it."""
     factors = np.ones(len(table))
     if settings.diameter:
-        octaves = abs(np.log2(diameters(table) / settings.diameter))
+        # A long object may be meant by its width, too.
+        diameter = diameters(table)
+        width = diameter / np.sqrt(table.properties.elongation)
+        octaves = abs(np.log2(np.clip(settings.diameter, width, diameter) / settings.diameter))
         excess = np.maximum(octaves - _FREE_OCTAVES, 0) / (_MAX_OCTAVES - _FREE_OCTAVES)
         factors *= np.where(excess > 1, 0, _AT_MOST_OCTAVES ** (excess**2))
     if settings.interior == "with holes":

@@ -1,60 +1,108 @@
-"""Scoring the candidates that evidence gives: one table of features, and a logistic regression.
+"""Scoring the candidates that evidence gives, by the chance that each is one whole object.
 
-The grid holds the chance of being in a filled object, and the depth, both in percent. Nothing is
-fitted to a model's examples, because its source knows those by heart. The weights were fitted to
-networks on five kinds of image, and did as well on each kind when it was left out.
+The grid holds the chance of being in a filled object, and the depth, both in percent.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy.special import expit, logit
 
 from topotrace.candidates.candidates import Scores
-from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY, Features
+from topotrace.candidates.outline_walk import mean_values
+from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY
 from topotrace.candidates.table import CandidateTable
+from topotrace.evidence.generalist.weights import load_weights, perceptron
 from topotrace.imaging.filters import depths
 
-# These are in log odds.
+# Given candidates, a typical object's thickness in cells and the evidence's quality map, this
+# gives each candidate's chance.
+Scorer = Callable[[CandidateTable, float, np.ndarray], np.ndarray]
+
+# These are in log odds. They were fitted to trained networks on five kinds of image, and did as
+# well on each kind when it was left out.
 _INTERCEPT = -6.2
-_WEIGHTS = {"depth_agreement": 8.5, INNER_VALLEY: -6.6, OUTER_VALLEY: 3.1}
+_AGREEMENT_WEIGHT, _INNER_VALLEY_WEIGHT, _OUTER_VALLEY_WEIGHT = 8.5, -6.6, 3.1
 _SMALLNESS_WEIGHT = -0.6
 _SURE = 1.5
 
-_USUAL_AREA = 5  # in squares of the examples' thickness
+_USUAL_AREA = 5  # in squares of the thickness
 _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
 _LEVEL_SET_CHANCE = 0.01  # at the most; they are for growing and shrinking, or a last resort
 
 
-def feature_table(table: CandidateTable) -> Features:
-    """Return the features of each basin, from 0 to 1. They are 0 for a level set."""
-    agreement = np.zeros(len(table))
-    for index in np.flatnonzero(table.source_feature(LEVEL_SET) == 0).tolist():
-        agreement[index] = _depth_agreement(table, index)
-    valleys = {name: table.source_feature(name) for name in (INNER_VALLEY, OUTER_VALLEY)}
-    return {"depth_agreement": agreement, **valleys}
+def score(
+    table: CandidateTable, chances: np.ndarray, min_log_odds: float, *, alone: bool
+) -> Scores:
+    """Turn chances into scores. `min_log_odds` raises the chance from which one stands out.
 
-
-def score(table: CandidateTable, thickness: float, *, alone: bool, too_faint: bool) -> Scores:
-    """Score each candidate by the chance, in percent, that it is one whole object.
-
-    It is one if the evidence's depth is what the candidate's own would be, with no deep valley
-    within it and a deep one round it. `thickness` is a typical object's, in working pixels.
     Where objects come `alone`, a large candidate outweighs its parts.
     """
     found = table.properties
     is_level_set = table.source_feature(LEVEL_SET) > 0
-    features = feature_table(table)
-    log_odds = _INTERCEPT + np.dot(list(_WEIGHTS.values()), [features[name] for name in _WEIGHTS])
+    chances = np.where(is_level_set, _LEVEL_SET_CHANCE * found.contrast.clip(1) / 100, chances)
+    salience = chances / expit(logit(_STANDS_OUT) + min_log_odds) * np.isfinite(min_log_odds)
+    # Counted by number alone, a long cell would lose to its own middle, or to its two halves.
+    additive = chances**2 * found.area if alone else chances * np.sqrt(found.area)
+    return Scores(rank=100 * chances, additive=additive, salience=salience)
+
+
+def learnt_quality(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:
+    """Score the shipped network's candidates, by the perceptron that was fitted with it."""
+    return perceptron(load_weights("candidate_scorer"), features(table, thickness, quality))
+
+
+def features(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:
+    """Return a row of features for each candidate. None depends on the rest of the image."""
+    found = table.properties
+    mean_quality, mean_square = mean_values(table.masks, quality[..., None])
+    columns = [
+        _depth_agreements(table),
+        table.source_feature(INNER_VALLEY),
+        table.source_feature(OUTER_VALLEY),
+        mean_quality,
+        np.sqrt(np.maximum(mean_square - mean_quality[:, 0] ** 2, 0)),
+        found.inside / 100,
+        found.outside / 100,
+        found.spread / 100,
+        found.slope * np.sqrt(found.area)[:, None] / 100,
+        found.evenness,
+        found.solidity,
+        found.ellipticity,
+        found.roundness,
+        np.log(found.elongation),
+        found.on_frame / found.perimeter,
+        np.log(found.area / thickness**2),
+        np.log(found.area),
+    ]
+    return np.column_stack(columns)
+
+
+def depth_quality(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:
+    """Score a trained model's candidates, whose own `quality` is overconfident and is not used.
+
+    A candidate is an object if the evidence's depth is what its own would be, with no deep valley
+    within it and a deep one round it.
+    """
+    area = table.properties.area
+    log_odds = (
+        _INTERCEPT
+        + _AGREEMENT_WEIGHT * _depth_agreements(table)
+        + _INNER_VALLEY_WEIGHT * table.source_feature(INNER_VALLEY)
+        + _OUTER_VALLEY_WEIGHT * table.source_feature(OUTER_VALLEY)
+    )
     usual_area = _USUAL_AREA * thickness**2
     if table.grid.hollow and (is_sure := log_odds > _SURE).any():
         # A ring's thickness is its wall's, so the surest candidates tell its size better.
-        usual_area = max(usual_area, float(np.median(found.area[is_sure])))
-    log_odds += _SMALLNESS_WEIGHT * np.maximum(np.log(usual_area / found.area), 0)
-    chance = np.where(
-        is_level_set, _LEVEL_SET_CHANCE * found.contrast.clip(1) / 100, 1 / (1 + np.exp(-log_odds))
-    )
-    salience = np.zeros(len(table)) if too_faint else chance / _STANDS_OUT
-    # Counted by number alone, a long cell would lose to its own middle, or to its two halves.
-    additive = chance**2 * found.area if alone else chance * np.sqrt(found.area)
-    return Scores(rank=100 * chance, additive=additive, salience=salience)
+        usual_area = max(usual_area, float(np.median(area[is_sure])))
+    return expit(log_odds + _SMALLNESS_WEIGHT * np.maximum(np.log(usual_area / area), 0))
+
+
+def _depth_agreements(table: CandidateTable) -> np.ndarray:
+    agreements = np.zeros(len(table))
+    for index in np.flatnonzero(table.source_feature(LEVEL_SET) == 0).tolist():
+        agreements[index] = _depth_agreement(table, index)
+    return agreements
 
 
 def _depth_agreement(table: CandidateTable, index: int) -> float:

@@ -42,18 +42,18 @@ class Pass:
         self._tape: list[tuple[np.ndarray, np.ndarray, float, np.ndarray]] = []
         self._gradients: list[np.ndarray] = []
 
-        values = self._forward(self._forward(_space_to_depth(pictures)))
+        values = self._forward(self._forward(space_to_depth(pictures)))
         skipped = []
         for _ in range(LEVELS - 1):
             skipped.append(values)
             values = self._forward(self._forward(halved(values, 1 / _BLOCK)))
         while skipped:
             values = self._forward(add_doubled(skipped.pop(), self._forward(values)))
-        self.log_odds = _depth_to_space(self._forward(self._forward(values), leak=1))
+        self.log_odds = depth_to_space(self._forward(self._forward(values), leak=1))
 
     def gradients(self, grad: np.ndarray) -> list[np.ndarray]:
         """Backpropagate the gradient of `log_odds` to each layer. It needs `learning`."""
-        grad = self._backward(self._backward(_space_to_depth(grad)))
+        grad = self._backward(self._backward(space_to_depth(grad)))
         skipped = []
         for _ in range(LEVELS - 1):
             skipped.append(self._backward(grad))
@@ -77,13 +77,15 @@ class Pass:
         return grad
 
 
-def _space_to_depth(values: np.ndarray) -> np.ndarray:
+def space_to_depth(values: np.ndarray) -> np.ndarray:
+    """Fold each block of 2 × 2 pixels into the channels."""
     pictures, height, width, _ = values.shape
     blocks = values.reshape(pictures, height // 2, 2, width // 2, -1).swapaxes(2, 3)
     return np.ascontiguousarray(blocks).reshape(pictures, height // 2, width // 2, -1)
 
 
-def _depth_to_space(values: np.ndarray) -> np.ndarray:
+def depth_to_space(values: np.ndarray) -> np.ndarray:
+    """Undo `space_to_depth`."""
     pictures, height, width, _ = values.shape
     blocks = values.reshape(pictures, height, width, 2, -1).swapaxes(2, 3)
     return blocks.reshape(pictures, 2 * height, 2 * width, -1)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.cluster.hierarchy import fclusterdata
@@ -17,6 +18,7 @@ from topotrace.parameters import Look
 logger = logging.getLogger(__name__)
 
 _MIN_STAIN_RANGE = 0.5  # of optical density; a well stained nucleus has 1 to 2
+_SIGNS = {"brighter": 1, "darker": -1}
 _BLOCK = 6  # pixels; the means of such blocks keep objects, and lose most of the noise
 _MIN_BLOCKS = 25
 MAX_SEARCHED = 6  # channels; each costs about 25 bytes a pixel
@@ -32,6 +34,9 @@ class Sought(NamedTuple):
     sign: int  # 1 if the objects have higher values, -1 if lower, and 0 if they may have either
 
 
+_sought: WeakKeyDictionary[NormalisedImage, dict[Look, Sought]] = WeakKeyDictionary()
+
+
 def sought_in(image: NormalisedImage, look: Look) -> Sought:
     """Return a stain's amount, or else the channels that show something."""
     shared = image.shared
@@ -43,13 +48,24 @@ def sought_in(image: NormalisedImage, look: Look) -> Sought:
     if look in ("haematoxylin", "DAB"):
         return Sought(_stain_image(image, look), look, 1)
     channels = shared.searched_channels if shared else _searched_channels(image)
-    return Sought(_on_channels(image, channels), look, {"brighter": 1, "darker": -1}.get(look, 0))
+    return Sought(_on_channels(image, channels), look, _SIGNS.get(look, 0))
 
 
-def preprocessing_of(image: NormalisedImage, look: Look | None, radius: float) -> Preprocessing:
-    """Gather what is decided about an image. `look` is None if a model searches it as it is."""
-    sought = sought_in(image, look) if look else Sought(image, "auto", 0)
-    channels = _searched_channels(image) if look else _singly(range(image.channels))
+def seen_by_network(image: NormalisedImage, look: Look) -> Sought:
+    """Return a stain's amount if one is asked for, or else the image with few enough channels.
+
+    Each call gives the same image, so that the network need not run on it again.
+    """
+    if look not in ("haematoxylin", "DAB") and image.channels <= MAX_SEARCHED:
+        return Sought(image, look, _SIGNS.get(look, 0))
+    known = _sought.setdefault(image, {})
+    return known.get(look) or known.setdefault(look, sought_in(image, look))
+
+
+def preprocessing_of(image: NormalisedImage, sought: Sought, radius: float) -> Preprocessing:
+    """Gather what is decided about an image, given the version of it that is searched."""
+    is_whole = sought.image is image
+    channels = _singly(range(image.channels)) if is_whole else _searched_channels(image)
     return Preprocessing(
         rgb=image.rgb,
         padding="present" if image.is_padded else "none",

@@ -10,6 +10,12 @@ Look = Literal["auto", "brighter", "darker", "haematoxylin", "DAB"]
 class ProposeSettings(Settings):
     """These settings govern how candidates are found."""
 
+    evidence: Literal["network", "image"] = setting(
+        "network",
+        "Look at",
+        "Without a model, the network that comes with TopoTrace, or the image's pixels alone, as "
+        "in the paper.",
+    )
     look: Look = setting(
         "auto",
         "Objects are",
@@ -75,8 +81,14 @@ class ProposeSettings(Settings):
     paper_units: bool = setting(
         False,
         "Contrast not stretched to the image",
-        "Measure Contrast in CIE L* as it is, with no automatic pre-smoothing, as in the paper.",
+        "Measure Contrast in CIE L* as it is, with no automatic pre-smoothing, as in the paper. "
+        "This looks at the pixels alone.",
     )
+
+    @property
+    def uses_network(self) -> bool:
+        """Whether the shipped network gives the evidence, where there is no model."""
+        return self.evidence == "network" and not self.paper_units
 
 
 class RefineSettings(Settings):

@@ -18,17 +18,19 @@ from topotrace.candidates import preferences, ranking, scoring
 from topotrace.candidates.candidates import Scores
 from topotrace.candidates.doubt_cues import FROM_EVIDENCE, FROM_PIXELS, DoubtWeights
 from topotrace.candidates.grid import WorkingGrid
+from topotrace.candidates.properties import measure_masks
 from topotrace.candidates.significance import Disturbances, measure_disturbances, significance
 from topotrace.candidates.sources import CandidateSource
 from topotrace.candidates.table import CandidateTable
 from topotrace.evidence.evidence import Evidence, ObjectPrior
+from topotrace.evidence.generalist.source import generalist_of
 from topotrace.imaging.background import flattened
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
-from topotrace.imaging.looks import sought_in
+from topotrace.imaging.looks import Sought, seen_by_network, sought_in
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.scale import object_scale
-from topotrace.methods.top.bandwidths import fill_in_settings, shrink_factor
+from topotrace.methods.top.bandwidths import SIGMA_VALUE, fill_in_settings, shrink_factor
 from topotrace.methods.top.sources import (
     DepthSource,
     LeadingSource,
@@ -50,25 +52,49 @@ _MIN_AREA = 6
 _MIN_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
 _MIN_RADIUS = 5
 _MAX_FRAME_SHARE = 0.95  # an object in the evidence may run along so much of the frame
+_LOG_ODDS_PER_SIGMA = 1.5  # for each factor of e in σ₁
 _DEPTH_BLUR = 0.5  # of the pre-smoothing; the depth is smooth already
 
 
 def decoder_for(
     image: NormalisedImage, settings: ProposeSettings, model: Model | None
 ) -> "Decoder":
-    """Return the decoder of a model's evidence or, without a model, that of the pixels alone."""
-    if model is None:
-        return PixelDecoder(image, settings)
-    image = model.as_trained(image)
+    """Return the decoder of a model's evidence, of the shipped network's, or of the pixels."""
+    sought = searched_in(image, settings, model)
+    if model:
+        prior = model.prior_in(sought.image)
+        return EvidenceDecoder(
+            sought,
+            settings,
+            model.evidence(sought.image.cropped()),
+            replace(prior, thickness=image.shared_radius or prior.thickness),
+            scoring.depth_quality,
+            topology=model.expected_topology,
+            shapes=model.shape,
+            is_too_faint=model.is_too_faint(sought.image),
+        )
+    if not settings.uses_network:
+        return PixelDecoder(sought, settings, image.shared_radius)
+    radius, evidence = network_evidence(sought.image.cropped(), settings, image.shared_radius)
     return EvidenceDecoder(
-        image,
-        settings,
-        model.evidence(image.cropped()),
-        model.prior_in(image),
-        topology=model.expected_topology,
-        shapes=model.shape,
-        is_too_faint=model.is_too_faint(image),
+        sought, settings, evidence, ObjectPrior(radius), scoring.learnt_quality, is_guide=True
     )
+
+
+def searched_in(image: NormalisedImage, settings: ProposeSettings, model: Model | None) -> Sought:
+    """Return the version of an image in which objects are sought, and outlines are refined."""
+    if model:
+        return Sought(model.as_trained(image), "auto", 0)
+    return (seen_by_network if settings.uses_network else sought_in)(image, settings.look)
+
+
+def network_evidence(
+    image: NormalisedImage, settings: ProposeSettings, shared_radius: float | None = None
+) -> tuple[float, Evidence]:
+    """Return the radius of the objects that the shipped network outlines, and its evidence."""
+    network, diameter = generalist_of(image), settings.diameter
+    radius = diameter / 2 if diameter else shared_radius or network.radius(image)
+    return radius, network.evidence(image, radius, told=bool(diameter))
 
 
 class Decoder(ABC):
@@ -86,6 +112,7 @@ class Decoder(ABC):
     others: list[CandidateSource]
 
     evidence: Evidence | None = None  # of `searched.cropped()`
+    is_guide = False  # then BAC follows the image, and the evidence only holds outlines near it
     topology = ObjectTopology()
     shapes: ElasticShapes | None = None
     is_too_faint = False  # then no candidate is chosen unasked
@@ -94,9 +121,9 @@ class Decoder(ABC):
     def score(self, table: CandidateTable) -> Scores:
         """Score measured masks."""
 
+    @abstractmethod
     def has_the_look(self, table: CandidateTable) -> np.ndarray:
         """Return which masks are brighter or darker than their surroundings, as was asked."""
-        return np.ones(len(table), bool)
 
     def background_tasks(self) -> list[Callable[[], Any]]:
         """Return work that must be done before scoring, and can run beside the sources."""
@@ -139,25 +166,32 @@ class EvidenceDecoder(Decoder):
 
     def __init__(
         self,
-        image: NormalisedImage,
+        sought: Sought,
         settings: ProposeSettings,
         evidence: Evidence,
         prior: ObjectPrior,
+        scorer: scoring.Scorer,
         *,
+        is_guide: bool = False,
         topology: ObjectTopology = Decoder.topology,
         shapes: ElasticShapes | None = None,
         is_too_faint: bool = False,
     ) -> None:
-        self.searched, self.evidence, self._prior = image, evidence, prior
+        image = self.searched = sought.image
+        self._sign = sought.sign
+        self.evidence, self._prior, self._scorer, self.is_guide = evidence, prior, scorer, is_guide
         self.topology, self.shapes, self.is_too_faint = topology, shapes, is_too_faint
         logger.info("Expecting objects that are %s; %s", topology, prior)
         if is_too_faint:
             logger.info("The evidence is too faint for any object to be chosen unasked.")
-        radius = image.shared_radius or prior.thickness
-        factor = self._settle(settings.replace(look="auto"), radius, trained=True)
+        factor = self._settle(settings.replace(look=sought.look), prior.thickness, trained=True)
 
         cells = Grid.covering(image.cropped().shape, factor)
-        values = 100 * np.dstack([expit(evidence.filled_on(cells)), evidence.depth_on(cells)])
+        # σ₁ is the contrast that an object needs, which for evidence is its odds.
+        self._min_log_odds = _LOG_ODDS_PER_SIGMA * np.log(self._sigma_value / SIGMA_VALUE)
+        filled = expit(evidence.filled_on(cells) - np.float32(self._min_log_odds))
+        values = 100 * np.dstack([filled, evidence.depth_on(cells)])
+        self._quality = evidence.grid.resample(evidence.quality, cells)
         self.grid = replace(self._grid_of(values, factor), background_share=_MAX_FRAME_SHARE)
         self.cutter = ObjectCutter(self.grid, evidence)
         pieces, holes = wanted_counts(topology, self.settings.interior, ChoiceSettings())
@@ -166,12 +200,20 @@ class EvidenceDecoder(Decoder):
             self.grid = replace(self.grid, hollow=partial(self.cutter.hollow, counts=of_one_piece))
 
         smoothing = _DEPTH_BLUR * (self.settings.smoothing or 0.0) / factor
-        self.leading = DepthSource(values, self._sigma_value, smoothing)
-        self.others = [filled_level_sets(values, self._sigma_value)]
+        self.leading = DepthSource(values, SIGMA_VALUE, smoothing)
+        self.others = [filled_level_sets(values, SIGMA_VALUE)]
+
+    def has_the_look(self, table: CandidateTable) -> np.ndarray:
+        if not self._sign:
+            return np.ones(len(table), bool)
+        values = self.searched.cropped().values(self.grid.factor)
+        on_image = replace(table, properties=measure_masks(table.masks, values))
+        return self._sign * preferences.polarity(on_image, self.searched.rgb) >= 0
 
     def score(self, table: CandidateTable) -> Scores:
-        alone, faint = self._prior.alone, self.is_too_faint
-        scores = scoring.score(table, self.radius, alone=alone, too_faint=faint)
+        chances = self._scorer(table, self.radius, self._quality)
+        min_log_odds = np.inf if self.is_too_faint else self._min_log_odds
+        scores = scoring.score(table, chances, min_log_odds, alone=self._prior.alone)
         # The masks are filled, so they cannot be judged by their holes.
         return scores.times(preferences.suitability(table, self.settings.replace(interior="auto")))
 
@@ -184,13 +226,14 @@ class PixelDecoder(Decoder):
 
     _disturbances: Disturbances
 
-    def __init__(self, image: NormalisedImage, settings: ProposeSettings) -> None:
-        sought = sought_in(image, settings.look)
+    def __init__(
+        self, sought: Sought, settings: ProposeSettings, shared_radius: float | None
+    ) -> None:
         self.searched, self._sign = sought.image, sought.sign
         if settings.diameter:
             radius = settings.diameter / 2
         else:
-            radius = image.shared_radius or object_scale(self.searched.cropped())
+            radius = shared_radius or object_scale(self.searched.cropped())
         factor = self._settle(settings.replace(look=sought.look), radius, trained=False)
 
         values = self._prepare_values(factor)

@@ -79,6 +79,8 @@ class ObjectCutter:
 
     def hollow(self, filled: Region, counts: Counts) -> Region:
         """Return a filled object with its holes, or as it is if it has no room for them."""
+        if not counts.holes.least and self._is_solid(filled):
+            return filled
         pieces = self.cut([filled], counts)
         return pieces[0] if pieces else filled
 
@@ -100,6 +102,18 @@ class ObjectCutter:
             if len(self._results) < _MAX_CACHED:
                 pieces = self._results.setdefault(key, pieces)
         return pieces
+
+    def _is_solid(self, region: Region) -> bool:
+        """Return whether the evidence shows no hole anywhere in a region's box."""
+        if self._evidence is None:
+            return False
+        cells = self._evidence.grid.from_image(region.outline - self._grid.origin)
+        (top, left), (bottom, right) = (
+            cells.min(axis=0).clip(0).astype(int),
+            cells.max(axis=0).astype(int) + 2,
+        )
+        box = np.s_[top:bottom, left:right]
+        return not ((self._evidence.inside[box] < 0) & (self._evidence.filled[box] > 0)).any()
 
     @cached_property
     def _beside_no_data(self) -> np.ndarray:

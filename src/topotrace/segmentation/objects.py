@@ -154,7 +154,14 @@ def _refined_objects(
             pool.decoder.evidence,
             pool.decoder.shapes,
         )
-        state = Evolution(image, starts, recipe.refine, evidence=evidence, shapes=shapes).finish()
+        state = Evolution(
+            image,
+            starts,
+            recipe.refine,
+            evidence=evidence,
+            is_guide=pool.decoder.is_guide,
+            shapes=shapes,
+        ).finish()
         regions = [
             region.shifted(corner)
             for region, outcome in zip(state.regions, state.outcomes, strict=True)

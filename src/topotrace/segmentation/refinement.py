@@ -1,8 +1,8 @@
 """BAC as one call."""
 
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.evolution import Evolution, Outcome, Weight
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe, refuse_options
+from topotrace.segmentation.decoders import network_evidence, searched_in
 from topotrace.segmentation.options import check_refine_options
 
 
@@ -24,14 +25,17 @@ def evolve(
     lambda_smooth: Weight | None = None,
     lambda_prior: Weight | None = None,
     rgb: bool | None = None,
+    evidence: Literal["network", "image"] = "network",
     **options: Any,
 ) -> Evolution:
     """Refine outlines a few steps at a time, to watch or steer them.
 
     Parameters
     ----------
-    image, regions, model, obstacles, lambda_image, lambda_smooth, lambda_prior, rgb, **options
+    image, regions, model, obstacles, lambda_image, lambda_smooth, lambda_prior, rgb, evidence
         These are as in `refine`.
+    **options
+        The other fields of `RefineSettings`.
 
     Returns
     -------
@@ -53,18 +57,38 @@ def evolve(
         "lambda_smooth": lambda_smooth,
         "lambda_prior": lambda_prior,
     }
-    settings = Recipe().with_options_for(["refine"], options).refine
+    recipe = Recipe().with_options_for(["refine"], options)
+    recipe = recipe.with_options_for(["propose"], {"evidence": evidence})
     refuse_options(options, ["skip_refine"], "on outlines that are given")
     check_refine_options(options | weights, model)
+    given = {name: weight for name, weight in weights.items() if weight is not None}
     normalised = NormalisedImage.of(image, rgb)
+    return evolution_of(normalised, list(regions), recipe, model, list(obstacles), given)
+
+
+def evolution_of(
+    image: NormalisedImage,
+    regions: Sequence[Region],
+    recipe: Recipe,
+    model: Model | None,
+    obstacles: Sequence[Region] = (),
+    weights: dict[str, Weight] | None = None,
+) -> Evolution:
+    """Prepare BAC on the image, and with the evidence, that the recipe would propose from."""
+    searched = searched_in(image, recipe.propose, model).image
+    evidence = model.evidence(searched) if model else None
+    if not model and recipe.propose.uses_network:
+        _, evidence = network_evidence(searched.cropped(), recipe.propose, image.shared_radius)
+        evidence = evidence.placed_in(searched) if searched.has_gaps else evidence
     return Evolution(
-        normalised,
-        list(regions),
-        settings,
-        evidence=model.evidence(normalised) if model else None,
+        searched,
+        regions,
+        recipe.refine,
+        evidence=evidence,
+        is_guide=not model,
         shapes=model.shape if model else None,
-        obstacles=list(obstacles),
-        weights={name: weight for name, weight in weights.items() if weight is not None},
+        obstacles=obstacles,
+        weights=weights,
     )
 
 
@@ -78,6 +102,7 @@ def refine(
     lambda_smooth: Weight | None = None,
     lambda_prior: Weight | None = None,
     rgb: bool | None = None,
+    evidence: Literal["network", "image"] = "network",
     **options: Any,
 ) -> list[Region]:
     """Settle outlines on the image by Bayesian active contours.
@@ -102,6 +127,9 @@ def refine(
         λ₁ pulls towards the image's edges; λ₂ straightens; λ₃ pulls towards the trained shape.
     rgb : bool, optional
         Whether three channels are colour. By default, only 8-bit or 0-to-1 triples are.
+    evidence : "network" or "image"
+        Without a model, the image's densities drive the outlines. With "network", one that lies
+        on the edge of an object that the shipped network sees moves only a little.
     **options
         The other fields of `RefineSettings`.
 
@@ -129,6 +157,7 @@ def refine(
         lambda_smooth=lambda_smooth,
         lambda_prior=lambda_prior,
         rgb=rgb,
+        evidence=evidence,
         **options,
     ).finish()
     for outcome in (Outcome.COLLAPSED, Outcome.RAN_AWAY, Outcome.HOLE_SHRANK, Outcome.NO_ROOM):

@@ -21,6 +21,7 @@ from topotrace.imaging.survey import (
 )
 from topotrace.models.model import Model
 from topotrace.parameters import Look, Recipe
+from topotrace.segmentation.decoders import searched_in
 from topotrace.segmentation.doubt import segment_with_doubts
 from topotrace.segmentation.proposing import CandidatePool
 
@@ -61,7 +62,7 @@ class SharedSettings:
             joined(keys, read, rgb, padding), rgb, recipe.image.replace(padding="none")
         )
         sample = model.as_trained(sample) if model else sample
-        shared = preprocessing_of(sample, None if model else wanted.look, radius=0)
+        shared = preprocessing_of(sample, searched_in(sample, wanted, model), radius=0)
         value_range = shared.value_range
         if not recipe.image.has_range:
             statistics = pooled_statistics(filled.values(), value_range.statistics)
@@ -74,7 +75,7 @@ class SharedSettings:
         pool = pool_of(keys[0])
         shared = replace(shared, radius=pool.radius * pool.grid.factor)
         wanted = pool.settings.replace(threshold=wanted.threshold)
-        if shared.look == "auto" and not model:
+        if shared.look == "auto" and pool.decoder.evidence is None:
             key = typical_tile(filled)
             typical = pool if key == keys[0] else pool_of(key)
             shared = replace(shared, look=_polarity(typical))

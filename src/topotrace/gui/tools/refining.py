@@ -13,10 +13,10 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.targets import Targets, require_targets
-from topotrace.imaging.looks import sought_in
-from topotrace.methods.active_contour.evolution import Evolution, Outcome, State
+from topotrace.methods.active_contour.evolution import Outcome, State
 from topotrace.parameters import RefineSettings
 from topotrace.segmentation.limits import Limits
+from topotrace.segmentation.refinement import evolution_of
 from topotrace.workspace.objects import Change, objects_from
 
 _MARGIN = 0.5  # of the widest region, read round the regions in a large image
@@ -49,7 +49,6 @@ class RefineTool:
         targets = self.require_targets()
         view, plane = targets.view, targets.plane
         before, group, model = view.document.work, workspace.group, workspace.model
-        look = workspace.recipe.propose.look
         if targets.foreign:
             window = view.window(plane)
         else:
@@ -62,13 +61,11 @@ class RefineTool:
 
         def work() -> Generator[_Progress, None, tuple[_Progress, list[Region]]]:
             inputs = _large_enough(targets.load(), window.step)
-            image = view.read(window)
-            evolution = Evolution(
-                image if model else sought_in(image, look).image,
+            evolution = evolution_of(
+                view.read(window),
                 [window.local(region) for region in inputs],
-                settings_now(),
-                evidence=model.evidence(image) if model else None,
-                shapes=model.shape if model else None,
+                window.local_recipe(workspace.settings_of(group).recipe),
+                model,
                 obstacles=window.within(before.without(inputs).accepted_in(group, plane)),
             )
             energies: list[tuple[int, float]] = []

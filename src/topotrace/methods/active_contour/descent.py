@@ -12,7 +12,7 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
 from topotrace.evidence.densities import BINS
-from topotrace.evidence.evidence import Evidence
+from topotrace.evidence.evidence import TRUSTED_QUALITY, Evidence
 from topotrace.imaging.filters import blur
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour import mesh as meshes
@@ -83,17 +83,19 @@ class Descent:
         evidence: Evidence | None = None,
         shapes: ElasticShapes | None = None,
         reaches: np.ndarray | None = None,
+        *,
+        is_guide: bool = False,
     ) -> None:
         self._regions = regions
         self._shape = image.shape
         self._reaches = reaches
-        self._trained = evidence is not None
+        self._trained = evidence is not None and not is_guide
         self._first_ring = np.cumsum([0] + [len(region.rings) for region in regions])
         self.rings = [range(first, last) for first, last in pairwise(self._first_ring)]
         self.forces = _initial_forces(regions)
         self.mesh = _initial_mesh(regions, obstacles, self.forces.spacing, image.shape)
         self._region_of_ring = self.mesh.rings[: self._first_ring[-1], meshes.REGION].copy()
-        if evidence is None:
+        if evidence is None or is_guide:
             self._appearance = _blank_appearance(image, self.forces.spacing, self._region_of_ring)
         else:
             self._appearance = trained_appearance(evidence, regions)
@@ -115,7 +117,13 @@ class Descent:
         self._resting = np.zeros(len(regions), bool)
         if evidence:
             sides = self._start.sides(len(self._region_of_ring))
-            self._resting = rests_on_edge(evidence, sides, self._region_of_ring, self._probes())
+            self._resting = rests_on_edge(
+                evidence,
+                sides,
+                self._region_of_ring,
+                self._probes(),
+                0 if is_guide else TRUSTED_QUALITY,
+            )
         self._automatic_lambda_prior = np.zeros(len(regions))
         if shapes:
             is_crowd = len(regions) > _FEW_REGIONS
@@ -135,8 +143,8 @@ class Descent:
             if weight is None:
                 weight = self._automatic_lambda_prior
             getattr(self.forces, name)[:] = weight
+        self._hold_resting_outlines()
         if self._trained:
-            self._hold_resting_outlines()
             return
         if settings.per_contour:
             self._appearance.pair_of_ring[:] = np.arange(len(self._region_of_ring))
@@ -219,7 +227,7 @@ class Descent:
         forces.reach[edge.strength > _VERY_CLEAR_STRENGTH] = np.inf
         if self.step == 0:
             weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
-            weak &= forces.lambda_image > 0
+            weak &= (forces.lambda_image > 0) & ~self._resting
             forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _MIN_REACH)
 
     def _hold_resting_outlines(self) -> None:

@@ -124,6 +124,8 @@ class Evolution:
     settings : RefineSettings
     evidence : Evidence, optional
         It replaces the densities of the image. `Model.evidence` gives it.
+    is_guide : bool
+        Whether the image's densities stay, and the evidence only holds outlines near its edges.
     shapes : ElasticShapes, optional
         The shape prior, as in `Model.shape`.
     obstacles : sequence of Region
@@ -152,6 +154,7 @@ class Evolution:
         settings: RefineSettings,
         *,
         evidence: Evidence | None = None,
+        is_guide: bool = False,
         shapes: ElasticShapes | None = None,
         obstacles: Sequence[Region] = (),
         weights: dict[str, Weight] | None = None,
@@ -159,7 +162,7 @@ class Evolution:
     ) -> None:
         self.image = image
         self.settings = settings
-        self._evidence = evidence
+        self._evidence, self._is_guide = evidence, is_guide
         self._shapes = shapes
         self._inputs = list(regions)
         self._obstacles = [*obstacles, *(from_labels(~image.valid) if image.has_gaps else ())]
@@ -194,6 +197,7 @@ class Evolution:
             self._evidence,
             self._shapes,
             reaches,
+            is_guide=self._is_guide,
         )
         rings = dict(zip(starts, descent.rings, strict=True))
         settings = None
@@ -258,6 +262,7 @@ class Evolution:
             list(starts.values()),
             self.settings,
             evidence=self._evidence,
+            is_guide=self._is_guide,
             shapes=self._shapes,
             obstacles=[*self._obstacles, *fixed],
             weights={name: weight[list(starts)] for name, weight in self._weights.items()},

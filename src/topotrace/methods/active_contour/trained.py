@@ -45,9 +45,13 @@ def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appeara
 
 
 def rests_on_edge(
-    evidence: Evidence, sides: Sides, region_of_ring: np.ndarray, probes: np.ndarray
+    evidence: Evidence,
+    sides: Sides,
+    region_of_ring: np.ndarray,
+    probes: np.ndarray,
+    min_quality: float,
 ) -> np.ndarray:
-    """Return whether each region's outline already lies on the edge of a trusted object.
+    """Return whether each region's outline already lies on the edge of an object of some quality.
 
     That is where the filled object ends, or where its depth falls towards a neighbour, or at the
     frame. The edge is looked for `probes` pixels either side.
@@ -66,7 +70,7 @@ def rests_on_edge(
     rim_depth = np.minimum(grid.sample(evidence.depth, inner), _MAX_VALLEY_DEPTH)
     in_valley = grid.sample(evidence.depth, middles) < rim_depth
     ends_here = (grid.sample(evidence.filled, outer) < 0) | in_valley | at_frame
-    is_trusted = grid.sample(evidence.quality, inner) >= TRUSTED_QUALITY
+    is_trusted = grid.sample(evidence.quality, inner) >= min_quality
     on_edge = (grid.sample(evidence.filled, inner) > 0) & ends_here & is_trusted
     return np.bincount(regions, lengths * on_edge) > _RESTING_SHARE * np.bincount(regions, lengths)
 

@@ -1,0 +1,101 @@
+"""Running the generalist on an image at sizes an octave apart, and joining what it sees there.
+
+At level n, a cell is 2ⁿ pixels wide. Level -1 enlarges the image, for the smallest objects.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+import numpy as np
+from scipy.special import expit
+
+from topotrace.evidence.convolution import single_threaded_products
+from topotrace.evidence.generalist import layers
+from topotrace.evidence.generalist.inputs import input_planes
+from topotrace.evidence.generalist.layers import DEPTH, FILLED, MAPS, QUALITY, REACH, STRIDE
+from topotrace.evidence.generalist.weights import load_weights
+from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
+from topotrace.imaging.normalised import NormalisedImage
+
+FINEST_LEVEL = -1
+_MAX_LOG_ODDS = 7
+
+# These are in cells.
+_BEST_RADIUS = 9  # of the objects that the network outlines best
+_ENLARGE_BELOW = 3.3  # the radius under which enlarging the image is worth its cost
+_MIN_SIDE = 12
+_TILE = 1024  # without its margins
+_MIRRORED_MARGIN = 8
+_BLUR = 0.7  # evens out the 2 × 2 blocks of the last layer
+_QUALITY_BLUR = 4
+
+# A level's local weight is exp(_QUALITY_GAIN × quality - octaves² from the objects' size).
+_QUALITY_GAIN = 8
+_BACKGROUND_QUALITY, _BACKGROUND_WEIGHT = 0.3, 0.004
+
+
+def coarsest_level(shape: tuple[int, ...]) -> int:
+    """Return the last level at which an image is still large enough to show an object."""
+    return max(int(np.log2(min(shape[:2]) / _MIN_SIDE)), 0)
+
+
+def ideal_level(radius: float) -> float:
+    """Return the level, as a fraction, at which objects of a radius in pixels are seen best."""
+    return float(np.log2(radius / _BEST_RADIUS))
+
+
+def levels_for(radius: float, shape: tuple[int, ...]) -> range:
+    """Return the levels that show objects of about a radius, and much smaller or larger ones."""
+    coarsest = coarsest_level(shape)
+    middle = min(round(ideal_level(radius)), coarsest)
+    finest = FINEST_LEVEL if radius < _ENLARGE_BELOW else 0
+    return range(max(middle - 1, finest), min(max(middle + 2, 0), coarsest) + 1)
+
+
+def values_at(image: NormalisedImage, level: int) -> np.ndarray:
+    """Return an image's standardised channels at a level."""
+    values = image.standardised(2 ** max(level, 0))
+    if level >= 0:
+        return values
+    return Grid.of(values).resample(values, Grid.covering(values.shape, 0.5))
+
+
+def predict(values: np.ndarray, radius: float | None = None, tile: int = _TILE) -> np.ndarray:
+    """Return the network's (h, w, MAPS) maps, for objects of a radius in cells or of any size.
+
+    Tiles overlap by all that the network can see, so their size does not change the result.
+    """
+    height, width = values.shape[:2]
+    margins = [(_MIRRORED_MARGIN, _MIRRORED_MARGIN + -side % STRIDE) for side in (height, width)]
+    planes = np.pad(input_planes(values), [*margins, (0, 0)], "symmetric")
+    maps = np.empty((*planes.shape[:2], MAPS), np.float32)
+    with single_threaded_products():
+        for rows, columns in product(*(_spans(side, tile) for side in planes.shape[:2])):
+            seen, kept, placed = zip(rows, columns, strict=True)
+            maps[placed] = layers.forward(load_weights("network"), planes[seen], radius)[kept]
+    maps = maps[_MIRRORED_MARGIN:, _MIRRORED_MARGIN:][:height, :width]
+    return blur(maps.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS), _BLUR)
+
+
+def _spans(length: int, tile: int) -> Iterator[tuple[slice, ...]]:
+    """Yield for each tile what it sees, which part of that is kept, and where that lies."""
+    if length <= tile + 2 * REACH:
+        tile = length
+    for start in range(0, length, tile):
+        first, stop = max(start - REACH, 0), min(start + tile, length)
+        yield slice(first, stop + REACH), slice(start - first, stop - first), slice(start, stop)
+
+
+def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.ndarray:
+    """Average the levels' maps on a grid, each weighted where it trusts its own objects."""
+    ideal = np.clip(ideal_level(radius), min(pyramid), max(pyramid))
+    total = np.zeros((*grid.shape, MAPS + 1), np.float32)
+    for level, maps in pyramid.items():
+        cores = expit(maps[..., FILLED]) * expit(maps[..., DEPTH])
+        trusted = blur(cores * expit(maps[..., QUALITY]), _QUALITY_BLUR)
+        trusted += _BACKGROUND_WEIGHT * _BACKGROUND_QUALITY
+        quality = trusted / (blur(cores, _QUALITY_BLUR) + _BACKGROUND_WEIGHT)
+        weight = np.exp(_QUALITY_GAIN * quality - float(level - ideal) ** 2)[..., None]
+        total += Grid.of(maps, 2.0**level).resample(np.dstack([weight * maps, weight]), grid)
+    return total[..., :MAPS] / total[..., MAPS:]

@@ -1,0 +1,106 @@
+"""The generalist as a source of evidence."""
+
+import logging
+from functools import partial
+from threading import RLock
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.special import expit, logit
+
+from topotrace.evidence.evidence import Evidence
+from topotrace.evidence.generalist import pyramid, scale
+from topotrace.evidence.generalist.layers import DEPTH, FILLED, INSIDE, QUALITY
+from topotrace.imaging.grid import Grid
+from topotrace.imaging.normalised import NormalisedImage
+
+logger = logging.getLogger(__name__)
+
+_FILLED_BIAS = 0.3  # log odds; the scorer can reject a faint object, but not find a missing one
+_MAX_RATIO = 0.999
+
+# The other answer is sought at these multiples of the radius, and must lie nearer to them than 1.
+_OTHER_SIZES = (1 / 2.4, 2.4)
+_MIN_OTHER_QUALITY = 0.7
+
+
+class Generalist:
+    """What the shipped network has seen in one image. Threads may share it.
+
+    It holds no reference to the image, so that it goes when the image does.
+    """
+
+    def __init__(self) -> None:
+        self._lock = RLock()
+        self.whole_levels: dict[int, np.ndarray] = {}  # from the search for the size
+        self._radius: float | None = None
+        self._evidence: dict[tuple[float, bool], Evidence] = {}
+
+    def radius(self, image: NormalisedImage) -> float:
+        """Return the radius of a typical object, in pixels."""
+        with self._lock:
+            if self._radius is None:
+                self._radius = scale.best_radius(self.summaries(image))
+                logger.info("The network finds objects of radius %.3g px.", self._radius)
+            return self._radius
+
+    def summaries(self, image: NormalisedImage) -> dict[int, scale.LevelSummary]:
+        """Describe each level of the image, from its own size down."""
+        summaries = {}
+        for level in range(pyramid.coarsest_level(image.shape) + 1):
+            values = pyramid.values_at(image, level)
+            maps = pyramid.predict(scale.probe(values))
+            if maps.shape[:2] == values.shape[:2]:
+                self.whole_levels[level] = maps
+            summaries[level] = scale.summarise(maps)
+        return summaries
+
+    def evidence(self, image: NormalisedImage, radius: float, *, told: bool = False) -> Evidence:
+        """Return the evidence round a radius. If it is `told`, far larger objects are ignored."""
+        with self._lock:
+            if (radius, told) not in self._evidence:
+                if len(self._evidence) > 1:  # the first and the latest are kept
+                    self._evidence.popitem()
+                self._evidence[radius, told] = self._compute(image, radius, told)
+            return self._evidence[radius, told]
+
+    def _compute(self, image: NormalisedImage, radius: float, told: bool) -> Evidence:
+        levels = pyramid.levels_for(radius, image.shape)
+        known, self.whole_levels = {} if told else self.whole_levels, {}
+        predict = partial(_predict_level, image, radius if told else None)
+        maps = {level: known[level] if level in known else predict(level) for level in levels}
+        grid = Grid.covering(image.shape, 2 ** max(levels[0], 0))
+        fused = pyramid.fuse(maps, radius, grid)
+        filled = fused[..., FILLED] + _FILLED_BIAS
+        # A pixel is a hole only if the network says so of an object, not if it doubts the object.
+        wall = np.minimum(expit(fused[..., INSIDE]) / expit(fused[..., FILLED]), _MAX_RATIO)
+        inside = np.minimum(filled, logit(wall))
+        return Evidence(grid, inside, filled, expit(fused[..., DEPTH]), expit(fused[..., QUALITY]))
+
+
+def _predict_level(image: NormalisedImage, radius: float | None, level: int) -> np.ndarray:
+    return pyramid.predict(pyramid.values_at(image, level), radius and radius / 2.0**level)
+
+
+_by_image: WeakKeyDictionary[NormalisedImage, Generalist] = WeakKeyDictionary()
+
+
+def generalist_of(image: NormalisedImage) -> Generalist:
+    """Return the same `Generalist` for as long as an image lives, so no slider runs it again."""
+    return _by_image.setdefault(image, Generalist())
+
+
+def other_radius(image: NormalisedImage, radius: float) -> float | None:
+    """Return the radius of a second good answer, such as the nuclei of cells, if there is one."""
+    answers = []
+    for wanted in radius * np.array(_OTHER_SIZES):
+        level = max(round(pyramid.ideal_level(wanted)), 0)
+        if level > pyramid.coarsest_level(image.shape):
+            continue
+        maps = pyramid.predict(scale.probe(pyramid.values_at(image, level)), wanted / 2**level)
+        found = scale.summarise(maps).radius * 2**level
+        cores = expit(maps[..., DEPTH]) > 0.5
+        if cores.any() and abs(np.log(found / wanted)) < abs(np.log(found / radius)):
+            answers.append((float(expit(maps[cores, QUALITY]).mean()), found))
+    quality, found = max(answers, default=(0.0, 0.0))
+    return found if quality > _MIN_OTHER_QUALITY else None
