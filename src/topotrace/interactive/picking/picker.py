@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ from topotrace.interactive.picking.windows import (
 )
 from topotrace.interactive.sam_prompts import Prompt, predict_masks
 from topotrace.models.model import Model
-from topotrace.parameters import Recipe
+from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.pretrained.sam import Embedding, Outline, embed
 from topotrace.segmentation.counts import wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
@@ -98,7 +99,8 @@ class Picker:
         if pretrained:
             pretrained.require_shape(self.shape)
         self._embedding = pretrained or None
-        self._scorer = _scorer_of(image, pool or CandidatePool(image, recipe.propose, model))
+        pool = pool or CandidatePool(image, recipe.propose, model)
+        self._scorer = _scorer_of(image, pool, recipe.propose)
         learnt = model.topology if model else None
         self._holes = wanted_counts(learnt, recipe.propose.interior, recipe.choose).holes
         self._taken = Taken.nothing(self.shape)
@@ -238,12 +240,18 @@ class Picker:
         return trimmed(region, taken.overlapping(region), window)
 
 
-def _scorer_of(image: NormalisedImage, pool: CandidatePool) -> Scorer:
-    """The image's own candidates compete with a model's, as a click may be on what it missed."""
-    model = pool.model
-    sources = [ProposedShapes((CandidatePool(image, Recipe().propose) if model else pool).at(0.0))]
-    if model is None:
-        return Scorer(Pyramid(image), sources)
-    learnt = ProposedShapes(pool.at(None), learnt=True)
-    evidence = model.evidence(image)
-    return Scorer(Pyramid(image, evidence), [*sources, learnt], pool.grid.hollow)
+def _scorer_of(image: NormalisedImage, pool: CandidatePool, settings: ProposeSettings) -> Scorer:
+    """The pixels' own candidates always compete, as a click may be on what the evidence missed."""
+    if pool.model:
+        sources = [_pixel_shapes(image), ProposedShapes(pool.at(None), learnt=True)]
+        return Scorer(Pyramid(image, pool.model.evidence(image)), sources, pool.grid.hollow)
+    if not settings.uses_network:
+        return Scorer(Pyramid(image), [ProposedShapes(pool.at(0.0))])
+    # σ₁, σ₂ and T were set for the network's maps, so they do not carry over to the pixels.
+    wanted = {"look": settings.look, "diameter": settings.diameter, "interior": settings.interior}
+    return Scorer(Pyramid(image), [_pixel_shapes(image, **wanted)])
+
+
+def _pixel_shapes(image: NormalisedImage, **options: Any) -> ProposedShapes:
+    settings = ProposeSettings(evidence="image", **options)
+    return ProposedShapes(CandidatePool(image, settings).at(0.0))
