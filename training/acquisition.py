@@ -115,10 +115,19 @@ def empty_field(rng: Generator, side: int) -> np.ndarray:
         return rng.poisson(log_uniform(rng, 0.01, 2), (side, side, channels)).astype(np.float32)
     noise = blur(rng.standard_normal((side, side, channels)), log_uniform(rng, 0.2, 1.3))
     noise += sometimes(rng, 0.3, 0, 0.3) * noise.std() * texture(rng, side, 12)[..., None]
-    image = add_shading(rng, noise / noise.std() * log_uniform(rng, 0.01, 0.3))
+    noise /= noise.std()
+    image = noise + add_shading(rng, 0 * noise) / log_uniform(rng, 0.01, 0.3)
+    if rng.random() < 0.35:  # vignetting, of one field or of each tile of a mosaic
+        period = side if rng.random() < 0.5 else log_uniform(rng, 16, side)
+        place = (np.indices((side, side)) + 0.5) / period % 1 - rng.normal(0.5, 0.03, (2, 1, 1))
+        light = np.exp(-rng.uniform(0.3, 4) * (place**2).sum(0))
+        image += log_uniform(rng, 5, 300) * light[..., None]
+        image -= image.mean()
     if rng.random() < 0.5:
         return image.astype(np.float32)
-    levels = np.round(128 + image / noise.std() * log_uniform(rng, 1, 30)).clip(0, 255)
+    levels = np.round(128 + image * min(log_uniform(rng, 0.3, 10), 120 / np.abs(image).max())).clip(
+        0, 255
+    )
     return (_as_jpeg(rng, levels) if rng.random() < 0.6 else levels).astype(np.float32)
 
 

@@ -379,6 +379,22 @@ def silhouettes(layout: Layout) -> Painting:
     return Painting(image[..., None] * rng.choice([1, 1, -1]), inside)
 
 
+def drawing(layout: Layout) -> Painting:
+    """Paint a figure in flat shades, often as a ring, and sharp, much blurred or speckled."""
+    rng, inside = layout.rng, layout.filled
+    is_oval = (layout.labels == 1).sum() < 6 * layout.radii.max() ** 2
+    if is_oval and rng.random() < 0.75:
+        depth = blur(layout.depth, 0.1 * layout.radius) + sometimes(
+            rng, 0.4, 0, 0.1
+        ) * layout.noise(0.5)
+        hole = (depth > rng.uniform(0.25, 0.7)) & (layout.distance > 2.5) & (layout.labels == 1)
+        inside = inside * ~hole
+    image = inside * layout.per_object(sometimes(rng, 0.5, 0, 0.5))
+    image = blur(image, sometimes(rng, 0.35, 0.03, 0.2) * layout.radius)
+    image += sometimes(rng, 0.2, 0, 0.25) * rng.standard_normal(image.shape)
+    return Painting(image[..., None] * rng.choice([1, 1, -1]), inside)
+
+
 def choose(rng: Generator, side: int, radius: float) -> tuple[Layout, Painting]:
     """Draw a layout, and paint it in one of the ways that suit it."""
 
@@ -439,10 +455,13 @@ def choose(rng: Generator, side: int, radius: float) -> tuple[Layout, Painting]:
         kinds += [(10, lambda: scattered("blob", log_uniform(rng, 0.004, 0.1)), foci)]
     if radius > 5:
         kinds += [(2, discs, rings), (1, lambda: scattered("blob"), rings)]
+    if radius > 6:
+        share = 6 if radius < 12 else 20
+        kinds += [(share, lambda: layouts.figure(rng, side, radius), drawing)]
     if radius > 9:
         kinds += [
             (6, lambda: layouts.single(rng, side, radius, "blob"), lesion),
-            (5, alone, silhouettes),
+            (2, alone, silhouettes),
             (3, alone, random_materials),
         ]
     shares = np.array([share for share, _, _ in kinds])

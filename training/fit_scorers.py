@@ -43,7 +43,7 @@ def labelled_images(
     """Yield whole images with their filled objects: real, generated, and a few empty."""
     for _ in range(count):
         side, kind = int(log_uniform(rng, 128, 340)), rng.random()
-        if kind < 0.08:
+        if kind < 0.12:
             yield acquisition.empty_field(rng, side), np.zeros((side, side), int)
         elif kind < 0.6 or real is None:
             scene = generate_scene(rng, side, log_uniform(rng, 2, 0.3 * side))
@@ -105,6 +105,7 @@ def collect(data: Path | None, count: int) -> tuple[np.ndarray, np.ndarray]:
         levels.append(np.column_stack([scale.level_features(summaries), scores]))
         # In use the size is sometimes wrong, and the scorer must reject what is then found.
         level = rng.integers(len(scores)) if rng.random() < 0.15 else int(np.argmax(scores))
+        level = level if labels.any() else rng.choice(np.flatnonzero(scores == np.min(scores)))
         radius = scale.radius_at(summaries, int(level))
         candidates.append(candidate_rows(rng, image, network, radius, labels))
     rows = np.concatenate(candidates)

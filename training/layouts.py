@@ -244,3 +244,40 @@ def single(rng: Generator, side: int, radius: float, shape: str) -> np.ndarray:
     return warp(
         rng, labels, sometimes(rng, 0.6, 0, 0.07) * radius, rng.uniform(0.15, 0.6) * radius + 1
     )
+
+
+def figure(rng: Generator, side: int, radius: float) -> np.ndarray:
+    """Draw one object of limbs and knobs, or a large oval, perhaps ragged and among small discs."""
+    labels = np.zeros((side, side), np.int32)
+    middle = rng.normal(0.5, 0.06, 2) @ [side, side * 1j]
+
+    def stamp(points: np.ndarray, label: int = 1) -> None:
+        cv2.fillPoly(labels, [_fixed_point(points)], label, shift=_SUBPIXEL_BITS)
+
+    if rng.random() < 0.5:
+        oval = _outline(rng, "blob", log_uniform(rng, 1, 1.6), log_uniform(rng, 0.005, 0.1))
+        stamp(middle + radius * oval * np.exp(1j * rng.uniform(0, 7)))
+    else:
+        joints, width = [middle], radius * rng.uniform(0.35, 0.8)
+        for limb in range(rng.choice([1, 1, 2, 3, 4])):
+            length, turn = rng.uniform(3, 8) / (1 + 0.3 * limb), np.exp(1j * rng.uniform(0, 7))
+            reach = width * (length - 1) * turn
+            centre = joints[rng.integers(len(joints))] + reach * bool(limb)
+            stamp(centre + width * turn * _outline(rng, "rod", length, 0.02))
+            joints += [centre + reach, centre - reach]
+        for joint in joints[1:] * 2:
+            if rng.random() < 0.6:
+                knob = _outline(rng, str(rng.choice(["blob", "polygon"])), 1, 0.05)
+                shift = 0.8 * width * np.exp(1j * rng.uniform(0, 7))
+                stamp(joint + shift + knob * width * rng.uniform(0.9, 1.6))
+    room = distance_to_zero(labels == 0)
+    for label in range(2, 2 + int(sometimes(rng, 0.4, 1, 10))):
+        size, (row, column) = (
+            max(radius * log_uniform(rng, 0.1, 0.5), 1.5),
+            rng.integers(side, size=2),
+        )
+        if room[row, column] > 1.5 * size + 1:
+            stamp(column + 1j * row + size * _outline(rng, "blob", 1, 0.02), label)
+    return warp(
+        rng, labels, sometimes(rng, 0.35, 0.02, 0.1) * radius, rng.uniform(0.1, 0.5) * radius + 1
+    )

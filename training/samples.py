@@ -112,8 +112,9 @@ def _sample(
 def generated_sample(rng: Generator) -> Sample:
     radius, hinted = draw_radius(rng), rng.random() < _HINTED_SHARE
     nothing = np.zeros((SIDE, SIDE), np.int32)
-    if rng.random() < 0.035:
-        values = standardise(acquisition.empty_field(rng, SIDE), colour=True)
+    if rng.random() < 0.05:
+        field = acquisition.empty_field(rng, SIDE * int(rng.choice([1, 1, 2, 4])))
+        values = resize(standardise(field, colour=True), (SIDE, SIDE))
         hint = hinted * log_uniform(rng, 2, 16)
         return _sample(rng, values, make_targets(nothing, nothing), hint, True)
     # Small objects are drawn at twice their size, so that their edges are not jagged.
