@@ -256,10 +256,10 @@ def figure(rng: Generator, side: int, radius: float) -> np.ndarray:
 
     if rng.random() < 0.5:
         oval = _outline(rng, "blob", log_uniform(rng, 1, 1.6), log_uniform(rng, 0.005, 0.1))
-        stamp(middle + radius * oval * np.exp(1j * rng.uniform(0, 7)))
+        stamp(middle + rng.uniform(1, 1.8) * radius * oval * np.exp(1j * rng.uniform(0, 7)))
     else:
-        joints, width = [middle], radius * rng.uniform(0.35, 0.8)
-        for limb in range(rng.choice([1, 1, 2, 3, 4])):
+        joints, width = [middle], radius * rng.uniform(0.25, 0.6)
+        for limb in range(rng.choice([1, 1, 1, 2, 3])):
             length, turn = rng.uniform(3, 8) / (1 + 0.3 * limb), np.exp(1j * rng.uniform(0, 7))
             reach = width * (length - 1) * turn
             centre = joints[rng.integers(len(joints))] + reach * bool(limb)
