@@ -44,6 +44,7 @@ nav:
       - Command: command.md
       - API: api.md
   - Background:
+      - The shipped network: model.md
       - Methods: methods.md
       - Measured figures: figures.md
       - Architecture: architecture.md

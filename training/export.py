@@ -4,6 +4,7 @@ python -m training.export CHECKPOINT
 """
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,13 @@ def plain_arrays(network: Network) -> dict[str, np.ndarray]:
     return {name: each.contiguous().numpy().copy() for name, each in arrays.items()}
 
 
-if __name__ == "__main__":
+def export(checkpoint: Path, folder: Path = FOLDER) -> None:
+    """Write the running average of a checkpoint's weights, in half precision."""
     trained = Network()
-    trained.load_state_dict(torch.load(sys.argv[1], weights_only=True)["average"])
+    trained.load_state_dict(torch.load(checkpoint, weights_only=True)["average"])
     halves: dict[str, Any] = {n: a.astype(np.float16) for n, a in plain_arrays(trained).items()}
-    np.savez_compressed(FOLDER / "network.npz", **halves)
+    np.savez_compressed(folder / "network.npz", **halves)
+
+
+if __name__ == "__main__":
+    export(Path(sys.argv[1]))

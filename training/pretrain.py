@@ -91,11 +91,28 @@ class Optimiser:
             )
 
 
+def train_step(
+    network: Network, optimiser: Optimiser, batch: tuple[Tensor, Tensor, Tensor], rate: float
+) -> float:
+    """Learn from one batch, and return its loss before the step."""
+    planes, targets, radii = batch
+    network.zero_grad()
+    with torch.autocast("cpu", torch.bfloat16):
+        maps = network(planes, radii)
+    error = loss(maps, targets)
+    error.backward()
+    optimiser.step(rate)
+    return error.item()
+
+
 def pretrain(path: Path, data: Path | None, steps: int, rates: tuple[float, float]) -> None:
     """Train for some steps, at a learning rate that goes linearly from one value to another.
 
     The checkpoint holds the weights, their running average, and the steps and seconds so far.
     """
+    started = time.process_time()
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
     network, average, done, seconds = Network(), Network(), 0, 0.0
     if path.exists():
         saved = torch.load(path, weights_only=True)
@@ -106,14 +123,8 @@ def pretrain(path: Path, data: Path | None, steps: int, rates: tuple[float, floa
     pools = [Pool(rng, generated_sample)] + ([Pool(rng, RealSamples(data))] if data else [])
     optimiser, losses = Optimiser(network), []
     for step in range(1, steps + 1):
-        planes, targets, radii = next_batch(pools)
-        network.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16):
-            maps = network(planes, radii)
-        error = loss(maps, targets)
-        error.backward()
-        optimiser.step(min(step / _WARM_UP_STEPS, 1) * float(np.interp(step, [0, steps], rates)))
-        losses.append(error.item())
+        rate = min(step / _WARM_UP_STEPS, 1) * float(np.interp(step, [0, steps], rates))
+        losses.append(train_step(network, optimiser, next_batch(pools), rate))
         if step % _AVERAGE_EVERY == 0:
             share = max(_AVERAGE_RATE, 3 * _AVERAGE_EVERY / (done + step + 2 * _AVERAGE_EVERY))
             for mean, latest in zip(
@@ -122,7 +133,8 @@ def pretrain(path: Path, data: Path | None, steps: int, rates: tuple[float, floa
                 if mean.is_floating_point():
                     mean.lerp_(latest, share)
         if step % _SAVE_EVERY == 0 or step == steps:
-            progress = {"steps": done + step, "seconds": round(seconds + time.process_time())}
+            elapsed = time.process_time() - started
+            progress = {"steps": done + step, "seconds": round(seconds + elapsed)}
             state = {"weights": network.state_dict(), "average": average.state_dict()}
             torch.save(state | progress, path.with_suffix(".partial"))
             path.with_suffix(".partial").replace(path)
@@ -136,6 +148,4 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--rates", type=float, nargs=2, required=True)
     arguments = parser.parse_args()
-    cv2.setNumThreads(1)
-    torch.manual_seed(0)
     pretrain(arguments.checkpoint, arguments.data, arguments.steps, tuple(arguments.rates))
