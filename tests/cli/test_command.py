@@ -9,7 +9,7 @@ import numpy as np
 from scenes import disc_labels, discs
 from typer.testing import CliRunner
 
-from topotrace import read_regions, to_labels
+from topotrace import read_regions, segment, to_labels
 from topotrace.cli import app
 
 
@@ -27,6 +27,26 @@ def test_segment_writes_outlines_and_labels_that_agree(tmp_path):
     assert np.array_equal(
         to_labels(read_regions(tmp_path / "out/a.b é.geojson"), labels.shape), labels
     )
+
+
+def test_evidence_chooses_between_the_network_and_the_pixels(tmp_path):
+    iio.imwrite(path := tmp_path / "a.png", pixels := (200 * discs().clip(0, 1)).astype(np.uint8))
+    assert run("segment", path, "--out", tmp_path / "out", "--evidence", "image").exit_code == 0
+    found = sum(region.area for region in read_regions(tmp_path / "out/a.geojson"))
+    from_pixels, from_network = (
+        sum(region.area for region in segment(pixels, evidence=each))
+        for each in ("image", "network")
+    )
+    assert abs(found - from_pixels) < abs(found - from_network)
+    assert "from the pixels alone" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_evidence_is_refused_where_it_would_be_ignored(tmp_path):
+    iio.imwrite(path := tmp_path / "a.png", np.zeros((8, 8), np.uint8))
+    model = Path(__file__).parents[1] / "fixtures/format-3.topomodel"
+    for options in (("image", "--model", model), ("network", "--paper-units")):
+        result = run("segment", path, "--out", tmp_path / "out", "--evidence", *options)
+        assert result.exit_code == 1 and "evidence has no effect" in result.output
 
 
 def test_a_missing_image_is_a_plain_error(tmp_path):

@@ -60,11 +60,18 @@ class OpenResult:
         Its latest job measures and classes it, but a person's classes stay. No other result is
         read: the batch's tables are marked as out of date until `write_tables` is called.
         """
-        return self._store(regions, self._present())
+        # A run may have replaced the outlines since, but these are the ones that were opened.
+        return self._store(regions, replace(self._present(), outlined_by=self.record.outlined_by))
 
-    def measure_anew(self, regions: Sequence[Region], made_by: dict[str, Any]) -> list[str]:
-        """Measure and class the outlines by another job, unless they have changed meanwhile."""
-        record = replace(self.record, provenance=made_by)
+    def measure_anew(
+        self, regions: Sequence[Region], made_by: dict[str, Any], added_by: Sequence[str] = ()
+    ) -> list[str]:
+        """Measure and class the outlines by another job, unless they have changed meanwhile.
+
+        `added_by` names the version that outlined any new groups.
+        """
+        versions = list(dict.fromkeys([*self.record.outlined_by, *added_by]))
+        record = replace(self.record, provenance=made_by, outlined_by=versions)
         return self._store(regions, record, only_if_unchanged=True)
 
     def _store(
@@ -120,6 +127,7 @@ class OpenResult:
                 record = replace(
                     present,
                     provenance=record.provenance,
+                    outlined_by=record.outlined_by,
                     files=dict.fromkeys(kept, ""),
                     objects=len({row["id"] for row in rows}),
                     corrected=corrected,

@@ -11,6 +11,7 @@ from topotrace.batch.reading import as_job_reads, linking_note
 from topotrace.batch.records import Record, reference
 from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.batch.runner import Runner
+from topotrace.batch.versions import current_version
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
@@ -143,6 +144,7 @@ class Job:
             {},
             len({row["id"] for row in found.rows}),
             series=task.series,
+            outlined_by=[current_version(groups.values())],
             note=self._note_on(image),
             linking_note=linking_note(image, groups, is_tiled(image, groups, self.tile)),
         )

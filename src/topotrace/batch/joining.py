@@ -22,6 +22,7 @@ from topotrace.batch.shared_files import (
     rewriting,
     with_empty_groups,
 )
+from topotrace.batch.versions import version_note
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.recipes import job_entries
 from topotrace.io.tables import columns_of, write_table
@@ -132,10 +133,15 @@ class _Joined:
         groups = {stem: list(_job_of(record)) for stem, record in self._records.items()}
         rows = ({"image": stem} | row for stem in groups for row in self._object_rows(stem))
         summary = list(with_empty_groups(summarise(rows), groups))
-        if any(record.notes for record in self._records.values()):
-            summary = [row | {"note": self._records[row["image"]].notes} for row in summary]
+        notes = {stem: self._note_on(record) for stem, record in self._records.items()}
+        if any(notes.values()):
+            summary = [row | {"note": notes[row["image"]]} for row in summary]
         with rewriting(self._folder, SUMMARY) as path:
             write_table(path, columns_of(summary), summary)
+
+    def _note_on(self, record: Record) -> str:
+        version = version_note(record.outlined_by) if len(self.findings.versions) > 1 else ""
+        return f"{record.notes} {version}".strip()
 
     def _rows(self, table: str | None) -> Iterator[Row]:
         for stem in self._records:

@@ -19,6 +19,7 @@ import numpy as np
 from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import digest_of
 from topotrace.batch.records import Record, count_objects, is_whole, read_rows, record_of, reference
+from topotrace.batch.versions import earlier_version
 from topotrace.curves.region import Region
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.regions import read_regions
@@ -41,6 +42,7 @@ def migrate(path: Path, header: dict[str, Any]) -> Record:
     return replace(
         record,
         counts=count_objects(rows),
+        outlined_by=[earlier_version(record.provenance.get("topotrace"))],
         marks_ruled_classes=False,
         reads_as_format_2=True,
         has_earlier_scale=any(is_scan or colour_column in row for row in rows),

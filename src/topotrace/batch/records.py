@@ -48,6 +48,7 @@ class Record:
     next_id: int = 1  # a correction gives no lower one, which a deleted object may have had
     note: str = ""  # how the image is unlike the model's examples, if it is
     linking_note: str = ""  # why its planes were not linked as might be expected
+    outlined_by: list[str] = field(default_factory=list)  # several, if groups were added later
     # Before format 3, the outlines did not say which of their classes a rule had given.
     marks_ruled_classes: bool = True
     reads_as_format_2: bool = False  # its outlines lie on the series and planes that 0.2.0 read

@@ -7,6 +7,7 @@ from topotrace.batch.job import Job, Task
 from topotrace.batch.reading import as_job_reads
 from topotrace.batch.records import Record
 from topotrace.batch.results import Results
+from topotrace.batch.versions import current_version
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.jobs.checks import check_job
@@ -38,7 +39,8 @@ def remeasure(job: Job, task: Task) -> Record:
         given = {name: [_outline_of(x) for x in regions if x.group == name] for name in present}
         found = find_groups(lambda: image, job.groups, job.tile, given=given)
         regions += [_numbered_after(result.next_id, each) for each in found]
-    result.measure_anew(regions, job.provenance)
+    added_by = [current_version(job.groups.values())] if new else []
+    result.measure_anew(regions, job.provenance, added_by)
     return job.results.record(task.stem) or result.record
 
 

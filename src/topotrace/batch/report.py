@@ -12,9 +12,10 @@ from topotrace.batch.markup import as_html, rounded, tag
 from topotrace.batch.outliers import MAX_Z_SCORE, MIN_IMAGES, find_outliers
 from topotrace.batch.report_notes import LastRun, ReportNotes, without_folders
 from topotrace.batch.shared_files import REPORT, SUMMARY, TABLE, rewriting
+from topotrace.batch.versions import MIXED
 from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.parameters import Recipe
-from topotrace.words import counted
+from topotrace.words import counted, some_names
 
 _NO_CLASS = "no class"
 
@@ -63,6 +64,11 @@ def _opening(findings: Findings, last_run: LastRun) -> Iterator[Element]:
     words += f", {corrected} of them corrected by hand." if corrected else "."
     yield tag("h1", "TopoTrace report")
     yield tag("p", f"{words} The numbers are in {TABLE} and {SUMMARY}.", class_="quiet")
+    if len(findings.versions) > 1:
+        versions = findings.versions.items()
+        yield tag("h2", "These results mix versions", class_="reason")
+        yield tag("p", MIXED)
+        yield tag("ul", *(tag("li", f"By {name}: {some_names(own)}") for name, own in versions))
     for heading, reasons in omissions(findings, last_run):
         yield tag("h2", heading, class_="reason")
         yield tag("ul", *(tag("li", tag("b", name), f": {why}") for name, why in reasons))
@@ -86,6 +92,7 @@ def _jobs(findings: Findings) -> Iterator[Element]:
             yield tag("p", f"On {counted(images, 'image')}:")
         lines = sentences or ["This version of TopoTrace cannot read the settings."]
         yield tag("ul", *(tag("li", line) for line in lines))
+    yield tag("p", f"Outlined by {', or by '.join(findings.versions)}.", class_="quiet")
 
 
 def _counts(findings: Findings) -> Iterator[Element]:

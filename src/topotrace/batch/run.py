@@ -16,6 +16,7 @@ from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.runner import Runner
 from topotrace.batch.stems import assign_stems, is_unchanged
+from topotrace.batch.versions import MIXED
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.orientation import orientation_note
@@ -104,6 +105,8 @@ class _Run:
         self._stems = assign_stems(results, images, job.groups)
         self._state = LastRun([], len(images), job.provenance)
         self._first_with: dict[object, str] = {}  # the first result of each image's contents
+        self._versions: set[tuple[str, ...]] = set()  # of the results for the tables, so far
+        self._has_told_of_versions = False
         self._left_out = self._check_other_results()
         self._total = len(images) + len(self._left_out)
         self.keep_state()
@@ -173,9 +176,11 @@ class _Run:
                 self._state.outdated[stem] = _NO_LONGER_READ if is_there else _GONE
             is_sound = record and is_whole(results.record_path(stem), record)
             reason = why_left_out(stem, record, self._state) if record and is_sound else DAMAGED
-            if reason and not results.has_files(stem):
+            if record and not reason:
+                self._versions.add(tuple(record.outlined_by))
+            elif not results.has_files(stem):
                 results.forget(stem)
-            elif reason:
+            else:
                 words = (
                     f"{reason}, so the tables leave out the result {stem}. To be rid of that, "
                     "move its files away."
@@ -227,6 +232,10 @@ class _Run:
         twin = self._first_with.setdefault(contents, task.stem)
         state, note = words
         notes = [note, record.notes, "" if twin == task.stem else twin_note(twin)]
+        self._versions.add(tuple(record.outlined_by))
+        if len(self._versions) > 1 and not self._has_told_of_versions:
+            notes.append(MIXED)
+            self._has_told_of_versions = True
         line = ", ".join(filter(None, [record.describe_counts(), state])) + named
         line = ". ".join(filter(None, [line, " ".join(filter(None, notes))]))
         return Report(task.source, line, False, task.series, self._total)

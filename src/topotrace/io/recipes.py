@@ -22,11 +22,20 @@ from topotrace.parameters import Recipe
 
 
 def _unchanged(recipe: Any) -> Any:
-    """Formats 2 and 3 only add settings, and those that a file leaves out take their defaults."""
+    """Format 2 only adds settings, and those that a file leaves out take their defaults."""
     return recipe
 
 
-FORMAT = Format("recipe", [_unchanged, _unchanged])
+def _with_evidence(recipe: Any) -> Any:
+    """Keep a recipe on the pixels alone if TOP was tuned for them. Format 2 had no network."""
+    settings = Recipe.of(**recipe).propose
+    numbers = settings.sigma_value, settings.sigma_space, settings.threshold, settings.smoothing
+    if settings.flat or settings.paper_units or any(each is not None for each in numbers):
+        return recipe | {"propose": {"evidence": "image"} | recipe["propose"]}
+    return recipe
+
+
+FORMAT = Format("recipe", [_unchanged, _with_evidence])
 SUFFIX = ".recipe.json"
 
 

@@ -147,7 +147,10 @@ def _how_found(group: Group) -> str:
     if not expand.enabled:
         where = f" on {channels}" if channels else ""
         unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
-        return f"outlined{where} {'with' if group.model else 'without'} a model{unrefined}"
+        how = "with a model" if group.model else "without a model"
+        if not (group.model or group.recipe.propose.uses_network):
+            how += ", from the pixels alone"
+        return f"outlined{where} {how}{unrefined}"
     grown = f"grown round {expand.around or MAIN_GROUP}"
     if expand.distance is not None:
         return f"{grown} by {expand.distance:g} {unit_symbol(expand.distance_unit or '')}".rstrip()

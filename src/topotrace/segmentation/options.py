@@ -21,6 +21,10 @@ def check_propose_options(given: Mapping[str, Any], model: Model | None) -> None
     """Raise an error if proposing with this model would ignore an option."""
     if model and given.get("look") != "auto":
         refuse_options(given, ["look"], "with a model, which has learnt how the objects look")
+    if model:
+        refuse_options(given, ["evidence"], "with a model, which gives its own evidence")
+    if given.get("paper_units") and given.get("evidence") == "network":
+        refuse_options(given, ["evidence"], "in the paper's units, which are those of the pixels")
 
 
 def check_choice_options(given: Mapping[str, Any], settings: ChoiceSettings) -> None:
