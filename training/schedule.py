@@ -28,7 +28,8 @@ SCHEDULE = (
     Stage(2_500, (0.015, 0.015), uses_real_images=False),
     Stage(4_500, (0.012, 0.012)),
     Stage(5_500, (0.011, 0.009)),
-    Stage(12_000, (0.009, 0.0)),
+    Stage(6_000, (0.009, 0.0045)),
+    Stage(6_500, (0.005, 0.0)),
 )
 _SCORER_IMAGES = 600  # on which the two perceptrons are fitted
 
