@@ -19,6 +19,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 FINEST_LEVEL = -1
+_OCTAVES = 2  # so many levels either side of the objects' own are used too
 _MAX_LOG_ODDS = 7
 
 # These are in cells.
@@ -32,6 +33,7 @@ _QUALITY_BLUR = 4
 
 # A level's local weight is exp(_QUALITY_GAIN × quality - octaves² from the objects' size).
 _QUALITY_GAIN = 8
+_MAX_PENALTY = 3.5
 _BACKGROUND_QUALITY, _BACKGROUND_WEIGHT = 0.3, 0.004
 
 
@@ -50,7 +52,7 @@ def levels_for(radius: float, shape: tuple[int, ...]) -> range:
     coarsest = coarsest_level(shape)
     middle = min(round(ideal_level(radius)), coarsest)
     finest = FINEST_LEVEL if radius < _ENLARGE_BELOW else 0
-    return range(max(middle - 1, finest), min(max(middle + 2, 0), coarsest) + 1)
+    return range(max(middle - _OCTAVES, finest), min(max(middle + _OCTAVES, 0), coarsest) + 1)
 
 
 def values_at(image: NormalisedImage, level: int) -> np.ndarray:
@@ -96,6 +98,8 @@ def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.nda
         trusted = blur(cores * expit(maps[..., QUALITY]), _QUALITY_BLUR)
         trusted += _BACKGROUND_WEIGHT * _BACKGROUND_QUALITY
         quality = trusted / (blur(cores, _QUALITY_BLUR) + _BACKGROUND_WEIGHT)
-        weight = np.exp(_QUALITY_GAIN * quality - float(level - ideal) ** 2)[..., None]
+        weight = np.exp(_QUALITY_GAIN * quality - min(float(level - ideal) ** 2, _MAX_PENALTY))[
+            ..., None
+        ]
         total += Grid.of(maps, 2.0**level).resample(np.dstack([weight * maps, weight]), grid)
     return total[..., :MAPS] / total[..., MAPS:]

@@ -46,6 +46,7 @@ _BAND_PER_THICKNESS = 0.7
 _BENDING_PER_THICKNESS = 0.25
 _MAX_BENDING = 4  # point spacings
 _REACH_PER_BAND = 0.5  # on a weak edge
+_GUIDED_REACH_PER_BAND = 0.1
 _PROBE_PER_BAND = 0.25  # where the prior looks for the edge
 _MIN_RESTING_REACH = 1 / 3  # point spacings; a traced outline is that far from the true edge
 # These are in pixels.
@@ -53,6 +54,7 @@ _MIN_SPACING = 1.5
 _MIN_INNER_BAND = 3.0
 _MIN_OUTER_BAND = 10.0
 _MIN_REACH = 1.5
+_GUIDED_REACH = 0.8
 _MIN_PROBE = 2
 _FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
 
@@ -65,6 +67,7 @@ _TOLERATED_NOISE = 4.0  # percent of the image's range
 # These are thresholds on an `EdgeClarity`.
 _ON_EDGE_COVERAGE = 0.35
 _FULL_COVERAGE = 0.98
+_FAIR_STRENGTH = 1.5
 _CLEAR_STRENGTH = 2.0
 _VERY_CLEAR_STRENGTH = 2.4
 
@@ -229,6 +232,10 @@ class Descent:
             weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
             weak &= (forces.lambda_image > 0) & ~self._resting
             forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _MIN_REACH)
+            # A guide sees a large object coarsely, so there a fair edge in the image knows better.
+            is_fair = edge.strength > _FAIR_STRENGTH
+            guided = np.maximum(is_fair * _GUIDED_REACH_PER_BAND * forces.inner_band, _GUIDED_REACH)
+            forces.reach[:] = np.maximum(forces.reach, self._resting * guided)
 
     def _hold_resting_outlines(self) -> None:
         """Let them move only so far as the smoothness and the prior outweigh the image."""
