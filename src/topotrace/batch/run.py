@@ -311,9 +311,10 @@ def _outcomes(
 
     An image in tiles takes all the workers.
     """
-    room, tiled = BYTES_PER_WORKER, {}
+    room = BYTES_PER_WORKER
+    tiled: dict[Task, int] = {}
     while tasks:
-        larger = {}
+        larger: dict[Task, int] = {}
         for task, outcome in runner.map(partial(job.run_whole, room=room), tasks):
             if isinstance(outcome, Demand):
                 (tiled if outcome.tiled else larger)[task] = outcome.size

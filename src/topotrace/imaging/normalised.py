@@ -287,7 +287,7 @@ class NormalisedImage:
         ):  # this one plane is not the channel, or not the only one, that the whole shows
             image, kept = self.with_all_channels(), places
         else:
-            image, kept = self, places if self.channels > 1 else [0]
+            image, kept = self, places if self.channels > 1 else np.array([0])
         values = np.take(shrink(image._planes, factor), kept, axis=2)
         values -= ((statistics.median[places] - image._offset) / image._unit).astype(np.float32)
         values *= (image._unit / statistics.divisors(self.rgb)).astype(np.float32)
@@ -391,7 +391,7 @@ class NormalisedImage:
         informative = varies & ~self._only_noise
         if not informative.any():
             informative = varies.copy()
-        first, *others = np.flatnonzero(informative) if informative.any() else [0]
+        first, *others = np.flatnonzero(informative).tolist() or [0]
         if self.channels == 1 or are_alike(planes, first, others):
             informative = np.arange(len(varies)) == first
         if self.settings.range_min is not None:

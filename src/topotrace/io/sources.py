@@ -36,7 +36,8 @@ def once_each(paths: Iterable[Path]) -> list[Path]:
 
 def _with_slices_joined(paths: list[Path]) -> list[Path]:
     """Put a folder in the place of its DICOM slices, if all of those are among the paths."""
-    given, folder_of = set(paths), {}
+    given = set(paths)
+    folder_of: dict[Path, Path] = {}
     for folder, count in Counter(path.parent for path in paths).items():
         if count > 1 and any(readers.is_dicom(path) for path in paths if path.parent == folder):
             slices = set(files_of(folder)) - {folder}

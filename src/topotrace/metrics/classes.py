@@ -34,7 +34,7 @@ _PRIOR_EXAMPLES = 4  # the spread that all objects suggest for a class counts as
 _MIN_VARIANCE = 0.01  # within a class, as a share of that among all objects
 _MIN_SEPARATION = 0.4  # of the best column's, for another to be used as well
 
-AnyRule = TypeVar("AnyRule", bound=Threshold | LearntRule)
+AnyRule = TypeVar("AnyRule", Threshold, LearntRule, Threshold | LearntRule)
 
 
 class _OtsuResult(NamedTuple):

@@ -1,6 +1,6 @@
 """From an image to its ranked candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from threading import Lock
@@ -117,7 +117,8 @@ class CandidatePool:
         self._default_threshold = self.settings.threshold or 0.0
 
         others = [] if self.settings.flat else [*decoder.others, *extra_sources]
-        tasks = [partial(self._search, source) for source in [decoder.leading, *others]]
+        sources = [decoder.leading, *others]
+        tasks: list[Callable[[], Any]] = [partial(self._search, source) for source in sources]
         searches = run_in_parallel([*tasks, *decoder.background_tasks()])[: len(tasks)]
         tables, self._persistent_properties = zip(*searches, strict=True)
         self._found = join_tables(tables)
