@@ -28,7 +28,7 @@ MEASURED = ("histology", "cells", "nuclei", "neurons")
 TRAINED = (*MEASURED, "twochannel", "myelin", "glands")
 UNTRAINED = ("histology", "nuclei", "neurons")  # of the other kinds, next to nothing is right
 MEASURED_IMAGES, MAX_IMAGES = 8, 12
-CUES = DoubtWeights._fields[1:]
+CUES = DoubtWeights._fields[1:-1]  # the last is the shipped network's alone
 # Networks are for ragged objects too, and did better on unseen kinds without this cue.
 NOT_FOR_EVIDENCE = "concave"
 RIGHT_IOU, SOFTNESS = 0.6, 0.07  # an outline near the bound counts as partly wrong
@@ -57,8 +57,9 @@ def outlines(name, folder, model):
     rows = []
     for number, (_, pixels, truth) in enumerate(islice(examples(folder), MAX_IMAGES)):
         image = NormalisedImage(pixels)
-        regions = tt.segment(image, model=model)
-        cues = Doubter(image, model=model).cues(regions)
+        recipe = tt.Recipe(propose={"evidence": "image"})
+        regions = tt.segment(image, model=model, recipe=recipe)
+        cues = Doubter(image, model=model, recipe=recipe).cues(regions)
         set_aside = name in MEASURED and number < MEASURED_IMAGES
         for own, iou in zip(cues, best_ious(regions, truth), strict=True):
             if own:
@@ -105,7 +106,7 @@ def fit(kinds):
 
 
 def doubts(kind, weights):
-    return expit(weights.intercept + kind.cues @ weights[1:])
+    return expit(weights.intercept + kind.cues @ weights[1:-1])
 
 
 def report(kinds):

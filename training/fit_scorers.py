@@ -26,8 +26,8 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import AUTOMATIC
 from topotrace.parameters import ProposeSettings
 from topotrace.segmentation.decoders import EvidenceDecoder
-from training import acquisition
-from training.fields import log_uniform
+from training import acquisition, layouts
+from training.fields import blur, log_uniform
 from training.overlaps import best_overlaps, flood
 from training.samples import RealSamples, generate_scene, resize, resize_labels
 
@@ -46,8 +46,12 @@ def labelled_images(
         if kind < 0.12:
             yield acquisition.empty_field(rng, side), np.zeros((side, side), int)
         elif kind < 0.6 or real is None:
-            scene = generate_scene(rng, side, log_uniform(rng, 2, 0.3 * side))
-            yield scene.image, scene.labels
+            radius = log_uniform(rng, 2, 0.3 * side)
+            scene = generate_scene(rng, side, radius)
+            if radius < 12 and rng.random() < 0.3:
+                yield _with_large_object(rng, scene.image, scene.labels)
+            else:
+                yield scene.image, scene.labels
         elif not (image := real.choose(rng)).partly_labelled:
             shape = np.array(image.labels.shape)
             zoom = max(log_uniform(rng, 0.5, 1.1) * min(512 / shape.max(), 1), 3 / image.radius)
@@ -55,6 +59,20 @@ def labelled_images(
             window = np.s_[:_MAX_SIDE, :_MAX_SIDE]
             size = width, height
             yield resize(image.values, size)[window], resize_labels(image.labels, size)[window]
+
+
+def _with_large_object(
+    rng: Generator, image: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lay one far larger object over a crowd, which must not be overlooked for it."""
+    side = len(labels)
+    mask = layouts.single(rng, side, rng.uniform(0.1, 0.22) * side, "blob") > 0
+    shade = np.median(image, axis=(0, 1)) + rng.choice([-1, 1]) * rng.uniform(0.4, 2) * np.ptp(
+        image
+    )
+    opacity = blur(mask, 1)[..., None]
+    painted = image + opacity * (shade - image + rng.normal(0, 0.1 * image.std(), image.shape))
+    return painted.astype(np.float32), np.where(mask, labels.max() + 1, labels)
 
 
 def level_f1(maps: np.ndarray, level: int, labels: np.ndarray) -> float:

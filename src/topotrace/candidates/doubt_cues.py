@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from topotrace.candidates.candidates import Candidates
 from topotrace.candidates.grid import WorkingGrid
@@ -19,6 +19,8 @@ _REACH = 0.4  # the surroundings are so wide, as a share of the region's depth
 _MIN_REACH = 2  # working pixels
 _RIVAL_IOU = 0.15  # a candidate that overlaps less is a neighbour, not a rival
 _NEARNESS_POWER = 4  # makes the overlap count for more than the score, in finding a twin
+_SAME_IOU = 0.75  # refinement, and tracing on a grid, change an outline by so much
+_MIN_CHANCE = 0.005
 _MAX_SUPPORT = 4  # in salience
 _PERSISTENCE_RANGE = (0.01, 1.5)  # a candidate that lasts still longer is no surer
 _LOW_LEVEL, _HIGH_LEVEL = 0.25, 0.75  # between which the threshold is moved
@@ -127,7 +129,10 @@ def _candidate_cues(region: Region, candidates: Candidates) -> dict[str, float]:
     votes = salience**2
     twin = near[np.argsort(salience * iou**_NEARNESS_POWER)[-1:]]
     persistence = np.clip(candidates.table.persistence[twin].max(initial=0), *_PERSISTENCE_RANGE)
+    likeness = np.minimum(iou / _SAME_IOU, 1) ** _NEARNESS_POWER
+    quality = (candidates.own_scores.rank[near] / 100 * likeness).max(initial=0)
     return {
+        "low_quality": -logit(np.clip(quality, _MIN_CHANCE, 1 - _MIN_CHANCE)),
         "unsupported": 1 - min((salience * iou).max(initial=0) / _MAX_SUPPORT, 1),
         "rivalled": 1 - votes @ iou / (votes.sum() + _TINY),
         "fleeting": -np.log(persistence),
@@ -162,25 +167,29 @@ def _overruled(patch: Patch, maps: Maps) -> float:
 class DoubtWeights(NamedTuple):
     """What each cue adds to the log odds of being wrong. `training/fit_doubt.py` fits them."""
 
-    intercept: float
-    unsupported: float  # no candidate with a high score is like the region
-    rivalled: float  # the candidates with high scores there are unlike it
-    fleeting: float  # its own candidate soon merges with a neighbour as T rises
-    unstable: float  # its area changes much with the threshold
-    concave: float  # it fills little of its convex hull
-    necked: float  # it has a deep dent
-    overruled: float  # its pixels or its holes go against the model's evidence
+    intercept: float = 0
+    unsupported: float = 0  # no candidate with a high score is like the region
+    rivalled: float = 0  # the candidates with high scores there are unlike it
+    fleeting: float = 0  # its own candidate soon merges with a neighbour as T rises
+    unstable: float = 0  # its area changes much with the threshold
+    concave: float = 0  # it fills little of its convex hull
+    necked: float = 0  # it has a deep dent
+    overruled: float = 0  # its pixels or its holes go against the model's evidence
     # These compare it with the other regions of the image.
-    small: float
-    faint: float
-    odd_colour: float
+    small: float = 0
+    faint: float = 0
+    odd_colour: float = 0
+    # This is the predicted log odds that the likeliest candidate like the region is wrong.
+    low_quality: float = 0
 
     def chance(self, cues: Mapping[str, float]) -> float:
         """Return the chance that a region with these cues is wrong."""
         return float(expit(self.intercept + sum(getattr(self, n) * cues[n] for n in cues)))
 
 
-# The two decoders score and nest their candidates differently.
+# The shipped network's quality was learnt as such a chance, so it needs no other cue.
+FROM_QUALITY = DoubtWeights(low_quality=1)
+# A model's evidence and the pixels score and nest their candidates differently.
 FROM_EVIDENCE = DoubtWeights(
     intercept=-3.35,
     unsupported=1.61,
