@@ -42,7 +42,7 @@ class Pool:
             self._samples = [*self._samples[-_POOL:], self._source(rng)]
         sample = self._samples[rng.integers(len(self._samples))]
         row, column = rng.integers(SIDE - _CROP + 1, size=2)
-        turns, flip = rng.integers(4), rng.choice([-1, 1])
+        turns, flip = int(rng.integers(4)), rng.choice([-1, 1])
         planes, targets = (
             np.rot90(each[row : row + _CROP, column : column + _CROP], turns)[::flip]
             for each in (sample.planes, sample.targets)

@@ -169,8 +169,8 @@ class LabelledImage:
         height, width = self.labels.shape
         centre = rng.random(2) * (height, width)
         if rng.random() < 0.6:
-            centre = np.argwhere(self.inside[::4, ::4])
-            centre = 4 * centre[rng.integers(len(centre))] + rng.normal(0, 20 / zoom, 2)
+            on_objects = np.argwhere(self.inside[::4, ::4])
+            centre = 4 * on_objects[rng.integers(len(on_objects))] + rng.normal(0, 20 / zoom, 2)
         margin = np.minimum(0.35 * SIDE / zoom, np.array([height, width]) / 2)
         centre = np.clip(centre, margin, (height, width) - margin)
 

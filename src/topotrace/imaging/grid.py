@@ -94,7 +94,7 @@ class Grid:
             means = shrink(_with_channels(values), factor)
             values = means.reshape(means.shape[:2] + values.shape[2:])
             step = self.step[0] * factor, self.step[1] * factor
-            source = Grid(self.origin, step, (values.shape[0], values.shape[1]))
+            source = Grid(self.origin, step, (means.shape[0], means.shape[1]))
         result = interpolate_rows_and_columns(values, *onto.centres(source))
         if fill is not None:
             rows, columns = onto.centres(self)
