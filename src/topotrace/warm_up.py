@@ -28,7 +28,6 @@ from topotrace.learning.examples import Example
 from topotrace.learning.network_training import NetworkTraining
 from topotrace.learning.training import train
 from topotrace.methods.top.height_maps import basins
-from topotrace.methods.top.mean_shift import merge_modes
 from topotrace.models.model import Model
 from topotrace.samples import donut_mask
 from topotrace.segmentation.doubt import doubt
@@ -43,7 +42,7 @@ _VALUES = _RING[..., None].astype(np.float32)
 
 
 def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
-    """Compile the kernels, those of Propose first, and yield the share that is done.
+    """Compile the kernels, those of the default Propose first, and yield the share that is done.
 
     `meanwhile` compiles what else the caller needs first, once the second process is at work.
     """
@@ -57,6 +56,9 @@ def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
     yield 0.2
     propose(_RING)[:]
     propose(_IN_COLOUR)[:]
+    yield 0.4
+    propose(_RING, evidence="image")[:]
+    propose(_IN_COLOUR, evidence="image")[:]
     yield 0.5
     if helper:
         helper.wait()
@@ -91,15 +93,14 @@ def _propose_backwards() -> None:
     masks = masks_of_raster(padded, low, low + 1, first, np.array([inside.sum()]))
     boxes, one = np.array([[0, 0, *_RING.shape]]), np.ones(1)
     piece = masks.crop(0, boxes[0])
-    trace_piece(piece)
     fill_false_holes(piece, boxes[0, :2], _VALUES, one, one, 1.0, 1.0, False)
+    trace_piece(piece)
     first_duplicates(masks, boxes, _RING.shape[1], 0.5)
     best_disjoint(masks, boxes, one, np.full(_RING.shape, -1, np.int32))
+    depths(inside)
     mean_values(masks, _VALUES)
     walk_outlines(masks, _VALUES)
-    depths(inside)
     basins(_VALUES[..., 0], inside, 1.0).distinct(1)
-    merge_modes(np.ones(2), np.ones((2, 1)), np.array([[0, 1]]), one)
 
 
 def _refine_and_cut() -> None:

@@ -22,6 +22,7 @@ from topotrace.imaging.grid import to_pixels
 from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
+from topotrace.segmentation.quality import PROBABLY_POOR, is_probably_poor
 
 MAX_SHOWN = 10_000
 _CACHE_SIZE = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
@@ -41,10 +42,12 @@ class Proposal:
     shown: list[Region]
     boundaries: tuple[np.ndarray, int] | None  # the map, and the factor that it is shrunk by
     warning: str | None  # that the image is unlike the model's examples
+    is_poor: bool  # probably, by the quality that the network predicts
 
 
 class ProposeTool:
     counted = Signal(np.ndarray, float)  # every candidate's persistence, and T
+    proposed = Signal(Proposal)  # on the image in use
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -67,6 +70,15 @@ class ProposeTool:
     def last(self) -> Proposal | None:
         """What was last proposed on the image in use."""
         return self._proposals.get(self.session.view) if self.session.view else None
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether the plane in view has candidates that wait, and that are probably poor."""
+        try:
+            last = self.require_proposal()
+        except TopoTraceError:
+            return False
+        return last.is_poor and bool(on_plane(last.view.document.candidates, last.window.plane))
 
     def require_proposal(self) -> Proposal:
         view, plane = self.session.require_plane()
@@ -105,6 +117,7 @@ class ProposeTool:
                 [window.placed(region) for region in whole[:MAX_SHOWN]],
                 pool.boundary_map(settings.threshold or 0) if with_boundaries else None,
                 model.unfamiliar(image) if model else None,
+                is_probably_poor(chosen, recipe.propose, model),
             )
 
         def draw(sides: np.ndarray | None) -> None:
@@ -173,6 +186,7 @@ class ProposeTool:
             selection.active = layer
         self.session.said.emit(" ".join(filter(None, [_summary(proposal), proposal.warning])))
         self.session.changed.emit()
+        self.proposed.emit(proposal)
         self._counting.request()
 
     def _count_levels(self) -> None:
@@ -201,10 +215,13 @@ class ProposeTool:
 
 def _summary(proposal: Proposal) -> str:
     if waiting := on_plane(proposal.view.document.candidates, proposal.window.plane):
+        if proposal.is_poor:
+            teach = "Accept or draw about five right ones, and press Find more like these."
+            return f"{len(waiting)} shown. {PROBABLY_POOR} {teach}"
         return f"{len(waiting)} shown. Accept them, and click any that was missed."
     if proposal.shown:
         return "You have dealt with all that it finds. Click any that was missed."
-    return "Nothing stands out at these settings. A click still outlines what is under it."
+    return "Nothing was found at these settings. A click still outlines what is under it."
 
 
 def _decisions(view: ImageView, window: ReadWindow) -> tuple[list[Region], list[Region]]:

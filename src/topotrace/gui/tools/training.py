@@ -220,7 +220,15 @@ class FindMoreTool:
             raise TopoTraceError("Wait for the search to end, or press Stop.")
         if accepted := view.document.work.accepted_in(view.document.group, plane):
             return accepted
-        raise TopoTraceError("Accept or draw about five objects on this plane first.")
+        raise TopoTraceError(
+            "Accept or draw about five objects on this plane first. A click accepts a candidate "
+            "or outlines a missed object, and Draw takes a drag round one."
+        )
+
+    def require_reason(self) -> None:
+        """After a poor proposal this is the next step, so a press then says how to take it."""
+        if self.training.busy or not self.session.tool(ProposeTool).is_poor:
+            self.require_accepted()
 
     def find_more(self) -> None:
         accepted, session, workspace = self.require_accepted(), self.session, self.session.workspace

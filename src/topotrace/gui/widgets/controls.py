@@ -26,7 +26,7 @@ _SUGGESTED = "QPushButton { background: #00795a; color: white; }"
 class Button(QPushButton):
     """A button that is enabled while `check` passes, and else has its error for a tooltip.
 
-    If what `check` returns has a `count`, the button shows it.
+    If what `check` returns has a `count`, the button shows it. A `caption` replaces its text.
     """
 
     def __init__(self, text: str, tip: str, check: Callable[[], Any]) -> None:
@@ -41,7 +41,7 @@ class Button(QPushButton):
             self.setStyleSheet(style)
 
     def refresh(self) -> None:
-        count = None
+        result = None
         try:
             result = self._check()
         except TopoTraceError as error:
@@ -50,8 +50,8 @@ class Button(QPushButton):
         else:
             self.setEnabled(True)
             self.setToolTip(self._tip)
-            count = getattr(result, "count", None)
-        self.setText(f"{self._text} {count}" if isinstance(count, int) else self._text)
+        text, count = getattr(result, "caption", self._text), getattr(result, "count", None)
+        self.setText(f"{text} {count}" if isinstance(count, int) else text)
 
 
 def row(*widgets: QWidget) -> QWidget:

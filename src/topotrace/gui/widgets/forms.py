@@ -148,6 +148,7 @@ class Form(QWidget):
                         grid.addWidget(widget, line, column)
             row.changed.connect(lambda value, name=name: self._set(name, value))
             self.rows[name] = row
+        self._tips = {widget: widget.toolTip() for widget in self.findChildren(QWidget)}
         session.workspace.settings_changed.connect(self._show)
         self._show()
 
@@ -155,6 +156,12 @@ class Form(QWidget):
         if chosen != self._automatic:
             self._automatic = chosen
             self._show()
+
+    def set_obstacle(self, reason: str | None) -> None:
+        """Disable the form and say why, or with no reason enable it."""
+        self.setEnabled(reason is None)
+        for widget, tip in self._tips.items():
+            widget.setToolTip(reason or tip)
 
     def _set(self, name: str, value: Any) -> None:
         try:

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QWidget
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.exporting import ExportTool
 from topotrace.gui.tools.importing import ImportTool
+from topotrace.gui.tools.other_size import OtherSizeTool
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.refining import RefineTool
 from topotrace.gui.tools.reviewing import ReviewTool
@@ -26,6 +27,7 @@ from topotrace.gui.widgets.toolbar import Toolbar
 from topotrace.gui.widgets.weights import SamSwitch, with_learner
 from topotrace.parameters import ChoiceSettings, ExportSettings
 from topotrace.parameters.job import PREPROCESSING
+from topotrace.workspace.workspace import Workspace
 
 
 class TraceDock(Dock):
@@ -38,6 +40,7 @@ class TraceDock(Dock):
         self.refine_tool = self.session.tool(RefineTool)
         self.export_tool = self.session.tool(ExportTool)
         self.find_more_tool = self.session.tool(FindMoreTool)
+        self.other_size_tool = self.session.tool(OtherSizeTool)
         self.import_tool = self.session.tool(ImportTool)
         self.add(self.image_row())
         self._add_finding()
@@ -73,6 +76,7 @@ class TraceDock(Dock):
         self.add(
             row(heading("1  Find"), propose, self.channels, stop),
             self.stack,
+            self._evidence_row(),
             self.scales,
             Fold(
                 "What to look for",
@@ -82,6 +86,16 @@ class TraceDock(Dock):
                 rarely,
             ),
         )
+
+    def _evidence_row(self) -> QWidget:
+        tool = self.other_size_tool
+        tip = "Show the other good answer, by setting About this wide. Press again to go back."
+        self.evidence = Form(self.session, "propose", ["evidence"])
+        other = self.button("Other size", tip, tool.switch, tool.require_offer)
+        both = row(self.evidence, other)
+        both.layout().setStretch(0, 3)
+        both.layout().setStretch(1, 2)
+        return both
 
     def _layer_row(self) -> QWidget:
         images = self.session.images
@@ -146,7 +160,7 @@ class TraceDock(Dock):
         finder = self.find_more_tool
         tip = "Learn from what you accepted and rejected on this plane, and propose the rest."
         find = partial(with_learner, self, finder.find_more)
-        more = self.button("Find more like these", tip, find, finder.require_accepted)
+        more = self.button("Find more like these", tip, find, finder.require_reason)
         self.model_note = note()
         self.add(row(heading("3  Teach"), more), self.model_note, self.prior)
 
@@ -166,6 +180,8 @@ class TraceDock(Dock):
         self.add_footer(row(export_button(self), *project_buttons(self)))
 
     def next_action(self) -> str:
+        if self.propose_tool.is_poor:
+            return "Find more like these"
         if self.buttons["Accept all"].isEnabled():
             return "Accept all"
         view = self.session.view
@@ -188,6 +204,7 @@ class TraceDock(Dock):
         for form in (self.wanted, self.scales, self.more):
             form.show_automatic(proposal.settings if proposal else None)
         model = self.session.workspace.model
+        self.evidence.set_obstacle(_why_evidence_is_fixed(self.session.workspace))
         reading = proposal.pool.image.settings_in_force if proposal else None
         if reading and model and model.channels > 1:
             reading = reading.replace(colour="RGB" if model.rgb else "channels")
@@ -203,3 +220,11 @@ class TraceDock(Dock):
     def _clear_plots(self) -> None:
         for plot in (self.counts, self.energy):
             plot.curve.clear()
+
+
+def _why_evidence_is_fixed(workspace: Workspace) -> str | None:
+    if workspace.model:
+        return "The model in use gives the evidence. Forget, in Train, drops it."
+    if workspace.recipe.propose.paper_units:
+        return "Contrast is not stretched to the image, so the pixels alone are looked at."
+    return None

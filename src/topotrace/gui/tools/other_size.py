@@ -1,0 +1,70 @@
+"""Offer the second good answer where an image has two, such as nuclei and their cells."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from topotrace.errors import TopoTraceError
+from topotrace.evidence.generalist.source import generalist_of, other_radius
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.proposing import Proposal, ProposeTool
+from topotrace.imaging.normalised import NormalisedImage
+
+_MIN_DIAMETER = 2
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The other answer, and the diameter that gives it."""
+
+    caption: str
+    diameter: float | None
+
+
+class OtherSizeTool:
+    """The other answer is sought in the background, once for each image that is searched."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._proposer = session.tool(ProposeTool)
+        self._runner = session.runners.add(quiet=True)
+        # The radius of the likelier objects, and that of the others if there are any.
+        self._radii: WeakKeyDictionary[NormalisedImage, tuple[float, float | None]]
+        self._radii = WeakKeyDictionary()
+        self._proposer.proposed.connect(self._search)
+
+    def require_offer(self) -> Offer:
+        workspace = self.session.workspace
+        if workspace.model or not workspace.recipe.propose.uses_network:
+            raise TopoTraceError("Only the network that comes with TopoTrace offers another size.")
+        if workspace.recipe.propose.diameter:
+            return Offer("Automatic size", None)
+        proposal = self._proposer.require_proposal()
+        radii = self._radii.get(proposal.pool.searched.cropped())
+        if radii is None:
+            raise TopoTraceError("Objects of another size are still being sought.")
+        radius, other = radii
+        if other is None:
+            raise TopoTraceError("The network sees no objects of another size here.")
+        diameter = max(round(2 * other * proposal.window.step), _MIN_DIAMETER)
+        return Offer("Smaller objects" if other < radius else "Larger objects", diameter)
+
+    def switch(self) -> None:
+        """Show the other answer, by a change of the settings that Undo takes back."""
+        diameter = self.require_offer().diameter
+        workspace = self.session.workspace
+        workspace.set_settings("propose", workspace.recipe.propose.replace(diameter=diameter))
+
+    def _search(self, proposal: Proposal) -> None:
+        pool = proposal.pool
+        image = pool.searched.cropped()
+        if pool.model or not pool.settings.uses_network or pool.settings.diameter:
+            return
+
+        def work() -> None:
+            # This is stored here, so that it is kept even if a later request displaces the job.
+            if image not in self._radii:
+                radius = generalist_of(image).radius(image)
+                self._radii[image] = radius, other_radius(image, radius)
+
+        if image not in self._radii:
+            self._runner.start(work, lambda _: self.session.changed.emit(), image=proposal.view)

@@ -1,0 +1,29 @@
+"""Whether what the shipped network outlined in an image is probably poor as a whole."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from topotrace.curves.region import Region
+from topotrace.models.model import Model
+from topotrace.parameters import ProposeSettings
+
+MIN_MEAN_SCORE = 70  # it best parted the training images with an F1 under 0.5 from the rest
+PROBABLY_POOR = "The outlines are probably poor: the network is unsure of these objects."
+
+
+def is_probably_poor(
+    regions: Iterable[Region], settings: ProposeSettings, model: Model | None
+) -> bool:
+    """Judge the objects that these settings found by their mean predicted quality.
+
+    Only the shipped network's scores predict quality, so no other result is called poor.
+    Nor is an empty one.
+    """
+    if model or not settings.uses_network:
+        return False
+    scored = [region for region in regions if region.score is not None]
+    # Weighted by width, a few doubtful specks do not condemn a well outlined lesion.
+    widths = np.sqrt([region.area for region in scored])
+    scores = np.array([region.score for region in scored], float)
+    return bool(scored and np.average(scores, weights=widths) < MIN_MEAN_SCORE)
