@@ -20,6 +20,7 @@ from topotrace.batch.records import Record
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
+from topotrace.candidates import scoring
 from topotrace.jobs.groups import Group
 from topotrace.samples import two_channel_cells
 
@@ -54,6 +55,19 @@ def test_a_correction_updates_summary_and_report_and_opens_no_other_picture(sour
     monkeypatch.delattr(Image, "open")
     write_tables(Results(source))
     assert page(source).count("data:image/jpeg") == 2
+
+
+def test_a_probably_poor_image_is_noted_until_it_is_corrected(source, monkeypatch):
+    run(source, source)
+    assert "probably poor" not in words(source)
+    quality = scoring.learnt_quality
+    monkeypatch.setattr(scoring, "learnt_quality", lambda *given: 0.5 * quality(*given))
+    save_discs(source / "c.png", 3)
+    run(source, source)
+    assert "c The outlines are probably poor" in words(source)
+    assert (source / "summary.csv").read_text("utf-8").count("probably poor") == 1
+    correct(OpenResult(Results(source), "c"), [])
+    assert "probably poor" not in words(source)
 
 
 def test_the_report_tells_of_an_interruption_and_of_failures_until_they_are_mended(source):

@@ -12,6 +12,7 @@ from topotrace.batch.records import Record, reference
 from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.batch.runner import Runner
 from topotrace.batch.versions import current_version
+from topotrace.curves.region import by_label
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
@@ -19,10 +20,11 @@ from topotrace.io.images import ImageFile, open_image
 from topotrace.io.recipes import job_facts, provenance
 from topotrace.jobs.analysis import Analysis
 from topotrace.jobs.driver import find_and_measure, is_tiled, memory_needed
-from topotrace.jobs.groups import Groups, in_order, view_for, with_export
+from topotrace.jobs.groups import MAIN_GROUP, Groups, in_order, view_for, with_export
 from topotrace.jobs.tiles import TILE
 from topotrace.models.familiarity import middle_window
 from topotrace.parameters import Recipe
+from topotrace.segmentation.quality import PROBABLY_POOR, is_probably_poor
 
 
 class Demand(NamedTuple):
@@ -114,6 +116,22 @@ class Job:
         notes = (self._objection(image, name) for name in self.groups)
         return " ".join(dict.fromkeys(filter(None, notes)))
 
+    def _quality_note(self, found: Analysis) -> str:
+        """Say which groups are probably poor. An object's largest region speaks for it."""
+        largest = [max(own, key=lambda x: x.area) for own in by_label(found.regions).values()]
+        poor = [
+            name or MAIN_GROUP
+            for name, group in self.groups.items()
+            if not group.recipe.expand.enabled
+            and is_probably_poor(
+                [x for x in largest if x.group == name], group.recipe.propose, group.model
+            )
+        ]
+        if not poor:
+            return ""
+        which = f" That holds for: {', '.join(poor)}." if len(self.groups) > 1 else ""
+        return PROBABLY_POOR + which
+
     def _objection(self, image: ImageFile, name: str | None) -> str | None:
         """Ask one group's model about the middle of an image, which speaks for the whole."""
         model = self.groups[name].model
@@ -146,6 +164,7 @@ class Job:
             series=task.series,
             outlined_by=[current_version(groups.values())],
             note=self._note_on(image),
+            quality_note=self._quality_note(found),
             linking_note=linking_note(image, groups, is_tiled(image, groups, self.tile)),
         )
         with drafting(results.folder, RUN_DRAFTS) as drafts:

@@ -48,6 +48,7 @@ class Record:
     next_id: int = 1  # a correction gives no lower one, which a deleted object may have had
     note: str = ""  # how the image is unlike the model's examples, if it is
     linking_note: str = ""  # why its planes were not linked as might be expected
+    quality_note: str = ""  # that the run's outlines are probably poor, if they are
     outlined_by: list[str] = field(default_factory=list)  # several, if groups were added later
     # Before format 3, the outlines did not say which of their classes a rule had given.
     marks_ruled_classes: bool = True
@@ -60,7 +61,8 @@ class Record:
     @property
     def notes(self) -> str:
         """All that a reader of its numbers should be told."""
-        return " ".join(filter(None, [self.note, self.linking_note]))
+        quality_note = "" if self.corrected else self.quality_note
+        return " ".join(filter(None, [self.note, quality_note, self.linking_note]))
 
     def describe_counts(self, with_classes: bool = False) -> str:
         """Say how many objects each group has, as in "50 objects, 50 cells"."""
