@@ -62,7 +62,7 @@ def test_a_probably_poor_image_is_noted_until_it_is_corrected(source, monkeypatc
     assert "probably poor" not in words(source)
     quality = scoring.learnt_quality
     monkeypatch.setattr(scoring, "learnt_quality", lambda *given: 0.5 * quality(*given))
-    save_discs(source / "c.png", 3)
+    save_discs(source / "c.png", 1)
     run(source, source)
     assert "c The outlines are probably poor" in words(source)
     assert (source / "summary.csv").read_text("utf-8").count("probably poor") == 1
