@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
-from scenes import disc_labels, discs, iou
+from scenes import disc_labels, discs, iou, smooth_noise
 from scipy import ndimage as ndi
+from skimage import morphology, segmentation
 
 import topotrace as tt
-from topotrace.evidence.adapter import complete_evidence
+from topotrace.evidence.adapter import (
+    complete_evidence,
+    inside_from_logits,
+    inside_from_probability,
+)
 from topotrace.evidence.evidence import TRUSTED_QUALITY, ObjectPrior
 from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.grid import Grid
@@ -92,3 +97,39 @@ def test_a_part_far_smaller_than_the_examples_is_not_split_off():
     lobed = disc(40, 40) | disc(40, 59, 7)
     assert summits(evidence_of(lobed)) == 2
     assert summits(evidence_of(lobed, area=600)) == 1
+
+
+def packed_rods(angle):
+    """Return the labels of five rods with no gap between them, and the log odds of their cores."""
+    along = (COLUMNS - 50) * np.cos(angle) + (ROWS - 40) * np.sin(angle)
+    across = (ROWS - 40) * np.cos(angle) - (COLUMNS - 50) * np.sin(angle)
+    labels = np.zeros(SHAPE, int)
+    for label, offset in enumerate((-20, -10, 0, 10, 20), 1):
+        labels[np.hypot(np.maximum(abs(along) - 25, 0), across - offset) <= 5.2] = label
+    depth = sum(ndi.distance_transform_edt(labels == label) for label in range(1, 6))
+    ripples = smooth_noise(np.random.default_rng(0), SHAPE, 3)
+    return labels, (5 * (depth - 2.5) + ripples).astype(np.float32)
+
+
+@pytest.mark.parametrize("angle", [0, 0.3, np.pi / 4, 1.4])
+@pytest.mark.parametrize("convex", [True, False])
+def test_packed_rods_part_between_their_cores_and_nowhere_else(angle, convex):
+    labels, cores = packed_rods(angle)
+    prior = ObjectPrior(9, area=300, convex=convex, holes=0)
+    depth = complete_evidence(Grid.of(labels), np.where(labels, 4, -4), prior, cores).depth
+    is_summit = morphology.h_maxima(depth, 0.01)
+    assert sorted(labels[is_summit > 0]) == [1, 2, 3, 4, 5]
+    basins = segmentation.watershed(-depth, labels * is_summit, connectivity=2, mask=labels > 0)
+    assert min(iou(basins == label, labels == label) for label in range(1, 6)) > 0.75
+
+
+def test_a_part_that_the_frame_cuts_may_be_smaller():
+    assert summits(evidence_of(disc(40, 76) | disc(40, 95, 7), area=500)) == 2
+    assert summits(evidence_of(disc(40, 46) | disc(40, 65, 7), area=500)) == 1
+
+
+def test_other_tools_answers_become_bounded_log_odds():
+    odds = np.exp(inside_from_probability(np.array([0, 0.2, 0.5, 1])))
+    assert odds == pytest.approx([1 / 49, 1 / 4, 1, 49])
+    logits = np.array([-100, 0, 100], np.float32)
+    assert inside_from_logits(logits, 0.5) == pytest.approx([-4, 0, 4])

@@ -1,7 +1,8 @@
-"""Complete evidence from a source that only classifies pixels.
+"""Evidence from a source that only classifies pixels.
 
-The classified pixels are parted into objects by a watershed of their distance transform, and each
-object gets the depth that a network would have been trained to give it.
+Another tool's answers first become log odds of being inside, which is all that a cut reads. To find
+objects, the pixels are parted by a watershed of their distance transform, and each object gets the
+depth that a network would have been trained to give it.
 
 References
 ----------
@@ -11,25 +12,44 @@ References
 
 import numpy as np
 from scipy import ndimage as ndi
-from scipy.special import expit
+from scipy.special import expit, logit
 from skimage import measure, morphology, segmentation
 
 from topotrace.evidence.evidence import TRUSTED_QUALITY, Evidence, ObjectPrior
 from topotrace.imaging.filters import blur, depths
 from topotrace.imaging.grid import Grid
 
+WIDEST_RIM = 3.0  # in cells; a core begins at most so far within its object
+CLEAR_LOGIT = 2.0  # from which a promptable network is sure of a pixel
+
+_PROBABILITY_RANGE = (0.02, 0.98)
+_MAX_NATS = 8.0  # for a pixel, which is as much as its colour can count
+
 _FOUR_CONNECTED = ndi.generate_binary_structure(2, 1)
 _HOLE_LOG_ODDS = 3.0  # of being in the filled object
 _MIN_HOLE_SOLIDITY = 0.8  # a more concave hole is the space between objects that touch
 _MAX_PINHOLE = 10  # cells; so small a hole has no shape to judge it by
 _NECK_DEPTH = 0.85  # two summits are two objects if the pass is under this share of the lower
+_CORE_NECK_DEPTH = 0.7  # the same within cores, whose edges are rougher
+_CORE_LOG_ODDS = 1.0  # from which a pixel is in a core
 _MIN_PART_SHARE = 0.4  # of a typical area; a smaller part stays with its neighbour
+_TILT = 0.2  # the share of its depth that an object's furthest end loses
 _MIN_HALF_WIDTH = 0.5  # in thicknesses; a narrower object is less plausible
 _FULL_CERTAINTY = 0.75  # the mean probability from which an object loses no plausibility
 _MIN_LUMEN_SHARE = 0.05
 _WITHOUT_LUMEN = 0.3  # the plausibility that is left to a solid object among rings
 _MIDDLE = 0.25  # as a share of the image's side, from its centre
 _SIDE_PENALTY = 4.0
+
+
+def inside_from_probability(probability: np.ndarray) -> np.ndarray:
+    """Turn probabilities into log odds, bounded since other tools are surer than they should be."""
+    return logit(np.clip(probability, *_PROBABILITY_RANGE))
+
+
+def inside_from_logits(logits: np.ndarray, trust: float) -> np.ndarray:
+    """Turn SAM's logits into bounded log odds, which count by a `trust` from 0 to 1."""
+    return np.float32(_MAX_NATS * trust) * np.tanh(logits / CLEAR_LOGIT)
 
 
 def complete_evidence(
@@ -53,9 +73,7 @@ def complete_evidence(
     plausibility *= np.minimum(half_width / (_MIN_HALF_WIDTH * thickness), 1)
 
     share = distance / np.maximum(half_width, 1)[objects]
-    summits = np.where(distance == half_width[objects], share, 0)
-    # Lesser lobes are levelled to their necks, so that each object is one basin.
-    level = morphology.reconstruction(summits, share)
+    level = _one_basin_each(share, objects, mask & (distance == half_width[objects]))
     depth = np.where(_touching(objects), 0, level * plausibility[objects]).astype(np.float32)
     # Pixels alone cannot vouch for a whole object, so the quality stays short of being trusted.
     quality = np.minimum(plausibility[objects], expit(abs(filled))) * TRUSTED_QUALITY / 2
@@ -77,7 +95,7 @@ def _holes(mask: np.ndarray, *, only_convex: bool) -> np.ndarray:
     """Return the background that the mask encloses."""
     gaps, count = ndi.label(~mask, np.ones((3, 3)))
     is_hole = np.ones(count + 1, bool)
-    is_hole[[0, *gaps[[0, -1]].ravel(), *gaps[:, [0, -1]].ravel()]] = False
+    is_hole[0] = is_hole[_along_frame(gaps)] = False
     if only_convex:
         has_shape = is_hole & (np.bincount(gaps.ravel()) > _MAX_PINHOLE)
         for hole in measure.regionprops(gaps * has_shape[gaps]):
@@ -88,21 +106,62 @@ def _holes(mask: np.ndarray, *, only_convex: bool) -> np.ndarray:
 def _separate(
     mask: np.ndarray, prior: ObjectPrior, cores: np.ndarray | None, min_part: float
 ) -> np.ndarray:
-    """Label the objects of a mask. Convex ones part at necks, and any between their cores."""
-    use_cores = cores is not None and prior.holes == 0  # a rim round a hole parts nothing
-    if prior.alone or not (prior.convex or use_cores) or mask.all() or not mask.any():
+    """Label the objects of a mask. Any part between their cores, and convex ones at necks too."""
+    if prior.alone or mask.all() or not mask.any():
         return ndi.label(mask)[0]
-    heights = blur(depths(mask), 1) if prior.convex else np.ones(mask.shape, np.float32)
-    if cores is not None and use_cores:
-        heights = np.sqrt(heights) * (1 + expit(cores))  # beside cores, necks count for less
-    heights = heights * mask
-    domes = morphology.reconstruction(_NECK_DEPTH * heights, heights, footprint=_FOUR_CONNECTED)
-    markers = ndi.label(morphology.local_maxima(domes, connectivity=1) & mask)[0]
-    parts = segmentation.watershed(-heights, markers, mask=mask)
-    is_large = np.bincount(parts.ravel()) >= min_part
-    objects = segmentation.watershed(-heights, parts * is_large[parts], mask=mask)
+    if cores is not None and prior.holes == 0:  # a rim round a hole parts nothing
+        # Packed objects leave no necks in the mask, so the depth is measured in their cores.
+        is_core = mask & (cores > _CORE_LOG_ODDS)
+        is_core |= mask & _holes(is_core, only_convex=True)
+        depth = depths(is_core) if prior.convex else np.zeros(mask.shape, np.float32)
+        heights = (blur((depth + WIDEST_RIM) * is_core, 1) + expit(cores)) * mask
+        return _watershed(heights, mask, _summits(heights, _CORE_NECK_DEPTH) & is_core, min_part)
+    if not prior.convex:
+        return ndi.label(mask)[0]
+    heights = blur(depths(mask), 1) * mask
+    return _watershed(heights, mask, _summits(heights, _NECK_DEPTH) & mask, min_part)
+
+
+def _summits(heights: np.ndarray, neck_depth: float) -> np.ndarray:
+    """Mark the summits from which every way to a higher one falls below this share of them."""
+    domes = morphology.reconstruction(neck_depth * heights, heights, footprint=_FOUR_CONNECTED)
+    return morphology.local_maxima(domes, connectivity=1)
+
+
+def _watershed(
+    heights: np.ndarray, mask: np.ndarray, summits: np.ndarray, min_part: float
+) -> np.ndarray:
+    """Share a mask among those summits whose parts of it are large enough."""
+    parts = segmentation.watershed(-heights, ndi.label(summits)[0], mask=mask)
+    areas = np.bincount(parts.ravel())
+    areas[_along_frame(parts)] *= 2  # as much again may lie beyond it
+    objects = segmentation.watershed(-heights, parts * (areas >= min_part)[parts], mask=mask)
     small, _ = ndi.label(mask & (objects == 0))  # the pieces that have no large part
     return np.where(small > 0, small + objects.max(), objects)
+
+
+def _one_basin_each(depth: np.ndarray, objects: np.ndarray, is_deepest: np.ndarray) -> np.ndarray:
+    """Lower a depth until it falls all the way from a single summit in each object.
+
+    A long object's ridge is level, and each ripple on it would be taken for an object. So the
+    depth is tilted away from the summit, and lesser lobes are then levelled to their necks.
+    """
+    within = objects > 0
+    labels, places = objects[within], np.argwhere(within)
+    summits = np.zeros((objects.max() + 1, 2), int)
+    found, first = np.unique(objects[is_deepest], return_index=True)
+    summits[found] = np.argwhere(is_deepest)[first]
+    distances = np.linalg.norm(places - summits[labels], axis=1)
+    furthest = np.ones(len(summits))
+    np.maximum.at(furthest, labels, distances)
+    tilted, seeds = np.zeros_like(depth), np.zeros_like(depth)
+    tilted[within] = depth[within] * (1 - _TILT * distances / furthest[labels])
+    seeds[within] = tilted[within] * (distances == 0)
+    return morphology.reconstruction(seeds, tilted)
+
+
+def _along_frame(labels: np.ndarray) -> np.ndarray:
+    return np.append(labels[[0, -1]], labels[:, [0, -1]])
 
 
 def _touching(objects: np.ndarray) -> np.ndarray:
@@ -126,7 +185,7 @@ def _plausibility(
     plausibility[0] = 0
     if prior.rings:  # a ring has a lumen, unless the frame cuts it
         has_lumen = means(inside <= 0) >= _MIN_LUMEN_SHARE
-        has_lumen[np.append(objects[[0, -1]], objects[:, [0, -1]])] = True
+        has_lumen[_along_frame(objects)] = True
         plausibility[~has_lumen] *= _WITHOUT_LUMEN
     if prior.alone:
         # What lies at a photograph's side, as a marker does, is not what it was taken of.

@@ -10,7 +10,6 @@ from topotrace.evidence.mixtures import Mixture
 LogRatio = Callable[[np.ndarray], np.ndarray]  # from (N, channels) values
 
 _MAX_SAMPLES = 3000
-_PROBABILITY_RANGE = (0.02, 0.98)
 
 
 def thinned(samples: np.ndarray, most: int = _MAX_SAMPLES) -> np.ndarray:
@@ -35,9 +34,3 @@ def by_table(axis: np.ndarray, densities: np.ndarray) -> LogRatio:
     """Look values up in the densities that `fit_densities` gave."""
     table = log_ratio_table(densities)
     return lambda values: np.interp(values @ axis[:-1] + axis[-1], np.arange(BINS), table)
-
-
-def of_probability(probability: np.ndarray) -> np.ndarray:
-    """Turn probabilities into log odds, bounded since other tools are surer than they should be."""
-    probability = np.clip(probability, *_PROBABILITY_RANGE)
-    return np.log(probability / (1 - probability))

@@ -10,7 +10,7 @@ from skimage import measure
 from topotrace.curves.raster import widened
 from topotrace.curves.trace import as_labels
 from topotrace.errors import TopoTraceError
-from topotrace.evidence.log_ratio import of_probability
+from topotrace.evidence.adapter import inside_from_probability
 from topotrace.generators import run_to_end
 from topotrace.interactive.results import CutProgress, CutResult, with_window
 from topotrace.methods.topocut.energy import face_weights
@@ -141,7 +141,7 @@ def _repair_probabilities(
     sides = checked_spacing(spacing, probability.ndim)
     smoothness = face_weights(_PROBABILITY_SMOOTHNESS * recipe.cut.smoothness, sides)
     iterations = solve(
-        -of_probability(probability),
+        -inside_from_probability(probability),
         smoothness,
         recipe.topology,
         seeds=seeds,

@@ -12,14 +12,13 @@ import numpy as np
 from scipy.cluster.vq import vq
 
 from topotrace.curves.raster import Window, window_round
+from topotrace.evidence.adapter import inside_from_logits
 from topotrace.methods.topocut.interactive.seeds import Seeds
 from topotrace.pretrained.sam import Embedding, Mask, Outline, Point
 
 _MAX_POINTS = 6  # from the strokes of each side
 _SAMPLES = 2000  # pixels of the strokes, from which the points are chosen
 _STROKE_SHARE = 0.5  # of the strokes' extent; an object may reach so far beyond them
-_MAX_NATS = 8.0  # for a pixel, which is as much as its colour can count
-CLEAR_LOGIT = 2.0
 # A mask counts for nothing below the first of each pair, and in full above the second.
 _QUALITIES, _STABILITIES = (0.4, 0.8), (0.55, 0.75)
 
@@ -57,7 +56,7 @@ def sam_log_ratio(embedding: Embedding, seeds: Seeds, window: Window) -> np.ndar
         trust **= 2
     if seeds.inside.any():
         trust *= (logits[seeds.inside] > 0).mean()
-    return np.float32(_MAX_NATS * trust) * np.tanh(logits / CLEAR_LOGIT)
+    return inside_from_logits(logits, float(trust))
 
 
 def _prompt_of(seeds: Seeds, window: Window) -> Prompt:

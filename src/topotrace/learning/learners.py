@@ -8,6 +8,7 @@ from scipy import ndimage as ndi
 from skimage import measure, segmentation
 
 from topotrace.errors import TopoTraceError
+from topotrace.evidence.adapter import WIDEST_RIM
 from topotrace.evidence.classifier import CORE, OUTSIDE, RIM, PixelClassifier
 from topotrace.evidence.densities import fit_densities
 from topotrace.evidence.evidence import EvidenceSource, ObjectSize
@@ -34,7 +35,6 @@ _KNOWN_WINDOW = 5  # in partly outlined images, pixels this near an object are k
 _NEAR_WINDOW = 9  # half of the samples are drawn this near an object
 _SURELY_BACKGROUND = -1  # a log ratio
 _RIM_SHARE = 0.3  # of an object's greatest depth
-_WIDEST_RIM = 3.0  # in working pixels
 
 
 class ObjectsTooThin(TopoTraceError):
@@ -140,5 +140,5 @@ def _classify_pixels(labels: np.ndarray) -> np.ndarray:
     depth = ndi.distance_transform_edt(interior)
     deepest = np.zeros(pieces.max() + 1)
     np.maximum.at(deepest, pieces, depth)
-    core = depth > np.minimum(_RIM_SHARE * deepest[pieces], _WIDEST_RIM)
+    core = depth > np.minimum(_RIM_SHARE * deepest[pieces], WIDEST_RIM)
     return np.where(pieces == 0, OUTSIDE, np.where(core, CORE, RIM))

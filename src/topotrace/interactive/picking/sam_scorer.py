@@ -7,6 +7,7 @@ from scipy import ndimage as ndi
 from scipy.special import logit, logsumexp, softmax
 
 from topotrace.curves.region import Region
+from topotrace.evidence.adapter import CLEAR_LOGIT
 from topotrace.interactive.picking.click_neighbourhood import ClickNeighbourhood
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import RAYS, Rays
@@ -14,7 +15,6 @@ from topotrace.interactive.picking.scorer import Scorer
 from topotrace.interactive.picking.sources import ShapeSet
 from topotrace.interactive.picking.weights import linear_score
 from topotrace.interactive.picking.windows import traced
-from topotrace.interactive.sam_prompts import CLEAR_LOGIT
 from topotrace.methods.topocut.interactive.neighbourhood import Features
 from topotrace.pretrained.sam import Mask
 from topotrace.topology.betti import label_holes, largest_piece
