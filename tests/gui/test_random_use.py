@@ -156,4 +156,4 @@ def test_a_long_random_sequence(start, choose_file, answer, tmp_path, caplog, mo
     app.wait()
     app.until(lambda: not any(t.name.startswith("topotrace") for t in threading.enumerate()), 30)
     assert set(psutil.Process().children()) <= children
-    assert not [record for record in caplog.records if record.name == "topotrace"]
+    assert not [record for record in caplog.records if record.name == "topotrace.gui.session.jobs"]

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from topotrace import machine
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _MAX_ON_WINDOWS = 61  # Python's process pool refuses more
 BYTES_PER_WORKER = 1_100_000_000  # enough for a colour tile of the default size
@@ -50,7 +50,7 @@ class LocalPool:
         self.workers = self._wanted or min(machine.cores(), fitting)
         if sys.platform == "win32":
             self.workers = min(self.workers, _MAX_ON_WINDOWS)
-        _logger.info("%d workers, with %.1f GB for each.", self.workers, size / 1e9)
+        logger.info("%d workers, with %.1f GB for each.", self.workers, size / 1e9)
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
         if self._executor is None:

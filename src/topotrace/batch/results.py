@@ -33,6 +33,8 @@ from topotrace.io.files import reading, replacing, writing
 from topotrace.jobs.analysis import Analysis
 from topotrace.metrics.stacks import StackTables
 
+logger = logging.getLogger(__name__)
+
 _OUT_OF_DATE = (
     f"The tables and {REPORT} are out of date: results have changed since they were written.\n"
     "If no run or correction is under way, run the batch again or press Report in the Batch dock.\n"
@@ -117,7 +119,7 @@ class Results:
                 if record and is_whole(path, record):
                     tables = StackTables(*map(migration.with_mothers, read_tables(path)))
                     write_record(path, record, migration.with_mothers(read_rows(path)), tables)
-                    logging.getLogger(__name__).info("The record of %s is migrated.", stem)
+                    logger.info("The record of %s is migrated.", stem)
         for stem in (stem for stem in records if inputs and not records[stem].identity):
             with locked(self.folder):
                 if record := self.record(stem):

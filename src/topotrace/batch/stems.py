@@ -17,6 +17,8 @@ from topotrace.io.exports import export_paths
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.parameters import Recipe
 
+logger = logging.getLogger(__name__)
+
 _MAX_PREFIX = 40  # letters kept of a stem that gives way, so that its new one is never too long
 
 
@@ -103,7 +105,7 @@ def _rename(
     for stem, new in moves.items():
         with suppress(FileError):  # somebody's file is in the way; the run tells the old name
             results.rename(ended[stem], new)
-            logging.getLogger(__name__).info("The result %s is renamed %s.", stem, new)
+            logger.info("The result %s is renamed %s.", stem, new)
             ended[stem] = new
     return ended
 

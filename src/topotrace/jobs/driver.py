@@ -37,7 +37,7 @@ _MAX_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
 _BYTES_AT_START = 300_000_000
 _BYTES_PER_PIXEL, _BYTES_PER_USED_CHANNEL, _BYTES_PER_OTHER_CHANNEL = 80, 26, 4
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 RegionsByGroup = Mapping[str | None, Sequence[Region]]
 
@@ -98,7 +98,7 @@ def find_groups(
     tiled = is_tiled(image, groups, side)
     linked = will_link(image, groups) and not tiled
     how = f"in tiles of {side} pixels" if tiled else "with linked planes" if linked else "whole"
-    _logger.info("%s is outlined %s.", image.name, how)
+    logger.info("%s is outlined %s.", image.name, how)
 
     found = dict(given)
     new = [name for name in in_order(groups) if name not in given]

@@ -23,7 +23,7 @@ from topotrace.learning.network_targets import UNKNOWN, WEIGHT
 from topotrace.models.model import Model
 from topotrace.threads import run_in_parallel
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _WIDTHS = (32, 48, 64, 64)
 _SHARDS = 2  # whatever the number of cores, so that the sums are always the same
@@ -69,7 +69,7 @@ class NetworkTraining:
         self._crops_in_shard = max(round(crops), 1)
         self.steps: int = round(steps * min(crops / self._crops_in_shard, 1))
         self.done: int = 0
-        _logger.info("Training for %d steps, %.2f pixels to one.", self.steps, self.view.spacing)
+        logger.info("Training for %d steps, %.2f pixels to one.", self.steps, self.view.spacing)
 
         rng = np.random.default_rng(_SEED)
         self._shard_rngs = rng.spawn(_SHARDS)

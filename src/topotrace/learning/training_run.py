@@ -36,7 +36,7 @@ from topotrace.models.report import HeldOutScore, LearnerName, TrainingReport
 from topotrace.parameters import TrainSettings
 from topotrace.pretrained.encoders import DINO, load
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Stage = Generator[TrainingProgress, None, Result]
@@ -194,7 +194,7 @@ class TrainingRun:
         model = with_strength(replace(self._training_base, appearance=appearance), examples)
         cases = self._split.validation_cases or self._split.training_cases
         scores = validate(model, cases, measure_for(cases, model))
-        _logger.info("The learner %r scored %.3f by %s.", learner, scores.score, scores.measure)
+        logger.info("The learner %r scored %.3f by %s.", learner, scores.score, scores.measure)
         return _Trial(learner, model, scores)
 
     def _training_scores(self, trial: _Trial) -> ValidationScores:
@@ -265,7 +265,7 @@ class TrainingRun:
     def _finish(
         self, learner: LearnerName, appearance: EvidenceSource, trial: _Trial | None
     ) -> Stage[Model]:
-        _logger.info("The model uses the learner %r.", learner)
+        logger.info("The model uses the learner %r.", learner)
         meter, model = self._meter, replace(self._base, appearance=appearance)
         self._checkpoint(learner, replace(trial.model, appearance=appearance) if trial else model)
         examples = self._sample(self._examples, _FITTING_LIMITS)

@@ -23,7 +23,7 @@ from topotrace.metrics.columns import (
 from topotrace.metrics.units import UNCALIBRATED, Sampling, Units
 from topotrace.parameters import ClassSettings, LearntRule, Threshold
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _OUTLYING_PERCENT = 1  # at each end; so few objects do not draw a threshold to themselves
 # These depend on where an object lies, on how it was found, or on a single pixel.
@@ -151,7 +151,7 @@ def learn_rule(rows: Sequence[Row], given: Sequence[str | None]) -> LearntRule:
         weights=tuple(map(tuple, weights.tolist())),
         offsets=tuple((-(weights * centres[:, used]).sum(axis=1) / 2).tolist()),
     )
-    _logger.info("The rule for classes uses %s.", ", ".join(rule.columns))
+    logger.info("The rule for classes uses %s.", ", ".join(rule.columns))
     return with_units(rule, Units(examples[0].get("unit"), examples[0].get("time_unit")))
 
 

@@ -16,7 +16,7 @@ import platformdirs
 
 from topotrace.errors import FileError, TopoTraceError
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 CONFIG_VARIABLE = "TOPOTRACE_CONFIG"  # names a folder that stands in for the user's config folder
 _WEIGHTS = "model.safetensors"
@@ -175,7 +175,7 @@ def _read_network(encoder: Encoder, folder: Path) -> Any:
             'They are intact, so update the libraries with: pip install -U ".[pretrained]"'
         ) from error
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    _logger.info("%s runs on %s, with the weights in %s.", encoder.title, device, folder)
+    logger.info("%s runs on %s, with the weights in %s.", encoder.title, device, folder)
     return network.to(device).eval().requires_grad_(False)
 
 

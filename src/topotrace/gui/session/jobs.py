@@ -13,6 +13,8 @@ from qtpy.QtCore import QTimer
 
 from topotrace.errors import TopoTraceError
 
+logger = logging.getLogger(__name__)
+
 _FRAME_SECONDS = 0.033
 _POLL_MILLISECONDS = 3
 _NOTHING = object()
@@ -154,7 +156,7 @@ class JobRunner:
             return
         self.stop()
         if not isinstance(job.error, TopoTraceError):
-            logging.getLogger("topotrace").error("A job failed.", exc_info=job.error)
+            logger.error("A job failed.", exc_info=job.error)
         self.failed.emit(str(job.error) or type(job.error).__name__)
 
 

@@ -27,7 +27,7 @@ from topotrace.methods.active_contour.start import starting_regions
 from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import RefineSettings
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _BLOCK = 256  # pixels; regions are taken block by block, for cache locality
 
@@ -240,7 +240,7 @@ class Evolution:
         failed = [i for i in starts if outcomes[i] in (Outcome.COLLAPSED, Outcome.RAN_AWAY)]
         displaced = displaced_by(failed, starts, {index: regions[index] for index in starts})
         if failed:
-            _logger.info("%d outlines collapsed or ran away, and keep their starts.", len(failed))
+            logger.info("%d outlines collapsed or ran away, and keep their starts.", len(failed))
         for index in failed:
             regions[index] = starts[index]
         if displaced:

@@ -19,7 +19,7 @@ from topotrace.methods.topocut.paths import cheapest_path
 from topotrace.parameters import TopologySettings
 from topotrace.topology.tunnels import count_tunnels, remove_tunnels
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Point = Sequence[int]
 
@@ -56,7 +56,7 @@ class Search:
                 counts = settings.components, settings.holes
                 if is_exact(lattice.image(mask), *counts, settings.min_size):
                     return mask
-        _logger.info("No cut has the exact counts, so the mask is built by flipping simple pixels.")
+        logger.info("No cut has the exact counts, so the mask is built by flipping simple pixels.")
         built = build_exact_mask(self.problem, self._starts(), settings.min_size)
         if built is None:
             raise TopologyNotFound(_NOT_FOUND)

@@ -25,7 +25,7 @@ from topotrace.methods.topocut.search import Point, Search, connect_pairs
 from topotrace.parameters import Recipe, TopologySettings, refuse_options
 from topotrace.topology.betti import TopologyBounds, label_holes
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # These are the values of seeds. 0 is unmarked, and each value from OBJECT up is an object.
 BACKGROUND = 1
@@ -272,5 +272,5 @@ def solve(
     )
     mask = yield from map_yields(iterations, lattice.image)
     if changed := np.count_nonzero(mask != plain):
-        _logger.info("For its topology, the mask differs from the plain cut in %d pixels.", changed)
+        logger.info("For its topology, the mask differs from the plain cut in %d pixels.", changed)
     return Solution(lattice.image(mask).copy(), lattice.image(plain))

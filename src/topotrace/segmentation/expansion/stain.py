@@ -11,7 +11,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.noise import equivalent_white_noise
 from topotrace.imaging.normalised import NormalisedImage
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Lengths are in radii of the typical nucleus, unless they say otherwise.
 MAX_DISTANCE = 15  # no cell goes further from a nucleus
@@ -114,7 +114,7 @@ def estimate_stain(image: NormalisedImage, voronoi: Voronoi) -> Stain:
     is_deep = depths > _MIN_MEMBRANE_SNR * noise
     is_narrow = valleys.ravel()[lowest] > depths / 2
     has_membranes = is_deep.mean() > 0.5 and is_narrow[is_deep].mean() > _MEMBRANE_RAY_SHARE
-    _logger.info(
+    logger.info(
         "Cells are taken to be %s than what parts them, and stained %s.",
         "darker" if is_dark else "lighter",
         "at their membranes" if has_membranes else "throughout",
