@@ -1,6 +1,6 @@
-"""What each part contributes: the accuracy cases again, with one part left out.
+"""What each part contributes: accuracy with one part left out.
 
-python benchmarks/ablation.py DATA [untrained | network] [--models FOLDER]
+python benchmarks/ablation.py DATA [image | network] [--models FOLDER]
 
 The folder keeps a network for each kind, as KIND.topomodel. One that is missing is trained.
 """
@@ -8,14 +8,12 @@ The folder keeps a network for each kind, as KIND.topomodel. One that is missing
 import argparse
 import tempfile
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-import accuracy
 import numpy as np
 from common import Figure, betti, examples, f1, iou, training
-from peers import Product, grey
+from peers import grey
 from scipy import ndimage as ndi
 from scipy.cluster.vq import kmeans2
 from scipy.special import expit
@@ -24,61 +22,41 @@ from skimage import morphology, segmentation
 import topotrace as tt
 from topotrace.candidates import ranking
 from topotrace.candidates.sources import MaskList
+from topotrace.imaging import looks
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.methods.top import bandwidths
 from topotrace.methods.top.sources import MeanShiftSource
-from topotrace.parameters import RefineSettings
 from topotrace.segmentation import decoders
 
 PAPER_TOP = {"sigma_value": 3, "sigma_space": 5, "threshold": 5, "flat": True, "paper_units": True}
 PAPER_BAC = {"per_contour": True, "lambda_image": 0.3, "lambda_smooth": 0.3}
+
+# The paper's images have no `train` folder of all their kinds.
+UNTAUGHT = ("paper/test", "lesions/train", "nuclei/train", "histology/train", "neurons/train")
+UNTAUGHT += ("blood/train", "particles/train", "bacteria/train")
+UNLABELLED = {"paper/test", "lesions/train"}  # their truth is a mask
+IMAGES_OF_A_CROWD = 3
 
 TAUGHT = ("histology", "cells", "twochannel", "myelin", "glands", "ultrasound")
 SCORED_BY_IOU = {"ultrasound"}
 MIN_PROMINENCE, MIN_SUMMIT = 0.12, 0.3  # of the depth, for a plain watershed's markers
 
 
-class Variant(Product):
-    def __init__(self, model=None, **options):
-        super().__init__()
-        self.model, self.options = model, options
+def on_pixels(**options):
+    def segment(image):
+        return tt.segment(image, evidence="image", **options)
 
-    def train(self, images, labels):
-        return self.model
-
-    def segment(self, image, model=None, count=None):
-        regions = tt.segment(image, model=model, count=count, **self.options)
-        return tt.to_labels(regions, image.shape[:2])
-
-    def candidates(self, image, most):
-        refining = RefineSettings.model_fields
-        options = {name: value for name, value in self.options.items() if name not in refining}
-        for region in tt.propose(image, **options)[:most]:
-            yield tt.to_labels([region], image.shape[:2]) > 0
+    return segment
 
 
-class KMeans(Product):
-    """The paper's baseline start: the pieces of two clusters of grey values."""
-
-    def pieces(self, image):
-        plane = ndi.gaussian_filter(grey(image), 1.5)
-        centres = kmeans2(plane.ravel()[::7], np.percentile(plane, [5, 99]), minit="matrix")[0]
-        bright = plane > centres.mean()
-        sides = sorted((bright, ~bright), key=np.count_nonzero)
-        return [
-            [r for r in tt.from_labels(ndi.label(side)[0], smooth=True) if r.area > 15]
-            for side in sides
-        ]
-
-    def segment(self, image, model=None, count=None):
-        return tt.to_labels(
-            tt.evolve(image, self.pieces(image)[0]).finish().regions, image.shape[:2]
-        )
-
-    def candidates(self, image, most):
-        fewer, more = self.pieces(image)
-        for region in sorted(fewer + more, key=lambda region: -region.area)[:most]:
-            yield tt.to_labels([region], image.shape[:2]) > 0
+def from_k_means(image):
+    """The paper's baseline start: the pieces of the rarer of two clusters of grey values."""
+    plane = ndi.gaussian_filter(grey(image), 1.5)
+    centres = kmeans2(plane.ravel()[::7], np.percentile(plane, [5, 99]), minit="matrix")[0]
+    bright = plane > centres.mean()
+    pieces = tt.from_labels(ndi.label(min(bright, ~bright, key=np.sum))[0], smooth=True)
+    return tt.refine(image, [piece for piece in pieces if piece.area > 15], evidence="image")
 
 
 def without(name):
@@ -94,27 +72,14 @@ def without_top():
     return patch.object(MeanShiftSource, "find_masks", MaskList([]).find_masks)
 
 
-def photos_and_histology(method, data):
-    """The best IoU among a photo's first ten candidates and first hundred, and F1 on H&E nuclei."""
-    overlaps = []
-    for _, image, truth in examples(data / "photos/test"):
-        masks = method.candidates(image, 100)
-        overlaps.append([iou(mask & (truth != 128), truth == 255) for mask in masks])
-    yield Figure("photos", np.mean([max(each[:10], default=0) for each in overlaps]))
-    yield Figure("photos, a hundred", np.mean([max(each, default=0) for each in overlaps]))
-    histology = examples(data / "histology/test")
-    yield Figure("histology", np.mean([f1(method.segment(i), truth) for _, i, truth in histology]))
-
-
-def by_rank():
-    """With a steep enough additive score, the best one always beats its rivals together."""
-    whole = ranking.untrained
-
-    def greedy(*arguments):
-        scores = whole(*arguments)
-        return replace(scores, additive=(scores.rank / scores.rank.max()) ** 40)
-
-    return patch.object(ranking, "untrained", greedy)
+def mean_f1(segment, data, folder):
+    pairs = [(image, truth) for _, image, truth in examples(data / folder)]
+    if folder in UNLABELLED:
+        pairs = [(image, ndi.label(truth)[0]) for image, truth in pairs]
+    else:
+        pairs = pairs[:IMAGES_OF_A_CROWD]
+    scores = [f1(tt.to_labels(segment(image), truth.shape), truth) for image, truth in pairs]
+    return Figure(folder, np.mean(scores))
 
 
 def print_row(name, figures):
@@ -123,29 +88,33 @@ def print_row(name, figures):
     )
 
 
-def untrained(data):
-    rows = {
-        "TopoTrace": (Variant(), nullcontext()),
-        "without TOP's own candidates": (Variant(), without_top()),
-        "without level sets": (Variant(), without("level sets")),
-        "without ridges": (Variant(), without("ridges")),
-        "without necks": (Variant(), without("necks")),
-        "without the background": (
-            Variant(),
-            patch.object(decoders, "flattened", lambda v: v - np.median(v, (0, 1))),
+def pixels_alone(data):
+    """A column of F1 for each kind, with `evidence="image"`."""
+    changes = {
+        "all parts": nullcontext(),
+        "without TOP's own candidates": without_top(),
+        "without level sets": without("level sets"),
+        "without ridges": without("ridges"),
+        "without likeness in colour": patch.object(ranking, "_OPPOSITE_COLOUR", 0),
+        "without likeness in size": patch.object(ranking, "_ODD_SIZE", 0),
+        "without the doubt of clumps": patch.object(ranking, "_CLUMP_RADII", np.inf),
+        "without crisp outlines": patch.object(ranking, "_is_crisp", return_value=False),
+        "without recognising H&E": patch.object(looks, "shows_haematoxylin", return_value=False),
+        "without shrinking texture": patch.object(bandwidths, "is_textured", return_value=False),
+        "without levelling": patch.object(
+            decoders, "flattened", lambda v: v - np.median(v, (0, 1))
         ),
-        "chosen greedily by rank": (Variant(), by_rank()),
-        "without BAC": (Variant(max_steps=0), nullcontext()),
-        "the paper's TOP+BAC at (3, 5, 5)": (
-            Variant(**PAPER_TOP, **PAPER_BAC),
-            nullcontext(),
-        ),
-        "k-means start, then BAC": (KMeans(), nullcontext()),
     }
-    for name, (method, change) in rows.items():
+    methods = {
+        "without BAC": on_pixels(max_steps=0),
+        "the paper's TOP+BAC at (3, 5, 5)": on_pixels(**PAPER_TOP, **PAPER_BAC),
+        "k-means start, then BAC": from_k_means,
+    }
+    for name, change in changes.items():
         with change:
-            cases = (accuracy.proposals, accuracy.nuclei, photos_and_histology)
-            print_row(name, [figure for case in cases for figure in case(method, data)])
+            print_row(name, [mean_f1(on_pixels(), data, folder) for folder in UNTAUGHT])
+    for name, segment in methods.items():
+        print_row(name, [mean_f1(segment, data, folder) for folder in UNTAUGHT])
 
 
 def plain_watershed(image, model, least_area, one_object):
@@ -220,14 +189,14 @@ def network(data, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=["untrained", "network"])
+    parser.add_argument("parts", nargs="*", default=["image", "network"])
     parser.add_argument("--models", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.models or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         parts = {
-            "untrained": untrained,
+            "image": pixels_alone,
             "network": lambda data: network(data, folder),
         }
         for part in arguments.parts:

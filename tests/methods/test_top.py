@@ -10,7 +10,6 @@ from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.methods.top.density import find_modes
 from topotrace.methods.top.height_maps import basins, level_sets
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy, merge_modes
-from topotrace.methods.top.sources import highest_within
 from topotrace.parameters import ProposeSettings
 from topotrace.segmentation.proposing import CandidatePool
 
@@ -141,10 +140,3 @@ def test_a_summit_persists_by_its_prominence():
 def test_sigma_space_sets_the_smallest_size():
     smallest = [min(r.area for r in propose(discs(0.1), sigma_space=sigma)) for sigma in (3, 12)]
     assert smallest[1] > 5 * smallest[0]
-
-
-@pytest.mark.parametrize("reach", [0, 1, 5, 8, 70])
-def test_the_highest_value_nearby_is_that_of_a_maximum_filter(reach):
-    heights = field(reach)[..., 0]
-    expected = ndi.maximum_filter(heights, 2 * reach + 1)
-    np.testing.assert_array_equal(highest_within(heights, reach), expected)

@@ -1,7 +1,8 @@
-"""How much a candidate looks like an object, when there is no model to say.
+"""How much a candidate looks like an object, judged by the pixels alone.
 
-The terms and their reasons are listed in `Weights`. Some depend on whether the image holds a crowd,
-and on what its objects are like, so a first choice is made to find that out.
+An object differs from its surroundings, has a steep edge that is the same all round, lasts through
+its hierarchy, and has few dents. It is also like the image's other objects, so a first choice is
+made to see what those are like. `benchmarks/ablation.py` measures what each part is worth.
 """
 
 from typing import NamedTuple
@@ -9,22 +10,29 @@ from typing import NamedTuple
 import numpy as np
 
 from topotrace.candidates.candidates import Scores
-from topotrace.candidates.certainties import is_backdrop, is_crisp
 from topotrace.candidates.properties import RegionProperties
-from topotrace.candidates.sources import PARTED_AT_NECK, PARTED_AT_RIDGE
 from topotrace.candidates.table import CandidateTable
-from topotrace.candidates.weights import Weights
 
-FITTED = Weights()
+# The score is a product, and these are the powers of its factors.
+_CONTRAST, _EDGE, _EVENNESS, _PERSISTENCE = 0.35, 0.85, 2.5, 0.1
+_AREA = 0.6  # of two candidates that are as clear, the larger is the likelier to be meant
+_AREA_AGAINST_PARTS = 0.9
+_IRREGULARITY, _OPPOSITE_COLOUR, _ODD_SIZE = 1.25, 2.0, 0.5
 
 _MIN_CONTRAST = 1e-3  # percent
 _PERSISTENCE_RANGE = (0.01, 3)
 _MANY = 4  # crowding rises from 0 for one object, to 1 for so many of equal score
-_CARPET_RADII = 12  # what is so many times wider than the image's detail may be a packed crowd
-_CONTENDER = 0.03  # the share of the best score from which a candidate helps to set the standard
+_CLUMP_RADII = 12  # what is so many times wider than the image's detail may be a packed crowd
 _SIZE_DEVIATIONS = 2.5  # a crowd's sizes range over so many mean deviations of the log area,
 _MIN_SIZE_RANGE = 0.8  # and at least so far
-_BACKDROP_FACTOR = 0.01
+# A candidate is chosen unasked from this share of the leading objects' score.
+_MIN_SHARE_ALONE, _MIN_SHARE_IN_CROWD = 0.4, 0.06
+
+_CRISP_EVENNESS, _CRISP_COMPACTNESS = 0.9, 0.3
+_CRISP_EDGE = 0.12  # of its contrast, in one working pixel
+_CRISP_HEIGHT = 0.7  # above the background, as a share of its contrast
+_CRISP_OVER_TEXTURE, _CRISP_CONTRAST = 12, 1  # its contrast is so many textures, and percent more
+_CRISP_WIDTH = 10  # working pixels; what is only so wide needs twice that contrast
 
 
 class Context(NamedTuple):
@@ -37,93 +45,71 @@ class Context(NamedTuple):
     texture: float  # how much the image's quieter parts vary from pixel to pixel, in percent
 
 
-class Crowd(NamedTuple):
-    crowding: float  # from 0 for an object alone, to 1
-    unlikeness: np.ndarray  # what each candidate's log score loses for differing from the others
-
-
-def untrained(table: CandidateTable, context: Context, weights: Weights = FITTED) -> Scores:
+def untrained(table: CandidateTable, context: Context) -> Scores:
     """Score candidates by the image alone."""
     found = table.properties
-    own_terms = _own_terms(table, weights)
+    quality = _quality(table) * context.suitability
     eligible = (context.significance >= 1) & (context.suitability > 0) & ~table.is_background
-    crisp = is_crisp(found, context.texture)
-    backdrop = is_backdrop(table, eligible & context.persistent, crisp)
-    eligible &= ~backdrop
-    factors = context.suitability * np.where(backdrop, _BACKDROP_FACTOR, 1)
     sets_standard = eligible & context.persistent
-
-    def score(crowd: Crowd) -> Scores:
-        return _score_in(crowd, table, own_terms, weights).times(factors)
-
-    def choose(scores: Scores) -> np.ndarray:
-        contends = scores.rank >= _CONTENDER * scores.rank[sets_standard].max()
-        return table.best_disjoint(scores.additive, sets_standard & contends)
-
-    carpet = weights.carpet * np.log1p(found.area / (np.pi * (_CARPET_RADII * context.radius) ** 2))
-    first = score(Crowd(crowding=0, unlikeness=carpet))
+    plain = Scores(
+        quality * found.area**_AREA, quality * found.area**_AREA_AGAINST_PARTS, np.zeros(len(table))
+    )
+    unlike_clump = 1 / (1 + found.area / (np.pi * (_CLUMP_RADII * context.radius) ** 2))
+    first = plain.times(unlike_clump)
     if not sets_standard.any():
-        return Scores(first.rank, first.additive, np.zeros(len(table)))
-    crowd = _describe_crowd(found, first, choose(first), weights)
-    scores = score(crowd._replace(unlikeness=crowd.unlikeness + crowd.crowding * carpet))
-    leaders = scores.rank[choose(scores)]
-    bar = weights.bar_alone * (weights.bar_in_crowd / weights.bar_alone) ** crowd.crowding
-    salience = scores.rank / (bar * np.average(leaders, weights=leaders**2))
-    return Scores(scores.rank, scores.additive, eligible * np.maximum(salience, crisp))
+        return first
 
-
-def _own_terms(table: CandidateTable, weights: Weights) -> np.ndarray:
-    """Return the sum of the terms that are the same in a crowd as alone."""
-    found = table.properties
-    contrast = np.maximum(found.contrast, _MIN_CONTRAST)
-    return (
-        weights.contrast * np.log(contrast)
-        + weights.edge * np.log(found.edge_strength)
-        + weights.evenness * np.log(found.evenness)
-        + weights.persistence * np.log(np.clip(table.persistence, *_PERSISTENCE_RANGE))
-        - weights.surround * (1 - found.solidity) * found.on_frame / found.perimeter
-    )
-
-
-def _score_in(
-    crowd: Crowd, table: CandidateTable, own_terms: np.ndarray, weights: Weights
-) -> Scores:
-    def blend(alone: float, in_crowd: float) -> float:
-        return alone + crowd.crowding * (in_crowd - alone)
-
-    found = table.properties
-    parted = (table.source_feature(PARTED_AT_RIDGE) + table.source_feature(PARTED_AT_NECK)) > 0
-    off_centre = np.hypot(*((found.centre + 0.5) / table.grid.shape - 0.5).T)
-    quality = np.exp(
-        own_terms
-        - blend(weights.irregularity_alone, weights.irregularity_in_crowd) * (1 - found.compactness)
-        - blend(weights.parted_alone, 0) * parted
-        - blend(weights.off_centre_alone, 0) * off_centre
-        - crowd.unlikeness
-    )
-    rank = quality * found.area ** blend(weights.size_alone, weights.size_in_crowd)
-    return Scores(rank, quality * found.area**weights.wholeness, np.zeros(len(table)))
-
-
-def _describe_crowd(
-    found: RegionProperties, scores: Scores, chosen: np.ndarray, weights: Weights
-) -> Crowd:
-    """Tell how crowded the chosen are, and how each candidate differs from the strongest."""
-    votes = scores.rank[chosen] ** 2
+    chosen = table.best_disjoint(first.additive, sets_standard)
+    votes = first.rank[chosen] ** 2
     effective_count = votes.sum() ** 2 / (votes**2).sum()
-    crowding = float(np.clip((effective_count - 1) / (_MANY - 1), 0, 1))
-
-    colours = found.slope / found.edge_strength[:, None]
-    usual_colour = np.average(colours[chosen], axis=0, weights=scores.additive[chosen])
-    opposition = np.maximum(-colours @ usual_colour, 0)
-
-    size = np.log(found.area)
-    usual_size = np.quantile(
-        size[chosen], 0.5, weights=votes * found.compactness[chosen], method="inverted_cdf"
+    crowding = np.clip((effective_count - 1) / (_MANY - 1), 0, 1)
+    scores = plain.times(
+        _like_in_colour(found, chosen, first.additive[chosen])
+        * (_like_in_size(found, chosen, votes) * unlike_clump) ** crowding
     )
-    deviation = np.average(abs(size[chosen] - usual_size), weights=votes)
+
+    leaders = scores.rank[table.best_disjoint(scores.additive, sets_standard)]
+    min_share = _MIN_SHARE_ALONE ** (1 - crowding) * _MIN_SHARE_IN_CROWD**crowding
+    salience = scores.rank / (min_share * np.average(leaders, weights=leaders**2))
+    salience = np.maximum(salience, _is_crisp(found, context.texture))
+    return Scores(scores.rank, scores.additive, eligible * salience)
+
+
+def _quality(table: CandidateTable) -> np.ndarray:
+    found = table.properties
+    return (
+        np.maximum(found.contrast, _MIN_CONTRAST) ** _CONTRAST
+        * found.edge_strength**_EDGE
+        * found.evenness**_EVENNESS
+        * np.clip(table.persistence, *_PERSISTENCE_RANGE) ** _PERSISTENCE
+        * np.exp(-_IRREGULARITY * (1 - found.compactness))
+    )
+
+
+def _like_in_colour(found: RegionProperties, chosen: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """Return 1, or less for a candidate whose contrast is opposite to that of the chosen."""
+    colours = found.slope / found.edge_strength[:, None]
+    usual = np.average(colours[chosen], axis=0, weights=votes)
+    return np.exp(_OPPOSITE_COLOUR * np.minimum(colours @ usual, 0))
+
+
+def _like_in_size(found: RegionProperties, chosen: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """Return 1 for a candidate as large as the chosen, and less for a larger or smaller one."""
+    size = np.log(found.area)
+    usual = np.quantile(size[chosen], 0.5, weights=votes, method="inverted_cdf")
+    deviation = np.average(abs(size[chosen] - usual), weights=votes)
     size_range = max(_SIZE_DEVIATIONS * deviation, _MIN_SIZE_RANGE)
-    odd_size = crowding * np.log1p(((size - usual_size) / size_range) ** 2)
-    return Crowd(
-        crowding, weights.unlike_colour * opposition + weights.unlike_size_in_crowd * odd_size
+    return (1 + ((size - usual) / size_range) ** 2) ** -_ODD_SIZE
+
+
+def _is_crisp(found: RegionProperties, texture: float) -> np.ndarray:
+    """Mark the even, sharp outlines far above the texture, however faint beside the others."""
+    smallness = 1 + _CRISP_WIDTH / np.sqrt(found.pixels)
+    return (
+        (found.evenness > _CRISP_EVENNESS)
+        & (found.edge_strength > _CRISP_EDGE * found.contrast)
+        & (found.height > _CRISP_HEIGHT * found.contrast)
+        & (found.compactness > _CRISP_COMPACTNESS)
+        & (found.on_frame == 0)
+        & (found.contrast > (_CRISP_OVER_TEXTURE * texture + _CRISP_CONTRAST) * smallness)
     )

@@ -12,9 +12,6 @@ from topotrace.candidates.masks import NO_LEAF, MaskSet, join_masks, masks_of_ra
 
 Features = Mapping[str, np.ndarray]  # by name, a number for each candidate
 
-# A source sets these features to 1 for a candidate that it cut out of something larger.
-PARTED_AT_RIDGE = "parted_at_ridge"
-PARTED_AT_NECK = "parted_at_neck"
 # In evidence, a candidate is a level set of the filled objects, or a basin of the depth.
 LEVEL_SET = "level_set"
 INNER_VALLEY = "inner_valley"  # how deep the deepest valley within a basin is, from 0 to 1

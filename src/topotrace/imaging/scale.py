@@ -49,7 +49,7 @@ def is_textured(picture: NormalisedImage) -> bool:
     return len(levels) == 2 and levels[1] > levels[0] > _MIN_TEXTURE
 
 
-def noise_by_octave(values: np.ndarray, octaves: int = 32) -> np.ndarray:
+def noise_by_octave(values: np.ndarray, octaves: int) -> np.ndarray:
     """Return how much the image's quieter parts vary, by octave from a radius of one pixel."""
     levels: list[float] = []
     while not levels or (min(values.shape[:2]) >= _SMALLEST_OCTAVE and len(levels) < octaves):

@@ -219,7 +219,7 @@ class EvidenceDecoder(Decoder):
 
 
 class PixelDecoder(Decoder):
-    """TOP on the image's own values, as in Luo and Strait, beside level sets, ridges and necks."""
+    """TOP on the image's own values, as in Luo and Strait, beside level sets and ridges."""
 
     doubt_weights = FROM_PIXELS
     fills_holes = False

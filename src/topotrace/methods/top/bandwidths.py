@@ -10,7 +10,6 @@ SIGMA_VALUE = 3.0
 _WORKING_RADIUS = 16  # automatic shrinking leaves objects at least this radius,
 _WORKING_SIDE = 200  # and the image about this long
 _MIN_DIAMETER = 3  # in σ₂
-_STAIN_BLUR = 1.5  # in working pixels; a stain lies in grains
 _TOLERATED_NOISE = 1.5  # in percent, after smoothing
 
 
@@ -36,8 +35,7 @@ def fill_in_settings(
         smoothing = sigma_space / _WORKING_SIGMA_SPACE
     elif smoothing is None:
         factor = shrink_factor(image, settings)
-        least_blur = _STAIN_BLUR if settings.look in ("haematoxylin", "DAB") else 1.0
-        smoothing = factor * max(image.denoising_blur(factor, _TOLERATED_NOISE), least_blur)
+        smoothing = factor * max(image.denoising_blur(factor, _TOLERATED_NOISE), 1.0)
     if settings.look == "haematoxylin" and settings.interior == "auto":
         settings = settings.replace(interior="solid")  # a nucleus is often pale within
     threshold = 1 / (SIGMA_VALUE if trained else sigma_value) ** 2

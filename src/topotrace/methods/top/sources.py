@@ -17,31 +17,18 @@ from scipy import ndimage as ndi
 
 from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.masks import MaskSet, masks_of_raster
-from topotrace.candidates.sources import (
-    INNER_VALLEY,
-    LEVEL_SET,
-    OUTER_VALLEY,
-    PARTED_AT_NECK,
-    PARTED_AT_RIDGE,
-    MaskTable,
-)
+from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY, MaskTable
 from topotrace.imaging.background import leading_channel
-from topotrace.imaging.filters import blur, depths
+from topotrace.imaging.filters import blur
 from topotrace.methods.top.height_maps import UNIT_HEIGHT, basins, level_sets
 from topotrace.methods.top.hierarchy import Hierarchy
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
-
-_RADIUS_HEIGHT = 50  # in a height map, a depth of one radius stands so many percent high
 
 _RIDGE_WIDTHS = (2, 4)  # the least and most, in working pixels
 _RADIUS_PER_RIDGE_WIDTH = 5
 _RIDGE_LEVEL = 0.7  # a ridge curves by more than this share of the image's mean curvature
 _RIDGE_WEIGHT, _VALUE_WEIGHT = 2, 0.5
 _RIDGE_OFFSET = 300  # keeps the height map positive
-
-_OBJECT_LEVEL = 0.4  # an object's pixels reach this share of the highest value nearby
-_RADIUS_PER_SUMMIT_BLUR = 4
-_MAX_SUMMIT_BLUR = 3
 
 
 @dataclass(frozen=True)
@@ -118,11 +105,9 @@ def image_sources(
     for height_map in [sign * leading] if sign and values.shape[2] == 1 else [leading, -leading]:
         if height_map.max() >= sigma_value:
             ridges = partial(_part_at_ridges, height_map, sigma_value, radius)
-            necks = partial(_part_at_necks, height_map, sigma_value, radius)
             sources += [
                 HierarchySource("level sets", partial(level_sets, height_map, sigma_value)),
-                HierarchySource("ridges", ridges, PARTED_AT_RIDGE),
-                HierarchySource("necks", necks, PARTED_AT_NECK),
+                HierarchySource("ridges", ridges),
             ]
     return sources
 
@@ -147,32 +132,3 @@ def _part_at_ridges(height_map: np.ndarray, sigma_value: float, radius: float) -
     off_ridges = curvature < _RIDGE_LEVEL * abs(curvature).mean()
     heights = _RIDGE_OFFSET + _VALUE_WEIGHT * smooth - _RIDGE_WEIGHT * curvature
     return basins(heights, off_ridges, sigma_value)
-
-
-def _part_at_necks(height_map: np.ndarray, sigma_value: float, radius: float) -> Hierarchy:
-    """Find objects that touch, and part them where they narrow."""
-    highest_nearby = highest_within(height_map, int(radius))
-    summit = blur(highest_nearby, min(radius / _RADIUS_PER_SUMMIT_BLUR, _MAX_SUMMIT_BLUR))
-    mask = (height_map > _OBJECT_LEVEL * summit) & (summit > sigma_value)
-    heights = _smooth_depth(mask) / radius + height_map / np.maximum(summit, 1)
-    return basins(_RADIUS_HEIGHT * heights, mask, sigma_value)
-
-
-def highest_within(heights: np.ndarray, reach: int) -> np.ndarray:
-    """Return the maximum over the square that reaches so far from each pixel.
-
-    Doubling the window on whole arrays is several times faster than scipy's `maximum_filter`.
-    """
-    side = 2 * reach + 1
-    highest = np.pad(heights, reach, mode="edge")
-    covered = 1
-    while covered < side:
-        step = min(covered, side - covered)
-        highest = np.maximum(highest[step:], highest[:-step])
-        highest = np.maximum(highest[:, step:], highest[:, :-step])
-        covered += step
-    return highest
-
-
-def _smooth_depth(mask: np.ndarray) -> np.ndarray:
-    return blur(depths(mask), 1)
