@@ -5,50 +5,105 @@ import pytest
 from scipy import ndimage as ndi
 
 import topotrace as tt
+from topotrace.imaging.survey import extent_of, fullest_tile
 from topotrace.io.images import ImageFile
 from topotrace.jobs.driver import find_groups, is_tiled
 
-SIDE = 160
+SIDE = 128
 
 
-def discs(centres, levels, shape=(400, 400)):
+def discs(centres, levels, shape=(100, 800), radii=9):
     light = np.zeros(shape)
     rows, columns = np.indices(shape)
-    for (row, column), level in zip(centres, levels, strict=True):
-        light[np.hypot(rows - row, columns - column) < 9] = level
+    for (row, column), level, radius in zip(
+        centres, *np.broadcast_arrays(levels, radii), strict=True
+    ):
+        light[np.hypot(rows - row, columns - column) < radius] = level
     noise = np.random.default_rng(0).normal(400, 20, shape)
     return (ndi.gaussian_filter(light, 1.2) + noise).astype(np.uint16)
 
 
-# The brightest lie in one corner, so that each tile has another best score.
-CROWD = discs(list(25 + 50 * np.indices((8, 8)).reshape(2, -1).T), np.geomspace(3000, 1000, 64))
+def lattice(step, rows, columns):
+    return step // 2 + step * np.indices((columns, rows)).reshape(2, -1).T[:, ::-1]
+
+
+# The brightest lie at one end, so that each tile has another best score.
+CROWD = discs(lattice(50, 2, 16), np.geomspace(3000, 600, 32))
 PADDED = np.pad(CROWD, ((0, 0), (290, 0)))
 
 
-def centres(pixels, side, **choose):
-    image, job = ImageFile.of_array("a", pixels), {None: tt.Group(tt.Recipe(choose=choose))}
-    assert is_tiled(image, job, side) == (side == SIDE)
-    regions = find_groups(lambda: image, job, side)
+def found(pixels, side, **options):
+    image = ImageFile.of_array("a", pixels)
+    job = {None: tt.Group(tt.Recipe().with_options(**options))}
+    assert is_tiled(image, job, side) == (side < 1000)
+    return find_groups(lambda: image, job, side)
+
+
+def centres(pixels, side, **options):
+    regions = found(pixels, side, skip_refine=True, **options)
     return {tuple(np.round(each.outline.mean(axis=0) / 5).tolist()) for each in regions}
+
+
+def assert_alike(whole, tiled):
+    assert len(tiled) == len(whole)
+    for each in whole:
+        twin = min(tiled, key=lambda other: other.polygon.distance(each.polygon.centroid))
+        assert twin.polygon.symmetric_difference(each.polygon).area < 0.1 * each.area
+        assert twin.score == pytest.approx(each.score, abs=3)
+
+
+def test_objects_on_seams_and_corners_are_outlined_as_in_the_whole():
+    pixels = discs(lattice(58, 3, 9), np.full(27, 1000), (174, 522), 14)
+    whole = found(pixels, 1000)
+    assert len(whole) == 27
+    assert_alike(whole, found(pixels, 146))
+
+
+@pytest.mark.parametrize("debris", [[], [(30, 30), (70, 50)]], ids=["empty", "bright debris"])
+def test_a_sparse_first_tile_does_not_set_the_size(debris):
+    large = np.add(lattice(100, 1, 5), (0, 300))
+    levels, radii = np.repeat([(1000, 30), (2000, 3)], [5, len(debris)], axis=0).T
+    pixels = discs([*large, *debris], levels, radii=radii)
+    whole, tiled = ([x for x in found(pixels, side) if x.area > 500] for side in (1000, SIDE))
+    assert len(whole) == 5
+    assert_alike(whole, tiled)
+
+
+def test_the_fullest_tile_is_not_that_with_debris_noise_or_uneven_light():
+    shape = (200, 200)
+    empty = discs([], [], shape)
+    tiles = {
+        "debris": discs([(50, 50)], [3000], shape, 6),
+        "noise": 400 + 2 * (empty - 400.0),
+        "ramp": empty + np.linspace(0, 2000, 200),
+        "objects": discs(lattice(50, 4, 4), np.full(16, 400), shape),
+    }
+    extents = {name: extent_of(pixels[..., None], False) for name, pixels in tiles.items()}
+    assert fullest_tile(extents) == "objects"
 
 
 @pytest.mark.parametrize(
     ("pixels", "choose"),
     [
-        (CROWD, {"max_distance": 0.4}),
-        (CROWD, {"min_score": 0.7}),
+        (CROWD, {"max_distance": 0.4, "drop_on_frame": True}),
         (CROWD, {"count": 8}),
         (CROWD, {"count": 4, "max_distance": 0.5}),
-        (CROWD, {"drop_on_frame": True, "min_score": 0.5, "max_distance": 0.8}),
         (PADDED, {"max_distance": 0.4}),
     ],
 )
 def test_limits_and_counts_are_those_of_the_whole_image(pixels, choose):
     whole, tiled = (centres(pixels, side, **choose) for side in (1000, SIDE))
-    assert 0 < len(whole) < 64
-    assert len(tiled) == len(whole) or "min_score" in choose
+    assert 0 < len(whole) == len(tiled) < 32
     # Scores differ a little between tiles, so an object at the very limit may go either way.
-    assert len(whole ^ tiled) <= 2 * bool(choose.keys() & {"count", "min_score"})
+    assert len(whole ^ tiled) <= 2 * ("count" in choose)
+
+
+def test_the_least_score_is_a_share_of_the_whole_images_best():
+    scores = np.sort([each.score for each in found(CROWD, 1000, skip_refine=True)])
+    below = 4 + np.diff(scores[4:-4]).argmax()  # the limit lies in a wide gap between scores
+    min_score = scores[below : below + 2].mean() / scores[-1]
+    whole, tiled = (centres(CROWD, side, min_score=min_score) for side in (1000, SIDE))
+    assert 0 < len(whole) < 32 and len(whole ^ tiled) <= 1
 
 
 def test_a_count_that_is_not_reached_loses_none_of_those_within_the_limits():

@@ -19,7 +19,7 @@ from topotrace import machine
 logger = logging.getLogger(__name__)
 
 _MAX_ON_WINDOWS = 61  # Python's process pool refuses more
-BYTES_PER_WORKER = 1_100_000_000  # enough for a colour tile of the default size
+BYTES_PER_WORKER = 1_200_000_000  # enough for a colour tile of the default size
 _BYTES_FOR_ENCODER = 600_000_000  # what torch, the weights and the features add to that
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",

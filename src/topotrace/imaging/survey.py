@@ -27,6 +27,7 @@ _MAX_TILES = 4  # that are held at once,
 _ENOUGH_PIXELS = 10_000_000  # or fewer, once they have this size together
 _LEVELS = np.arange(0.125, 100, 0.25)  # percentiles, each standing for an equal share of pixels
 _MIN_CONTRAST = 0.5  # of the highest; a tile with less may hold no objects
+_NOISE_STEP = 2  # times the median step between blocks; lower steps are mostly noise or shading
 
 
 class Extent(NamedTuple):
@@ -35,6 +36,7 @@ class Extent(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     percentiles: np.ndarray  # (levels, channels)
+    edges: np.ndarray  # the sum of the steps between neighbouring blocks, beyond the noise
     pixels: int
     padded: bool
 
@@ -56,7 +58,7 @@ def extent_of(pixels: np.ndarray, rgb: bool, padding: Padding = "auto") -> Exten
         return None
     low, high = offset + unit * np.transpose([few_blocks(x) for x in np.moveaxis(blocks, 2, 0)])
     levels = offset + unit * percentiles(without_extremes(planes), _LEVELS)
-    return Extent(low, high, levels, planes[..., 0].size, padded)
+    return Extent(low, high, levels, unit * _edges(blocks), planes[..., 0].size, padded)
 
 
 def tiles_with_extreme_values(extents: Mapping[Key, Extent]) -> list[Key]:
@@ -65,6 +67,12 @@ def tiles_with_extreme_values(extents: Mapping[Key, Extent]) -> list[Key]:
     lows, highs = _ends(extents.values())
     order = [_contrasts(lows, highs).argmax(), *highs.argmax(axis=0), *lows.argmin(axis=0)]
     return [keys[index] for index in dict.fromkeys(order)][:_MAX_TILES]
+
+
+def fullest_tile(extents: Mapping[Key, Extent]) -> Key:
+    """Return the tile with the most edges. That with the most contrast may hold only debris."""
+    edges = np.array([extent.edges for extent in extents.values()])
+    return list(extents)[(edges / _whole_spans(*_ends(extents.values()))).sum(axis=1).argmax()]
 
 
 def typical_tile(extents: Mapping[Key, Extent]) -> Key:
@@ -119,5 +127,15 @@ def _ends(extents: Iterable[Extent]) -> np.ndarray:
 
 
 def _contrasts(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    whole_spans = highs.max(axis=0) - lows.min(axis=0)
-    return ((highs - lows) / np.where(whole_spans > 0, whole_spans, 1)).sum(axis=1)
+    return ((highs - lows) / _whole_spans(lows, highs)).sum(axis=1)
+
+
+def _whole_spans(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    spans = highs.max(axis=0) - lows.min(axis=0)
+    return np.where(spans > 0, spans, 1)
+
+
+def _edges(blocks: np.ndarray) -> np.ndarray:
+    by_axis = [np.diff(blocks, axis=axis).reshape(-1, blocks.shape[2]) for axis in (0, 1)]
+    steps = np.abs(np.concatenate(by_axis))
+    return np.maximum(steps - _NOISE_STEP * np.median(steps, axis=0), 0).sum(axis=0, dtype=float)

@@ -31,7 +31,9 @@ from topotrace.segmentation.shared_settings import SharedSettings
 from topotrace.shape.registration import shape_distance
 
 TILE = 2048  # pixels on a side, by default
-OVERLAPS = (96, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
+OVERLAPS = (128, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
+# A tile that starts at a multiple of this is shrunk and pooled in the whole image's own blocks.
+_ALIGNMENT = 128
 
 # As `Runner.map`, it yields each task with its result or its error, in any order.
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[tuple[Any, Any]]]
@@ -66,7 +68,8 @@ class Tiling:
             image = NormalisedImage(view.read(planes[0]), view.rgb, recipe.image)
             return [each.placed(planes[0]) for each in segment_with_doubts(image, model, recipe)]
         extents = dict(zip(tiles, _results(_extent, tiles, share), strict=True))
-        shared = SharedSettings.choose(extents, partial(_read, view), view.rgb, recipe, model)
+        read = partial(_read, view, overlap=OVERLAPS[0])
+        shared = SharedSettings.choose(extents, read, view.rgb, recipe, model)
         if shared is None:
             return []
         return [
@@ -186,10 +189,10 @@ def _extent(tile: Tile) -> Extent | None:
     return extent_of(_read(view, tile), view.rgb, tile.tiling.group.recipe.image.padding)
 
 
-def _read(view: ImageSource, tile: Tile) -> np.ndarray:
-    """Read a tile. The last in a row or column starts earlier, so that it is no mere sliver."""
-    side = tile.tiling.side
-    low = np.maximum(np.minimum(tile.corner, np.subtract(view.shape[-2:], side)), 0)
+def _read(view: ImageSource, tile: Tile, overlap: int = 0) -> np.ndarray:
+    """Read a tile. One at the image's edge is moved inwards, so that it is no mere sliver."""
+    side, start = tile.tiling.side + 2 * overlap, np.subtract(tile.corner, overlap)
+    low = np.maximum(np.minimum(start, np.subtract(view.shape[-2:], side)), 0)
     return view.read(tile.plane, _window(low, low + side))
 
 
@@ -216,6 +219,7 @@ def _find(tile: Tile) -> list[TileObject]:
 
     for overlap in OVERLAPS:
         low, high = tile.bounds(shape, overlap)
+        low -= low % _ALIGNMENT
         pixels = view.read(tile.plane, _window(low, high))
         if tile.shared:
             objects = _outlined(tile, tile.shared, pixels, view.rgb, low)

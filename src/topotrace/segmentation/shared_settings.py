@@ -13,6 +13,7 @@ from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
 from topotrace.imaging.survey import (
     Extent,
     Key,
+    fullest_tile,
     has_values,
     joined,
     pooled_statistics,
@@ -48,8 +49,8 @@ class SharedSettings:
     ) -> "SharedSettings | None":
         """Decide from the `extent_of` each tile or plane. The result is None if all are blank.
 
-        The range comes from them all, the scale from the one with most contrast, and the polarity
-        from a typical one.
+        The range comes from them all, the scale from the fullest, and the polarity from a typical
+        one.
         """
         filled = {key: extent for key, extent in extents.items() if extent is not None}
         if not filled:
@@ -72,12 +73,13 @@ class SharedSettings:
         def pool_of(key: Key) -> CandidatePool:
             return CandidatePool(_read_as(shared, read(key), model), wanted, model)
 
-        pool = pool_of(keys[0])
+        fullest = fullest_tile(filled)
+        pool = pool_of(fullest)
         shared = replace(shared, radius=pool.radius * pool.grid.factor)
         wanted = pool.settings.replace(threshold=wanted.threshold)
         if shared.look == "auto" and pool.decoder.evidence is None:
             key = typical_tile(filled)
-            typical = pool if key == keys[0] else pool_of(key)
+            typical = pool if key == fullest else pool_of(key)
             shared = replace(shared, look=_polarity(typical))
         logger.info("All tiles and planes share: %s", shared)
         return cls(shared, recipe.model_copy(update={"propose": wanted}))
