@@ -25,6 +25,7 @@ from topotrace.curves.raster import window_round
 from topotrace.imaging.filters import depths
 from topotrace.interactive.picking import weights
 from topotrace.interactive.picking.scorer import Scorer
+from topotrace.parameters import ProposeSettings
 
 # How much each kind counts. Photographs have no `train` folder, and so are never seen.
 SHARES = {
@@ -90,6 +91,11 @@ class Recorder(Scorer):
 
 
 class RecordingPicker(tt.Picker):
+    """It looks at the pixels alone, since the network was trained on some of these images."""
+
+    def __init__(self, image):
+        super().__init__(image, recipe=tt.Recipe(propose=ProposeSettings(evidence="image")))
+
     def _scorer_for(self, prompt):
         scorer = Recorder(self._scorer.pyramid, self._scorer.sources)
         scorer.notes = self.notes

@@ -7,7 +7,7 @@ from driver import CONTROL, LEFT, PLAIN, RIGHT, SHIFT
 from qtpy.QtTest import QTest
 from scenes import CENTRES, RADII, circle, disc_labels, discs, iou, plate, radial_error
 
-from topotrace import read_regions, samples, segment, to_labels
+from topotrace import Picker, read_regions, samples, segment, to_labels
 from topotrace.curves.paths import to_path
 
 
@@ -42,6 +42,21 @@ def test_the_dock_and_segment_agree(start_model):
         app.press(button)
     expected = to_labels(segment(samples.two_part_lesion()), (480, 640))
     assert np.array_equal(to_labels(app.accepted, (480, 640)), expected)
+
+
+@pytest.mark.parametrize("evidence", ["network", "image"])
+def test_clicks_in_the_dock_and_the_picker_agree(start_model, evidence):
+    image = discs(0.2)
+    app = start_model(image)
+    app.set("propose", evidence=evidence)
+    picker = Picker(image, recipe=app.recipe)
+    row, column = CENTRES[0]
+    clicks = [(row, column, True), (row + 4 - RADII[0], column, False)]
+    for count, click in enumerate(clicks, 1):
+        app.dock.toolbar.pointer.click(click[:2])
+        app.wait()
+        (clicked,) = app.accepted
+        assert clicked.polygon.symmetric_difference(picker.outline(clicks[:count]).polygon).area < 1
 
 
 def test_review_by_keys_table_and_clicks(start):

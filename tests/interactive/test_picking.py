@@ -186,11 +186,35 @@ def test_a_model_tells_which_of_two_nested_objects_is_meant():
         assert iou(tt.Picker(image, model=model).outline([(30, 30, True)]), labels == 1) > 0.8
 
 
+def test_a_click_in_a_lumen_does_not_take_the_ring_round_it(picker):
+    found = pixels(picker.outline([(70, 28, True)]))
+    lumen, whole = disc(70, 28, 10), disc(70, 28, 18)
+    assert found[disc(70, 28, 8)].all()
+    assert min(abs(found.sum() / each.sum() - 1) for each in (lumen, whole)) < 0.2
+
+
+@pytest.mark.parametrize(("evidence", "expected"), [("network", True), ("image", False)])
+def test_the_networks_objects_compete_unless_the_pixels_alone_are_asked_for(
+    monkeypatch, evidence, expected
+):
+    seen = []
+
+    def note(self, hypotheses, features, table):
+        seen.append(features)
+        return weights.linear_score(features, table)
+
+    monkeypatch.setattr(Scorer, "score_shapes", note)
+    tt.Picker(IMAGE, recipe=tt.Recipe(propose={"evidence": evidence})).outline([(60, 92, True)])
+    (features,) = seen
+    assert (np.max(features.get("like_network", 0)) > 0.1) == expected
+    assert features["chosen"].sum() == 1 + expected  # the pixels' own choice is always there
+
+
 def test_every_feature_has_a_weight_and_every_weight_a_feature(monkeypatch):
     seen = {}
 
     def note(self, scored, features, table):
-        seen[table] = set(features) - {"trusted_evidence"}
+        seen[table] = set(features) - set(weights.SET_BY_HAND)
         return weights.linear_score(features, table)
 
     monkeypatch.setattr(Scorer, "score_shapes", note)

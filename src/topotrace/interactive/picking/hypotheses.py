@@ -20,6 +20,7 @@ _TOP_K = 48
 _SOURCE_BONUS = (
     0.04  # of IoU; a source's outline follows the pixels more closely than rays can tell
 )
+_SAME_OBJECT = 0.8  # IoU; the network's outlines are coarse, so from here on the edges decide
 _SIZE_SPREAD = 0.7  # of the logarithm of the areas of one image's objects
 # A loop is made to lie round the click and on edges, so these say other things of a source's shape.
 _INTERACTION_FEATURES = (
@@ -69,6 +70,19 @@ class Hypotheses:
         for shapes in sets:
             self._add_features(shapes.features, start)
             start += len(shapes.masks)
+            if shapes.chances is not None:
+                self.features["like_network"] = self._likeness_to(shapes.masks, shapes.chances)
+
+    def _likeness_to(self, masks: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Measure from 0 to 1 how nearly each shape is a likely one of these masks."""
+        alike = np.minimum(self.ious_with(masks & self.rays.free) / _SAME_OBJECT, 1)
+        return (alike * chances).max(axis=1, initial=0) ** 2
+
+    def ious_with(self, masks: np.ndarray) -> np.ndarray:
+        """Return the IoU of each shape with each of some masks on the same rays."""
+        weighted = masks * self.rays.areas
+        shared = np.tensordot(self.masks.astype(np.float32), weighted, axes=[(1, 2), (1, 2)])
+        return shared / np.maximum(self.areas[:, None] + weighted.sum(axis=(1, 2)) - shared, 1)
 
     def _add_features(self, features: Features, start: int) -> None:
         """Note features that only the shapes from `start` on have. They are 0 for the others."""

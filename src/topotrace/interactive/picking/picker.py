@@ -28,7 +28,7 @@ from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.interactive.picking.sam_scorer import SamScorer
 from topotrace.interactive.picking.scorer import Scorer
-from topotrace.interactive.picking.sources import ProposedShapes
+from topotrace.interactive.picking.sources import NetworkShapes, ProposedShapes
 from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.windows import (
     joined,
@@ -52,7 +52,7 @@ _CACHE_SIZE = 256  # answers
 class Picker:
     """Outlines one object at a time from clicks or a box.
 
-    Making a picker takes as long as `propose`; each click is then quick.
+    Making a picker takes about twice as long as `propose`; each click is then quick.
 
     Parameters
     ----------
@@ -245,11 +245,12 @@ def _scorer_of(image: NormalisedImage, pool: CandidatePool, settings: ProposeSet
     if pool.model:
         sources = [_pixel_shapes(image), ProposedShapes(pool.at(None), learnt=True)]
         return Scorer(Pyramid(image, pool.model.evidence(image)), sources, pool.grid.hollow)
-    if not settings.uses_network:
+    if pool.decoder.evidence is None:
         return Scorer(Pyramid(image), [ProposedShapes(pool.at(0.0))])
     # σ₁, σ₂ and T were set for the network's maps, so they do not carry over to the pixels.
     wanted = {"look": settings.look, "diameter": settings.diameter, "interior": settings.interior}
-    return Scorer(Pyramid(image), [_pixel_shapes(image, **wanted)])
+    network = NetworkShapes(pool.at(None), pool.decoder.evidence)
+    return Scorer(Pyramid(image), [_pixel_shapes(image, **wanted), network])
 
 
 def _pixel_shapes(image: NormalisedImage, **options: Any) -> ProposedShapes:

@@ -104,9 +104,7 @@ def _agreement_features(
 
     `own` is the logarithm of each shape's probability, as the scorer sees it without SAM.
     """
-    masks = hypotheses.masks.reshape(len(own), -1).astype(np.float32)
-    shared = masks @ (masks[is_sam] * np.tile(hypotheses.rays.areas, RAYS)).T
-    overlaps = shared / np.maximum(hypotheses.areas[:, None] + hypotheses.areas[is_sam] - shared, 1)
+    overlaps = hypotheses.ious_with(hypotheses.masks[is_sam])
     agreement = np.zeros(len(own))
     agreement[is_sam] = np.exp(own[~is_sam]) @ overlaps[~is_sam]
     of_sam = {

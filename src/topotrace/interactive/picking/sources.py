@@ -7,6 +7,7 @@ import numpy as np
 
 from topotrace.candidates.candidates import Candidates
 from topotrace.curves.region import Region
+from topotrace.evidence.evidence import Evidence
 from topotrace.interactive.picking.rays import Rays
 from topotrace.methods.topocut.interactive.neighbourhood import Features
 
@@ -20,6 +21,7 @@ class ShapeSet(NamedTuple):
     masks: np.ndarray  # (shapes, rays, samples)
     features: Features  # what only their source knows; each name has a weight
     region: Callable[[int], Region]
+    chances: np.ndarray | None = None  # that each is an object, if the network says
 
 
 class ShapeSource(Protocol):
@@ -39,8 +41,7 @@ class ProposedShapes:
         self._is_chosen[candidates.table.best_disjoint(scores.additive, scores.stands_out)] = True
 
     def shapes_at(self, rays: Rays) -> ShapeSet:
-        candidates, table = self._candidates, self._candidates.table
-        rows = np.array(candidates.under(rays.centre)[:_MAX_CANDIDATES], int)
+        candidates, table, rows = self._candidates, self._candidates.table, self._rows_at(rays)
         found = table.properties.take(rows)
         rank, salience = candidates.scores.rank[rows], candidates.scores.salience[rows]
         share_of_best = rank / (rank.max(initial=0) or 1)
@@ -62,6 +63,9 @@ class ProposedShapes:
             self._masks(rows, rays), features, lambda index: candidates[int(rows[index])]
         )
 
+    def _rows_at(self, rays: Rays) -> np.ndarray:
+        return np.array(self._candidates.under(rays.centre)[:_MAX_CANDIDATES], int)
+
     def _masks(self, rows: np.ndarray, rays: Rays) -> np.ndarray:
         grid, masks = self._candidates.table.grid, self._candidates.table.masks.take(rows)
         down, across = np.moveaxis((rays.pixels - grid.corner) // grid.factor, 2, 0)
@@ -78,3 +82,26 @@ class ProposedShapes:
                 leaves < masks.high[own, None, None]
             )
         return held
+
+
+class NetworkShapes(ProposedShapes):
+    """The shipped network's candidates. Their masks are filled, so its holes are cut out here."""
+
+    def __init__(self, candidates: Candidates, evidence: Evidence) -> None:
+        super().__init__(candidates)
+        self._evidence = evidence
+
+    def shapes_at(self, rays: Rays) -> ShapeSet:
+        chances = self._candidates.scores.rank[self._rows_at(rays)] / 100
+        shapes, grid = (
+            super().shapes_at(rays)._replace(chances=chances),
+            self._candidates.table.grid,
+        )
+        if not grid.hollow:
+            return shapes
+        evidence, points = self._evidence, rays.points - grid.origin
+        inside = evidence.grid.sample(evidence.inside, points)
+        is_hole = (inside < 0) & (evidence.grid.sample(evidence.filled, points) > 0)
+        if is_hole[:, 0].all():  # a click in a lumen does not mean the ring round it
+            return ShapeSet(shapes.masks[:0], {}, shapes.region)
+        return shapes._replace(masks=shapes.masks & ~is_hole)
