@@ -8,6 +8,7 @@ from topotrace import segment, train
 from topotrace.candidates import scoring
 from topotrace.evidence.generalist import layers
 from topotrace.gui.tools import other_size
+from topotrace.segmentation.other_size import OtherSize
 
 TEACH = "Find more like these"
 
@@ -73,17 +74,20 @@ def test_each_slider_acts_and_nothing_runs_the_network_again(start_model, networ
     assert len(network_runs) == runs
 
 
-@pytest.mark.parametrize(("ratio", "caption"), [(0.4, "Smaller objects"), (2, "Larger objects")])
+@pytest.mark.parametrize(
+    ("other", "caption"),
+    [(OtherSize(12, True), "Smaller objects"), (OtherSize(80, False), "Larger objects")],
+)
 def test_the_other_answer_is_one_press_away_and_one_press_back(
-    start_model, monkeypatch, ratio, caption
+    start_model, monkeypatch, other, caption
 ):
     sought = []
 
-    def other_radius(image, radius):
-        sought.append(ratio * radius)
-        return sought[-1]
+    def find_other_size(image):
+        sought.append(image)
+        return other
 
-    monkeypatch.setattr(other_size, "other_radius", other_radius)
+    monkeypatch.setattr(other_size, "find_other_size", find_other_size)
     app = start_model(discs())
     button = app.dock.buttons["Other size"]
     assert not button.isEnabled()
@@ -92,15 +96,14 @@ def test_the_other_answer_is_one_press_away_and_one_press_back(
     for back in ("Other size", "Undo"):
         assert button.text() == caption
         app.press("Other size")
-        assert app.recipe.propose.diameter == round(2 * sought[0])
+        assert app.recipe.propose.diameter == other.diameter
         assert button.text() == "Automatic size" and outlines(app) != likelier
         app.press(back)
         assert app.recipe.propose.diameter is None and outlines(app) == likelier
     assert len(sought) == 1
 
 
-def test_with_one_answer_no_other_is_offered(start_model, monkeypatch):
-    monkeypatch.setattr(other_size, "other_radius", lambda image, radius: None)
+def test_with_one_answer_no_other_is_offered(start_model):
     app = start_model(discs())
     app.press("Propose")
     button = app.dock.buttons["Other size"]

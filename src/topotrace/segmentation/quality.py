@@ -1,6 +1,6 @@
 """Whether what the shipped network outlined in an image is probably poor as a whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -23,7 +23,10 @@ def is_probably_poor(
     if model or not settings.uses_network:
         return False
     scored = [region for region in regions if region.score is not None]
-    # Weighted by width, a few doubtful specks do not condemn a well outlined lesion.
-    widths = np.sqrt([region.area for region in scored])
-    scores = np.array([region.score for region in scored], float)
-    return bool(scored and np.average(scores, weights=widths) < MIN_MEAN_SCORE)
+    return bool(scored) and mean_score(scored) < MIN_MEAN_SCORE
+
+
+def mean_score(regions: Sequence[Region]) -> float:
+    """Average by width, so that a few doubtful specks do not condemn a well outlined lesion."""
+    widths = np.sqrt([region.area for region in regions])
+    return float(np.average([region.score or 0 for region in regions], weights=widths))

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from topotrace.errors import TopoTraceError
-from topotrace.evidence.generalist.source import generalist_of, other_radius
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import Proposal, ProposeTool
 from topotrace.imaging.normalised import NormalisedImage
-
-_MIN_DIAMETER = 2
+from topotrace.segmentation.other_size import OtherSize, find_other_size
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,7 @@ class OtherSizeTool:
         self.session = session
         self._proposer = session.tool(ProposeTool)
         self._runner = session.runners.add(quiet=True)
-        # The radius of the likelier objects, and that of the others if there are any.
-        self._radii: WeakKeyDictionary[NormalisedImage, tuple[float, float | None]]
-        self._radii = WeakKeyDictionary()
+        self._found: WeakKeyDictionary[NormalisedImage, OtherSize | None] = WeakKeyDictionary()
         self._proposer.proposed.connect(self._search)
 
     def require_offer(self) -> Offer:
@@ -39,14 +35,13 @@ class OtherSizeTool:
         if workspace.recipe.propose.diameter:
             return Offer("Automatic size", None)
         proposal = self._proposer.require_proposal()
-        radii = self._radii.get(proposal.pool.searched.cropped())
-        if radii is None:
+        image = proposal.pool.searched.cropped()
+        if image not in self._found:
             raise TopoTraceError("Objects of another size are still being sought.")
-        radius, other = radii
-        if other is None:
+        if (other := self._found[image]) is None:
             raise TopoTraceError("The network sees no objects of another size here.")
-        diameter = max(round(2 * other * proposal.window.step), _MIN_DIAMETER)
-        return Offer("Smaller objects" if other < radius else "Larger objects", diameter)
+        caption = "Smaller objects" if other.is_smaller else "Larger objects"
+        return Offer(caption, other.diameter * proposal.window.step)
 
     def switch(self) -> None:
         """Show the other answer, by a change of the settings that Undo takes back."""
@@ -62,9 +57,8 @@ class OtherSizeTool:
 
         def work() -> None:
             # This is stored here, so that it is kept even if a later request displaces the job.
-            if image not in self._radii:
-                radius = generalist_of(image).radius(image)
-                self._radii[image] = radius, other_radius(image, radius)
+            if image not in self._found:
+                self._found[image] = find_other_size(image)
 
-        if image not in self._radii:
+        if image not in self._found:
             self._runner.start(work, lambda _: self.session.changed.emit(), image=proposal.view)
