@@ -189,7 +189,7 @@ def _plausibility(
         plausibility[~has_lumen] *= _WITHOUT_LUMEN
     if prior.alone:
         # What lies at a photograph's side, as a marker does, is not what it was taken of.
-        rows, columns = (means(each) for each in np.indices(objects.shape))
+        rows, columns = map(means, np.indices(objects.shape, float))
         off_centre = np.hypot(rows / objects.shape[0] - 0.5, columns / objects.shape[1] - 0.5)
         plausibility *= np.exp(-_SIDE_PENALTY * np.maximum(off_centre - _MIDDLE, 0))
     return plausibility

@@ -102,8 +102,8 @@ class Tiling:
         return Limits(settings, _window(low, high))
 
     def _tiles(self, planes: Sequence[Plane]) -> list["Tile"]:
-        starts = (range(0, size, self.side) for size in self.view().shape[-2:])
-        corners = list(product(*starts))
+        rows, columns = (range(0, size, self.side) for size in self.view().shape[-2:])
+        corners = list(product(rows, columns))
         return [Tile(self, plane, corner) for plane in planes for corner in corners]
 
     def _outline_plane(
