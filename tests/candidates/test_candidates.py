@@ -116,7 +116,7 @@ def test_masks_that_form_no_tree_are_ranked_and_chosen(monkeypatch, sigma_space)
     for (row, column), radius in zip(CENTRES, RADII, strict=True):
         for shift in (-radius // 2, 0, 0, radius // 2):
             masks.append(cropped_disc((row, column + shift), radius))
-    settings = ProposeSettings(sigma_space=sigma_space)
+    settings = ProposeSettings(evidence="image", sigma_space=sigma_space)
     pool = CandidatePool(NormalisedImage(discs()), settings, None, [MaskList(masks)])
     candidates = pool.at(None)
     assert len(candidates) == 12  # the repeated masks are dropped

@@ -14,6 +14,8 @@ from topotrace.segmentation.proposing import CandidatePool
 SHAPE = (200, 200)
 PLACES = [(row, column) for row in (35, 100, 165) for column in (35, 100, 165)]
 
+with_each_evidence = pytest.mark.parametrize("evidence", ["network", "image"])
+
 
 def spots(places, radius):
     return sum(disc(SHAPE, place, radius) for place in places)
@@ -39,23 +41,29 @@ def chosen_settings(image, **options):
 
 @pytest.mark.parametrize("tint", [None, (1, 0.8, 0.6)])
 @pytest.mark.parametrize(("look", "places"), [("brighter", PLACES[:3]), ("darker", PLACES[3:])])
-def test_only_the_brighter_or_the_darker_are_found(look, places, tint):
+@with_each_evidence
+def test_only_the_brighter_or_the_darker_are_found(look, places, tint, evidence):
     image = noisy(0.5 + 0.3 * spots(PLACES[:3], 14) - 0.3 * spots(PLACES[3:], 14))
     image = image if tint is None else image[..., None] * tint
-    assert iou(found_mask(image, look=look), spots(places, 14) > 0.5) > 0.9
+    assert iou(found_mask(image, look=look, evidence=evidence), spots(places, 14) > 0.5) > 0.9
 
 
-def test_nuclei_are_found_in_h_and_e_and_not_the_white_gaps():
+@with_each_evidence
+def test_nuclei_are_found_in_h_and_e_and_not_the_white_gaps(evidence):
     nuclei, gaps = spots(PLACES[::2], 10), spots(PLACES[1::2], 20)
     image = section(0.1 * (1 - gaps) + 0.7 * nuclei, 0.9 * (1 - gaps), 0 * gaps)
-    assert iou(found_mask(image), nuclei > 0.5) > 0.85
-    assert chosen_settings(image).look == "haematoxylin"
+    assert iou(found_mask(image, evidence=evidence), nuclei > 0.5) > 0.85
+    assert chosen_settings(image, evidence="image").look == "haematoxylin"
 
 
 @pytest.mark.parametrize(("look", "first"), [("haematoxylin", 0), ("DAB", 1)])
-def test_each_stain_is_found_apart_from_the_other(look, first):
+@with_each_evidence
+def test_each_stain_is_found_apart_from_the_other(look, first, evidence):
     image = section(spots(PLACES[::2], 12), np.full(SHAPE, 0.1), spots(PLACES[1::2], 12))
-    assert iou(found_mask(image, look=look), spots(PLACES[first::2], 12) > 0.5) > 0.85
+    assert (
+        iou(found_mask(image, look=look, evidence=evidence), spots(PLACES[first::2], 12) > 0.5)
+        > 0.85
+    )
 
 
 def test_a_look_that_cannot_be_followed_is_refused():
@@ -67,49 +75,64 @@ def test_a_look_that_cannot_be_followed_is_refused():
 
 
 @pytest.mark.parametrize("radius", [5, 24])
-def test_the_diameter_picks_cells_or_the_spots_in_them(radius):
+@with_each_evidence
+def test_the_diameter_picks_cells_or_the_spots_in_them(radius, evidence):
     image = noisy(spots(PLACES, 24) + spots(PLACES, 5))
-    regions = tt.segment(image, diameter=2 * radius)
+    regions = tt.segment(image, diameter=2 * radius, evidence=evidence)
     assert [region.area for region in regions] == pytest.approx(9 * [np.pi * radius**2], rel=0.25)
 
 
 @pytest.mark.parametrize(("interior", "holes"), [("auto", 1), ("with holes", 1), ("solid", 0)])
-def test_rings_keep_their_holes_unless_they_are_called_solid(interior, holes):
-    regions = tt.segment(noisy(spots(PLACES, 22) - spots(PLACES, 12)), interior=interior)
+@with_each_evidence
+def test_rings_keep_their_holes_unless_they_are_called_solid(interior, holes, evidence):
+    regions = tt.segment(
+        noisy(spots(PLACES, 22) - spots(PLACES, 12)), interior=interior, evidence=evidence
+    )
     assert [len(region.holes) for region in regions] == 9 * [holes]
 
 
 @pytest.mark.parametrize("darkness", [0.6, 0.8, 0.9])
 @pytest.mark.parametrize("radius", [3, 5])
-def test_nucleoli_are_no_holes(darkness, radius):
+@with_each_evidence
+def test_nucleoli_are_no_holes(darkness, radius, evidence):
     image = noisy(spots(PLACES, 20) - darkness * spots(np.add(PLACES, 4), radius))
-    assert [len(region.holes) for region in tt.segment(image)] == 9 * [0]
+    assert [len(region.holes) for region in tt.segment(image, evidence=evidence)] == 9 * [0]
 
 
-def test_faint_holes_are_kept_if_asked_for():
+@with_each_evidence
+def test_faint_holes_are_kept_if_asked_for(evidence):
     image = noisy(spots(PLACES, 20) - 0.8 * spots(PLACES, 6))
-    assert [len(region.holes) for region in tt.segment(image, interior="with holes")] == 9 * [1]
+    assert [
+        len(region.holes) for region in tt.segment(image, interior="with holes", evidence=evidence)
+    ] == 9 * [1]
 
 
-def test_small_clear_holes_are_kept():
-    (plate,) = tt.segment(noisy(disc(SHAPE, (100, 100), 60) - spots([(80, 80), (120, 110)], 9)))
+@with_each_evidence
+def test_small_clear_holes_are_kept(evidence):
+    (plate,) = tt.segment(
+        noisy(disc(SHAPE, (100, 100), 60) - spots([(80, 80), (120, 110)], 9)), evidence=evidence
+    )
     assert len(plate.holes) == 2
 
 
-def test_the_pool_tells_what_it_chose():
-    rings = chosen_settings(noisy(spots(PLACES, 12) - spots(PLACES, 22)))
-    assert (rings.look, rings.interior) == ("darker", "with holes")
+@pytest.mark.parametrize(
+    ("evidence", "looks"), [("network", ["auto", "auto"]), ("image", ["darker", "brighter"])]
+)
+def test_the_pool_tells_what_it_chose(evidence, looks):
+    rings = chosen_settings(noisy(spots(PLACES, 12) - spots(PLACES, 22)), evidence=evidence)
+    assert (rings.look, rings.interior) == (looks[0], "with holes")
     assert rings.diameter == pytest.approx(44, abs=3)
-    given = chosen_settings(noisy(spots(PLACES, 12)), diameter=30)
-    assert (given.look, given.diameter, given.interior) == ("brighter", 30, "solid")
+    given = chosen_settings(noisy(spots(PLACES, 12)), evidence=evidence, diameter=30)
+    assert (given.look, given.diameter, given.interior) == (looks[1], 30, "solid")
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("radius", [92, 108])
-def test_an_object_may_fill_most_of_the_frame(sign, radius):
+@with_each_evidence
+def test_an_object_may_fill_most_of_the_frame(sign, radius, evidence):
     truth = disc(SHAPE, (100, 100), radius)
     image = noisy(sign * truth * (1 + 0.05 * smooth_noise(np.random.default_rng(1), SHAPE, 3)))
-    assert iou(found_mask(image), truth > 0.5) > 0.95
+    assert iou(found_mask(image, evidence=evidence), truth > 0.5) > 0.95
 
 
 def test_colonies_are_found_and_not_their_dish():
@@ -119,15 +142,17 @@ def test_colonies_are_found_and_not_their_dish():
     )
 
 
-def test_channels_of_pure_noise_drown_nothing():
+@with_each_evidence
+def test_channels_of_pure_noise_drown_nothing(evidence):
     rng = np.random.default_rng(1)
     channels = [rng.poisson(8000, SHAPE), noisy(spots(PLACES, 12)), smooth_noise(rng, SHAPE, 0.7)]
-    assert iou(found_mask(np.dstack(channels)), spots(PLACES, 12) > 0.5) > 0.95
+    assert iou(found_mask(np.dstack(channels), evidence=evidence), spots(PLACES, 12) > 0.5) > 0.95
 
 
-def test_shrinking_two_joined_nuclei_gives_one_and_then_a_smaller_one():
+@with_each_evidence
+def test_shrinking_two_joined_nuclei_gives_one_and_then_a_smaller_one(evidence):
     pair = [disc(SHAPE, (100, column), 20) > 0.5 for column in (83, 117)]
-    candidates = tt.propose(noisy(1.0 * (pair[0] | pair[1]), 0.05))
+    candidates = tt.propose(noisy(1.0 * (pair[0] | pair[1]), 0.05), evidence=evidence)
     (joined,) = tt.from_labels(pair[0] | pair[1])
     one = candidates.shrunk(joined)
     assert max(iou(tt.to_labels([one], SHAPE) > 0, nucleus) for nucleus in pair) > 0.8

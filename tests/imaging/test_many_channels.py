@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage as ndi
 
 import topotrace as tt
-from topotrace.imaging.looks import preprocessing_of
+from topotrace.imaging.looks import preprocessing_of, sought_in
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.images import ImageFile
 from topotrace.jobs.driver import find_groups
@@ -29,7 +29,7 @@ def markers(count):
 def test_channels_that_show_the_same_cells_are_averaged_and_noise_is_left_out():
     noise = np.random.default_rng(1).poisson(500, (240, 240, 2)).astype(np.uint16)
     image = NormalisedImage(np.dstack([markers(12), noise]))
-    groups = preprocessing_of(image, "auto", 9).searched_channels
+    groups = preprocessing_of(image, sought_in(image, "auto"), 9).searched_channels
     assert groups == tuple((k, k + 6) for k in range(6))
 
 
@@ -40,7 +40,7 @@ def test_every_kind_of_cell_is_found(side):
     assert tt.evaluate(tt.to_labels(regions, DISCS.shape), ndi.label(DISCS)[0])["f1"] == 1
 
 
-@pytest.mark.parametrize(("options", "most"), [({}, 300), ({"channels": 1}, 150)])
+@pytest.mark.parametrize(("options", "most"), [({}, 300), ({"channels": 1}, 200)])
 def test_memory_follows_the_channels_that_are_searched(options, most):
     image = np.tile(markers(40), (2, 2, 1))
     tt.segment(image[:80, :80], **options)

@@ -94,7 +94,7 @@ def test_a_stain_keeps_the_shared_range():
 def test_tiles_share_the_polarity_of_most(caplog):
     tiles = [camera(~DISCS, contrast=400), camera(DISCS, 1), camera(DISCS, 2)]
     with caplog.at_level(logging.INFO, "topotrace"):
-        shared, tiles = shared_by(tiles)
+        shared, tiles = shared_by(tiles, evidence="image")
     assert shared.preprocessing.look == "brighter" and "brighter" in caplog.text
     assert [len(shared.segment(tile, False, None)) for tile in tiles] == [0, 16, 16]
 
@@ -124,11 +124,14 @@ def test_the_user_sets_the_range_and_the_colour():
             find(grey, range_min=5000)
 
 
-def test_tiles_keep_objects_of_both_polarities():
+@pytest.mark.parametrize("evidence", ["network", "image"])
+def test_tiles_keep_objects_of_both_polarities(evidence):
     signs = np.where((ROWS // 50 + COLUMNS // 50) % 2, 1, -1)
-    shared, tiles = shared_by([camera(signs * DISCS, seed) for seed in range(2)])
+    shared, tiles = shared_by([camera(signs * DISCS, seed) for seed in range(2)], evidence=evidence)
     assert shared.preprocessing.look == "auto"
-    assert len(shared.segment(tiles[0], False, None)) == len(tt.segment(tiles[0]))
+    assert len(shared.segment(tiles[0], False, None)) == len(
+        tt.segment(tiles[0], evidence=evidence)
+    )
 
 
 def test_four_stains_of_eight_bits_are_not_taken_for_colour_when_that_is_said():

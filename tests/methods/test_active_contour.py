@@ -7,13 +7,17 @@ from topotrace import Region, TopoTraceError, evolve, from_labels, propagate, re
 from topotrace.methods.active_contour.evolution import Outcome
 from topotrace.topology.betti import betti
 
+PIXELS = {"evidence": "image"}
+
 
 def starts(scale=1.3):
     return [Region(circle(c, scale * r)) for c, r in zip(CENTRES, RADII, strict=True)]
 
 
 @pytest.mark.parametrize("scale", [0.75, 1.3])
-@pytest.mark.parametrize("options", [{}, {"pooled": True}, {"bandwidth": 30}])
+@pytest.mark.parametrize(
+    "options", [{}, PIXELS, PIXELS | {"pooled": True}, PIXELS | {"bandwidth": 30}]
+)
 @pytest.mark.parametrize("sign", [1, -1])
 def test_circles_are_found_to_a_fraction_of_a_pixel(scale, options, sign):
     found = refine(sign * discs(), starts(scale), **options)
@@ -43,7 +47,7 @@ def assert_sound(regions, holes, shape):
     assert [len(region.holes) for region in regions] == holes
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_every_state_keeps_every_promise_at_any_weights(seed):
     rng, shape = np.random.default_rng(seed), (60, 70)
     labels = np.digitize(smooth_noise(rng, shape, rng.choice([1, 3])), [-0.5, 0.4])

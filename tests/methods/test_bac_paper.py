@@ -122,8 +122,8 @@ def test_the_priors_gradient_alone_draws_an_outline_to_the_mean(ellipses):
 def test_densities_for_each_contour_count_the_hole_as_inside_the_outline():
     truth = donut_mask()
     start = tt.from_labels(truth, smooth=True)
-    (ours,) = tt.refine(blurred_donut(), start, bandwidth=5)
-    (papers,) = tt.refine(blurred_donut(), start, bandwidth=5, per_contour=True)
+    (ours,) = tt.refine(blurred_donut(), start, evidence="image", bandwidth=5)
+    (papers,) = tt.refine(blurred_donut(), start, evidence="image", bandwidth=5, per_contour=True)
     assert len(papers.holes) == 1
     assert ours.area == pytest.approx(truth.sum(), rel=0.03)
     assert papers.area > 1.05 * truth.sum()
@@ -133,17 +133,17 @@ def test_densities_for_each_contour_count_the_hole_as_inside_the_outline():
 def test_the_papers_densities_find_a_ring_from_a_rough_start(pooled):
     truth = disc(SHAPE, (50, 50), 35) - disc(SHAPE, (50, 50), 15) > 0.5
     start = tt.Region(circle((50, 50), 39), [circle((50, 50), 12)])
-    found = tt.refine(truth, [start], per_contour=True, pooled=pooled)
+    found = tt.refine(truth, [start], evidence="image", per_contour=True, pooled=pooled)
     assert iou(tt.to_labels(found, SHAPE) > 0, truth) > 0.95
 
 
-@pytest.mark.parametrize("lambda_prior", [None, 0])
-def test_the_papers_blurred_donut_as_our_sample_redraws_it(lambda_prior):
+def test_the_papers_blurred_donut_as_our_sample_redraws_it():
     masks = [ndi.rotate(donut_mask(), angle, reshape=False, order=0) for angle in (-20, 10, 30)]
     model = tt.train([ndi.gaussian_filter(255.0 * mask, 7) for mask in masks], masks)
-    found = tt.segment(blurred_donut(), model=model, lambda_prior=lambda_prior)
-    scores = tt.evaluate(tt.to_labels(found, masks[0].shape), donut_mask())
-    assert scores["pm"] <= 0.025 and scores["holes_error"] == scores["pieces_error"] == 0
+    for lambda_prior in (None, 0):
+        found = tt.segment(blurred_donut(), model=model, lambda_prior=lambda_prior)
+        scores = tt.evaluate(tt.to_labels(found, masks[0].shape), donut_mask())
+        assert scores["pm"] <= 0.025 and scores["holes_error"] == scores["pieces_error"] == 0
 
 
 def test_the_example_of_a_state_runs():

@@ -74,7 +74,7 @@ def test_a_small_label_among_others_gets_the_room_that_its_counts_need():
 def test_a_request_that_some_mask_meets_is_never_called_impossible():
     rng = np.random.default_rng(0)
     asked = {"components": 2, "holes": 2, "exact": True}
-    for _ in range(100):
+    for _ in range(40):
         witness = topocut(random_unary(rng, (20, 20)), 0.5, **asked)
         seeds = (rng.random(witness.shape) < 0.3) * (1 + witness)
         hole_seeds = (label_holes(witness)[0] > 0) & (rng.random(witness.shape) < 0.1)

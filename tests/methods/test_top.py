@@ -138,5 +138,6 @@ def test_a_summit_persists_by_its_prominence():
 
 
 def test_sigma_space_sets_the_smallest_size():
-    smallest = [min(r.area for r in propose(discs(0.1), sigma_space=sigma)) for sigma in (3, 12)]
+    lists = [propose(discs(0.1), evidence="image", sigma_space=sigma) for sigma in (3, 12)]
+    smallest = [min(region.area for region in regions) for regions in lists]
     assert smallest[1] > 5 * smallest[0]

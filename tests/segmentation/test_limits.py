@@ -7,6 +7,8 @@ import topotrace as tt
 from topotrace.imaging.arrays import source_of
 from topotrace.jobs.driver import find_and_measure
 
+with_each_evidence = pytest.mark.parametrize("evidence", ["network", "image"])
+
 
 def blobs(shape, centres, radii, blur=0.8):
     places = np.moveaxis(np.indices(shape), 0, -1)
@@ -25,9 +27,10 @@ def test_the_largest_area_keeps_just_the_objects_that_are_smaller(limit, count, 
     assert areas == pytest.approx(np.pi * np.array([7, 9, 11, 13][:count]) ** 2, rel=0.2)
 
 
-def test_the_largest_area_picks_out_a_nucleus_in_its_cell():
+@with_each_evidence
+def test_the_largest_area_picks_out_a_nucleus_in_its_cell(evidence):
     image = blobs((100, 100), [(50, 50)], [30]) + blobs((100, 100), [(45, 50)], [10]) / 2
-    (nucleus,) = tt.segment(image, max_area=600)
+    (nucleus,) = tt.segment(image, max_area=600, evidence=evidence)
     assert nucleus.area == pytest.approx(np.pi * 100, rel=0.15)
 
 

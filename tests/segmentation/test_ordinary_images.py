@@ -14,6 +14,8 @@ RADIUS = np.hypot(ROWS - 100, COLUMNS - 100)
 DISCS = np.hypot(ROWS % 50 - 25, COLUMNS % 50 - 25) < 12
 BARS = ((40, 13), (0, 25))
 
+with_each_evidence = pytest.mark.parametrize("evidence", ["network", "image"])
+
 
 def cells(contrast=300, seed=0):
     clean = 500 + contrast * ndi.gaussian_filter(1.0 * DISCS, 0.7)
@@ -39,26 +41,33 @@ EMPTY = {
 
 
 @pytest.mark.parametrize("kind", EMPTY)
-def test_an_empty_field_has_no_objects(kind):
-    assert tt.segment(EMPTY[kind](np.random.default_rng(0))) == []
+@with_each_evidence
+def test_an_empty_field_has_no_objects(kind, evidence):
+    assert tt.segment(EMPTY[kind](np.random.default_rng(0)), evidence=evidence) == []
 
 
-def test_what_does_not_stand_out_can_still_be_asked_for():
+def test_what_does_not_stand_out_in_the_pixels_can_still_be_asked_for():
     image = EMPTY["fine grain"](np.random.default_rng(0))
-    assert len(tt.propose(image)) > 0 and len(tt.segment(image, count=2)) == 2
+    assert len(tt.propose(image, evidence="image")) > 0
+    assert len(tt.segment(image, evidence="image", count=2)) == 2
 
 
-def test_faint_objects_and_few_photons_are_found():
-    assert len(tt.segment(cells(contrast=15))) == 16
-    assert len(tt.segment(np.random.default_rng(0).poisson(0.05 + 1.5 * DISCS))) == 16
+@with_each_evidence
+def test_faint_objects_and_few_photons_are_found(evidence):
+    assert len(tt.segment(cells(contrast=15), evidence=evidence)) == 16
+    assert (
+        len(tt.segment(np.random.default_rng(0).poisson(0.05 + 1.5 * DISCS), evidence=evidence))
+        == 16
+    )
 
 
-def test_a_crowd_is_not_its_own_noise():
+@with_each_evidence
+def test_a_crowd_is_not_its_own_noise(evidence):
     rng = np.random.default_rng(0)
     lattice, count = ndi.label(np.hypot(ROWS % 10 - 5, COLUMNS % 10 - 5) <= 3)
     present = np.append(False, rng.random(count) < 0.6)
     image = rng.normal(ndi.gaussian_filter(1.0 * present[lattice], 0.8), 0.02)
-    assert len(tt.segment(image)) == pytest.approx(present.sum(), rel=0.05)
+    assert len(tt.segment(image, evidence=evidence)) == pytest.approx(present.sum(), rel=0.05)
 
 
 @pytest.mark.parametrize("trained", [False, True])
@@ -96,8 +105,9 @@ def test_no_method_enters_a_mask(fill):
         assert labels[120, 120] and not labels[~kept].any()
 
 
-def test_a_saturated_speck_hides_nothing():
-    found = tt.segment(np.where(RADIUS < 4, 65535, cells()))
+@with_each_evidence
+def test_a_saturated_speck_hides_nothing(evidence):
+    found = tt.segment(np.where(RADIUS < 4, 65535, cells()), evidence=evidence)
     assert sum(region.area > 300 for region in found) == 16
 
 

@@ -6,12 +6,15 @@ from skimage import data
 from topotrace import evaluate, samples, segment, to_labels
 from topotrace.topology.betti import betti
 
+with_each_evidence = pytest.mark.parametrize("evidence", ["network", "image"])
+
 
 @pytest.mark.parametrize("sample", [samples.blurred_donut, samples.speckled_donut])
 @pytest.mark.parametrize("negative", [False, True])
-def test_a_donut_is_one_ring(sample, negative):
+@with_each_evidence
+def test_a_donut_is_one_ring(sample, negative, evidence):
     image = 255 - sample() if negative else sample()
-    mask = to_labels(segment(image), image.shape) > 0
+    mask = to_labels(segment(image, evidence=evidence), image.shape) > 0
     assert betti(mask) == (1, 1)
     assert iou(mask, samples.donut_mask()) > 0.98
 
@@ -22,15 +25,17 @@ def test_the_samples_objects_are_counted():
     assert len(segment(data.cell(), count=1)) == 1
 
 
-def test_a_faint_object_is_told_from_noise():
+@with_each_evidence
+def test_a_faint_object_is_told_from_noise(evidence):
     image = discs(0.01) + 0.1 * disc((160, 180), (80, 90), 12)
-    assert len(segment(image)) == 5
-    assert segment(np.random.default_rng(0).normal(size=(200, 200))) == []
+    assert len(segment(image, evidence=evidence)) == 5
+    assert segment(np.random.default_rng(0).normal(size=(200, 200)), evidence=evidence) == []
 
 
-def test_an_object_inside_a_hole_is_kept():
+@with_each_evidence
+def test_an_object_inside_a_hole_is_kept(evidence):
     image = samples.donut_mask() + disc((384, 512), (192, 256), 20)
-    assert betti(to_labels(segment(image), image.shape) > 0) == (2, 1)
+    assert betti(to_labels(segment(image, evidence=evidence), image.shape) > 0) == (2, 1)
 
 
 def test_missing_values_are_bridged():
@@ -40,9 +45,10 @@ def test_missing_values_are_bridged():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (2, 2), (3, 3, 3), (50, 60)])
-def test_tiny_and_constant_images_hold_nothing(shape):
-    assert segment(np.full(shape, 7)) == []
-    assert len(segment(np.arange(np.prod(shape)).reshape(shape))) <= 1
+@with_each_evidence
+def test_tiny_and_constant_images_hold_nothing(shape, evidence):
+    assert segment(np.full(shape, 7), evidence=evidence) == []
+    assert len(segment(np.arange(np.prod(shape)).reshape(shape), evidence=evidence)) <= 1
 
 
 @pytest.mark.parametrize(

@@ -362,11 +362,7 @@ class NormalisedImage:
                     (1, 1, self.channels), (given - self._offset) / self._unit, np.float32
                 )
                 ends[set_by_user] = self._unstretched(grey)[0, 0, set_by_user]
-        if (high <= low)[set_by_user].all():
-            raise TopoTraceError(
-                "The range of values is empty on this image. Lower range_min (Range from), raise "
-                "range_max (Range to), or leave them automatic."
-            )
+        _check_given_range(low[set_by_user], high[set_by_user])
         return low, high
 
     @cached_property
@@ -398,10 +394,20 @@ class NormalisedImage:
             low[:] = self.settings.range_min
         if self.settings.range_max is not None:
             high[:] = self.settings.range_max
+        if self.settings.has_range:
+            _check_given_range(low, high)
         spread = varies * np.maximum(high - low, 0)
         if not spread[informative].any():
             spread = varies * (self._unit * np.ptp(planes, axis=(0, 1)).astype(float))
         return ChannelStatistics(np.where(varies, median, self._constants), spread, informative)
+
+
+def _check_given_range(low: np.ndarray, high: np.ndarray) -> None:
+    if (high <= low).all():
+        raise TopoTraceError(
+            "The range of values is empty on this image. Lower range_min (Range from), raise "
+            "range_max (Range to), or leave them automatic."
+        )
 
 
 def _checked(image: np.ndarray) -> np.ndarray:
