@@ -81,7 +81,7 @@ class Hypotheses:
     def ious_with(self, masks: np.ndarray) -> np.ndarray:
         """Return the IoU of each shape with each of some masks on the same rays."""
         weighted = masks * self.rays.areas
-        shared = np.tensordot(self.masks.astype(np.float32), weighted, axes=[(1, 2), (1, 2)])
+        shared = np.tensordot(self.masks.astype(np.float32), weighted, axes=((1, 2), (1, 2)))
         return shared / np.maximum(self.areas[:, None] + weighted.sum(axis=(1, 2)) - shared, 1)
 
     def _add_features(self, features: Features, start: int) -> None:
