@@ -18,7 +18,8 @@ def compiled_signatures():
 
 
 def test_the_second_process_compiles_only_what_propose_uses():
-    tt.propose(skimage.data.coins())[:50]
+    for evidence in ("network", "image"):
+        tt.propose(skimage.data.coins(), evidence=evidence)[:50]
     used = compiled_signatures()
     warm_up._propose_backwards()
     assert used and compiled_signatures() == used

@@ -112,15 +112,22 @@ def packed_rods(angle):
 
 
 @pytest.mark.parametrize("angle", [0, 0.3, np.pi / 4, 1.4])
-@pytest.mark.parametrize("convex", [True, False])
-def test_packed_rods_part_between_their_cores_and_nowhere_else(angle, convex):
+@pytest.mark.parametrize(("convex", "holes"), [(True, 0), (False, 0), (False, None)])
+def test_packed_rods_part_between_their_cores_and_nowhere_else(angle, convex, holes):
     labels, cores = packed_rods(angle)
-    prior = ObjectPrior(9, area=300, convex=convex, holes=0)
+    prior = ObjectPrior(9, area=300, convex=convex, holes=holes)
     depth = complete_evidence(Grid.of(labels), np.where(labels, 4, -4), prior, cores).depth
     is_summit = morphology.h_maxima(depth, 0.01)
     assert sorted(labels[is_summit > 0]) == [1, 2, 3, 4, 5]
     basins = segmentation.watershed(-depth, labels * is_summit, connectivity=2, mask=labels > 0)
     assert min(iou(basins == label, labels == label) for label in range(1, 6)) > 0.75
+
+
+def test_where_some_objects_have_holes_a_wall_with_a_broken_core_is_one_object():
+    wall = disc(40, 50, 20) & ~disc(40, 50, 13)
+    is_core = disc(40, 50, 18) & ~disc(40, 50, 15) & (abs(ROWS - 40) > 3)
+    inside, cores = (np.where(each, 4.0, -4.0) for each in (wall, is_core))
+    assert summits(complete_evidence(Grid.of(wall), inside, ObjectPrior(7), cores)) == 1
 
 
 def test_a_part_that_the_frame_cuts_may_be_smaller():

@@ -22,6 +22,7 @@ from topotrace.topology.betti import betti
 SHAPE = (96, 128)
 ROWS, COLUMNS = np.indices(SHAPE)
 CENTRES = [(25, 25), (25, 52), (66, 40), (60, 95)]  # discs of radius 14 at the first two touch
+ONE_HOLE = {"holes": 1, "exact": True}
 
 
 def disc(centre, radius=14):
@@ -242,7 +243,7 @@ def test_one_object_to_an_image_needs_no_count(ring_model):
 def test_a_broken_ring_is_closed_without_a_network(ring_model, gaps, trained):
     wall = ring((48, 64), 22)
     wall[gaps] = False
-    options = {"model": ring_model, "count": 1} if trained else {"holes": 1, "exact": True}
+    options = {"model": ring_model, "count": 1} if trained else ONE_HOLE | {"evidence": "image"}
     regions = tt.segment(picture(wall), **options)
     assert counts_of(regions) == [(1, 1)]
     found = tt.to_labels(regions, SHAPE) > 0
@@ -250,12 +251,31 @@ def test_a_broken_ring_is_closed_without_a_network(ring_model, gaps, trained):
     assert not found[disc((48, 64), 14)].any()
 
 
-def test_holes_and_pieces_are_enforced_without_a_model():
-    spectacles = picture(disc((48, 64), 30) & ~disc((48, 50), 9) & ~disc((48, 78), 11))
-    assert counts_of(tt.segment(spectacles, holes=1)) == [(1, 1)]
-    assert counts_of(tt.segment(spectacles, holes=0)) == [(1, 0)]
-    both = picture(pair((48, 64)))
-    assert counts_of(tt.segment(both, components=2, exact=True)) == [(2, 0)]
+def test_arcs_that_a_network_takes_for_objects_make_the_ring_that_is_asked_for(ring_model):
+    wall = ring((48, 64), 22) & (abs(ROWS - 48) > 1)
+    model = network(ring_model, [wall & (ROWS < 48), wall & (ROWS > 48)])
+    regions = tt.segment(picture(wall), model=model, threshold=1.5, **ONE_HOLE)
+    assert counts_of(regions) == [(1, 1)]
+    assert regions[0].area == pytest.approx(wall.sum(), rel=0.2)
+    assert tt.to_labels([regions[0].replace(holes=())], SHAPE)[48, 64]
+
+
+def spectacles():
+    return picture(disc((48, 64), 30) & ~disc((48, 50), 9) & ~disc((48, 78), 11))
+
+
+@pytest.mark.parametrize("holes", [0, 1])
+def test_holes_are_enforced_on_the_pixels_alone(holes):
+    assert counts_of(tt.segment(spectacles(), holes=holes, evidence="image")) == [(1, holes)]
+
+
+@pytest.mark.parametrize("holes", [0, 1])
+def test_holes_are_enforced_on_whatever_the_shipped_network_finds(holes):
+    assert set(counts_of(tt.segment(spectacles(), holes=holes, exact=True))) == {(1, holes)}
+
+
+def test_pieces_are_enforced_without_a_model():
+    assert counts_of(tt.segment(picture(pair((48, 64))), components=2, exact=True)) == [(2, 0)]
 
 
 def test_segments_counts_are_not_those_of_cut():

@@ -113,17 +113,18 @@ def test_what_does_not_fit_is_refused_by_name():
 
 
 @pytest.mark.skipif(not PAPER.exists(), reason="needs Luo and Strait's images")
-@pytest.mark.parametrize("lambda_prior", [None, 0])
-def test_the_papers_blurred_donut(lambda_prior):
+def test_the_papers_blurred_donut():
     images, masks = (
         [*map(iio.imread, sorted((PAPER / "train" / d).iterdir()))] for d in ("images", "truth")
     )
     image, truth = (
         iio.imread(PAPER / "test" / d / "donut-blurred.png") for d in ("images", "truth")
     )
-    found = tt.segment(image, model=tt.train(images, masks), lambda_prior=lambda_prior)
-    scores = tt.evaluate(tt.to_labels(found, truth.shape), truth)
-    assert scores["pm"] <= 0.025 and scores["holes_error"] == scores["pieces_error"] == 0
+    model = tt.train(images, masks)
+    for lambda_prior in (None, 0):
+        found = tt.segment(image, model=model, lambda_prior=lambda_prior)
+        scores = tt.evaluate(tt.to_labels(found, truth.shape), truth)
+        assert scores["pm"] <= 0.025 and scores["holes_error"] == scores["pieces_error"] == 0
 
 
 def test_a_classifier_finds_objects_that_only_their_texture_tells(tmp_path):

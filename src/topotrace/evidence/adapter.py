@@ -62,6 +62,8 @@ def complete_evidence(
     inside = np.ascontiguousarray(inside, np.float32)
     thickness = prior.thickness / grid.spacing
     mask = _with_holes_filled(inside > 0, prior, thickness)
+    if cores is not None and prior.holes is None:
+        cores = _with_lumens(cores, inside > 0)
     objects = _separate(mask, prior, cores, _MIN_PART_SHARE * prior.area / grid.spacing**2)
     distance = depths(mask & ~_touching(objects)) + mask / 2
     distance = np.minimum(distance, max(mask.shape), dtype=np.float32)
@@ -81,7 +83,7 @@ def complete_evidence(
 
 
 def _with_holes_filled(mask: np.ndarray, prior: ObjectPrior, thickness: float) -> np.ndarray:
-    filled = mask | _holes(mask, only_convex=prior.convex and not prior.alone)
+    filled = mask | _holes(mask, only_convex=not prior.alone and (prior.convex or not prior.rings))
     if prior.rings:  # a lumen is also what a wall encloses once its gaps are bridged
         reach = max(thickness, 1)
         lumens = _holes(depths(~mask) <= reach, only_convex=not prior.alone)
@@ -103,13 +105,21 @@ def _holes(mask: np.ndarray, *, only_convex: bool) -> np.ndarray:
     return is_hole[gaps]
 
 
+def _with_lumens(cores: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Count each lumen and its rim as core, so that the arcs of its wall are one object."""
+    lumens = ndi.binary_opening(_holes(mask, only_convex=True), np.ones((3, 3)))  # no pinholes
+    if not lumens.any():
+        return cores
+    return np.where(depths(~lumens) <= WIDEST_RIM + 1, np.maximum(cores, _HOLE_LOG_ODDS), cores)
+
+
 def _separate(
     mask: np.ndarray, prior: ObjectPrior, cores: np.ndarray | None, min_part: float
 ) -> np.ndarray:
     """Label the objects of a mask. Any part between their cores, and convex ones at necks too."""
     if prior.alone or mask.all() or not mask.any():
         return ndi.label(mask)[0]
-    if cores is not None and prior.holes == 0:  # a rim round a hole parts nothing
+    if cores is not None and not prior.rings:  # a thin wall's core breaks too easily
         # Packed objects leave no necks in the mask, so the depth is measured in their cores.
         is_core = mask & (cores > _CORE_LOG_ODDS)
         is_core |= mask & _holes(is_core, only_convex=True)

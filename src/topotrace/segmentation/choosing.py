@@ -36,7 +36,7 @@ def choose_objects(
     if not decoder.is_too_faint:
         settings = settings.replace(count=wanted_count(decoder.topology, settings))
 
-    if counts.pieces.most > 1 or (counts.holes.least and not decoder.fills_holes):
+    if counts.pieces.most > 1 or (counts.holes.least and not decoder.topology.holes):
         groups = _choose_groups(pool, candidates, settings, counts, reference)
     else:
         groups = [[region] for region in choose(candidates, settings, reference)]
