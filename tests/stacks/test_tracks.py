@@ -5,12 +5,18 @@ import weakref
 
 import numpy as np
 import pytest
+from balls import imaged
 from films import Nucleus, culture, filmed
+from scipy import ndimage as ndi
 
 import topotrace as tt
+from topotrace.candidates import scoring
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import by_plane
+from topotrace.evidence.evidence import Evidence
 from topotrace.generators import run_to_end
+from topotrace.imaging.grid import Grid
+from topotrace.segmentation import decoders
 from topotrace.stacks import tracks
 from topotrace.stacks.detections import FORWARD, Detection
 from topotrace.stacks.linking import Motion, link
@@ -22,7 +28,7 @@ STILL = [Nucleus(1, (16, 18)), Nucleus(2, (78, 20)), Nucleus(3, (16, 108)), Nucl
 
 def tracked(movie, model=None, **choices):
     planes = Planes(lambda t: np.atleast_3d(movie[t]), len(movie), False)
-    recipe = tt.Recipe().with_options_for(["choose"], choices)
+    recipe = tt.Recipe().with_options_for(["propose", "choose"], choices)
     regions = run_to_end(tracks.iter_tracks(planes, recipe, model))
     labels = {region.label for region in regions}
     assert labels == set(range(1, len(labels) + 1))
@@ -76,6 +82,16 @@ def test_objects_that_touch_and_part_are_two_throughout(ways):
     assert_followed(tracked(movie), truth)
 
 
+def test_bent_cells_are_not_cut_into_rounder_parts():
+    rows, columns = np.indices((72, 128))
+    truth = np.zeros((4, 72, 128), int)
+    for t, (label, row) in itertools.product(range(4), [(1, 14), (2, 42)]):
+        along = (columns - 60 - 2 * t) / 42
+        half_width = (6.5 - np.cos(2 * np.pi * along)) * np.sqrt((1 - along**6).clip(0))
+        truth[t][abs(rows - row - 16 * along**2) < half_width] = label
+    assert_followed(tracked(imaged(truth, z_blur=0)), truth)
+
+
 def test_one_that_enters_is_not_one_that_left():
     frames = [
         [*STILL, Nucleus(5, (48, 24 - 12 * t)), Nucleus(6, (48, 172 - 12 * t))] for t in range(7)
@@ -84,10 +100,30 @@ def test_one_that_enters_is_not_one_that_left():
     assert_followed(tracked(movie), truth)
 
 
-def test_a_dim_object_is_kept_beside_bright_ones():
-    frames = [[*STILL, Nucleus(5, (48, 50 + 4 * t), brightness=5)] for t in range(5)]
+@pytest.mark.parametrize(("evidence", "brightness"), [("network", 10), ("image", 5)])
+def test_a_dim_object_is_kept_beside_bright_ones(evidence, brightness):
+    frames = [[*STILL, Nucleus(5, (48, 50 + 4 * t), brightness=brightness)] for t in range(5)]
     movie, truth = filmed(frames, SHAPE)
-    assert_followed(tracked(movie), truth)
+    assert_followed(tracked(movie, evidence=evidence), truth)
+
+
+@pytest.mark.parametrize("frames_seen", [1, 4])
+def test_what_the_network_doubts_counts_only_if_it_lasts(monkeypatch, frames_seen):
+    doubted = Nucleus(5, (48, 60))
+    movie, truth = filmed([[*STILL, doubted]] * frames_seen + [STILL] * (4 - frames_seen), SHAPE)
+
+    def evidence(image, *_):
+        """The middle object is at odds of one to two, so no single frame outlines it."""
+        inside = ndi.binary_opening(image.values()[..., 0] > image.values().max() / 2)
+        odds = np.where(inside, 5, -5).astype(np.float32)
+        odds[35:61, 47:73] = odds[35:61, 47:73].clip(max=-0.7)
+        depth = (ndi.distance_transform_edt(inside) / 9).clip(max=1).astype(np.float32)
+        return 9, Evidence(Grid.of(odds), odds, odds, depth, np.ones_like(depth))
+
+    monkeypatch.setattr(decoders, "network_evidence", evidence)
+    monkeypatch.setattr(scoring, "learnt_quality", scoring.depth_quality)
+    assert len(tt.segment(movie[0])) == 4
+    assert_followed(tracked(movie), truth if frames_seen == 4 else truth * (truth < 5))
 
 
 @pytest.mark.parametrize("blank", [0, np.nan, np.random.default_rng(0).normal(20, 2, SHAPE)])
@@ -134,7 +170,7 @@ def test_recovery_keeps_to_the_recipe():
 
 
 def test_only_a_few_frames_are_held_at_once():
-    movie, _ = filmed([STILL] * 12, SHAPE)
+    movie, _ = filmed([STILL[:1]] * 12, (36, 36))
     given, held = [], []
 
     def read(t):

@@ -1,8 +1,4 @@
-"""Correcting under- and over-segmentation from the frames on either side.
-
-A clump that shows a neck and the same rounder parts frame after frame is split. Two halves that
-were one object just before or after are merged.
-"""
+"""Dividing an outline among several objects, and joining two halves of one object."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -12,26 +8,13 @@ import shapely
 from scipy import ndimage as ndi
 from shapely.affinity import translate
 
-from topotrace.candidates.candidates import Candidates
 from topotrace.curves.joining import joined
 from topotrace.curves.overlap import polygons_in
 from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
-from topotrace.stacks.detections import (
-    BACKWARD,
-    FORWARD,
-    Detection,
-    Film,
-    has_neck,
-    tracks_in,
-)
+from topotrace.stacks.detections import BACKWARD, FORWARD, Detection, Film, has_neck
 
-_MIN_PART_INSIDE = 0.8  # the share of a part that must lie in the clump
-_PART_SIZES = (0.1, 0.8)  # as shares of the clump
-_MIN_COVER = 0.6  # of the clump, by all its parts
-_MIN_SCORE_RATIO = 0.3  # of the parts' scores together, as a share of the clump's
-_MIN_FRAMES, _MIN_SHARE = 3, 0.5  # of a track, in which it must look like a clump
 _CELL_MARGIN = 2  # pixels
 
 _MAX_SPLIT_FRAMES = 3  # frames
@@ -39,46 +22,6 @@ _MAX_TOUCHING_DISTANCE = 2.0  # pixels
 _MIN_SHAPE_IOU = 0.7  # the IoU of the two halves with the whole object in the next frame
 
 Pair = tuple[Detection, Detection]
-
-
-def parts_of(region: Region, candidates: Candidates) -> list[Region]:
-    """Return the rounder candidates that would divide a necked region nearly as well, if any."""
-    if region.holes or not has_neck(region.polygon):
-        return []
-    table, scores = candidates.table, candidates.scores
-    found = table.properties
-    shared, size = table.shared_pixels(region)
-    itself = (shared / (size + found.pixels - shared)).argmax()
-    rows = table.best_disjoint(
-        scores.additive,
-        (shared >= _MIN_PART_INSIDE * found.pixels)
-        & (found.area > _PART_SIZES[0] * size)
-        & (found.area < _PART_SIZES[1] * size)
-        & (found.compactness > found.compactness[itself])
-        & (scores.salience > 0),
-    )
-    if (
-        len(rows) < 2
-        or shared[rows].sum() < _MIN_COVER * size
-        or scores.additive[rows].sum() < _MIN_SCORE_RATIO * scores.additive[itself]
-    ):
-        return []
-    return [candidates[row] for row in rows]
-
-
-def split_clumps(film: Film) -> None:
-    """Replace the outlines of lasting clumps by their parts, which are left unlinked."""
-    for track in tracks_in(film):
-        clumps = [each for each in track if each.parts]
-        if len(clumps) < max(_MIN_FRAMES, _MIN_SHARE * len(track)):
-            continue
-        for clump in clumps:
-            parts = divide_among(clump.regions[0], [[part] for part in clump.parts])
-            clump.unlink(FORWARD, BACKWARD)
-            film[clump.frame].remove(clump)
-            film[clump.frame] += [
-                Detection.flat(clump.frame, [p], clump.contrast) for p in parts if p
-            ]
 
 
 def divide_among(whole: Region, seeds: Sequence[Sequence[Region]]) -> list[Region | None]:

@@ -26,7 +26,6 @@ class Detection:
     contrast: float = 1.0
     faint: bool = False  # it does not stand out, so it counts only if it lasts
     inferred: bool = False  # its outline comes from another frame
-    parts: list[Region] = field(default_factory=list)  # the objects that it may be a clump of
     links: dict[int, "Detection"] = field(default_factory=dict, repr=False)  # by direction
     mother: "Detection | None" = field(default=None, repr=False)
     divides: bool = False

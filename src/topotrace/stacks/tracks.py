@@ -13,7 +13,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 from topotrace.segmentation.limits import Limits
-from topotrace.stacks.clumps import merge_halves, split_clumps
+from topotrace.stacks.clumps import merge_halves
 from topotrace.stacks.detections import BACKWARD, FORWARD, Detection, Film, tracks_in
 from topotrace.stacks.detector import detect
 from topotrace.stacks.divisions import find_divisions
@@ -62,8 +62,6 @@ def iter_tracks(
     def link_and_correct() -> Iterator[int]:
         link_neighbours(film, motion)
         merge_halves(film)
-        link_neighbours(film, motion)
-        split_clumps(film)
         _drop_beyond(Limits.within(recipe.choose, shape), film)
         link_neighbours(film, motion)
         # Objects that meet are kept apart first, so that their parting is not taken for a division.
@@ -106,7 +104,7 @@ def link_solids(frames: Sequence[list[Region]], spacing: Sequence[float] | None)
 
 
 def _drop_beyond(limits: Limits, film: Film) -> None:
-    """Remove the outlines that merging halves or splitting clumps has put beyond a limit."""
+    """Remove the outlines that merging halves has put beyond a limit."""
     for frame in film:
         for detection in [each for each in frame if not limits.allow(each.regions)]:
             detection.unlink(FORWARD, BACKWARD)
