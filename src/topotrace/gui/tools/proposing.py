@@ -22,7 +22,7 @@ from topotrace.imaging.grid import to_pixels
 from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
-from topotrace.segmentation.quality import PROBABLY_POOR, is_probably_poor
+from topotrace.segmentation.quality import is_probably_poor
 
 MAX_SHOWN = 10_000
 _CACHE_SIZE = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
@@ -216,8 +216,8 @@ class ProposeTool:
 def _summary(proposal: Proposal) -> str:
     if waiting := on_plane(proposal.view.document.candidates, proposal.window.plane):
         if proposal.is_poor:
-            teach = "Accept or draw about five right ones, and press Find more like these."
-            return f"{len(waiting)} shown. {PROBABLY_POOR} {teach}"
+            teach = "Accept or draw five right ones, and press Find more like these."
+            return f"{len(waiting)} shown, and probably poor. {teach}"
         return f"{len(waiting)} shown. Accept them, and click any that was missed."
     if proposal.shown:
         return "You have dealt with all that it finds. Click any that was missed."

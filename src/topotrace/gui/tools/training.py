@@ -221,8 +221,7 @@ class FindMoreTool:
         if accepted := view.document.work.accepted_in(view.document.group, plane):
             return accepted
         raise TopoTraceError(
-            "Accept or draw about five objects on this plane first. A click accepts a candidate "
-            "or outlines a missed object, and Draw takes a drag round one."
+            "Accept or draw about five objects on this plane first: click each, or use Draw."
         )
 
     def require_reason(self) -> None:
