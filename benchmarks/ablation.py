@@ -98,6 +98,8 @@ def pixels_alone(data):
         "without likeness in colour": patch.object(ranking, "_OPPOSITE_COLOUR", 0),
         "without likeness in size": patch.object(ranking, "_ODD_SIZE", 0),
         "without the doubt of clumps": patch.object(ranking, "_CLUMP_RADII", np.inf),
+        "without the background's level": patch.object(ranking, "_AT_BACKGROUND", 0),
+        "without the term for surrounds": patch.object(ranking, "_SURROUND", 0),
         "without crisp outlines": patch.object(ranking, "_is_crisp", return_value=False),
         "without recognising H&E": patch.object(looks, "shows_haematoxylin", return_value=False),
         "without shrinking texture": patch.object(bandwidths, "is_textured", return_value=False),

@@ -76,3 +76,10 @@ def test_the_lit_field_of_an_eyepiece_is_no_object(channels):
     image += np.random.default_rng(0).normal(0, 0.02, image.shape)
     found = segment(image, rgb=channels == 3)  # the noise takes it outside 0 to 1
     assert iou(to_labels(found, spot.shape) > 0, spot > 0.5) > 0.97
+
+
+def test_in_the_pixels_the_lumen_of_a_broken_ring_is_no_object():
+    wall = disc((96, 128), (48, 64), 24) - disc((96, 128), (48, 64), 18)
+    wall[45:51, :64] = 0
+    image = wall + np.random.default_rng(0).normal(0, 0.03, wall.shape)
+    assert iou(to_labels(segment(image, evidence="image"), wall.shape) > 0, wall > 0.5) > 0.85

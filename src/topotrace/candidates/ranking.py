@@ -18,6 +18,7 @@ _CONTRAST, _EDGE, _EVENNESS, _PERSISTENCE = 0.35, 0.85, 2.5, 0.1
 _AREA = 0.6  # of two candidates that are as clear, the larger is the likelier to be meant
 _AREA_AGAINST_PARTS = 0.9
 _IRREGULARITY, _OPPOSITE_COLOUR, _ODD_SIZE = 1.25, 2.0, 0.5
+_AT_BACKGROUND, _SURROUND = 3.0, 6.7
 
 _MIN_CONTRAST = 1e-3  # percent
 _PERSISTENCE_RANGE = (0.01, 3)
@@ -63,8 +64,11 @@ def untrained(table: CandidateTable, context: Context) -> Scores:
     votes = first.rank[chosen] ** 2
     effective_count = votes.sum() ** 2 / (votes**2).sum()
     crowding = np.clip((effective_count - 1) / (_MANY - 1), 0, 1)
+    # In a packed crowd, the objects' own level passes for the background's.
+    off_background = _off_background(found) ** (1 - crowding)
     scores = plain.times(
-        _like_in_colour(found, chosen, first.additive[chosen])
+        off_background
+        * _like_in_colour(found, chosen, (first.additive * off_background)[chosen])
         * (_like_in_size(found, chosen, votes) * unlike_clump) ** crowding
     )
 
@@ -83,7 +87,15 @@ def _quality(table: CandidateTable) -> np.ndarray:
         * found.evenness**_EVENNESS
         * np.clip(table.persistence, *_PERSISTENCE_RANGE) ** _PERSISTENCE
         * np.exp(-_IRREGULARITY * (1 - found.compactness))
+        # What is hollow and runs along the frame is the surround of something else.
+        * np.exp(-_SURROUND * (1 - found.solidity) * found.on_frame / found.perimeter)
     )
+
+
+def _off_background(found: RegionProperties) -> np.ndarray:
+    """Return 1, or less for a candidate at the background's level, such as a lumen or a dish."""
+    height = np.clip(found.height / np.maximum(found.contrast, _MIN_CONTRAST), 0, 1)
+    return np.exp(-_AT_BACKGROUND * (1 - height))
 
 
 def _like_in_colour(found: RegionProperties, chosen: np.ndarray, votes: np.ndarray) -> np.ndarray:
