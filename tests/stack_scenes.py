@@ -10,6 +10,7 @@ def stack(axes, shape, scale=None, units=None, channels=1):
     return SimpleNamespace(
         transforms={},
         patient_space=None,
+        frame_times=(),
         name="a.tif",
         axes=axes,
         shape=shape,
