@@ -23,7 +23,7 @@ from topotrace.stacks.sections import (
     split_at_waists,
 )
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _LINKED = 0.9  # the share of the work that is done by then
 _POLE_REACH = 0.5  # how far past its last outline a solid may go on, in its own widths
@@ -95,7 +95,7 @@ def iter_solids(
             if allow_solid([(limits[z], [region]) for z, region in run.items()])
         ]
         yield StackProgress(1.0, [])
-    _logger.info("Linked %d solids, with slices %.2f pixels apart.", len(whole), step)
+    logger.info("Linked %d solids, with slices %.2f pixels apart.", len(whole), step)
     return [
         region.replace(label=label, plane=(z,))
         for label, solid in enumerate(sorted(whole, key=min), 1)

@@ -21,7 +21,7 @@ from topotrace.stacks.linking import Motion, close_gaps, link_neighbours
 from topotrace.stacks.planes import OUTLINED, SURVEYED, Planes, StackProgress, survey
 from topotrace.stacks.recovery import Recovery
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _MIN_FAINT_FRAMES = 3  # an object that never stands out must be seen in so many
 _MAX_ISOLATED_DOUBT = 0.5
@@ -73,7 +73,7 @@ def iter_tracks(
     for done, _ in enumerate(link_and_correct()):
         yield StackProgress(OUTLINED + (1 - OUTLINED) * done / (2 * planes.count), [])
     tracks = [track for track in tracks_in(film) if _is_confirmed(track, planes.count)]
-    _logger.info(
+    logger.info(
         "Linked %d tracks with a median step of %.1f pixels; %d outlines come from other frames.",
         len(tracks),
         motion.step,
