@@ -30,7 +30,9 @@ def add_clutter(rng: Generator, image: np.ndarray, radius: float) -> np.ndarray:
 
 def vessel(rng: Generator, side: int, radius: float) -> np.ndarray:
     """Return the mask of a dish, well or channel that is far larger than the objects in it."""
-    size = max(log_uniform(rng, 0.15 if radius < 4 else 0.3, 1.2) * side, 9 * radius)
+    size = max(
+        log_uniform(rng, 0.15 if radius < 4 else 0.3, 1.2) * side, min(9 * radius, 0.5 * side)
+    )
     offsets = np.indices((side, side)) - side / 2
     angle, turn = rng.uniform(0, 7), sometimes(rng, 0.5, 0, 3)
     shift = max(size - rng.uniform(0.1, 0.5) * side, 0)
@@ -113,7 +115,7 @@ def empty_field(rng: Generator, side: int) -> np.ndarray:
     channels = int(rng.choice([1, 1, 3]))
     if rng.random() < 0.2:
         return rng.poisson(log_uniform(rng, 0.01, 2), (side, side, channels)).astype(np.float32)
-    noise = blur(rng.standard_normal((side, side, channels)), log_uniform(rng, 0.2, 1.3))
+    noise = blur(rng.standard_normal((side, side, channels)), log_uniform(rng, 0.2, 2))
     noise += sometimes(rng, 0.3, 0, 0.3) * noise.std() * texture(rng, side, 12)[..., None]
     noise /= noise.std()
     image = noise + add_shading(rng, 0 * noise) / log_uniform(rng, 0.01, 0.3)
@@ -128,10 +130,10 @@ def empty_field(rng: Generator, side: int) -> np.ndarray:
     levels = np.round(128 + image * min(log_uniform(rng, 0.3, 10), 120 / np.abs(image).max())).clip(
         0, 255
     )
-    return (_as_jpeg(rng, levels) if rng.random() < 0.6 else levels).astype(np.float32)
+    return (_as_jpeg(rng, levels, 20) if rng.random() < 0.6 else levels).astype(np.float32)
 
 
-def _as_jpeg(rng: Generator, levels: np.ndarray) -> np.ndarray:
-    options = [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(60, 95))]
+def _as_jpeg(rng: Generator, levels: np.ndarray, min_quality: int = 60) -> np.ndarray:
+    options = [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(min_quality, 95))]
     _, packed = cv2.imencode(".jpg", levels.round().astype(np.uint8), options)
     return np.asarray(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)).reshape(levels.shape)

@@ -383,13 +383,18 @@ def drawing(layout: Layout) -> Painting:
     """Paint a figure in flat shades, often as a ring, and sharp, much blurred or speckled."""
     rng, inside = layout.rng, layout.filled
     is_oval = (layout.labels == 1).sum() < 6 * layout.radii.max() ** 2
-    if is_oval and rng.random() < 0.75:
-        depth = blur(layout.depth, 0.1 * layout.radius) + sometimes(
-            rng, 0.4, 0, 0.1
-        ) * layout.noise(0.5)
-        hole = (depth > rng.uniform(0.25, 0.7)) & (layout.distance > 2.5) & (layout.labels == 1)
-        inside = inside * ~hole
+    interior = (layout.distance > 2.5) & (layout.labels == 1)
+    if is_oval and rng.random() < 0.55:
+        depth = blur(layout.depth, 0.1 * layout.radius)
+        depth += sometimes(rng, 0.4, 0, 0.1) * layout.noise(0.5)
+        inside = inside * ~(interior & (depth > rng.uniform(0.15, 0.7)))
+    elif is_oval and rng.random() < 0.75:  # a plate with several holes
+        size = rng.uniform(0.12, 0.4) * layout.radius
+        holes = layouts.scattered(rng, layout.side, size, "blob", rng.uniform(0.1, 0.4))
+        inside = inside * ((holes == 0) | np.isin(holes, holes[~interior]))
     image = inside * layout.per_object(sometimes(rng, 0.5, 0, 0.5))
+    if is_oval and (inside < layout.filled).any() and rng.random() < 0.25:  # a broken wall
+        image = image * (np.abs(layout.noise(4)) > rng.uniform(0.05, 0.2))
     image = blur(image, sometimes(rng, 0.35, 0.03, 0.2) * layout.radius)
     image += sometimes(rng, 0.2, 0, 0.25) * rng.standard_normal(image.shape)
     return Painting(image[..., None] * rng.choice([1, 1, -1]), inside)
@@ -456,7 +461,7 @@ def choose(rng: Generator, side: int, radius: float) -> tuple[Layout, Painting]:
     if radius > 5:
         kinds += [(2, discs, rings), (1, lambda: scattered("blob"), rings)]
     if radius > 6:
-        share = 6 if radius < 12 else 20
+        share = 9 if radius < 12 else 24
         kinds += [(share, lambda: layouts.figure(rng, side, radius), drawing)]
     if radius > 9:
         kinds += [

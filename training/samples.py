@@ -65,7 +65,7 @@ def generate_scene(rng: Generator, side: int, radius: float) -> Scene:
     layout, painting = appearances.choose(rng, side, radius)
     image = acquisition.add_clutter(rng, painting.image, radius)
     visible = np.ones((side, side), bool)
-    if rng.random() < (0.25 if radius < 4 else 0.07) and (layout.labels == 0).mean() > 0.3:
+    if rng.random() < (0.25 if radius < 4 else 0.1) and (layout.labels == 0).mean() > 0.3:
         visible = acquisition.vessel(rng, side, radius)
         ground = np.median(image[layout.labels == 0], axis=0)
         image = acquisition.put_in_vessel(rng, image, visible, ground)
@@ -112,8 +112,8 @@ def _sample(
 def generated_sample(rng: Generator) -> Sample:
     radius, hinted = draw_radius(rng), rng.random() < _HINTED_SHARE
     nothing = np.zeros((SIDE, SIDE), np.int32)
-    if rng.random() < 0.05:
-        field = acquisition.empty_field(rng, SIDE * int(rng.choice([1, 1, 2, 4])))
+    if rng.random() < 0.08:
+        field = acquisition.empty_field(rng, SIDE * int(rng.choice([1, 1, 1, 2, 2, 4])))
         values = resize(standardise(field, colour=True), (SIDE, SIDE))
         hint = hinted * log_uniform(rng, 2, 16)
         return _sample(rng, values, make_targets(nothing, nothing), hint, True)

@@ -30,8 +30,9 @@ SCHEDULE = (
     Stage(5_500, (0.011, 0.009)),
     Stage(6_000, (0.009, 0.0045)),
     Stage(6_500, (0.005, 0.0)),
+    Stage(1_800, (0.0015, 0.0)),
 )
-_SCORER_IMAGES = 600  # on which the two perceptrons are fitted
+_SCORER_IMAGES = 700  # on which the two perceptrons are fitted
 
 
 def remaining_stages(done: int) -> Iterator[Stage]:

@@ -10,6 +10,7 @@ from scipy import ndimage as ndi
 from topotrace.evidence.generalist import layers, pyramid
 from topotrace.evidence.generalist.inputs import PLANES
 from topotrace.evidence.generalist.weights import FOLDER, load_weights
+from topotrace.imaging.normalised import NormalisedImage
 
 FILES = {"network.npz", "level_scorer.npz", "candidate_scorer.npz"}
 
@@ -74,3 +75,13 @@ def test_the_wheel_has_the_weights_but_not_the_code_that_trains_them():
     shipped = {Path(file.distribution_path) for file in builder.recurse_included_files()}
     assert {Path("topotrace/evidence/generalist", name) for name in FILES} <= shipped
     assert {path.parts[0] for path in shipped} == {"topotrace", "topotrace_manifest"}
+
+
+def test_an_enlarged_image_has_no_seams_either(monkeypatch):
+    image = NormalisedImage(blobs(24, 330, 1))
+    whole = pyramid.predict_level(image, pyramid.FINEST_LEVEL, 2.0)
+    monkeypatch.setattr(pyramid, "_ENLARGED_TILE", 64)
+    assert whole.shape == (24, 330, layers.MAPS)
+    np.testing.assert_allclose(
+        pyramid.predict_level(image, pyramid.FINEST_LEVEL, 2.0), whole, atol=0.01
+    )

@@ -14,13 +14,14 @@ from topotrace.evidence.generalist import layers
 from topotrace.evidence.generalist.inputs import input_planes
 from topotrace.evidence.generalist.layers import DEPTH, FILLED, MAPS, QUALITY, REACH, STRIDE
 from topotrace.evidence.generalist.weights import load_weights
-from topotrace.imaging.filters import blur
+from topotrace.imaging.filters import blur, shrink
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 FINEST_LEVEL = -1
 _OCTAVES = 2  # so many levels either side of the objects' own are used too
 _MAX_LOG_ODDS = 7
+_ENLARGED_TILE, _ENLARGED_REACH = 448, 96  # pixels; with its margins, it fits one tile of cells
 
 # These are in cells.
 _BEST_RADIUS = 9  # of the objects that the network outlines best
@@ -29,12 +30,12 @@ _MIN_SIDE = 12
 _TILE = 1024  # without its margins
 _MIRRORED_MARGIN = 8
 _BLUR = 0.7  # evens out the 2 × 2 blocks of the last layer
-_QUALITY_BLUR = 4
+_QUALITY_BLUR = 2
 
 # A level's local weight is exp(_QUALITY_GAIN × quality - octaves² from the objects' size).
 _QUALITY_GAIN = 8
 _MAX_PENALTY = 3.5
-_BACKGROUND_QUALITY, _BACKGROUND_WEIGHT = 0.3, 0.004
+_BACKGROUND_QUALITY, _BACKGROUND_WEIGHT = 0.3, 0.01
 
 
 def coarsest_level(shape: tuple[int, ...]) -> int:
@@ -56,11 +57,8 @@ def levels_for(radius: float, shape: tuple[int, ...]) -> range:
 
 
 def values_at(image: NormalisedImage, level: int) -> np.ndarray:
-    """Return an image's standardised channels at a level."""
-    values = image.standardised(2 ** max(level, 0))
-    if level >= 0:
-        return values
-    return Grid.of(values).resample(values, Grid.covering(values.shape, 0.5))
+    """Return an image's standardised channels at a level, never enlarged."""
+    return image.standardised(2 ** max(level, 0))
 
 
 def predict(values: np.ndarray, radius: float | None = None, tile: int = _TILE) -> np.ndarray:
@@ -80,13 +78,29 @@ def predict(values: np.ndarray, radius: float | None = None, tile: int = _TILE) 
     return blur(maps.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS), _BLUR)
 
 
-def _spans(length: int, tile: int) -> Iterator[tuple[slice, ...]]:
+def predict_level(image: NormalisedImage, level: int, radius: float | None) -> np.ndarray:
+    """Return a level's maps, for a radius in pixels. Those of level -1 are averaged into pixels."""
+    values, radius = values_at(image, level), radius and radius / 2.0**level
+    if level >= 0:
+        return predict(values, radius)
+    # The whole of an enlarged image would take four times the memory.
+    maps = np.empty((*values.shape[:2], MAPS), np.float32)
+    spans = (_spans(side, _ENLARGED_TILE, _ENLARGED_REACH) for side in values.shape[:2])
+    for rows, columns in product(*spans):
+        seen, kept, placed = zip(rows, columns, strict=True)
+        grid = Grid.of(values[seen])
+        enlarged = grid.resample(values[seen], Grid.covering(grid.shape, 0.5))
+        maps[placed] = shrink(predict(enlarged, radius), 2)[kept]
+    return maps
+
+
+def _spans(length: int, tile: int, reach: int = REACH) -> Iterator[tuple[slice, ...]]:
     """Yield for each tile what it sees, which part of that is kept, and where that lies."""
-    if length <= tile + 2 * REACH:
+    if length <= tile + 2 * reach:
         tile = length
     for start in range(0, length, tile):
-        first, stop = max(start - REACH, 0), min(start + tile, length)
-        yield slice(first, stop + REACH), slice(start - first, stop - first), slice(start, stop)
+        first, stop = max(start - reach, 0), min(start + tile, length)
+        yield slice(first, stop + reach), slice(start - first, stop - first), slice(start, stop)
 
 
 def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.ndarray:
@@ -94,12 +108,14 @@ def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.nda
     ideal = np.clip(ideal_level(radius), min(pyramid), max(pyramid))
     total = np.zeros((*grid.shape, MAPS + 1), np.float32)
     for level, maps in pyramid.items():
+        step = 2.0 ** max(level, 0)
+        sigma = _QUALITY_BLUR * 2.0**level / step
         cores = expit(maps[..., FILLED]) * expit(maps[..., DEPTH])
-        trusted = blur(cores * expit(maps[..., QUALITY]), _QUALITY_BLUR)
+        trusted = blur(cores * expit(maps[..., QUALITY]), sigma)
         trusted += _BACKGROUND_WEIGHT * _BACKGROUND_QUALITY
-        quality = trusted / (blur(cores, _QUALITY_BLUR) + _BACKGROUND_WEIGHT)
+        quality = trusted / (blur(cores, sigma) + _BACKGROUND_WEIGHT)
         weight = np.exp(_QUALITY_GAIN * quality - min(float(level - ideal) ** 2, _MAX_PENALTY))[
             ..., None
         ]
-        total += Grid.of(maps, 2.0**level).resample(np.dstack([weight * maps, weight]), grid)
+        total += Grid.of(maps, step).resample(np.dstack([weight * maps, weight]), grid)
     return total[..., :MAPS] / total[..., MAPS:]

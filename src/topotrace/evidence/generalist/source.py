@@ -19,10 +19,6 @@ logger = logging.getLogger(__name__)
 _FILLED_BIAS = 0.3  # log odds; the scorer can reject a faint object, but not find a missing one
 _MAX_RATIO = 0.999
 
-# The other answer is sought at these multiples of the radius, and must lie nearer to them than 1.
-_OTHER_SIZES = (1 / 2.4, 2.4)
-_MIN_OTHER_QUALITY = 0.7
-
 
 class Generalist:
     """What the shipped network has seen in one image. Threads may share it.
@@ -67,7 +63,7 @@ class Generalist:
     def _compute(self, image: NormalisedImage, radius: float, told: bool) -> Evidence:
         levels = pyramid.levels_for(radius, image.shape)
         known, self.whole_levels = {} if told else self.whole_levels, {}
-        predict = partial(_predict_level, image, radius if told else None)
+        predict = partial(pyramid.predict_level, image, radius=radius if told else None)
         maps = {level: known[level] if level in known else predict(level) for level in levels}
         grid = Grid.covering(image.shape, 2 ** max(levels[0], 0))
         fused = pyramid.fuse(maps, radius, grid)
@@ -78,29 +74,9 @@ class Generalist:
         return Evidence(grid, inside, filled, expit(fused[..., DEPTH]), expit(fused[..., QUALITY]))
 
 
-def _predict_level(image: NormalisedImage, radius: float | None, level: int) -> np.ndarray:
-    return pyramid.predict(pyramid.values_at(image, level), radius and radius / 2.0**level)
-
-
 _by_image: WeakKeyDictionary[NormalisedImage, Generalist] = WeakKeyDictionary()
 
 
 def generalist_of(image: NormalisedImage) -> Generalist:
     """Return the same `Generalist` for as long as an image lives, so no slider runs it again."""
     return _by_image.setdefault(image, Generalist())
-
-
-def other_radius(image: NormalisedImage, radius: float) -> float | None:
-    """Return the radius of a second good answer, such as the nuclei of cells, if there is one."""
-    answers = []
-    for wanted in radius * np.array(_OTHER_SIZES):
-        level = max(round(pyramid.ideal_level(wanted)), 0)
-        if level > pyramid.coarsest_level(image.shape):
-            continue
-        maps = pyramid.predict(scale.probe(pyramid.values_at(image, level)), wanted / 2**level)
-        found = scale.summarise(maps).radius * 2**level
-        cores = expit(maps[..., DEPTH]) > 0.5
-        if cores.any() and abs(np.log(found / wanted)) < abs(np.log(found / radius)):
-            answers.append((float(expit(maps[cores, QUALITY]).mean()), found))
-    quality, found = max(answers, default=(0.0, 0.0))
-    return found if quality > _MIN_OTHER_QUALITY else None

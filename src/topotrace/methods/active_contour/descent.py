@@ -55,6 +55,7 @@ _MIN_INNER_BAND = 3.0
 _MIN_OUTER_BAND = 10.0
 _MIN_REACH = 1.5
 _GUIDED_REACH = 0.8
+_LARGE_BAND = 15
 _MIN_PROBE = 2
 _FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
 
@@ -68,6 +69,7 @@ _TOLERATED_NOISE = 4.0  # percent of the image's range
 _ON_EDGE_COVERAGE = 0.35
 _FULL_COVERAGE = 0.98
 _FAIR_STRENGTH = 1.5
+_LARGE_STRENGTH = 2.0
 _CLEAR_STRENGTH = 2.0
 _VERY_CLEAR_STRENGTH = 2.4
 
@@ -120,12 +122,11 @@ class Descent:
         self._resting = np.zeros(len(regions), bool)
         if evidence:
             sides = self._start.sides(len(self._region_of_ring))
+            # A guide holds only its own outlines, which lie within a cell of its edges.
+            probes = np.full(len(regions), evidence.grid.spacing) if is_guide else self._probes()
+            min_quality = 0 if is_guide else TRUSTED_QUALITY
             self._resting = rests_on_edge(
-                evidence,
-                sides,
-                self._region_of_ring,
-                self._probes(),
-                0 if is_guide else TRUSTED_QUALITY,
+                evidence, sides, self._region_of_ring, probes, min_quality
             )
         self._automatic_lambda_prior = np.zeros(len(regions))
         if shapes:
@@ -228,6 +229,8 @@ class Descent:
             return
         edge = edge_clarity(self.mesh, self._appearance, forces)
         forces.reach[edge.strength > _VERY_CLEAR_STRENGTH] = np.inf
+        is_large = self._resting & (forces.inner_band > _LARGE_BAND)
+        forces.reach[is_large & (edge.strength > _LARGE_STRENGTH)] = np.inf
         if self.step == 0:
             weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
             weak &= (forces.lambda_image > 0) & ~self._resting

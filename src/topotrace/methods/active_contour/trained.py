@@ -53,8 +53,8 @@ def rests_on_edge(
 ) -> np.ndarray:
     """Return whether each region's outline already lies on the edge of an object of some quality.
 
-    That is where the filled object ends, or where its depth falls towards a neighbour, or at the
-    frame. The edge is looked for `probes` pixels either side.
+    That is where the filled object ends, or where its depth falls towards a neighbour. Sides
+    along the frame do not count. The edge is looked for `probes` pixels either side.
     """
     is_outline = np.diff(region_of_ring, prepend=-1) > 0
     starts, ends, rings = (each[is_outline[sides.rings]] for each in sides)
@@ -67,11 +67,12 @@ def rests_on_edge(
 
     grid = evidence.grid
     at_frame = ((outer < 0) | (outer > np.multiply(grid.shape, grid.step) - 1)).any(axis=1)
-    rim_depth = np.minimum(grid.sample(evidence.depth, inner), _MAX_VALLEY_DEPTH)
-    in_valley = grid.sample(evidence.depth, middles) < rim_depth
-    ends_here = (grid.sample(evidence.filled, outer) < 0) | in_valley | at_frame
+    rim_depth = grid.sample(evidence.depth, np.stack([inner, outer])).min(axis=0)
+    in_valley = grid.sample(evidence.depth, middles) < np.minimum(rim_depth, _MAX_VALLEY_DEPTH)
+    ends_here = (grid.sample(evidence.filled, outer) < 0) | in_valley
     is_trusted = grid.sample(evidence.quality, inner) >= min_quality
     on_edge = (grid.sample(evidence.filled, inner) > 0) & ends_here & is_trusted
+    lengths[at_frame] = 0
     return np.bincount(regions, lengths * on_edge) > _RESTING_SHARE * np.bincount(regions, lengths)
 
 
