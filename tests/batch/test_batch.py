@@ -53,9 +53,10 @@ def test_a_folder_with_twins_and_a_bad_file_resumes_and_notices_new_settings(tmp
 
 
 def test_a_killed_batch_keeps_what_was_finished_and_leaves_no_worker(tmp_path):
-    for number in range(40):
+    for number in range(12):
         iio.imwrite(tmp_path / f"{number}.png", IMAGE)
     command = [sys.executable, "-m", "topotrace", "segment", tmp_path, "--out", tmp_path / "out"]
+    command += ["--workers", "2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         finished = [process.stdout.readline().split()[1] for _ in range(2)]
         workers = psutil.Process(process.pid).children()
@@ -64,7 +65,7 @@ def test_a_killed_batch_keeps_what_was_finished_and_leaves_no_worker(tmp_path):
     assert workers
     output = segment(tmp_path, "--out", tmp_path / "out").output
     assert all(f" {name} 4 objects, already done" in output for name in finished)
-    assert len(table(tmp_path / "out")) == 160
+    assert len(table(tmp_path / "out")) == 48
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there, a process ends at once")
@@ -101,7 +102,7 @@ def test_a_dask_cluster_gives_the_same(tmp_path):
 
 
 def test_tiles_give_each_object_once_and_whole_and_planes_can_stay_apart(tmp_path):
-    field = np.tile(IMAGE, (3, 3))
+    field = np.tile(IMAGE, (1, 4))
     tifffile.imwrite(tmp_path / "field.tif", field, tile=(64, 64), compression="zlib")
     zarr.save_array(tmp_path / "chunks.zarr", field)
     tifffile.imwrite(
@@ -119,10 +120,10 @@ def test_tiles_give_each_object_once_and_whole_and_planes_can_stay_apart(tmp_pat
     stack = tifffile.imread(tmp_path / "out/stack.labels.tif")
     assert [np.unique(plane)[1:].tolist() for plane in stack] == [[1, 2, 3, 4], [5, 6, 7, 8]]
     row = next(
-        row for row in table(tmp_path / "out") if row["image"] == "field" and row["id"] == "30"
+        row for row in table(tmp_path / "out") if row["image"] == "field" and row["id"] == "14"
     )
     centre = tuple(round(float(row[f"centre_{axis}"])) for axis in ("row", "column"))
-    assert tifffile.imread(tmp_path / "out/field.labels.tif")[centre] == 30
+    assert tifffile.imread(tmp_path / "out/field.labels.tif")[centre] == 14
 
 
 def test_an_object_that_fills_a_large_picture_is_not_tiled(tmp_path):

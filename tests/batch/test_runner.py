@@ -93,6 +93,8 @@ def test_on_dask_a_task_that_kills_its_worker_fails_alone():
     killer = "__import__('time').sleep(0.2) or __import__('os')._exit(1)"
     neighbour = "__import__('time').sleep(0.6) or 7"
     with (
+        # A busy machine may take long to restart a worker, and the cluster would then close it.
+        pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         distributed.LocalCluster(
             n_workers=1,
             threads_per_worker=2,

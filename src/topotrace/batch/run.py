@@ -15,9 +15,11 @@ from topotrace.batch.remeasuring import remeasure, update_scale
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
 from topotrace.batch.runner import Runner
+from topotrace.batch.shared_files import SHARED_FILES
 from topotrace.batch.stems import assign_stems, is_unchanged
 from topotrace.batch.versions import MIXED
 from topotrace.errors import FileError, TopoTraceError
+from topotrace.io import recipes
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.orientation import orientation_note
 from topotrace.io.readers import is_image
@@ -80,7 +82,8 @@ def _entries(path: Path) -> list[Path]:
 
 
 def _is_output(path: Path) -> bool:
-    return path.name.endswith(tuple(kind.ending for kind in FILE_TYPES.values() if kind.ending))
+    endings = (recipes.SUFFIX, *(kind.ending for kind in FILE_TYPES.values() if kind.ending))
+    return path.name in SHARED_FILES or path.name.endswith(endings)
 
 
 def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Report, None, None]:

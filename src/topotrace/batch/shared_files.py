@@ -14,6 +14,7 @@ TABLE, SUMMARY, REPORT = "measurements.csv", "summary.csv", "report.html"
 INCOMPLETE = "TABLES_INCOMPLETE.txt"  # it says what the tables lack, while they lack anything
 STACK_TABLES = {"objects.csv": "objects", "frames.csv": "frames"}  # as `StackTables` names them
 _OWNERS = {TABLE: "table", SUMMARY: "summary", REPORT: "report"} | STACK_TABLES
+SHARED_FILES = (*_OWNERS, INCOMPLETE)
 
 
 def ledger_of(folder: Path, name: str) -> Ledger:
