@@ -48,7 +48,7 @@ def labelled_images(
         elif kind < 0.6 or real is None:
             radius = log_uniform(rng, 2, 0.3 * side)
             scene = generate_scene(rng, side, radius)
-            if radius < 12 and rng.random() < 0.3:
+            if radius < 12 and rng.random() < 0.15:
                 yield _with_large_object(rng, scene.image, scene.labels)
             else:
                 yield scene.image, scene.labels

@@ -12,7 +12,16 @@ from scipy.special import expit
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.generalist import layers
 from topotrace.evidence.generalist.inputs import input_planes
-from topotrace.evidence.generalist.layers import DEPTH, FILLED, MAPS, QUALITY, REACH, STRIDE
+from topotrace.evidence.generalist.layers import (
+    DEPTH,
+    FILLED,
+    LOG_RADIUS,
+    MAPS,
+    QUALITY,
+    REACH,
+    STRIDE,
+    USUAL_LOG_RADIUS,
+)
 from topotrace.evidence.generalist.weights import load_weights
 from topotrace.imaging.filters import blur, shrink
 from topotrace.imaging.grid import Grid
@@ -26,15 +35,16 @@ _ENLARGED_TILE, _ENLARGED_REACH = 448, 96  # pixels; with its margins, it fits o
 # These are in cells.
 _BEST_RADIUS = 9  # of the objects that the network outlines best
 _ENLARGE_BELOW = 3.3  # the radius under which enlarging the image is worth its cost
+_MIN_RADIUS = 4
 _MIN_SIDE = 12
 _TILE = 1024  # without its margins
 _MIRRORED_MARGIN = 8
 _BLUR = 0.7  # evens out the 2 × 2 blocks of the last layer
-_QUALITY_BLUR = 2
+_QUALITY_BLUR = 1.5
 
 # A level's local weight is exp(_QUALITY_GAIN × quality - octaves² from the objects' size).
 _QUALITY_GAIN = 8
-_MAX_PENALTY = 3.5
+_MAX_PENALTY = 3
 _BACKGROUND_QUALITY, _BACKGROUND_WEIGHT = 0.3, 0.01
 
 
@@ -111,11 +121,12 @@ def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.nda
         step = 2.0 ** max(level, 0)
         sigma = _QUALITY_BLUR * 2.0**level / step
         cores = expit(maps[..., FILLED]) * expit(maps[..., DEPTH])
-        trusted = blur(cores * expit(maps[..., QUALITY]), sigma)
+        # An object of a few cells is better left to a finer level.
+        resolved = np.minimum(2 ** (USUAL_LOG_RADIUS + maps[..., LOG_RADIUS]) / _MIN_RADIUS, 1)
+        trusted = blur(cores * resolved * expit(maps[..., QUALITY]), sigma)
         trusted += _BACKGROUND_WEIGHT * _BACKGROUND_QUALITY
         quality = trusted / (blur(cores, sigma) + _BACKGROUND_WEIGHT)
-        weight = np.exp(_QUALITY_GAIN * quality - min(float(level - ideal) ** 2, _MAX_PENALTY))[
-            ..., None
-        ]
+        penalty = min(float(level - ideal) ** 2, _MAX_PENALTY)
+        weight = np.exp(_QUALITY_GAIN * quality - penalty)[..., None]
         total += Grid.of(maps, step).resample(np.dstack([weight * maps, weight]), grid)
     return total[..., :MAPS] / total[..., MAPS:]

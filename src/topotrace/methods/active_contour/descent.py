@@ -32,7 +32,11 @@ from topotrace.methods.active_contour.forces import (
     log_ratios,
 )
 from topotrace.methods.active_contour.prior import RingPrior
-from topotrace.methods.active_contour.trained import rests_on_edge, trained_appearance
+from topotrace.methods.active_contour.trained import (
+    has_even_shade,
+    rests_on_edge,
+    trained_appearance,
+)
 from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
@@ -46,7 +50,6 @@ _BAND_PER_THICKNESS = 0.7
 _BENDING_PER_THICKNESS = 0.25
 _MAX_BENDING = 4  # point spacings
 _REACH_PER_BAND = 0.5  # on a weak edge
-_GUIDED_REACH_PER_BAND = 0.1
 _PROBE_PER_BAND = 0.25  # where the prior looks for the edge
 _MIN_RESTING_REACH = 1 / 3  # point spacings; a traced outline is that far from the true edge
 # These are in pixels.
@@ -55,7 +58,6 @@ _MIN_INNER_BAND = 3.0
 _MIN_OUTER_BAND = 10.0
 _MIN_REACH = 1.5
 _GUIDED_REACH = 0.8
-_LARGE_BAND = 15
 _MIN_PROBE = 2
 _FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
 
@@ -68,8 +70,6 @@ _TOLERATED_NOISE = 4.0  # percent of the image's range
 # These are thresholds on an `EdgeClarity`.
 _ON_EDGE_COVERAGE = 0.35
 _FULL_COVERAGE = 0.98
-_FAIR_STRENGTH = 1.5
-_LARGE_STRENGTH = 2.0
 _CLEAR_STRENGTH = 2.0
 _VERY_CLEAR_STRENGTH = 2.4
 
@@ -128,6 +128,9 @@ class Descent:
             self._resting = rests_on_edge(
                 evidence, sides, self._region_of_ring, probes, min_quality
             )
+        if evidence and is_guide:  # the image places the edge of one even shade better than it does
+            for index in np.flatnonzero(self._resting):
+                self._resting[index] = not has_even_shade(regions[index], self._appearance)
         self._automatic_lambda_prior = np.zeros(len(regions))
         if shapes:
             is_crowd = len(regions) > _FEW_REGIONS
@@ -229,16 +232,11 @@ class Descent:
             return
         edge = edge_clarity(self.mesh, self._appearance, forces)
         forces.reach[edge.strength > _VERY_CLEAR_STRENGTH] = np.inf
-        is_large = self._resting & (forces.inner_band > _LARGE_BAND)
-        forces.reach[is_large & (edge.strength > _LARGE_STRENGTH)] = np.inf
         if self.step == 0:
             weak = (edge.coverage > _ON_EDGE_COVERAGE) & (edge.strength < _CLEAR_STRENGTH)
             weak &= (forces.lambda_image > 0) & ~self._resting
             forces.reach[weak] = np.maximum(_REACH_PER_BAND * forces.inner_band[weak], _MIN_REACH)
-            # A guide sees a large object coarsely, so there a fair edge in the image knows better.
-            is_fair = edge.strength > _FAIR_STRENGTH
-            guided = np.maximum(is_fair * _GUIDED_REACH_PER_BAND * forces.inner_band, _GUIDED_REACH)
-            forces.reach[:] = np.maximum(forces.reach, self._resting * guided)
+            forces.reach[:] = np.maximum(forces.reach, self._resting * _GUIDED_REACH)
 
     def _hold_resting_outlines(self) -> None:
         """Let them move only so far as the smoothness and the prior outweigh the image."""
