@@ -34,7 +34,7 @@ from topotrace.stacks.whole import can_link, iter_stack
 
 _MAX_TILES_WHOLE = 4  # a plane with more pixels than this many tiles is tiled
 # These lie a little above the measured peaks. A channel that is not outlined on is still read.
-_BYTES_AT_START = 300_000_000
+_BYTES_AT_START = 350_000_000
 _BYTES_PER_PIXEL, _BYTES_PER_USED_CHANNEL, _BYTES_PER_OTHER_CHANNEL = 80, 26, 4
 
 logger = logging.getLogger(__name__)
