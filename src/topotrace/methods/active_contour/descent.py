@@ -129,7 +129,7 @@ class Descent:
                 evidence, sides, self._region_of_ring, probes, min_quality
             )
         if evidence and is_guide:  # the image places the edge of one even shade better than it does
-            for index in np.flatnonzero(self._resting):
+            for index in np.flatnonzero(self._resting).tolist():
                 self._resting[index] = not has_even_shade(regions[index], self._appearance)
         self._automatic_lambda_prior = np.zeros(len(regions))
         if shapes:
