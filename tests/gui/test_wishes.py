@@ -1,18 +1,21 @@
 """Saying what is wanted, and hearing that there is nothing."""
 
 import numpy as np
+import pytest
 from scenes import CENTRES, circle, disc, discs
 from scipy import ndimage as ndi
 
 from topotrace import Region
 
 
-def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model):
+@pytest.mark.parametrize(("evidence", "look"), [("network", "auto"), ("image", "auto: brighter")])
+def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model, evidence, look):
     image = discs() - disc(discs().shape, (80, 90), 14)
     app = start_model(image)
+    app.set("propose", evidence=evidence)
     app.press("Propose")
     rows = app.dock.wanted.rows
-    assert rows["look"].box.currentText() == "auto: brighter"
+    assert rows["look"].box.currentText() == look  # the network chooses no look
     assert 15 < float(rows["diameter"].box.text()) < 70
     rows["look"].box.setCurrentText("darker")
     app.wait()
@@ -20,10 +23,10 @@ def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model):
     assert np.allclose(dark.outline.mean(axis=0), (80, 90), atol=1)
 
 
-def test_in_an_empty_field_nothing_stands_out_but_a_click_outlines(start_model):
+def test_in_an_empty_field_nothing_is_found_but_a_click_outlines(start_model):
     app = start_model(ndi.gaussian_filter(np.random.default_rng(0).normal(size=(160, 180)), 1))
     app.press("Propose")
-    assert "Nothing stands out" in app.status and not app.document.candidates
+    assert "Nothing was found" in app.status and not app.document.candidates
     app.click(CENTRES[0])
     assert len(app.accepted) == 1
 
@@ -50,4 +53,6 @@ def test_the_dock_shows_how_the_image_is_read_and_obeys_another_choice(start_mod
     rows["padding"].box.setCurrentText("none")
     app.wait()
     assert float(rows["range_min"].box.text()) == 0
+    app.set("propose", evidence="image")  # the network does not take a picture for an object
+    app.wait()
     assert max(each.area for each in app.document.candidates) > 0.9 * spots.size

@@ -141,6 +141,9 @@ class Candidates(Sequence[Region]):
         shared, size = self.table.shared_pixels(region)
         pixels = self.table.properties.pixels
         within = np.flatnonzero((shared >= _CONTAINED * pixels) & (_MIN_GROWTH * pixels <= size))
+        # Tracing fills false holes, which makes a thin band larger than the region round it.
+        is_solid = self.table.properties.area == pixels
+        within = np.array([i for i in within if is_solid[i] or self[i].area < region.area], int)
         if not len(within):
             return None
         itself = (shared / (size + pixels - shared)).argmax()

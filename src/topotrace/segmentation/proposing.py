@@ -1,7 +1,7 @@
 """From an image to its ranked candidates."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from threading import Lock
 from typing import Any
@@ -144,6 +144,14 @@ class CandidatePool:
         candidates = self.at(threshold if settings.flat else None)
         rgb, trained = self.searched.rgb, self.decoder.evidence is not None
         return preferences.describe_choice(candidates, settings, rgb=rgb, trained=trained)
+
+    @cached_property
+    def of_pixels(self) -> "CandidatePool":
+        """The pool of the pixels alone, for the outlines that the evidence does not offer."""
+        # σ₁, σ₂ and T were set for the evidence's maps, so they do not carry over.
+        kept = () if self.model else ("look", "diameter", "interior")
+        wanted = {name: getattr(self._requested, name) for name in kept}
+        return CandidatePool(self.image, ProposeSettings(evidence="image", **wanted))
 
     @property
     def persistence(self) -> np.ndarray:

@@ -25,6 +25,7 @@ class ReviewTool:
         self.session = session
         self.order: Callable[[list[Region]], list[Region]] = list  # as the table is sorted
         self._proposer = session.tool(ProposeTool)
+        self._resizing = session.runners.add(brief=True)
         self._offer: tuple[Work, Work] | None = None  # after clipping, and after replacing
 
     @property
@@ -209,11 +210,27 @@ class ReviewTool:
 
     def _resize(self, step: Callable[[Candidates, Region], Region | None], word: str) -> None:
         region, proposal = self.require_resizable(), self._proposer.require_proposal()
-        resized = step(proposal.candidates, proposal.window.local(region))
-        if resized is None:
-            raise TopoTraceError(f"There is no {word} candidate here; a lower T or σ₂ offers more.")
-        document = self.document
-        before = set(document.regions)
-        document.commit(document.work.reshape({region: [proposal.window.placed(resized)]}))
-        touched = (*document.work.kept, *document.work.accepted_in(document.group))
-        document.select([each for each in touched if each not in before][:1])
+        pool, local, document = proposal.pool, proposal.window.local(region), self.document
+
+        def replace(resized: Region | None) -> None:
+            if resized is None:
+                raise TopoTraceError(
+                    f"There is no {word} candidate here; a lower T or σ₂ offers more."
+                )
+            before = set(document.regions)
+            if region not in before:
+                raise TopoTraceError("The outline changed meanwhile, so it was left as it is.")
+            document.commit(document.work.reshape({region: [proposal.window.placed(resized)]}))
+            touched = (*document.work.kept, *document.work.accepted_in(document.group))
+            document.select([each for each in touched if each not in before][:1])
+
+        resized = step(proposal.candidates, local)
+        if resized is not None or pool.decoder.evidence is None:
+            replace(resized)
+            return
+        # Evidence is sharp, and often gives a lone object one outline only. The pixels give more.
+        self._resizing.start(
+            lambda: step(pool.of_pixels.at(None), local),
+            lambda found: self.session.attempt(lambda: replace(found)),
+            image=proposal.view,
+        )

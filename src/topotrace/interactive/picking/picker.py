@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ from topotrace.interactive.picking.windows import (
 )
 from topotrace.interactive.sam_prompts import Prompt, predict_masks
 from topotrace.models.model import Model
-from topotrace.parameters import ProposeSettings, Recipe
+from topotrace.parameters import Recipe
 from topotrace.pretrained.sam import Embedding, Outline, embed
 from topotrace.segmentation.counts import wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
@@ -99,8 +98,7 @@ class Picker:
         if pretrained:
             pretrained.require_shape(self.shape)
         self._embedding = pretrained or None
-        pool = pool or CandidatePool(image, recipe.propose, model)
-        self._scorer = _scorer_of(image, pool, recipe.propose)
+        self._scorer = _scorer_of(image, pool or CandidatePool(image, recipe.propose, model))
         learnt = model.topology if model else None
         self._holes = wanted_counts(learnt, recipe.propose.interior, recipe.choose).holes
         self._taken = Taken.nothing(self.shape)
@@ -240,19 +238,13 @@ class Picker:
         return trimmed(region, taken.overlapping(region), window)
 
 
-def _scorer_of(image: NormalisedImage, pool: CandidatePool, settings: ProposeSettings) -> Scorer:
+def _scorer_of(image: NormalisedImage, pool: CandidatePool) -> Scorer:
     """The pixels' own candidates always compete, as a click may be on what the evidence missed."""
-    if pool.model:
-        sources = [_pixel_shapes(image), ProposedShapes(pool.at(None), learnt=True)]
-        return Scorer(Pyramid(image, pool.model.evidence(image)), sources, pool.grid.hollow)
-    if pool.decoder.evidence is None:
+    evidence = pool.decoder.evidence
+    if evidence is None:
         return Scorer(Pyramid(image), [ProposedShapes(pool.at(0.0))])
-    # σ₁, σ₂ and T were set for the network's maps, so they do not carry over to the pixels.
-    wanted = {"look": settings.look, "diameter": settings.diameter, "interior": settings.interior}
-    network = NetworkShapes(pool.at(None), pool.decoder.evidence)
-    return Scorer(Pyramid(image), [_pixel_shapes(image, **wanted), network])
-
-
-def _pixel_shapes(image: NormalisedImage, **options: Any) -> ProposedShapes:
-    settings = ProposeSettings(evidence="image", **options)
-    return ProposedShapes(CandidatePool(image, settings).at(0.0))
+    pixels = ProposedShapes(pool.of_pixels.at(0.0))
+    if pool.model is None:
+        return Scorer(Pyramid(image), [pixels, NetworkShapes(pool.at(None), evidence)])
+    learnt = ProposedShapes(pool.at(None), learnt=True)
+    return Scorer(Pyramid(image, pool.model.evidence(image)), [pixels, learnt], pool.grid.hollow)
