@@ -8,7 +8,7 @@ from topotrace.curves.region import Region
 from topotrace.models.model import Model
 from topotrace.parameters import ProposeSettings
 
-MIN_MEAN_SCORE = 70  # it best parted the training images with an F1 under 0.5 from the rest
+MIN_MEAN_SCORE = 70  # few training images that were outlined well score less
 PROBABLY_POOR = "The outlines are probably poor: the network is unsure of these objects."
 
 
