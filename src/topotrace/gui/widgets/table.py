@@ -124,7 +124,7 @@ class LinkedTable(QTableView):
         self._sorted_by: tuple[str, bool] | None = None  # a column, and whether it descends
         self.setModel(self.rows)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setMinimumHeight(90)
+        self.setMinimumHeight(68)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(19)
         header = self.horizontalHeader()
