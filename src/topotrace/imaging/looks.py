@@ -52,10 +52,14 @@ def sought_in(image: NormalisedImage, look: Look) -> Sought:
 
 
 def seen_by_network(image: NormalisedImage, look: Look) -> Sought:
-    """Return a stain's amount if one is asked for, or else the image with few enough channels.
+    """Return a stain's amount, or else the image with few enough channels for the network.
 
     Each call gives the same image, so that the network need not run on it again.
     """
+    if look == "auto" and image.shared:
+        look = image.shared.look
+    elif look == "auto" and shows_haematoxylin(image):
+        look = "haematoxylin"
     if look not in ("haematoxylin", "DAB") and image.channels <= MAX_SEARCHED:
         return Sought(image, look, _SIGNS.get(look, 0))
     known = _sought.setdefault(image, {})

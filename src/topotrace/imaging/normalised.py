@@ -40,6 +40,7 @@ _CHEAP_TO_KEEP = 4_000_000  # values; a small image is converted once for all it
 _MAX_PERCENT = 500  # a few wild pixels must not swamp the sums that they fall in
 _NOISE_CHANNEL_SPANS = 16  # which leaves such a channel a noise of about one percent
 _LAB_STEPS = np.array([100, 200, 200])  # roughly, for a step of one colour as large as white
+_MIN_LEVELS = 40  # stretching fewer would make objects of rounding and compression
 _TOLERATED_NOISE = 3.0  # percent
 _MAX_DENOISING_BLUR = 4.0  # working pixels
 
@@ -290,7 +291,10 @@ class NormalisedImage:
             image, kept = self, places if self.channels > 1 else np.array([0])
         values = np.take(shrink(image._planes, factor), kept, axis=2)
         values -= ((statistics.median[places] - image._offset) / image._unit).astype(np.float32)
-        values *= (image._unit / statistics.divisors(self.rgb)).astype(np.float32)
+        divisors = statistics.divisors(self.rgb)
+        if self.raw.dtype.kind in "iu":  # masks and counts, which start from 0, are exact
+            divisors = np.maximum(divisors, np.minimum(statistics.median[places], _MIN_LEVELS))
+        values *= (image._unit / divisors).astype(np.float32)
         return values
 
     def paper_values(self, factor: int = 1) -> np.ndarray:

@@ -15,12 +15,10 @@ from topotrace.evidence.generalist.inputs import input_planes
 from topotrace.evidence.generalist.layers import (
     DEPTH,
     FILLED,
-    LOG_RADIUS,
     MAPS,
     QUALITY,
     REACH,
     STRIDE,
-    USUAL_LOG_RADIUS,
 )
 from topotrace.evidence.generalist.weights import load_weights
 from topotrace.imaging.filters import blur, shrink
@@ -35,12 +33,11 @@ _ENLARGED_TILE, _ENLARGED_REACH = 448, 96  # pixels; with its margins, it fits o
 # These are in cells.
 _BEST_RADIUS = 9  # of the objects that the network outlines best
 _ENLARGE_BELOW = 3.3  # the radius under which enlarging the image is worth its cost
-_MIN_RADIUS = 4
 _MIN_SIDE = 12
 _TILE = 1024  # without its margins
 _MIRRORED_MARGIN = 8
 _BLUR = 0.7  # evens out the 2 × 2 blocks of the last layer
-_QUALITY_BLUR = 1.5
+_QUALITY_BLUR = 3
 
 # A level's local weight is exp(_QUALITY_GAIN × quality - octaves² from the objects' size).
 _QUALITY_GAIN = 8
@@ -121,9 +118,7 @@ def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.nda
         step = 2.0 ** max(level, 0)
         sigma = _QUALITY_BLUR * 2.0**level / step
         cores = expit(maps[..., FILLED]) * expit(maps[..., DEPTH])
-        # An object of a few cells is better left to a finer level.
-        resolved = np.minimum(2 ** (USUAL_LOG_RADIUS + maps[..., LOG_RADIUS]) / _MIN_RADIUS, 1)
-        trusted = blur(cores * resolved * expit(maps[..., QUALITY]), sigma)
+        trusted = blur(cores * expit(maps[..., QUALITY]), sigma)
         trusted += _BACKGROUND_WEIGHT * _BACKGROUND_QUALITY
         quality = trusted / (blur(cores, sigma) + _BACKGROUND_WEIGHT)
         penalty = min(float(level - ideal) ** 2, _MAX_PENALTY)

@@ -21,6 +21,7 @@ from topotrace.imaging.filters import shrink
 _PROBE_SIDE = 640  # cells; of a larger level, only a window of this side is scored
 _PROBE_BLOCK = 16
 _MIN_PEAK, _PEAK_WINDOW = 0.45, 7
+_SMOOTHING, _COVER_POWER = (0.4, 1, 0.4), 0.1
 _QUALITY_STEPS = (0.4, 0.6, 0.75, 0.87)
 
 
@@ -28,6 +29,7 @@ class LevelSummary(NamedTuple):
     """What the network sees at one level."""
 
     radius: float  # of a typical object, in cells
+    cover: float  # the share of the cells that lie in objects
     features: np.ndarray
 
 
@@ -50,7 +52,7 @@ def summarise(maps: np.ndarray) -> LevelSummary:
     is_peak = (depth > _MIN_PEAK) & (depth == ndi.maximum_filter(depth, _PEAK_WINDOW))
     is_object = filled > 0.5
     if not (is_peak.any() and is_object.any()):
-        return LevelSummary(2**USUAL_LOG_RADIUS, np.zeros(len(_QUALITY_STEPS) + 10))
+        return LevelSummary(2**USUAL_LOG_RADIUS, 0.0, np.zeros(len(_QUALITY_STEPS) + 10))
     quality, log_radius = expit(maps[is_peak, QUALITY]), maps[is_peak, LOG_RADIUS]
     weights = quality**4 * 2.0**log_radius
     typical = np.average(log_radius, weights=weights)
@@ -67,7 +69,9 @@ def summarise(maps: np.ndarray) -> LevelSummary:
         np.sqrt(np.average((log_radius - typical) ** 2, weights=weights)),
         1,
     ]
-    return LevelSummary(float(2 ** (USUAL_LOG_RADIUS + typical)), np.array(features))
+    return LevelSummary(
+        float(2 ** (USUAL_LOG_RADIUS + typical)), float(is_object.mean()), np.array(features)
+    )
 
 
 def level_features(summaries: Mapping[int, LevelSummary]) -> np.ndarray:
@@ -83,6 +87,9 @@ def level_features(summaries: Mapping[int, LevelSummary]) -> np.ndarray:
 def best_radius(summaries: Mapping[int, LevelSummary]) -> float:
     """Return the radius, in pixels, of the objects at the level that is likeliest to be right."""
     scores = perceptron(load_weights("level_scorer"), level_features(summaries))
+    # A right level has good neighbours. Of two good answers, the one that covers more is likelier.
+    scores = ndi.convolve1d(scores, _SMOOTHING, mode="nearest")
+    scores *= np.array([summaries[level].cover for level in sorted(summaries)]) ** _COVER_POWER
     return radius_at(summaries, sorted(summaries)[int(scores.argmax())])
 
 

@@ -8,7 +8,6 @@ from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.evidence.densities import BINS, MAX_LOG_RATIO
 from topotrace.evidence.evidence import TRUSTED_QUALITY, Evidence
-from topotrace.imaging.grid import Grid
 from topotrace.methods.active_contour.forces import Appearance
 from topotrace.methods.active_contour.mesh import Sides
 
@@ -19,10 +18,6 @@ _MIN_LUMEN = 0.1  # the share of a region that shows it to be a ring with its ho
 _TRUSTED_GAIN = 3
 _RESTING_SHARE = 0.5  # of an outline's length
 _MAX_VALLEY_DEPTH = 0.5
-
-# In an even region, this share of the cells differs by so little of its contrast.
-_EVEN_SHARE, _MAX_UNEVENNESS = 0.5, 0.08
-_MIN_SHADE_CELLS = 200  # in fewer, the blur of the edge hides it
 
 
 def trained_appearance(evidence: Evidence, regions: Sequence[Region]) -> Appearance:
@@ -79,18 +74,6 @@ def rests_on_edge(
     on_edge = (grid.sample(evidence.filled, inner) > 0) & ends_here & is_trusted
     lengths[at_frame] = 0
     return np.bincount(regions, lengths * on_edge) > _RESTING_SHARE * np.bincount(regions, lengths)
-
-
-def has_even_shade(region: Region, appearance: Appearance) -> bool:
-    """Return whether most of a region has one value, far from that of what lies round it."""
-    grid = Grid.of(appearance.values, appearance.step)
-    window, mask = rasterise(region.mapped(grid.from_image), grid.shape)
-    values = appearance.values[window]
-    if mask.all() or mask.sum() < _MIN_SHADE_CELLS:
-        return False
-    inside, outside = np.median(values[mask], axis=0), np.median(values[~mask], axis=0)
-    deviation = np.quantile(np.abs(values[mask] - inside).sum(axis=1), _EVEN_SHARE)
-    return bool(deviation < _MAX_UNEVENNESS * np.abs(inside - outside).sum())
 
 
 def _lumen_share(region: Region, evidence: Evidence) -> float:

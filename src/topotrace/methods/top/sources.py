@@ -114,7 +114,7 @@ def image_sources(
 
 def filled_level_sets(values: np.ndarray, sigma_value: float) -> HierarchySource:
     """Return the source that goes with a `DepthSource`: wider and narrower versions of objects."""
-    build = partial(level_sets, values[..., 0], sigma_value, evenly=True)
+    build = partial(level_sets, (values[..., 0] + values[..., 1]) / 2, sigma_value, evenly=True)
     return HierarchySource("level sets", build, LEVEL_SET)
 
 
