@@ -22,9 +22,11 @@ from topotrace.candidates.properties import measure_masks
 from topotrace.candidates.significance import Disturbances, measure_disturbances, significance
 from topotrace.candidates.sources import CandidateSource
 from topotrace.candidates.table import CandidateTable
+from topotrace.curves.region import Region
 from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.generalist.source import generalist_of
 from topotrace.imaging.background import flattened
+from topotrace.imaging.evenness import unevenness
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.looks import Sought, seen_by_network, sought_in
@@ -53,6 +55,7 @@ _MIN_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
 _MIN_RADIUS = 5
 _MAX_FRAME_SHARE = 0.95  # an object in the evidence may run along so much of the frame
 _LOG_ODDS_PER_SIGMA = 1.5  # for each factor of e in σ₁
+_EVEN_SHADE = 0.035  # of the contrast; nuclei with their nucleoli vary more
 _DEPTH_BLUR = 0.5  # of the pre-smoothing; the depth is smooth already
 
 
@@ -197,7 +200,11 @@ class EvidenceDecoder(Decoder):
         pieces, holes = wanted_counts(topology, self.settings.interior, ChoiceSettings())
         if holes.most > 0:
             of_one_piece = Counts(holes=holes if pieces.most == 1 else CountRange(0, holes.most))
-            self.grid = replace(self.grid, hollow=partial(self.cutter.hollow, counts=of_one_piece))
+            hollow = partial(self.cutter.hollow, counts=of_one_piece)
+            if is_guide:
+                shades = replace(self.grid, values=image.cropped().denoised(factor))
+                hollow = partial(_hollow_by_shade, shades, of_one_piece, hollow)
+            self.grid = replace(self.grid, hollow=hollow)
 
         smoothing = _DEPTH_BLUR * (self.settings.smoothing or 0.0) / factor
         self.leading = DepthSource(values, SIGMA_VALUE, smoothing)
@@ -216,6 +223,17 @@ class EvidenceDecoder(Decoder):
         scores = scoring.score(table, chances, min_log_odds, alone=self._prior.alone)
         # The masks are filled, so they cannot be judged by their holes.
         return scores.times(preferences.suitability(table, self.settings.replace(interior="auto")))
+
+
+def _hollow_by_shade(
+    shades: WorkingGrid, counts: Counts, otherwise: Callable[[Region], Region], region: Region
+) -> Region:
+    """Give an object of one shade the holes that the image shows, and any other the evidence's."""
+    if unevenness(region, shades, shades.values)[0] < _EVEN_SHADE:
+        hollowed = ObjectCutter(shades, None).hollow(region, counts)
+        if hollowed.holes:
+            return hollowed
+    return otherwise(region)
 
 
 class PixelDecoder(Decoder):

@@ -13,7 +13,9 @@ from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
 from topotrace.evidence.densities import BINS
 from topotrace.evidence.evidence import TRUSTED_QUALITY, Evidence
+from topotrace.imaging.evenness import unevenness
 from topotrace.imaging.filters import blur
+from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour import mesh as meshes
 from topotrace.methods.active_contour.densities import (
@@ -32,11 +34,7 @@ from topotrace.methods.active_contour.forces import (
     log_ratios,
 )
 from topotrace.methods.active_contour.prior import RingPrior
-from topotrace.methods.active_contour.trained import (
-    has_even_shade,
-    rests_on_edge,
-    trained_appearance,
-)
+from topotrace.methods.active_contour.trained import rests_on_edge, trained_appearance
 from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import RefineSettings
 from topotrace.shape.statistics import ShapePrior
@@ -60,6 +58,8 @@ _MIN_REACH = 1.5
 _GUIDED_REACH = 0.8
 _MIN_PROBE = 2
 _FRAME_MARGIN = 0.25  # an outline that comes nearer to the frame is cut by it
+
+_EVEN_INSIDE, _EVEN_OUTSIDE = 0.08, 0.001  # shares of the contrast
 
 _FEW_REGIONS = 8  # more are a crowd
 
@@ -129,8 +129,11 @@ class Descent:
                 evidence, sides, self._region_of_ring, probes, min_quality
             )
         if evidence and is_guide:  # the image places the edge of one even shade better than it does
+            values = self._appearance.values
+            grid = Grid.of(values, self._appearance.step)
             for index in np.flatnonzero(self._resting).tolist():
-                self._resting[index] = not has_even_shade(regions[index], self._appearance)
+                inside, outside = unevenness(regions[index], grid, values)
+                self._resting[index] = inside > _EVEN_INSIDE and outside > _EVEN_OUTSIDE
         self._automatic_lambda_prior = np.zeros(len(regions))
         if shapes:
             is_crowd = len(regions) > _FEW_REGIONS
