@@ -52,7 +52,15 @@ def test_generated_crowds_are_found_untrained(radius):
 
 @needs_data
 @pytest.mark.parametrize(
-    ("kind", "floor"), [("nuclei", 0.82), ("histology", 0.69), ("blood", 0.83), ("particles", 0.7)]
+    ("kind", "floor"),
+    [
+        ("nuclei", 0.88),
+        ("histology", 0.69),
+        ("blood", 0.89),
+        ("particles", 0.86),
+        ("neurons", 0.55),
+        ("bacteria", 0.73),
+    ],
 )
 def test_real_crowds_are_found_untrained(kind, floor):
     assert np.mean([f1(tt.segment(image), truth) for image, truth in labelled(kind)]) > floor
@@ -64,4 +72,4 @@ def test_real_lesions_are_found_untrained():
         iou(tt.to_labels(tt.segment(image, count=1), truth.shape) > 0, truth > 0)
         for image, truth in labelled("lesions")
     ]
-    assert np.mean(overlaps) > 0.8
+    assert np.mean(overlaps) > 0.85

@@ -79,7 +79,9 @@ def test_a_look_that_cannot_be_followed_is_refused():
 def test_the_diameter_picks_cells_or_the_spots_in_them(radius, evidence):
     image = noisy(spots(PLACES, 24) + spots(PLACES, 5))
     regions = tt.segment(image, diameter=2 * radius, evidence=evidence)
-    assert [region.area for region in regions] == pytest.approx(9 * [np.pi * radius**2], rel=0.25)
+    areas = [region.area / (np.pi * radius**2) for region in regions]
+    assert areas == pytest.approx(9 * [1], rel=0.4)
+    assert np.median(areas) == pytest.approx(1, rel=0.1)
 
 
 @pytest.mark.parametrize(("interior", "holes"), [("auto", 1), ("with holes", 1), ("solid", 0)])

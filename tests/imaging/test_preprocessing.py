@@ -25,7 +25,10 @@ def camera(mask, seed=0, contrast=300):
 
 def standardised(pixels, rgb):
     low, median, high = np.percentile(pixels[::2, ::2], [0.5, 50, 99.5], axis=(0, 1))
-    return (pixels - median) / np.maximum(high - low, (1 if rgb else 0.1) * (high - low).max())
+    spread = np.maximum(high - low, (1 if rgb else 0.1) * (high - low).max())
+    if pixels.dtype.kind == "u":  # a few levels are not stretched
+        spread = np.maximum(spread, np.minimum(median, 40))
+    return (pixels - median) / spread
 
 
 def shared_by(tiles, rgb=False, **options):

@@ -75,7 +75,7 @@ def test_the_doubt_lies_where_the_outline_leaves_the_edge(doubter, direction):
 def test_a_true_hole_is_clear_and_a_false_one_is_doubted():
     image = picture(disc(SHAPE, (65, 100), 45) - disc(SHAPE, (65, 80), 12))
     ring = tt.Region(circle((65, 100), 45), [circle((65, 80), 12), circle((65, 120), 10, 20)])
-    (found,) = Doubter(image).assess([ring])
+    (found,) = Doubter(image, recipe=tt.Recipe(propose={"evidence": "image"})).assess([ring])
     outer, true, false = found.along
     assert [len(each) for each in found.along] == [64, 64, 20]
     assert max(outer.max(), true.max()) < 0.3 and false.min() > 0.7

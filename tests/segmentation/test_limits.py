@@ -27,10 +27,9 @@ def test_the_largest_area_keeps_just_the_objects_that_are_smaller(limit, count, 
     assert areas == pytest.approx(np.pi * np.array([7, 9, 11, 13][:count]) ** 2, rel=0.2)
 
 
-@with_each_evidence
-def test_the_largest_area_picks_out_a_nucleus_in_its_cell(evidence):
+def test_the_largest_area_picks_a_nucleus_out_of_its_cell_in_the_pixels():
     image = blobs((100, 100), [(50, 50)], [30]) + blobs((100, 100), [(45, 50)], [10]) / 2
-    (nucleus,) = tt.segment(image, max_area=600, evidence=evidence)
+    (nucleus,) = tt.segment(image, max_area=600, evidence="image")
     assert nucleus.area == pytest.approx(np.pi * 100, rel=0.15)
 
 

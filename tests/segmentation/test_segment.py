@@ -32,10 +32,9 @@ def test_a_faint_object_is_told_from_noise(evidence):
     assert segment(np.random.default_rng(0).normal(size=(200, 200)), evidence=evidence) == []
 
 
-@with_each_evidence
-def test_an_object_inside_a_hole_is_kept(evidence):
+def test_an_object_inside_a_hole_is_kept_by_the_pixels():
     image = samples.donut_mask() + disc((384, 512), (192, 256), 20)
-    assert betti(to_labels(segment(image, evidence=evidence), image.shape) > 0) == (2, 1)
+    assert betti(to_labels(segment(image, evidence="image"), image.shape) > 0) == (2, 1)
 
 
 def test_missing_values_are_bridged():

@@ -143,7 +143,7 @@ class Candidates(Sequence[Region]):
         within = np.flatnonzero((shared >= _CONTAINED * pixels) & (_MIN_GROWTH * pixels <= size))
         # Tracing fills false holes, which makes a thin band larger than the region round it.
         is_solid = self.table.properties.area == pixels
-        within = np.array([i for i in within if is_solid[i] or self[i].area < region.area], int)
+        within = within[[is_solid[i] or self[i].area < region.area for i in within.tolist()]]
         if not len(within):
             return None
         itself = (shared / (size + pixels - shared)).argmax()

@@ -24,7 +24,7 @@ _MOTTLED_BELOW = 5
 _MIN_MOTTLED_HOLE = 0.04
 # An object that fills the frame covers so much of it, is compact, and shows some of its own edge.
 _FILLING_SHARE, _FILLING_COMPACTNESS, _MAX_FILLING_ON_FRAME = 0.6, 0.88, 0.6
-_MIN_CORNER_SOLIDITY = 0.8  # a hollower shape in a corner is what lies outside a round field
+_MIN_CORNER_SOLIDITY = 0.95  # a hollower shape in a corner is what lies outside a round field
 # An object that the data's edge cuts is joined to its mirror image, so half of it is valid.
 _MIN_VALID_SHARE = 0.35
 

@@ -1,4 +1,6 @@
-"""Whether an object is of one shade, as in a drawing, so that the image alone shows its edges."""
+"""The shades of an object and of its surroundings, and how even they are."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,18 +11,30 @@ from topotrace.imaging.grid import Grid
 _MIN_CELLS = 200  # in fewer, the blur of the edge hides the shade
 
 
-def unevenness(region: Region, grid: Grid, values: np.ndarray) -> tuple[float, float]:
-    """Return how much (h, w, channels) values vary inside a region, and outside it in its box.
+class Shades(NamedTuple):
+    """The median values inside a region and outside it in its box, and how much they vary."""
 
-    Each is the median absolute deviation, as a share of the contrast between the two sides.
-    """
-    window, mask = rasterise(region.mapped(grid.from_image), grid.shape)
-    if mask.all() or mask.sum() < _MIN_CELLS:
-        return np.inf, np.inf
-    sides = values[window][mask], values[window][~mask]
-    inside, outside = (np.median(side, axis=0) for side in sides)
-    if not (contrast := float(np.abs(inside - outside).sum())):
-        return np.inf, np.inf
-    within = np.median(np.abs(sides[0] - inside).sum(axis=1))
-    without = np.median(np.abs(sides[1] - outside).sum(axis=1))
-    return float(within / contrast), float(without / contrast)
+    inside: np.ndarray
+    outside: np.ndarray
+    # These are median absolute deviations, as shares of the contrast between the two sides.
+    inside_deviation: float
+    outside_deviation: float
+
+    @classmethod
+    def of(cls, region: Region, grid: Grid, values: np.ndarray) -> "Shades | None":
+        """Measure (h, w, channels) values, unless the region is too small or has no contrast."""
+        window, mask = rasterise(region.mapped(grid.from_image), grid.shape)
+        if mask.all() or mask.sum() < _MIN_CELLS:
+            return None
+        sides = values[window][mask], values[window][~mask]
+        inside, outside = (np.median(side, axis=0) for side in sides)
+        if not (contrast := float(np.abs(inside - outside).sum())):
+            return None
+        within = np.median(np.abs(sides[0] - inside).sum(axis=1))
+        without = np.median(np.abs(sides[1] - outside).sum(axis=1))
+        return cls(inside, outside, float(within / contrast), float(without / contrast))
+
+    def towards_outside(self, value: np.ndarray) -> float:
+        """Return 0 for the inside's value, and 1 for the outside's."""
+        axis = self.outside - self.inside
+        return float((value - self.inside) @ axis / (axis @ axis))

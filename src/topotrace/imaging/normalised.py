@@ -41,6 +41,7 @@ _MAX_PERCENT = 500  # a few wild pixels must not swamp the sums that they fall i
 _NOISE_CHANNEL_SPANS = 16  # which leaves such a channel a noise of about one percent
 _LAB_STEPS = np.array([100, 200, 200])  # roughly, for a step of one colour as large as white
 _MIN_LEVELS = 40  # stretching fewer would make objects of rounding and compression
+_BLANK_BLOCK, _BLANK_SHARE = 3, 0.2  # means of such blocks vary by under this share of those levels
 _TOLERATED_NOISE = 3.0  # percent
 _MAX_DENOISING_BLUR = 4.0  # working pixels
 
@@ -296,6 +297,15 @@ class NormalisedImage:
             divisors = np.maximum(divisors, np.minimum(statistics.median[places], _MIN_LEVELS))
         values *= (image._unit / divisors).astype(np.float32)
         return values
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether whole numbers vary so little about their offset that it is all rounding."""
+        if self.raw.dtype.kind not in "iu":
+            return False
+        levels = min(float(self._statistics.median.min()), _MIN_LEVELS)
+        extents = self._unit * np.ptp(shrink(self._planes, _BLANK_BLOCK), axis=(0, 1))
+        return bool(extents.max() < _BLANK_SHARE * levels)
 
     def paper_values(self, factor: int = 1) -> np.ndarray:
         """Return unstretched L* or Lab. Eight-bit white is 255; any other type's is its maximum."""

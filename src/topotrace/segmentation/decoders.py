@@ -26,7 +26,6 @@ from topotrace.curves.region import Region
 from topotrace.evidence.evidence import Evidence, ObjectPrior
 from topotrace.evidence.generalist.source import generalist_of
 from topotrace.imaging.background import flattened
-from topotrace.imaging.evenness import unevenness
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.looks import Sought, seen_by_network, sought_in
@@ -45,6 +44,7 @@ from topotrace.models.object_topology import ObjectTopology
 from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import ChoiceSettings, ProposeSettings
 from topotrace.segmentation.counts import CountRange, Counts, wanted_counts
+from topotrace.segmentation.network_holes import NetworkHoles
 from topotrace.segmentation.object_cuts import ObjectCutter
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ _MIN_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
 _MIN_RADIUS = 5
 _MAX_FRAME_SHARE = 0.95  # an object in the evidence may run along so much of the frame
 _LOG_ODDS_PER_SIGMA = 1.5  # for each factor of e in σ₁
-_EVEN_SHADE = 0.035  # of the contrast; nuclei with their nucleoli vary more
+_GIVEN_SIZE_LOG_ODDS = 1.0  # what the user says of the size counts for the objects that have it
 _DEPTH_BLUR = 0.5  # of the pre-smoothing; the depth is smooth already
 
 
@@ -80,7 +80,13 @@ def decoder_for(
         return PixelDecoder(sought, settings, image.shared_radius)
     radius, evidence = network_evidence(sought.image.cropped(), settings, image.shared_radius)
     return EvidenceDecoder(
-        sought, settings, evidence, ObjectPrior(radius), scoring.learnt_quality, is_guide=True
+        sought,
+        settings,
+        evidence,
+        ObjectPrior(radius),
+        scoring.learnt_quality,
+        is_guide=True,
+        is_too_faint=sought.image.cropped().is_blank,
     )
 
 
@@ -200,10 +206,12 @@ class EvidenceDecoder(Decoder):
         pieces, holes = wanted_counts(topology, self.settings.interior, ChoiceSettings())
         if holes.most > 0:
             of_one_piece = Counts(holes=holes if pieces.most == 1 else CountRange(0, holes.most))
-            hollow = partial(self.cutter.hollow, counts=of_one_piece)
+            hollow: Callable[[Region], Region] = partial(self.cutter.hollow, counts=of_one_piece)
             if is_guide:
                 shades = replace(self.grid, values=image.cropped().denoised(factor))
-                hollow = partial(_hollow_by_shade, shades, of_one_piece, hollow)
+                hollow = NetworkHoles(
+                    shades, of_one_piece, hollow, settings.interior == "with holes"
+                )
             self.grid = replace(self.grid, hollow=hollow)
 
         smoothing = _DEPTH_BLUR * (self.settings.smoothing or 0.0) / factor
@@ -220,20 +228,11 @@ class EvidenceDecoder(Decoder):
     def score(self, table: CandidateTable) -> Scores:
         chances = self._scorer(table, self.radius, self._quality)
         min_log_odds = np.inf if self.is_too_faint else self._min_log_odds
+        if self.is_guide and self.settings.diameter:
+            min_log_odds -= _GIVEN_SIZE_LOG_ODDS
         scores = scoring.score(table, chances, min_log_odds, alone=self._prior.alone)
         # The masks are filled, so they cannot be judged by their holes.
         return scores.times(preferences.suitability(table, self.settings.replace(interior="auto")))
-
-
-def _hollow_by_shade(
-    shades: WorkingGrid, counts: Counts, otherwise: Callable[[Region], Region], region: Region
-) -> Region:
-    """Give an object of one shade the holes that the image shows, and any other the evidence's."""
-    if unevenness(region, shades, shades.values)[0] < _EVEN_SHADE:
-        hollowed = ObjectCutter(shades, None).hollow(region, counts)
-        if hollowed.holes:
-            return hollowed
-    return otherwise(region)
 
 
 class PixelDecoder(Decoder):

@@ -26,7 +26,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 
 FINEST_LEVEL = -1
-_OCTAVES = 2  # so many levels either side of the objects' own are used too
+OCTAVES = 2  # so many levels either side of the objects' own are used, unless their size is given
 _MAX_LOG_ODDS = 7
 _ENLARGED_TILE, _ENLARGED_REACH = 448, 96  # pixels; with its margins, it fits one tile of cells
 
@@ -55,12 +55,12 @@ def ideal_level(radius: float) -> float:
     return float(np.log2(radius / _BEST_RADIUS))
 
 
-def levels_for(radius: float, shape: tuple[int, ...]) -> range:
-    """Return the levels that show objects of about a radius, and much smaller or larger ones."""
+def levels_for(radius: float, shape: tuple[int, ...], octaves: int) -> range:
+    """Return the levels that show objects of about a radius, and those some octaves either side."""
     coarsest = coarsest_level(shape)
     middle = min(round(ideal_level(radius)), coarsest)
     finest = FINEST_LEVEL if radius < _ENLARGE_BELOW else 0
-    return range(max(middle - _OCTAVES, finest), min(max(middle + _OCTAVES, 0), coarsest) + 1)
+    return range(max(middle - octaves, finest), min(max(middle + octaves, 0), coarsest) + 1)
 
 
 def values_at(image: NormalisedImage, level: int) -> np.ndarray:

@@ -21,7 +21,8 @@ from topotrace.imaging.filters import shrink
 _PROBE_SIDE = 640  # cells; of a larger level, only a window of this side is scored
 _PROBE_BLOCK = 16
 _MIN_PEAK, _PEAK_WINDOW = 0.45, 7
-_SMOOTHING, _COVER_POWER = (0.4, 1, 0.4), 0.1
+_SMOOTHING = (0.4, 1, 0.4)
+_MIN_COVER, _COVER_POWER = 0.01, 0.1
 _QUALITY_STEPS = (0.4, 0.6, 0.75, 0.87)
 
 
@@ -87,9 +88,11 @@ def level_features(summaries: Mapping[int, LevelSummary]) -> np.ndarray:
 def best_radius(summaries: Mapping[int, LevelSummary]) -> float:
     """Return the radius, in pixels, of the objects at the level that is likeliest to be right."""
     scores = perceptron(load_weights("level_scorer"), level_features(summaries))
-    # A right level has good neighbours. Of two good answers, the one that covers more is likelier.
+    # A right level has good neighbours. Of two good answers, the one that covers more is likelier,
+    # unless it nearly fills the frame, as a dish does.
     scores = ndi.convolve1d(scores, _SMOOTHING, mode="nearest")
-    scores *= np.array([summaries[level].cover for level in sorted(summaries)]) ** _COVER_POWER
+    cover = np.array([summaries[level].cover for level in sorted(summaries)])
+    scores *= (cover * (1 - cover) ** 2 + _MIN_COVER) ** _COVER_POWER
     return radius_at(summaries, sorted(summaries)[int(scores.argmax())])
 
 

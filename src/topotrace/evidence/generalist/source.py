@@ -61,7 +61,7 @@ class Generalist:
             return self._evidence[radius, told]
 
     def _compute(self, image: NormalisedImage, radius: float, told: bool) -> Evidence:
-        levels = pyramid.levels_for(radius, image.shape)
+        levels = pyramid.levels_for(radius, image.shape, 1 if told else pyramid.OCTAVES)
         known, self.whole_levels = {} if told else self.whole_levels, {}
         predict = partial(pyramid.predict_level, image, radius=radius if told else None)
         maps = {level: known[level] if level in known else predict(level) for level in levels}

@@ -13,7 +13,7 @@ from topotrace.curves.region import Region
 from topotrace.curves.rings import oriented
 from topotrace.evidence.densities import BINS
 from topotrace.evidence.evidence import TRUSTED_QUALITY, Evidence
-from topotrace.imaging.evenness import unevenness
+from topotrace.imaging.evenness import Shades
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
@@ -132,8 +132,11 @@ class Descent:
             values = self._appearance.values
             grid = Grid.of(values, self._appearance.step)
             for index in np.flatnonzero(self._resting).tolist():
-                inside, outside = unevenness(regions[index], grid, values)
-                self._resting[index] = inside > _EVEN_INSIDE and outside > _EVEN_OUTSIDE
+                if shades := Shades.of(regions[index], grid, values):
+                    self._resting[index] = (
+                        shades.inside_deviation > _EVEN_INSIDE
+                        and shades.outside_deviation > _EVEN_OUTSIDE
+                    )
         self._automatic_lambda_prior = np.zeros(len(regions))
         if shapes:
             is_crowd = len(regions) > _FEW_REGIONS
