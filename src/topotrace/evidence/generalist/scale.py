@@ -23,6 +23,7 @@ _PROBE_BLOCK = 16
 _MIN_PEAK, _PEAK_WINDOW = 0.45, 7
 _SMOOTHING = (0.4, 1, 0.4)
 _MIN_COVER, _COVER_POWER = 0.01, 0.1
+_TRUSTED, _CROWD, _CROWD_POWER = 0.6, 20, 0.1
 _QUALITY_STEPS = (0.4, 0.6, 0.75, 0.87)
 
 
@@ -31,6 +32,7 @@ class LevelSummary(NamedTuple):
 
     radius: float  # of a typical object, in cells
     cover: float  # the share of the cells that lie in objects
+    count: int  # of the objects that it trusts
     features: np.ndarray
 
 
@@ -53,7 +55,7 @@ def summarise(maps: np.ndarray) -> LevelSummary:
     is_peak = (depth > _MIN_PEAK) & (depth == ndi.maximum_filter(depth, _PEAK_WINDOW))
     is_object = filled > 0.5
     if not (is_peak.any() and is_object.any()):
-        return LevelSummary(2**USUAL_LOG_RADIUS, 0.0, np.zeros(len(_QUALITY_STEPS) + 10))
+        return LevelSummary(2**USUAL_LOG_RADIUS, 0.0, 0, np.zeros(len(_QUALITY_STEPS) + 10))
     quality, log_radius = expit(maps[is_peak, QUALITY]), maps[is_peak, LOG_RADIUS]
     weights = quality**4 * 2.0**log_radius
     typical = np.average(log_radius, weights=weights)
@@ -71,7 +73,10 @@ def summarise(maps: np.ndarray) -> LevelSummary:
         1,
     ]
     return LevelSummary(
-        float(2 ** (USUAL_LOG_RADIUS + typical)), float(is_object.mean()), np.array(features)
+        float(2 ** (USUAL_LOG_RADIUS + typical)),
+        float(is_object.mean()),
+        int(np.count_nonzero(quality > _TRUSTED)),
+        np.array(features),
     )
 
 
@@ -93,6 +98,9 @@ def best_radius(summaries: Mapping[int, LevelSummary]) -> float:
     scores = ndi.convolve1d(scores, _SMOOTHING, mode="nearest")
     cover = np.array([summaries[level].cover for level in sorted(summaries)])
     scores *= (cover * (1 - cover) ** 2 + _MIN_COVER) ** _COVER_POWER
+    # A large crowd is likelier to be meant than the few colonies that it forms.
+    counts = np.array([summaries[level].count for level in sorted(summaries)])
+    scores *= np.maximum(counts / _CROWD, 1) ** _CROWD_POWER
     return radius_at(summaries, sorted(summaries)[int(scores.argmax())])
 
 
