@@ -176,8 +176,10 @@ def test_ycbcr_is_read_as_rgb_or_refused(tmp_path):
 
 
 def write_scn(path, views):
+    height, width = plane(0).shape
+    extent = f'sizeX="{width}" sizeY="{height}"'
     images = "".join(
-        f'<image name="{ifd}"><pixels><dimension r="0" ifd="{ifd}"/></pixels>'
+        f'<image name="{ifd}"><pixels><dimension {extent} r="0" ifd="{ifd}"/></pixels>'
         f'<view sizeX="{size}" sizeY="{size}"/></image>'
         for ifd, size in enumerate(views)
     )
