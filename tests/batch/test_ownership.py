@@ -102,12 +102,15 @@ def test_a_second_run_is_refused_while_the_first_lasts(source, out):
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("damaged")])
-def test_a_failed_or_absent_input_keeps_its_files_but_leaves_the_table(source, out, spoil):
+def test_a_damaged_input_leaves_the_table_and_a_run_with_no_input_changes_nothing(
+    source, out, spoil
+):
     run(source, out)
     before = contents(out)
     spoil(source / "a.png")
     assert run(source / "a.png", out, count=1)[0].failed
-    assert all(contents(out)[name] == before[name] for name in FILES) and not counts(out)
+    assert all(contents(out)[name] == before[name] for name in FILES)
+    assert not counts(out) if (source / "a.png").exists() else contents(out) == before
 
 
 def test_a_result_follows_its_image_through_moves_copies_and_new_names(source, out, tmp_path):

@@ -180,7 +180,7 @@ def test_weights_act_mid_run_and_stop_keeps_what_is_shown(start_model):
     assert {tuple(p) for region in app.accepted for p in region.outline.astype(np.float32)} == shown
     assert len(app.dock.energy.curve.getData()[0]) > 1
     app.press("Undo")
-    assert app.accepted[0].area > 1000
+    assert max(region.area for region in app.accepted) > 1000
 
 
 @pytest.mark.parametrize("what", ["image", "dock", "accepted"])

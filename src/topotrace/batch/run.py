@@ -88,6 +88,11 @@ def _is_output(path: Path) -> bool:
 
 def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Report, None, None]:
     """Yield each image's outcome. The tables and the report are written even after Ctrl-C."""
+    if sources and not any(source.exists() for source in sources):
+        # A drive that is unplugged must not empty the tables.
+        words = "it does not exist. The results are left as they were."
+        yield from (Report(source, words, True, total=len(sources)) for source in sources)
+        return
     with job.results.running():
         run = _Run(sources, job)
         try:
