@@ -32,7 +32,7 @@ class LevelSummary(NamedTuple):
 
     radius: float  # of a typical object, in cells
     cover: float  # the share of the cells that lie in objects
-    count: int  # of the objects that it trusts
+    trusted: int  # the number of objects of good quality
     features: np.ndarray
 
 
@@ -99,7 +99,7 @@ def best_radius(summaries: Mapping[int, LevelSummary]) -> float:
     cover = np.array([summaries[level].cover for level in sorted(summaries)])
     scores *= (cover * (1 - cover) ** 2 + _MIN_COVER) ** _COVER_POWER
     # A large crowd is likelier to be meant than the few colonies that it forms.
-    counts = np.array([summaries[level].count for level in sorted(summaries)])
+    counts = np.array([summaries[level].trusted for level in sorted(summaries)])
     scores *= np.maximum(counts / _CROWD, 1) ** _CROWD_POWER
     return radius_at(summaries, sorted(summaries)[int(scores.argmax())])
 
