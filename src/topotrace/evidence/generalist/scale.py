@@ -98,8 +98,10 @@ def best_radius(summaries: Mapping[int, LevelSummary]) -> float:
     scores = ndi.convolve1d(scores, _SMOOTHING, mode="nearest")
     cover = np.array([summaries[level].cover for level in sorted(summaries)])
     scores *= (cover * (1 - cover) ** 2 + _MIN_COVER) ** _COVER_POWER
-    # A large crowd is likelier to be meant than the few colonies that it forms.
+    # A large crowd is likelier to be meant than the few colonies that it forms. Unlike the
+    # grain of one large object, it shows at a neighbouring level too.
     counts = np.array([summaries[level].trusted for level in sorted(summaries)])
+    counts = np.minimum(counts, ndi.maximum_filter(counts, footprint=(1, 0, 1), mode="constant"))
     scores *= np.maximum(counts / _CROWD, 1) ** _CROWD_POWER
     return radius_at(summaries, sorted(summaries)[int(scores.argmax())])
 
