@@ -12,7 +12,7 @@ from skimage import measure
 
 from topotrace.evidence.generalist.inputs import input_planes
 from topotrace.imaging.value_range import SPREAD_PERCENTILES, ChannelStatistics, percentiles
-from training import acquisition, appearances
+from training import acquisition, scene_kinds
 from training.fields import distance_to_zero, log_uniform, sometimes
 from training.targets import WEIGHT, inner_distances, make_targets, object_radii
 
@@ -62,7 +62,7 @@ def draw_radius(rng: Generator) -> float:
 
 
 def generate_scene(rng: Generator, side: int, radius: float) -> Scene:
-    layout, painting = appearances.choose(rng, side, radius)
+    layout, painting = scene_kinds.draw_and_paint(rng, side, radius)
     image = acquisition.add_clutter(rng, painting.image, radius)
     visible = np.ones((side, side), bool)
     if rng.random() < (0.25 if radius < 4 else 0.1) and (layout.labels == 0).mean() > 0.3:

@@ -1,7 +1,7 @@
 """The two ways from an image to scored masks: from evidence, or from the pixels alone.
 
 `decoder_for` chooses between them, and nothing else does. A decoder holds for one σ₁ and σ₂, and
-for any T. The evidence is cached by its model, so that a new decoder never works it out again.
+for any T. The evidence is cached for each image, so a new decoder never works it out again.
 """
 
 import logging

@@ -128,7 +128,8 @@ class Descent:
             self._resting = rests_on_edge(
                 evidence, sides, self._region_of_ring, probes, min_quality
             )
-        if evidence and is_guide:  # the image places the edge of one even shade better than it does
+        # Where either side is of one even shade, the image places the edge better than a guide.
+        if evidence and is_guide:
             values = self._appearance.values
             grid = Grid.of(values, self._appearance.step)
             for index in np.flatnonzero(self._resting).tolist():
