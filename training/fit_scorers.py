@@ -24,11 +24,11 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.looks import Sought
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import AUTOMATIC
+from topotrace.learning.flooding import best_overlaps, flood
 from topotrace.parameters import ProposeSettings
 from topotrace.segmentation.decoders import EvidenceDecoder
 from training import acquisition, layouts
 from training.fields import blur, log_uniform
-from training.overlaps import best_overlaps, flood
 from training.samples import RealSamples, generate_scene, resize, resize_labels
 
 _MAX_SIDE = 400

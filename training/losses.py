@@ -13,8 +13,8 @@ from topotrace.evidence.generalist.layers import (
     QUALITY,
     USUAL_LOG_RADIUS,
 )
+from topotrace.learning.flooding import flood, quality_targets
 from training import targets as truth
-from training.overlaps import best_overlaps, flood
 
 
 def _quality_targets(maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,11 +23,9 @@ def _quality_targets(maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     overlaps, weights = [], []
     for each, true in zip(chances, labels.numpy().astype(int), strict=True):
         found = flood(0.6 * each[DEPTH] + 0.4 * (each[FILLED] - each[EDGE]), each[FILLED] > 0.45)
-        best, areas = best_overlaps(found, true)
-        weight = np.clip(np.sqrt(200 / np.maximum(areas, 1)), 0.3, 2)
-        weight[0] = 0
-        overlaps.append(best[found])
-        weights.append(weight[found])
+        overlap, weight = quality_targets(found, true)
+        overlaps.append(overlap)
+        weights.append(weight)
     return torch.tensor(np.array(overlaps, np.float32)), torch.tensor(np.array(weights, np.float32))
 
 

@@ -41,7 +41,7 @@ def test_no_pixel_beyond_the_tiles_overlap_bears_on_an_output():
     planes = np.zeros((layers.STRIDE, 3 * layers.REACH, PLANES), np.float32)
     planes[:, : layers.REACH] = 1e30
     for picture, flip in ((planes, 1), (planes[:, ::-1].copy(), -1)):
-        reached = layers.forward(weights, picture).any(axis=(0, 2))[::flip]
+        reached = layers.forward(weights, picture[None])[0].any(axis=(0, 2))[::flip]
         assert reached[layers.REACH + layers.STRIDE]
         assert not reached[2 * layers.REACH :].any()
 

@@ -17,9 +17,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
 from topotrace.learning import network_training
-from topotrace.learning.augmentation import CropSource
 from topotrace.learning.examples import Example
-from topotrace.learning.network_scale import choose_view
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT, target_planes
 from topotrace.learning.network_training import (
     NetworkTraining,
@@ -27,6 +25,8 @@ from topotrace.learning.network_training import (
     loss_gradient,
     orthogonalised,
 )
+from topotrace.learning.old_augmentation import CropSource
+from topotrace.learning.old_network_scale import choose_view
 from topotrace.models.model import Model
 
 SMALL = (4, 6, 8, 8)

@@ -49,7 +49,7 @@ def test_torch_and_the_packages_kernels_give_the_same_maps(network, radius):
     planes = np.random.default_rng(0).normal(size=(48, 80, PLANES)).astype(np.float32)
     batch = torch.from_numpy(planes).permute(2, 0, 1)[None]
     expected = network(batch, torch.tensor([radius or 0.0]))[0].permute(1, 2, 0).numpy()
-    found = layers.forward(plain_arrays(network), planes, radius)
+    found = layers.forward(plain_arrays(network), planes[None], radius)[0]
     assert expected.std((0, 1)).min() > 0.1
     np.testing.assert_allclose(found, expected, atol=1e-3)
 

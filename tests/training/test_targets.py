@@ -3,7 +3,7 @@ import pytest
 
 pytest.importorskip("cv2")
 
-from training.overlaps import best_overlaps, flood
+from topotrace.learning.flooding import best_overlaps, flood
 from training.targets import DEPTH, EDGE, FILLED, INSIDE, LABELS, LOG_RADIUS, WEIGHT, make_targets
 
 FROM_MIDDLE = np.hypot(*(np.indices((129, 129)) - 64))

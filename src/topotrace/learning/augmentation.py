@@ -4,11 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.evidence.network_layers import FILLED
-from topotrace.evidence.network_view import NetworkView, mirrored
+from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork, channel_values
+from topotrace.evidence.generalist.layers import FILLED
+from topotrace.evidence.network_view import mirrored
 from topotrace.imaging.grid import interpolate
 from topotrace.learning.examples import Example
-from topotrace.learning.network_targets import TARGET_PLANES, WEIGHT, target_planes
+from topotrace.learning.network_targets import (
+    INSTANCE,
+    RADIUS,
+    TARGET_PLANES,
+    WEIGHT,
+    target_planes,
+)
 
 _FOREGROUND_SHARE = 0.5  # the share of crops that are drawn round an outlined pixel
 _OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
@@ -29,48 +36,57 @@ _UPRIGHT = _Augmentation(0.25, (-0.2, 0.25), mirrored=False, shift=0.05)
 
 # Standard deviations:
 _STRETCH = 0.1  # as a logarithm
-_ELASTIC_DISPLACEMENT = 1.5  # working pixels
+_ELASTIC_DISPLACEMENT = 1.5  # cells
 _GAIN = 0.3  # as a logarithm
 _MIXING = 0.15  # of each channel into each
-_OFFSET = 0.25  # in spreads
-_SHADING = 0.2  # in spreads
-_CURVE = 0.08  # the weight of a square term, which acts as a change of gamma
-_NOISE = 0.12  # in spreads
+_OFFSET = 0.08  # in spreads
+_SHADING = 0.06  # in spreads
+_CURVE = 0.15  # how far the gain of bright values differs from that of dark ones
+_NOISE = 0.03  # in spreads
 
-_ELASTIC_SPACING = 24  # working pixels between independent displacements
+_ELASTIC_SPACING = 24  # cells between independent displacements
 _SHADING_KNOTS = 3  # along each side
 
 
 class CropSource:
     """An example as the network sees it, from which crops are drawn."""
 
-    def __init__(self, example: Example, view: NetworkView, rings: bool) -> None:
-        self._view = view
-        self._augmentation = _UPRIGHT if view.upright else _WHOLE if view.side else _CROP
-        factor = view.shrink_factor(example.image)
-        self._steps = view.spacing_in(example.image) / factor
-        targets = target_planes(example, factor, self._steps.mean(), rings)
-        self._planes = np.dstack([view.planes(example.image), targets])
+    def __init__(self, example: Example, network: FineTunedNetwork, rings: bool) -> None:
+        self._network = network
+        self._augmentation = _UPRIGHT if network.upright else _WHOLE if network.side else _CROP
+        cells = network.cells_in(example.image)
+        grid, values = channel_values(example.image, cells)
+        self.factor = round(grid.spacing)  # by which the example is shrunk
+        self._steps = np.divide(cells.step, self.factor)
+        targets = target_planes(example, self.factor, self._steps.mean(), rings)
+        self._planes = np.dstack([values, targets])
         outlined = targets[..., WEIGHT if example.partial else FILLED]
         self._outlined = np.flatnonzero(outlined)
 
     @property
     def targets(self) -> np.ndarray:
-        """The targets of the whole example, on the grid of the view's planes."""
+        """The targets of the whole example, shrunk by `factor`."""
         return self._planes[..., -TARGET_PLANES:]
 
     def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return the network's inputs and targets for a square of `side` working pixels."""
-        crop = interpolate(self._planes, self._places(side, rng).T).reshape(side, side, -1)
-        picture, targets = np.split(crop, [-TARGET_PLANES], axis=2)
-        return self._view.inputs(_with_colour_jitter(picture, rng)), targets
+        """Return the network's inputs and targets for a square of `side` cells."""
+        zoom = rng.uniform(*self._augmentation.zoom)
+        places = self._places(side, zoom, rng)
+        crop = interpolate(self._planes, places.T).reshape(side, side, -1)
+        values, targets = np.split(crop, [-TARGET_PLANES], axis=2)
+        # These two are constant over an object, so they must not be blended at its edge.
+        rows, columns = np.rint(places).astype(int).reshape(2, side, side)
+        height, width = self._planes.shape[:2]
+        nearest = self.targets[rows.clip(0, height - 1), columns.clip(0, width - 1)]
+        targets[..., INSTANCE] = nearest[..., INSTANCE]
+        targets[..., RADIUS] = nearest[..., RADIUS] / (self._steps.mean() * np.exp(zoom))
+        return self._network.planes(_with_colour_jitter(values, rng)), targets
 
-    def _places(self, side: int, rng: np.random.Generator) -> np.ndarray:
+    def _places(self, side: int, zoom: float, rng: np.random.Generator) -> np.ndarray:
         """Return (2, side × side) places in the planes: turned, mirrored, rescaled and bent."""
         augmentation = self._augmentation
         angle = rng.uniform(-1, 1) * augmentation.angle
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = rng.uniform(*augmentation.zoom)
         scales = np.exp(zoom + rng.normal(0, _STRETCH, 2))
         scales[1] *= rng.choice([-1, 1]) if augmentation.mirrored else 1
         grid = np.indices((side, side)) - (side - 1) / 2
@@ -78,7 +94,7 @@ class CropSource:
         offsets = (self._steps[:, None] * turn * scales) @ grid.reshape(2, -1)
 
         shape = np.array(self._planes.shape[:2])
-        if self._view.side:
+        if self._network.side:
             middle = shape * rng.normal(0.5, augmentation.shift * np.exp(zoom), 2) - 0.5
             return offsets + middle[:, None]
         if len(self._outlined) and rng.random() < _FOREGROUND_SHARE:
@@ -101,7 +117,7 @@ def _with_colour_jitter(picture: np.ndarray, rng: np.random.Generator) -> np.nda
     mixing = np.eye(channels) + rng.normal(0, _MIXING / np.sqrt(channels), (channels, channels))
     mixing *= np.exp(rng.normal(0, _GAIN) + rng.normal(0, _MIXING, channels))
     planes = picture.reshape(-1, channels).T.copy()
-    planes += rng.normal(0, _CURVE) * planes**2
+    planes += rng.normal(0, _CURVE) * abs(planes)
     planes = mixing.astype(np.float32) @ planes
     planes += rng.normal(0, _OFFSET, (channels, 1))
     planes += _SHADING * _smooth_noise(channels, side, _SHADING_KNOTS, rng).reshape(channels, -1)

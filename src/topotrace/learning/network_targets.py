@@ -10,8 +10,8 @@ from skimage import measure, morphology
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS
 from topotrace.learning.examples import Example
 
-WEIGHT, UNKNOWN = MAPS, MAPS + 1  # the planes that follow the maps
-TARGET_PLANES = MAPS + 2
+WEIGHT, UNKNOWN, RADIUS, INSTANCE = range(MAPS, MAPS + 4)  # the planes that follow the maps
+TARGET_PLANES = MAPS + 4
 
 _MIN_HOLE = 0.05  # as a share of the filled object; a smaller one is a slip of the pen
 _KNOWN_BAND = 2.0  # working pixels round an object of a partly outlined image
@@ -62,9 +62,11 @@ def target_planes(example: Example, factor: int, pixel: float, rings: bool) -> n
         own = piece.mask | (piece.filled & (labels[piece.box] == 0))
         depths = _with_one_maximum(piece.depths())
         targets[piece.box][own, DEPTH] = depths[own] / depths.max()
+        targets[piece.box][own, RADIUS] = depths.max()
         instances[piece.box][own] = number
     targets[..., INSIDE] = labels > 0
     targets[..., FILLED] = instances > 0
+    targets[..., INSTANCE] = instances
 
     weights = np.where(_between_objects(instances, _BORDER_REACH * pixel), _BORDER_WEIGHT, 1)
     known = np.ones(labels.shape, bool)

@@ -16,10 +16,10 @@ from scipy.special import expit
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.network import UNet
 from topotrace.evidence.network_layers import DEPTH, FILLED, MAPS, Pass, layer_shapes
-from topotrace.learning.augmentation import CropSource
 from topotrace.learning.examples import Example
-from topotrace.learning.network_scale import choose_view
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT
+from topotrace.learning.old_augmentation import CropSource
+from topotrace.learning.old_network_scale import choose_view
 from topotrace.models.model import Model
 from topotrace.threads import run_in_parallel
 

@@ -20,7 +20,7 @@ from topotrace.evidence.generalist.layers import (
     REACH,
     STRIDE,
 )
-from topotrace.evidence.generalist.weights import load_weights
+from topotrace.evidence.generalist.weights import Weights, load_weights
 from topotrace.imaging.filters import blur, shrink
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
@@ -69,18 +69,25 @@ def values_at(image: NormalisedImage, level: int) -> np.ndarray:
 
 
 def predict(values: np.ndarray, radius: float | None = None, tile: int = _TILE) -> np.ndarray:
-    """Return the network's (h, w, MAPS) maps, for objects of a radius in cells or of any size.
+    """Return the shipped network's maps, for objects of a radius in cells or of any size."""
+    return run_network(load_weights("network"), input_planes(values), radius, tile)
+
+
+def run_network(
+    weights: Weights, planes: np.ndarray, radius: float | None, tile: int = _TILE
+) -> np.ndarray:
+    """Return the (h, w, MAPS) maps of a picture's input planes.
 
     Tiles overlap by all that the network can see, so their size does not change the result.
     """
-    height, width = values.shape[:2]
+    height, width = planes.shape[:2]
     margins = [(_MIRRORED_MARGIN, _MIRRORED_MARGIN + -side % STRIDE) for side in (height, width)]
-    planes = np.pad(input_planes(values), [*margins, (0, 0)], "symmetric")
+    planes = np.pad(planes, [*margins, (0, 0)], "symmetric")
     maps = np.empty((*planes.shape[:2], MAPS), np.float32)
     with single_threaded_products():
         for rows, columns in product(*(_spans(side, tile) for side in planes.shape[:2])):
             seen, kept, placed = zip(rows, columns, strict=True)
-            maps[placed] = layers.forward(load_weights("network"), planes[seen], radius)[kept]
+            maps[placed] = layers.forward(weights, planes[seen][None], radius)[0][kept]
     maps = maps[_MIRRORED_MARGIN:, _MIRRORED_MARGIN:][:height, :width]
     return blur(maps.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS), _BLUR)
 

@@ -5,6 +5,7 @@ import numpy as np
 from topotrace.methods.top.height_maps import basins
 
 _MIN_PROMINENCE = 0.17
+_USUAL_AREA = 200  # cells; each pixel of a smaller object counts for more
 
 
 def flood(height: np.ndarray, mask: np.ndarray, prominence: float = _MIN_PROMINENCE) -> np.ndarray:
@@ -24,3 +25,11 @@ def best_overlaps(found: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
     areas = shared.sum(1)
     union = areas[:, None] + shared.sum(0) - shared
     return (shared / np.maximum(union, 1))[:, 1:].max(1), areas
+
+
+def quality_targets(found: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best IoU of each pixel's found object, and the pixel's weight in the loss."""
+    best, areas = best_overlaps(found, labels)
+    weights = np.clip(np.sqrt(_USUAL_AREA / np.maximum(areas, 1)), 0.3, 2)
+    weights[0] = 0
+    return best[found], weights[found]

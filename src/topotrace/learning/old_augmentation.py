@@ -1,0 +1,109 @@
+"""Data augmentation: random crops of an example, with affine, elastic and colour changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topotrace.evidence.network_layers import FILLED
+from topotrace.evidence.network_view import NetworkView, mirrored
+from topotrace.imaging.grid import interpolate
+from topotrace.learning.examples import Example
+from topotrace.learning.network_targets import TARGET_PLANES, WEIGHT, target_planes
+
+_FOREGROUND_SHARE = 0.5  # the share of crops that are drawn round an outlined pixel
+_OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
+
+
+class _Augmentation(NamedTuple):
+    """The ranges of the random geometric changes."""
+
+    angle: float  # the maximum, in radians
+    zoom: tuple[float, float]  # the range of the logarithm of how much it shows
+    mirrored: bool
+    shift: float = 0  # the deviation of a whole picture's middle, as a share of the view
+
+
+_CROP = _Augmentation(np.pi, (-0.45, 0.45), mirrored=True)
+_WHOLE = _Augmentation(np.pi, (-0.45, 0.75), mirrored=True, shift=0.11)
+_UPRIGHT = _Augmentation(0.25, (-0.2, 0.25), mirrored=False, shift=0.05)
+
+# Standard deviations:
+_STRETCH = 0.1  # as a logarithm
+_ELASTIC_DISPLACEMENT = 1.5  # working pixels
+_GAIN = 0.3  # as a logarithm
+_MIXING = 0.15  # of each channel into each
+_OFFSET = 0.25  # in spreads
+_SHADING = 0.2  # in spreads
+_CURVE = 0.08  # the weight of a square term, which acts as a change of gamma
+_NOISE = 0.12  # in spreads
+
+_ELASTIC_SPACING = 24  # working pixels between independent displacements
+_SHADING_KNOTS = 3  # along each side
+
+
+class CropSource:
+    """An example as the network sees it, from which crops are drawn."""
+
+    def __init__(self, example: Example, view: NetworkView, rings: bool) -> None:
+        self._view = view
+        self._augmentation = _UPRIGHT if view.upright else _WHOLE if view.side else _CROP
+        factor = view.shrink_factor(example.image)
+        self._steps = view.spacing_in(example.image) / factor
+        targets = target_planes(example, factor, self._steps.mean(), rings)
+        self._planes = np.dstack([view.planes(example.image), targets])
+        outlined = targets[..., WEIGHT if example.partial else FILLED]
+        self._outlined = np.flatnonzero(outlined)
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The targets of the whole example, on the grid of the view's planes."""
+        return self._planes[..., -TARGET_PLANES:]
+
+    def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return the network's inputs and targets for a square of `side` working pixels."""
+        crop = interpolate(self._planes, self._places(side, rng).T).reshape(side, side, -1)
+        picture, targets = np.split(crop, [-TARGET_PLANES], axis=2)
+        return self._view.inputs(_with_colour_jitter(picture, rng)), targets
+
+    def _places(self, side: int, rng: np.random.Generator) -> np.ndarray:
+        """Return (2, side × side) places in the planes: turned, mirrored, rescaled and bent."""
+        augmentation = self._augmentation
+        angle = rng.uniform(-1, 1) * augmentation.angle
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        zoom = rng.uniform(*augmentation.zoom)
+        scales = np.exp(zoom + rng.normal(0, _STRETCH, 2))
+        scales[1] *= rng.choice([-1, 1]) if augmentation.mirrored else 1
+        grid = np.indices((side, side)) - (side - 1) / 2
+        grid += _ELASTIC_DISPLACEMENT * _smooth_noise(2, side, side // _ELASTIC_SPACING + 1, rng)
+        offsets = (self._steps[:, None] * turn * scales) @ grid.reshape(2, -1)
+
+        shape = np.array(self._planes.shape[:2])
+        if self._view.side:
+            middle = shape * rng.normal(0.5, augmentation.shift * np.exp(zoom), 2) - 0.5
+            return offsets + middle[:, None]
+        if len(self._outlined) and rng.random() < _FOREGROUND_SHARE:
+            pixel = np.unravel_index(rng.choice(self._outlined), tuple(shape))
+            middle = pixel + _OFF_CENTRE * side * self._steps * rng.uniform(-1, 1, 2)
+        else:
+            middle = shape * rng.random(2)
+        return mirrored(offsets + middle[:, None], shape[:, None])
+
+
+def _smooth_noise(count: int, side: int, knots: int, rng: np.random.Generator) -> np.ndarray:
+    """Return (count, side, side) fields that run straight between random knots."""
+    weights = np.maximum(1 - abs(np.linspace(0, knots - 1, side)[:, None] - np.arange(knots)), 0)
+    return weights @ rng.standard_normal((count, knots, knots)) @ weights.T
+
+
+def _with_colour_jitter(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the picture with another gain, balance of channels, lighting and noise."""
+    side, _, channels = picture.shape
+    mixing = np.eye(channels) + rng.normal(0, _MIXING / np.sqrt(channels), (channels, channels))
+    mixing *= np.exp(rng.normal(0, _GAIN) + rng.normal(0, _MIXING, channels))
+    planes = picture.reshape(-1, channels).T.copy()
+    planes += rng.normal(0, _CURVE) * planes**2
+    planes = mixing.astype(np.float32) @ planes
+    planes += rng.normal(0, _OFFSET, (channels, 1))
+    planes += _SHADING * _smooth_noise(channels, side, _SHADING_KNOTS, rng).reshape(channels, -1)
+    planes += rng.normal(0, _NOISE) * rng.standard_normal(planes.shape, np.float32)
+    return planes.T.reshape(picture.shape)
