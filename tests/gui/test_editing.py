@@ -10,7 +10,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from scenes import CENTRES, RADII, circle, disc, discs, radial_error
 
-from topotrace import Region, from_labels
+from topotrace import Region, from_labels, read_regions
+from topotrace.gui.tools.editing import EditTool
+from topotrace.workspace.project_file import load_project
 
 
 def assert_is_one_undo_step(app, gesture):
@@ -139,6 +141,29 @@ def test_the_wrong_outline_is_visited_first_coloured_and_exported(start, choose_
     app.press("Export")
     with (tmp_path / "out.measurements.csv").open(encoding="utf-8-sig") as table:
         assert np.argmax([float(row["doubt"]) for row in csv.DictReader(table)]) == 3
+
+
+def test_what_the_user_outlined_is_never_in_doubt(start, choose_file, tmp_path):
+    app = start(discs())
+    app.accept(*(Region(circle(CENTRES[n], RADII[n] - 3)) for n in (0, 1)))
+    app.click(CENTRES[2])
+    app.key("Escape")
+    edit = app.session.tool(EditTool)
+    edit.draw(circle(np.add(CENTRES[3], (0, -RADII[3])), RADII[3]))
+    edit.split(np.add(CENTRES[1], [(-40, 0), (40, 0)]))
+    app.press("Next doubtful")
+    assert [region.label for region in app.document.selection] == [1]
+    assert "0 still to see" in app.status
+    app.key("Escape")
+    choose_file(tmp_path / "out.geojson")
+    app.press("Export")
+    choose_file(tmp_path / "work.topotrace")
+    app.press("Save")
+    saved = load_project(tmp_path / "work.topotrace").images[0].work.accepted
+    exported = read_regions(tmp_path / "out.geojson")
+    for regions in (saved, exported):
+        assert {region.label for region in regions if region.by_hand} == {2, 3, 4, 5}
+    assert [region.label for region in exported if region.doubt] == [1]
 
 
 def test_a_batch_is_walked_worst_first_across_its_images(start_model, choose_file, tmp_path):

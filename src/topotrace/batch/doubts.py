@@ -19,14 +19,15 @@ class DoubtfulObject(NamedTuple):
 def most_doubtful(results: Results) -> list[DoubtfulObject]:
     """List the objects that have a doubt, worst first. Only the saved rows are read.
 
-    An object on several planes is listed once, with its greatest doubt.
+    An object on several planes is listed once, with its greatest doubt. What a person drew or
+    corrected has a doubt of 0, and is left out.
     """
     doubts: dict[tuple[str, int], float] = {}
     last_run = results.report_notes.last_run()
     for stem in (stem for stem in results.records() if stem not in last_run.outdated):
         with suppress(FileError):  # the tables tell of a damaged record
             for row in read_rows(results.record_path(stem)):
-                if row.get("doubt") is not None:
+                if row.get("doubt"):
                     key = stem, row["id"]
                     doubts[key] = max(row["doubt"], doubts.get(key, 0.0))
     objects = [DoubtfulObject(stem, label, doubt) for (stem, label), doubt in doubts.items()]

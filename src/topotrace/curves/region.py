@@ -49,6 +49,8 @@ class Region:
         In a film, the id of the track that it divided from.
     carried : bool
         It came from another slice and nobody has corrected it, so it may be carried anew.
+    by_hand : bool
+        A person drew, clicked or corrected this outline, so its doubt is 0.
 
     Examples
     --------
@@ -71,6 +73,7 @@ class Region:
     category: str | None = None
     ruled_category: str | None = None
     carried: bool = False
+    by_hand: bool = False
     group: str | None = None
     parent: int | None = None
     mother: int | None = None

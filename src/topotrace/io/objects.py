@@ -31,6 +31,7 @@ OWN_ATTRIBUTES = (
     "ruled_category",
     "score",
     "doubt",
+    "by_hand",
     "plane",
     "axes",
     "group",
@@ -205,7 +206,7 @@ def title(region: Region) -> str:
 def own_record(region: Region, position: Position, stack: str | None) -> dict[str, Any]:
     """Return what other programs have no place for, and the position that they are given."""
     values = {name: getattr(region, name) for name in OWN_ATTRIBUTES}
-    values |= {"position": position, "stack": stack or None}
+    values |= {"by_hand": region.by_hand or None, "position": position, "stack": stack or None}
     return {name: value for name, value in values.items() if value is not None}
 
 

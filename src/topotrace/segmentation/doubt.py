@@ -65,7 +65,8 @@ def doubt(
     -------
     doubts : list of float
         For each region, roughly the chance that its IoU with the true object is under 0.6. It is
-        1 for a region that holds none of the picture, or all of it.
+        1 for a region that holds none of the picture, or all of it, and 0 for one that a person
+        made (`by_hand`).
 
     Examples
     --------
@@ -132,10 +133,11 @@ class Doubter:
         self, regions: Sequence[Region], *, among: Sequence[Region] | None = None
     ) -> list[float]:
         """Return only the values of `assess`, which is quicker."""
-        return [
+        chances = [
             round(self._weights.chance(cues), _DECIMALS) if cues else 1.0
             for cues in self.cues(regions, among=among)
         ]
+        return [0.0 if r.by_hand else chance for r, chance in zip(regions, chances, strict=True)]
 
     def cues(
         self, regions: Sequence[Region], *, among: Sequence[Region] | None = None

@@ -143,7 +143,7 @@ def draw(work: Work, outline: np.ndarray, plane: Plane, group: GroupName) -> Edi
     area = enclosed_by(outline)
     if _is_speck(area):
         raise TopoTraceError("That outline is too small. Drag all the way round the object.")
-    drawn = Region(shapely.get_coordinates(area.exterior), group=group).placed(plane)
+    drawn = Region(shapely.get_coordinates(area.exterior), group=group, by_hand=True).placed(plane)
     others = [other.polygon for other in _neighbours(work, drawn, drawn.bounds)]
     free = [part for part in polygons_in(without(area, others)) if not _is_speck(part)]
     if not free:
@@ -236,9 +236,10 @@ def _in_group(work: Work, region: Region, group: GroupName) -> Region:
 
 
 def _outlined(region: Region, polygon: shapely.Polygon) -> Region:
-    """Return a region with a new geometry, and with only what says whose and where it is."""
+    """Return a region as a person has outlined it, with only what says whose and where it is."""
     kept = ("label", "plane", "axes", "name", "category", "group", "mother")
-    return Region(region.outline, **{name: getattr(region, name) for name in kept}).shaped(polygon)
+    attributes = {name: getattr(region, name) for name in kept}
+    return Region(region.outline, by_hand=True, **attributes).shaped(polygon)
 
 
 def _other_pieces(work: Work, region: Region) -> list[Region]:

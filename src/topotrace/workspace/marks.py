@@ -11,6 +11,7 @@ from topotrace.curves.raster import Window
 from topotrace.curves.region import Region, on_plane
 
 HOLE = 255  # a stroke's value, beside the seeds' 1 for background and 2 and above for objects
+_EDGE_WIDTH = 1.5  # pixels; a stroke that has cut a part away lies so close to what is left
 
 
 class Start(StrEnum):
@@ -44,6 +45,16 @@ class Marks:
             inside = ((points >= start) & (points < stop)).all(axis=1)
             image[tuple(((points[inside] - start) // step).T)] = rows[inside, -1]
         return image
+
+    def reach(self, region: Region) -> bool:
+        """Say whether a stroke or a box lies on a region, or along its edge."""
+        plane = region.lies_in
+        if any(box.polygon.intersects(region.polygon) for box in on_plane(self.boxes, plane)):
+            return True
+        if not len(self.strokes):
+            return False
+        points = self.strokes[self._lie_on(plane)][:, plane.axes]
+        return bool(shapely.intersects_xy(region.polygon.buffer(_EDGE_WIDTH), *points.T).any())
 
     def only_adds_to(self, earlier: "Marks") -> bool:
         """Say whether these have the earlier boxes, and a stroke on every pixel that had one."""

@@ -24,7 +24,18 @@ from topotrace.workspace.work import Work
 from topotrace.workspace.workspace import Group
 
 SUFFIX = ".topotrace"
-_COLUMNS = ("label", "score", "plane", "axes", "name", "category", "carried", "group", "mother")
+_COLUMNS = (
+    "label",
+    "score",
+    "plane",
+    "axes",
+    "name",
+    "category",
+    "carried",
+    "by_hand",
+    "group",
+    "mother",
+)
 Arrays = dict[str, np.ndarray]
 
 

@@ -91,7 +91,8 @@ class Work:
         """Give regions new outlines by hand. The accepted stay accepted, and the rest are kept."""
         changes, kept = [], []
         for old, pieces in shapes.items():
-            new = [old.replace(outline=p.outline, holes=p.holes, carried=False) for p in pieces]
+            corrected = old.with_attributes(carried=False, by_hand=True)
+            new = [corrected.replace(outline=p.outline, holes=p.holes) for p in pieces]
             if self.is_accepted(old):
                 changes.append(Change(new, [old]))
             else:

@@ -253,6 +253,7 @@ class RegionLayer(Overlay):
                 pieces = from_vertices(edited_path(shape.path, path), kind)
                 edits.reshaped[shape.region] = without_specks(pieces)
             else:
-                edits.drawn.append(without_specks(from_vertices(path, kind)))
+                pieces = without_specks(from_vertices(path, kind))
+                edits.drawn.append([piece.with_attributes(by_hand=True) for piece in pieces])
         edits.removed = [shape.region for shape in before.values() if shape.region]
         return edits

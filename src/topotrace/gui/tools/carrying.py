@@ -63,7 +63,9 @@ class CarryTool:
                 model=model,
             ):
                 there = replace(window, plane=planes[index])
-                placed = [there.placed(region).with_attributes(carried=True) for region in moved]
+                placed = [
+                    there.placed(r).with_attributes(carried=True, by_hand=False) for r in moved
+                ]
                 found = found | {there.plane: placed}
                 yield found
             return found

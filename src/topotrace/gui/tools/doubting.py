@@ -44,6 +44,8 @@ class DoubtTool:
 
     def value(self, region: Region) -> float | None:
         """Return a region's doubt, or None if that is not known yet."""
+        if region.by_hand:
+            return 0.0
         known = self._doubts.get(region)
         return region.doubt if known is None or region.doubt is not None else known.value
 
@@ -54,7 +56,7 @@ class DoubtTool:
         raise TopoTraceError("Accept some outlines first.")
 
     def next(self) -> None:
-        """Select the most doubtful outline of the plane that has not been visited."""
+        """Select the most doubtful outline of the plane that is neither visited nor corrected."""
         view, regions = self.session.require_view(), self.require_accepted()
 
         def visit(_: object = None) -> None:
@@ -93,7 +95,8 @@ class DoubtTool:
         wanted = [
             region
             for region in among
-            if region not in self._doubts and (region.doubt is None or region in selection)
+            if not (region.by_hand or region in self._doubts)
+            and (region.doubt is None or region in selection)
         ]
 
         def work() -> Iterator[None]:
@@ -156,7 +159,10 @@ class DoubtTool:
 
     def _visit_worst(self) -> None:
         view = self.session.require_view()
-        doubts = {region: self.value(region) or 0 for region in self.require_accepted()}
+        regions = [region for region in self.require_accepted() if not region.by_hand]
+        if not regions:
+            raise TopoTraceError("You drew or corrected every outline here, so none is in doubt.")
+        doubts = {region: self.value(region) or 0 for region in regions}
         seen = self._seen.setdefault(view, set())
         waiting = [region for region in doubts if region.label not in seen]
         if not waiting:

@@ -159,7 +159,7 @@ class PickTool:
         def commit(answer: _Answer) -> None:
             document = request.view.document
             if answer.replaces is None:
-                work = document.work.accept([answer.region], group)
+                work = document.work.accept([answer.region.with_attributes(by_hand=True)], group)
                 new = [each for i, each in work.objects.items() if i not in document.work.objects]
                 if not new:
                     raise TopoTraceError("There is no room for an object there.")

@@ -222,7 +222,11 @@ class CutTool:
         if not document.work.removed_since(job.work).isdisjoint(job.replaced):
             self.session.said.emit("The cut was dropped, since you changed its result meanwhile.")
             return
-        changes = matched_changes(finished.found, job.replaced or finished.given)
+        found = [
+            region.with_attributes(by_hand=True) if job.work.marks.reach(region) else region
+            for region in finished.found
+        ]
+        changes = matched_changes(found, job.replaced or finished.given)
         has_ids = len(changes) > 1 if request.prediction else any(r.label for r in finished.given)
         if not has_ids:  # the labels are only the values of brushes
             changes = [
