@@ -1,6 +1,17 @@
 import pytest
 
+from topotrace.learning import fine_tuning
+
 
 @pytest.fixture(autouse=True)
 def own_autosave_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TOPOTRACE_AUTOSAVE", str(tmp_path_factory.mktemp("autosave")))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def short_fine_tuning():
+    """The shipped network all but knows the tests' simple scenes, so a few steps are enough."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fine_tuning, "_STEPS", 20)
+        patch.setattr(fine_tuning, "_QUICK_STEPS", 20)
+        yield

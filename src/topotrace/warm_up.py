@@ -25,7 +25,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.cutting import cut
 from topotrace.interactive.picking.picker import Picker
 from topotrace.learning.examples import Example
-from topotrace.learning.network_training import NetworkTraining
+from topotrace.learning.fine_tuning import FineTuning
 from topotrace.learning.training import train
 from topotrace.methods.top.height_maps import basins
 from topotrace.models.model import Model
@@ -114,7 +114,7 @@ def _refine_and_cut() -> None:
 
 def _step_network(model: Model) -> None:
     image = NormalisedImage(_RING)
-    training = NetworkTraining([Example(image, _RING)], model, quick=True)
+    training = FineTuning([Example(image, _RING)], model, quick=True)
     training.step()
     training.network().evidence(image, model.prior_in(image))
 

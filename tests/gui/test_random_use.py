@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QApplication
 from scenes import discs, drifting_ring, plate
 
 import topotrace as tt
-from topotrace.learning import network_training
+from topotrace.learning import fine_tuning
 
 DOCKS = {
     "Trace": [
@@ -124,7 +124,7 @@ SHAPES = {"A": (160, 180), "B": (150, 170)}
 @pytest.mark.parametrize("seed", [5])
 def test_a_long_random_sequence(start, choose_file, answer, tmp_path, caplog, monkeypatch, seed):
     for schedule in ("_STEPS", "_QUICK_STEPS"):  # how well it learns does not matter here
-        monkeypatch.setattr(network_training, schedule, 20)
+        monkeypatch.setattr(fine_tuning, schedule, 3)
     for name, (height, width) in SHAPES.items():
         (tmp_path / name).mkdir()
         for stem in ("v", "w"):

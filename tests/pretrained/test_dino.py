@@ -9,13 +9,12 @@ import topotrace as tt
 from topotrace.cli import app
 from topotrace.errors import TopoTraceError
 from topotrace.evidence import encoder_network
-from topotrace.evidence.network_view import NetworkView
 from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.io.models import pack_model, unpack_model
-from topotrace.learning import encoder_training, network_training
+from topotrace.learning import encoder_training, fine_tuning
 from topotrace.learning.examples import Example
 from topotrace.learning.training import iter_train
 from topotrace.parameters import TrainSettings
@@ -30,7 +29,7 @@ def frames():
     labels = disc_labels()
     example = Example(NormalisedImage(discs()), labels * (labels == 1), partial=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(network_training, "_QUICK_STEPS", 60)
+        patch.setattr(fine_tuning, "_QUICK_STEPS", 30)
         patch.setattr(encoder_training, "_MAX_WINDOWS_IN_EXAMPLE", 3)
         return list(iter_train([example], TrainSettings(learner="pretrained"), may_download=True))
 
@@ -60,7 +59,7 @@ def test_progress_rises_and_a_stop_keeps_what_was_learnt(frames):
 def test_a_saved_model_is_small_and_opens_without_the_extra(model, tmp_path, monkeypatch):
     path = tmp_path / "discs.topomodel"
     tt.save_model(path, model)
-    assert path.stat().st_size < 3_000_000
+    assert path.stat().st_size < 5_000_000
     image = NormalisedImage(discs())
     assert np.array_equal(tt.load_model(path).evidence(image).inside, model.evidence(image).inside)
 
@@ -112,7 +111,7 @@ def test_windows_answer_for_each_cell_once_and_in_its_place(patches):
 
 def shown(array):
     image = NormalisedImage(array)
-    return window_picture(image, *whole_stretches(image, NetworkView(np.ones(1), dino.PATCH / 4)))
+    return window_picture(image, *whole_stretches(image, dino.PATCH / 4))
 
 
 def test_the_encoder_sees_true_colours():

@@ -56,7 +56,10 @@ def test_no_call_takes_an_export_setting_or_an_unknown_one(call, name):
         ("refine", {"lambda_prior": [1]}),
         ("evolve", {"lambda_prior": 1}),
         ("propagate", {"lambda_prior": 1}),
-        ("train", {"bandwidth": 2, "learner": "classifier"}),
+        ("train", {"longer": True, "learner": "densities"}),
+        ("train", {"pixel_unit": "furlong", "pixel_size": 2}),
+        ("segment", {"pixel_size": 2}),
+        ("propose", {"pixel_size": 2}),
         ("cut", {"lambda_smooth": 1}),
         ("cut", {"spacing": (1, 2)}),
         ("cut", {"tunnels": 0}),
@@ -92,13 +95,6 @@ def test_a_model_leaves_no_densities_to_set(call, name, value):
 def test_the_commands_refuse_a_prior_without_a_model():
     with pytest.raises(tt.TopoTraceError, match="lambda_prior"):
         load_settings(None, None, {"lambda_prior": 1.0}, unused="topology")
-
-
-def test_a_classifier_that_cannot_be_learnt_is_refused():
-    line = np.zeros((40, 40), int)
-    line[20, 5:35] = 1
-    with pytest.raises(tt.TopoTraceError, match="classifier"):
-        tt.train([1.0 * line], [line], learner="classifier")
 
 
 def test_a_recipe_takes_any_setting_and_serves_any_call():

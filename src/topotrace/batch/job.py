@@ -14,6 +14,7 @@ from topotrace.batch.runner import Runner
 from topotrace.batch.versions import current_version
 from topotrace.curves.region import by_label
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.images import ImageFile, open_image
@@ -142,7 +143,8 @@ class Job:
         pixels = view.read(planes[len(planes) // 2], middle_window(image.shape[-2:], side))
         if not has_values(pixels):
             return None
-        return model.unfamiliar(NormalisedImage(pixels, view.rgb, self.groups[name].recipe.image))
+        settings = calibrated_recipe(self.groups[name].recipe, view).image
+        return model.unfamiliar(NormalisedImage(pixels, view.rgb, settings))
 
     def save(
         self,

@@ -59,6 +59,7 @@ def cut(
     from topotrace.generators import run_to_end
     from topotrace.imaging.channels import channel_numbers, named_channels, pick_channels
     from topotrace.imaging.normalised import NormalisedImage
+    from topotrace.imaging.preprocessing import calibrated_recipe
     from topotrace.interactive.cutting import iter_cut
     from topotrace.interactive.repairing import as_probability, iter_repair
     from topotrace.interactive.volumes import iter_cut_volume
@@ -122,7 +123,7 @@ def cut(
     elif len(shape) == 3:
         result = run_to_end(iter_cut_volume(pixels, settings, marks, spacing, rgb=rgb))
     else:
-        normalised = NormalisedImage(pixels, rgb, settings.image)
+        normalised = NormalisedImage(pixels, rgb, calibrated_recipe(settings, opened).image)
         embedding = None
         if settings.cut.pretrained:  # a recipe alone does not ask for a download
             embedding = embed(normalised, may_download="pretrained" in options)

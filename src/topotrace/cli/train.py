@@ -23,17 +23,22 @@ def train(
         bool, typer.Option("--partial", help="Only some objects of each image are outlined.")
     ] = False,
     channels: Channels = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model whose network is to be trained further.")
+    ] = None,
+    longer: Annotated[bool, typer.Option("--longer", help="Train four times as long.")] = False,
     **options: Any,
 ) -> None:
     """Learn appearance and shape from images with masks."""
     from topotrace.generators import run_to_end
     from topotrace.io.models import load_model, save_model
     from topotrace.io.pairs import paired, read_examples
-    from topotrace.learning.training import iter_train
+    from topotrace.learning.training import iter_train, require_continuable
     from topotrace.segmentation.options import check_train_options
 
     settings = TrainSettings.of(**options)
-    check_train_options(options, partial)
+    check_train_options(options | {"model": model, "longer": longer})
+    previous = load_model(model) if model else None
     if out.exists():  # naming a model asks to train it anew; naming any other file is a slip
         try:
             load_model(out)
@@ -46,10 +51,11 @@ def train(
     for image, mask in pairs:
         typer.echo(f"{image} with {mask}")
     examples = read_examples(pairs, partial, listed(channels))
-    model = run_to_end(iter_train(examples, settings, may_download=True))
-    save_model(out, model)
-    typer.echo(f"{out}: a model of {model}")
-    typer.echo(model.report)
+    require_continuable(previous, examples)
+    trained = run_to_end(iter_train(examples, settings, previous, longer=longer, may_download=True))
+    save_model(out, trained)
+    typer.echo(f"{out}: a model of {trained}")
+    typer.echo(trained.report)
 
 
 @command()

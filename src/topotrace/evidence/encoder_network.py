@@ -1,6 +1,6 @@
-"""A head on DINOv2's features, beside a small U-Net.
+"""A head on DINOv2's features, beside a network.
 
-The encoder knows what a thing is, but only patch by patch. The U-Net knows where its edge lies.
+The encoder knows what a thing is, but only patch by patch. The network knows where its edge lies.
 
 References
 ----------
@@ -14,9 +14,11 @@ from itertools import pairwise, product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.evidence import Evidence, ObjectPrior
+from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork
 from topotrace.evidence.network import MAX_LOG_ODDS, UNet
 from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS
 from topotrace.evidence.patch_head import CELLS, HeadPass
@@ -43,29 +45,31 @@ class _Window(NamedTuple):
 class EncoderNetwork:
     """What was learnt on top of an encoder, whose own weights are kept elsewhere.
 
-    Its evidence has the U-Net's three maps, in which the head has `head_share` of the say.
+    Its evidence has the network's three maps, in which the head has `head_share` of the say.
     """
 
     kind: ClassVar[str] = "pretrained"
     encoder: Encoder
     head: tuple[np.ndarray, ...]
     head_share: float
-    network: UNet
+    network: FineTunedNetwork | UNet
 
     def evidence(self, image: NormalisedImage, prior: ObjectPrior) -> Evidence:
-        cells = self._cells(image)
-        maps = self.network.maps(image)
-        factor = self.network.view.shrink_factor(image)
-        grid = Grid.of(maps[INSIDE], factor)
+        view = self.network.view if isinstance(self.network, UNet) else self.network
+        cells = self._cells(image, None if view.side else view.spacing * (prior.zoom or 1))
         cell_grid = Grid.over(np.s_[0 : image.shape[0], 0 : image.shape[1]], cells.shape)
-        for index, plane in enumerate(maps):
-            plane *= 1 - self.head_share
-            plane += self.head_share * cell_grid.resample(cells[..., index], grid)
-        return Evidence.from_log_odds(grid, maps[INSIDE], maps[FILLED], maps[DEPTH])
+        own = self.network.evidence(image, prior)
+        depth = np.clip(logit(own.depth.clip(0, 1)), -MAX_LOG_ODDS, MAX_LOG_ODDS)
+        blended = (
+            (1 - self.head_share) * plane
+            + self.head_share * cell_grid.resample(cells[..., index], own.grid)
+            for index, plane in ((INSIDE, own.inside), (FILLED, own.filled), (DEPTH, depth))
+        )
+        return Evidence.from_log_odds(own.grid, *blended)
 
-    def _cells(self, image: NormalisedImage) -> np.ndarray:
+    def _cells(self, image: NormalisedImage, spacing: float | None) -> np.ndarray:
         """Return the head's (rows, columns, MAPS) log odds, on cells that just cover the image."""
-        down, across = whole_stretches(image, self.network.view)
+        down, across = whole_stretches(image, spacing)
         cells = np.empty((down.patches * CELLS, across.patches * CELLS, MAPS), np.float32)
         for rows, columns in product(_windows(down), _windows(across)):
             features = dino.describe(window_picture(image, rows.stretch, columns.stretch))

@@ -1,4 +1,4 @@
-"""A small U-Net, for objects that only their surroundings tell apart."""
+"""The U-Net of stored models of format 2. It is run, but no longer trained."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.evidence import Evidence, ObjectPrior
-from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS, REACH, STRIDE, Pass
+from topotrace.evidence.network_layers import DEPTH, FILLED, INSIDE, MAPS, REACH, STRIDE, forward
 from topotrace.evidence.network_view import NetworkView, mirrored
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid, interpolate_rows_and_columns, to_cells, to_pixels
@@ -96,4 +96,4 @@ class UNet:
 
     def _turned(self, picture: np.ndarray, turns: int) -> np.ndarray:
         inputs = self.view.inputs(np.rot90(picture, turns))
-        return np.rot90(Pass(self.layers, inputs[None]).log_odds[0], -turns)
+        return np.rot90(forward(self.layers, inputs[None])[0], -turns)

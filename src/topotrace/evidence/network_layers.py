@@ -1,4 +1,4 @@
-"""The layers of the U-Net: their shapes, and the passes forward and backward through them.
+"""The layers of the U-Net in stored models: their shapes, and the pass through them.
 
 Blocks of 2 × 2 pixels are folded into channels on the way in and unfolded on the way out. So no
 layer works on the full grid, where it would cost the most.
@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from topotrace.evidence.convolution import TAPS, add_doubled, convolve, convolve_back, halved
+from topotrace.evidence.convolution import TAPS, add_doubled, convolve, halved
 
 INSIDE, FILLED, DEPTH = range(3)  # the maps that come out, each as log odds
 MAPS = 3
@@ -30,51 +30,20 @@ def layer_shapes(planes: int, widths: Sequence[int]) -> list[tuple[int, int]]:
     return [(TAPS * before + 1, after) for before, after in pairwise(channels)]
 
 
-class Pass:
-    """One pass of (pictures, height, width, planes) through the layers, which gives `log_odds`."""
+def forward(layers: Sequence[np.ndarray], pictures: np.ndarray) -> np.ndarray:
+    """Return the log odds of (pictures, height, width, planes)."""
+    remaining = iter(layers)
 
-    def __init__(
-        self, layers: Sequence[np.ndarray], pictures: np.ndarray, learning: bool = False
-    ) -> None:
-        self._layers = layers
-        self._learning = learning
-        self._applied = 0
-        self._tape: list[tuple[np.ndarray, np.ndarray, float, np.ndarray]] = []
-        self._gradients: list[np.ndarray] = []
+    def layer(inputs: np.ndarray, leak: float = LEAK) -> np.ndarray:
+        return convolve(inputs, next(remaining), leak)
 
-        values = self._forward(self._forward(space_to_depth(pictures)))
-        skipped = []
-        for _ in range(LEVELS - 1):
-            skipped.append(values)
-            values = self._forward(self._forward(halved(values, 1 / _BLOCK)))
-        while skipped:
-            values = self._forward(add_doubled(skipped.pop(), self._forward(values)))
-        self.log_odds = depth_to_space(self._forward(self._forward(values), leak=1))
-
-    def gradients(self, grad: np.ndarray) -> list[np.ndarray]:
-        """Backpropagate the gradient of `log_odds` to each layer. It needs `learning`."""
-        grad = self._backward(self._backward(space_to_depth(grad)))
-        skipped = []
-        for _ in range(LEVELS - 1):
-            skipped.append(self._backward(grad))
-            grad = self._backward(halved(skipped[-1], 1))
-        while skipped:
-            grad = add_doubled(skipped.pop(), self._backward(self._backward(grad)) / _BLOCK)
-        self._backward(self._backward(grad))
-        return self._gradients[::-1]
-
-    def _forward(self, inputs: np.ndarray, leak: float = LEAK) -> np.ndarray:
-        layer = self._layers[self._applied]
-        self._applied += 1
-        outputs = convolve(inputs, layer, leak)
-        if self._learning:
-            self._tape.append((inputs, layer, leak, outputs))
-        return outputs
-
-    def _backward(self, grad: np.ndarray) -> np.ndarray:
-        grad, gradient = convolve_back(*self._tape.pop(), grad)
-        self._gradients.append(gradient)
-        return grad
+    values, skipped = layer(layer(space_to_depth(pictures))), []
+    for _ in range(LEVELS - 1):
+        skipped.append(values)
+        values = layer(layer(halved(values, 1 / _BLOCK)))
+    while skipped:
+        values = layer(add_doubled(skipped.pop(), layer(values)))
+    return depth_to_space(layer(layer(values), leak=1))
 
 
 def space_to_depth(values: np.ndarray) -> np.ndarray:

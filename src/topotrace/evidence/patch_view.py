@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from skimage import color
 
-from topotrace.evidence.network_view import NetworkView
 from topotrace.imaging.grid import interpolate_rows_and_columns, to_cells, to_pixels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.pretrained import dino
@@ -29,12 +28,15 @@ class Stretch(NamedTuple):
         return to_cells(self.start + pixels, factor)
 
 
-def whole_stretches(image: NormalisedImage, view: NetworkView) -> list[Stretch]:
-    """Divide an image's height and width into nearly square patches, at the objects' scale."""
-    if view.side:
+def whole_stretches(image: NormalisedImage, spacing: float | None) -> list[Stretch]:
+    """Divide an image's height and width into nearly square patches, at the objects' scale.
+
+    `spacing` is the network's, in pixels, or None if that sees the whole picture.
+    """
+    if spacing is None:
         patch = float(np.sqrt(np.prod(image.shape))) / _PATCHES_ACROSS_WHOLE
     else:
-        patch = max(_WORKING_PIXELS_IN_PATCH * view.spacing, _MIN_PATCH)
+        patch = max(_WORKING_PIXELS_IN_PATCH * spacing, _MIN_PATCH)
     counts = [max(round(length / patch), 1) for length in image.shape]
     return [Stretch(0, length / n, n) for length, n in zip(image.shape, counts, strict=True)]
 

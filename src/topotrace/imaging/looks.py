@@ -78,6 +78,7 @@ def preprocessing_of(image: NormalisedImage, sought: Sought, radius: float) -> P
         radius=radius,
         searched_channels=channels,
         searched_range=sought.image.value_range,
+        pixel_size=image.pixel_size,
     )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from topotrace.curves.calibration import METRES, Step
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.colour import grey_lightness, to_lab
 from topotrace.imaging.extremes import holds_only_noise, without_extremes
@@ -152,6 +153,12 @@ class NormalisedImage:
         if not self._is_lab:
             low, span = self._offset + self._unit * low, self._unit * span
         return ValueRange(low, span, self.white, self._statistics)
+
+    @property
+    def pixel_size(self) -> float | None:
+        """The side of a pixel in micrometres, if the settings give it as a length."""
+        size, unit = self.settings.pixel_size, self.settings.pixel_unit
+        return Step(size, unit).size_in("micrometer") if size and unit in METRES else None
 
     @property
     def shared_radius(self) -> float | None:

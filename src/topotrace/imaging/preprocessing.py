@@ -4,13 +4,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from topotrace.curves.calibration import METRES, Calibration
+from topotrace.curves.plane import Plane
+from topotrace.imaging.source import ImageSource
 from topotrace.imaging.value_range import ValueRange
-from topotrace.parameters import ImageSettings, Look, Padding
+from topotrace.parameters import ImageSettings, Look, Padding, Recipe
 
 AUTOMATIC = ImageSettings()
 
 # The places, among an image's values, of the channels that are averaged into each searched one.
 ChannelGroups = tuple[tuple[int, ...], ...]
+
+
+def with_calibration(settings: ImageSettings, pixel: Calibration, step: int = 1) -> ImageSettings:
+    """Return the settings with the size of `step` of a source's pixels, if that is a length."""
+    size = step * float(np.sqrt(abs(np.prod(pixel.spacing))))
+    if pixel.unit not in METRES or not size:
+        return settings
+    return settings.replace(pixel_size=size, pixel_unit=pixel.unit)
+
+
+def calibrated_recipe(recipe: Recipe, source: ImageSource) -> Recipe:
+    """Return the recipe with the size of a source's pixels, which a model follows."""
+    pixel = source.calibration(Plane.at([0] * (len(source.shape) - 2)))
+    return recipe.model_copy(update={"image": with_calibration(recipe.image, pixel)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +45,7 @@ class Preprocessing:
     radius: float  # of a typical object, in pixels
     searched_channels: ChannelGroups
     searched_range: ValueRange  # of those channels, or of the stain that is the look
+    pixel_size: float | None = None  # in micrometres
 
     def __str__(self) -> str:
         low, span = self.value_range.low, self.value_range.span

@@ -18,6 +18,7 @@ from topotrace.imaging.arrays import ArraySource, in_memory
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.colour import over_black
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
+from topotrace.imaging.preprocessing import AUTOMATIC, with_calibration
 from topotrace.imaging.source import AxisTransform, PatientSpace
 from topotrace.io import readers
 from topotrace.io.files import PathLike, reading
@@ -179,7 +180,8 @@ def read_image(
         raise FileError(f"{path} is a stack of shape {image.shape}; one plane is needed here.")
     with reading(path):
         view = ChannelView(image, chosen=channels)
-    return NormalisedImage(view.read(Plane()), view.rgb)
+    settings = with_calibration(AUTOMATIC, view.calibration(Plane()))
+    return NormalisedImage(view.read(Plane()), view.rgb, settings)
 
 
 def read_stored(path: PathLike) -> Stored:

@@ -22,11 +22,13 @@ from pydantic import (
 from topotrace.evidence.classifier import PixelClassifier
 from topotrace.evidence.densities import BINS
 from topotrace.evidence.encoder_network import EncoderNetwork
+from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork, starting_weights
 from topotrace.evidence.network import UNet
 from topotrace.evidence.network_layers import LEVELS, STRIDE, layer_shapes
 from topotrace.evidence.network_view import NetworkView
 from topotrace.evidence.patch_head import HEAD_SHAPES
 from topotrace.evidence.value_densities import ValueDensities
+from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.models.familiarity import Familiarity, count_statistics
 from topotrace.models.model import Model
 from topotrace.models.object_topology import ObjectTopology
@@ -66,6 +68,23 @@ def _name_array(array: np.ndarray, info: SerializationInfo) -> str:
 
 
 Array = Annotated[np.ndarray, PlainValidator(_look_up_array), PlainSerializer(_name_array)]
+
+
+def _look_up_half_array(value: Any, info: ValidationInfo) -> np.ndarray:
+    array = _look_up_array(value, info)
+    if info.context is not None and array.dtype != np.float16:
+        raise ValueError("its array does not hold 16-bit numbers")
+    return array.astype(np.float32, copy=False)
+
+
+def _name_half_array(array: np.ndarray, info: SerializationInfo) -> str:
+    return _name_array(array.astype(np.float16), info)
+
+
+# It is float16 in a file, and float32 in memory.
+HalfArray = Annotated[
+    np.ndarray, PlainValidator(_look_up_half_array), PlainSerializer(_name_half_array)
+]
 
 
 class PartRecord(BaseModel):
@@ -146,6 +165,23 @@ class UNetRecord(PartRecord):
         return self
 
 
+class FineTunedRecord(PartRecord):
+    builds = FineTunedNetwork
+    kind: Literal["fine_tuned"]
+    weights: dict[str, HalfArray]
+    radius: PositiveFloat
+    spacing: float = Field(ge=0.5)
+    side: int | None = Field(gt=0, le=1024)
+    upright: bool
+
+    def check_shapes(self, channels: int) -> None:
+        """Raise an error unless the layers are those of a network for so many channels."""
+        expected = starting_weights(channels, whole_picture=self.side is not None)
+        shapes = {name: layer.shape for name, layer in self.weights.items()}
+        if shapes != {name: layer.shape for name, layer in expected.items()}:
+            raise ValueError("its network's layers do not fit each other or its channels")
+
+
 class EncoderRecord(PartRecord):
     """Only the known encoder passes, so a file cannot have anything else downloaded."""
 
@@ -171,7 +207,7 @@ class EncoderNetworkRecord(PartRecord):
     encoder: EncoderRecord
     head: tuple[Array, ...]
     head_share: float = Field(ge=0, le=1)
-    network: UNetRecord
+    network: UNetRecord | FineTunedRecord = Field(discriminator="kind")
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -204,6 +240,7 @@ class HeldOutRecord(PartRecord):
     objects: NonNegativeInt
     images: NonNegativeInt
     seen_score: float = Field(ge=0, le=1)
+    is_earlier: bool = False
 
 
 class ReportRecord(PartRecord):
@@ -230,22 +267,32 @@ class TopologyRecord(PartRecord):
 
 class ModelRecord(PartRecord):
     builds = Model
-    channels: PositiveInt
+    channels: int = Field(gt=0, le=MAX_CHANNELS)
     rgb: bool
     images: PositiveInt
     objects: PositiveInt
     thickness: PositiveFloat
     frame: PositiveFloat
     value_densities: DensitiesRecord
-    appearance: DensitiesRecord | ClassifierRecord | UNetRecord | EncoderNetworkRecord = Field(
-        discriminator="kind"
-    )
+    appearance: (
+        DensitiesRecord | ClassifierRecord | UNetRecord | FineTunedRecord | EncoderNetworkRecord
+    ) = Field(discriminator="kind")
     shape: ElasticRecord | None
     topology: TopologyRecord | None = None
     strength: NonNegativeFloat | None = None
     report: ReportRecord | None = None
     familiarity: FamiliarityRecord | None = None
     channel_names: tuple[str, ...]
+    pixel_size: PositiveFloat | None = None
+    learnt_from: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_network(self) -> Self:
+        source = self.appearance
+        network = source.network if isinstance(source, EncoderNetworkRecord) else source
+        if isinstance(network, FineTunedRecord):
+            network.check_shapes(self.channels)
+        return self
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

@@ -44,7 +44,7 @@ def save_model(path: PathLike, model: Model) -> None:
     >>> import tempfile
     >>> import topotrace as tt
     >>> from topotrace import samples
-    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()], learner="densities")
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     tt.save_model(f"{folder}/donut.topomodel", model)
     """
@@ -69,7 +69,7 @@ def load_model(path: PathLike) -> Model:
     >>> import tempfile
     >>> import topotrace as tt
     >>> from topotrace import samples
-    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()], learner="densities")
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     tt.save_model(f"{folder}/donut.topomodel", model)
     ...     print(tt.load_model(f"{folder}/donut.topomodel"))

@@ -35,7 +35,14 @@ def _with_evidence(recipe: Any) -> Any:
     return recipe
 
 
-FORMAT = Format("recipe", [_unchanged, _with_evidence])
+def _to_format_3(recipe: Any) -> Any:
+    """The default learner takes the place of the classifier, which is no longer trained."""
+    if recipe.get("train", {}).get("learner") == "classifier":
+        recipe = recipe | {"train": recipe["train"] | {"learner": "auto"}}
+    return _with_evidence(recipe)
+
+
+FORMAT = Format("recipe", [_unchanged, _to_format_3])
 SUFFIX = ".recipe.json"
 
 

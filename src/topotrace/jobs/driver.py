@@ -13,6 +13,7 @@ from topotrace.curves.region import Region, by_plane
 from topotrace.generators import run_to_end
 from topotrace.imaging.looks import MAX_SEARCHED
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
+from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.survey import has_values
@@ -135,7 +136,7 @@ def _with_doubts(tiling: Tiling, regions: Sequence[Region]) -> list[Region]:
     doubts: dict[Region, float] = {}
     for plane, own in by_plane(regions).items():
         if any(each.doubt is None for each in own) and has_values(pixels := view.read(plane)):
-            image = NormalisedImage(pixels, view.rgb, group.recipe.image)
+            image = NormalisedImage(pixels, view.rgb, calibrated_recipe(group.recipe, view).image)
             image = group.model.as_trained(image) if group.model else image
             doubter = Doubter(image, model=group.model, recipe=group.recipe)
             doubts |= zip(own, doubter.values(_flat(own)), strict=True)

@@ -17,6 +17,7 @@ from topotrace.curves.raster import Window
 from topotrace.curves.region import Region, by_label
 from topotrace.generators import run_to_end
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.survey import Extent, extent_of, has_values
 from topotrace.jobs.groups import Group, Groups, view_for
@@ -62,7 +63,8 @@ class Tiling:
 
     def outline(self, planes: Sequence[Plane], share: Map) -> list[Region]:
         """Find the objects of each plane, labelled from 1. All tiles share their settings."""
-        view, (recipe, model) = self.view(), (self.group.recipe, self.group.model)
+        view, model = self.view(), self.group.model
+        recipe = calibrated_recipe(self.group.recipe, view)
         tiles = self._tiles(planes)
         if len(tiles) == 1:
             image = NormalisedImage(view.read(planes[0]), view.rgb, recipe.image)

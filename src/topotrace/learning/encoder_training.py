@@ -1,4 +1,4 @@
-"""Training a head on the encoder's features and a U-Net side by side, a step at a time."""
+"""Training a head on the encoder's features beside the fine-tuning, a step at a time."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -13,9 +13,10 @@ from topotrace.evidence.patch_head import CELLS, HEAD_SHAPES, HeadPass
 from topotrace.evidence.patch_view import WINDOW, Stretch, whole_stretches, window_picture
 from topotrace.imaging.grid import interpolate_rows_and_columns
 from topotrace.learning.examples import Example
+from topotrace.learning.fine_tuning import FineTuning
+from topotrace.learning.losses import outline_gradient
 from topotrace.learning.network_targets import UNKNOWN, WEIGHT
-from topotrace.learning.network_training import LayerOptimiser, NetworkTraining, loss_gradient
-from topotrace.models.model import Model
+from topotrace.learning.optimiser import LayerOptimiser
 from topotrace.pretrained import dino
 from topotrace.pretrained.encoders import DINO
 
@@ -31,7 +32,6 @@ _MIN_DEVIATION = 1e-3
 _INITIAL_GAIN = 0.3  # as a share of those that would keep the activations' size
 _MAX_SIMILARITY = 0.2  # of background, where 0 is the unknown patches' mean and 1 the objects'
 _HEAD_SHARE = 0.5
-_NETWORK_LENGTH = 0.3  # of the schedule that the U-Net has when it is alone
 
 
 class _Sample(NamedTuple):
@@ -42,16 +42,12 @@ class _Sample(NamedTuple):
 
 
 class EncoderTraining:
-    """It is used as a `NetworkTraining` is, once each of its `encodings` has been called."""
+    """It is used as the `FineTuning` beside it is, once each of its `encodings` has been called."""
 
-    def __init__(self, examples: Sequence[Example], model: Model, quick: bool = False) -> None:
-        self._unet = NetworkTraining(examples, model, quick)
-        # Objects that are told by their place in the picture lean on the U-Net, which sees places.
-        if not (quick or self._unet.view.upright):
-            self._unet.steps = round(_NETWORK_LENGTH * self._unet.steps)
-        self.steps: int = self._unet.steps
+    def __init__(self, tuning: FineTuning) -> None:
+        self._tuning = tuning
         self._rng = rng = np.random.default_rng(_SEED)
-        self._samples: dict[Example, list[_Sample]] = {example: [] for example in examples}
+        self._samples: dict[Example, list[_Sample]] = {example: [] for example in tuning.sources}
         self._layers = [
             rng.normal(0, _INITIAL_GAIN / np.sqrt(shape[0]), shape).astype(np.float32)
             for shape in HEAD_SHAPES
@@ -59,8 +55,16 @@ class EncoderTraining:
         self._optimisers = [LayerOptimiser(layer, is_hidden=False) for layer in self._layers]
 
     @property
+    def steps(self) -> int:
+        return self._tuning.steps
+
+    @steps.setter
+    def steps(self, steps: int) -> None:
+        self._tuning.steps = steps
+
+    @property
     def done(self) -> int:
-        return self._unet.done
+        return self._tuning.done
 
     def encodings(self) -> list[Callable[[], None]]:
         """Return the tasks that encode the examples. Each takes about a second."""
@@ -75,14 +79,14 @@ class EncoderTraining:
         with single_threaded_products():
             for index in self._rng.integers(len(samples), size=after - before):
                 self._train_step(samples[index], rate)
-        self._unet.step(examples)
+        self._tuning.step(examples)
 
     def network(self) -> EncoderNetwork:
         """Return a copy of what has been learnt, with the features' scaling in its first layer."""
         (first, second), (means, deviations) = self._layers, self._statistics
         weights = first[:-1] / deviations[:, None]
         first = np.vstack([weights, first[-1] - (means[:, None] * weights).sum(axis=0)])
-        return EncoderNetwork(DINO, (first, second.copy()), _HEAD_SHARE, self._unet.network())
+        return EncoderNetwork(DINO, (first, second.copy()), _HEAD_SHARE, self._tuning.network())
 
     @cached_property
     def _statistics(self) -> tuple[np.ndarray, np.ndarray]:
@@ -98,21 +102,23 @@ class EncoderTraining:
         features = sample.features - means
         features *= kept / (deviations * (1 - _DROPOUT))
         forward = HeadPass(self._layers, features)
-        gradients = forward.gradients(loss_gradient(forward.log_odds, sample.targets))
+        gradients = forward.gradients(outline_gradient(forward.log_odds, sample.targets))
         for optimiser, gradient in zip(self._optimisers, gradients, strict=True):
             optimiser.step(gradient, rate)
 
     def _encode(self, example: Example) -> None:
         """Add a sample: the example as it is at first, and then mirrored, turned and rescaled."""
-        image, view, rng = example.image, self._unet.view, self._rng
+        image, view, rng = example.image, self._tuning.start, self._rng
         number = len(self._samples[example])
-        targets, factor = self._unet.targets(example), view.shrink_factor(image)
+        source = self._tuning.sources[example]
+        targets, factor = source.targets, source.factor
+        stretches = whole_stretches(image, None if view.side else view.spacing)
         outlined = np.argwhere(targets[..., WEIGHT if example.partial else FILLED])
         middle = factor * rng.choice(outlined) if len(outlined) else rng.random(2) * image.shape
         zoom = np.exp(rng.uniform(*_ZOOM)) if number else 1.0
         rows, columns = (
             _window_round(place, whole, zoom)
-            for place, whole in zip(middle, whole_stretches(image, view), strict=True)
+            for place, whole in zip(middle, stretches, strict=True)
         )
         picture = window_picture(image, rows, columns)
         targets = interpolate_rows_and_columns(

@@ -1,7 +1,7 @@
 """Images with their outlines, as training takes them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -9,13 +9,14 @@ from scipy import ndimage as ndi
 from topotrace.curves.region import Region
 from topotrace.curves.trace import as_labels, from_labels
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.fingerprint import fingerprint
 from topotrace.imaging.normalised import NormalisedImage
 
 # A speck has fewer pixels than this, or less than this share of the largest object's.
 _SPECK_AREA = 12
 _SPECK_SHARE = 0.02
 _MIN_BAND = 1.5  # in working pixels
-_CLOSE_UP_TRIM = 0.05  # the share of the objects' extent that a close-up cuts off on each side
+_IDENTITY_LENGTH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,8 @@ class Example:
     """An image and its labels.
 
     If it is `partial`, a pixel with no label is unknown, unless it lies right beside an object
-    or in `rejected`, a mask of the regions that the user said are no objects.
+    or in `rejected`, a mask of the regions that the user said are no objects. Its `identity` is
+    a digest that tells whether a network has met this picture. Its parts have the same one.
     """
 
     image: NormalisedImage
@@ -32,6 +34,7 @@ class Example:
     name: str = "an image"
     rejected: np.ndarray | None = None
     channel_names: tuple[str, ...] = ()
+    identity: str = ""
 
     def __post_init__(self) -> None:
         labels = as_labels(self.labels)
@@ -47,6 +50,11 @@ class Example:
                 "A mask must have the size of its image."
             )
         object.__setattr__(self, "labels", labels)
+        if not self.identity:
+            # The brightest channel is the same in whatever order the channels come.
+            channels = np.moveaxis(np.atleast_3d(self.image.raw), 2, 0)
+            digest = fingerprint(reduce(np.maximum, channels[: self.image.layout.channels]))
+            object.__setattr__(self, "identity", digest[-_IDENTITY_LENGTH:])
         if self.rejected is not None and self.rejected.shape != self.image.shape:
             raise TopoTraceError(
                 f"The rejected regions of {self.name} have shape {self.rejected.shape}, "
@@ -80,16 +88,6 @@ class Example:
             and (region.bounds[2:] < last_pixel).all()
             and region.area >= max(_SPECK_AREA, _SPECK_SHARE * largest)
         ]
-
-    def close_up(self) -> "Example":
-        """Return the example as if it had been taken from so near that its objects overfill it."""
-        (box,) = ndi.find_objects((self.labels > 0).view(np.uint8))
-        trims = [int(_CLOSE_UP_TRIM * (span.stop - span.start)) for span in box]
-        window = tuple(
-            slice(span.start + trim, span.stop - trim)
-            for span, trim in zip(box, trims, strict=True)
-        )
-        return self._within(window, self.image.part(window))
 
     def shrunk_labels(self, factor: int) -> np.ndarray:
         """Return the labels at the middles of blocks of `factor` × `factor` pixels."""

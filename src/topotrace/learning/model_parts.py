@@ -5,21 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from topotrace.curves.region import by_label
 from topotrace.errors import TopoTraceError
 from topotrace.evidence.evidence import ObjectSize
 from topotrace.imaging.channels import names_to_learn, order_like
 from topotrace.imaging.layout import GREY, Layout
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.learning.densities import learn_densities
 from topotrace.learning.examples import Example
-from topotrace.learning.learners import learn_densities
 from topotrace.models.model import Model
-from topotrace.models.object_topology import ObjectTopology
+from topotrace.models.object_topology import MIN_PIECE_SHARE, ObjectTopology
 from topotrace.models.shapes import ElasticShapes
 
+_PIXEL_SIZE_TOLERANCE = 1.25  # the largest over the smallest
 
-def with_common_channels(examples: Sequence[Example]) -> list[Example]:
-    """Return the examples without their bars, and all with the same channels."""
-    names = _common_names(examples)
+
+def with_common_channels(examples: Sequence[Example], names: Sequence[str] = ()) -> list[Example]:
+    """Return the examples without their bars, and all with the same channels.
+
+    Those are in the order of any `names`, or else in that of the first example that names them.
+    """
+    if not all(len(example.channel_names) == len(names) > 0 for example in examples):
+        names = _common_names(examples)
     examples = [_in_order(example, names).cropped() for example in examples]
     if not any(example.labels.any() for example in examples):
         raise TopoTraceError("There is no outlined object to train on.")
@@ -40,17 +47,19 @@ def first_model(
     layout = _common_layout(examples)
     names = _common_names(examples)
     densities, error = learn_densities(sample, size, bandwidth)
+    topology = ObjectTopology.fit(examples)
     model = Model(
         channels=layout.channels,
         channel_names=names if len(names) == layout.channels else (),
         rgb=layout.rgb,
         images=len(examples),
-        objects=len(regions),
+        objects=sum(_count_objects(example, topology) for example in examples),
         thickness=size.thickness,
         frame=size.frame,
         value_densities=densities,
         appearance=densities,
-        topology=ObjectTopology.fit(examples),
+        topology=topology,
+        pixel_size=_common_pixel_size(examples),
     )
     return model, error
 
@@ -64,8 +73,24 @@ def with_shapes(model: Model, examples: Sequence[Example], max_count: int | None
 
 def with_strength(model: Model, examples: Sequence[Example]) -> Model:
     """Add how strongly the objects that the model finds in the examples stand out."""
-    strengths = [model.strength_in(example.image) for example in examples if example.regions]
+    at_own_size = replace(model, fixed_zoom=1.0)
+    strengths = [at_own_size.strength_in(example.image) for example in examples if example.regions]
     return replace(model, strength=float(np.median(strengths)))
+
+
+def _count_objects(example: Example, topology: ObjectTopology) -> int:
+    """Count the labels where each is one object, and the pieces where they share their labels."""
+    areas = [np.array([x.area for x in pieces]) for pieces in by_label(example.regions).values()]
+    counts = [int((each > MIN_PIECE_SHARE * each.max()).sum()) for each in areas]
+    is_one_each = 2 * counts.count(1) > len(counts)
+    return len(counts) if is_one_each or topology.pieces > 1 else sum(counts)
+
+
+def _common_pixel_size(examples: Sequence[Example]) -> float | None:
+    """Return the examples' pixel size, unless one lacks it or they differ."""
+    sizes = [example.image.pixel_size or 0.0 for example in examples]
+    agree = 0 < max(sizes) <= _PIXEL_SIZE_TOLERANCE * min(sizes)
+    return float(np.median(sizes)) if agree else None
 
 
 def _common_names(examples: Sequence[Example]) -> tuple[str, ...]:

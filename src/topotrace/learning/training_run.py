@@ -1,34 +1,33 @@
-"""One training: the learner is selected on a validation set, and then finished on all examples."""
+"""One training: it is scored on held-out examples, which then join the others."""
 
 import logging
 import math
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from topotrace.errors import TopoTraceError
-from topotrace.evidence.evidence import EvidenceSource
+from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork
+from topotrace.learning.densities import has_two_values, learn_densities
 from topotrace.learning.encoder_training import EncoderTraining
 from topotrace.learning.examples import Example
-from topotrace.learning.learners import LEARNERS, learn_densities
+from topotrace.learning.fine_tuning import FineTuning
 from topotrace.learning.model_parts import (
     first_model,
     with_common_channels,
     with_shapes,
     with_strength,
 )
-from topotrace.learning.network_training import NetworkTraining
+from topotrace.learning.network_scale import starting_network
 from topotrace.learning.training_progress import ProgressMeter, TrainingProgress
 from topotrace.learning.validation import (
     DataSplit,
-    ValidationScores,
+    held_out_score,
     hold_nothing_out,
     hold_out,
     in_tiles,
-    measure_for,
     spread_sample,
-    validate,
 )
 from topotrace.models.familiarity import Familiarity
 from topotrace.models.model import Model
@@ -43,20 +42,16 @@ Stage = Generator[TrainingProgress, None, Result]
 
 # Each stage reads at most so many examples, and so many tiles' worth of pixels.
 _TRAINING_LIMITS = (48, 24)
-_FITTING_LIMITS = (12, 4)  # by the classifier, whose time grows with the pixels
-_TRIAL_RANKING_LIMITS = (4, 2)
+_STRENGTH_LIMITS = (3, 1)
 _VALIDATION_TILES = 1.5
-_SHAPES_IN_TRIAL = 8
+_SHAPES_IN_VALIDATION = 8
 
-_NETWORKS = ("network", "pretrained")  # the learners that are trained a step at a time
 _FEW_OBJECTS = 20  # in partly outlined images, so many get the quick schedule and no validation
-# The share of pixels beside the outlines that the densities get wrong:
-_DENSITIES_MAY_SUFFICE = 0.08
-_DENSITIES_MAY_WIN = 0.15
+_LONGER = 4  # times the steps
+_MAX_DENSITY_ERROR = 0.02  # the share of a two-valued image's pixels beside the outlines
 
-# Shares of the network's schedule:
-_FIRST_SHOWN = 0.05  # before this, a Stop keeps the best of the other learners
-_VALIDATED_AT = 0.6
+_VALIDATED_AT = 0.6  # the share of the network's steps
+_STEPS_BETWEEN_CHECKPOINTS = 10  # each copies all the weights
 
 # Shares of the progress bar:
 _SMALL_STEP = 0.02
@@ -64,222 +59,161 @@ _ENCODING = 0.2
 _NETWORK_ENDS = 0.93
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A learner's model of the training set, and its scores on the validation set, if any."""
-
-    learner: LearnerName
-    model: Model
-    scores: ValidationScores
-
-
 class TrainingRun:
-    """The state of one training. Call `learn` once."""
+    """The state of one training. Call `learn` once.
+
+    A network goes on from that of the `previous` model, if that has one for the same channels.
+    """
 
     _given: Sequence[Example]
     _examples: list[Example]  # those that are learnt from: all, unless they are very many
     _tile_area: int
-    _split: DataSplit
-    _base: Model  # all that does not depend on the learner
-    _training_base: Model  # the same, without the held-out examples
+    _model: Model  # as far as it is learnt
 
-    def __init__(self, settings: TrainSettings, may_download: bool = False) -> None:
+    def __init__(
+        self, settings: TrainSettings, previous: Model | None = None, may_download: bool = False
+    ) -> None:
         self._settings = settings
+        self._previous = previous if previous and previous.network else None
         self._may_download = may_download
         self._meter = ProgressMeter()
-        self._scores_on_training_set: dict[LearnerName, ValidationScores] = {}
 
-    def learn(self, examples: Sequence[Example], quick: bool = False) -> Stage[Model]:
+    def learn(
+        self, examples: Sequence[Example], quick: bool = False, longer: bool = False
+    ) -> Stage[Model]:
         """Train a model. If `quick`, nothing is held out and the network's schedule is short."""
         meter, asked = self._meter, self._settings.learner
-        examples = yield from meter.during(partial(with_common_channels, examples))
+        names = self._previous.channel_names if self._previous else ()
+        examples = yield from meter.during(partial(with_common_channels, examples, names))
         if asked == "pretrained":
             yield from meter.during(partial(load, DINO, may_download=self._may_download))
-        density_error = yield from meter.during(partial(self._begin, examples), _SMALL_STEP)
-        meter.checkpoint(self._base, TrainingReport("densities"))
-        self._base = yield from meter.during(partial(with_shapes, self._base, examples))
-        meter.checkpoint(self._base, TrainingReport("densities"))
+        learner = yield from meter.during(partial(self._begin, examples), _SMALL_STEP)
+        self._model = yield from meter.during(partial(with_shapes, self._model, examples))
         is_partial = all(example.partial for example in examples)
-        quick = quick or (is_partial and self._base.objects <= _FEW_OBJECTS)
-        yield from meter.during(partial(self._split_examples, quick), _SMALL_STEP)
-
-        baselines = self._baselines(density_error, quick)
-        best = yield from self._best_of(baselines)
-        if asked in _NETWORKS or (asked == "auto" and not self._suffices(best)):
-            learner: LearnerName = "network" if asked == "auto" else asked
-            best, network = yield from self._train_network(learner, best, quick)
-            if network:
-                return (yield from self._finish(learner, network, best))
-        learner = best.learner if best else baselines[0]
-        if best and not self._split.validation_set:
-            appearance = best.model.appearance
+        quick = quick or (is_partial and self._model.objects <= _FEW_OBJECTS)
+        if learner == "densities":
+            meter.checkpoint(self._model, TrainingReport(learner))
+            score = yield from meter.during(partial(self._score_densities, quick), _SMALL_STEP)
         else:
-            fit = partial(
-                LEARNERS[learner], self._sample(self._examples, _FITTING_LIMITS), self._base
-            )
-            appearance = yield from meter.during(fit, _SMALL_STEP)
-        return (yield from self._finish(learner, appearance, best))
+            score = yield from self._train_network(learner, quick, longer)
 
-    def _begin(self, examples: Sequence[Example]) -> float:
-        """Learn the objects' sizes and densities, and return the densities' error."""
+        report = TrainingReport(learner, score)
+        meter.checkpoint(self._model, report)
+        sample = self._sample(self._examples, _STRENGTH_LIMITS)
+        model = yield from meter.during(partial(with_strength, self._model, sample), _SMALL_STEP)
+        model = replace(model, report=report)
+        yield TrainingProgress(1.0, lambda: model)
+        return model
+
+    def _begin(self, examples: Sequence[Example]) -> LearnerName:
+        """Learn the objects' sizes and densities, and return the learner."""
         self._given = examples
         tiles, self._tile_area = in_tiles(examples)
         self._examples = self._sample(tiles, _TRAINING_LIMITS)
         model, error = first_model(examples, self._examples, self._settings.bandwidth)
         images = [example.image for example in self._examples if example.regions]
-        self._base = replace(model, familiarity=Familiarity.of(images, model.size))
-        return error
-
-    def _split_examples(self, quick: bool) -> None:
-        """Set examples aside, and learn what is common to all learners from the rest."""
-        self._split, self._training_base = hold_nothing_out(self._examples), self._base
-        split = hold_out(self._examples, int(_VALIDATION_TILES * self._tile_area))
-        if quick or not split.validation_set:
-            return
-        try:
-            densities, _ = learn_densities(
-                split.training_set, self._base.size, self._settings.bandwidth
-            )
-        except TopoTraceError:  # only the validation set shows any background
-            return
-        base = replace(self._base, value_densities=densities, appearance=densities)
-        self._split = split
-        self._training_base = with_shapes(base, split.training_set, _SHAPES_IN_TRIAL)
+        self._model = replace(model, familiarity=Familiarity.of(images, model.size))
+        learner = self._settings.learner
+        if learner == "auto":
+            is_binary = error <= _MAX_DENSITY_ERROR and has_two_values(self._examples)
+            learner = "densities" if is_binary else "network"
+        logger.info("The model uses the learner %r.", learner)
+        return learner
 
     def _sample(self, examples: Sequence[Example], limits: tuple[int, int]) -> list[Example]:
         max_count, tiles = limits
         return spread_sample(examples, max_count, tiles * self._tile_area)
 
-    def _baselines(self, density_error: float, quick: bool) -> list[LearnerName]:
-        """Return the learners other than the networks that are worth trying, cheapest first."""
-        asked = self._settings.learner
-        if asked != "auto":
-            return [] if asked in _NETWORKS else [asked]
+    def _split(self, quick: bool, seen: Sequence[str] = ()) -> DataSplit:
         if quick:
-            return ["densities"] if density_error <= _DENSITIES_MAY_SUFFICE else []
-        return (
-            ["densities", "classifier"] if density_error <= _DENSITIES_MAY_WIN else ["classifier"]
-        )
+            return hold_nothing_out(self._examples)
+        return hold_out(self._examples, int(_VALIDATION_TILES * self._tile_area), seen)
 
-    def _best_of(self, learners: Sequence[LearnerName]) -> Stage[_Trial | None]:
-        """Try the learners in turn, until one suffices."""
-        if self._settings.learner != "auto" and not self._split.validation_set:
-            return None  # there is nothing to choose, and no figure to report
-        best = None
-        for learner in learners:
-            trial = yield from self._meter.during(partial(self._try, learner), 2 * _SMALL_STEP)
-            if trial and (
-                not best or trial.scores.score > best.scores.score or self._suffices(trial)
-            ):
-                best = trial
-                self._checkpoint(learner, trial.model)
-            if self._suffices(best):
-                break
-        return best
+    def _score(self, model: Model, split: DataSplit) -> HeldOutScore:
+        """Score an appearance that was learnt from the training set, with that set's shapes."""
+        model = with_shapes(model, split.training_set, _SHAPES_IN_VALIDATION)
+        images = sum(example in self._given for example in split.validation_set)
+        return held_out_score(replace(model, fixed_zoom=1.0), split, images)
 
-    def _try(self, learner: LearnerName) -> _Trial | None:
-        """Return None if the learner cannot learn from the training set."""
-        examples = self._sample(self._split.training_set, _FITTING_LIMITS)
-        try:
-            appearance = LEARNERS[learner](examples, self._training_base)
-        except TopoTraceError:
+    def _score_densities(self, quick: bool) -> HeldOutScore | None:
+        split, model = self._split(quick), self._model
+        if not split.validation_set:
             return None
-        trial = self._validate(learner, appearance)
-        if trial.scores.is_nearly_perfect:  # one easy image must not decide
-            self._training_scores(trial)
-        return trial
+        try:
+            densities, _ = learn_densities(split.training_set, model.size, self._settings.bandwidth)
+        except TopoTraceError:  # only the validation set shows any background
+            return None
+        return self._score(replace(model, value_densities=densities, appearance=densities), split)
 
-    def _validate(self, learner: LearnerName, appearance: EvidenceSource) -> _Trial:
-        examples = self._sample(self._split.training_set, _TRIAL_RANKING_LIMITS)
-        model = with_strength(replace(self._training_base, appearance=appearance), examples)
-        cases = self._split.validation_cases or self._split.training_cases
-        scores = validate(model, cases, measure_for(cases, model))
-        logger.info("The learner %r scored %.3f by %s.", learner, scores.score, scores.measure)
-        return _Trial(learner, model, scores)
+    def _train_network(
+        self, learner: LearnerName, quick: bool, longer: bool
+    ) -> Stage[HeldOutScore | None]:
+        """Give the model its network, and return that network's score, or else its forerunner's.
 
-    def _training_scores(self, trial: _Trial) -> ValidationScores:
-        if not self._split.validation_set:
-            return trial.scores
-        if trial.learner not in self._scores_on_training_set:
-            cases = self._split.training_cases
-            measure = measure_for([*cases, *self._split.validation_cases], trial.model)
-            self._scores_on_training_set[trial.learner] = validate(trial.model, cases, measure)
-        return self._scores_on_training_set[trial.learner]
-
-    def _suffices(self, trial: _Trial | None) -> bool:
-        if trial is None or not trial.scores.is_nearly_perfect:
-            return False
-        return self._training_scores(trial).is_nearly_perfect
-
-    def _checkpoint(self, learner: LearnerName, model: Model) -> None:
-        """Let a Stop keep a model, with the shapes of all the examples."""
-        self._meter.checkpoint(replace(model, shape=self._base.shape), TrainingReport(learner))
-
-    def _prepare_network(
-        self, learner: LearnerName, examples: Sequence[Example], quick: bool
-    ) -> Stage[NetworkTraining | EncoderTraining]:
+        There is no time to train twice, so the held-out examples join in once they have been used.
+        """
         meter = self._meter
+        previous = self._previous
+        if previous and previous.layout != self._model.layout:
+            logger.info("The last model has other channels, so the shipped network is the start.")
+            previous = None
+        seen = previous.learnt_from if previous else ()
+        split = yield from meter.during(partial(self._split, quick, seen))
+        examples = [*split.training_set, *split.validation_set]
+        training = yield from self._prepare(learner, split, quick, previous)
+        if longer:
+            training.steps *= _LONGER
+        identities = sorted({*seen, *(example.identity for example in examples)})
+        self._model = replace(self._model, learnt_from=tuple(identities))
+
+        score, first_share = None, meter.share
+        while training.done < training.steps:
+            is_holding_out = bool(split.validation_set) and score is None
+            step = partial(training.step, split.training_set if is_holding_out else examples)
+            if training.done == 0:  # the first step may have to compile
+                yield from meter.during(step)
+            else:
+                step()
+            done = training.done / training.steps
+            meter.share = first_share + done * (_NETWORK_ENDS - first_share)
+            is_score_due = is_holding_out and done >= _VALIDATED_AT
+            if is_score_due or training.done % _STEPS_BETWEEN_CHECKPOINTS == 0 or done == 1:
+                self._model = replace(self._model, appearance=training.network())
+                meter.checkpoint(self._model, TrainingReport(learner))
+            if is_score_due:
+                score = yield from meter.during(partial(self._score, self._model, split))
+            yield meter.frame()
+        earlier = previous and previous.report and previous.report.held_out
+        return score or (replace(earlier, is_earlier=True) if earlier else None)
+
+    def _prepare(
+        self, learner: LearnerName, split: DataSplit, quick: bool, previous: Model | None
+    ) -> Stage[FineTuning | EncoderTraining]:
+        meter, examples = self._meter, [*split.training_set, *split.validation_set]
         # The parts of an image say nothing of where in a picture its objects lie.
-        base = replace(self._base, frame=math.inf) if self._split.within_image else self._base
+        model = replace(self._model, frame=math.inf) if split.within_image else self._model
+        start = yield from meter.during(partial(_network_to_start_from, examples, model, previous))
+        tuning = yield from meter.during(partial(FineTuning, examples, model, quick, start))
         if learner == "network":
-            return (yield from meter.during(partial(NetworkTraining, examples, base, quick)))
-        training = yield from meter.during(partial(EncoderTraining, examples, base, quick))
+            return tuning
+        training = EncoderTraining(tuning)
         encodings = training.encodings()
         for encode in encodings:
             yield from meter.during(encode, _ENCODING / len(encodings))
         return training
 
-    def _train_network(
-        self, learner: LearnerName, baseline: _Trial | None, quick: bool
-    ) -> Stage[tuple[_Trial | None, EvidenceSource | None]]:
-        """Return the winner's trial, and the finished network unless the baseline is better.
 
-        There is no time to train twice, so the held-out examples join in once they have been used.
-        """
-        meter, split = self._meter, self._split
-        examples = [*split.training_set, *split.validation_set]
-        training = yield from self._prepare_network(learner, examples, quick)
-        shown, trial = self._base, None
-        first_share = meter.share
-        while training.done < training.steps:
-            is_holding_out = split.validation_set and not trial
-            if training.done == 0:  # the first step may have to compile
-                yield from meter.during(partial(training.step, split.training_set))
-            else:
-                training.step(split.training_set if is_holding_out else examples)
-            done = training.done / training.steps
-            meter.share = first_share + done * (_NETWORK_ENDS - first_share)
-            if is_holding_out and done >= _VALIDATED_AT:
-                trial = yield from meter.during(
-                    partial(self._validate, learner, training.network())
-                )
-                if baseline and baseline.scores.clearly_beats(trial.scores):
-                    self._checkpoint(baseline.learner, baseline.model)
-                    return baseline, None
-                shown = trial.model
-            if done >= _FIRST_SHOWN:
-                self._checkpoint(learner, replace(shown, appearance=training.network()))
-            yield meter.frame()
-        return trial, training.network()
-
-    def _finish(
-        self, learner: LearnerName, appearance: EvidenceSource, trial: _Trial | None
-    ) -> Stage[Model]:
-        logger.info("The model uses the learner %r.", learner)
-        meter, model = self._meter, replace(self._base, appearance=appearance)
-        self._checkpoint(learner, replace(trial.model, appearance=appearance) if trial else model)
-        examples = self._sample(self._examples, _FITTING_LIMITS)
-        model = yield from meter.during(partial(with_strength, model, examples), 2 * _SMALL_STEP)
-        self._checkpoint(learner, model)
-        held_out = yield from meter.during(partial(self._held_out_score, trial))
-        model = replace(model, report=TrainingReport(learner, held_out))
-        yield TrainingProgress(1.0, lambda: model)
-        return model
-
-    def _held_out_score(self, trial: _Trial | None) -> HeldOutScore | None:
-        if trial is None or not self._split.validation_set:
-            return None
-        scores = trial.scores
-        images = sum(example in self._given for example in self._split.validation_set)
-        seen_score = self._training_scores(trial).score
-        return HeldOutScore(scores.measure, scores.score, scores.objects, images, seen_score)
+def _network_to_start_from(
+    examples: Sequence[Example], model: Model, previous: Model | None
+) -> FineTunedNetwork:
+    """Return the previous model's weights, or the shipped ones, at the scale of these examples."""
+    shipped, last = starting_network(examples, model), previous and previous.network
+    if not last:
+        return shipped
+    if last.side is None and shipped.side is None:
+        return replace(shipped, weights=last.weights)
+    # Partly outlined images cannot show that the objects have left their place.
+    if last.side and (shipped.side or all(example.partial for example in examples)):
+        return last
+    logger.info("The examples call for another view, so the shipped network is the start.")
+    return shipped

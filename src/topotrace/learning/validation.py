@@ -1,6 +1,6 @@
 """Splitting examples into a training and a validation set, and scoring a model on either."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -12,22 +12,17 @@ from topotrace.curves.raster import Window, to_labels
 from topotrace.learning.examples import Example
 from topotrace.metrics.evaluation import matched_objects, numbered_objects
 from topotrace.models.model import Model
-from topotrace.models.report import NEARLY_PERFECT, Measure
+from topotrace.models.report import HeldOutScore, Measure
 from topotrace.segmentation.objects import segment
 
 _MIN_TILE = 640  # pixels
 _OBJECTS_ACROSS_TILE = 16
 _EXAMPLES_PER_VALIDATION_CASE = 4
 _MAX_VALIDATION_CASES = 3
-_TRAINING_CASES = 2
 _MIN_OBJECTS_TO_SPLIT = 6  # objects in a lone image
 _MAX_TRAINING_SHARE = 2 / 3  # of a lone image's objects
 
-_CLOSE_OVERLAP = 0.85  # the mean IoU of matched objects that leaves little to gain
 _SLIVER_SHARE = 0.25  # of a typical area; outlines differ on whether so little counts at the frame
-_MIN_MARGIN = 0.03
-_STANDARD_ERROR_OF_SHARE = 0.5  # for n objects, it is this over √n
-_STANDARD_ERROR_OF_IOU = 0.12  # likewise
 
 
 class ValidationCase(NamedTuple):
@@ -91,31 +86,36 @@ def spread_sample(examples: Sequence[Example], max_count: int, max_pixels: int) 
     return chosen + empty[:1]
 
 
-def hold_out(examples: Sequence[Example], max_pixels: int) -> DataSplit:
-    """Hold out typical images, or a part of the only one, unless the objects are too few."""
+def hold_out(examples: Sequence[Example], max_pixels: int, seen: Collection[str] = ()) -> DataSplit:
+    """Hold out typical images, or a part of the only one, unless the objects are too few.
+
+    No image is held out whose identity is among those that have been `seen`.
+    """
     filled = sorted((each for each in examples if each.regions), key=_share_outlined)
     # Only a fully outlined image shows whether something that was found is wrong.
     complete = [each for each in filled if not each.partial] or filled
+    unseen = [each for each in complete if each.identity not in seen]
+    if not unseen:
+        return hold_nothing_out(examples)
     if len(filled) == 1:
         return _split_image(filled[0], examples)
     count = int(np.clip(len(complete) // _EXAMPLES_PER_VALIDATION_CASE, 1, _MAX_VALIDATION_CASES))
-    validation_set = spread_sample(_evenly(complete, count), count, max_pixels)
-    seen = _evenly([each for each in complete if each not in validation_set], _TRAINING_CASES)
-    seen = seen or _evenly([each for each in filled if each not in validation_set], _TRAINING_CASES)
-    seen = spread_sample(seen, _TRAINING_CASES, max_pixels)
+    validation_set = spread_sample(_evenly(unseen, count), count, max_pixels)
+    others = [each for each in complete if each not in validation_set]
+    others = others or [each for each in filled if each not in validation_set]
+    scored = spread_sample(_evenly(others, len(validation_set)), len(validation_set), max_pixels)
     training_set = [each for each in examples if each not in validation_set]
     return DataSplit(
         training_set,
         validation_set,
         [*map(ValidationCase, validation_set)],
-        [*map(ValidationCase, seen)],
+        [*map(ValidationCase, scored)],
     )
 
 
 def hold_nothing_out(examples: Sequence[Example]) -> DataSplit:
-    """Train on all the examples, and score on some of the same."""
-    seen = _evenly([each for each in examples if each.regions], _TRAINING_CASES)
-    return DataSplit(list(examples), [], [], [*map(ValidationCase, seen)])
+    """Train on all the examples, and score on none."""
+    return DataSplit(list(examples), [], [], [])
 
 
 def _split_image(example: Example, examples: Sequence[Example]) -> DataSplit:
@@ -155,25 +155,19 @@ def _evenly(examples: Sequence[Example], count: int) -> list[Example]:
     return [examples[(2 * run + 1) * len(examples) // (2 * count)] for run in range(count)]
 
 
-@dataclass(frozen=True)
-class ValidationScores:
+class ValidationScore(NamedTuple):
     """How well a model outlined some cases."""
 
-    measure: Measure
     score: float
-    objects: int
-    overlap: float  # the mean IoU of the objects that were matched
-    rejected_found: int  # objects that were found where the user had rejected one
+    objects: int  # that the score rests on
 
-    @property
-    def is_nearly_perfect(self) -> bool:
-        is_close = self.overlap >= _CLOSE_OVERLAP
-        return self.score >= NEARLY_PERFECT and is_close and not self.rejected_found
 
-    def clearly_beats(self, other: "ValidationScores") -> bool:
-        """Return whether the lead over other scores on the same cases is more than chance."""
-        error = _STANDARD_ERROR_OF_IOU if self.measure == "iou" else _STANDARD_ERROR_OF_SHARE
-        return self.score - other.score > _MIN_MARGIN + error / max(self.objects, 1) ** 0.5
+def held_out_score(model: Model, split: DataSplit, images: int) -> HeldOutScore:
+    """Score a model of the training set on both sides of a split, which holds out `images`."""
+    measure = measure_for([*split.validation_cases, *split.training_cases], model)
+    held_out = validate(model, split.validation_cases, measure)
+    seen = validate(model, split.training_cases, measure)
+    return HeldOutScore(measure, held_out.score, held_out.objects, images, seen.score)
 
 
 def measure_for(cases: Sequence[ValidationCase], model: Model) -> Measure:
@@ -183,38 +177,31 @@ def measure_for(cases: Sequence[ValidationCase], model: Model) -> Measure:
     return "iou" if model.expects_one_object or model.objects <= model.images else "f1"
 
 
-def validate(model: Model, cases: Sequence[ValidationCase], measure: Measure) -> ValidationScores:
+def validate(model: Model, cases: Sequence[ValidationCase], measure: Measure) -> ValidationScore:
     """Segment the cases' images with default settings, and compare with their outlines."""
-    overlaps: list[float] = []
-    true_count = found_count = rejected_found = 0
+    overlap = 0.0
+    true_count = found_count = matched = 0
     for example, window in cases:
         regions = segment(example.image, model=model, count=1 if measure == "iou" else None)
         found = to_labels(regions, example.labels.shape)
         if measure == "iou":
-            overlaps.append(_iou(found > 0, example.labels > 0))
+            overlap += _iou(found > 0, example.labels > 0)
             true_count += 1
             continue
         found, truth = _renumbered(found), numbered_objects(example.labels)
         min_area = _SLIVER_SHARE * np.median(np.bincount(truth.ravel())[1:])
         counted_found, counted_truth = (_counted(x, window, min_area) for x in (found, truth))
-        boxes = ndi.find_objects(truth)
-        areas = np.bincount(found.ravel())
         for ours, true in matched_objects(found, truth):
             counted_found[ours - 1] = counted_truth[true - 1]  # a pair is on one side of a cut
-            if counted_truth[true - 1]:
-                mask = truth[boxes[true - 1]] == true
-                both = np.count_nonzero(found[boxes[true - 1]][mask] == ours)
-                overlaps.append(both / (areas[ours] + mask.sum() - both))
+            matched += int(counted_truth[true - 1])
         true_count += int(counted_truth.sum())
         found_count += int(counted_found.sum())
-        rejected_found += _count_rejected(found, example)
-    overlap = float(np.mean(overlaps)) if overlaps else 0.0
     by_measure = {
-        "iou": overlap,
-        "f1": 2 * len(overlaps) / max(true_count + found_count, 1),
-        "recall": len(overlaps) / max(true_count, 1),
+        "iou": overlap / max(true_count, 1),
+        "f1": 2 * matched / max(true_count + found_count, 1),
+        "recall": matched / max(true_count, 1),
     }
-    return ValidationScores(measure, by_measure[measure], true_count, overlap, rejected_found)
+    return ValidationScore(by_measure[measure], true_count)
 
 
 def _renumbered(labels: np.ndarray) -> np.ndarray:
@@ -234,12 +221,3 @@ def _counted(objects: np.ndarray, window: Window, min_area: float) -> np.ndarray
     at_frame = np.isin(np.arange(len(boxes)) + 1, np.append(objects[[0, -1]], objects[:, [0, -1]]))
     is_sliver = at_frame & (np.bincount(objects.ravel())[1:] < min_area)
     return np.array([inside[middle] for middle in middles], bool) & ~is_sliver
-
-
-def _count_rejected(found: np.ndarray, example: Example) -> int:
-    """Count the objects that lie mostly in what the user rejected."""
-    if example.rejected is None:
-        return 0
-    areas = np.bincount(found.ravel())
-    rejected = np.bincount(found[example.rejected != 0], minlength=len(areas))
-    return int(np.count_nonzero(2 * rejected[1:] > areas[1:]))

@@ -6,6 +6,7 @@ if some of them lie far outside what the examples showed.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _AVERAGED_STATISTICS = (
     3  # so many of the furthest statistics are averaged, so that none decides alone
 )
 _MAX_DISTANCE = 2.2  # deviations
+_SAME_MAGNIFICATION = 1.25  # a zoom up to this either way
 
 
 class UnfamiliarImageWarning(UserWarning):
@@ -57,20 +59,27 @@ class Familiarity:
     @classmethod
     def of(cls, images: Sequence[NormalisedImage], size: ObjectSize) -> "Familiarity":
         """Sum up images that have the same channels."""
-        statistics = np.array([_statistics(image, size) for image in images])
+        statistics = np.array([_statistics(image, size.thickness_in(image)) for image in images])
         aspects = _aspects(images[0].channels, images[0].rgb)
         usual = np.concatenate([aspect.usual_deviations for aspect in aspects])
         # Few examples say little of their kind, so they are given more room.
         deviations = np.hypot(statistics.std(axis=0), usual * (1 + 1 / len(images)))
         return cls(statistics.mean(axis=0), deviations)
 
-    def describe_difference(self, image: NormalisedImage, size: ObjectSize) -> str | None:
-        """Say how an image that has the examples' channels is unlike them, if it is."""
-        distances = abs(_statistics(image, size) - self.means) / self.deviations
-        if np.sqrt(np.mean(np.sort(distances)[-_AVERAGED_STATISTICS:] ** 2)) <= _MAX_DISTANCE:
-            return None
+    def describe_difference(
+        self, image: NormalisedImage, thickness: float, zoom: float = 1.0
+    ) -> str | None:
+        """Say how an image that has the examples' channels is unlike them, if it is.
+
+        Its objects have this `thickness`, and are magnified `zoom` times as much as the examples.
+        """
         aspects = _aspects(image.channels, image.rgb)
         words = [aspect.words for aspect in aspects for _ in aspect.usual_deviations]
+        distances = abs(_statistics(image, thickness, zoom) - self.means) / self.deviations
+        if max(zoom, 1 / zoom) > _SAME_MAGNIFICATION:  # another objective resolves other detail
+            distances[np.equal(words, _TEXTURE.words)] = 0
+        if np.sqrt(np.mean(np.sort(distances)[-_AVERAGED_STATISTICS:] ** 2)) <= _MAX_DISTANCE:
+            return None
         return (
             f"This image is unlike the model's examples in its {words[distances.argmax()]}, so "
             "check the outlines, and train on an image like it if they are poor."
@@ -88,15 +97,17 @@ def _aspects(channels: int, rgb: bool) -> list[_Aspect]:
     return [_TEXTURE, _BALANCE] * min(channels, _MAX_CHANNELS)
 
 
-def _statistics(image: NormalisedImage, size: ObjectSize) -> np.ndarray:
+def _statistics(image: NormalisedImage, thickness: float, zoom: float = 1.0) -> np.ndarray:
     """Return the statistics in the order of `_aspects`, at the scale of the objects."""
-    factor = max(round(size.thickness_in(image) / _WORKING_THICKNESS), 1)
+    working_pixel = zoom * max(round(thickness / zoom / _WORKING_THICKNESS), 1)
+    factor = max(round(working_pixel), 1)
+    of_plane = partial(_of_plane, scale=working_pixel / factor)
     image = image.cropped()
     image = image.part(middle_window(image.shape, factor * _MAX_SIDE))
     values = image.values(factor)
     if _COLOUR in _aspects(image.channels, image.rgb):
-        return np.array([*_of_plane(values[..., 0]), *_of_colours(values, image.raw)])
-    return np.ravel([_of_plane(plane) for plane in np.moveaxis(values, 2, 0)[:_MAX_CHANNELS]])
+        return np.array([*of_plane(values[..., 0]), *_of_colours(values, image.raw)])
+    return np.ravel([of_plane(plane) for plane in np.moveaxis(values, 2, 0)[:_MAX_CHANNELS]])
 
 
 def middle_window(shape: Sequence[int], side: int) -> tuple[slice, slice]:
@@ -105,8 +116,8 @@ def middle_window(shape: Sequence[int], side: int) -> tuple[slice, slice]:
     return slice(top, top + side), slice(left, left + side)
 
 
-def _of_plane(plane: np.ndarray) -> list[float]:
-    blurred = [blur(plane, sigma)[::2, ::2] for sigma in _BLURS]
+def _of_plane(plane: np.ndarray, scale: float) -> list[float]:
+    blurred = [blur(plane, scale * sigma)[::2, ::2] for sigma in _BLURS]
     octaves = [finer - coarser for finer, coarser in pairwise(blurred)]
     details = np.log([abs(octave).mean() + _MIN_VARIATION for octave in octaves])
     variation = np.log(blurred[1].std() + _MIN_VARIATION)

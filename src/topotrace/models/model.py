@@ -13,6 +13,7 @@ from topotrace.evidence.evidence import (
     ObjectPrior,
     ObjectSize,
 )
+from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork
 from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.layout import Layout
 from topotrace.imaging.normalised import NormalisedImage
@@ -27,6 +28,7 @@ from topotrace.shape.statistics import ShapePrior
 from topotrace.words import counted
 
 _FEW_OBJECTS = 2  # in an image, on average; a mask may have a speck beside its object
+_MAX_ZOOM = 8  # pixel sizes that differ by more were probably not meant as such
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,10 +49,16 @@ class Model:
         How many of each it was trained on.
     thickness, frame : float
         A typical object's thickness and a typical training image's side, in pixels.
+    pixel_size : float or None
+        The side of the examples' pixels in micrometres, if it was known and they agreed on it.
     value_densities : ValueDensities
         The values inside and outside the objects, also readable as `axis` and `densities`.
     appearance : EvidenceSource
-        It weighs each pixel. It is the densities, or else what `classifier` gives.
+        It weighs each pixel. It is the `network`, the densities, or an older model's learner.
+    network : FineTunedNetwork or None
+        The fine-tuned network, from which a further training goes on.
+    learnt_from : tuple of str
+        A digest of each image that the network has met, so that no score rests on one of them.
     encoder : Encoder or None
         The pretrained encoder that it needs, with its `repository` and `revision`.
     shape : ElasticShapes or None
@@ -69,7 +77,7 @@ class Model:
     --------
     >>> import topotrace as tt
     >>> from topotrace import samples
-    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()])
+    >>> model = tt.train([samples.blurred_donut()], [samples.donut_mask()], learner="densities")
     >>> model.objects, model.hole_prior is not None
     (1, True)
     """
@@ -88,10 +96,23 @@ class Model:
     report: TrainingReport | None = None
     familiarity: Familiarity | None = None
     channel_names: tuple[str, ...] = ()
+    pixel_size: float | None = None
+    learnt_from: tuple[str, ...] = ()
+    fixed_zoom: float | None = None  # while it is run on its own examples; it is never saved
 
     def __str__(self) -> str:
-        images = counted(self.images, f"{Layout(self.channels, self.rgb)} image")
+        images = counted(self.images, f"{self.layout} image")
         return f"{counted(self.objects, 'object')} in {images}"
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.channels, self.rgb)
+
+    @property
+    def network(self) -> FineTunedNetwork | None:
+        source = self.appearance
+        source = source.network if isinstance(source, EncoderNetwork) else source
+        return source if isinstance(source, FineTunedNetwork) else None
 
     @property
     def size(self) -> ObjectSize:
@@ -132,15 +153,30 @@ class Model:
         is_solid = self.shape is not None and self.shape.hole is None
         return self.topology or ObjectTopology(holes=0 if is_solid else None)
 
+    def zoom_in(self, image: NormalisedImage) -> float | None:
+        """Return how many times an image is magnified against the examples, if that is known."""
+        if self.expects_one_object:
+            return None
+        if self.fixed_zoom or not (self.pixel_size and image.pixel_size):
+            return self.fixed_zoom
+        zoom = self.pixel_size / image.pixel_size
+        return zoom if 1 / _MAX_ZOOM <= zoom <= _MAX_ZOOM else None
+
+    def thickness_in(self, image: NormalisedImage) -> float:
+        """Return the thickness that a typical object has in an image, in pixels."""
+        zoom = self.zoom_in(image)
+        return zoom * self.thickness if zoom else self.size.thickness_in(image)
+
     def prior_in(self, image: NormalisedImage) -> ObjectPrior:
         """Return what the examples lead one to expect of an image's objects."""
-        thickness = self.size.thickness_in(image)
+        thickness = self.thickness_in(image)
         return ObjectPrior(
             thickness,
             area=self.shape.area_at(thickness) if self.shape else 0.0,
             alone=self.expects_one_object,
             convex=self.shape is None or self.shape.is_convex,
             holes=self.expected_topology.holes,
+            zoom=self.zoom_in(image),
         )
 
     def as_trained(self, image: NormalisedImage) -> NormalisedImage:
@@ -162,14 +198,14 @@ class Model:
         """Return a sentence on how an image is unlike the examples, or None if it is like them."""
         if self.familiarity is None:
             return None
-        return self.familiarity.describe_difference(
-            self.as_trained(NormalisedImage.of(image)), self.size
-        )
+        image = self.as_trained(NormalisedImage.of(image))
+        zoom = self.zoom_in(image) or 1.0
+        return self.familiarity.describe_difference(image, self.thickness_in(image), zoom)
 
     def strength_in(self, image: NormalisedImage) -> float:
         """Return the `strength` of whatever the model takes for objects in an image."""
         image = self.as_trained(image).cropped()
-        thickness = self.size.thickness_in(image)
+        thickness = self.thickness_in(image)
         return measure_strength(image, self.evidence(image), thickness)
 
     def is_too_faint(self, image: NormalisedImage) -> bool:

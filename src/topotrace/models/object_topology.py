@@ -16,7 +16,7 @@ from topotrace.words import counted
 # A smaller hole is a slip of the pen, or of the network.
 MIN_HOLE_PIXELS = 4
 MIN_HOLE_SHARE = 0.01  # of the object with its holes filled
-_MIN_PIECE_SHARE = 0.05  # of its object's largest piece; a smaller one is a stray
+MIN_PIECE_SHARE = 0.05  # of its object's largest piece; a smaller one is a stray
 _MIN_OBJECT_SHARE = 0.02  # of the image's largest object, when they are counted
 _MIN_OBJECT_PIXELS = 12
 
@@ -111,7 +111,7 @@ def without_strays(mask: np.ndarray) -> tuple[np.ndarray, int]:
     pieces, _ = ndi.label(mask)
     sizes = np.bincount(pieces.ravel())
     sizes[0] = 0
-    stays = sizes > _MIN_PIECE_SHARE * sizes.max()
+    stays = sizes > MIN_PIECE_SHARE * sizes.max()
     return stays[pieces], int(stays.sum())
 
 

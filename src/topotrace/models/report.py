@@ -27,6 +27,7 @@ class HeldOutScore:
     objects: int  # that the score rests on
     images: int  # that they lie in, or 0 if they lie in a part of an image
     seen_score: float  # on examples that it had learnt from
+    is_earlier: bool = False  # whether the network has been trained further since
 
     @property
     def more_would_help(self) -> bool:
@@ -36,10 +37,13 @@ class HeldOutScore:
     def __str__(self) -> str:
         place = counted(self.images, "image") if self.images else "a part of an image"
         roughly = "roughly " if self.objects < _ENOUGH_OBJECTS else ""
-        return (
-            f"On {counted(self.objects, 'object')} in {place} that it had not seen, it scored "
-            f"{roughly}{self.score:.2f} of 1 ({_MEANINGS[self.measure]}). {self._advice()}"
+        score = (
+            f"{counted(self.objects, 'object')} in {place} that it had not seen, it scored "
+            f"{roughly}{self.score:.2f} of 1 ({_MEANINGS[self.measure]})"
         )
+        if self.is_earlier:
+            return f"In an earlier training, on {score}. To test it again, add a new image."
+        return f"On {score}. {self._advice()}"
 
     def _advice(self) -> str:
         if self.score >= NEARLY_PERFECT:

@@ -8,7 +8,8 @@ from topotrace.parameters.base import Settings, setting
 
 Padding = Literal["auto", "present", "none"]
 
-CALIBRATION = ("pixel_size", "pixel_unit", "z_step", "z_unit", "frame_interval", "time_unit")
+PIXEL_SIZE = ("pixel_size", "pixel_unit")
+CALIBRATION = (*PIXEL_SIZE, "z_step", "z_unit", "frame_interval", "time_unit")
 PREPROCESSING = ("colour", "padding", "range_min", "range_max")
 
 Link = Literal["auto", "apart", "Z", "T", "TZ"]

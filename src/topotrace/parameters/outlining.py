@@ -255,13 +255,12 @@ class ChoiceSettings(Settings):
 class TrainSettings(Settings):
     """These settings govern what a model learns."""
 
-    learner: Literal["auto", "densities", "classifier", "network", "pretrained"] = setting(
+    learner: Literal["auto", "densities", "network", "pretrained"] = setting(
         "auto",
         "Appearance",
-        "Auto tests the learners on examples that it sets aside. "
-        "Densities are the paper's. A classifier also sees texture. A network sees whole objects "
-        "and their surroundings, and takes about a minute to train. Pretrained adds the features "
-        "of DINOv2, an 88 MB download that needs the pretrained extra; auto never picks it.",
+        "Auto fine-tunes the shipped network, unless the images hold only two values. Densities "
+        "are the paper's: they see only each pixel's shade, and take a second. Pretrained adds the "
+        "features of DINOv2, an 88 MB download that needs the pretrained extra.",
     )
     bandwidth: float | None = setting(
         None,

@@ -16,11 +16,12 @@ from topotrace.methods.active_contour.evolution import Evolution, Outcome
 from topotrace.models.familiarity import UnfamiliarImageWarning
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe, refuse_options
-from topotrace.parameters.job import CALIBRATION, PREPROCESSING
+from topotrace.parameters.job import CALIBRATION, PIXEL_SIZE, PREPROCESSING
 from topotrace.segmentation.choosing import choose_objects
 from topotrace.segmentation.limits import Limits, can_drop, lifted, mark_dropped
 from topotrace.segmentation.options import (
     check_choice_options,
+    check_pixel_size,
     check_propose_options,
     check_refine_options,
 )
@@ -63,6 +64,7 @@ def segment(
     **options
         Any setting of the image, propose, choose or refine step, overriding the recipe.
         `channels` are those to outline on, by number from 1 or by their `channel_names`.
+        A model that knows its examples' `pixel_size` follows this image's.
         `holes` and `components` are the most that an object may have, or with `exact=True` just
         so many. They overrule the model, and TopoCut enforces them. An object that the frame cuts
         may have fewer, and one that has no room for them is left out. Limits such as
@@ -92,10 +94,14 @@ def segment(
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(_STEPS, options)
     refuse_options(options, ["white"], "on outlines")
-    refuse_options(options, CALIBRATION, "on outlines, which are in pixels")
+    unused = [name for name in CALIBRATION if name not in PIXEL_SIZE]
+    refuse_options(options, unused, "on outlines, which are in pixels")
+    check_pixel_size(options, model)
     if isinstance(image, NormalisedImage):
         refuse_options(
-            options, ["channels", *PREPROCESSING], "on an image that is normalised already"
+            options,
+            ["channels", *PREPROCESSING, *PIXEL_SIZE],
+            "on an image that is normalised already",
         )
     check_propose_options(options, model)
     check_choice_options(options, recipe.choose)

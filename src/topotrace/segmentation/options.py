@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from topotrace.curves.calibration import METRES
 from topotrace.errors import TopoTraceError
 from topotrace.methods.topocut.solver import check_topology_options
 from topotrace.models.model import Model
 from topotrace.parameters import ChoiceSettings, TopologySettings, refuse_options
+from topotrace.parameters.job import PIXEL_SIZE
 
 CutSource = Literal["seeds", "regions", "probabilities", "labels"]
 
@@ -25,6 +27,19 @@ def check_propose_options(given: Mapping[str, Any], model: Model | None) -> None
         refuse_options(given, ["evidence"], "with a model, which gives its own evidence")
     if given.get("paper_units") and given.get("evidence") == "network":
         refuse_options(given, ["evidence"], "in the paper's units, which are those of the pixels")
+
+
+def check_pixel_size(given: Mapping[str, Any], model: Model | None) -> None:
+    """Raise an error if a pixel size is given where nothing would follow it."""
+    if not (model and model.pixel_size):
+        refuse_options(given, PIXEL_SIZE, "without a model that knows its examples' pixel size")
+    check_pixel_unit(given.get("pixel_unit"))
+
+
+def check_pixel_unit(unit: str | None) -> None:
+    """Raise an error unless the unit of a pixel size that a model is to follow is a length."""
+    if unit is not None and unit not in METRES:
+        raise TopoTraceError(f"pixel_unit is {unit!r}. Give one of: {', '.join(METRES)}.")
 
 
 def check_choice_options(given: Mapping[str, Any], settings: ChoiceSettings) -> None:
@@ -48,11 +63,10 @@ def check_refine_options(given: Mapping[str, Any], model: Model | None) -> None:
         refuse_options(given, ["lambda_prior"], "without a model that has learnt a shape")
 
 
-def check_train_options(given: Mapping[str, Any], partial: bool) -> None:
-    """Raise an error if training would ignore an option."""
-    # In partly outlined images, the densities choose the classifier's background.
-    if given.get("learner") == "classifier" and not partial:
-        refuse_options(given, ["bandwidth"], "on a classifier")
+def check_train_options(given: Mapping[str, Any]) -> None:
+    """Raise an error if training would ignore an option. `given` may hold `model` and `longer`."""
+    if given.get("learner") == "densities":
+        refuse_options(given, ["model", "longer"], "on densities, which are learnt at once")
 
 
 def check_cut_options(

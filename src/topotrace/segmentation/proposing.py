@@ -21,9 +21,9 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.boundary_map import boundary_map
 from topotrace.models.model import Model
 from topotrace.parameters import ImageSettings, ProposeSettings, Recipe
-from topotrace.parameters.job import PREPROCESSING
+from topotrace.parameters.job import PIXEL_SIZE, PREPROCESSING
 from topotrace.segmentation.decoders import decoder_for
-from topotrace.segmentation.options import check_propose_options
+from topotrace.segmentation.options import check_pixel_size, check_propose_options
 from topotrace.threads import run_in_parallel
 
 # All sizes are in working pixels.
@@ -62,7 +62,8 @@ def propose(
     **options
         The other fields of `ProposeSettings`. Of these, `look`, `diameter` and `interior` say
         what is wanted, as in `look="darker", diameter=20, interior="solid"`.
-        `colour`, `padding`, `range_min` and `range_max` say how the image is read.
+        `colour`, `padding`, `range_min` and `range_max` say how the image is read, and
+        a model follows its `pixel_size`.
 
     Returns
     -------
@@ -85,7 +86,8 @@ def propose(
     1
     """
     options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
-    reading = {name: options.pop(name) for name in PREPROCESSING if name in options}
+    check_pixel_size(options, model)
+    reading = {name: options.pop(name) for name in PREPROCESSING + PIXEL_SIZE if name in options}
     settings = Recipe().with_options_for(["propose"], options).propose
     check_propose_options(options, model)
     normalised = on_chosen_channels(image, ImageSettings.of(**reading), rgb)

@@ -102,5 +102,6 @@ def _polarity(pool: CandidatePool) -> Look:
 
 
 def _read_as(shared: Preprocessing, pixels: np.ndarray, model: Model | None) -> NormalisedImage:
-    image = NormalisedImage(pixels, shared.rgb, AUTOMATIC.replace(padding=shared.padding))
+    settings = AUTOMATIC.replace(padding=shared.padding, pixel_size=shared.pixel_size)
+    image = NormalisedImage(pixels, shared.rgb, settings)
     return (model.as_trained(image) if model else image).with_preprocessing(shared)

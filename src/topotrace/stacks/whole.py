@@ -12,13 +12,15 @@ from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields, run_to_end
 from topotrace.imaging.arrays import stack_of
 from topotrace.imaging.channels import ChannelView
+from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import NAMED_STACKS, long_axes, voxel_size
 from topotrace.models.model import Model
 from topotrace.parameters import Link, Recipe, refuse_options
-from topotrace.parameters.job import CALIBRATION
+from topotrace.parameters.job import CALIBRATION, PIXEL_SIZE
 from topotrace.segmentation.options import (
     check_choice_options,
+    check_pixel_size,
     check_propose_options,
     check_refine_options,
 )
@@ -74,7 +76,9 @@ def segment_stack(
     ({1}, 8)
     """
     refuse_options(options, ["white"], "on outlines")
-    refuse_options(options, ["link", *CALIBRATION], "beside axis and spacing")
+    unused = [name for name in CALIBRATION if name not in PIXEL_SIZE]
+    refuse_options(options, ["link", *unused], "beside axis and spacing")
+    check_pixel_size(options, model)
     if str(axis).upper() == "T":
         refuse_options({"spacing": spacing}, ["spacing"], "on frames that have no slices")
     recipe = (recipe or Recipe()).with_options_for(_STEPS, options)
@@ -115,6 +119,7 @@ def iter_stack(
     source: ImageSource, recipe: Recipe, model: Model | None
 ) -> Generator[StackProgress, None, list[Region]]:
     """Do as `segment_stack` does on all of a source's channels, and yield at every plane."""
+    recipe = calibrated_recipe(recipe, source)
     letters = named_axes(source, recipe.stack.link)
     if long_axes(source) and not can_link(source, recipe.stack.link):
         raise TopoTraceError(f"Say whether the planes are Z, T or TZ. The axes are {letters}.")

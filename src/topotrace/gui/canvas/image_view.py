@@ -25,6 +25,7 @@ from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.canvas.region_layer import Edits, RegionLayer
 from topotrace.imaging.channels import channel_numbers, named_channels
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.preprocessing import with_calibration
 from topotrace.imaging.source import PlaneReader
 from topotrace.jobs.groups import Group
 from topotrace.metrics.measurements import mean_values
@@ -124,6 +125,7 @@ class ImageView:
     def on_channels(self, window: ReadWindow, group: GroupName) -> ReadWindow:
         """Return a window that reads the channels on which a group is outlined, in its way."""
         settings = self._settings_of(group).recipe.image.for_preprocessing()
+        settings = with_calibration(settings, self.source.calibration(window.plane), window.step)
         return replace(window, channels=self.channels_for(group), settings=settings)
 
     def channels_for(self, group: GroupName) -> tuple[int, ...] | None:

@@ -10,13 +10,14 @@ from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.training_job import Steps, TrainingRunner
 from topotrace.io.pairs import paired, read_example
 from topotrace.learning.alignment import require_aligned
 from topotrace.learning.examples import Example
-from topotrace.learning.training import TrainingProgress, iter_train, learn_from_decisions
+from topotrace.learning.training import TrainingProgress, iter_train
 from topotrace.models.model import Model
 from topotrace.parameters import ChoiceSettings
 from topotrace.workspace.objects import GroupName
@@ -56,6 +57,12 @@ class OutlinedPlane:
 
     def regions(self, group: GroupName) -> list[Region]:
         return self.view.document.work.accepted_in(group, self.plane)
+
+    def rejected(self, group: GroupName) -> list[Region]:
+        work = self.view.document.work
+        rejected = [r for r in on_plane(work.rejected, self.plane) if r.group == group]
+        # An outline that was rejected and then drawn better says nothing against its place.
+        return [r for r in rejected if not work.covered_by([r], group)]
 
 
 class TrainTool:
@@ -114,12 +121,34 @@ class TrainTool:
         )
         self.session.workspace.set_model(model, group)
 
-    def train(self) -> None:
+    def require_longer(self) -> None:
+        self.require_examples()
+        if self.session.workspace.recipe.train.learner == "densities":
+            raise TopoTraceError("Densities are learnt at once, so they gain nothing by it.")
+
+    def train(self, longer: bool = False) -> None:
+        """Learn from the listed examples, going on from the group's network if it has one."""
         if self._follows or not self.examples:
             self._add(self._outlined_planes(), follows=True)
-        workspace = self.session.workspace
         from_files = [isinstance(example, FilePair) for example in self.examples]
-        loaders, settings = self.loaders(), workspace.recipe.train
+        use_model = partial(self.use_model, group=self.session.workspace.group)
+        self._start(self.loaders(), from_files, use_model, longer=longer)
+
+    def train_on(self, plane: OutlinedPlane, on_model: Callable[[Model], None]) -> None:
+        """Learn quickly from the decisions on one plane, where more objects are to be found."""
+        window = plane.view.window(plane.plane)
+        self._start([self._loader(plane, window, complete=False)], [False], on_model, quick=True)
+
+    def _start(
+        self,
+        loaders: list[Callable[[], Example]],
+        from_files: list[bool],
+        on_model: Callable[[Model], None],
+        *,
+        quick: bool = False,
+        longer: bool = False,
+    ) -> None:
+        settings, previous = self.session.workspace.recipe.train, self.session.workspace.model
 
         def work() -> Steps:
             examples = []
@@ -127,14 +156,16 @@ class TrainTool:
                 examples.append(load())
                 yield TrainingProgress(0.0, None)
             require_aligned([x for x, is_file in zip(examples, from_files, strict=True) if is_file])
-            return (yield from iter_train(examples, settings))
+            return (yield from iter_train(examples, settings, previous, quick=quick, longer=longer))
 
-        self.training.start(work, partial(self.use_model, group=workspace.group))
+        self.training.start(work, on_model)
 
     def loaders(self) -> list[Callable[[], Example]]:
         """Return, for each example, a function that reads it in a worker."""
         return [
-            partial(read_example, x.image, x.mask) if isinstance(x, FilePair) else self._loader(x)
+            partial(read_example, x.image, x.mask)
+            if isinstance(x, FilePair)
+            else self._listed_loader(x)
             for x in self.examples
         ]
 
@@ -179,18 +210,26 @@ class TrainTool:
             for plane in dict.fromkeys(r.lies_in for r in view.document.work.accepted_in(group))
         ]
 
-    def _loader(self, example: OutlinedPlane) -> Callable[[], Example]:
-        view, name = example.view, example.name
+    def _listed_loader(self, example: OutlinedPlane) -> Callable[[], Example]:
         regions = example.regions(self.session.workspace.group)
-        window = view.window_round(example.plane, regions, _MARGIN)
+        window = example.view.window_round(example.plane, regions, _MARGIN)
         complete = self.complete or (len(regions) == 1 and self._is_only_object(example))
+        return self._loader(example, window, complete)
 
+    def _loader(
+        self, example: OutlinedPlane, window: ReadWindow, complete: bool
+    ) -> Callable[[], Example]:
+        view, name, group = example.view, example.name, self.session.workspace.group
+        regions, rejected = example.regions(group), example.rejected(group)
         channel_names = view.names_of(window)
 
         def load() -> Example:
             image = window.read_image(view.source)
             labels = to_labels(window.within(regions), image.shape)
-            return Example(image, labels, not complete, name, channel_names=channel_names)
+            wrong = (to_labels(window.within(rejected), image.shape) > 0) & (labels == 0)
+            # The window on a large image moves with the outlines, so its pixels do not identify it.
+            identity = "" if window.is_whole else f"{view.source.fingerprint()} {example.plane}"
+            return Example(image, labels, not complete, name, wrong, channel_names, identity)
 
         return load
 
@@ -212,12 +251,12 @@ class FindMoreTool:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.training = TrainingRunner(session)
+        self.training = session.tool(TrainTool).training
 
     def require_accepted(self) -> list[Region]:
         view, plane = self.session.require_plane()
         if self.training.busy:
-            raise TopoTraceError("Wait for the search to end, or press Stop.")
+            raise TopoTraceError("Wait for the training to end, or press Stop.")
         if accepted := view.document.work.accepted_in(view.document.group, plane):
             return accepted
         raise TopoTraceError(
@@ -230,25 +269,13 @@ class FindMoreTool:
             self.require_accepted()
 
     def find_more(self) -> None:
-        accepted, session, workspace = self.require_accepted(), self.session, self.session.workspace
-        view, plane = session.require_plane()
-        window, group, settings = view.window(plane), workspace.group, workspace.recipe.train
-        rejected = [r for r in on_plane(view.document.work.rejected, plane) if r.group == group]
-        # An outline that was rejected and then drawn better says nothing against its place.
-        rejected = [r for r in rejected if not view.document.work.covered_by([r], group)]
-
-        channel_names = view.names_of(window)
-
-        def steps() -> Steps:
-            image = view.read(window)
-            labels = to_labels(window.within(accepted), image.shape)
-            wrong = (to_labels(window.within(rejected), image.shape) > 0) & (labels == 0)
-            example = Example(image, labels, True, view.source.name, wrong, channel_names)
-            return (yield from learn_from_decisions(example, settings))
+        self.require_accepted()
+        session, workspace = self.session, self.session.workspace
+        (view, plane), group = session.require_plane(), workspace.group
 
         def propose_with(model: Model) -> None:
             workspace.set_model(model, group)
             if session.view is view and workspace.group == group:
                 session.attempt(session.tool(ProposeTool).propose)
 
-        self.training.start(steps, propose_with)
+        session.tool(TrainTool).train_on(OutlinedPlane(view, plane), propose_with)

@@ -54,16 +54,27 @@ class TrainDock(Dock):
             row(
                 self.button(
                     "Train",
-                    "Learn appearance and shape.",
+                    "Learn appearance and shape. Each press goes on from the last.",
                     partial(with_learner, self, tool.train),
                     tool.require_examples,
+                ),
+                self.button(
+                    "Train longer",
+                    "Go on for four times as long as Train does.",
+                    partial(with_learner, self, partial(tool.train, longer=True)),
+                    tool.require_longer,
                 ),
                 self.stop_button(tool.runner),
             ),
             row(
                 self.button("Save", "Save the model.", self._save, tool.require_model),
                 self.button("Load", "Load a model.", self._load),
-                self.button("Forget", "Work without a model.", self._forget, tool.require_model),
+                self.button(
+                    "Forget",
+                    "Work without a model, and let the next training start afresh.",
+                    self._forget,
+                    tool.require_model,
+                ),
             ),
             self.summary,
             Fold("What it has learnt", self.densities, self.shapes),
