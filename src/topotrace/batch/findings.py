@@ -12,7 +12,13 @@ from topotrace.batch.records import Record
 from topotrace.curves.calibration import Calibration
 from topotrace.jobs.groups import Groups, describe_job, pixel_size_of
 from topotrace.metrics.classes import threshold_in
-from topotrace.metrics.columns import describe, is_number, main_columns, statistic_of
+from topotrace.metrics.columns import (
+    counts_in_averages,
+    describe,
+    is_number,
+    main_columns,
+    statistic_of,
+)
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.units import Sampling, Units
 from topotrace.parameters import Recipe, Threshold
@@ -82,7 +88,7 @@ class Findings:
                 counted_ids.add(row["id"])
                 counts.setdefault(group, Counter())[row.get("class") or None] += 1
             for column in columns[group]:
-                if is_number(row.get(column)):
+                if is_number(row.get(column)) and (column == DOUBT or counts_in_averages(row)):
                     values[group, column, row["unit"], row.get("time_unit")].append(row[column])
 
         size = pixel_size_of(groups)

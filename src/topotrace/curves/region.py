@@ -49,6 +49,9 @@ class Region:
         In a film, the id of the track that it divided from.
     carried : bool
         It came from another slice and nobody has corrected it, so it may be carried anew.
+    invented_wall : bool
+        It is a ring only because its topology demanded one: the image does not show all of it.
+        Averages leave it out. A correction clears the mark.
     by_hand : bool
         A person drew, clicked or corrected this outline, so its doubt is 0.
 
@@ -74,6 +77,7 @@ class Region:
     ruled_category: str | None = None
     carried: bool = False
     by_hand: bool = False
+    invented_wall: bool = False
     group: str | None = None
     parent: int | None = None
     mother: int | None = None

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from topotrace.curves.raster import window_round
-from topotrace.curves.trace import as_labels
+from topotrace.curves.region import Region
+from topotrace.curves.trace import as_labels, from_labels
 from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields
-from topotrace.methods.topocut.solver import OBJECT, Solution
+from topotrace.imaging.grid import Grid
+from topotrace.methods.topocut.solver import OBJECT, Edit, Solution
 from topotrace.topology.betti import betti
 from topotrace.topology.tunnels import count_tunnels
+from topotrace.topology.walls import with_wall_checked
 
 
 class CutProgress(NamedTuple):
@@ -46,6 +49,15 @@ class CutResult:
         names = ("Pieces", "Holes") if self.labels.ndim == 2 else ("Pieces", "Cavities", "Tunnels")
         counts = zip(names, self.before, self.after, strict=True)
         return " ".join(f"{name}: {before} → {after}." for name, before, after in counts)
+
+    def regions(self) -> list[Region]:
+        """Trace a plane's objects, and mark the rings whose wall or hole the topology made."""
+        regions = from_labels(self.labels, smooth=True)
+        if not (self.edits.any() and any(region.holes for region in regions)):
+            return regions
+        shown = ((self.labels > 0) & (self.edits != Edit.BRIDGED)) | (self.edits == Edit.OPENED)
+        log_odds = np.where(shown, np.float32(1), np.float32(-1))
+        return [with_wall_checked(region, log_odds, Grid.of(shown)) for region in regions]
 
     def add(self, label: int, window: tuple[slice, ...], solution: Solution) -> None:
         """Add one object's solution, or raise an error if its mask is empty."""

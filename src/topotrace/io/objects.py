@@ -32,6 +32,7 @@ OWN_ATTRIBUTES = (
     "score",
     "doubt",
     "by_hand",
+    "invented_wall",
     "plane",
     "axes",
     "group",
@@ -206,8 +207,8 @@ def title(region: Region) -> str:
 def own_record(region: Region, position: Position, stack: str | None) -> dict[str, Any]:
     """Return what other programs have no place for, and the position that they are given."""
     values = {name: getattr(region, name) for name in OWN_ATTRIBUTES}
-    values |= {"by_hand": region.by_hand or None, "position": position, "stack": stack or None}
-    return {name: value for name, value in values.items() if value is not None}
+    values |= {"position": position, "stack": stack or None}
+    return {name: x for name, x in values.items() if x is not None and x is not False}
 
 
 def own_attributes(record: dict[str, Any], *, is_moved: bool) -> dict[str, Any]:

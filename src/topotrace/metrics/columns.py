@@ -59,6 +59,11 @@ _SHAPES = {
     "hole_area": _Column("hole area", "The area of all its holes.", 2),
     "wall_thickness": _Column("wall thickness", "The mean thickness of a ring's wall.", 1),
     "g_ratio": _Column("g-ratio", "A ring's inner diameter over its outer one, from their areas."),
+    "axon_diameter": _Column("axon diameter", "That of a disc with the hole's area.", 1),
+    "fibre_diameter": _Column("fibre diameter", "That of a disc with the filled ring's area.", 1),
+    "invented_wall": _Column(
+        "invented wall", "1 if the image does not show all of the ring. Averages leave it out."
+    ),
 }
 _SOLIDS = {
     "volume": _Column("volume", "The slices' areas times the step between them.", 3),
@@ -109,6 +114,7 @@ _SYMBOLS = {
 _EXPONENTS = {1: "", 2: "²", 3: "³"}
 _COUNT = "count_"
 _MAIN_GROUP = "main"
+_OF_RINGS = ("g_ratio", "invented_wall", "axon_diameter", "fibre_diameter")
 
 SHAPE_COLUMNS = tuple(_SHAPES)
 FRAME_COLUMNS = tuple(_FRAMES)
@@ -188,18 +194,25 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
         and not (is_colour and column.startswith(CYTOPLASM) and column.endswith(COLOURS))
     ]
     counts = [column for column in numeric if column.startswith(_COUNT)]
-    rings = ["g_ratio"] if "g_ratio" in numeric else []
+    rings = [column for column in _OF_RINGS if column in numeric]
     sizes = ["volume", "sphericity"] if "volume" in numeric else ["area"]
     of_tracks = ("first_frame", "last_frame", "mean_speed", "speed", "displacement")
     motion = [column for column in of_tracks if column in numeric]
     mothers = ["mother"] if any(row.get("mother") for row in rows) else []
-    return ["id", "class", *mothers, *motion, *sizes, *means, *counts, *rings]
+    usual = [*motion, *sizes, *means, *counts]
+    are_rings = 2 * sum(is_number(row.get("g_ratio")) for row in rows) > len(rows)
+    return ["id", "class", *mothers, *(rings + usual if are_rings else usual + rings[:2])]
 
 
 def statistic_of(column: str) -> str | None:
     """Return the statistic of a column of intensities, such as "mean", or None for any other."""
     statistic = column.removeprefix(CYTOPLASM).partition("_")[0]
     return statistic if statistic in _STATISTICS and column not in _FIXED else None
+
+
+def counts_in_averages(row: Row) -> bool:
+    """Tell whether an object's measurements rest on the image, and not on an invented wall."""
+    return not row.get("invented_wall")
 
 
 def is_number(value: Any) -> bool:

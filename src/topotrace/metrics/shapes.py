@@ -54,6 +54,9 @@ def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[st
         columns["hole_area"] = hole_area
         columns["wall_thickness"] = area / midline if midline else math.nan
         columns["g_ratio"] = math.sqrt(_share(hole_area, filled_area))
+        columns["axon_diameter"] = 2 * math.sqrt(hole_area / math.pi)
+        columns["fibre_diameter"] = 2 * math.sqrt(filled_area / math.pi)
+        columns["invented_wall"] = int(any(x.invented_wall for x in pieces if x.holes))
     return columns
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from topotrace.metrics.columns import POSITIONS, Row, is_number, numeric_columns
+from topotrace.metrics.columns import POSITIONS, Row, counts_in_averages, is_number, numeric_columns
 
 ALL_CLASSES = "(all)"
 NO_CLASS = "(none)"
@@ -18,6 +18,7 @@ class _Tally:
 
     def __init__(self) -> None:
         self._flat_objects = 0
+        self.invented_walls = 0
         self._stacked_ids: set[int] = set()  # an object on several planes has several rows
         self._sums: dict[str, float] = defaultdict(float)
         self._counts: Counter[str] = Counter()
@@ -31,6 +32,9 @@ class _Tally:
             self._stacked_ids.add(row["id"])
         else:
             self._flat_objects += 1
+        if not counts_in_averages(row):
+            self.invented_walls += 1
+            return
         self._counts.update(numbers.keys())
         for column, value in numbers.items():
             self._sums[column] += value
@@ -44,6 +48,7 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
 
     The columns are `image` (if the rows have one), `group`, `class`, `count`, `share` (of the
     group, from 0 to 1), `unit`, and the average of each measurement, such as `average_area`.
+    Rings whose wall is invented stay out of the averages, and `invented_walls` counts them.
     A class that only other images have gets a count of 0. The rows are read once and not kept.
 
     Parameters
@@ -77,6 +82,7 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
         tallies[key][name].add(row, numbers)
         classes[row.get("group")].add(name)
         seen |= numbers
+    has_rings = seen.pop("invented_wall", None) is not None
     columns = [column for column in numeric_columns([seen]) if column not in POSITIONS]
     summary = []
     for (image, group), own in tallies.items():
@@ -87,6 +93,7 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
                 | {"group": group, "class": name, "count": tally.count}
                 | {"share": tally.count / own[None].count}
                 | units[image, group]
+                | ({"invented_walls": tally.invented_walls} if has_rings else {})
                 | {AVERAGE + column: tally.average(column) for column in columns}
             )
     return summary

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from topotrace.metrics.columns import FRAME_COLUMNS, POSITIONS, Row, is_number
+from topotrace.metrics.columns import FRAME_COLUMNS, POSITIONS, Row, counts_in_averages, is_number
 
 Track = Mapping[int, Row]  # by frame
 
@@ -75,9 +75,12 @@ def measure_track(track: Track, clock: Clock) -> Row:
 
 
 def averages(rows: Sequence[Row]) -> Row:
-    """Return the mean of each measurement over an object's rows, and the greatest of a warning."""
+    """Return the mean of each measurement over an object's rows, and the greatest of a warning.
+
+    Rows with an invented wall count only if there are no others.
+    """
     values = defaultdict(list)
-    for row in rows:
+    for row in list(filter(counts_in_averages, rows)) or rows:
         for column, value in row.items():
             if column not in _NOT_AVERAGED and is_number(value):
                 values[column].append(value)

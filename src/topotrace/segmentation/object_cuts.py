@@ -23,6 +23,7 @@ from topotrace.models.object_topology import (
 )
 from topotrace.parameters import TopologySettings
 from topotrace.segmentation.counts import Counts
+from topotrace.topology.walls import with_wall_checked
 
 _MARGIN = 5  # pixels of the window, in which a wall or a new piece has room
 _LONGEST_SIDE = 256  # a larger window is shrunk
@@ -99,6 +100,9 @@ class ObjectCutter:
         key = (window, np.packbits([own, blocked]).tobytes(), counts)
         if (pieces := self._results.get(key)) is None:
             pieces = _trace(window, self._best_mask(window, own, blocked, counts), regions[0])
+            if any(piece.holes for piece in pieces):
+                log_odds = self._log_odds(window, own)
+                pieces = [with_wall_checked(piece, log_odds, window) for piece in pieces]
             if len(self._results) < _MAX_CACHED:
                 pieces = self._results.setdefault(key, pieces)
         return pieces

@@ -33,6 +33,7 @@ _COLUMNS = (
     "category",
     "carried",
     "by_hand",
+    "invented_wall",
     "group",
     "mother",
 )

@@ -91,7 +91,7 @@ class Work:
         """Give regions new outlines by hand. The accepted stay accepted, and the rest are kept."""
         changes, kept = [], []
         for old, pieces in shapes.items():
-            corrected = old.with_attributes(carried=False, by_hand=True)
+            corrected = old.with_attributes(carried=False, by_hand=True, invented_wall=False)
             new = [corrected.replace(outline=p.outline, holes=p.holes) for p in pieces]
             if self.is_accepted(old):
                 changes.append(Change(new, [old]))

@@ -18,7 +18,7 @@ from topotrace.metrics.measurements import Row
 from topotrace.parameters import Threshold
 
 _ROLE = Qt.ItemDataRole
-_ROWS_MEASURED = 20  # for the width of a column
+_ROWS_MEASURED = 20  # to choose the usual columns, and their widths
 
 
 class MeasuredRows(Rows):
@@ -29,7 +29,7 @@ class MeasuredRows(Rows):
 
     def listed(self) -> tuple[list[Region], list[str]]:
         self.rows = self.session.tool(MeasureTool).rows()
-        usual = main_columns(list(self.rows.values())[:1])
+        usual = main_columns(list(self.rows.values())[:_ROWS_MEASURED])
         columns = [name for name in self.available() if self.ticked.get(name, name in usual)]
         rule = self.session.workspace.recipe.classes.rule
         if isinstance(rule, Threshold) and rule.column in self.available():

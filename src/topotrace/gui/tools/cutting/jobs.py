@@ -97,7 +97,7 @@ class CutJob:
             return window.full_points(sides_round(mask, slices))
 
         result = yield from map_yields(steps, sides)
-        found = [window.placed(region) for region in from_labels(result.labels, smooth=True)]
+        found = [window.placed(region) for region in result.regions()]
         return Finished(result, given, found)
 
     def _cut_volume(self) -> Generator[np.ndarray, None, Finished]:

@@ -1,0 +1,44 @@
+"""Whether the image shows a ring's wall and hole, or its topology had to invent them.
+
+The image is given as log odds on a grid, which are above 0 where it shows object.
+"""
+
+import numpy as np
+import shapely
+
+from topotrace.curves.region import Region
+from topotrace.imaging.grid import Grid
+
+_LUMEN_SHARE = 0.1  # of the filled area; an object with a smaller hole has no wall to speak of
+_MAX_UNSEEN_SHARE = 0.04  # of the way round
+_ROUND_HOLE = np.linspace(0, 1, 96, endpoint=False)
+_ALONG_LINE = np.linspace(0, 1, 9)[:, None, None]
+
+
+def with_wall_checked(region: Region, log_odds: np.ndarray, grid: Grid) -> Region:
+    """Mark a ring if the image shows a gap in its wall, or shows no hole in it."""
+    if not region.holes:
+        return region.with_attributes(invented_wall=False)
+    hole = _largest_hole(region)
+    edge, middle = map(shapely.get_coordinates, (hole.exterior, hole.point_on_surface()))
+    has_no_hole = _along(edge, middle, log_odds, grid).min() > 0
+    has_lumen = hole.area > _LUMEN_SHARE * (region.area + hole.area)
+    has_gap = has_lumen and unseen_share(region, log_odds, grid) > _MAX_UNSEEN_SHARE
+    return region.with_attributes(invented_wall=bool(has_no_hole or has_gap))
+
+
+def unseen_share(ring: Region, log_odds: np.ndarray, grid: Grid) -> float:
+    """Return the share of the way round a ring's hole along which the image shows no wall."""
+    edge = _largest_hole(ring).exterior
+    starts = shapely.line_interpolate_point(edge, _ROUND_HOLE, normalized=True)
+    crossings = shapely.get_coordinates(shapely.shortest_line(starts, ring.polygon.exterior))
+    return float((_along(crossings[::2], crossings[1::2], log_odds, grid).max(axis=0) < 0).mean())
+
+
+def _largest_hole(ring: Region) -> shapely.Polygon:
+    return max(map(shapely.Polygon, ring.holes), key=lambda hole: hole.area)
+
+
+def _along(starts: np.ndarray, ends: np.ndarray, log_odds: np.ndarray, grid: Grid) -> np.ndarray:
+    """Sample the log odds along some lines, with a column for each."""
+    return grid.sample(log_odds, starts + _ALONG_LINE * (ends - starts))
