@@ -96,7 +96,7 @@ def candidate_rows(
     """Return the features of an image's basins, and then each one's best IoU."""
     evidence, prior = network.evidence(image, radius), ObjectPrior(radius)
     sought, settings = Sought(image, "auto", 0), ProposeSettings()
-    decoder = EvidenceDecoder(sought, settings, evidence, prior, scoring.learnt_quality)
+    decoder = EvidenceDecoder(sought, settings, evidence, prior)
     grid, found = decoder.grid, decoder.leading.find_masks(decoder.grid)
     rows = np.flatnonzero(found.persistence > (decoder.settings.threshold or 0))
     table = CandidateTable.measure(grid, found, [np.sort(rng.permutation(rows)[:_MAX_CANDIDATES])])

@@ -3,8 +3,6 @@
 The grid holds the chance of being in a filled object, and the depth, both in percent.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import expit, logit
 
@@ -14,10 +12,6 @@ from topotrace.candidates.sources import INNER_VALLEY, LEVEL_SET, OUTER_VALLEY
 from topotrace.candidates.table import CandidateTable
 from topotrace.evidence.generalist.weights import load_weights, perceptron
 from topotrace.imaging.filters import depths
-
-# Given candidates, a typical object's thickness in cells and the evidence's quality map, this
-# gives each candidate's chance.
-Scorer = Callable[[CandidateTable, float, np.ndarray], np.ndarray]
 
 # These are in log odds. They were fitted to trained networks on five kinds of image, and did as
 # well on each kind when it was left out.
@@ -48,7 +42,7 @@ def score(
 
 
 def learnt_quality(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:
-    """Score the shipped network's candidates, by the perceptron that was fitted with it."""
+    """Score the candidates of the shipped or a fine-tuned network, by a perceptron."""
     return perceptron(load_weights("candidate_scorer"), features(table, thickness, quality))
 
 
@@ -78,8 +72,8 @@ def features(table: CandidateTable, thickness: float, quality: np.ndarray) -> np
     return np.column_stack(columns)
 
 
-def depth_quality(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:
-    """Score a trained model's candidates, whose own `quality` is overconfident and is not used.
+def depth_quality(table: CandidateTable, thickness: float) -> np.ndarray:
+    """Score the candidates of a source whose own `quality` is not calibrated.
 
     A candidate is an object if the evidence's depth is what its own would be, with no deep valley
     within it and a deep one round it.

@@ -29,6 +29,7 @@ class Evidence:
     filled: np.ndarray  # the log odds of being object, or a hole in one
     depth: np.ndarray  # from 0 at a filled object's edge to 1; its basins are the objects
     quality: np.ndarray  # from 0 to 1: the source's own estimate of how right its object is
+    is_calibrated: bool = False  # whether `quality` was trained to be the object's IoU
 
     @classmethod
     def from_log_odds(
@@ -66,6 +67,7 @@ class Evidence:
             filled=placed(self.filled, _NO_DATA_LOG_ODDS),
             depth=placed(self.depth, 0),
             quality=own.resample(self.quality, whole),
+            is_calibrated=self.is_calibrated,
         )
 
 

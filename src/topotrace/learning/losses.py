@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from topotrace.evidence.generalist.fine_tuned import smoothed_depth
 from topotrace.evidence.generalist.layers import (
     DEPTH,
     FILLED,
@@ -55,7 +56,7 @@ def maps_gradient(maps: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def _quality_gradient(maps: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The quality map learns the IoU of the objects that the other maps give just now."""
-    found = flood(expit(maps[..., DEPTH]), maps[..., FILLED] > 0)
+    found = flood(smoothed_depth(maps), maps[..., FILLED] > 0)
     instances = targets[..., INSTANCE].astype(int)
     overlaps, weights = quality_targets(found, instances)
     # An object that reaches far into unknown pixels may be right or wrong.

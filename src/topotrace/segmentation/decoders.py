@@ -55,7 +55,7 @@ _MIN_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
 _MIN_RADIUS = 5
 _MAX_FRAME_SHARE = 0.95  # an object in the evidence may run along so much of the frame
 _LOG_ODDS_PER_SIGMA = 1.5  # for each factor of e in σ₁
-_GIVEN_SIZE_LOG_ODDS = 1.0  # what the user says of the size counts for the objects that have it
+_TOLD_LOG_ODDS = 1.0  # a size or examples from the user count for the objects that are like them
 _DEPTH_BLUR = 0.5  # of the pre-smoothing; the depth is smooth already
 
 
@@ -71,7 +71,6 @@ def decoder_for(
             settings,
             model.evidence(sought.image.cropped()),
             replace(prior, thickness=image.shared_radius or prior.thickness),
-            scoring.depth_quality,
             topology=model.expected_topology,
             shapes=model.shape,
             is_too_faint=model.is_too_faint(sought.image),
@@ -84,7 +83,6 @@ def decoder_for(
         settings,
         evidence,
         ObjectPrior(radius),
-        scoring.learnt_quality,
         is_guide=True,
         is_too_faint=sought.image.cropped().is_blank,
     )
@@ -178,7 +176,6 @@ class EvidenceDecoder(Decoder):
         settings: ProposeSettings,
         evidence: Evidence,
         prior: ObjectPrior,
-        scorer: scoring.Scorer,
         *,
         is_guide: bool = False,
         topology: ObjectTopology = Decoder.topology,
@@ -188,7 +185,8 @@ class EvidenceDecoder(Decoder):
         image = self.searched = sought.image
         self._sign = sought.sign
         self.doubt_weights = FROM_QUALITY if is_guide else FROM_EVIDENCE
-        self.evidence, self._prior, self._scorer, self.is_guide = evidence, prior, scorer, is_guide
+        self.evidence, self._prior, self.is_guide = evidence, prior, is_guide
+        self._is_calibrated = evidence.is_calibrated
         self.topology, self.shapes, self.is_too_faint = topology, shapes, is_too_faint
         logger.info("Expecting objects that are %s; %s", topology, prior)
         if is_too_faint:
@@ -226,10 +224,13 @@ class EvidenceDecoder(Decoder):
         return self._sign * preferences.polarity(on_image, self.searched.rgb) >= 0
 
     def score(self, table: CandidateTable) -> Scores:
-        chances = self._scorer(table, self.radius, self._quality)
+        if self._is_calibrated:
+            chances = scoring.learnt_quality(table, self.radius, self._quality)
+        else:
+            chances = scoring.depth_quality(table, self.radius)
         min_log_odds = np.inf if self.is_too_faint else self._min_log_odds
-        if self.is_guide and self.settings.diameter:
-            min_log_odds -= _GIVEN_SIZE_LOG_ODDS
+        if self._is_calibrated and (self.settings.diameter or not self.is_guide):
+            min_log_odds -= _TOLD_LOG_ODDS
         scores = scoring.score(table, chances, min_log_odds, alone=self._prior.alone)
         # The masks are filled, so they cannot be judged by their holes.
         return scores.times(preferences.suitability(table, self.settings.replace(interior="auto")))

@@ -17,7 +17,7 @@ from topotrace.imaging.normalised import NormalisedImage
 
 _POSITION_PLANES = 2
 _CHANNEL_GAIN = 2.0
-_DEPTH_BLUR = 1.0  # cells, so that a ripple along a ridge is not a second maximum
+_DEPTH_BLUR = 1.0  # cells
 _VIEWS = 2
 
 
@@ -58,9 +58,10 @@ class FineTunedNetwork:
         cells = self.cells_in(image, prior.zoom or 1)
         grid, values = channel_values(image, cells)
         maps = self.maps(grid.resample(values, cells), 1 if self.upright else _VIEWS)
-        depth = blur(expit(maps[..., DEPTH]), _DEPTH_BLUR)
+        depth = smoothed_depth(maps)
         planes = maps[..., INSIDE], maps[..., FILLED], depth, expit(maps[..., QUALITY])
-        return Evidence(grid, *(cells.resample(each, grid) for each in planes))
+        inside, filled, depth, quality = (cells.resample(each, grid) for each in planes)
+        return Evidence(grid, inside, filled, depth, quality, is_calibrated=True)
 
     def maps(self, values: np.ndarray, views: int = 1) -> np.ndarray:
         """Return the mean of the maps of a picture's first few quarter turns."""
@@ -69,6 +70,11 @@ class FineTunedNetwork:
             turned = run_network(self.weights, self.planes(np.rot90(values, turns)), self.hint)
             total = total + np.rot90(turned, -turns)
         return np.asarray(total / views)
+
+
+def smoothed_depth(maps: np.ndarray) -> np.ndarray:
+    """Return the depth, in which a ripple along a ridge is no longer a second maximum."""
+    return blur(expit(maps[..., DEPTH]), _DEPTH_BLUR)
 
 
 def channel_values(image: NormalisedImage, cells: Grid) -> tuple[Grid, np.ndarray]:

@@ -71,7 +71,8 @@ class Generalist:
         # A pixel is a hole only if the network says so of an object, not if it doubts the object.
         wall = np.minimum(expit(fused[..., INSIDE]) / expit(fused[..., FILLED]), _MAX_RATIO)
         inside = np.minimum(filled, logit(wall))
-        return Evidence(grid, inside, filled, expit(fused[..., DEPTH]), expit(fused[..., QUALITY]))
+        depth, quality = expit(fused[..., DEPTH]), expit(fused[..., QUALITY])
+        return Evidence(grid, inside, filled, depth, quality, is_calibrated=True)
 
 
 _by_image: WeakKeyDictionary[NormalisedImage, Generalist] = WeakKeyDictionary()
