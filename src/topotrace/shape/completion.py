@@ -1,6 +1,6 @@
 """Estimating the hidden part of an outline, from the training shapes that fit its visible part."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ _FINE_FITS = 3  # and the best of those fits are finished
 _FINE_STEPS = 30
 _OVERSHOOT = 1.6  # it speeds up the slide along the curve
 _CONTRADICTION_COST = 0.3  # beside the misfit as a share of the curve's size
-_MAX_COMPLETIONS = 4
-_MAX_COST_RATIO = 2  # times the best example's
+_MAX_COMPLETIONS = 6
+_MAX_COST_RATIO = 1.4  # times the best example's
 _BEND_LENGTH = 0.5  # as a share of the curve's size
 _BEND_NOISE = 0.02
 
@@ -29,36 +29,53 @@ class Fit(NamedTuple):
     nearest: np.ndarray  # the point of the curve that is nearest to each of them
 
 
+class Completions(NamedTuple):
+    """The best few examples, each posed and then bent to pass through the visible points."""
+
+    curves: list[np.ndarray]
+    cost: float  # of the best one
+
+
 def complete(
     examples: np.ndarray,
-    curve: np.ndarray,
+    points: np.ndarray,
     visible: np.ndarray,
     contradiction: Callable[[np.ndarray], float],
-) -> list[np.ndarray]:
-    """Return the best few examples, each posed and then bent to pass through the visible points.
+    scales: Sequence[float] = (1,),
+) -> Completions:
+    """Fit the examples to the visible points of an outline.
 
-    `contradiction` gives the share of a posed curve that the image speaks against.
+    `contradiction` gives the share of a posed curve that the image speaks against. The search
+    begins at each of the `scales` of the outline's size, grown towards the hidden points.
     """
-    seen = curve[visible]
+    seen = points[visible]
     seen = np.ascontiguousarray(seen[:: len(seen) // _MAX_POINTS + 1])
     sparse = seen[::2].copy()
-    size = np.std(curve)
+    centre, size = points.mean(), np.std(points)
+    to_hidden = 0 if visible.all() else points[~visible].mean() - centre
     poses = size * np.exp(2j * np.pi * np.arange(_ROTATIONS) / _ROTATIONS)
-    best_fits = []
+    best_curves = []
     best_costs = []
     for example in examples:
         unit = (example - example.mean()) / np.std(example)
-        rough = [_fit(curve.mean() + pose * unit, sparse, _ROUGH_STEPS) for pose in poses]
-        rough.sort(key=attrgetter("misfit"))
-        fits = [_fit(fit.curve, seen, _FINE_STEPS) for fit in rough[:_FINE_FITS]]
-        costs = [fit.misfit / size + _CONTRADICTION_COST * contradiction(fit.curve) for fit in fits]
-        best_fits.append(fits[np.argmin(costs)])
+        fits = []
+        for scale in scales:
+            middle = centre + (scale - 1) * to_hidden
+            rough = [_fit(middle + scale * pose * unit, sparse, _ROUGH_STEPS) for pose in poses]
+            rough.sort(key=attrgetter("misfit"))
+            fits += [_fit(fit.curve, seen, _FINE_STEPS) for fit in rough[:_FINE_FITS]]
+        curves = [_bend(fit, seen, _BEND_LENGTH * size) for fit in fits]
+        costs = [
+            fit.misfit / size + _CONTRADICTION_COST * contradiction(curve)
+            for fit, curve in zip(fits, curves, strict=True)
+        ]
+        best_curves.append(curves[np.argmin(costs)])
         best_costs.append(min(costs))
-    return [
-        _bend(best_fits[index], seen, _BEND_LENGTH * size)
-        for index in np.argsort(best_costs, kind="stable")[:_MAX_COMPLETIONS]
-        if best_costs[index] <= _MAX_COST_RATIO * min(best_costs)
-    ]
+    best = np.argsort(best_costs, kind="stable")[:_MAX_COMPLETIONS]
+    cost = min(best_costs)
+    return Completions(
+        [best_curves[i] for i in best if best_costs[i] <= _MAX_COST_RATIO * cost], cost
+    )
 
 
 def _bend(fit: Fit, seen: np.ndarray, length_scale: float) -> np.ndarray:

@@ -33,6 +33,7 @@ from topotrace.methods.active_contour.forces import (
     advance,
     log_ratios,
 )
+from topotrace.methods.active_contour.occluders import Occluder, find_occluders
 from topotrace.methods.active_contour.prior import RingPrior
 from topotrace.methods.active_contour.trained import rests_on_edge, trained_appearance
 from topotrace.models.shapes import ElasticShapes
@@ -139,10 +140,15 @@ class Descent:
                         and shades.outside_deviation > _EVEN_OUTSIDE
                     )
         self._automatic_lambda_prior = np.zeros(len(regions))
+        self.is_occluded = np.zeros(len(regions), bool)
         if shapes:
             is_crowd = len(regions) > _FEW_REGIONS
-            self._automatic_lambda_prior[~(self._resting & is_crowd)] = shapes.outline.agreement
             self._attach_priors(shapes.outline, shapes.hole)
+            if evidence and self._trained and shapes.outline.agreement:
+                for index, occluder in find_occluders(image, evidence, regions, obstacles):
+                    self._give_way_to_prior(index, occluder, thorough=not is_crowd)
+            self._resting &= ~self.is_occluded
+            self._automatic_lambda_prior[~(self._resting & is_crowd)] = shapes.outline.agreement
 
     def steer(self, settings: RefineSettings, weights: Mapping[str, np.ndarray]) -> None:
         """Take up new settings, which sets every outline moving again.
@@ -269,6 +275,15 @@ class Descent:
                 for ring in holes:
                     start = self._start.ring(ring)
                     self._priors[ring] = RingPrior(hole_prior, start, hole=True, probe=probe)
+
+    def _give_way_to_prior(self, region: int, occluder: Occluder, *, thorough: bool) -> None:
+        """Drop the evidence under an occluder that hides a part of a region. It is only a guess."""
+        for ring in self.rings[region]:
+            log_ratio = partial(log_ratios, self._appearance, ring)
+            prior = self._priors.get(ring)
+            if prior and prior.complete_under(occluder, log_ratio, thorough=thorough):
+                self._appearance.values[occluder.window][occluder.depth > 0] = 0
+                self.is_occluded[region] = True
 
     def _update_targets(self, ring: int) -> None:
         head, size, _ = self.mesh.rings[ring]

@@ -17,6 +17,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.descent import STEPS_PER_FIT, Descent
 from topotrace.methods.active_contour.energy import ContourEnergy
 from topotrace.methods.active_contour.failures import (
+    close_slits,
     displaced_by,
     has_collapsed,
     has_run_away,
@@ -231,6 +232,11 @@ class Evolution:
             log_ratios = partial(descent.log_ratios, position)
             spacing = descent.forces.spacing[position]
             regions[index] = prune_spurs(regions[index], spacing, self.image.shape, log_ratios)
+            if descent.is_occluded[position]:
+                others = [*self._obstacles, *(regions[i] for i in starts if i != index)]
+                regions[index] = close_slits(
+                    regions[index], spacing, self.image.shape, log_ratios, others
+                )
             if has_collapsed(start, regions[index], spacing):
                 outcomes[index] = Outcome.COLLAPSED
             elif has_run_away(start, regions[index], self.image.shape, log_ratios):

@@ -1,6 +1,6 @@
 """Detecting outlines that collapsed or leaked, and the neighbours that reverting them affects."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import shapely
@@ -15,6 +15,8 @@ _TIP_VERTICES = 4  # vertices so many apart lie side by side only at the tip of 
 # These are in point spacings, from the core that lies half a spacing within the outline.
 _STUB = 0.6
 _MIN_SPUR = 1.5
+_MIN_SLIT = 1.0  # point spacings in length
+_MIN_IN_SLIT = -0.1  # a log ratio; a real gap has a lower one
 
 _MIN_AREA = 3.0  # pixels
 _MIN_AREA_KEPT = 0.04  # what is left of a box five times as wide as its object
@@ -57,6 +59,40 @@ def prune_spurs(
         return result
     pruned = result.shaped(trimmed)
     return pruned if is_true_to_pixels(pruned, shape) else result
+
+
+def close_slits(
+    result: Region,
+    spacing: float,
+    shape: tuple[int, int],
+    log_ratios: LogRatios,
+    others: Sequence[Region],
+) -> Region:
+    """Fill the slits that a growing outline leaves where two of its fronts have met.
+
+    One that the image supports stays, and so does one that another region reaches into.
+    """
+    neighbouring = [other.polygon for other in others]
+    closed = result.polygon
+    for slit in polygons_in(closed.buffer(spacing).buffer(-spacing).difference(closed)):
+        if (
+            slit.length < 2 * _MIN_SLIT * spacing
+            or log_ratios(shapely.get_coordinates(slit)).mean() < _MIN_IN_SLIT
+        ):
+            continue
+        if shapely.dwithin(slit, neighbouring, _FUSING_DISTANCE).any():
+            continue
+        parts = polygons_in(closed.union(slit.buffer(GAP, quad_segs=1)))
+        if len(parts) == 1 and len(parts[0].interiors) == len(result.holes):
+            closed = parts[0]
+    if closed is result.polygon:
+        return result
+    mended = result.shaped(closed)
+    return (
+        mended
+        if frame_of(shape).covers(mended.polygon) and is_true_to_pixels(mended, shape)
+        else result
+    )
 
 
 def has_collapsed(start: Region, result: Region, spacing: float) -> bool:

@@ -1,12 +1,13 @@
 """The pull of a shape prior on one ring."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
 
+from topotrace.methods.active_contour.occluders import Occluder
 from topotrace.shape.completion import complete, signed_distance
 from topotrace.shape.registration import Registration, improve, register
 from topotrace.shape.srvf import as_complex, as_outline, points_at
@@ -23,6 +24,11 @@ _TRUSTED_VISIBILITY = 0.7  # they are posed on the vertices that are seen better
 _WHOLE_SHARE = 0.93  # a ring with more such vertices needs no completion
 _MIN_SHARE = 0.25  # and one with fewer gives too little to go on
 _MIN_SEEN = 6
+
+# These apply under an occluder.
+_MIN_UNCOVERED_SHARE = 0.4  # of a ring
+_SCALES = (1, 1.3)  # the whole may be larger than what is seen of it
+_MAX_COST_WITH_PIECES = 2.5  # times the cost without the pieces that lie beyond it
 
 
 class Alignment(NamedTuple):
@@ -48,6 +54,39 @@ class RingPrior:
         self._direction = -1 if hole else 1  # a hole runs the other way round from its shape
         self._updates = 0
         self._completions: list[np.ndarray] = []
+        self._is_occluded = False
+
+    def complete_under(self, occluder: Occluder, log_ratio: LogRatioAt, *, thorough: bool) -> bool:
+        """Pose the training shapes on what an occluder leaves of the ring, once and for all.
+
+        Return whether the ring runs on under it. If not, the occluder only lies beside a whole
+        object, and nothing changes. A `thorough` search also tries mirror images and a larger size.
+        """
+
+        def uncovered_log_ratio(points: np.ndarray) -> np.ndarray:
+            return np.where(occluder.depth_at(points) > 0, 0, log_ratio(points))
+
+        curve = self._curve(self._start)
+        depth = occluder.depth_at(as_outline(curve))
+        visible = (depth == 0) & (
+            self._either_side(curve, _normals(curve), occluder.depth_at) == 0
+        ).all(axis=0)
+        if visible.all() or visible.mean() < _MIN_UNCOVERED_SHARE:
+            return False
+        examples, scales = self.prior.examples, _SCALES if thorough else _SCALES[:1]
+        if thorough:
+            examples = np.concatenate([examples, examples.conj()[:, ::-1]])
+        contradiction = partial(self._contradiction, uncovered_log_ratio)
+        found = complete(examples, curve, visible, contradiction, scales)
+        if self._direction > 0 and len(occluder.beyond) >= _MIN_SEEN:
+            points = np.append(curve, as_complex(occluder.beyond))
+            visible = np.pad(visible, (0, len(occluder.beyond)), constant_values=True)
+            joined = complete(examples, points, visible, contradiction, scales)
+            found = joined if joined.cost < _MAX_COST_WITH_PIECES * found.cost else found
+        reach = np.median([occluder.depth_at(as_outline(each)).max() for each in found.curves])
+        if max(reach, depth.max()) > self._probe:
+            self._completions, self._is_occluded = found.curves, True
+        return self._is_occluded
 
     def pull(self, ring: np.ndarray, log_ratio: LogRatioAt) -> tuple[np.ndarray, np.ndarray]:
         """Return the point that each vertex is drawn to, and how strongly."""
@@ -57,7 +96,7 @@ class RingPrior:
         seen = np.clip(2 * np.minimum(inner, -outer) / _SEEN_LOG_RATIO - 1, 0, 1)
         seen = ndi.gaussian_filter1d(seen, _VISIBILITY_BLUR, mode="wrap")
         offsets = (self._descent(curve) * normals.conj()).real
-        if self._updates in _COMPLETE_AT:
+        if self._updates in _COMPLETE_AT and not self._is_occluded:
             self._complete(curve, seen > _TRUSTED_VISIBILITY, log_ratio)
         if self._completions:
             depth = np.mean([signed_distance(each, curve) for each in self._completions], axis=0)
@@ -102,15 +141,16 @@ class RingPrior:
         moves = self.prior.descend(points, found.rotation) - points
         return np.interp(_vertex_times(curve), found.times, moves, period=1)
 
-    def _complete(self, curve: np.ndarray, seen: np.ndarray, log_ratio: LogRatioAt) -> None:
-        def contradiction(posed: np.ndarray) -> float:
-            inner, outer = self._either_side(posed, _normals(posed), log_ratio)
-            return float(np.mean((inner < -_SEEN_LOG_RATIO) | (outer > _SEEN_LOG_RATIO)))
+    def _contradiction(self, log_ratio: LogRatioAt, posed: np.ndarray) -> float:
+        inner, outer = self._either_side(posed, _normals(posed), log_ratio)
+        return float(np.mean((inner < -_SEEN_LOG_RATIO) | (outer > _SEEN_LOG_RATIO)))
 
+    def _complete(self, curve: np.ndarray, seen: np.ndarray, log_ratio: LogRatioAt) -> None:
         if seen.mean() > _WHOLE_SHARE:
             self._completions = []
         elif seen.sum() >= max(_MIN_SHARE * len(seen), _MIN_SEEN):
-            self._completions = complete(self.prior.examples, curve, seen, contradiction)
+            contradiction = partial(self._contradiction, log_ratio)
+            self._completions = complete(self.prior.examples, curve, seen, contradiction).curves
 
 
 def _vertex_times(curve: np.ndarray) -> np.ndarray:
