@@ -85,7 +85,7 @@ def test_train_segment_and_evaluate_chain(tmp_path):
         (tmp_path / folder).mkdir()
         iio.imwrite(tmp_path / folder / "a.png", pixels.astype(np.uint8))
     model = tmp_path / "m.topomodel"
-    printed = run("train", tmp_path, "--out", model).output
+    printed = run("train", tmp_path, "--out", model, "--learner", "densities").output
     assert "4 objects" in printed and "Learnt with the densities." in printed
     run("segment", tmp_path / "images/a.png", "--out", tmp_path / "out", "--model", model)
     (row,) = csv.DictReader(

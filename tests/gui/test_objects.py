@@ -71,6 +71,7 @@ def test_a_cut_from_strokes_does_not_replace_what_a_cut_from_regions_gave(start_
 def test_training_can_be_undone(start_model):
     app = start_model(discs(), "Train")
     app.accept(tt.Region(circle(CENTRES[0], 22)))
+    app.set("train", learner="densities")
     app.press("Train")
     app.open("Trace")
     app.press("Undo")

@@ -106,6 +106,7 @@ def test_what_is_rejected_or_undone_during_a_cut_stays_so(start_model, monkeypat
 def test_an_example_counts_once_and_only_while_it_has_regions(start_model):
     app = start_model(discs(), "Train")
     app.accept(tt.Region(circle(CENTRES[0], 22)))
+    app.set("train", learner="densities")
     app.press("Train")
     app.viewer.layers["cells"].name = "renamed"
     app.press("Train")

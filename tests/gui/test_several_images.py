@@ -66,6 +66,7 @@ def test_one_lesion_of_one_proposed_is_a_complete_example_and_training_again_see
         app.press("Propose")
         app.press("Accept all")
         app.open("Train")
+        app.set("train", learner="densities")
         app.press("Train")
         assert app.session.workspace.model.images == count
         app.viewer.add_image(samples.blurred_donut()[::-1], name=f"more {count}")

@@ -11,6 +11,7 @@ def test_accept_train_and_refine_with_the_prior(start, choose_file, tmp_path):
         app.click(centre)
     app.press("Refine")
     train = app.open("Train")
+    app.set("train", learner="densities")
     app.press("Train")
     assert "3 objects" in train.summary.text()
     assert len(train.densities.curves[0].getData()[0]) and train.shapes.listDataItems()

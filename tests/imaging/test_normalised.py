@@ -114,6 +114,6 @@ def test_models_take_images_whose_values_hide_their_layout():
         (tinted, as_rgb),
         (np.dstack([grey, noise]), np.dstack([grey, 0 * grey])),
     ]:
-        model = train([trained_on], [disc_labels()])
+        model = train([trained_on], [disc_labels()], learner="densities")
         assert len(segment(given, model=model)) == 4
         assert segment(0 * given, model=model) == []

@@ -87,7 +87,7 @@ def test_a_new_stroke_value_adds_an_object_beside_the_previous_ones():
 
 
 def test_a_dab_overrules_a_model_near_itself():
-    model = train([BRIGHT_LOBE], [BODY | LOBE])
+    model = train([BRIGHT_LOBE], [BODY | LOBE], learner="densities")
     labels = cut(BRIGHT_LOBE, np.where(DAB, 1, BOX), model=model)
     assert iou(labels > 0, BODY) > 0.97
 

@@ -81,7 +81,7 @@ def test_evidence_is_kept_outside_the_model_while_its_image_lives():
 @pytest.mark.parametrize("rgb", [True, False])
 def test_a_model_reads_three_channels_as_it_was_trained_to(rgb, tmp_path):
     image = (np.dstack([discs(), discs(0.1), -discs()]) * 60 + 120).astype(np.uint8)
-    tt.save_model(tmp_path / "m", tt.train([image], [disc_labels()], rgb=rgb))
+    tt.save_model(tmp_path / "m", tt.train([image], [disc_labels()], rgb=rgb, learner="densities"))
     model = tt.load_model(tmp_path / "m")
     assert model.rgb == rgb
     as_colour, as_channels = (

@@ -1,6 +1,7 @@
 """A model of one large, dark, mottled patch on skin, used on other kinds of photograph."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,8 +29,8 @@ def stored(image):
 
 @functools.cache
 def model():
-    images, masks = zip(*(photograph(seed, 32 + 4 * seed) for seed in range(4)), strict=True)
-    return tt.train([stored(image) for image in images], masks, learner="classifier")
+    """The classifier that version 0.2.0 learnt from the photographs of seeds 0 to 3."""
+    return tt.load_model(Path(__file__).parents[1] / "fixtures/format-2-framed.topomodel")
 
 
 def through_an_eyepiece(image):
@@ -73,3 +74,13 @@ def test_the_saved_model_finds_the_same(tmp_path):
         tt.segment(image, model=each) for each in (model(), tt.load_model(tmp_path / "m"))
     )
     assert np.array_equal(ours.outline, loaded.outline)
+
+
+def test_the_network_sees_such_photographs_whole_and_goes_on_doing_so():
+    images, masks = zip(*(photograph(seed, 32 + 4 * seed) for seed in range(4)), strict=True)
+    trained = tt.train([*map(stored, images)], masks)
+    image, truth = photograph(9)
+    (found,) = tt.segment(stored(image), model=trained)
+    assert trained.network.side and iou(tt.to_labels([found], SHAPE) > 0, truth) > 0.9
+    further = tt.train([stored(image)], [truth], partial=True, model=trained)
+    assert further.network.side == trained.network.side

@@ -18,7 +18,7 @@ def trained(learner):
     return tt.train([field(2500)], [disc_labels()], learner=learner)
 
 
-@pytest.mark.parametrize("learner", ["densities", "classifier"])
+@pytest.mark.parametrize("learner", ["densities", "network"])
 @pytest.mark.parametrize("size", [1, 6, 10])
 def test_a_model_of_bright_cells_finds_none_in_random_patches(learner, size):
     image = field(0) + 15 * smooth_noise(np.random.default_rng(size), SHAPE, size)
@@ -26,7 +26,7 @@ def test_a_model_of_bright_cells_finds_none_in_random_patches(learner, size):
     assert tt.segment(image, model=trained(learner)) == []
 
 
-@pytest.mark.parametrize("learner", ["densities", "classifier"])
+@pytest.mark.parametrize("learner", ["densities", "network"])
 @pytest.mark.parametrize(
     "image", [field(100, 1), (field(2500, 1) / 16).astype("u1"), 1e-4 * field(600, 1) - 3]
 )

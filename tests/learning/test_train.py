@@ -27,7 +27,8 @@ def pictured(mask, seed=0):
 @functools.cache
 def clover_model(count=3):
     masks = [clover(i, 36 + 3 * i) for i in range(count)]
-    return tt.train([pictured(mask, i) for i, mask in enumerate(masks)], [255 * m for m in masks])
+    images = [pictured(mask, i) for i, mask in enumerate(masks)]
+    return tt.train(images, [255 * mask for mask in masks], learner="densities")
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
@@ -120,20 +121,20 @@ def test_the_papers_blurred_donut():
     image, truth = (
         iio.imread(PAPER / "test" / d / "donut-blurred.png") for d in ("images", "truth")
     )
-    model = tt.train(images, masks)
+    model = tt.train(images, masks, learner="densities")
     for lambda_prior in (None, 0):
         found = tt.segment(image, model=model, lambda_prior=lambda_prior)
         scores = tt.evaluate(tt.to_labels(found, truth.shape), truth)
         assert scores["pm"] <= 0.025 and scores["holes_error"] == scores["pieces_error"] == 0
 
 
-def test_a_classifier_finds_objects_that_only_their_texture_tells(tmp_path):
+def test_the_network_finds_objects_that_only_their_texture_tells(tmp_path):
     def textured(labels, seed):
         return np.random.default_rng(seed).normal(0, np.where(labels, 3, 1))
 
     truth = disc_labels()
     images = [textured(truth, seed) for seed in (0, 1)]
-    tt.save_model(path := tmp_path / "m", tt.train(images, [truth] * 2, learner="classifier"))
+    tt.save_model(path := tmp_path / "m", tt.train(images, [truth] * 2))
     model, turned = tt.load_model(path), truth[::-1, ::-1]
     found = tt.to_labels(tt.segment(textured(turned, 2), model=model), truth.shape)
-    assert model.classifier and tt.evaluate(found, turned)["f1"] == 1
+    assert model.network and tt.evaluate(found, turned)["f1"] == 1

@@ -139,7 +139,9 @@ def test_the_papers_densities_find_a_ring_from_a_rough_start(pooled):
 
 def test_the_papers_blurred_donut_as_our_sample_redraws_it():
     masks = [ndi.rotate(donut_mask(), angle, reshape=False, order=0) for angle in (-20, 10, 30)]
-    model = tt.train([ndi.gaussian_filter(255.0 * mask, 7) for mask in masks], masks)
+    model = tt.train(
+        [ndi.gaussian_filter(255.0 * mask, 7) for mask in masks], masks, learner="densities"
+    )
     for lambda_prior in (None, 0):
         found = tt.segment(blurred_donut(), model=model, lambda_prior=lambda_prior)
         scores = tt.evaluate(tt.to_labels(found, masks[0].shape), donut_mask())

@@ -34,7 +34,7 @@ def test_an_outline_runs_away_by_leaving_or_by_growing_over_nothing(
 
 @pytest.mark.parametrize("size", [20, 45])
 def test_an_outline_on_bare_background_goes_back(size):
-    model = tt.train([discs()], [disc_labels()])
+    model = tt.train([discs()], [disc_labels()], learner="densities")
     start = tt.Region(square(90, 10, size), name="kept")
     with pytest.warns(UserWarning, match=r"\[0\] collapsed, and went back"):
         (found,) = tt.refine(noisy(disc((160, 180), (30, 140), 18)), [start], model=model)

@@ -64,11 +64,11 @@ def first_model(
     return model, error
 
 
-def with_shapes(model: Model, examples: Sequence[Example], max_count: int | None = None) -> Model:
-    """Add the shape priors of the examples' whole objects, or of about `max_count` of them."""
+def with_shapes(model: Model, examples: Sequence[Example], max_count: int) -> Model:
+    """Add the shape priors of the examples' whole objects, or of `max_count` of them."""
     whole = [region for example in examples for region in example.whole_regions()]
-    stride = max(len(whole) // max_count, 1) if max_count else 1
-    return replace(model, shape=ElasticShapes.fit(whole[::stride]) if whole else None)
+    places = np.linspace(0, len(whole) - 1, min(len(whole), max_count)).round().astype(int)
+    return replace(model, shape=ElasticShapes.fit([whole[at] for at in places]) if whole else None)
 
 
 def with_strength(model: Model, examples: Sequence[Example]) -> Model:

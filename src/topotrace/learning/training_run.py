@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from topotrace.errors import TopoTraceError
 from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork
-from topotrace.learning.densities import has_two_values, learn_densities
+from topotrace.imaging.normalised import NormalisedImage
+from topotrace.learning.densities import has_two_values, learn_densities, with_opposites_rejected
 from topotrace.learning.encoder_training import EncoderTraining
 from topotrace.learning.examples import Example
 from topotrace.learning.fine_tuning import FineTuning
@@ -42,13 +43,15 @@ Stage = Generator[TrainingProgress, None, Result]
 
 # Each stage reads at most so many examples, and so many tiles' worth of pixels.
 _TRAINING_LIMITS = (48, 24)
-_STRENGTH_LIMITS = (3, 1)
+_STRENGTH_LIMITS = (1, 1)
 _VALIDATION_TILES = 1.5
-_SHAPES_IN_VALIDATION = 8
+_SHAPES, _SHAPES_IN_VALIDATION = 24, 4
 
 _FEW_OBJECTS = 20  # in partly outlined images, so many get the quick schedule and no validation
 _LONGER = 4  # times the steps
-_MAX_DENSITY_ERROR = 0.02  # the share of a two-valued image's pixels beside the outlines
+# The share of the pixels beside the outlines that densities get wrong:
+_TELLING_DENSITY_ERROR = 0.08  # up to this, they tell which way the objects' contrast goes
+_SUFFICIENT_DENSITY_ERROR = 0.02  # and they are all that an image of two values needs
 
 _VALIDATED_AT = 0.6  # the share of the network's steps
 _STEPS_BETWEEN_CHECKPOINTS = 10  # each copies all the weights
@@ -65,7 +68,7 @@ class TrainingRun:
     A network goes on from that of the `previous` model, if that has one for the same channels.
     """
 
-    _given: Sequence[Example]
+    _whole_images: list[NormalisedImage]
     _examples: list[Example]  # those that are learnt from: all, unless they are very many
     _tile_area: int
     _model: Model  # as far as it is learnt
@@ -88,7 +91,7 @@ class TrainingRun:
         if asked == "pretrained":
             yield from meter.during(partial(load, DINO, may_download=self._may_download))
         learner = yield from meter.during(partial(self._begin, examples), _SMALL_STEP)
-        self._model = yield from meter.during(partial(with_shapes, self._model, examples))
+        self._model = yield from meter.during(partial(with_shapes, self._model, examples, _SHAPES))
         is_partial = all(example.partial for example in examples)
         quick = quick or (is_partial and self._model.objects <= _FEW_OBJECTS)
         if learner == "densities":
@@ -107,15 +110,21 @@ class TrainingRun:
 
     def _begin(self, examples: Sequence[Example]) -> LearnerName:
         """Learn the objects' sizes and densities, and return the learner."""
-        self._given = examples
+        self._whole_images = [example.image for example in examples]
         tiles, self._tile_area = in_tiles(examples)
         self._examples = self._sample(tiles, _TRAINING_LIMITS)
         model, error = first_model(examples, self._examples, self._settings.bandwidth)
         images = [example.image for example in self._examples if example.regions]
         self._model = replace(model, familiarity=Familiarity.of(images, model.size))
+        # A ring's hole may well have the opposite contrast, and belongs to its object.
+        if error <= _TELLING_DENSITY_ERROR and model.expected_topology.holes == 0:
+            self._examples = [
+                with_opposites_rejected(each, model) if each.partial else each
+                for each in self._examples
+            ]
         learner = self._settings.learner
         if learner == "auto":
-            is_binary = error <= _MAX_DENSITY_ERROR and has_two_values(self._examples)
+            is_binary = error <= _SUFFICIENT_DENSITY_ERROR and has_two_values(self._examples)
             learner = "densities" if is_binary else "network"
         logger.info("The model uses the learner %r.", learner)
         return learner
@@ -132,7 +141,7 @@ class TrainingRun:
     def _score(self, model: Model, split: DataSplit) -> HeldOutScore:
         """Score an appearance that was learnt from the training set, with that set's shapes."""
         model = with_shapes(model, split.training_set, _SHAPES_IN_VALIDATION)
-        images = sum(example in self._given for example in split.validation_set)
+        images = sum(example.image in self._whole_images for example in split.validation_set)
         return held_out_score(replace(model, fixed_zoom=1.0), split, images)
 
     def _score_densities(self, quick: bool) -> HeldOutScore | None:
