@@ -10,7 +10,6 @@ from films import Nucleus, culture, filmed
 from scipy import ndimage as ndi
 
 import topotrace as tt
-from topotrace.candidates import scoring
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import by_plane
 from topotrace.evidence.evidence import Evidence
@@ -121,7 +120,6 @@ def test_what_the_network_doubts_counts_only_if_it_lasts(monkeypatch, frames_see
         return 9, Evidence(Grid.of(odds), odds, odds, depth, np.ones_like(depth))
 
     monkeypatch.setattr(decoders, "network_evidence", evidence)
-    monkeypatch.setattr(scoring, "learnt_quality", scoring.depth_quality)
     assert len(tt.segment(movie[0])) == 4
     assert_followed(tracked(movie), truth if frames_seen == 4 else truth * (truth < 5))
 

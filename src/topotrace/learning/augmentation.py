@@ -16,7 +16,9 @@ from topotrace.learning.network_targets import (
     WEIGHT,
     target_planes,
 )
+from topotrace.learning.pseudo_labels import with_pseudo_labels
 
+_PSEUDO_LABEL_WEIGHT = 0.3
 _FOREGROUND_SHARE = 0.5  # the share of crops that are drawn round an outlined pixel
 _OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
 
@@ -59,9 +61,12 @@ class CropSource:
         self.factor = round(grid.spacing)  # by which the example is shrunk
         self._steps = np.divide(cells.step, self.factor)
         targets = target_planes(example, self.factor, self._steps.mean(), rings)
+        self._outlined = np.flatnonzero(targets[..., WEIGHT if example.partial else FILLED])
+        if example.partial and (guessed := with_pseudo_labels(example, network.radius)):
+            is_known = targets[..., WEIGHT] > 0
+            targets = target_planes(guessed, self.factor, self._steps.mean(), rings)
+            targets[~is_known, WEIGHT] *= _PSEUDO_LABEL_WEIGHT
         self._planes = np.dstack([values, targets])
-        outlined = targets[..., WEIGHT if example.partial else FILLED]
-        self._outlined = np.flatnonzero(outlined)
 
     @property
     def targets(self) -> np.ndarray:

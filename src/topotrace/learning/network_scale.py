@@ -11,7 +11,8 @@ from topotrace.learning.network_targets import Piece, pieces_of
 from topotrace.models.model import Model
 
 # In cells:
-_RADIUS = 9.0  # of a typical object, with its holes filled
+_RADIUS = 13.0  # of a typical object, with its holes filled
+_MIN_RADIUS = 9.0  # an image is enlarged only as far as this calls for
 _MIN_WALL = 3.0  # a thinner wall calls for a finer scale,
 _MAX_RADIUS = 20.0  # as long as the network still sees the whole object
 _SIDES = (96, 160)  # the minimum and maximum for a whole picture
@@ -31,7 +32,8 @@ def starting_network(examples: Sequence[Example], model: Model) -> FineTunedNetw
     radii = [factor * _typical_radius(pieces) for pieces in by_image if pieces]
     radius = float(np.exp(np.log(radii).mean()))
     for_walls = max(model.thickness / _MIN_WALL, radius / _MAX_RADIUS)
-    spacing = max(min(radius / _RADIUS, for_walls), _FINEST_SPACING)
+    for_size = max(radius / _RADIUS, min(radius / _MIN_RADIUS, 1))
+    spacing = max(min(for_size, for_walls), _FINEST_SPACING)
     side, upright = _whole_picture(examples, model, model.frame / spacing)
     weights = starting_weights(model.channels, whole_picture=side is not None)
     return FineTunedNetwork(weights, radius, spacing, side, upright)

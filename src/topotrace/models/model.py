@@ -14,6 +14,7 @@ from topotrace.evidence.evidence import (
     ObjectSize,
 )
 from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork
+from topotrace.evidence.generalist.magnification import find_zoom
 from topotrace.evidence.value_densities import ValueDensities
 from topotrace.imaging.layout import Layout
 from topotrace.imaging.normalised import NormalisedImage
@@ -157,10 +158,17 @@ class Model:
         """Return how many times an image is magnified against the examples, if that is known."""
         if self.expects_one_object:
             return None
-        if self.fixed_zoom or not (self.pixel_size and image.pixel_size):
+        if self.fixed_zoom:
             return self.fixed_zoom
-        zoom = self.pixel_size / image.pixel_size
-        return zoom if 1 / _MAX_ZOOM <= zoom <= _MAX_ZOOM else None
+        if self.pixel_size and image.pixel_size:
+            zoom = self.pixel_size / image.pixel_size
+            if 1 / _MAX_ZOOM <= zoom <= _MAX_ZOOM:
+                return zoom
+        if not self.network or self.network.side:
+            return None
+        if image.shared_radius:  # the tiles and planes of an image share what was found for it
+            return image.shared_radius / self.thickness
+        return find_zoom(self.network, self.as_trained(image).cropped())
 
     def thickness_in(self, image: NormalisedImage) -> float:
         """Return the thickness that a typical object has in an image, in pixels."""

@@ -36,17 +36,17 @@ class LevelSummary(NamedTuple):
     features: np.ndarray
 
 
-def probe(values: np.ndarray) -> np.ndarray:
+def probe(values: np.ndarray, side: int = _PROBE_SIDE) -> np.ndarray:
     """Return a level's values or, if it is large, its window with the most detail."""
-    if values.shape[0] * values.shape[1] <= _PROBE_SIDE**2:
+    if values.shape[0] * values.shape[1] <= side**2:
         return values
     coarse = shrink(values, _PROBE_BLOCK // 4)
     detail = (shrink(coarse**2, 4) - shrink(coarse, 4) ** 2).sum(axis=2)
-    blocks = _PROBE_SIDE // _PROBE_BLOCK
+    blocks = side // _PROBE_BLOCK
     nearby = ndi.uniform_filter(np.sqrt(np.abs(detail)), blocks, mode="constant")
     middle = np.unravel_index(nearby.argmax(), nearby.shape)
     top, left = (max(int(each) - blocks // 2, 0) * _PROBE_BLOCK for each in middle)
-    return values[top : top + _PROBE_SIDE, left : left + _PROBE_SIDE]
+    return values[top : top + side, left : left + side]
 
 
 def summarise(maps: np.ndarray) -> LevelSummary:
