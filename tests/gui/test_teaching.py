@@ -28,6 +28,7 @@ def test_five_dark_discs_find_the_other_dark_ones_and_no_bright_one(start_model)
 
 def test_a_training_is_previewed_and_stop_keeps_what_was_learnt(start_model, monkeypatch):
     monkeypatch.setattr(training_job, "_PREVIEW_SECONDS", 0.5)
+    monkeypatch.setattr(fine_tuning, "_STEPS", 2000)  # so that it cannot end before the Stop
     app = start_model(discs(), "Train")
     app.accept(*tt.segment(discs()))
     app.dock.complete.setChecked(True)

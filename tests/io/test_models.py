@@ -38,6 +38,15 @@ def test_the_format_2_fixture_opens_with_all_its_parts():
     assert model.classifier and model.hole_prior
 
 
+def test_the_format_3_network_opens_and_runs_on_its_own_weights():
+    """To keep the file small, all its weights are 0 but for the last layer's biases."""
+    model = tt.load_model(FIXTURES / "format-3-network.topomodel")
+    assert (model.pixel_size, len(model.learnt_from), model.report.held_out.images) == (0.5, 2, 1)
+    assert model.network.radius == pytest.approx(22, abs=6)
+    assert model.network.weights["last"][-1, :2].tolist() == [1.5, -2]
+    assert model.evidence(NormalisedImage(discs())).filled == pytest.approx(-2, abs=0.5)
+
+
 def test_a_changed_copy_of_a_saved_model_has_a_digest_of_its_own():
     model = tt.load_model(COLOUR)
     variants = [model, replace(model, rgb=False), replace(model, thickness=99)]
