@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scenes import circle, square
 
-from topotrace import Region, TopoTraceError
+from topotrace import Region, TopoTraceError, to_labels, train
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.splitting import split_at_neck
 
@@ -38,9 +38,19 @@ def test_a_convex_region_is_cut_the_short_way_through_the_click():
 
 @pytest.mark.parametrize("seam", [-0.4, 0.4])
 def test_a_dark_or_bright_seam_draws_the_cut(seam):
-    image = np.random.default_rng(0).normal(0.5, 0.02, (80, 80))
-    image[:, 44:47] += seam
+    inside = to_labels([OVAL], (80, 80))
+    image = np.random.default_rng(0).normal(0.5 * inside, 0.02)
+    image[:, 44:47] += seam * inside[:, 44:47]
     _, small = split_at_neck(OVAL, (40, 41), NormalisedImage(image))
+    assert small.bounds[1] == pytest.approx(45, abs=1.5)
+
+
+def test_a_model_draws_the_cut_to_the_border_that_it_learnt():
+    cells = to_labels([OVAL], (80, 80)) * np.where(np.arange(80) < 45, 1, 2)
+    cells[:, 44:47] = 0
+    image = np.random.default_rng(0).normal(cells > 0, 0.02)
+    model = train([image], [cells], learner="densities")
+    _, small = split_at_neck(OVAL, (40, 41), NormalisedImage(image), model)
     assert small.bounds[1] == pytest.approx(45, abs=1.5)
 
 

@@ -4,7 +4,7 @@ import shapely
 from cell_scenes import KINDS, stained_cells
 from scipy import ndimage as ndi
 
-from topotrace import Region, TopoTraceError, expand, from_labels, to_labels
+from topotrace import Region, TopoTraceError, expand, from_labels, to_labels, train
 from topotrace.curves.overlap import disjoint
 from topotrace.generators import run_to_end
 from topotrace.segmentation.expansion.cells import iter_expand
@@ -76,6 +76,23 @@ def test_an_unstained_cell_among_stained_ones_stays_small(kind):
     image = np.hstack([image, np.random.default_rng(0).normal(20, 2, (len(image), 64))])
     lone = disc(96, 224, 6, label=99)
     assert expand(image, [*from_labels(seeds), lone])[-1].area < 1.5 * lone.area
+
+
+def test_the_network_finds_cells_that_show_only_as_a_relief():
+    image, seeds, truth = stained_cells("plain", seed=2)
+    relief = ndi.gaussian_filter(100.0 * (truth > 0), 2, order=(0, 1))
+    relief += np.random.default_rng(0).normal(0, 0.3, image.shape)
+    cells = expand(relief, from_labels(seeds))
+    assert np.median(overlaps(to_labels(cells, truth.shape), truth)) > 0.7
+
+
+def test_a_model_decides_how_far_a_cell_goes():
+    radius = np.hypot(*np.ogrid[-48:48, -48:48])
+    image = 100.0 * (radius < 20) + 100 * (radius < 36)
+    image += np.random.default_rng(0).normal(0, 3, image.shape)
+    model = train([image], [radius < 20], learner="densities")
+    (plain,), (taught,) = (expand(image, [disc(48, 48, 8)], model=m) for m in (None, model))
+    assert (plain.area, taught.area) == pytest.approx(np.pi * np.array([36, 20]) ** 2, rel=0.1)
 
 
 def test_a_square_on_black_is_found_exactly():

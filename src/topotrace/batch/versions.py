@@ -16,12 +16,15 @@ MIXED = (
 
 def current_version(groups: Iterable[Group]) -> str:
     """Name this TopoTrace and, if any of the groups is outlined by it, the shipped network."""
-    uses_network = any(
-        group.recipe.propose.uses_network and not (group.model or group.recipe.expand.enabled)
-        for group in groups
-    )
+    uses_network = any(map(_uses_shipped_network, groups))
     name = f"TopoTrace {version('topotrace')}"
     return f"{name} with network {weights_digest()}" if uses_network else name
+
+
+def _uses_shipped_network(group: Group) -> bool:
+    if group.recipe.expand.enabled:
+        return group.recipe.expand.distance is None
+    return group.recipe.propose.uses_network and not group.model
 
 
 def earlier_version(number: str | None) -> str:

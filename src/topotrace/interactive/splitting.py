@@ -1,6 +1,6 @@
 """Splitting a region in two where the user clicks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +13,24 @@ from topotrace.curves.overlap import valid_pieces
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed, oriented, side_lengths
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.grid import to_cells
+from topotrace.evidence.generalist.source import generalist_of
+from topotrace.imaging.grid import interpolate
+from topotrace.imaging.looks import seen_by_network
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.models.model import Model
+
+DepthMap = Callable[[np.ndarray], np.ndarray]  # from (..., 2) points of the image to the depth
 
 _POINTS = 96  # the ends of the cuts that are compared lie at this many points round the outline
 _MIN_SHARE = 0.04  # of the area, for the smaller part
 _BEND_SPAN = 4  # a notch is measured over this many points either side
-_SEAM_SAMPLES = np.linspace(0.15, 0.85, 8)  # where along a cut the image is read
-_SEAM_BLUR, _FLANK = 1.0, 3.0  # in working pixels: the blur, and the way from a seam to its sides
-_WORKING_SIDE = 48  # a region whose area is the square of more is looked at in a shrunken image
-_MIN_SPREAD = 1.0  # percent of the image's range; in a flatter region, no seam counts for much
+_SAMPLES = np.linspace(0.15, 0.85, 8)  # where along a cut the depth is read
+_FLANK = 0.15  # from a valley to its sides, as a share of the region's side
+_MIN_PEAK = 0.3  # of the depth; where the network sees no object, no valley counts for much
+_MARGIN = 2  # radii of a part, which the network sees round the region
 _CUTS_TRIED = 12
 _OVERSHOOT = 0.25  # pixels
-_FAINT = 0.25  # a cut with less support than this from notches and seams is at no neck
+_FAINT = 0.25  # a cut with less support than this from notches and valleys is at no neck
 
 
 class SplitFeatures(NamedTuple):
@@ -35,32 +40,37 @@ class SplitFeatures(NamedTuple):
     imbalance: np.ndarray  # 0 for equal parts
     miss: np.ndarray  # the distance from the click
     notches: np.ndarray  # how sharply the outline bends inwards at the ends, facing the cut
-    seam: np.ndarray  # how much darker or brighter the image is than on both sides
+    valley: np.ndarray  # how much lower the evidence's depth is than on both sides
 
 
 # The cost of each trait, fitted to touching pairs of nuclei and cells.
-_WEIGHTS = np.array([6.0, 1.4, 12.0, -4.3, -2.2])
+_WEIGHTS = np.array([6.0, 3.0, 18.0, -3.0, -15.0])
 
 
 def split_at_neck(
-    region: Region, point: Sequence[float] | np.ndarray, image: NormalisedImage | None = None
+    region: Region,
+    point: Sequence[float] | np.ndarray,
+    image: NormalisedImage | None = None,
+    model: Model | None = None,
 ) -> list[Region]:
     """Return the two parts of a region, cut at the best neck near a point, the larger first.
 
-    A good cut is short, joins notches in the outline, and follows a seam in the image of the
-    region's plane. A region that has no neck is cut the short way across, through the point.
+    A good cut is short, joins notches in the outline, and follows a valley of the depth that the
+    model or the shipped network sees in the image of the region's plane. A region that has no neck
+    is cut the short way across, through the point.
     """
     click = as_points(point)[0]
     for piece in valid_pieces(region)[:1]:
-        cuts, features = _cuts(piece, click, image)
+        depth_at = None if image is None else _depth_map(piece, image, model)
+        cuts, features = _cuts(piece, click, depth_at)
         costs = _WEIGHTS @ np.array(features)
         order = np.argsort(costs)
         whole = shapely.Polygon(piece.outline)
         shapely.prepare(whole)
-        samples = _along(cuts[order], _SEAM_SAMPLES)
+        samples = _along(cuts[order], _SAMPLES)
         order = order[shapely.contains_xy(whole, samples[..., 0], samples[..., 1]).all(axis=1)]
         lines = [_lengthened(cut, _OVERSHOOT) for cut in cuts[order[:_CUTS_TRIED]]]
-        if not lines or max(features.notches[order[0]], features.seam[order[0]]) < _FAINT:
+        if not lines or max(features.notches[order[0]], features.valley[order[0]]) < _FAINT:
             lines = [*_shortest_through(whole, click), *lines]
         middle = shapely.get_coordinates(whole.point_on_surface())[0]
         for line in [*lines, *_shortest_through(whole, middle)]:
@@ -70,7 +80,7 @@ def split_at_neck(
 
 
 def _cuts(
-    region: Region, click: np.ndarray, image: NormalisedImage | None
+    region: Region, click: np.ndarray, depth_at: DepthMap | None
 ) -> tuple[np.ndarray, SplitFeatures]:
     """Return straight cuts between points of the outline, as (N, 2, 2) ends, with their traits."""
     ring = _evenly_spaced(oriented(region.outline))
@@ -95,7 +105,7 @@ def _cuts(
         imbalance=-np.log(4 * share * (1 - share)),
         miss=miss / side,
         notches=np.maximum(facing, 0).sum(axis=0),
-        seam=np.zeros(len(cuts)) if image is None else _seams(region, cuts, headings, image),
+        valley=_valleys(region, cuts, headings, depth_at) if depth_at else np.zeros(len(cuts)),
     )
 
 
@@ -115,35 +125,32 @@ def _notches(ring: np.ndarray) -> np.ndarray:
     return np.maximum(bend, 0)[:, None] * np.column_stack([-np.sin(heading), np.cos(heading)])
 
 
-def _seams(
-    region: Region, cuts: np.ndarray, headings: np.ndarray, image: NormalisedImage
+def _valleys(
+    region: Region, cuts: np.ndarray, headings: np.ndarray, depth_at: DepthMap
 ) -> np.ndarray:
-    """Return how far each cut is darker or brighter than both its sides, in standard deviations."""
-    factor = max(int(np.sqrt(region.area) / _WORKING_SIDE), 1)
-    margin = _FLANK * factor
-    corner = np.clip(np.subtract(region.bounds[:2], margin), 0, image.shape).astype(int)
-    end = np.clip(np.add(region.bounds[2:], margin + 1), 0, image.shape).astype(int)
-    if (end - corner < factor).any():
-        return np.zeros(len(cuts))
-    window = (slice(corner[0], end[0]), slice(corner[1], end[1]))
-    values = np.atleast_3d(image.part(window).values(factor))
-    values = ndi.gaussian_filter(values, _SEAM_BLUR, axes=(0, 1))
-    samples = to_cells(_along(cuts, _SEAM_SAMPLES) - corner, factor)
-    across = _FLANK * (headings[:, None, ::-1] * [1, -1])
-
-    def read(points: np.ndarray) -> np.ndarray:
-        rows, columns = np.moveaxis(np.floor(points + 0.5).astype(int), -1, 0)
-        indices = np.ravel_multi_index((rows, columns), values.shape[:2], mode="clip")
-        pixels = values.reshape(-1, values.shape[2]).take(indices.T, axis=0)
-        return pixels.mean(axis=0)
-
-    on, left, right = read(samples), read(samples + across), read(samples - across)
-    depth = np.maximum(np.minimum(left, right) - on, on - np.maximum(left, right))
-    return np.log1p(np.maximum(depth, 0).max(axis=1) / _spread(on))
+    """Return how far the depth along each cut lies below both its sides, as a share of its peak."""
+    samples = _along(cuts, _SAMPLES)
+    across = _FLANK * np.sqrt(region.area) * (headings[:, None, ::-1] * [1, -1])
+    on, left, right = (depth_at(samples + side * across).mean(axis=1) for side in (0, 1, -1))
+    return np.maximum(np.minimum(left, right) - on, 0) / max(on.max(initial=0), _MIN_PEAK)
 
 
-def _spread(values: np.ndarray) -> float:
-    return max(float(values.std(axis=0).max()), _MIN_SPREAD) if len(values) else _MIN_SPREAD
+def _depth_map(region: Region, image: NormalisedImage, model: Model | None) -> DepthMap | None:
+    """Return the model's depth, or what the shipped network sees of objects half as large."""
+    corner = np.zeros(2, int)
+    if model:
+        evidence = model.evidence(image)
+    else:
+        radius = np.sqrt(region.area / 2 / np.pi)
+        margin = _MARGIN * radius
+        corner = np.clip(np.subtract(region.bounds[:2], margin), 0, image.shape).astype(int)
+        end = np.clip(np.add(region.bounds[2:], margin + 1), 0, image.shape).astype(int)
+        if (end <= corner).any():
+            return None
+        part = image.part((slice(corner[0], end[0]), slice(corner[1], end[1])))
+        seen = seen_by_network(part, "auto").image
+        evidence = generalist_of(seen).evidence(seen, radius, told=True)
+    return lambda points: interpolate(evidence.depth, evidence.grid.from_image(points - corner))
 
 
 def _shortest_through(whole: shapely.Polygon, click: np.ndarray) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from topotrace.workspace.document import Document
 
 _BRUSH_RADIUS = 12  # pixels on the screen, at first
 _BRUSH_RADII = (3, 200)
-_NECK_MARGIN = 0.25  # of a region's width, read round it in a large image
+_NECK_MARGIN = 1  # of a region's width, read round it in a large image
 
 
 class EditTool:
@@ -47,17 +47,19 @@ class EditTool:
             return
         view, plane = self.session.require_plane()
         region, group = regions[0], document.group
+        model = self.session.workspace.settings_of(group).model
         window = view.window_round(plane, regions, _NECK_MARGIN)
 
         def work() -> list[Region]:
             point, image = window.local_points(path[0]), view.read(window)
-            return list(map(window.placed, split_at_neck(window.local(region), point, image)))
+            parts = split_at_neck(window.local(region), point, image, model)
+            return list(map(window.placed, parts))
 
         def done(parts: list[Region]) -> None:
             if document is self.document and region in document.regions:
                 self._commit(edits.split_into(document.work, region, parts, group), "Split:")
 
-        if view.has_read(window):  # then it is quicker than handing it to a worker
+        if view.has_read(window) and not model:  # then it is quicker than handing it to a worker
             done(work())
         else:
             self._queue.runner.start(

@@ -12,8 +12,9 @@ from topotrace.curves.region import Region, by_plane, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields, run_to_end
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.models.model import Model
 from topotrace.segmentation.expansion.cell_labels import outlined, paint, seed_labels, whole_cells
-from topotrace.segmentation.expansion.cytoplasm import grow_by_stain
+from topotrace.segmentation.expansion.growth import grow_cells
 
 _ARC_SIDES = 32  # to a quarter turn, which misses a circle by 0.03 % of its radius
 
@@ -24,6 +25,7 @@ def expand(
     *,
     distance: float | None = None,
     spacing: Sequence[float] = (1, 1),
+    model: Model | None = None,
     rgb: bool | None = None,
 ) -> list[Region]:
     """Grow a cell round each nucleus. Each is one piece, holds its nucleus and overlaps no other.
@@ -39,6 +41,8 @@ def expand(
         within reach of several goes to the nearest.
     spacing : pair of float
         A pixel's height and width, in the unit of `distance`.
+    model : Model, optional
+        A model of whole cells, which then decides how far each goes.
     rgb : bool, optional
         Whether three or four channels are a colour picture, as in `segment`.
 
@@ -58,7 +62,7 @@ def expand(
     (1, 20)
     """
     image = NormalisedImage.of(image, rgb)
-    return run_to_end(iter_expand(image, regions, distance=distance, spacing=spacing))
+    return run_to_end(iter_expand(image, regions, distance=distance, spacing=spacing, model=model))
 
 
 def iter_expand(
@@ -67,6 +71,7 @@ def iter_expand(
     *,
     distance: float | None = None,
     spacing: Sequence[float] = (1, 1),
+    model: Model | None = None,
     obstacles: Iterable[Region] = (),
 ) -> Generator[np.ndarray, None, list[Region]]:
     """Do as `expand` does, yielding label images as the cells grow. No cell enters an obstacle."""
@@ -89,7 +94,7 @@ def iter_expand(
 
     yield shown(seeds)
     if distance is None:
-        grown = yield from map_yields(grow_by_stain(image, seeds, steps), shown)
+        grown = yield from map_yields(grow_cells(image, seeds, steps, model), shown)
     else:
         grown = _grow_by_distance(nuclei, seeds, distance, steps)
     cells = whole_cells(grown, seeds)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
+from skimage.segmentation import find_boundaries
 
 from topotrace.imaging.filters import blur, shrink
 from topotrace.imaging.grid import Grid
@@ -16,7 +17,7 @@ logger = logging.getLogger(__name__)
 # Lengths are in radii of the typical nucleus, unless they say otherwise.
 MAX_DISTANCE = 15  # no cell goes further from a nucleus
 _MIN_RADIUS = 4.0  # pixels; a point that marks a nucleus says nothing of its size
-RIM = 2  # pixels round a nucleus that still have its own shade
+_RIM = 2  # pixels round a nucleus that still have its own shade
 _RING_WIDTH = 0.5  # of the perinuclear ring, in which a cell's level is measured
 _RING_QUANTILE = 0.7  # a slender cell fills less than half of its ring
 _MIN_BLUR, _MAX_BLUR = 0.07, 0.3
@@ -61,17 +62,30 @@ class Voronoi(NamedTuple):
     @property
     def nuclear(self) -> np.ndarray:
         """The mask of the nuclei with their rims."""
-        return self.distance <= RIM
+        return self.distance <= _RIM
 
     def ring_levels(self, plane: np.ndarray, quantile: float = _RING_QUANTILE) -> np.ndarray:
         """Return by label the level in a ring round each nucleus, or 0 if there is no room."""
-        ring = (self.distance > RIM) & (self.distance <= RIM + _RING_WIDTH * self.radius)
+        ring = (self.distance > _RIM) & (self.distance <= _RIM + _RING_WIDTH * self.radius)
         labels, values = self.nearest[ring], plane[ring]
         sizes = np.bincount(labels, minlength=self.label_count)
         chosen = np.cumsum(sizes) - sizes + (quantile * sizes).astype(int)
         levels = np.zeros(self.label_count, np.float32)
         levels[sizes > 0] = values[np.lexsort((values, labels))[chosen[sizes > 0]]]
         return levels
+
+    def areas(self, cells: np.ndarray) -> np.ndarray:
+        """Return by label the number of pixels in a label image."""
+        return np.bincount(cells.ravel(), minlength=self.label_count)
+
+    def means(self, plane: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Return by label a plane's mean in a label image, or 0 if the label is absent."""
+        sums = np.bincount(cells.ravel(), plane.ravel(), self.label_count)
+        return sums / np.maximum(self.areas(cells), 1)
+
+    def outline_means(self, plane: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Return by label a plane's mean along each cell's outline, without the frame."""
+        return self.means(plane, cells * find_boundaries(cells, mode="inner"))
 
     def without_nuclei(self, plane: np.ndarray) -> np.ndarray:
         """Return the plane with each nucleus at the level of its ring."""
@@ -82,6 +96,7 @@ class Stain(NamedTuple):
     """A stain, inverted if need be so that cells are lighter than what parts them."""
 
     plane: np.ndarray
+    unblurred: np.ndarray
     valleys: np.ndarray  # its black top-hat, which is the depth of narrow dark lines
     noise: float  # the plane's standard deviation
     blur: float  # pixels
@@ -90,12 +105,12 @@ class Stain(NamedTuple):
 
 def estimate_stain(image: NormalisedImage, voronoi: Voronoi) -> Stain:
     """Decide from rays whether cells are light or dark, and stained throughout or at membranes."""
-    plane = _principal_component(image, voronoi)
-    white_noise = float(equivalent_white_noise(plane[image.data_box][..., None])[0])
+    unblurred = _principal_component(image, voronoi)
+    white_noise = float(equivalent_white_noise(unblurred[image.data_box][..., None])[0])
     left_by_unit_blur = white_noise / (2 * np.sqrt(np.pi))
     sigma = min(left_by_unit_blur / _TOLERATED_NOISE, _MAX_BLUR * voronoi.radius)
     sigma = max(sigma, _MIN_BLUR * voronoi.radius, _PIXEL_BLUR)
-    plane = blur(plane, sigma)
+    plane = blur(unblurred, sigma)
     noise = max(left_by_unit_blur / sigma, _MIN_NOISE)
 
     labels, rays = _rays(voronoi)
@@ -103,7 +118,7 @@ def estimate_stain(image: NormalisedImage, voronoi: Voronoi) -> Stain:
     falls, rises = (np.median((sign * changes).max(2), axis=1).sum() for sign in (-1, 1))
     is_dark = rises > _INVERTING_ODDS * falls
     if is_dark:
-        plane, changes = -plane, -changes
+        plane, unblurred, changes = -plane, -unblurred, -changes
 
     # A nucleus may be darker or lighter than its cell, and its edge must not hold the cell back.
     valleys = ndi.black_tophat(
@@ -119,9 +134,8 @@ def estimate_stain(image: NormalisedImage, voronoi: Voronoi) -> Stain:
         "darker" if is_dark else "lighter",
         "at their membranes" if has_membranes else "throughout",
     )
-    return Stain(
-        plane, valleys, noise, sigma, float(np.median(depths[is_deep])) if has_membranes else None
-    )
+    membrane_depth = float(np.median(depths[is_deep])) if has_membranes else None
+    return Stain(plane, unblurred, valleys, noise, sigma, membrane_depth)
 
 
 def _principal_component(image: NormalisedImage, voronoi: Voronoi) -> np.ndarray:
