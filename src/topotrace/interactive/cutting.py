@@ -17,6 +17,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.marked_objects import MarkedObjects
 from topotrace.interactive.results import CutProgress, CutResult, checked_previous, with_window
+from topotrace.interactive.rings import Ring, RingFinder
 from topotrace.interactive.sam_prompts import sam_log_ratio
 from topotrace.interactive.volumes import iter_cut_volume
 from topotrace.methods.topocut.exact import room_needed
@@ -24,8 +25,20 @@ from topotrace.methods.topocut.flow import Flow, LocalFlow
 from topotrace.methods.topocut.interactive.box import Cutting, cut_or_correct, split_box
 from topotrace.methods.topocut.interactive.correction import Scene, Window, correct
 from topotrace.methods.topocut.interactive.plane import cut_object
+from topotrace.methods.topocut.interactive.ring import (
+    asks_for_ring,
+    find_hole_middle,
+    surroundings_of_ring,
+)
 from topotrace.methods.topocut.interactive.seeds import Seeds
-from topotrace.methods.topocut.solver import BACKGROUND, OBJECT, Spacing, checked_seeds, placed
+from topotrace.methods.topocut.solver import (
+    BACKGROUND,
+    OBJECT,
+    Spacing,
+    checked_seeds,
+    placed,
+    solve,
+)
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe, TopologySettings
 from topotrace.pretrained.sam import Embedding, embed
@@ -35,6 +48,7 @@ from topotrace.segmentation.options import CutSource, check_cut_options
 _WINDOW_SHARE = 0.25  # of the box's size
 _WINDOW_PIXELS = 8
 _CORRECTION_PIXELS = 16  # round an object that is corrected, beside its own size
+_RING_SMOOTHNESS = 0.1  # log odds; the evidence is smooth already
 _WHOLE = (slice(0, None), slice(0, None))
 
 # Unless it is set, the band round a region follows the side of a square of the same area.
@@ -228,6 +242,9 @@ class _Cutter:
         self, marked: MarkedObjects, label: int, done: np.ndarray
     ) -> tuple[Window, Cutting]:
         """Cut an object from its strokes or its box."""
+        is_ring = not self.embedding and asks_for_ring(marked.holes_of(label), self.recipe.topology)
+        if is_ring and (ring := self._ring(marked.seeds_of(label, _WHOLE, done).closed())):
+            return ring
         enclosed = ~marked.beyond_box & (marked.strokes != BACKGROUND)
         window = window_round(enclosed, share=_WINDOW_SHARE, pixels=_WINDOW_PIXELS)
         outer = window
@@ -248,6 +265,42 @@ class _Cutter:
             marked.seeds_of(label, outer, done),
             self.recipe.topology,
             is_alone=len(marked.labels) == 1,
+        )
+
+    def _ring(self, seeds: Seeds) -> tuple[Window, Cutting] | None:
+        """Cut the one ring that the marks point at, or return None if they do not place it."""
+        is_boxed, has_stroke = seeds.beyond_box.any(), seeds.inside.any()
+        middle = find_hole_middle(seeds.inside, seeds.holes) if has_stroke else None
+        finder = RingFinder(self.image, seeds.taken | seeds.outside, self.evidence)
+        ring = None
+        if middle is not None:
+            ring = finder.along_stroke(seeds.inside, middle)
+            seeds = replace(seeds, holes=seeds.holes if seeds.holes.any() else middle)
+        elif ndi.label(seeds.holes, np.ones((3, 3)))[1] > 1:
+            return None
+        elif is_boxed:
+            ring = finder.in_box(window_round(~seeds.beyond_box))
+        elif has_stroke and not seeds.holes.any():
+            ring = finder.at_point(tuple(np.argwhere(seeds.inside)[seeds.inside.sum() // 2]))
+        if ring:
+            return self._seen_ring(ring, seeds)
+        if middle is None or is_boxed:
+            return None
+        window = window_round(surroundings_of_ring(seeds.inside, middle))
+        return window, self._cut(window, seeds.part(window))
+
+    def _seen_ring(self, ring: Ring, seeds: Seeds) -> tuple[Window, Cutting]:
+        """Cut a ring from its evidence. If that is coarse, the image decides its edges."""
+        topology, cell = self.recipe.topology, ring.grid.step[0]
+        start = to_labels([ring.region], self.image.shape) > 0
+        margin = max(int(2 * cell) + 2, room_needed(topology, 2))
+        window = window_round(start | seeds.inside | seeds.holes, pixels=margin)
+        part = seeds.part(window)
+        if cell >= _MIN_BAND:
+            return window, self._cut(window, replace(part, start=start[window], band=cell))
+        unary, smoothness = -ring.log_odds_on(window), _RING_SMOOTHNESS * self.recipe.cut.smoothness
+        return window, solve(
+            unary, smoothness, topology, seeds=part.labels, hole_seeds=part.holes, flow=self.flow
         )
 
     def near_strokes(

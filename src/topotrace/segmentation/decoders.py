@@ -200,7 +200,7 @@ class EvidenceDecoder(Decoder):
         values = 100 * np.dstack([filled, evidence.depth_on(cells)])
         self._quality = evidence.grid.resample(evidence.quality, cells)
         self.grid = replace(self._grid_of(values, factor), background_share=_MAX_FRAME_SHARE)
-        self.cutter = ObjectCutter(self.grid, evidence)
+        self.cutter = ObjectCutter(self.grid, evidence, image.cropped())
         pieces, holes = wanted_counts(topology, self.settings.interior, ChoiceSettings())
         if holes.most > 0:
             of_one_piece = Counts(holes=holes if pieces.most == 1 else CountRange(0, holes.most))

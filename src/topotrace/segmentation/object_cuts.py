@@ -10,11 +10,13 @@ from scipy import ndimage as ndi
 from topotrace.candidates.grid import WorkingGrid
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
+from topotrace.curves.rings import signed_area
 from topotrace.curves.trace import from_labels
 from topotrace.errors import ImpossibleTopology, TopologyNotFound
 from topotrace.evidence.evidence import Evidence
 from topotrace.generators import run_to_end
 from topotrace.imaging.grid import Grid
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut.solver import BACKGROUND, solve
 from topotrace.models.object_topology import (
     MIN_HOLE_PIXELS,
@@ -23,7 +25,7 @@ from topotrace.models.object_topology import (
 )
 from topotrace.parameters import TopologySettings
 from topotrace.segmentation.counts import Counts
-from topotrace.topology.walls import with_wall_checked
+from topotrace.topology.walls import bounded_by_image, with_wall_checked
 
 _MARGIN = 5  # pixels of the window, in which a wall or a new piece has room
 _LONGEST_SIDE = 256  # a larger window is shrunk
@@ -36,6 +38,7 @@ _MAX_BEYOND = -1.0  # so the object takes only such new pixels as its topology n
 _CONTRAST = 6.0  # between an object and its surroundings, where there is no evidence
 
 _EAGERNESS = 0.2  # a patch in a lumen is seldom worth a bridge to the wall
+_LUMEN_SHARE = 0.1  # of the filled area; unasked, a smaller hole does not make a ring
 _MAX_CACHED = 20_000
 
 
@@ -59,10 +62,14 @@ class ObjectCutter:
     """It cuts the objects of one image, and remembers the results. Threads may share it.
 
     `evidence` is that of the part of the image that the grid covers. Without it, each
-    object's own values on the grid are weighed against those round it.
+    object's own values on the grid are weighed against those round it. The `image` of the same
+    part shows the gaps in a wall that the evidence has closed.
     """
 
-    def __init__(self, grid: WorkingGrid, evidence: Evidence | None) -> None:
+    def __init__(
+        self, grid: WorkingGrid, evidence: Evidence | None, image: NormalisedImage | None = None
+    ) -> None:
+        self._image = image
         self._grid = grid
         self._evidence = evidence
         self._results: dict[tuple[object, ...], list[Region]] = {}
@@ -100,12 +107,23 @@ class ObjectCutter:
         key = (window, np.packbits([own, blocked]).tobytes(), counts)
         if (pieces := self._results.get(key)) is None:
             pieces = _trace(window, self._best_mask(window, own, blocked, counts), regions[0])
-            if any(piece.holes for piece in pieces):
-                log_odds = self._log_odds(window, own)
-                pieces = [with_wall_checked(piece, log_odds, window) for piece in pieces]
+            pieces = [self._with_wall_checked(piece, window, own, counts) for piece in pieces]
             if len(self._results) < _MAX_CACHED:
                 pieces = self._results.setdefault(key, pieces)
         return pieces
+
+    def _with_wall_checked(
+        self, piece: Region, window: Grid, own: np.ndarray, counts: Counts
+    ) -> Region:
+        has_lumen = piece.area < (1 - _LUMEN_SHARE) * abs(signed_area(piece.outline))
+        if not (piece.holes and (has_lumen or counts.holes.least)):
+            return piece.with_attributes(invented_wall=False)
+        log_odds = self._log_odds(window, own)
+        checked = with_wall_checked(piece, log_odds, window)
+        if checked.invented_wall or self._image is None:
+            return checked
+        values = self._grid.resample(self._image.standardised(self._grid.factor), window)
+        return with_wall_checked(piece, bounded_by_image(piece, log_odds, values, window), window)
 
     def _is_solid(self, region: Region) -> bool:
         """Return whether the evidence shows no hole anywhere in a region's box."""

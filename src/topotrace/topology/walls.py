@@ -9,8 +9,9 @@ import shapely
 from topotrace.curves.region import Region
 from topotrace.imaging.grid import Grid
 
-_LUMEN_SHARE = 0.1  # of the filled area; an object with a smaller hole has no wall to speak of
 _MAX_UNSEEN_SHARE = 0.04  # of the way round
+_MIN_CONTRAST = 0.25  # of the wall's usual contrast with its hole
+_LOG_ODDS_PER_CONTRAST = 20
 _ROUND_HOLE = np.linspace(0, 1, 96, endpoint=False)
 _ALONG_LINE = np.linspace(0, 1, 9)[:, None, None]
 
@@ -21,18 +22,36 @@ def with_wall_checked(region: Region, log_odds: np.ndarray, grid: Grid) -> Regio
         return region.with_attributes(invented_wall=False)
     hole = _largest_hole(region)
     edge, middle = map(shapely.get_coordinates, (hole.exterior, hole.point_on_surface()))
-    has_no_hole = _along(edge, middle, log_odds, grid).min() > 0
-    has_lumen = hole.area > _LUMEN_SHARE * (region.area + hole.area)
-    has_gap = has_lumen and unseen_share(region, log_odds, grid) > _MAX_UNSEEN_SHARE
+    has_no_hole = np.median(_along(edge, middle, log_odds, grid)) > 0
+    has_gap = unseen_share(region, log_odds, grid) > _MAX_UNSEEN_SHARE
     return region.with_attributes(invented_wall=bool(has_no_hole or has_gap))
+
+
+def bounded_by_image(
+    ring: Region, log_odds: np.ndarray, values: np.ndarray, grid: Grid
+) -> np.ndarray:
+    """Lower the log odds where the image's (h, w, channels) values are like those of the hole.
+
+    A network closes small gaps by itself, so only the image can tell that a wall has one.
+    """
+    starts, ends = _crossings(ring)
+    middle = shapely.get_coordinates(_largest_hole(ring).point_on_surface())
+    wall, hole = (np.median(grid.sample(values, (starts + x) / 2), axis=0) for x in (ends, middle))
+    share = (values - hole) @ (wall - hole) / (((wall - hole) ** 2).sum() + 1e-9)
+    return np.minimum(log_odds, _LOG_ODDS_PER_CONTRAST * (share - _MIN_CONTRAST), dtype=np.float32)
 
 
 def unseen_share(ring: Region, log_odds: np.ndarray, grid: Grid) -> float:
     """Return the share of the way round a ring's hole along which the image shows no wall."""
+    return float((_along(*_crossings(ring), log_odds, grid).max(axis=0) < 0).mean())
+
+
+def _crossings(ring: Region) -> tuple[np.ndarray, np.ndarray]:
+    """Return points round the hole, and the nearest point of the outline to each."""
     edge = _largest_hole(ring).exterior
     starts = shapely.line_interpolate_point(edge, _ROUND_HOLE, normalized=True)
     crossings = shapely.get_coordinates(shapely.shortest_line(starts, ring.polygon.exterior))
-    return float((_along(crossings[::2], crossings[1::2], log_odds, grid).max(axis=0) < 0).mean())
+    return crossings[::2], crossings[1::2]
 
 
 def _largest_hole(ring: Region) -> shapely.Polygon:

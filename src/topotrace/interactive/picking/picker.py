@@ -1,6 +1,7 @@
 """Click to outline."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -27,6 +28,7 @@ from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.interactive.picking.sam_scorer import SamScorer
 from topotrace.interactive.picking.scorer import Scorer
+from topotrace.interactive.picking.sheaths import Sheaths, is_in_hole
 from topotrace.interactive.picking.sources import NetworkShapes, ProposedShapes
 from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.windows import (
@@ -98,9 +100,11 @@ class Picker:
         if pretrained:
             pretrained.require_shape(self.shape)
         self._embedding = pretrained or None
-        self._scorer = _scorer_of(image, pool or CandidatePool(image, recipe.propose, model))
+        pool = pool or CandidatePool(image, recipe.propose, model)
+        self._scorer = _scorer_of(image, pool)
         learnt = model.topology if model else None
         self._holes = wanted_counts(learnt, recipe.propose.interior, recipe.choose).holes
+        self._sheaths = Sheaths(image, pool, self._holes)
         self._taken = Taken.nothing(self.shape)
         self._start = lru_cache(_CACHE_SIZE)(self._make_start)
         self._boxed = lru_cache(_CACHE_SIZE)(self._make_boxed)
@@ -119,7 +123,8 @@ class Picker:
         ----------
         clicks : sequence of (row, column, inside)
             In the order made. Each is obeyed, and the later of two on one pixel wins. Click in
-            the middle of the object, and then in the middle of what is wrong.
+            the middle of the object, and then in the middle of what is wrong. A first click in
+            the hole of a ring, such as an axon, gives the ring.
         box : (top, left, bottom, right), optional
             A box round the object. The clicks then correct what it gives.
         taken : sequence of Region
@@ -134,6 +139,8 @@ class Picker:
             first = next(click for click in made if click.inside)
             made = (first, *(click for click in made if click is not first))
             region = self._start(first, others)
+            if is_in_hole(region, first):
+                made = (first._replace(inside=False), *made[1:])
         else:
             raise TopoTraceError("Click inside the object, or draw a box round it.")
         for count in range(1 if box is not None else 2, len(made) + 1):
@@ -141,11 +148,13 @@ class Picker:
         return region
 
     def preview(self, row: float, column: float, *, taken: Sequence[Region] = ()) -> Region | None:
-        """Return what one click here would give, or None on `taken` or off the image."""
+        """Return what one click here would give, or None if it would give nothing."""
         pixel, others = pixel_at(row, column, self.shape), self._keep_out_of(taken)
         if pixel is None or others.cover[pixel]:
             return None
-        return self._start(Click(*pixel, True), others)
+        with suppress(TopoTraceError):
+            return self._start(Click(*pixel, True), others)
+        return None
 
     def correct(
         self, region: Region, clicks: Iterable[Sequence[float]], *, taken: Sequence[Region] = ()
@@ -156,6 +165,8 @@ class Picker:
         """
         others = self._keep_out_of(taken)
         made = self._read(clicks, others)
+        if len(made) > 1 and is_in_hole(region, made[0]):  # it pointed at a ring
+            made = (made[0]._replace(inside=False), *made[1:])
         standing = tuple(effective_clicks(made))
         for count, click in enumerate(standing[:-1], 1):
             if not obeys(region, click):
@@ -182,17 +193,21 @@ class Picker:
         return SamScorer(self._scorer, predict_masks(self._embedding, prompt))
 
     def _make_start(self, click: Click, taken: Taken) -> Region:
+        if ring := self._sheaths.at_click(click, taken):
+            return self._constrained(ring, [] if is_in_hole(ring, click) else [click], taken)
         extent = slice(0, self.shape[0]), slice(0, self.shape[1])
         if self._embedding and self._embedding.has_tiles:
             extent = window_for(self._scorer.first_outline(click.pixel, taken), [], self.shape)
         region = self._scorer_for(Prompt(extent, [click])).first_outline(click.pixel, taken)
-        return self._constrained(region, [click], taken)
+        return self._sheaths.checked(self._constrained(region, [click], taken))
 
     def _make_boxed(self, rows: tuple[int, int], columns: tuple[int, int], taken: Taken) -> Region:
         box = slice(*rows), slice(*columns)
         free = taken.cover[box] == 0
         if not free.any():
             raise TopoTraceError("All that the box holds is already accepted.")
+        if ring := self._sheaths.in_box(box, taken):
+            return self._constrained(ring, [], taken)
         places = np.argwhere(free)
         middle = places[np.linalg.norm(places - np.subtract(free.shape, 1) / 2, axis=1).argmin()]
         centre = rows[0] + int(middle[0]), columns[0] + int(middle[1])
@@ -201,7 +216,7 @@ class Picker:
         mask[tuple(middle)] |= not mask.any()
         mask = constrain(mask, seeds_in(box, [], ~free), self._holes)
         region = traced(mask, box)
-        return trimmed(region, taken.overlapping(region), box)
+        return self._sheaths.checked(trimmed(region, taken.overlapping(region), box))
 
     def _constrained(self, region: Region, clicks: Sequence[Click], taken: Taken) -> Region:
         """Return the region itself if it breaks no rule, or else the nearest that does not."""
@@ -229,7 +244,8 @@ class Picker:
         seeds = seeds_in(window, clicks, taken.cover[window] > 0)
         mask = changed_round(clicks[-1], before, side, seeds, window)
         mask = constrain_near(clicks[-1], before, mask, seeds, window, self._holes)
-        return self._redrawn(region, before, mask, window, taken)
+        corrected = self._redrawn(region, before, mask, window, taken)
+        return corrected.with_attributes(invented_wall=False)
 
     def _redrawn(
         self, region: Region, before: np.ndarray, after: np.ndarray, window: Window, taken: Taken

@@ -20,6 +20,7 @@ from topotrace.methods.topocut.interactive.colours import (
 from topotrace.methods.topocut.interactive.position import guess_object, without_slivers
 from topotrace.methods.topocut.interactive.ring import (
     FAR_FROM_WALL,
+    asks_for_ring,
     find_hole_middle,
     has_flooded,
     wall_prior,
@@ -129,8 +130,7 @@ def _working_factor(seeds: Seeds) -> int:
 
 def _is_ring(seeds: Seeds, topology: TopologySettings) -> bool:
     """Tell whether the user asks for one piece round a hole, and has painted on its wall."""
-    asked = seeds.holes.any() or (topology.exact and topology.holes == 1)
-    return bool(asked and seeds.inside.any() and seeds.start is None and topology.components == 1)
+    return bool(asks_for_ring(seeds.holes, topology) and seeds.inside.any() and seeds.start is None)
 
 
 def settled_beyond(mask: np.ndarray, reach: float) -> np.ndarray:
