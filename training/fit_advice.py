@@ -1,6 +1,6 @@
 """Fit how much `Picker` heeds SAM. This needs the pretrained extra.
 
-PYTHONPATH=benchmarks python training/fit_advice.py DATA [ROUNDS]
+PYTHONPATH=benchmarks python -m training.fit_advice DATA [ROUNDS]
 
 The user is simulated as in `fit_picking.py`, whose weights stay as they are.
 """
@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 from common import examples
-from fit_picking import fit, save, simulate
 
 import topotrace as tt
 from topotrace.interactive.picking.sam_scorer import SamScorer
 from topotrace.interactive.sam_prompts import predict_masks
+from training.fit_picking import fit, save, simulate
 
 KINDS = ("lesions", "ultrasound", "glands", "cells", "histology")
 IMAGES = 3  # of each kind

@@ -1,22 +1,23 @@
-"""Fit the weights of `Picker`, and measure them on kinds that they have not seen.
+"""Fit the weights of `Picker`, on the images that the network may be trained on.
 
-PYTHONPATH=benchmarks python training/fit_picking.py DATA [ROUNDS]
+PYTHONPATH=benchmarks python -m training.fit_picking DATA [ROUNDS]
 
-A simulated user clicks on objects of the `train` folders and of generated scenes: mostly in the
-middle of the largest mistake, and sometimes carelessly. Each round fits the weights to what the
-last round's weights led to, and writes `fitted.json`. A round takes about two minutes.
+A simulated user clicks on objects of real images and of generated scenes: mostly in the middle of
+the largest mistake, and sometimes carelessly. Each round fits the weights to what the last round's
+weights led to, and writes `fitted.json`. A round takes about two minutes.
 Run `fit_advice.py` afterwards, as its weights build on these.
 """
 
 import json
 import sys
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import imageio.v3 as iio
 import numpy as np
-from common import examples, iou
-from generated_scenes import scenes
+from common import iou
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
@@ -26,14 +27,17 @@ from topotrace.imaging.filters import depths
 from topotrace.interactive.picking import weights
 from topotrace.interactive.picking.scorer import Scorer
 from topotrace.parameters import ProposeSettings
+from training.fields import log_uniform
+from training.generated_scenes import scenes
+from training.samples import SETS, generate_scene
 
-# How much each kind counts. Photographs have no `train` folder, and so are never seen.
-SHARES = {
-    **dict.fromkeys(("lesions", "ultrasound", "glands", "cells", "histology", "generated"), 1.0),
-    "nuclei": 1.0,
-    **dict.fromkeys(("neurons", "twochannel", "myelin"), 0.4),
-}
-SESSIONS, CLICKS = 50, 5  # for a kind whose share is 1
+IMAGES, SIDE = 3, 400  # of each set of crowds, and the most pixels along their sides
+LONE_SETS, LONE_IMAGES = ("free/breast", "free/ultrasound", "lesions/train"), 9
+VARIED_SCENES, VARIED_SIDE, VARIED_RADII = 60, 224, (6, 60)
+SESSIONS, CLICKS = 15, 5  # for each set
+SHARES = {"plain scenes": 3, "varied scenes": 8} | dict.fromkeys(LONE_SETS, 1.8)
+# Every so many images are seen without the network too, so the weights serve that setting as well.
+WITHOUT_NETWORK = 4
 CARELESS_SHARE, CARELESS_DEPTH = 0.35, 0.35
 BOX_SLACK = 0.15  # the most on each side, as a share of the object
 SHARPNESS = 20  # nats for each unit of IoU, in the probabilities that shapes should get
@@ -43,7 +47,6 @@ SHAPE_PENALTY, PIXEL_PENALTY = 0.01, 0.001
 
 
 class Case(NamedTuple):
-    kind: str
     features: dict
     truth: np.ndarray  # each shape's IoU, or whether each pixel was wrong
     weight: float = 1.0
@@ -53,7 +56,6 @@ class Case(NamedTuple):
 class Notes(NamedTuple):
     """The truth about all that is scored in one session goes into `cases`."""
 
-    kind: str
     target: np.ndarray
     cases: dict
 
@@ -62,7 +64,7 @@ class Notes(NamedTuple):
         inside = self.target[rays.pixels[..., 0], rays.pixels[..., 1]] & rays.on_image
         shared = (hypotheses.masks & inside).sum(axis=1) @ rays.areas
         overlap = shared / (hypotheses.areas + inside.sum(axis=0) @ rays.areas - shared)
-        self.cases[table].append(Case(self.kind, features, overlap, given=given))
+        self.cases[table].append(Case(features, overlap, given=given))
 
     def add_pixels(self, near, features, table, given=None):
         free = np.flatnonzero(near.pixels.may_change)
@@ -75,7 +77,7 @@ class Notes(NamedTuple):
         given = None if given is None else given.ravel()[chosen]
         # A click counts by the area at stake, but no single click swamps the rest.
         at_stake = len(free) * near.factor**2 / max(self.target.sum(), near.corrective.mask.sum())
-        self.cases[table].append(Case(self.kind, sampled, wrong, min(at_stake, 10), given))
+        self.cases[table].append(Case(sampled, wrong, min(at_stake, 10), given))
 
 
 class Recorder(Scorer):
@@ -91,24 +93,56 @@ class Recorder(Scorer):
 
 
 class RecordingPicker(tt.Picker):
-    """It looks at the pixels alone, since the network was trained on some of these images."""
-
-    def __init__(self, image):
-        super().__init__(image, recipe=tt.Recipe(propose=ProposeSettings(evidence="image")))
-
     def _scorer_for(self, prompt):
         scorer = Recorder(self._scorer.pyramid, self._scorer.sources)
         scorer.notes = self.notes
         return scorer
 
 
-def pickers(data):
-    """Return for each kind its images' pickers and labels."""
-    found = {}
-    for kind in SHARES:
-        images = scenes() if kind == "generated" else examples(data / kind / "train")
-        found[kind] = [(RecordingPicker(image), truth) for _, image, truth in images]
+def real_images(folder, count, rng):
+    """Yield some of a set's images with their labels. Of a crowd, a part is enough."""
+    paths = sorted((folder / "images").iterdir())
+    for path in paths[:: max(len(paths) // count, 1)][:count]:
+        image = iio.imread(path)
+        truth = iio.imread(next((folder / "truth").glob(f"{path.stem}.*"))).astype(int)
+        if len(np.unique(truth)) > 2:
+            on_objects = np.argwhere(truth > 0)
+            middle = on_objects[rng.integers(len(on_objects))]
+            last = np.maximum(np.subtract(truth.shape, SIDE), 0)
+            top, left = np.clip(middle - SIDE // 2, 0, last)
+            image, truth = (each[top : top + SIDE, left : left + SIDE] for each in (image, truth))
+        if truth.any():
+            yield image, truth
+
+
+def varied_scenes(rng):
+    """Yield scenes of the kinds that the network was trained on, with their labels."""
+    while True:
+        scene = generate_scene(rng, VARIED_SIDE, log_uniform(rng, *VARIED_RADII))
+        if (truth := scene.labels * (scene.inside > 0)).any():
+            yield scene.image, truth.astype(int)
+
+
+def labelled_images(data, rng):
+    """Return each set's images with their labels."""
+    counts = {name: LONE_IMAGES if name in LONE_SETS else IMAGES for name in SETS}
+    found = {name: list(real_images(data / name, count, rng)) for name, count in counts.items()}
+    found["plain scenes"] = [(image, truth) for _, image, truth in scenes()]
+    found["varied scenes"] = list(islice(varied_scenes(rng), VARIED_SCENES))
     return found
+
+
+def pickers(images):
+    """Return for each set its images' pickers and labels."""
+    pixels_alone = tt.Recipe(propose=ProposeSettings(evidence="image"))
+    return {
+        kind: [(RecordingPicker(image), truth) for image, truth in own]
+        + [
+            (RecordingPicker(image, recipe=pixels_alone), truth)
+            for image, truth in own[::WITHOUT_NETWORK]
+        ]
+        for kind, own in images.items()
+    }
 
 
 def next_click(target, found, rng):
@@ -133,12 +167,12 @@ def loose_box(target, rng):
 def simulate(by_kind, cases, rng, clicks, boxes=True, sessions=SESSIONS):
     """Note the cases of each kind, and print the mean IoU after each click and then of a box."""
     for kind, images in by_kind.items():
-        curves = []
+        curves, order = [], rng.permutation(len(images))
         for session in range(int(sessions * SHARES.get(kind, 1))):
-            picker, truth = images[session % len(images)]
+            picker, truth = images[order[session % len(images)]]
             labels, areas = np.unique(truth[truth > 0], return_counts=True)
             target = truth == rng.choice(labels[areas >= np.median(areas) / 2])
-            picker.notes = Notes(kind, target, cases)
+            picker.notes = Notes(target, cases)
             picker._start.cache_clear()
             made, found, curve = [], np.zeros_like(target), []
             for _ in range(clicks):
@@ -150,12 +184,16 @@ def simulate(by_kind, cases, rng, clicks, boxes=True, sessions=SESSIONS):
                 boxed = picker.outline([], loose_box(target, rng))
                 curve.append(iou(tt.to_labels([boxed], target.shape) > 0, target))
             curves.append(curve)
-        print(f"{kind:12}", np.mean(curves, axis=0).round(2), flush=True)
+        print(f"{kind:18}", np.mean(curves, axis=0).round(2), flush=True)
 
 
 def stacked(cases):
-    names = [name for name in cases[0].features if name not in weights.SET_BY_HAND]
-    columns = [np.concatenate([case.features[name] for case in cases]) for name in names]
+    names = dict.fromkeys(name for case in cases for name in case.features)
+    names = [name for name in names if name not in weights.SET_BY_HAND]
+    columns = [
+        np.concatenate([case.features.get(name, np.zeros(len(case.truth))) for case in cases])
+        for name in names
+    ]
     table = np.column_stack(columns).astype(np.float32)
     return names, table, np.where(table.std(axis=0) > 0, table.std(axis=0), 1)
 
@@ -213,11 +251,10 @@ def fit_pixels(cases):
     return fitted(loss, cases, PIXEL_PENALTY)
 
 
-def fit(cases, without=None):
+def fit(cases):
     for table, found in cases.items():
-        kept = [case for case in found if case.kind != without]
         is_of_pixels = table.endswith(("add", "remove"))
-        weights.FITTED[table] = (fit_pixels if is_of_pixels else fit_shapes)(kept)
+        weights.FITTED[table] = (fit_pixels if is_of_pixels else fit_shapes)(found)
 
 
 def save():
@@ -226,7 +263,8 @@ def save():
 
 
 def main(data, rounds):
-    by_kind, rng, cases = pickers(data), np.random.default_rng(0), defaultdict(list)
+    rng, cases = np.random.default_rng(0), defaultdict(list)
+    by_kind = pickers(labelled_images(data, rng))
     for _ in range(rounds):
         # The pixels' features depend on the shapes' weights, so older cases of them mislead.
         cases["add"], cases["remove"] = [], []
@@ -234,10 +272,6 @@ def main(data, rounds):
         simulate(by_kind, cases, rng, 1, boxes=False)  # a session has only one first click
         fit(cases)
         save()
-    print("Each kind, by weights that were fitted without it:")
-    for kind, images in by_kind.items():
-        fit(cases, without=kind)
-        simulate({kind: images}, defaultdict(list), rng, CLICKS)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,10 @@ from scipy import ndimage as ndi
 
 import topotrace as tt
 from topotrace.interactive.picking import weights
+from topotrace.interactive.picking.clicks import Click
+from topotrace.interactive.picking.constraints import constrain_near, seeds_in
 from topotrace.interactive.picking.scorer import Scorer
+from topotrace.segmentation.counts import CountRange
 from topotrace.topology.betti import betti
 
 SHAPE = (96, 128)
@@ -123,6 +126,35 @@ def test_a_background_click_in_a_filled_ring_opens_its_hole(picker):
     assert iou(opened, RING) > 0.85
 
 
+@pytest.mark.parametrize("holes", [None, 0])
+@pytest.mark.parametrize(
+    "clicks",
+    [[(60, 92, False)], [(55, 100, False)], [(60, 92, True), (57, 97, False)]],
+    ids=["middle", "off centre", "beside the first click"],
+)
+def test_a_click_deep_inside_leaves_no_slit_pinhole_or_speck(clicks, holes):
+    picker = tt.Picker(IMAGE, recipe=tt.Recipe().with_options_for(["choose"], {"holes": holes}))
+    found = pixels(picker.correct(region_of(LARGE), clicks))
+    assert all(found[row, column] == inside for row, column, inside in clicks)
+    square = np.ones((3, 3))
+    assert not ndi.binary_closing(found, square)[clicks[-1][:2]]
+    assert (ndi.binary_closing(found, square) & ~found).sum() < 8
+    assert ndi.binary_opening(found, square).sum() > 25
+
+
+def test_a_hole_that_is_not_allowed_is_opened_by_a_wide_notch():
+    clicked = Click(60, 92, False)
+    window = slice(0, SHAPE[0]), slice(0, SHAPE[1])
+    seeds = seeds_in(window, [clicked], np.zeros(SHAPE, bool))
+    holed = LARGE & ~disc(60, 92, 6)
+    allowed, solid = (
+        constrain_near(clicked, LARGE, holed, seeds, window, holes)
+        for holes in (CountRange(), CountRange(0, 0))
+    )
+    assert np.array_equal(allowed, holed)
+    assert betti(solid) == betti(ndi.binary_dilation(solid, iterations=4)) == (1, 0)
+
+
 def test_the_later_of_two_clicks_on_a_pixel_wins(picker):
     clicks = [(60, 92, True), (60, 110, True), (60.2, 109.9, False)]
     assert not pixels(picker.outline(clicks))[60, 110]
@@ -206,8 +238,9 @@ def test_the_networks_objects_compete_unless_the_pixels_alone_are_asked_for(
     monkeypatch.setattr(Scorer, "score_shapes", note)
     tt.Picker(IMAGE, recipe=tt.Recipe(propose={"evidence": evidence})).outline([(60, 92, True)])
     (features,) = seen
-    assert (np.max(features.get("like_network", 0)) > 0.1) == expected
-    assert features["chosen"].sum() == 1 + expected  # the pixels' own choice is always there
+    assert (np.max(features.get("like_evidence", 0)) > 0.1) == expected
+    assert ("depth_on_outline" in features) == expected
+    assert features["chosen"].sum() == 1  # the pixels' own choice is always there
 
 
 def test_every_feature_has_a_weight_and_every_weight_a_feature(monkeypatch):

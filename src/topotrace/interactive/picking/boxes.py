@@ -1,5 +1,6 @@
 """This module gives the shapes that a box suggests, and measures how well any shape fits it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -11,8 +12,9 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.cutting import iter_cut
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import DIRECTIONS, Rays
-from topotrace.interactive.picking.sources import ShapeSet
-from topotrace.interactive.picking.windows import traced
+from topotrace.interactive.picking.sources import EvidenceShapes, ShapeSet, ShapeSource
+from topotrace.interactive.picking.windows import mask_in, traced
+from topotrace.imaging.filters import depths
 from topotrace.methods.topocut.interactive.neighbourhood import Features
 from topotrace.parameters import Recipe
 from topotrace.topology.betti import largest_piece
@@ -20,6 +22,7 @@ from topotrace.topology.betti import largest_piece
 _BACKGROUND_SHARE, _BACKGROUND_PIXELS = 0.3, 4  # the margin round a box that a cut learns from
 _OVAL_SHARE = 0.92  # of the box's sides
 _EVEN_AT = 0.8  # of the way to the inscribed oval; nearer samples are pulled in, farther pushed out
+_DEEP = 0.6  # of an object's greatest depth
 _BIAS = 0.6  # in standard deviations of the edges, for each sample
 
 
@@ -28,6 +31,24 @@ def _ovalness(points: np.ndarray, box: Window) -> np.ndarray:
     middle = [(span.start + span.stop - 1) / 2 for span in box]
     halves = [(span.stop - span.start) / 2 for span in box]
     return np.linalg.norm((points - middle) / halves, axis=-1)
+
+
+def centre_in(
+    box: Window, middle: tuple[int, int], sources: Sequence[ShapeSource], cover: np.ndarray
+) -> tuple[int, int]:
+    """Return the pixel nearest a box's `middle` that lies deep in the object that fills the box.
+
+    The middle itself is often off a bent object, and then no shape round it is that object.
+    """
+    for source in sources:
+        if isinstance(source, EvidenceShapes) and (region := source.filling(box)):
+            free = np.pad(mask_in(region, box) & (cover[box] == 0), 1)
+            if free.any():
+                depth = depths(free)[1:-1, 1:-1]
+                deep = np.argwhere(depth >= _DEEP * depth.max()) + [span.start for span in box]
+                row, column = deep[np.linalg.norm(deep - middle, axis=1).argmin()].tolist()
+                return row, column
+    return middle
 
 
 def box_bias(rays: Rays, box: Window) -> np.ndarray:

@@ -7,6 +7,7 @@ from topotrace.curves.raster import Window, widened, window_round
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
 from topotrace.interactive.picking.corrective_click import CorrectiveClick
+from topotrace.interactive.picking.evidence_levels import DEPTH, FILLED, QUALITY
 from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.methods.topocut.interactive.colours import nearest_colours
 from topotrace.methods.topocut.interactive.distances import barrier_distance
@@ -40,9 +41,8 @@ class ClickNeighbourhood:
         self.factor = factor = level.factor
         rows, columns = (slice(span.start // factor, -(-span.stop // factor)) for span in window)
         self._channels = level.channels[rows, columns]
-        self._probability = level.probability[rows, columns, 0]
         self._corner = rows.start * factor, columns.start * factor
-        self._grid = Grid.of(self._probability, factor, self._corner)
+        self._grid = Grid.of(self._channels, factor, self._corner)
         self.points = np.stack(np.meshgrid(*self._grid.centres(), indexing="ij"), axis=-1)
         self._clicked = tuple(np.subtract(corrective.click.pixel, self._corner) // factor)
         to_click = corrective.distance_to_click(self.points) / corrective.gap
@@ -80,9 +80,9 @@ class ClickNeighbourhood:
             "many_shapes": broad,
             "many_shapes_odds": np.log((broad + _MIN_PROBABILITY) / (1 - broad + _MIN_PROBABILITY)),
             "colour_of_shapes": pixels.colour_log_ratio(broad, 1 - broad),
-            "trusted_evidence": pixels.trusted(sign * (2 * self._probability - 1)),
             **pixels.features(),
             **self._position_features(),
+            **self._evidence_features(),
             **self._appearance_features(disc),
         }
 
@@ -119,6 +119,22 @@ class ClickNeighbourhood:
             "unlike_stroke": np.log((unlike + _FAINT) / (unlike[sample].mean() + _FAINT)),
             "path": np.log((pixels.path + pixels.gap) / (pixels.path[disc].mean() + pixels.gap)),
             "barrier": np.log((barrier + _FAINT) / (barrier[disc].mean() + _FAINT)),
+        }
+
+    def _evidence_features(self) -> Features:
+        """Read the evidence on the level that suits the outline, or the mistake if it is deeper."""
+        evidence, corrective, pixels = self._pyramid.evidence, self.corrective, self.pixels
+        if not evidence:
+            return {}
+        maps = evidence.sample_for(max(corrective.thickness, corrective.gap), self.points)
+        votes, depth = corrective.sign * (2 * maps[..., FILLED] - 1), maps[..., DEPTH]
+        return {
+            "evidence": votes,
+            "trusted_evidence": pixels.trusted(votes),
+            "good_evidence": pixels.trusted(votes) * maps[..., QUALITY],
+            "evidence_depth": depth,
+            "deeper_than_stroke": abs(depth - depth[pixels.sample].mean()),
+            "evidence_barrier": barrier_distance(np.ascontiguousarray(maps[..., :QUALITY]), pixels.sample),
         }
 
     def _position_features(self) -> Features:

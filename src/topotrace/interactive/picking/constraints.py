@@ -19,6 +19,8 @@ from topotrace.segmentation.counts import CountRange
 from topotrace.topology.betti import label_holes
 
 _BRIDGE_SHARE = 0.25  # of its length; a bridge to a far click is so wide on each side
+_NOTCH_SHARE = 0.5  # the same, for a notch to a deep background click
+_SPECK_DEPTH = 2  # pixels; what is no deeper is a speck, and no object
 _UNCHANGED_COST = 20.0  # a pixel far from a correction costs so many times more to change
 
 
@@ -41,10 +43,9 @@ def changed_round(
     clicked[place] = True
     change = connected_to(side & may_change, clicked)
     if not click.inside:
-        # The user wants less of the object, not none of it.
-        return before & ~change if (before & ~change).any() else before
+        return before & ~change
     if before.any() and ndi.label(before | change)[1] > 1:
-        change |= _bridge(change, before) & may_change
+        change |= _bridge(change, before, _BRIDGE_SHARE) & may_change
     return _without_new_holes(before | change, before, seeds)
 
 
@@ -57,23 +58,58 @@ def constrain_near(
     holes: CountRange,
 ) -> np.ndarray:
     """Make a correction constrain, and undo any of it that a repair has parted from the click."""
+    place = click.row - window[0].start, click.column - window[1].start
+    if not click.inside:
+        mask = _without_slit(place, before, mask, seeds, holes)
     mask = constrain(mask, seeds, holes, before)
     changes, count = ndi.label(mask != before, np.ones((3, 3)))
     if count == 1:
         return mask
-    place = click.row - window[0].start, click.column - window[1].start
     return constrain(np.where(changes == changes[place], mask, before), seeds, holes, before)
 
 
-def _bridge(piece: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Return a straight band across the narrowest gap between two masks."""
+def _without_slit(
+    place: tuple[int, int],
+    before: np.ndarray,
+    mask: np.ndarray,
+    seeds: np.ndarray,
+    holes: CountRange,
+) -> np.ndarray:
+    """Cut a wide notch to a background click, where it would leave a speck, a pinhole or a slit.
+
+    The cheapest way to open a hole that is not allowed would be a slit one pixel wide.
+    """
+    clicked = np.zeros_like(mask)
+    clicked[place] = True
+    if not mask.any() or depths(mask).max() <= _SPECK_DEPTH < depths(before).max() / 2:
+        mask = before & ~clicked  # the user wants less of the object, not none of it
+    enclosed, count = label_holes(mask)
+    hole = enclosed == enclosed[place]
+    if not enclosed[place] or (hole & ~before).any():
+        return mask
+    if count <= holes.most and hole.sum() > 1:
+        return mask
+    to_click, kept = depths(~clicked), seeds == OBJECT
+    may_go = to_click < depths(~kept) if kept.any() else np.ones_like(mask)
+    outside = ~np.pad(before[1:-1, 1:-1], 1) & may_go  # a notch may open at the frame too
+    if not outside.any():
+        return mask
+    notched = mask & ~(_bridge(clicked, outside, _NOTCH_SHARE) & may_go)
+    return notched if notched.any() else mask
+
+
+def _bridge(piece: np.ndarray, other: np.ndarray, share: float) -> np.ndarray:
+    """Return a straight band across the narrowest gap between two masks.
+
+    On each side it is as wide as a share of its length.
+    """
     to_other = depths(~other)
     line = np.zeros_like(piece)
     start = np.unravel_index(np.where(piece, to_other, np.inf).argmin(), piece.shape)
     ends = np.argwhere(other)
     end = ends[np.linalg.norm(ends - start, axis=1).argmin()]
     line[draw.line(*start, *end)] = True
-    return depths(~line) <= 1 + _BRIDGE_SHARE * to_other[start]
+    return depths(~line) <= 1 + share * to_other[start]
 
 
 def _without_new_holes(mask: np.ndarray, before: np.ndarray, seeds: np.ndarray) -> np.ndarray:

@@ -45,6 +45,7 @@ class CorrectiveClick:
         small = np.pad(small, 1)
         self._depth = np.where(small, depths(small) - 0.5, 0.5 - depths(~small)).astype(np.float32)
         self._depth = self._factor * np.maximum(self._depth, -sum(small.shape))
+        self.thickness = float(self._depth.max())
         self.gap = max(abs(self.depth_at(np.array(self.click.pixel)).item()) + 0.5, 1.5)
 
     def depth_at(self, points: np.ndarray) -> np.ndarray:
@@ -80,7 +81,7 @@ class CorrectiveClick:
         """Return the pixel that is most likely the middle of the object."""
         inside = [click.pixel for click in self.earlier if click.inside]
         if inside and (
-            self.sign < 0 or self.depth_at(np.array(inside[0])) >= _CENTRAL * self._depth.max()
+            self.sign < 0 or self.depth_at(np.array(inside[0])) >= _CENTRAL * self.thickness
         ):
             return inside[0]
         places = to_pixels(np.moveaxis(np.indices(self._depth.shape), 0, 2) - 1, self._factor)

@@ -11,6 +11,7 @@ from topotrace.interactive.picking.rays import DIRECTIONS, RAYS, Rays, leading_r
 from topotrace.interactive.picking.shape_features import (
     colour_features,
     edge_features,
+    evidence_features,
     shape_features,
 )
 from topotrace.interactive.picking.sources import ShapeSource
@@ -62,6 +63,7 @@ class Hypotheses:
             shape_features(rays, self.ends, self.areas)
             | edge_features(rays, self.ends)
             | colour_features(rays, self.ends)
+            | evidence_features(rays, self.ends, self.areas)
         )
         self._add_features({"oval": is_oval}, len(offered))
         for name in _INTERACTION_FEATURES:
@@ -70,8 +72,8 @@ class Hypotheses:
         for shapes in sets:
             self._add_features(shapes.features, start)
             start += len(shapes.masks)
-            if shapes.chances is not None:
-                self.features["like_network"] = self._likeness_to(shapes.masks, shapes.chances)
+            if (chances := shapes.features.get("chance")) is not None:
+                self.features["like_evidence"] = self._likeness_to(shapes.masks, chances)
 
     def _likeness_to(self, masks: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """Measure from 0 to 1 how nearly each shape is a likely one of these masks."""

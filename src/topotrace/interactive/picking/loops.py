@@ -9,6 +9,7 @@ References
 import numpy as np
 
 from topotrace.compiled import kernel
+from topotrace.interactive.picking.evidence_levels import DEPTH, FILLED
 from topotrace.interactive.picking.rays import (
     ANGLES,
     RAYS,
@@ -47,13 +48,17 @@ def find_loops(rays: Rays, bias: np.ndarray | None = None) -> tuple[np.ndarray, 
     is_open = held < rays.limits
     flat = np.arange(RAYS) * rays.length + np.minimum(held, rays.length - 1)
 
-    def standardised(table: np.ndarray) -> np.ndarray:
-        bands = table.take(flat)
+    def standardised(bands: np.ndarray) -> np.ndarray:
         bands = bands - bands.mean(axis=(1, 2), keepdims=True)
         return is_open * bands / (bands.std(axis=(1, 2), keepdims=True) + _EPSILON)
 
-    edges = [standardised(table) for table in _edge_maps(rays)]
+    edges = [standardised(table.take(flat)) for table in _edge_maps(rays)]
     edges.append(_REGION_WEIGHT * _by_colour(rays, starts, held) + edges[0] / 2)
+    if rays.pyramid.evidence:
+        heights = rays.evidence[..., FILLED] + rays.evidence[..., DEPTH]
+        falls = -np.diff(heights, axis=2, prepend=heights[..., :1])
+        levels = rays.pyramid.evidence.level_for(radius_at(places.mean(axis=2, keepdims=True)))
+        edges.append(standardised(falls.take(flat + np.rint(levels).astype(int) * falls[0].size)))
     gains = np.stack(edges) - _OUTWARD_COST * np.arange(_BAND_WIDTH)[:, None]
     if bias is not None:
         gains += at_ends(cumulative(bias), held)
@@ -72,16 +77,13 @@ def find_loops(rays: Rays, bias: np.ndarray | None = None) -> tuple[np.ndarray, 
 def _edge_maps(rays: Rays) -> list[np.ndarray]:
     brightening = rays.step[..., 0] + rays.wide_step[..., 0] / 2
     brightening = np.sign(brightening) * np.sqrt(abs(brightening))
-    sorts = [
+    return [
         np.sqrt(rays.edge),
         np.sqrt(np.linalg.norm(rays.wide_step, axis=2)),
         brightening,
         -brightening,
         -rays.wide_step[..., -1],  # the texture ends
     ]
-    if rays.pyramid.has_evidence:
-        sorts.append(-np.diff(rays.probability, axis=1, prepend=rays.probability[:, :1]))
-    return sorts
 
 
 def _by_colour(rays: Rays, starts: np.ndarray, held: np.ndarray) -> np.ndarray:

@@ -29,7 +29,8 @@ from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.interactive.picking.sam_scorer import SamScorer
 from topotrace.interactive.picking.scorer import Scorer
 from topotrace.interactive.picking.sheaths import Sheaths, is_in_hole
-from topotrace.interactive.picking.sources import NetworkShapes, ProposedShapes
+from topotrace.interactive.picking.sources import EvidenceShapes, ProposedShapes
+from topotrace.interactive.picking.evidence_levels import EvidenceLevels
 from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.windows import (
     joined,
@@ -259,8 +260,10 @@ def _scorer_of(image: NormalisedImage, pool: CandidatePool) -> Scorer:
     evidence = pool.decoder.evidence
     if evidence is None:
         return Scorer(Pyramid(image), [ProposedShapes(pool.at(0.0))])
-    pixels = ProposedShapes(pool.of_pixels.at(0.0))
-    if pool.model is None:
-        return Scorer(Pyramid(image), [pixels, NetworkShapes(pool.at(None), evidence)])
-    learnt = ProposedShapes(pool.at(None), learnt=True)
-    return Scorer(Pyramid(image, pool.model.evidence(image)), [pixels, learnt], pool.grid.hollow)
+    trained = pool.model is not None
+    sources = [
+        ProposedShapes(pool.of_pixels.at(0.0)),
+        EvidenceShapes(pool.at(None), evidence, trained=trained),
+    ]
+    levels = EvidenceLevels.of(evidence, pool.searched, trained=trained)
+    return Scorer(Pyramid(image, levels), sources, pool.grid.hollow if trained else None)

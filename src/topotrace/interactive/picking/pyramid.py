@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from topotrace.evidence.evidence import Evidence
+from topotrace.interactive.picking.evidence_levels import EvidenceLevels
 from topotrace.imaging.filters import blur, shrink
-from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut.interactive.colours import (
     PALETTE_SIZE,
@@ -26,28 +24,22 @@ class Level(NamedTuple):
 
     factor: int
     channels: np.ndarray  # (h, w, channels + 1): the values, and then their roughness
-    probability: np.ndarray  # (h, w, 1): of being in an object, by a model; a half without one
 
 
 class Pyramid:
     """An image at sizes that halve, with a palette of its colours and textures."""
 
-    def __init__(self, image: NormalisedImage, evidence: Evidence | None = None) -> None:
+    def __init__(self, image: NormalisedImage, evidence: EvidenceLevels | None = None) -> None:
         self.image, self.shape = image, image.shape
-        self.has_evidence = evidence is not None
+        self.evidence = evidence
         values = image.values()
         roughness = np.linalg.norm(values - blur(values, _TEXTURE_BLUR), axis=2, keepdims=True)
         roughness = _TEXTURE_UNIT * np.log1p(blur(roughness, _TEXTURE_BLUR))
         channels = np.dstack([values, roughness])
-        probability = np.full((*self.shape, 1), 0.5, np.float32)
-        if evidence:
-            probability = expit(evidence.filled_on(Grid.covering(self.shape)))[..., None]
-        self.levels = [Level(1, blur(channels, _BLUR), probability)]
+        self.levels = [Level(1, blur(channels, _BLUR))]
         while max(channels.shape[:2]) > _SMALLEST_SIDE:
-            channels, probability = shrink(channels, 2), shrink(probability, 2)
-            self.levels.append(
-                Level(2 * self.levels[-1].factor, blur(channels, _BLUR), probability)
-            )
+            channels = shrink(channels, 2)
+            self.levels.append(Level(2 * self.levels[-1].factor, blur(channels, _BLUR)))
         channels = self.levels[0].channels
         self.palette = find_palette(channels)
         edges = np.vstack([channels[0], channels[-1], channels[:, 0], channels[:, -1]])

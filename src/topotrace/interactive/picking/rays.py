@@ -57,6 +57,13 @@ def at_ends(table: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return table.reshape(RAYS * length, *table.shape[2:]).take(flat, axis=0)
 
 
+def at_levels(table: np.ndarray, levels: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Look up (levels, rays, samples, maps) at the ends of some shapes, each on its own level."""
+    length = table.shape[2]
+    flat = (levels[:, None] * RAYS + np.arange(RAYS)) * length + np.minimum(ends, length - 1)
+    return table.reshape(-1, table.shape[3]).take(flat, axis=0)
+
+
 class Rays:
     """The image round one pixel, as tables of (rays, samples).
 
@@ -81,13 +88,18 @@ class Rays:
         self.limits = np.maximum(leading_run(self.free), 1)
 
         factors = np.array([pyramid.level_for(_LEVEL_PER_STEP * step).factor for step in steps])
-        channels, probabilities = [], []
+        channels = []
         for factor in np.unique(factors):
             level = pyramid.level_for(factor)
             points = to_cells(self.points[:, factors == factor], factor)
             channels.append(interpolate(level.channels, points))
-            probabilities.append(interpolate(level.probability, points)[..., 0])
-        self.channels, self.probability = np.hstack(channels), np.hstack(probabilities)
+        self.channels = np.hstack(channels)
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """The (levels, rays, samples, maps) of the evidence, which the pyramid must have."""
+        assert self.pyramid.evidence
+        return self.pyramid.evidence.sample(self.points)
 
     @cached_property
     def step(self) -> np.ndarray:

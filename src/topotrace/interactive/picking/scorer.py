@@ -8,7 +8,7 @@ import numpy as np
 
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region
-from topotrace.interactive.picking.boxes import BoxShapes, box_bias, box_features
+from topotrace.interactive.picking.boxes import BoxShapes, box_bias, box_features, centre_in
 from topotrace.interactive.picking.click_neighbourhood import ClickNeighbourhood
 from topotrace.interactive.picking.corrective_click import CorrectiveClick
 from topotrace.interactive.picking.hypotheses import Hypotheses
@@ -42,6 +42,7 @@ class Scorer:
 
     def boxed_outline(self, centre: tuple[int, int], box: Window, taken: Taken) -> Region:
         """Return the likeliest object in a box, given a free pixel near its middle."""
+        centre = centre_in(box, centre, self.sources, taken.cover)
         rays = Rays(self.pyramid, centre, taken.cover, box)
         sources = [*self.sources, BoxShapes(self.pyramid.image, box)]
         hypotheses = Hypotheses(rays, sources, box_bias(rays, box))

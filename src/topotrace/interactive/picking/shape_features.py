@@ -3,11 +3,14 @@
 import numpy as np
 
 from topotrace.compiled import kernel
+from topotrace.interactive.picking.evidence_levels import DEPTH, FILLED, QUALITY
 from topotrace.interactive.picking.rays import (
     DIRECTIONS,
     RAYS,
     Rays,
     at_ends,
+    at_levels,
+    place_at,
     cumulative,
     radius_at,
 )
@@ -18,6 +21,7 @@ _FAINT = 0.3  # percent; no step counts as less
 _SPECK = 4.0  # pixels of radius
 _PROBES = (0.25, 0.5)  # shares of the way out, at which a point may lie deeper than the click
 _PROBED_RAYS = slice(None, None, 4)
+_HALFWAY, _JUST_INSIDE, _JUST_OUTSIDE = 0.45, 0.8, 1.25  # shares of the way to the outline
 _CHORD = 4  # rays on each side
 _EPSILON = 1e-6
 
@@ -78,7 +82,7 @@ def edge_features(rays: Rays, ends: np.ndarray) -> Features:
     sharp = np.linalg.norm(along(rays.step[..., :-1]), axis=1)
     rings = np.linalg.norm(rays.wide_step[..., :-1].mean(axis=0), axis=1)
     strongest_within = np.maximum.accumulate(rings)[np.maximum(ends.min(axis=1) - _RIM, 0)]
-    features = {
+    return {
         "edge": log(along(rays.edge)),
         "steady_edge": along(log(rays.edge)),
         "wide_edge": log(mean_wide),
@@ -98,10 +102,39 @@ def edge_features(rays: Rays, ends: np.ndarray) -> Features:
         "edges_throughout": (at_ends(log_edges, ends) / ends).mean(axis=1),
         "object_within": log(strongest_within),
     }
-    if rays.pyramid.has_evidence:
-        probabilities = cumulative(rays.probability)
-        features["evidence"] = between(probabilities, -_RIM, 0) - between(probabilities, 0, _RIM)
-    return features
+
+
+def evidence_features(rays: Rays, ends: np.ndarray, areas: np.ndarray) -> Features:
+    """Read the evidence in and round shapes, each between the two levels that suit its size."""
+    if not rays.pyramid.evidence:
+        return {}
+    radii = radius_at(np.arange(rays.length + 1))[ends]
+    # The network sees a long object at a level between those for its width and for its area.
+    half_width = np.partition(radii, RAYS // 4, axis=1)[:, RAYS // 4]
+    level = rays.pyramid.evidence.level_for(np.sqrt(half_width * np.sqrt(areas / np.pi)))
+    finer, coarser, blend = level.astype(int), np.ceil(level).astype(int), level[:, None] % 1
+    everywhere, is_open = np.ones(ends.shape, bool), ends < rays.limits
+
+    def mean_at(share: float, counted: np.ndarray) -> np.ndarray:
+        places = np.rint(place_at(share * radius_at(np.arange(rays.length + 1)))).astype(int)[ends]
+        shares = (counted / np.maximum(counted.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+        fine, coarse = (
+            (shares[:, None] @ at_levels(rays.evidence, levels, places))[:, 0]
+            for levels in (finer, coarser)
+        )
+        return (fine + blend * (coarse - fine)).T
+
+    halfway, inside = mean_at(_HALFWAY, everywhere), mean_at(_JUST_INSIDE, everywhere)
+    on_outline, outside = mean_at(1, is_open), mean_at(_JUST_OUTSIDE, is_open)
+    return {
+        "quality_halfway": halfway[QUALITY],
+        "filled_inside": inside[FILLED],
+        "filled_outside": outside[FILLED],
+        "depth_halfway": halfway[DEPTH],
+        "depth_inside": inside[DEPTH],
+        "depth_on_outline": on_outline[DEPTH],
+        "depth_outside": outside[DEPTH],
+    }
 
 
 def colour_features(rays: Rays, ends: np.ndarray) -> Features:

@@ -12,14 +12,8 @@ from topotrace.methods.topocut.interactive.neighbourhood import Features, weight
 FITTED: dict[str, dict[str, float]] = json.loads(
     files(__package__).joinpath("fitted.json").read_text(encoding="utf-8")
 )
-# These features need a model, the network or accepted objects, which the fitting does without.
-SET_BY_HAND = {
-    "chosen_by_model": 8.0,
-    "like_network": 6.0,
-    "evidence": 6.0,
-    "trusted_evidence": 2.0,
-    "odd_size": -1.5,
-}
+# These features need a model or accepted objects, which the fitting does without.
+SET_BY_HAND = {"chosen_by_model": 8.0, "odd_size": -1.5}
 
 
 def linear_score(features: Features, table: str) -> np.ndarray:
