@@ -5,9 +5,12 @@ import pytest
 from scipy import ndimage as ndi
 
 import topotrace as tt
+from topotrace.evidence.generalist.source import generalist_of
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.picking import weights
 from topotrace.interactive.picking.clicks import Click
 from topotrace.interactive.picking.constraints import constrain_near, seeds_in
+from topotrace.interactive.picking.evidence_levels import FILLED, EvidenceLevels
 from topotrace.interactive.picking.scorer import Scorer
 from topotrace.segmentation.counts import CountRange
 from topotrace.topology.betti import betti
@@ -71,6 +74,23 @@ def test_a_click_closes_an_outline_that_has_gaps():
 def test_a_box_alone_finds_its_object(picker):
     assert iou(picker.outline([], (31, 63, 89, 121)), LARGE) > 0.93
     assert iou(picker.outline([], (39, 61, 11, 11)), LEFT | RIGHT) > 0.85
+
+
+def test_a_box_finds_a_bent_object_that_misses_its_middle():
+    bent = disc(62, 64, 36) & ~disc(62, 64, 24) & (ROWS < 66)
+    assert not bent[46, 64]
+    assert iou(tt.Picker(noisy(bent)).outline([], (24, 26, 68, 102)), bent) > 0.85
+
+
+def test_every_level_of_the_evidence_lies_on_an_image_that_has_bars_round_it():
+    image = NormalisedImage.of(np.pad(noisy(LARGE) + 1, ((70, 0), (0, 0))))
+    assert image.data_corner == (70, 0)
+    evidence = generalist_of(image.cropped()).evidence(image.cropped(), 26)
+    levels = EvidenceLevels.of(evidence, image, trained=False)
+    filled = levels.sample(np.array([(130, 92), (90, 30)]))[:3, :, FILLED]
+    assert (filled[:, 0] > 0.8).all()
+    assert (filled[:, 1] < 0.2).all()
+    assert levels.level_for(np.array([2, 9, 36, 1e4])) == pytest.approx([0, 0, 2, 3])
 
 
 def test_a_click_mends_a_whole_mistake(picker):

@@ -8,13 +8,13 @@ import numpy as np
 from topotrace.curves.raster import Window, widened
 from topotrace.errors import TopoTraceError
 from topotrace.generators import run_to_end
+from topotrace.imaging.filters import depths
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.cutting import iter_cut
 from topotrace.interactive.picking.hypotheses import Hypotheses
 from topotrace.interactive.picking.rays import DIRECTIONS, Rays
 from topotrace.interactive.picking.sources import EvidenceShapes, ShapeSet, ShapeSource
 from topotrace.interactive.picking.windows import mask_in, traced
-from topotrace.imaging.filters import depths
 from topotrace.methods.topocut.interactive.neighbourhood import Features
 from topotrace.parameters import Recipe
 from topotrace.topology.betti import largest_piece

@@ -134,7 +134,9 @@ class ClickNeighbourhood:
             "good_evidence": pixels.trusted(votes) * maps[..., QUALITY],
             "evidence_depth": depth,
             "deeper_than_stroke": abs(depth - depth[pixels.sample].mean()),
-            "evidence_barrier": barrier_distance(np.ascontiguousarray(maps[..., :QUALITY]), pixels.sample),
+            "evidence_barrier": barrier_distance(
+                np.ascontiguousarray(maps[..., :QUALITY]), pixels.sample
+            ),
         }
 
     def _position_features(self) -> Features:

@@ -25,12 +25,12 @@ from topotrace.interactive.picking.constraints import (
     seeds_in,
 )
 from topotrace.interactive.picking.corrective_click import CorrectiveClick
+from topotrace.interactive.picking.evidence_levels import EvidenceLevels
 from topotrace.interactive.picking.pyramid import Pyramid
 from topotrace.interactive.picking.sam_scorer import SamScorer
 from topotrace.interactive.picking.scorer import Scorer
 from topotrace.interactive.picking.sheaths import Sheaths, is_in_hole
 from topotrace.interactive.picking.sources import EvidenceShapes, ProposedShapes
-from topotrace.interactive.picking.evidence_levels import EvidenceLevels
 from topotrace.interactive.picking.taken import Taken
 from topotrace.interactive.picking.windows import (
     joined,

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.interactive.picking.evidence_levels import EvidenceLevels
 from topotrace.imaging.filters import blur, shrink
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.interactive.picking.evidence_levels import EvidenceLevels
 from topotrace.methods.topocut.interactive.colours import (
     PALETTE_SIZE,
     find_palette,

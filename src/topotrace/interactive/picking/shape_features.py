@@ -10,8 +10,8 @@ from topotrace.interactive.picking.rays import (
     Rays,
     at_ends,
     at_levels,
-    place_at,
     cumulative,
+    place_at,
     radius_at,
 )
 from topotrace.methods.topocut.interactive.neighbourhood import Features
