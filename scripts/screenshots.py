@@ -50,7 +50,6 @@ def shoot_coins(app: Driver) -> None:
     app.key("Escape")
     app.viewer.reset_view()
     app.open("Train")
-    app.set("train", learner="densities")
     app.press("Train")
     unfold(app, "What it has learnt")
     shoot(app, "train")

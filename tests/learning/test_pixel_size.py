@@ -58,6 +58,8 @@ def test_the_expected_sizes_follow_the_pixel_size(tmp_path):
     own, twice = (opened.prior_in(calibrated(IMAGE, size)) for size in (0.8, 0.4))
     assert (own.zoom, twice.zoom) == pytest.approx((1, 2))
     assert (twice.thickness, twice.area) == pytest.approx((2 * own.thickness, 4 * own.area))
+    in_pieces = replace(opened, topology=replace(opened.topology, pieces=2, gap=5))
+    assert in_pieces.topology_in(calibrated(IMAGE, 0.4)).gap == pytest.approx(10)
 
 
 @pytest.mark.parametrize("size", [None, 350.0])

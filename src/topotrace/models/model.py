@@ -1,6 +1,6 @@
 """What training learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -174,6 +174,11 @@ class Model:
         """Return the thickness that a typical object has in an image, in pixels."""
         zoom = self.zoom_in(image)
         return zoom * self.thickness if zoom else self.size.thickness_in(image)
+
+    def topology_in(self, image: NormalisedImage) -> ObjectTopology:
+        """Return the expected topology, with the gap between pieces in an image's pixels."""
+        topology = self.expected_topology
+        return replace(topology, gap=topology.gap * (self.zoom_in(image) or 1))
 
     def prior_in(self, image: NormalisedImage) -> ObjectPrior:
         """Return what the examples lead one to expect of an image's objects."""

@@ -71,7 +71,7 @@ def decoder_for(
             settings,
             model.evidence(sought.image.cropped()),
             replace(prior, thickness=image.shared_radius or prior.thickness),
-            topology=model.expected_topology,
+            topology=model.topology_in(sought.image),
             shapes=model.shape,
             is_too_faint=model.is_too_faint(sought.image),
         )
