@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork, channel_values
 from topotrace.evidence.generalist.layers import FILLED
 from topotrace.evidence.network_view import mirrored
 from topotrace.imaging.grid import interpolate
+from topotrace.imaging.value_range import SPREAD_PERCENTILES
 from topotrace.learning.examples import Example
 from topotrace.learning.network_targets import (
     INSTANCE,
@@ -33,7 +35,7 @@ class _Augmentation(NamedTuple):
 
 
 _CROP = _Augmentation(np.pi, (-0.45, 0.45), mirrored=True)
-_WHOLE = _Augmentation(np.pi, (-0.45, 0.75), mirrored=True, shift=0.11)
+_WHOLE = _Augmentation(np.pi, (-0.6, 0.9), mirrored=True, shift=0.11)
 _UPRIGHT = _Augmentation(0.25, (-0.2, 0.25), mirrored=False, shift=0.05)
 
 # Standard deviations:
@@ -47,6 +49,7 @@ _CURVE = 0.15  # how far the gain of bright values differs from that of dark one
 _NOISE = 0.03  # in spreads
 
 _ELASTIC_SPACING = 24  # cells between independent displacements
+_CLUTTER_KINDS = 7  # of which all but three leave the picture as it is
 _SHADING_KNOTS = 3  # along each side
 
 
@@ -85,6 +88,8 @@ class CropSource:
         nearest = self.targets[rows.clip(0, height - 1), columns.clip(0, width - 1)]
         targets[..., INSTANCE] = nearest[..., INSTANCE]
         targets[..., RADIUS] = nearest[..., RADIUS] / (self._steps.mean() * np.exp(zoom))
+        if self._network.side:
+            values = _with_clutter(values, targets[..., FILLED], rng)
         return self._network.planes(_with_colour_jitter(values, rng)), targets
 
     def _places(self, side: int, zoom: float, rng: np.random.Generator) -> np.ndarray:
@@ -114,6 +119,33 @@ def _smooth_noise(count: int, side: int, knots: int, rng: np.random.Generator) -
     """Return (count, side, side) fields that run straight between random knots."""
     weights = np.maximum(1 - abs(np.linspace(0, knots - 1, side)[:, None] - np.arange(knots)), 0)
     return weights @ rng.standard_normal((count, knots, knots)) @ weights.T
+
+
+def _with_clutter(picture: np.ndarray, filled: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Add what photographs of one object may show, and a handful of examples seldom do.
+
+    That is hairs, dark corners or a marker, any of which may have more contrast than the object.
+    """
+    side, _, channels = picture.shape
+    rows, columns = np.indices((side, side)) - (side - 1) / 2
+    direction = rng.uniform(0, 2 * np.pi)
+    across, along = np.cos(direction), np.sin(direction)
+    match rng.integers(_CLUTTER_KINDS):
+        case 0:
+            offsets = across * rows + along * columns + 3 * _smooth_noise(1, side, 3, rng)[0]
+            opacity = 1.0 * (offsets % rng.uniform(8, side / 2) < rng.uniform(0.5, 1.5))
+        case 1:
+            opacity = expit((np.hypot(rows, columns) - rng.uniform(0.45, 0.65) * side) / 2)
+        case 2:
+            distance = np.hypot(rows - across * side / 2, columns - along * side / 2)
+            opacity = (distance < rng.uniform(0.1, 0.3) * side) * (filled == 0)
+        case _:
+            return picture
+    shade = rng.normal(-1, 0.3, channels) * np.exp(rng.uniform(-1, 1.6))
+    picture = picture + (opacity[..., None] * (shade - picture)).astype(np.float32)
+    # A real picture is brought to its own range, in which the clutter counts too.
+    low, median, high = np.percentile(picture, SPREAD_PERCENTILES, axis=(0, 1))
+    return np.asarray((picture - median) / max((high - low).max(), _NOISE), np.float32)
 
 
 def _with_colour_jitter(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
