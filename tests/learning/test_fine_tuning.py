@@ -326,3 +326,13 @@ def test_rare_small_objects_are_in_many_crops():
     labels = discs([(300, 200)], 5, shape=(400, 400))
     source, rng = CropSource(example_of(labels), untrained(), False), np.random.default_rng(0)
     assert np.mean([source.draw(64, rng)[1][..., FILLED].any() for _ in range(40)]) > 0.3
+
+
+def test_grey_that_is_stored_as_colour_trains_and_is_outlined_as_grey():
+    mask = np.hypot(*np.ogrid[-24:24, -24:24]) < 9
+    grey = np.random.default_rng(0).normal(60 + 100 * mask, 5).astype(np.uint8)
+    stored = np.dstack([grey, grey, grey, np.full_like(grey, 255)])
+    model = tt.train([stored], [mask])
+    for image in (grey, stored):
+        (found,) = tt.segment(image, model=model)
+        assert found.area == pytest.approx(mask.sum(), rel=0.2)

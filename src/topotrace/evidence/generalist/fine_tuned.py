@@ -84,8 +84,8 @@ def channel_values(image: NormalisedImage, cells: Grid) -> tuple[Grid, np.ndarra
     """
     factor = max(int(min(cells.step)), 1)
     shown = image.standardised(factor)
-    values = np.zeros((*shown.shape[:2], image.layout.channels), np.float32)
-    is_grey = image.rgb and shown.shape[2] == 1
+    values = np.zeros((*shown.shape[:2], image.channels), np.float32)
+    is_grey = image.channels == 1 or (image.rgb and shown.shape[2] == 1)
     values[..., slice(None) if is_grey else image.value_range.statistics.informative] = shown
     return Grid.of(values, factor), blur(values, (cells.spacing / factor - 1) / 2)
 
