@@ -129,7 +129,10 @@ def cut(
             embedding = embed(normalised, may_download="pretrained" in options)
         steps = iter_cut(normalised, settings, marks, model=trained, embedding=embedding)
         result = run_to_end(steps)
-    regions = topotrace.from_labels(result.labels.reshape(whole.shape), smooth=True)
+    if len(whole.shape) == 2:
+        regions = result.regions()
+    else:
+        regions = topotrace.from_labels(result.labels.reshape(whole.shape), smooth=True)
     rows = measure_source(regions, whole, intensities=False)
     with drafting(out) as drafts:
         export(

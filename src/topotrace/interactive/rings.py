@@ -35,8 +35,10 @@ _RADIUS_PER_STROKE = 1.25
 
 _WALL_PERCENTILE, _USUAL_WALL_CHANCE = 85, 0.75
 _MIN_CHANCE = 0.002
+MIN_LUMEN_SHARE = 0.08  # of the filled area
 _MAX_UNSEEN_SHARE = 0.3  # of the way round; with less wall than that, there is no ring
 _MIN_SCORE, _GOOD_SCORE = 0.05, 0.35
+_ON_WALL = 0.7  # a factor on the score, since a user mostly points at the hole
 _MIN_BOX_OVERLAP = 0.45  # the IoU of a box with the ring's bounds
 _MIN_STROKE_SHARE = 0.4  # of a stroke that must lie on the wall
 _MIN_STROKE_SCORE = 0.2  # a stroke's own colours do better than a fainter ring
@@ -179,17 +181,20 @@ class RingFinder:
         hole = ndi.binary_fill_holes(holes == np.bincount(holes[holes > 0]).argmax())
         wall = filled & ~hole
         traced = max(from_labels(wall, smooth=True), key=lambda piece: piece.area)
-        if not traced.holes:
+        if not traced.holes or hole.sum() < MIN_LUMEN_SHARE * filled.sum():
             return None
         region = traced.mapped(view.to_image).replace(label=None)
         unseen = unseen_share(region, inside, view)
         contrast = chance[wall].mean() - chance[hole].mean()
         score = float(evidence.quality[filled].mean() * contrast * (1 - unseen))
+        score *= 1 if hole[cell] else _ON_WALL
         if unseen > _MAX_UNSEEN_SHARE or score < _MIN_SCORE:
             return None
-        inside = bounded_by_image(region, inside, self._values_on(view), view)
+        values = self._values_on(view)
+        region = with_wall_checked(region, inside, view, values)
+        inside = bounded_by_image(region, inside, values, view)
         log_odds = np.where(wall, inside, np.minimum(inside, -1))
-        return Ring(with_wall_checked(region, inside, view), score, view, log_odds)
+        return Ring(region, score, view, log_odds)
 
     def _free_cells(self, view: Grid) -> np.ndarray:
         """Return which cells lie in the image and in no other object."""

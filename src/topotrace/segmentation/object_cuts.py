@@ -25,7 +25,7 @@ from topotrace.models.object_topology import (
 )
 from topotrace.parameters import TopologySettings
 from topotrace.segmentation.counts import Counts
-from topotrace.topology.walls import bounded_by_image, with_wall_checked
+from topotrace.topology.walls import with_wall_checked
 
 _MARGIN = 5  # pixels of the window, in which a wall or a new piece has room
 _LONGEST_SIDE = 256  # a larger window is shrunk
@@ -119,11 +119,10 @@ class ObjectCutter:
         if not (piece.holes and (has_lumen or counts.holes.least)):
             return piece.with_attributes(invented_wall=False)
         log_odds = self._log_odds(window, own)
-        checked = with_wall_checked(piece, log_odds, window)
-        if checked.invented_wall or self._image is None:
-            return checked
+        if self._image is None or not has_lumen:
+            return with_wall_checked(piece, log_odds, window)
         values = self._grid.resample(self._image.standardised(self._grid.factor), window)
-        return with_wall_checked(piece, bounded_by_image(piece, log_odds, values, window), window)
+        return with_wall_checked(piece, log_odds, window, values)
 
     def _is_solid(self, region: Region) -> bool:
         """Return whether the evidence shows no hole anywhere in a region's box."""

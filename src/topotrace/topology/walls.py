@@ -12,17 +12,25 @@ from topotrace.imaging.grid import Grid
 _MAX_UNSEEN_SHARE = 0.04  # of the way round
 _MIN_CONTRAST = 0.25  # of the wall's usual contrast with its hole
 _LOG_ODDS_PER_CONTRAST = 20
+_UNSURE = 1.5  # log odds
 _ROUND_HOLE = np.linspace(0, 1, 96, endpoint=False)
 _ALONG_LINE = np.linspace(0, 1, 9)[:, None, None]
 
 
-def with_wall_checked(region: Region, log_odds: np.ndarray, grid: Grid) -> Region:
-    """Mark a ring if the image shows a gap in its wall, or shows no hole in it."""
+def with_wall_checked(
+    region: Region, log_odds: np.ndarray, grid: Grid, values: np.ndarray | None = None
+) -> Region:
+    """Mark a ring if the image shows a gap in its wall, or shows no hole in it.
+
+    If the image's `values` on the grid are given, they decide where the log odds are unsure.
+    """
     if not region.holes:
         return region.with_attributes(invented_wall=False)
     hole = _largest_hole(region)
     edge, middle = map(shapely.get_coordinates, (hole.exterior, hole.point_on_surface()))
     has_no_hole = np.median(_along(edge, middle, log_odds, grid)) > 0
+    if values is not None:
+        log_odds = bounded_by_image(region, log_odds + _UNSURE, values, grid)
     has_gap = unseen_share(region, log_odds, grid) > _MAX_UNSEEN_SHARE
     return region.with_attributes(invented_wall=bool(has_no_hole or has_gap))
 

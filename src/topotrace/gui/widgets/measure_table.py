@@ -31,6 +31,7 @@ class MeasuredRows(Rows):
         self.rows = self.session.tool(MeasureTool).rows()
         usual = main_columns(list(self.rows.values())[:_ROWS_MEASURED])
         columns = [name for name in self.available() if self.ticked.get(name, name in usual)]
+        columns.sort(key=lambda name: usual.index(name) if name in usual else len(usual))
         rule = self.session.workspace.recipe.classes.rule
         if isinstance(rule, Threshold) and rule.column in self.available():
             leading = [name for name in ("id", "class") if name in columns]

@@ -14,7 +14,7 @@ from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.picking.clicks import Click
 from topotrace.interactive.picking.taken import Taken
-from topotrace.interactive.rings import RingFinder
+from topotrace.interactive.rings import MIN_LUMEN_SHARE, RingFinder
 from topotrace.segmentation.counts import CountRange
 from topotrace.segmentation.proposing import CandidatePool
 from topotrace.topology.walls import with_wall_checked
@@ -60,7 +60,9 @@ class Sheaths:
             return region
         region = with_wall_checked(region, self._evidence.inside, self._evidence.grid)
         window, mask = rasterise(region, self._image.shape)
-        if region.holes and np.median(self._evidence.inside_on(Grid.over(window))[mask]) < 0:
+        is_unseen = np.median(self._evidence.inside_on(Grid.over(window))[mask]) < 0
+        has_speck = region.area > (1 - MIN_LUMEN_SHARE) * shapely.Polygon(region.outline).area
+        if region.holes and (is_unseen or has_speck):
             region = region.with_attributes(invented_wall=True)
         if region.invented_wall and 2 * region.area < _HAIRLINE * region.perimeter:
             raise TopoTraceError(

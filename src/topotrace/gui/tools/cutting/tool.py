@@ -245,7 +245,12 @@ class CutTool:
         if not request.in_3d:
             self._repairs = (request, finished.result)
             self._showing.request()
-        self.session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
+        if any(region.invented_wall for region in result):
+            self.session.said.emit(
+                "Cut. Part of the ring is invented, so averages leave it out until you correct it."
+            )
+        else:
+            self.session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
         self.finished.emit(finished.result)
 
     def _show_repairs(self) -> None:
