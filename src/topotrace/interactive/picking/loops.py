@@ -79,7 +79,6 @@ def _edge_maps(rays: Rays) -> list[np.ndarray]:
     brightening = np.sign(brightening) * np.sqrt(abs(brightening))
     return [
         np.sqrt(rays.edge),
-        np.sqrt(np.linalg.norm(rays.wide_step, axis=2)),
         brightening,
         -brightening,
         -rays.wide_step[..., -1],  # the texture ends
