@@ -27,7 +27,7 @@ _STEPS = 170
 _QUICK_CROP = 64
 _QUICK_STEPS = 60
 
-_LEARNING_RATE = 0.008
+_LEARNING_RATE = 0.01
 _WARM_UP = 0.05  # the share of the schedule over which the rate rises
 _COOL_DOWN = 0.7  # and that over which it falls to nothing
 _FIXED = ("hints", "narrow", "deep", "encode.3")  # the layers that are left as they are

@@ -7,6 +7,7 @@ from topotrace.evidence.generalist.fine_tuned import smoothed_depth
 from topotrace.evidence.generalist.layers import (
     DEPTH,
     FILLED,
+    INSIDE,
     LOG_RADIUS,
     QUALITY,
     USUAL_LOG_RADIUS,
@@ -16,6 +17,7 @@ from topotrace.learning.network_targets import INSTANCE, RADIUS, UNKNOWN, WEIGHT
 
 _OUTLINE_MAPS = DEPTH + 1
 _DEPTH_WEIGHT = 3.0
+_HOLE_WEIGHT = 3.0  # more within a ring, since its measurements rest on its inner edge
 _UNKNOWN_WEIGHT = 0.05
 _RADIUS_WEIGHT = 0.2
 _RADIUS_KNEE = 0.3  # octaves; a larger error counts in proportion, and not by its square
@@ -36,8 +38,13 @@ def outline_gradient(log_odds: np.ndarray, targets: np.ndarray) -> np.ndarray:
             probabilities * (_UNKNOWN_WEIGHT * background * targets[..., UNKNOWN])[..., None]
         )
     gradient[..., DEPTH] *= _DEPTH_WEIGHT
+    gradient[..., INSIDE] *= 1 + _HOLE_WEIGHT * _has_holes(targets) * targets[..., FILLED]
     gradient /= gradient[..., 0].size
     return gradient
+
+
+def _has_holes(targets: np.ndarray) -> bool:
+    return bool((targets[..., FILLED] - targets[..., INSIDE]).max() > 0.5)
 
 
 def maps_gradient(maps: np.ndarray, targets: np.ndarray) -> np.ndarray:
