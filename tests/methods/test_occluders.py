@@ -68,6 +68,25 @@ def test_a_hidden_leaf_is_completed_in_a_crowd():
     assert iou(found & patch, truth & patch) > 0.85
 
 
+def test_a_stub_is_joined_to_the_rest_of_its_object_beyond_an_occluder():
+    rod = np.zeros((100, 200), bool)
+    rod[42:58, 20:180] = True
+    patch = disc(rod.shape, (50, 85), 28) > 0.5
+    noisy = np.where(patch, 0.5, 0.3 + 0.4 * rod) + np.random.default_rng(0).normal(
+        0, 0.05, rod.shape
+    )
+    log_odds = np.where(rod | patch, 8.0, -8.0)
+    evolution = tt.Evolution(
+        NormalisedImage(noisy),
+        tt.from_labels(rod & ~patch & (np.arange(200) < 85), smooth=True),
+        RefineSettings(),
+        evidence=Evidence.from_log_odds(Grid.of(log_odds), log_odds, log_odds, log_odds),
+        shapes=ElasticShapes.fit(tt.from_labels(rod)),
+    )
+    found = mask_of(evolution.finish().regions, rod.shape)
+    assert iou(found & patch, rod & patch) > 0.8
+
+
 def test_a_leaf_that_is_truly_missing_is_not_invented():
     seen = mask_of([clover()]) & ~PATCH
     assert iou(mask_of(refined(0.3 + 0.4 * seen, seen)), seen) > 0.98

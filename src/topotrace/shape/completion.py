@@ -15,10 +15,10 @@ _FINE_FITS = 3  # and the best of those fits are finished
 _FINE_STEPS = 30
 _OVERSHOOT = 1.6  # it speeds up the slide along the curve
 _CONTRADICTION_COST = 0.3  # beside the misfit as a share of the curve's size
-_MAX_COMPLETIONS = 6
-_MAX_COST_RATIO = 1.4  # times the best example's
-_BEND_LENGTH = 0.5  # as a share of the curve's size
-_BEND_NOISE = 0.02
+_MAX_COMPLETIONS = 8
+_MAX_COST_RATIO = 2  # times the best example's
+_BEND_LENGTH = 0.35  # as a share of the curve's size
+_BEND_NOISE = 0.005
 
 
 class Fit(NamedTuple):

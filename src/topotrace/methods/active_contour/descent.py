@@ -277,12 +277,12 @@ class Descent:
                     self._priors[ring] = RingPrior(hole_prior, start, hole=True, probe=probe)
 
     def _give_way_to_prior(self, region: int, occluder: Occluder, *, thorough: bool) -> None:
-        """Drop the evidence under an occluder that hides a part of a region. It is only a guess."""
+        """Where an occluder hides a part of a region, put the shades in place of the evidence."""
         for ring in self.rings[region]:
-            log_ratio = partial(log_ratios, self._appearance, ring)
             prior = self._priors.get(ring)
-            if prior and prior.complete_under(occluder, log_ratio, thorough=thorough):
-                self._appearance.values[occluder.window][occluder.depth > 0] = 0
+            if prior and prior.complete_under(occluder, thorough=thorough):
+                values = self._appearance.values[occluder.window]
+                values[occluder.disturbed] = occluder.log_odds[occluder.disturbed, None]
                 self.is_occluded[region] = True
 
     def _update_targets(self, ring: int) -> None:

@@ -27,8 +27,11 @@ _MIN_SEEN = 6
 
 # These apply under an occluder.
 _MIN_UNCOVERED_SHARE = 0.4  # of a ring
+_SHADE_PROBE = 2.5  # cells either side of an edge
+_SHADE_WEIGHT = 3  # a contradiction by even shades counts for more than one by evidence
+_HIDDEN_WEIGHT = 0.2  # of two shapes that fit alike, the one that invents less is better
 _SCALES = (1, 1.3)  # the whole may be larger than what is seen of it
-_MAX_COST_WITH_PIECES = 2.5  # times the cost without the pieces that lie beyond it
+_MAX_COST_WITH_PIECES = 4  # times the cost without the pieces that lie beyond it
 
 
 class Alignment(NamedTuple):
@@ -56,27 +59,28 @@ class RingPrior:
         self._completions: list[np.ndarray] = []
         self._is_occluded = False
 
-    def complete_under(self, occluder: Occluder, log_ratio: LogRatioAt, *, thorough: bool) -> bool:
+    def complete_under(self, occluder: Occluder, *, thorough: bool) -> bool:
         """Pose the training shapes on what an occluder leaves of the ring, once and for all.
 
         Return whether the ring runs on under it. If not, the occluder only lies beside a whole
         object, and nothing changes. A `thorough` search also tries mirror images and a larger size.
         """
-
-        def uncovered_log_ratio(points: np.ndarray) -> np.ndarray:
-            return np.where(occluder.depth_at(points) > 0, 0, log_ratio(points))
-
         curve = self._curve(self._start)
         depth = occluder.depth_at(as_outline(curve))
-        visible = (depth == 0) & (
-            self._either_side(curve, _normals(curve), occluder.depth_at) == 0
-        ).all(axis=0)
+        probe = _SHADE_PROBE * occluder.grid.spacing
+        inner, outer = self._either_side(curve, probe * _normals(curve), occluder.log_odds_at)
+        visible = (depth == 0) & (inner > _SEEN_LOG_RATIO) & (outer < -_SEEN_LOG_RATIO)
         if visible.all() or visible.mean() < _MIN_UNCOVERED_SHARE:
             return False
         examples, scales = self.prior.examples, _SCALES if thorough else _SCALES[:1]
         if thorough:
             examples = np.concatenate([examples, examples.conj()[:, ::-1]])
-        contradiction = partial(self._contradiction, uncovered_log_ratio)
+
+        def contradiction(posed: np.ndarray) -> float:
+            hidden_share = float(np.mean(occluder.depth_at(as_outline(posed)) > 0))
+            against = self._contradiction(occluder.log_odds_at, posed)
+            return _SHADE_WEIGHT * against + _HIDDEN_WEIGHT * hidden_share
+
         found = complete(examples, curve, visible, contradiction, scales)
         if self._direction > 0 and len(occluder.beyond) >= _MIN_SEEN:
             points = np.append(curve, as_complex(occluder.beyond))
@@ -84,7 +88,7 @@ class RingPrior:
             joined = complete(examples, points, visible, contradiction, scales)
             found = joined if joined.cost < _MAX_COST_WITH_PIECES * found.cost else found
         reach = np.median([occluder.depth_at(as_outline(each)).max() for each in found.curves])
-        if max(reach, depth.max()) > self._probe:
+        if max(reach, depth.max()) > self._probe or occluder.is_taken_for_object:
             self._completions, self._is_occluded = found.curves, True
         return self._is_occluded
 
@@ -92,7 +96,7 @@ class RingPrior:
         """Return the point that each vertex is drawn to, and how strongly."""
         curve = self._curve(ring)
         normals = _normals(curve)
-        inner, outer = self._either_side(curve, normals, log_ratio)
+        inner, outer = self._either_side(curve, self._probe * normals, log_ratio)
         seen = np.clip(2 * np.minimum(inner, -outer) / _SEEN_LOG_RATIO - 1, 0, 1)
         seen = ndi.gaussian_filter1d(seen, _VISIBILITY_BLUR, mode="wrap")
         offsets = (self._descent(curve) * normals.conj()).real
@@ -121,9 +125,9 @@ class RingPrior:
         return as_complex(ring)[:: self._direction].copy()
 
     def _either_side(
-        self, curve: np.ndarray, normals: np.ndarray, log_ratio: LogRatioAt
+        self, curve: np.ndarray, offsets: np.ndarray, log_ratio: LogRatioAt
     ) -> np.ndarray:
-        probes = np.concatenate([curve - self._probe * normals, curve + self._probe * normals])
+        probes = np.concatenate([curve - offsets, curve + offsets])
         return self._direction * log_ratio(as_outline(probes)).reshape(2, -1)
 
     def _register(self, curve: np.ndarray, alignment: Alignment | None) -> Registration:
@@ -142,7 +146,7 @@ class RingPrior:
         return np.interp(_vertex_times(curve), found.times, moves, period=1)
 
     def _contradiction(self, log_ratio: LogRatioAt, posed: np.ndarray) -> float:
-        inner, outer = self._either_side(posed, _normals(posed), log_ratio)
+        inner, outer = self._either_side(posed, self._probe * _normals(posed), log_ratio)
         return float(np.mean((inner < -_SEEN_LOG_RATIO) | (outer > _SEEN_LOG_RATIO)))
 
     def _complete(self, curve: np.ndarray, seen: np.ndarray, log_ratio: LogRatioAt) -> None:
