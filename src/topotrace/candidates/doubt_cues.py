@@ -118,7 +118,7 @@ class Population:
 def own_cues(region: Region, patch: Patch, maps: Maps, candidates: Candidates) -> dict[str, float]:
     """Return the cues that do not depend on the other regions of the image."""
     cues = _candidate_cues(region, candidates) | _shape_cues(region)
-    return cues | {"unstable": _instability(patch, maps), "overruled": _overruled(patch, maps)}
+    return cues | {"unstable": _instability(patch, maps), "surrounded": _surroundings(patch, maps)}
 
 
 def _candidate_cues(region: Region, candidates: Candidates) -> dict[str, float]:
@@ -157,11 +157,11 @@ def _shape_cues(region: Region) -> dict[str, float]:
     }
 
 
-def _overruled(patch: Patch, maps: Maps) -> float:
-    """Tell how much of the evidence the region goes against, as a forced topology does."""
+def _surroundings(patch: Patch, maps: Maps) -> float:
+    """Return the mean chance that the pixels round the region are object too."""
     if maps.inside is None:
         return 0.0
-    return np.abs(patch.mask - maps.inside[patch.window])[patch.filled].mean()
+    return maps.inside[patch.window][patch.around].mean()
 
 
 class DoubtWeights(NamedTuple):
@@ -174,7 +174,7 @@ class DoubtWeights(NamedTuple):
     unstable: float = 0  # its area changes much with the threshold
     concave: float = 0  # it fills little of its convex hull
     necked: float = 0  # it has a deep dent
-    overruled: float = 0  # its pixels or its holes go against the model's evidence
+    surrounded: float = 0  # the evidence goes on beyond its outline
     # These compare it with the other regions of the image.
     small: float = 0
     faint: float = 0
@@ -187,22 +187,8 @@ class DoubtWeights(NamedTuple):
         return float(expit(self.intercept + sum(getattr(self, n) * cues[n] for n in cues)))
 
 
-# The shipped network's quality was learnt as such a chance, so it needs no other cue.
-FROM_QUALITY = DoubtWeights(low_quality=1)
-# A model's evidence and the pixels score and nest their candidates differently.
-FROM_EVIDENCE = DoubtWeights(
-    intercept=-3.35,
-    unsupported=1.61,
-    rivalled=0.04,
-    fleeting=0.86,
-    unstable=1.82,
-    concave=0.0,
-    necked=0.22,
-    overruled=6.68,
-    small=0.22,
-    faint=0.14,
-    odd_colour=0.34,
-)
+# A candidate's predicted quality already sums up what the other cues say of evidence.
+FROM_EVIDENCE = DoubtWeights(intercept=-0.89, rivalled=1.59, surrounded=2.88, low_quality=0.78)
 FROM_PIXELS = DoubtWeights(
     intercept=-1.17,
     unsupported=1.47,
@@ -211,7 +197,6 @@ FROM_PIXELS = DoubtWeights(
     unstable=2.59,
     concave=0.33,
     necked=0.28,
-    overruled=6.86,
     small=0.38,
     faint=0.13,
     odd_colour=0.42,

@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from topotrace.candidates import preferences, ranking, scoring
 from topotrace.candidates.candidates import Scores
-from topotrace.candidates.doubt_cues import FROM_EVIDENCE, FROM_PIXELS, FROM_QUALITY, DoubtWeights
+from topotrace.candidates.doubt_cues import FROM_EVIDENCE, FROM_PIXELS, DoubtWeights
 from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.properties import measure_masks
 from topotrace.candidates.significance import Disturbances, measure_disturbances, significance
@@ -107,7 +107,7 @@ def network_evidence(
 class Decoder(ABC):
     """The sources of an image's masks, their scores, and what the later steps need of both."""
 
-    doubt_weights: DoubtWeights
+    doubt_weights: ClassVar[DoubtWeights]
     fills_holes: ClassVar[bool]  # whether its masks are the objects with their holes filled
 
     searched: NormalisedImage  # in which outlines are best refined, too
@@ -168,6 +168,7 @@ class Decoder(ABC):
 class EvidenceDecoder(Decoder):
     """The basins of the evidence's depth are the objects, and TopoCut gives them their holes."""
 
+    doubt_weights = FROM_EVIDENCE
     fills_holes = True
 
     def __init__(
@@ -184,7 +185,6 @@ class EvidenceDecoder(Decoder):
     ) -> None:
         image = self.searched = sought.image
         self._sign = sought.sign
-        self.doubt_weights = FROM_QUALITY if is_guide else FROM_EVIDENCE
         self.evidence, self._prior, self.is_guide = evidence, prior, is_guide
         self._is_calibrated = evidence.is_calibrated
         self.topology, self.shapes, self.is_too_faint = topology, shapes, is_too_faint
