@@ -21,7 +21,7 @@ from topotrace.topology.walls import with_wall_checked
 
 _MIN_HOLE_SHARE = 0.15  # of all that the evidence fills, in an image of rings
 _HOLE_LOG_ODDS = -1.0
-_CLEAR_SCORE = 0.5  # myelin mostly has more, and a gland round its lumen less
+_CLEAR_SCORE = 0.55  # myelin mostly has more, and a gland round its lumen less
 _PROBED_HOLES = 5
 _HAIRLINE = 2.0  # pixels
 
@@ -79,14 +79,14 @@ class Sheaths:
         return self._is_image_of_rings()
 
     def _is_image_of_rings(self) -> bool:
-        """Whether much of the evidence is holes, and some of the larger lie in clear rings."""
+        """Whether much of the evidence is holes, and the clearest lie in clear rings."""
         assert self._evidence
         filled = self._evidence.filled > 0
         holes, count = ndi.label(filled & (self._evidence.inside < _HOLE_LOG_ODDS))
         if not count or np.count_nonzero(holes) < _MIN_HOLE_SHARE * filled.sum():
             return False
-        by_size = np.bincount(holes.ravel())[1:].argsort()[::-1] + 1
-        probed = by_size[np.linspace(0, count // 2, _PROBED_HOLES).astype(int)]
+        clarity = -self._evidence.inside * self._evidence.quality
+        probed = np.argsort(ndi.mean(clarity, holes, np.arange(1, count + 1)))[-_PROBED_HOLES:] + 1
         middles = self._evidence.grid.to_image(np.array(ndi.center_of_mass(filled, holes, probed)))
         finder = RingFinder(self._image, np.zeros(self._image.shape, bool), self._learnt)
         rings = [finder.at_point(tuple(middle)) for middle in middles]
