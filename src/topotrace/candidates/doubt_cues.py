@@ -190,14 +190,14 @@ class DoubtWeights(NamedTuple):
 # A candidate's predicted quality already sums up what the other cues say of evidence.
 FROM_EVIDENCE = DoubtWeights(intercept=-0.89, rivalled=1.59, surrounded=2.88, low_quality=0.78)
 FROM_PIXELS = DoubtWeights(
-    intercept=-1.17,
-    unsupported=1.47,
-    rivalled=1.59,
-    fleeting=0.3,
-    unstable=2.59,
-    concave=0.33,
-    necked=0.28,
-    small=0.38,
-    faint=0.13,
-    odd_colour=0.42,
+    intercept=-1.42,
+    unsupported=0.81,
+    rivalled=1.2,
+    fleeting=0.5,
+    unstable=3.8,
+    concave=0.32,
+    necked=0.27,
+    small=0.19,
+    faint=0.25,
+    odd_colour=0.56,
 )

@@ -31,6 +31,7 @@ _EVEN_SPREAD = 0.15  # of its level; half of an evenly stained cell lies so clos
 _HALO_BLURS = 3  # how close
 _VALLEY_COST = 120  # of a pixel's step in a valley that is as deep as the stain
 _EDGE_COST = 4  # of climbing or falling by the stain's whole level, in radii
+_BRIGHT_SHARE = 0.6  # of the typical level; a dimmer body is taken for a cell's thin edge
 _MEMBRANE_COST = 100
 _BORDER_SHARE = 0.3  # of the typical membrane's depth; a valley so deep parts two cells
 _MIN_MEMBRANE_SHARE = 0.5  # the share of a cell's outline that must lie on membranes
@@ -52,7 +53,8 @@ def grow_in_cytoplasm(
     usual = np.median(thresholds[is_stained]) if is_stained.any() else np.inf
     thresholds = np.append(np.where(is_stained, thresholds, np.inf), usual).astype(np.float32)
 
-    cells = np.where(unseeded, voronoi.label_count, seeds)
+    is_bright = height > _BRIGHT_SHARE * np.median(levels[1:])
+    cells = np.where(unseeded & is_bright, voronoi.label_count, seeds)
     open_height = np.where(voronoi.nuclear, np.inf, height).astype(np.float32)
     _propagate(cells, open_height, thresholds, _step_costs(stain, height, voronoi), *steps)
 

@@ -17,7 +17,7 @@ from topotrace.segmentation.expansion.stain import (
     gradient_magnitude,
 )
 
-_SAME_IOU = 0.6  # from here up the two outlines show the same cell, and the stain's is the finer
+_SAME_IOU = 0.5  # from here up the two outlines show the same cell, and the stain's is the finer
 _MIN_QUALITY = 0.5
 _MIN_GROWTH = 1.5  # of the nucleus's area; in less, the network has seen only the nucleus
 
