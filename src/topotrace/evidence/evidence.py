@@ -99,6 +99,7 @@ class ObjectPrior:
     alone: bool = False  # whether the image was taken to show one object
     convex: bool = True  # then a neck lies between two objects
     holes: int | None = None  # in each, or None if that varies
+    radius: float | None = None  # of a typical one with its holes filled, if that is known
     zoom: float | None = None  # how many times larger they are than the examples, if that is known
 
     @property

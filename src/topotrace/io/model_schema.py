@@ -173,6 +173,7 @@ class FineTunedRecord(PartRecord):
     spacing: float = Field(ge=0.5)
     side: int | None = Field(gt=0, le=1024)
     upright: bool
+    size_range: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
 
     def check_shapes(self, channels: int) -> None:
         """Raise an error unless the layers are those of a network for so many channels."""

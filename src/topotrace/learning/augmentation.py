@@ -22,6 +22,7 @@ from topotrace.learning.pseudo_labels import with_pseudo_labels
 
 _PSEUDO_LABEL_WEIGHT = 0.3
 _FOREGROUND_SHARE = 0.5  # the share of crops that are drawn round an outlined pixel
+_OTHER_SIZE_SHARE = 0.12  # at half or twice the size, so that the network can tell when that is so
 _OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
 
 
@@ -34,13 +35,13 @@ class _Augmentation(NamedTuple):
     shift: float = 0  # the deviation of a whole picture's middle, as a share of the view
 
 
-_CROP = _Augmentation(np.pi, (-0.45, 0.45), mirrored=True)
+_CROP = _Augmentation(np.pi, (-0.3, 0.3), mirrored=True)
 _WHOLE = _Augmentation(np.pi, (-0.6, 0.9), mirrored=True, shift=0.11)
 _UPRIGHT = _Augmentation(0.25, (-0.2, 0.25), mirrored=False, shift=0.05)
 
 # Standard deviations:
 _STRETCH = 0.1  # as a logarithm
-_ELASTIC_DISPLACEMENT = 1.5  # cells
+_ELASTIC_DISPLACEMENT = 0.8  # cells
 _GAIN = 0.3  # as a logarithm
 _MIXING = 0.15  # of each channel into each
 _OFFSET = 0.08  # in spreads
@@ -79,6 +80,8 @@ class CropSource:
     def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return the network's inputs and targets for a square of `side` cells."""
         zoom = rng.uniform(*self._augmentation.zoom)
+        if not self._network.side and rng.random() < _OTHER_SIZE_SHARE:
+            zoom = rng.choice([-1, 1]) * np.log(2)
         places = self._places(side, zoom, rng)
         crop = interpolate(self._planes, places.T).reshape(side, side, -1)
         values, targets = np.split(crop, [-TARGET_PLANES], axis=2)

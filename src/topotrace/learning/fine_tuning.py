@@ -10,6 +10,7 @@ import numpy as np
 from topotrace.evidence.convolution import single_threaded_products
 from topotrace.evidence.generalist import layers
 from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork
+from topotrace.evidence.generalist.magnification import with_size_range
 from topotrace.learning.augmentation import CropSource
 from topotrace.learning.examples import Example
 from topotrace.learning.losses import maps_gradient
@@ -23,9 +24,10 @@ logger = logging.getLogger(__name__)
 _SHARDS = 2  # whatever the number of cores, so that the sums are always the same
 _CROP = 80  # cells
 _CROPS_IN_SHARD = 2
-_STEPS = 170
+_STEPS = 200
 _QUICK_CROP = 64
-_QUICK_STEPS = 60
+_QUICK_STEPS = 80
+_MAX_SIZED = 8  # examples in which the finished network's estimate of size is taken
 
 _LEARNING_RATE = 0.01
 _WARM_UP = 0.05  # the share of the schedule over which the rate rises
@@ -55,7 +57,7 @@ class FineTuning:
         # A whole picture may be larger than a crop, and the schedule must cost no more for that.
         crops = _CROPS_IN_SHARD * (crop / self._side) ** 2
         self._crops_in_shard = max(round(crops), 1)
-        self.steps: int = round(steps * min(crops / self._crops_in_shard, 1))
+        self.steps: int = round(steps * crops / self._crops_in_shard)
         self.done: int = 0
         logger.info("Training for %d steps, %.2f pixels to a cell.", self.steps, start.spacing)
 
@@ -91,7 +93,11 @@ class FineTuning:
         weights = {
             name: each.astype(np.float16).astype(np.float32) for name, each in self._weights.items()
         }
-        return replace(self.start, weights=weights)
+        network = replace(self.start, weights=weights)
+        if network.side or self.done < self.steps:
+            return network
+        images = [example.image for example in self.sources if example.labels.any()]
+        return with_size_range(network, images[:: 1 + len(images) // _MAX_SIZED])
 
     def _gradients(
         self, sources: Sequence[CropSource], rng: np.random.Generator

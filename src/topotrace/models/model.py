@@ -189,6 +189,7 @@ class Model:
             alone=self.expects_one_object,
             convex=self.shape is None or self.shape.is_convex,
             holes=self.expected_topology.holes,
+            radius=self.network.radius * thickness / self.thickness if self.network else None,
             zoom=self.zoom_in(image),
         )
 

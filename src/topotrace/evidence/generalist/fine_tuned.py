@@ -35,6 +35,10 @@ class FineTunedNetwork:
     spacing: float
     side: int | None = None
     upright: bool = False  # whether turning a picture would put its objects out of place
+    size_range: tuple[float, float] = (
+        1.0,
+        1.0,
+    )  # the radii that it sees in the examples, over `radius`
 
     @property
     def hint(self) -> float | None:

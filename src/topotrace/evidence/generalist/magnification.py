@@ -1,6 +1,8 @@
 """Finding how much larger an image's objects are than a fine-tuned network's examples."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,14 +15,14 @@ from topotrace.imaging.normalised import NormalisedImage
 logger = logging.getLogger(__name__)
 
 _PROBE_SIDE = 288  # cells
-_MAX_ROUNDS = 4
+_MAX_ROUNDS = 5
 # In octaves:
-_SETTLED = 0.2
+_SETTLED = 0.15
 _SAME_SIZE = 0.45  # the images of one kind differ so much, and the network has learnt that
+_MARGIN = 0.15  # beyond the examples' own range
 _MAX_OCTAVES = 2
 
 _MIN_TRUSTED = 4  # fewer objects may be debris, and no sign of another objective
-_MIN_SHARE_KEPT = 0.8  # of the trusted objects that the examples' own size shows
 
 _found: WeakKeyDictionary[NormalisedImage, WeakKeyDictionary[FineTunedNetwork, float]] = (
     WeakKeyDictionary()
@@ -35,35 +37,46 @@ def find_zoom(network: FineTunedNetwork, image: NormalisedImage) -> float:
     return known[network]
 
 
+def with_size_range(
+    network: FineTunedNetwork, images: Sequence[NormalisedImage]
+) -> FineTunedNetwork:
+    """Add the sizes that a network reports for its own examples, which are then no zoom."""
+    sizes = [2 ** _reported_size(network, image)[0] for image in images]
+    return replace(network, size_range=(min(sizes), max(sizes)))
+
+
 def _search(network: FineTunedNetwork, image: NormalisedImage) -> float:
-    """Rescale by the radius that the network reports, until that is the examples' radius."""
-    octaves, densities = 0.0, []
+    octaves, trusted = _reported_size(network, image)
+    least, most = np.log2(network.size_range)
+    beyond_middle = float(octaves - (least + most) / 2)
+    if trusted < _MIN_TRUSTED or abs(beyond_middle) < max((most - least) / 2 + _MARGIN, _SAME_SIZE):
+        return 1.0
+    logger.info("The objects are %.2f times as large as the model's examples.", 2**beyond_middle)
+    return 2**beyond_middle
+
+
+def _reported_size(network: FineTunedNetwork, image: NormalisedImage) -> tuple[float, int]:
+    """Rescale until the network reports the examples' radius.
+
+    Return the octaves that this took, and the number of objects that it then trusts.
+    """
+    octaves = 0.0
     for _ in range(_MAX_ROUNDS):
-        summary, area = _summary(network, image, 2**octaves)
-        densities.append(summary.trusted / area)
+        summary = _summary(network, image, 2**octaves)
         if not summary.cover:
-            return 1.0
+            return 0.0, 0
         error = float(np.log2(summary.radius * network.spacing / network.radius))
         octaves = float(np.clip(octaves + error, -_MAX_OCTAVES, _MAX_OCTAVES))
-        if abs(error) < _SETTLED:
+        if abs(error) < _SETTLED or abs(octaves) < 2 * _SETTLED:
             break
-    if abs(octaves) < _SAME_SIZE or summary.trusted < _MIN_TRUSTED:
-        return 1.0
-    # Among objects of mixed sizes the radius follows the largest, and the others would be lost.
-    if densities[-1] < _MIN_SHARE_KEPT * densities[0]:
-        return 1.0
-    logger.info("The objects are %.2f times as large as the model's examples.", 2**octaves)
-    return 2**octaves
+    return octaves, summary.trusted
 
 
-def _summary(
-    network: FineTunedNetwork, image: NormalisedImage, zoom: float
-) -> tuple[scale.LevelSummary, float]:
-    """Return what the network sees in a window of the image, and that window's area in pixels."""
+def _summary(network: FineTunedNetwork, image: NormalisedImage, zoom: float) -> scale.LevelSummary:
     cells = network.cells_in(image, zoom)
     grid, values = channel_values(image, cells)
     step = cells.spacing / grid.spacing
     values = scale.probe(values, round(_PROBE_SIDE * step))
     window = Grid.of(values)
     maps = network.maps(window.resample(values, Grid.covering(window.shape, step)))
-    return scale.summarise(maps), values[..., 0].size * grid.spacing**2
+    return scale.summarise(maps)
