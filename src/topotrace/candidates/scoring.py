@@ -19,7 +19,6 @@ _INTERCEPT = -6.2
 _AGREEMENT_WEIGHT, _INNER_VALLEY_WEIGHT, _OUTER_VALLEY_WEIGHT = 8.5, -6.6, 3.1
 _SMALLNESS_WEIGHT = -0.6
 _SURE = 1.5
-_TAUGHT_INTERCEPT, _TAUGHT_VALLEY_WEIGHT = -1.0, 3.0
 
 _USUAL_AREA = 5  # in squares of the thickness
 _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
@@ -45,12 +44,6 @@ def score(
 def learnt_quality(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:
     """Score the candidates of the shipped or a fine-tuned network, by a perceptron."""
     return perceptron(load_weights("candidate_scorer"), features(table, thickness, quality))
-
-
-def after_fine_tuning(table: CandidateTable, chances: np.ndarray) -> np.ndarray:
-    """Adjust `learnt_quality` to a network that was taught, whose valleys mean more."""
-    valleys = table.source_feature(OUTER_VALLEY)
-    return expit(logit(chances) + _TAUGHT_INTERCEPT + _TAUGHT_VALLEY_WEIGHT * valleys)
 
 
 def features(table: CandidateTable, thickness: float, quality: np.ndarray) -> np.ndarray:

@@ -35,13 +35,13 @@ class _Augmentation(NamedTuple):
     shift: float = 0  # the deviation of a whole picture's middle, as a share of the view
 
 
-_CROP = _Augmentation(np.pi, (-0.3, 0.3), mirrored=True)
+_CROP = _Augmentation(np.pi, (-0.45, 0.45), mirrored=True)
 _WHOLE = _Augmentation(np.pi, (-0.6, 0.9), mirrored=True, shift=0.11)
 _UPRIGHT = _Augmentation(0.25, (-0.2, 0.25), mirrored=False, shift=0.05)
 
 # Standard deviations:
 _STRETCH = 0.1  # as a logarithm
-_ELASTIC_DISPLACEMENT = 0.8  # cells
+_ELASTIC_DISPLACEMENT = 1.5  # cells
 _GAIN = 0.3  # as a logarithm
 _MIXING = 0.15  # of each channel into each
 _OFFSET = 0.08  # in spreads

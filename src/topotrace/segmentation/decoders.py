@@ -55,7 +55,7 @@ _MIN_AREA_IN_CELLS = 1.5  # a cell of the density is σ₂ wide
 _MIN_RADIUS = 5
 _MAX_FRAME_SHARE = 0.95  # an object in the evidence may run along so much of the frame
 _LOG_ODDS_PER_SIGMA = 1.5  # for each factor of e in σ₁
-_GIVEN_SIZE_LOG_ODDS = 1.0  # what the user says of the size counts for the objects that have it
+_TOLD_LOG_ODDS = 1.0  # a size or examples from the user count for the objects that are like them
 _DEPTH_BLUR = 0.5  # of the pre-smoothing; the depth is smooth already
 
 
@@ -227,13 +227,11 @@ class EvidenceDecoder(Decoder):
         if self._is_calibrated:
             radius = self._prior.radius / self.grid.factor if self._prior.radius else self.radius
             chances = scoring.learnt_quality(table, radius, self._quality)
-            if not self.is_guide:
-                chances = scoring.after_fine_tuning(table, chances)
         else:
             chances = scoring.depth_quality(table, self.radius)
         min_log_odds = np.inf if self.is_too_faint else self._min_log_odds
-        if self.is_guide and self.settings.diameter:
-            min_log_odds -= _GIVEN_SIZE_LOG_ODDS
+        if self._is_calibrated and (self.settings.diameter or not self.is_guide):
+            min_log_odds -= _TOLD_LOG_ODDS
         scores = scoring.score(table, chances, min_log_odds, alone=self._prior.alone)
         # The masks are filled, so they cannot be judged by their holes.
         return scores.times(preferences.suitability(table, self.settings.replace(interior="auto")))

@@ -17,7 +17,6 @@ from topotrace.imaging.normalised import NormalisedImage
 logger = logging.getLogger(__name__)
 
 _FILLED_BIAS = 0.3  # log odds; the scorer can reject a faint object, but not find a missing one
-_WALL_BIAS = -0.7  # without it, a ring's hole comes out too small
 _MAX_RATIO = 0.999
 
 
@@ -71,7 +70,7 @@ class Generalist:
         filled = fused[..., FILLED] + _FILLED_BIAS
         # A pixel is a hole only if the network says so of an object, not if it doubts the object.
         wall = np.minimum(expit(fused[..., INSIDE]) / expit(fused[..., FILLED]), _MAX_RATIO)
-        inside = np.minimum(filled, logit(wall) + _WALL_BIAS)
+        inside = np.minimum(filled, logit(wall))
         depth, quality = expit(fused[..., DEPTH]), expit(fused[..., QUALITY])
         return Evidence(grid, inside, filled, depth, quality, is_calibrated=True)
 
