@@ -1,6 +1,6 @@
 """The maps that every source of evidence fills, and what a source may know of its objects."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -29,6 +29,7 @@ class Evidence:
     filled: np.ndarray  # the log odds of being object, or a hole in one
     depth: np.ndarray  # from 0 at a filled object's edge to 1; its basins are the objects
     quality: np.ndarray  # from 0 to 1: the source's own estimate of how right its object is
+    _: KW_ONLY
     is_calibrated: bool = False  # whether `quality` was trained to be the object's IoU
 
     @classmethod
