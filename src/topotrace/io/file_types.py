@@ -11,6 +11,7 @@ from topotrace.io import (
     coco,
     ctc,
     drawings,
+    geff,
     geojson,
     imagej,
     label_images,
@@ -88,6 +89,7 @@ FILE_TYPES = {
         suits=_has_solids_in_time,
     ),
     "ctc": FileType(ctc.write_ctc, ending=".ctc.zip", for_each_group=True, suits=ctc.is_film),
+    "geff": FileType(geff.write_geff, ending=".geff.zip", for_each_group=True, suits=ctc.is_film),
     "summary": FileType(tables.write_summary, ending=".summary.csv", goes_with="measurements"),
     "overlay": FileType(drawings.write_overlay, ending=".overlay.png"),
 }

@@ -28,7 +28,30 @@ def clock_of(source: ImageSource) -> Clock:
     if (axis := time_axis_of(source)) is None:
         return Clock()
     interval, unit = abs(float(source.scale[axis])), source.units[axis]
-    return Clock(interval, unit, source.frame_times) if is_time(unit) else Clock()
+    if not is_time(unit):
+        return Clock()
+    if (seconds := SECONDS.get(unit, 1)) < 1:
+        return Clock(interval * seconds, "second", tuple(t * seconds for t in source.frame_times))
+    return Clock(interval, unit, source.frame_times)
+
+
+def readable_time_unit(time: float, unit: str) -> str:
+    """Return minutes or hours if a time is at least two of them, or else the unit that it has."""
+    longer = (name for name in ("hour", "minute") if SECONDS[name] > SECONDS.get(unit, math.inf))
+    return next((name for name in longer if time * SECONDS[unit] >= 2 * SECONDS[name]), unit)
+
+
+def in_time_unit(row: Row, unit: str) -> Row:
+    """Return a row with its times and speeds in another unit of time."""
+    if unit not in SECONDS or row.get("time_unit") not in SECONDS.keys() - {unit}:
+        return row
+    factor = SECONDS[row["time_unit"]] / SECONDS[unit]
+    converted = {
+        column: value * factor ** time_power(column)
+        for column, value in row.items()
+        if time_power(column) and value is not None
+    }
+    return row | converted | {"time_unit": unit}
 
 
 class Units(NamedTuple):

@@ -86,7 +86,7 @@ def merge(work: Work, regions: Sequence[Region], group: GroupName) -> Edited:
     chosen = set(regions)
     moved = [piece for piece in rest if piece not in chosen]
     change = Change([*pieces, *moved], [*regions, *moved], first.label if accepted else None)
-    edited = _edited(work, work.apply([change]))
+    edited = edit_between(work, work.apply([change]))
     gone = {region.label for region in absorbed} - edited.work.objects.keys()
     return edited._replace(work=_with_daughters_passed(edited.work, gone, first))
 
@@ -135,7 +135,7 @@ def fill_holes(work: Work, regions: Sequence[Region], group: GroupName) -> Edite
             if holed
             else "There is no hole to fill. Choose an object that has one."
         )
-    return _edited(work, work.apply(changes))
+    return edit_between(work, work.apply(changes))
 
 
 def draw(work: Work, outline: np.ndarray, plane: Plane, group: GroupName) -> Edited:
@@ -149,13 +149,13 @@ def draw(work: Work, outline: np.ndarray, plane: Plane, group: GroupName) -> Edi
     if not free:
         raise TopoTraceError(_NO_ROOM)
     lobes = [piece.polygon for piece in without_specks([drawn.shaped(free[0])])]
-    return _edited(work, work.apply([Change([drawn.shaped(joined(lobes, others)[0])])]))
+    return edit_between(work, work.apply([Change([drawn.shaped(joined(lobes, others)[0])])]))
 
 
 def reshape(work: Work, region: Region, new: Region, group: GroupName) -> Edited:
     """Give a region the geometry of another, clipped round its neighbours. It keeps its id."""
     shaped = _outlined(_in_group(work, region, group), new.polygon)
-    return _edited(work, work.apply([Change([shaped], [region])]))
+    return edit_between(work, work.apply([Change([shaped], [region])]))
 
 
 def with_class(work: Work, regions: Sequence[Region], name: str | None) -> Edited:
@@ -199,10 +199,10 @@ def _split(work: Work, splits: Mapping[Region, Sequence[Region]], group: GroupNa
             changes.append(
                 Change([r.with_attributes(label=new_id, name=None, mother=None) for r in share])
             )
-    return _edited(work, work.apply(changes))
+    return edit_between(work, work.apply(changes))
 
 
-def _edited(before: Work, after: Work) -> Edited:
+def edit_between(before: Work, after: Work) -> Edited:
     """Find the regions that an edit has made, or raise if it had no room for any.
 
     New outlines are trimmed, so that a label image shows the same pieces and holes.

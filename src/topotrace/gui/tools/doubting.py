@@ -1,4 +1,4 @@
-"""How doubtful each accepted outline is, and the walk from the worst to the best."""
+"""How doubtful each accepted outline and link is, and the walk from the worst to the best."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,11 @@ from topotrace.gui.canvas.read_window import ReadWindow, is_large
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
 from topotrace.gui.tools.reviewing import ReviewTool
+from topotrace.metrics.link_doubts import LinkDoubt, link_doubts
+from topotrace.metrics.stacks import is_linked
 from topotrace.segmentation.doubt import Doubt, Doubter
+from topotrace.words import counted
+from topotrace.workspace.work import Work
 from topotrace.workspace.workspace import Group
 
 _DEBOUNCE_MS = 250  # after the last edit, when new outlines are assessed
@@ -35,6 +39,8 @@ class DoubtTool:
         self._due = session.runners.debounce(self._assess_plane, _DEBOUNCE_MS)
         self._doubts: WeakKeyDictionary[Region, Doubt] = WeakKeyDictionary()
         self._seen: WeakKeyDictionary[ImageView, set[int | None]] = WeakKeyDictionary()
+        self._seen_links: WeakKeyDictionary[ImageView, set[object]] = WeakKeyDictionary()
+        self._links: WeakKeyDictionary[Work, tuple[object, list[LinkDoubt]]] = WeakKeyDictionary()
         self._doubter: tuple[object, Doubter] | None = None
         self._using = threading.Lock()
         self._shown: object = None
@@ -55,18 +61,36 @@ class DoubtTool:
             return regions
         raise TopoTraceError("Accept some outlines first.")
 
+    def require_objects(self) -> list[Region]:
+        """Return the plane's accepted regions. There may be none if other planes are linked."""
+        view, plane = self.session.require_plane()
+        work, group = view.document.work, view.document.group
+        if plane.position and is_linked(work.accepted):
+            return work.accepted_in(group, plane)
+        return self.require_accepted()
+
     def next(self) -> None:
-        """Select the most doubtful outline of the plane that is neither visited nor corrected."""
-        view, regions = self.session.require_view(), self.require_accepted()
+        """Select the most doubtful outline of the plane, or link of the stack, that is unseen."""
+        view, regions = self.session.require_view(), self.require_objects()
+        work, group, source = view.document.work, view.document.group, view.source
+        key = group, source.axes
+        assess = self._assessment() if any(self.value(r) is None for r in regions) else None
+        has_links = len(source.shape) < 3 or self._links.get(work, (None,))[0] == key
+
+        def find() -> Iterator[None]:
+            if not has_links:
+                self._links[work] = key, link_doubts(work.accepted_in(group), source)
+            if assess:
+                yield from assess()
 
         def visit(_: object = None) -> None:
             if view is self.session.view:
                 self.session.attempt(self._visit_worst)
 
-        if all(self.value(region) is not None for region in regions):
+        if has_links and not assess:
             visit()
         else:
-            self._walking.start(self._assessment(), visit, image=view)
+            self._walking.start(find, visit, image=view)
 
     def doubt_annotator(self, view: ImageView) -> Callable[[Sequence[Region]], list[Region]]:
         """Return a function for a worker that gives an image's regions their doubts."""
@@ -159,14 +183,25 @@ class DoubtTool:
 
     def _visit_worst(self) -> None:
         view = self.session.require_view()
-        regions = [region for region in self.require_accepted() if not region.by_hand]
-        if not regions:
+        regions = [region for region in self.require_objects() if not region.by_hand]
+        links = self._links.get(view.document.work, (None, []))[1]
+        if not (regions or links):
             raise TopoTraceError("You drew or corrected every outline here, so none is in doubt.")
         doubts = {region: self.value(region) or 0 for region in regions}
         seen = self._seen.setdefault(view, set())
         waiting = [region for region in doubts if region.label not in seen]
+        seen_links = self._seen_links.setdefault(view, set())
+        links = [x for x in links if (x.region.label, x.region.plane) not in seen_links]
+        if links and all(doubts[region] <= links[0].value for region in waiting):
+            _, region, reason = links[0]
+            seen_links.add((region.label, region.plane))
+            self._review.inspect(region)
+            left = counted(len(links) - 1, "doubtful link")
+            self.session.said.emit(f"Object {region.label} {reason}. {left} still to see.")
+            return
         if not waiting:
             seen.clear()
+            seen_links.clear()
             raise TopoTraceError("You have seen every outline here. Press again to start over.")
         worst = max(waiting, key=doubts.__getitem__)
         seen.add(worst.label)

@@ -1,5 +1,7 @@
 """Split, merge, nudge, fill, draw and delete. A path is the mouse's, in the plane's pixels."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 
@@ -9,13 +11,17 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.picking import PickTool
 from topotrace.gui.tools.reviewing import ReviewTool
+from topotrace.gui.tools.stacking import StackTool
 from topotrace.interactive.splitting import split_at_neck
-from topotrace.workspace import edits
+from topotrace.workspace import edits, spread_edits
 from topotrace.workspace.document import Document
+from topotrace.workspace.spread_edits import Scope
+from topotrace.workspace.work import Work
 
 _BRUSH_RADIUS = 12  # pixels on the screen, at first
 _BRUSH_RADII = (3, 200)
 _NECK_MARGIN = 1  # of a region's width, read round it in a large image
+_EXTENTS = {"plane": "on this plane only", "solid": "on all slices", "onward": "from this frame on"}
 
 
 class EditTool:
@@ -25,6 +31,7 @@ class EditTool:
         self.session = session
         self._review = session.tool(ReviewTool)
         self._queue = session.tool(PickTool).queue
+        self._stacks = session.tool(StackTool)
         self._brush: float = _BRUSH_RADIUS
 
     @property
@@ -42,8 +49,11 @@ class EditTool:
     def split(self, path: np.ndarray) -> None:
         """Split along a line or, for a single point, at the best neck near it."""
         document, regions = self.document, self._require_under(path)
+        scope = self._stacks.scope()
         if len(path) > 1:
-            self._commit(edits.split_along(document.work, regions, path, document.group), "Split:")
+            self._commit_split(
+                edits.split_along(document.work, regions, path, document.group), scope
+            )
             return
         view, plane = self.session.require_plane()
         region, group = regions[0], document.group
@@ -57,7 +67,7 @@ class EditTool:
 
         def done(parts: list[Region]) -> None:
             if document is self.document and region in document.regions:
-                self._commit(edits.split_into(document.work, region, parts, group), "Split:")
+                self._commit_split(edits.split_into(document.work, region, parts, group), scope)
 
         if view.has_read(window) and not model:  # then it is quicker than handing it to a worker
             done(work())
@@ -103,21 +113,51 @@ class EditTool:
         regions = [r for r in holed if shapely.Polygon(r.outline).intersects(track)]
         if not regions:
             raise TopoTraceError("Click on an outline that has holes, or in one of its holes.")
-        self._commit(edits.fill_holes(document.work, regions, document.group), "Filled")
+        group, scope = document.group, self._stacks.scope()
+        self._commit_in(
+            scope, lambda work: spread_edits.fill_holes(work, regions, group, scope), "Filled"
+        )
 
     def draw(self, path: np.ndarray) -> None:
         view, plane = self.session.require_plane()
         if len(path) == 1:
             raise TopoTraceError("Hold the button down, and drag round the object.")
         inside = np.clip(path, -0.5, np.subtract(plane.shape_in(view.source.shape), 0.5))
-        self._commit(edits.draw(view.document.work, inside, plane, view.document.group), "Drew")
+        drawn = edits.draw(view.document.work, inside, plane, view.document.group)
+        edited = self._stacks.adopted(view, drawn)
+        self._commit(edited, "Drew" if edited is drawn else "Joined to")
 
     def delete(self, path: np.ndarray) -> None:
         self._review.reject_regions(self._require_under(path))
 
     def _merge(self, regions: list[Region]) -> None:
-        verb = "Merged, on this plane only, into" if regions[0].plane else "Merged into"
-        self._commit(edits.merge(self.document.work, regions, self.document.group), verb)
+        scope, here = (
+            self._stacks.scope(),
+            edits.merge(self.document.work, regions, self.document.group),
+        )
+        self._commit_in(
+            scope, lambda work: spread_edits.spread_merge(work, regions, here, scope), "Merged into"
+        )
+
+    def _commit_split(self, here: edits.Edited, scope: Scope) -> None:
+        self._commit_in(scope, lambda work: spread_edits.spread_split(work, here, scope), "Split:")
+
+    def _commit_in(self, scope: Scope, edit: Callable[[Work], edits.Edited], verb: str) -> None:
+        """Make an edit at once or, if it may reach many planes, in the background."""
+        view, before = self.session.require_view(), self.document.work
+        where = f", {_EXTENTS[scope.extent]}" if scope.plane.position else ""
+
+        def done(edited: edits.Edited) -> None:
+            if view is not self.session.view or view.document.work is not before:
+                raise TopoTraceError("The edit was dropped, since the objects changed meanwhile.")
+            self._commit(edited, verb, where)
+
+        if scope.extent == "plane":
+            done(edit(before))
+        else:
+            self._queue.runner.start(
+                lambda: edit(before), lambda x: self.session.attempt(lambda: done(x)), image=view
+            )
 
     def _require_under(self, path: np.ndarray) -> list[Region]:
         if len(path) == 1:
@@ -140,13 +180,13 @@ class EditTool:
             return next(iter(selected), None)
         return present[touched[shapely.distance(polygons[touched], _track(path[:1])).argmin()]]
 
-    def _commit(self, edited: edits.Edited, verb: str) -> None:
+    def _commit(self, edited: edits.Edited, verb: str, where: str = "") -> None:
         self.document.commit(edited.work)
         # A selection left behind would be merged or nudged by the next gesture.
         self.document.select([])
         ids = sorted({region.label or 0 for region in edited.regions})
         noun = "object" if len(ids) == 1 else "objects"
-        self.session.said.emit(f"{verb} {noun} {', '.join(map(str, ids))}.")
+        self.session.said.emit(f"{verb} {noun} {', '.join(map(str, ids))}{where}.")
 
 
 def _track(path: np.ndarray) -> shapely.Geometry:

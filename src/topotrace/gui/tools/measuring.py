@@ -128,11 +128,11 @@ class MeasureTool:
         if view and any(wants() for wants in self.wanted_by):
             with suppress(TopoTraceError):
                 plane = None if self.is_whole else view.plane()
-                nesting = nesting_of(self._job(view))
+                nesting = nesting_of(self.job(view))
                 state = (
                     view.document.work.objects,
                     plane,
-                    self._description(view),
+                    self.description(view),
                     nesting,
                     self.has_rule,
                 )
@@ -164,11 +164,11 @@ class MeasureTool:
         except TopoTraceError:
             self._show({})
             return
-        if self._measurer is None or self._measurer[0] != self._description(view):
+        if self._measurer is None or self._measurer[0] != self.description(view):
             measurer = Measurer(self._named(view), intensities=not view.source.is_stand_in)
-            self._measurer = self._description(view), measurer
+            self._measurer = self.description(view), measurer
         measurer, regions = self._measurer[1], on_plane(view.document.work.accepted, plane)
-        nesting = nesting_of(self._job(view))
+        nesting = nesting_of(self.job(view))
 
         def work() -> dict[Region, Row]:
             first = {region.label: region for region in reversed(regions)}
@@ -178,7 +178,7 @@ class MeasureTool:
 
     def _measure_whole(self, view: ImageView) -> None:
         work, source = view.document.work, self._named(view)
-        nesting = nesting_of(self._job(view))
+        nesting = nesting_of(self.job(view))
 
         def measure() -> dict[Region, Row]:
             rows = measure_objects(
@@ -191,13 +191,13 @@ class MeasureTool:
 
     def _measure_stack(self, view: ImageView) -> None:
         """Measure every plane, since a rule gives a solid or a track one class on them all."""
-        work, job, is_whole = view.document.work, self._job(view), self.is_whole
+        work, job, is_whole = view.document.work, self.job(view), self.is_whole
         shown: Sequence[Region] = [x.regions[len(x.regions) // 2] for x in work.objects.values()]
         if not is_whole:
             shown = []
             with suppress(TopoTraceError):  # no slice is in view in 3D
                 shown = on_plane(work.accepted, view.plane())
-        key = work.objects, self._description(view), nesting_of(job)
+        key = work.objects, self.description(view), nesting_of(job)
         known = self._analysis[1] if self._analysis and self._analysis[0] == key else None
 
         def measure() -> Analysis:
@@ -219,12 +219,12 @@ class MeasureTool:
 
         self._runner.start(measure, show, image=view)
 
-    def _job(self, view: ImageView) -> Groups:
+    def job(self, view: ImageView) -> Groups:
         return view.document.completed(self.session.tool(GroupTool).job())
 
     def _named(self, view: ImageView) -> ImageSource:
         """Return the image with the job's channel names and white, as an export has it."""
-        return as_measured(view.source, self._job(view))
+        return as_measured(view.source, self.job(view))
 
     def _show(self, rows: dict[Region, Row], wholes: dict[int | None, Row] | None = None) -> None:
         self._rows, self._wholes = rows, wholes or {}
@@ -237,9 +237,9 @@ class MeasureTool:
         self._analysis = self._white = None
         self._due.request()
 
-    def _description(self, view: ImageView) -> object:
+    def description(self, view: ImageView) -> object:
         """Return all that the measurements depend on, beside the pixels and the outlines."""
-        source, white = view.source, given_white_of(self._job(view))
+        source, white = view.source, given_white_of(self.job(view))
         return (
             view,
             source.axes,

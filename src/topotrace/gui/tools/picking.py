@@ -18,6 +18,7 @@ from topotrace.gui.session.jobs import GestureQueue
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.encoding import EncoderTool
 from topotrace.gui.tools.pools import Pools
+from topotrace.gui.tools.stacking import StackTool
 from topotrace.interactive.picking.picker import Picker
 from topotrace.pretrained.sam import Embedding
 from topotrace.workspace import edits
@@ -164,6 +165,7 @@ class PickTool:
                 if not new:
                     raise TopoTraceError("There is no room for an object there.")
                 edited = edits.Edited(work, list(new[0].regions))
+                edited = self.session.tool(StackTool).adopted(request.view, edited)
             elif document.work.is_accepted(answer.replaces):
                 edited = edits.reshape(document.work, answer.replaces, answer.region, group)
             else:
@@ -171,8 +173,11 @@ class PickTool:
             document.commit(edited.work)
             document.select(edited.regions)
             self._clicks[edited.regions[0]] = answer.clicks
+            label = edited.regions[0].label
+            is_joined = answer.replaces is None and label in request.work.objects
             self.session.said.emit(
-                f"Object {edited.regions[0].label}. Click on a missed part to add it, inside to "
+                f"{'Joined to object' if is_joined else 'Object'} {label}. "
+                "Click on a missed part to add it, inside to "
                 "cut away, or on the next object."
             )
 

@@ -6,9 +6,10 @@ They are drawn anew from the workspace after each edit, and cannot be edited the
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from weakref import WeakSet
 
 import numpy as np
-from napari.layers import Labels, Tracks
+from napari.layers import Labels, Layer, Tracks
 
 from topotrace.curves.raster import to_labels
 from topotrace.curves.region import Region
@@ -29,6 +30,7 @@ class StackLayers:
         self._tracks = session.runners.add(quiet=True)
         self._due = session.runners.debounce(self._draw, _DEBOUNCE_MS)
         self._state: object = None
+        self._hidden: WeakSet[Layer] = WeakSet()  # the contours that the solids stand for
         session.rested.connect(self._on_change)
 
     def _on_change(self) -> None:
@@ -48,14 +50,31 @@ class StackLayers:
             self._tracks.start(
                 lambda: _tracks_of(objects, time_axis), lambda x: _show_tracks(view, *x), image=view
             )
-        if self.session.viewer.dims.ndisplay == 3 and view.source.axes != "TYX":
+        shows_solids = self.session.viewer.dims.ndisplay == 3 and view.source.axes != "TYX"
+        self._show_contours(view, not shows_solids)
+        if shows_solids:
             regions = [region for each in objects for region in each.regions]
             shape = view.source.shape
-            self._solids.start(
-                lambda: _solids_of(regions, shape), lambda x: _show_solids(view, *x), image=view
-            )
+
+            def show(solids: tuple[np.ndarray, int]) -> None:
+                if self.session.viewer.dims.ndisplay == 3:
+                    _show_solids(view, *solids)
+                    self._show_contours(view, False)  # their layer may be newer than the edit
+
+            self._solids.start(lambda: _solids_of(regions, shape), show, image=view)
         elif layer := view.overlay("volume").layer:
             layer.visible = False
+
+    def _show_contours(self, view: ImageView, shown: bool) -> None:
+        """Hide the accepted outlines, or show again those that were hidden here."""
+        layers = [x.layer for shapes in view.groups.values() for x in (shapes, shapes.rest.lines)]
+        for layer in (layer for layer in layers if layer is not None):
+            if shown and layer in self._hidden:
+                self._hidden.remove(layer)
+                layer.visible = True
+            elif not shown and layer.visible:
+                self._hidden.add(layer)
+                layer.visible = False
 
 
 def _solids_of(regions: Sequence[Region], shape: tuple[int, ...]) -> tuple[np.ndarray, int]:

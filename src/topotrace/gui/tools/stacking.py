@@ -11,12 +11,14 @@ from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import is_large
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import CalibrateTool
-from topotrace.imaging.stacks import long_axes, time_axis_of
+from topotrace.imaging.stacks import depth_axis_of, long_axes, time_axis_of
 from topotrace.jobs.groups import view_for
 from topotrace.stacks.planes import StackProgress
 from topotrace.stacks.whole import iter_stack
 from topotrace.words import counted
 from topotrace.workspace import stack_edits
+from topotrace.workspace.edits import Edited
+from topotrace.workspace.spread_edits import Extent, Scope, joined_to_neighbour
 from topotrace.workspace.stack_runs import with_found
 from topotrace.workspace.work import Work
 
@@ -25,6 +27,38 @@ class StackTool:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.runner = session.runners.add(edits=True)
+        self._extent: Extent = "plane"
+
+    @property
+    def extents(self) -> list[Extent]:
+        """How far Split, Merge and Fill holes can reach in the image in use."""
+        extents: list[Extent] = ["plane"]
+        if (view := self.session.view) and depth_axis_of(view.source) is not None:
+            extents.append("solid")
+        if view and time_axis_of(view.source) is not None:
+            extents.append("onward")
+        return extents
+
+    @property
+    def extent(self) -> Extent:
+        return self._extent if self._extent in self.extents else "plane"
+
+    def set_extent(self, extent: Extent) -> None:
+        self._extent = extent
+        self.session.changed.emit()
+
+    def scope(self) -> Scope:
+        view, plane = self.session.require_plane()
+        return Scope.of(view.source, plane, self.extent)
+
+    def adopted(self, view: ImageView, edited: Edited) -> Edited:
+        """Join an object that was just outlined to the solid or track that lacks its plane."""
+        if self.session.workspace.recipe.stack.link == "apart":
+            return edited
+        # Planes without a name may be unrelated pictures, unless objects already span them.
+        min_planes = 2 if "Q" in view.source.axes else 1
+        scope = Scope.of(view.source, edited.regions[0].lies_in)
+        return joined_to_neighbour(edited, scope, min_planes)
 
     def require_stack(self) -> ImageView:
         self.session.runners.require_no_edit()

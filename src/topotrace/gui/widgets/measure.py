@@ -16,6 +16,7 @@ from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.measure_table import MeasureTable
 from topotrace.gui.widgets.pixel_size import CalibrationRows
+from topotrace.gui.widgets.track_plot import TrackPlot
 from topotrace.jobs.units import distance_in
 from topotrace.metrics.columns import unit_symbol
 from topotrace.metrics.units import Sampling
@@ -47,6 +48,7 @@ class MeasureDock(Dock):
         self.whole.toggled.connect(measuring.take_whole)
         self.classes = ClassPanel(self)
         self.colours = ColourRow(self.session)
+        self.track_plot = TrackPlot(self.session)
         grow = "Outline a cell round each accepted nucleus, in a group of their own."
         expand = self.button("Expand", grow, self._expand, expanding.require_nuclei)
         columns = self.button(
@@ -65,7 +67,7 @@ class MeasureDock(Dock):
             self.whole,
         )
         self.body.addWidget(self.table, 1)
-        self.add(self.colours, self.white, self.calibration)
+        self.add(self.track_plot, self.colours, self.white, self.calibration)
         self.add_footer(
             row(
                 columns,
@@ -96,7 +98,7 @@ class MeasureDock(Dock):
         self.whole.setVisible(self.measure_tool.has_linked_objects)
         self.white.setVisible(bool(self.session.view and self.session.view.source.rgb))
         self.white.show_automatic(ImageSettings(white=self.measure_tool.automatic_white))
-        for part in (self.table, self.classes, self.colours, self.calibration):
+        for part in (self.table, self.track_plot, self.classes, self.colours, self.calibration):
             part.refresh()
 
     def _list_extents(self) -> None:

@@ -13,8 +13,9 @@ from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.widgets.table import LinkedTable, Rows, as_cell
 from topotrace.io.tables import as_text, columns_of
-from topotrace.metrics.columns import main_columns
+from topotrace.metrics.columns import main_columns, time_power
 from topotrace.metrics.measurements import Row
+from topotrace.metrics.units import in_time_unit, readable_time_unit
 from topotrace.parameters import Threshold
 
 _ROLE = Qt.ItemDataRole
@@ -28,11 +29,16 @@ class MeasuredRows(Rows):
         self.ticked: dict[str, bool] = {}  # where the user has overruled the usual columns
 
     def listed(self) -> tuple[list[Region], list[str]]:
-        self.rows = self.session.tool(MeasureTool).rows()
+        measuring = self.session.tool(MeasureTool)
+        self.rows, clock = measuring.rows(), measuring.sampling.clock
+        rule = self.session.workspace.recipe.classes.rule
+        # A rule on a time or a speed is shown in the file's unit, and its column has to match.
+        if not (rule and any(map(time_power, rule.columns))):
+            unit = readable_time_unit(clock.interval, clock.unit)
+            self.rows = {region: in_time_unit(row, unit) for region, row in self.rows.items()}
         usual = main_columns(list(self.rows.values())[:_ROWS_MEASURED])
         columns = [name for name in self.available() if self.ticked.get(name, name in usual)]
         columns.sort(key=lambda name: usual.index(name) if name in usual else len(usual))
-        rule = self.session.workspace.recipe.classes.rule
         if isinstance(rule, Threshold) and rule.column in self.available():
             leading = [name for name in ("id", "class") if name in columns]
             columns = list(dict.fromkeys([*leading, rule.column, *columns]))

@@ -6,12 +6,18 @@ from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
 from topotrace.gui.tools.carrying import CarryTool
 from topotrace.gui.tools.stacking import StackTool
-from topotrace.gui.widgets.controls import SPACING, row
+from topotrace.gui.widgets.controls import SPACING, choice, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 
 _MEANINGS = {
     1: {"Slices through a volume (Z)": "Z", "Frames of a film (T)": "T"},
     2: {"A film of volumes (T, then Z)": "TZ"},
+}
+
+_EXTENTS = {
+    "plane": "Edit this plane",
+    "solid": "Edit the whole solid",
+    "onward": "Edit from here on",
 }
 
 
@@ -32,15 +38,18 @@ class StackPanel(QWidget):
         divide = "Make the selected track that begins first the mother of the others."
         one, two = tool.require_objects, partial(tool.require_objects, 2)
         self._division = button("Division", divide, tool.divide, two)
+        self.extent = choice("The planes that Split, Merge and Fill holes act on.")
+        self.extent.activated.connect(lambda index: tool.set_extent(tool.extents[index]))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
-        layout.addWidget(
-            row(
-                button("Whole stack", whole, self._segment, tool.require_stack),
-                button("Carry", carry, carrying.carry, carrying.require_targets),
-            )
+        first = row(
+            button("Whole stack", whole, self._segment, tool.require_stack),
+            button("Carry", carry, carrying.carry, carrying.require_targets),
+            self.extent,
         )
+        first.layout().setStretch(2, 1)
+        layout.addWidget(first)
         layout.addWidget(
             row(
                 button("Join", join, tool.join, two),
@@ -54,6 +63,8 @@ class StackPanel(QWidget):
         view = self.session.view
         self.setVisible(view is not None and len(view.source.shape) > 2)
         self._division.setVisible(view is not None and "T" in view.source.axes)
+        set_choices(self.extent, [_EXTENTS[each] for each in self.tool.extents])
+        self.extent.setCurrentText(_EXTENTS[self.tool.extent])
 
     def _segment(self) -> None:
         letters = self.tool.require_stack().source.axes[:-2]

@@ -110,7 +110,7 @@ class TraceDock(Dock):
         review, button, doubts = self.review_tool, self.button, self.session.tool(DoubtTool)
         accept = "Accept the selection (A), or click an outline."
         reject = "Reject the selection (R), or right-click an outline."
-        worst = "Go to the most doubtful outline that you have not seen (W)."
+        worst = "Go to the most doubtful outline, or link of a stack, that you have not seen (W)."
         settle = "Settle the selected outlines, or all accepted ones, on the image's edges."
         self.weights = Form(self.session, "refine", ["lambda_image", "lambda_smooth"])
         self.add(
@@ -125,7 +125,7 @@ class TraceDock(Dock):
             Toolbar(self),
             row(
                 button("Refine", settle, self.refine_tool.refine, self.refine_tool.require_targets),
-                button("Next doubtful", worst, doubts.next, doubts.require_accepted),
+                button("Next doubtful", worst, doubts.next, doubts.require_objects),
                 *self.history_buttons(),
             ),
             self.weights,

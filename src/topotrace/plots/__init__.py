@@ -1,0 +1,1 @@
+"""Figures, drawn with matplotlib on axes that the caller makes. Nothing here knows Qt."""
