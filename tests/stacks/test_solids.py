@@ -4,6 +4,10 @@ from balls import balls, best_ious, imaged
 from scipy import ndimage as ndi
 
 import topotrace as tt
+from topotrace.methods.top.volumes import VolumeBasins
+from topotrace.stacks import disk_array, views
+from topotrace.topology.betti import betti
+from topotrace.topology.tunnels import count_tunnels
 
 SHAPE = (24, 48, 64)
 APART = balls(SHAPE, [(14, 16, 16), (32, 30, 46)], [8, 10])
@@ -74,3 +78,64 @@ def test_a_carried_ball_does_not_run_into_the_one_below(start):
 def test_a_carried_object_outlasts_bleaching():
     film = imaged(np.stack([APART[7]] * 30), z_blur=0, noise=1, deepest=0.35)
     assert all(tt.propagate(film, tt.from_labels(APART[7]), 0))
+
+
+def topology(mask):
+    return *betti(mask), count_tunnels(mask)
+
+
+@pytest.mark.parametrize("options", [{}, {"evidence": "image"}], ids=["views", "linked"])
+@pytest.mark.parametrize(("lost", "light"), [([7], 0), ([16, 17], 0.3), ([7, 16], np.nan)])
+def test_a_lost_or_dim_slice_cuts_nothing_in_two(lost, light, options):
+    stack = imaged(APART)
+    stack[lost] *= light
+    assert_matches(solids(stack, **options), APART)
+
+
+def test_blank_slices_at_the_ends_and_bars_at_the_side_hold_nothing():
+    stack = np.pad(imaged(APART), ((3, 0), (0, 0), (0, 12)))
+    stack[1] = np.nan
+    assert_matches(solids(stack), np.pad(APART, ((3, 0), (0, 0), (0, 12))))
+
+
+def test_noisy_solids_are_balls_of_the_true_volume_however_the_work_is_divided(monkeypatch):
+    stack = imaged(TOUCHING, noise=40)
+    found = solids(stack)
+    assert [topology(found == label) for label in (1, 2)] == [(1, 0, 0)] * 2
+    assert np.count_nonzero(found) == pytest.approx(np.count_nonzero(TOUCHING), rel=0.15)
+    for module in (disk_array, views):
+        monkeypatch.setattr(module, "BATCH", 10_000)
+    assert min(best_ious(solids(stack), found)) > 0.97
+
+
+def test_a_higher_threshold_merges_solids():
+    merging = balls(SHAPE, [(22, 24, 25), (24, 24, 39)], 9)
+    assert [solids(imaged(merging), threshold=t).max() for t in (None, 3)] == [2, 1]
+
+
+def test_a_shell_keeps_its_cavity_unless_it_is_to_be_solid():
+    outer, inner = (balls(SHAPE, [(24, 24, 30)], radius) for radius in (15, 9))
+    stack = imaged(outer - inner, z_blur=1)
+    assert topology(solids(stack) == 1) == (1, 1, 0)
+    filled = solids(stack, interior="solid")
+    assert topology(filled == 1) == (1, 0, 0)
+    assert_matches(filled, outer)
+
+
+def test_a_rod_through_all_thin_slices_is_one_solid():
+    truth = np.stack([APART[7]] * 40)
+    assert_matches(solids(imaged(truth)), truth)
+
+
+@pytest.mark.parametrize("options", [{}, {"evidence": "image"}], ids=["views", "linked"])
+def test_a_smallest_area_takes_no_pole_from_a_solid(options):
+    whole, limited = (solids(imaged(APART), min_area=area, **options) for area in (0, 250))
+    assert np.array_equal(limited > 0, whole == 2)
+
+
+def test_basins_merge_at_their_prominence_across_slabs():
+    heights = np.array([0, 1, 5, 2, 4, 3.5, 3.8, 0, 1])[:, None, None] * np.ones((1, 2, 2))
+    basins = VolumeBasins()
+    leaves = np.concatenate([basins.add(slab) for slab in np.array_split(heights, 4)])
+    assert [basins.merged(level).max() for level in (0.1, 1, 3)] == [4, 3, 2]
+    assert basins.merged(3)[leaves[:, 0, 0]].tolist() == [0, 1, 1, 1, 1, 1, 1, 0, 2]

@@ -6,7 +6,7 @@ import shapely
 from scenes import circle
 
 import topotrace as tt
-from topotrace.stacks import solids, tracks
+from topotrace.stacks import linked_solids, tracks
 from topotrace.topology.betti import betti
 
 
@@ -20,7 +20,7 @@ def with_speck(region):
     )
 
 
-@pytest.mark.parametrize(("axis", "module"), [("Z", solids), ("T", tracks)])
+@pytest.mark.parametrize(("axis", "module"), [("Z", linked_solids), ("T", tracks)])
 def test_a_speck_is_cut_off_and_no_area_is_added(monkeypatch, axis, module):
     given = []
 

@@ -28,6 +28,12 @@ class Plane(NamedTuple):
     def other_axes(self) -> list[int]:
         return [axis for axis in range(len(self.position) + 2) if axis not in self.axes]
 
+    def moved(self, axis: int, index: int) -> "Plane":
+        """Return the parallel plane at another index along one of the other axes."""
+        position = list(self.position)
+        position[self.other_axes.index(axis)] = index
+        return self._replace(position=tuple(position))
+
     def shape_in(self, shape: Sequence[int]) -> tuple[int, int]:
         """Return the plane's height and width in a stack of this shape."""
         return shape[self.axes[0]], shape[self.axes[1]]

@@ -195,6 +195,19 @@ def _as_ring(points: Any, name: str) -> np.ndarray:
     return ring
 
 
+def by_volume(regions: Iterable[Region], depth_axis: int | None) -> dict[Plane, list[Region]]:
+    """Group regions under the first slice of their volume. With no depth, a plane is a volume."""
+    volumes: dict[Plane, list[Region]] = {}
+    for plane, own in by_plane(regions).items():
+        first = (
+            plane.moved(depth_axis, 0)
+            if depth_axis is not None and depth_axis in plane.other_axes
+            else plane
+        )
+        volumes.setdefault(first, []).extend(own)
+    return volumes
+
+
 def by_plane(regions: Iterable[Region]) -> dict[Plane, list[Region]]:
     """Sort regions by the plane that they lie in, keeping their order within each."""
     planes: dict[Plane, list[Region]] = {}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from topotrace.curves.region import Region
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
+from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.white import WithWhite
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, channel_names_of, given_white_of
 from topotrace.metrics.classes import class_of
@@ -43,7 +44,7 @@ def analyse(
     Without `rules`, it is the only class.
     """
     nesting = nesting_of(groups)
-    regions = related(regions, nesting)
+    regions = related(regions, nesting, depth_axis_of(source) if is_linked(regions) else None)
     regions = [x.with_attributes(category=x.own_category, ruled_category=None) for x in regions]
     named = as_measured(source, groups)
     rows, tables = measure_source(regions, named, intensities, nesting=nesting), StackTables()

@@ -7,22 +7,26 @@ Until they are numbered, a group's regions include those that a limit drops, mar
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, by_plane
+from topotrace.curves.region import Region, by_label, by_plane, by_volume
 from topotrace.generators import run_to_end
 from topotrace.imaging.looks import MAX_SEARCHED
 from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
 from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.source import ImageSource
-from topotrace.imaging.stacks import depth_axis_of
+from topotrace.imaging.stacks import depth_axis_of, voxel_size
 from topotrace.imaging.survey import has_values
 from topotrace.imaging.views import BufferedSource
 from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
 from topotrace.jobs.groups import Groups, in_order, link_of, view_for
 from topotrace.jobs.tiles import OVERLAPS, TILE, Map, Tiling, in_turn
+from topotrace.jobs.units import reach_of
 from topotrace.segmentation.doubt import Doubter
+from topotrace.segmentation.expansion.solid_cells import iter_solid_cells
 from topotrace.segmentation.limits import (
     allow_solid,
     can_drop,
@@ -126,7 +130,9 @@ def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
         planes = by_plane(regions)
         for plane, others in by_plane(tiling.outline(list(planes), share)).items():
             dropped = neighbours_of(_flat(planes[plane]), _flat(others))
-            regions += [each.placed(plane) for each in dropped]
+            # Their labels must not be those of objects on other planes.
+            last = max(each.label or 0 for each in regions)
+            regions += [each.labelled(last + (each.label or 0)).placed(plane) for each in dropped]
     return regions
 
 
@@ -149,29 +155,41 @@ def _with_doubts(tiling: Tiling, regions: Sequence[Region]) -> list[Region]:
 def _grow(
     tiling: Tiling, nuclei: Sequence[Region], depth_axis: int | None, share: Map
 ) -> list[Region]:
-    """Grow cells plane by plane. Each has its nucleus's label and mother.
+    """Grow a cell round each nucleus, with its label and mother.
 
-    The limits judge a solid as a whole, and any other cell on its own plane.
+    With a `depth_axis`, cells grow in 3D, and the limits judge each as a whole.
     """
     cells, solids, dropped = [], defaultdict(list), set()
-    for plane, own in by_plane(nuclei).items():
+    for volume, own in by_volume(nuclei, depth_axis).items():
         nucleus_of = {nucleus.label: nucleus for nucleus in own}
-        grown = defaultdict(list)
-        for cell in tiling.grow(plane, _flat(own), share):
-            nucleus = nucleus_of[cell.label]
-            cells.append(cell.placed(plane).with_attributes(mother=nucleus.mother))
-            if is_dropped(nucleus):
-                dropped.add(cells[-1])
-            else:
-                grown[cell.label].append(cells[-1])
-        if grown:
+        for plane, grown in by_plane(_cells_of(tiling, own, depth_axis, share)).items():
             limits = tiling.limits(plane, share)
-            frame = tuple(index for axis, index in enumerate(plane.position) if axis != depth_axis)
-            for label, pieces in grown.items():
-                solids[label, frame].append((limits, pieces))
+            for label, pieces in by_label(grown).items():
+                nucleus = nucleus_of[label]
+                pieces = [piece.with_attributes(mother=nucleus.mother) for piece in pieces]
+                cells += pieces
+                if is_dropped(nucleus):
+                    dropped.update(pieces)
+                else:
+                    solids[label, volume].append((limits, pieces))
     refused = (slices for slices in solids.values() if not allow_solid(slices))
     dropped |= {piece for slices in refused for _, pieces in slices for piece in pieces}
     return [mark_dropped(cell) if cell in dropped else cell for cell in cells]
+
+
+def _cells_of(
+    tiling: Tiling, nuclei: Sequence[Region], depth_axis: int | None, share: Map
+) -> list[Region]:
+    """Grow the cells of one volume, or of one plane if there is no depth."""
+    view, plane = tiling.view(), nuclei[0].lies_in
+    if depth_axis is None:
+        return [cell.placed(plane) for cell in tiling.grow(plane, _flat(nuclei), share)]
+    distance, pixel = reach_of(tiling.group.recipe.expand, view.calibration(plane))
+    depth, _, width = voxel_size(view, depth_axis) or (1, 1, 1)
+    shape = view.shape[depth_axis], view.shape[-2], view.shape[-1]
+    spacing, grow = (depth / width * pixel[1], *pixel), partial(tiling.grow, share=share)
+    slices = iter_solid_cells(nuclei, depth_axis, shape, spacing, distance, view.read, grow)
+    return list(chain.from_iterable(slices))
 
 
 def _numbered(found: RegionsByGroup, linked: bool) -> list[Region]:

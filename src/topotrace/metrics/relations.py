@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, by_label, by_plane, numbered
+from topotrace.curves.region import Region, by_label, by_plane, by_volume, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.metrics.columns import Row, count_columns
 
@@ -59,14 +59,20 @@ class Nesting:
 NO_JOB = Nesting()
 
 
-def related(regions: Iterable[Region], nesting: Nesting = NO_JOB) -> list[Region]:
-    """Return the regions in order, numbered, and each with the parent that it has on its plane."""
+def related(
+    regions: Iterable[Region], nesting: Nesting = NO_JOB, depth_axis: int | None = None
+) -> list[Region]:
+    """Return the regions in order, numbered, and each with the parent that it has on its plane.
+
+    With a `depth_axis`, a solid has one parent on all its slices.
+    """
     regions = numbered(regions)
-    families = families_of(regions, nesting)
-    return [
-        region.with_attributes(parent=families[region.lies_in].parents.get(region.label or 0))
-        for region in regions
-    ]
+    require_distinct_labels(regions)
+    nesting, parents = nesting.including(regions), {}
+    for own in by_volume(regions, depth_axis).values():
+        family = Family(own, nesting)
+        parents |= {region: family.parents.get(region.label or 0) for region in own}
+    return [region.with_attributes(parent=parents[region]) for region in regions]
 
 
 def require_distinct_labels(regions: Iterable[Region]) -> None:

@@ -1,34 +1,32 @@
-"""The solids of a z-stack: outlined slice by slice, linked, and ended at their poles."""
+"""The solids of a z-stack: decided in 3D where it can be seen from the side, or else linked."""
 
 import logging
 from collections.abc import Generator, Sequence
+from functools import partial
 
 import numpy as np
 
-from topotrace.curves.overlap import disjoint
-from topotrace.curves.raster import rasterise, to_labels
-from topotrace.curves.region import Region
-from topotrace.curves.specks import without_specks
-from topotrace.imaging.filters import blur
+from topotrace.curves.region import Region, by_plane
+from topotrace.generators import map_yields
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
+from topotrace.segmentation.decoders import searched_in
 from topotrace.segmentation.limits import Limits, allow_solid
-from topotrace.stacks.contrast import SMOOTHING, Contrast, cap_within
+from topotrace.segmentation.shared_settings import SharedSettings
+from topotrace.stacks.cut_solids import iter_cut_solids
+from topotrace.stacks.linked_solids import iter_linked_solids
+from topotrace.stacks.lost_slices import with_lost_slices_filled
 from topotrace.stacks.planes import OUTLINED, SURVEYED, Planes, StackProgress, survey
-from topotrace.stacks.sections import (
-    Chain,
-    Section,
-    link_sections,
-    resolve_forks,
-    split_at_waists,
-)
+from topotrace.stacks.views import three_views, typical_radius
 
 logger = logging.getLogger(__name__)
 
-_LINKED = 0.9  # the share of the work that is done by then
-_POLE_REACH = 0.5  # how far past its last outline a solid may go on, in its own widths
-_FLAT = 0.5  # a chain is flat if its depth is under this share of its width
-_FAINT = 0.35  # as a share of the usual contrast
+_MIN_SIDE = 8  # voxels along each axis, for side views
+_MAX_STEP = 0.6  # between slices, in radii
+_MIN_DEPTH = 2  # of the stack, in radii
+
+Solids = list[list[Region]]
 
 
 def iter_solids(
@@ -36,125 +34,87 @@ def iter_solids(
 ) -> Generator[StackProgress, None, list[Region]]:
     """Find the solids of a stack, as regions with `plane=(z,)` and one label for each solid.
 
-    `spacing` is the size of a voxel along z, the rows and the columns. Slices are read three
-    times, and only one is held at once.
+    `spacing` is the size of a voxel along z, the rows and the columns.
     """
+    voxel = np.divide(spacing, np.sqrt(spacing[1] * spacing[2])) if spacing else np.ones(3)
     shared, blank = yield from survey(planes, recipe, model)
     if shared is None:
         return []
-    count, shape = planes.count, planes.read(0).shape[:2]
-    step = spacing[0] / float(np.sqrt(spacing[1] * spacing[2])) if spacing else 1.0  # in pixels
-
-    limits = [Limits.within(recipe.choose, shape)] * count
-
-    slices: list[list[Section]] = [[] for _ in range(count)]
-    for z in range(count):
-        regions = []
-        if z not in blank:
-            pixels = planes.read(z)
-            # What a limit drops is linked too, or else its poles would pass for two solids.
-            outlined = shared.segment(pixels, planes.rgb, model)
-            regions = [region.with_attributes(category=None) for region in outlined]
-            image = shared.image(pixels, model)
-            limits[z] = Limits(recipe.choose, image.data_box)
-            values, taken = blur(image.values(), SMOOTHING), to_labels(regions, shape) > 0
-            found = [Section(z, each, Contrast.of(each, values, taken)) for each in regions]
-            slices[z] = resolve_forks(found, slices[z - 1] if z else [])
-        share = SURVEYED + (OUTLINED - SURVEYED) * (z + 1) / count
-        yield StackProgress(share, [region.replace(plane=(z,)) for region in regions])
-
-    for z in reversed(range(count - 1)):
-        slices[z] = resolve_forks(slices[z], slices[z + 1])
-        yield StackProgress(OUTLINED, [])
-    ends: dict[Section, Chain] = {}
-    for z in range(count):
-        link_sections(ends, slices, z, step, gap=int(step < shared.preprocessing.radius))
-        yield StackProgress(OUTLINED + (_LINKED - OUTLINED) * (z + 1) / count, [])
-    chains = [part for chain in ends.values() for part in split_at_waists(chain)]
-    chains = _without_out_of_focus(chains, step) if count > 1 else chains
-
-    solids: list[dict[int, Region]] = [{} for _ in chains]
-    spans = [_span(chain, step) for chain in chains]
-    for z in range(count):
-        near = [index for index, span in enumerate(spans) if z in span]
-        if near and z not in blank:
-            # A solid's own outline wins any area that another's pole reaches for.
-            near.sort(key=lambda index: abs(_nearest(chains[index], z).z - z))
-            values = blur(shared.image(planes.read(z), model).values(), SMOOTHING)
-            outlines = {i: each for i in near if (each := _outline(chains[i], z, values, step))}
-            for index, pieces in zip(outlines, disjoint(list(outlines.values())), strict=True):
-                if pieces:
-                    solids[index][z] = pieces[0]
-        yield StackProgress(_LINKED + (1 - _LINKED) * (z + 1) / count, [])
-
-    whole: list[dict[int, Region]] = []
-    for chain, solid in zip(chains, solids, strict=True):
-        whole += [
-            run
-            for run in _in_one_piece(solid, chain, shape)
-            if allow_solid([(limits[z], [region]) for z, region in run.items()])
-        ]
-        yield StackProgress(1.0, [])
-    logger.info("Linked %d solids, with slices %.2f pixels apart.", len(whole), step)
+    # Where a gap is as deep as an object's radius, it may be the space between two.
+    planes, lost = yield from with_lost_slices_filled(
+        planes, int(shared.preprocessing.radius / voxel[0])
+    )
+    blank -= lost
+    sample = planes.read(min(set(range(planes.count)) - blank))
+    solids = None
+    if _suits_side_views(recipe, model):
+        empty = np.full_like(sample, np.nanmedian(sample, axis=(0, 1)))
+        whole = planes._replace(read=lambda z: empty if z in blank else planes.read(z))
+        solids = yield from _iter_in_three_views(whole, voxel.tolist(), shared, recipe, model)
+    if solids is None:
+        solids = yield from iter_linked_solids(planes, blank, float(voxel[0]), shared, model)
+    limits = Limits(recipe.choose, shared.image(sample, model).data_box)
+    kept = [
+        solid
+        for solid in solids
+        if allow_solid([(limits, pieces) for pieces in by_plane(solid).values()])
+    ]
     return [
-        region.replace(label=label, plane=(z,))
-        for label, solid in enumerate(sorted(whole, key=min), 1)
-        for z, region in solid.items()
+        region.labelled(label)
+        for label, solid in enumerate(sorted(kept, key=lambda solid: solid[0].plane), 1)
+        for region in solid
     ]
 
 
-def _without_out_of_focus(chains: list[Chain], step: float) -> list[Chain]:
-    """Drop the chains that are both flat and faint, as is the glow of objects out of focus."""
-    if not chains:
-        return []
-    contrasts = [max(section.contrast.magnitude for section in chain) for chain in chains]
-    median = np.median(np.repeat(contrasts, [len(chain) for chain in chains]))
-    return [
-        chain
-        for chain, magnitude in zip(chains, contrasts, strict=True)
-        if magnitude >= _FAINT * median or len(chain) * step >= _FLAT * max(s.width for s in chain)
-    ]
+def _suits_side_views(recipe: Recipe, model: Model | None) -> bool:
+    """Tell whether the evidence can come from the side, and no setting is about single planes."""
+    choose, default = recipe.choose, Recipe()
+    if model:
+        network, topology = model.network, model.expected_topology
+        if network is None or network is not model.appearance or network.side or network.upright:
+            return False
+        if topology.holes or topology.pieces > 1:
+            return False
+    return (
+        (model is not None or recipe.propose.uses_network)
+        and not (recipe.propose.flat or choose.exact or choose.count)
+        and choose.like == "score"
+        and (choose.components or 1) == 1
+        and recipe.refine.replace(skip_refine=False) == default.refine
+    )
 
 
-def _span(chain: Chain, step: float) -> range:
-    """Return the slices that a chain's solid may reach."""
-    reach = int(np.ceil(_POLE_REACH * max(section.width for section in chain) / step))
-    return range(chain[0].z - reach, chain[-1].z + reach + 1)
+def _iter_in_three_views(
+    planes: Planes, voxel: list[float], shared: SharedSettings, recipe: Recipe, model: Model | None
+) -> Generator[StackProgress, None, Solids | None]:
+    """Return the solids, or None if the side views cannot show them."""
 
+    def read(z: int) -> NormalisedImage:
+        return searched_in(shared.image(planes.read(z), model), shared.recipe.propose, model).image
 
-def _nearest(chain: Chain, z: int) -> Section:
-    return min(chain, key=lambda section: abs(section.z - z))
+    def progress(start: float, end: float, share: float | None) -> StackProgress:
+        return StackProgress(start + (end - start) * (share or 0), [])
 
-
-def _outline(chain: Chain, z: int, values: np.ndarray, step: float) -> Region | None:
-    """Return a solid's outline on one slice: as found if it is in focus, or else its cap."""
-    nearest = _nearest(chain, z)
-    # Only sections nearby set the level, so that a long object may dim with depth.
-    reach = max(max(section.width for section in chain) / step, 1)
-    nearby = [section.contrast for section in chain if abs(section.z - nearest.z) <= reach]
-    full = max(nearby, key=lambda contrast: contrast.magnitude)
-    if nearest.z == z and not nearest.contrast.has_faded_from(full):
-        return nearest.region
-    if full.is_clear and (cap := cap_within(nearest.region, values, full)):
-        return cap
-    is_gap = nearest.z != z and chain[0].z < z < chain[-1].z
-    return nearest.region if is_gap and not full.is_clear else None
-
-
-def _in_one_piece(
-    solid: dict[int, Region], chain: Chain, shape: Sequence[int]
-) -> list[dict[int, Region]]:
-    """Return the runs of outlines that share pixels from slice to slice, and hold a section."""
-    runs: list[dict[int, Region]] = []
-    below: np.ndarray = np.empty(0, int)
-    for z, outline in solid.items():
-        region = without_specks([outline])[0]
-        (rows, columns), mask = rasterise(region, shape)
-        down, across = np.nonzero(mask)
-        pixels = (down + rows.start) * shape[1] + across + columns.start
-        if len(pixels):
-            if not (runs and z - 1 in runs[-1] and np.isin(pixels, below).any()):
-                runs.append({})
-            runs[-1][z] = region
-        below = pixels
-    return [run for run in runs if any(section.z in run for section in chain)]
+    shape, radius = read(0).shape, shared.preprocessing.radius
+    if min(planes.count, *shape) < _MIN_SIDE:
+        return None
+    if not (model or recipe.propose.diameter):
+        steps = typical_radius(read, planes.count, voxel)
+        radius = yield from map_yields(steps, partial(progress, SURVEYED, SURVEYED))
+    if voxel[0] > _MAX_STEP * radius or planes.count * voxel[0] < _MIN_DEPTH * radius:
+        return None
+    viewing = three_views(read, planes.count, voxel, radius, model)
+    views = yield from map_yields(viewing, partial(progress, SURVEYED, OUTLINED))
+    if not views.agree:
+        logger.info("The side views do not show the objects, so the slices are linked.")
+        return None
+    if model and model.expected_topology.holes == 0 and recipe.propose.interior == "auto":
+        recipe = recipe.with_options(interior="solid")
+    elif not model:
+        recipe = recipe.with_options(interior=shared.recipe.propose.interior)
+    sign = {"brighter": 1, "darker": -1}.get(recipe.propose.look, 0)
+    cutting = iter_cut_solids(views, shape, recipe, sign)
+    solids = yield from map_yields(cutting, partial(progress, OUTLINED, 1))
+    logger.info("Three views show %d solids, of radius %.3g px.", len(solids), radius)
+    best = max((solid[0].score or 0 for solid in solids), default=0)
+    return [solid for solid in solids if (solid[0].score or 0) >= recipe.choose.min_score * best]

@@ -52,7 +52,7 @@ def basins(height_map: np.ndarray, mask: np.ndarray, sigma_value: float) -> Hier
     pairs, passes = touching(leaves, -height_map)
     order = np.argsort(passes)
     pairs = pairs[order]
-    tree = merge_tree(leaves, pairs, _prominences(pairs, -passes[order], summits) / unit)
+    tree = merge_tree(leaves, pairs, prominences(pairs, -passes[order], summits) / unit)
     own_summits = np.append(summits, np.zeros(len(tree.parent) - len(summits)))
     highest = -_lowest_below(tree.parent, -own_summits)
     return tree._replace(persistence=np.minimum(tree.death, highest / unit))
@@ -108,7 +108,7 @@ def _climb(
     return summits[:count]
 
 
-def _prominences(pairs: np.ndarray, passes: np.ndarray, summits: np.ndarray) -> np.ndarray:
+def prominences(pairs: np.ndarray, passes: np.ndarray, summits: np.ndarray) -> np.ndarray:
     """For passes from high to low, return how far the lower summit that each joins stands out."""
     levels = np.full(len(pairs), np.inf)
     _join_summits(pairs, passes, summits, np.arange(len(summits)), levels)
