@@ -51,6 +51,7 @@ def test_a_track_is_broken_joined_and_deleted_by_clicks(start):
     assert (spans(app)[label], spans(app)[3]) == ([0, 1, 2, 3], [4, 5])
     app.press("Whole stack")  # the correction stays, and the other track is made again
     assert (spans(app)[label], spans(app)[3], len(spans(app))) == ([0, 1, 2, 3], [4, 5], 3)
+    app.key("Escape")  # a click inside the selected track would cut into it
     click_at(4, 25)
     click_at(1, 25, modifier=SHIFT)
     app.press("Division")

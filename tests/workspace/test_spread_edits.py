@@ -59,6 +59,15 @@ def test_a_part_that_leaves_is_not_cut_out_of_the_other_which_keeps_the_daughter
     assert work.objects[2].mother == work.objects[3].mother == 4
 
 
+def test_parts_that_come_apart_and_meet_again_keep_their_ids():
+    ways = [(0, 20), (0, 32), (-14, 15), (-28, 0)]
+    still = np.array([disc(55, 50, 12)] * 4)
+    moving = np.array([disc(55 + down, 50 + across, 10) for down, across in ways])
+    work = split(work_of(still | moving), onward(0), [(35, 61.0), (75, 61.0)])
+    found = labels_of(work, still.shape)
+    assert iou(found == 1, still) > 0.95 and iou(found == 2, moving) > 0.93
+
+
 def balls():
     z, y, x = np.indices((24, 60, 70))
     return [

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 import shapely
+from scipy.optimize import linear_sum_assignment
 from shapely.affinity import translate
 
 from topotrace.curves.overlap import polygons_in, valid_area
@@ -31,6 +32,8 @@ def split_like(regions: Sequence[Region], guides: Parts, *, moving: bool) -> Par
     whole = shapely.union_all([valid_area(region) for region in regions])
     if moving:
         guides = _aligned(guides, whole)
+        if apart := _one_piece_each(guides, polygons_in(whole)):
+            return apart
     if len(guides) == 1:
         return dict.fromkeys(guides, whole)
     zones, shares = _nearest_zones(guides, whole), defaultdict(list)
@@ -48,13 +51,26 @@ def _aligned(guides: Parts, whole: shapely.Geometry) -> Parts:
         shift = np.subtract(whole.centroid.coords[0], before.centroid.coords[0])
         moved = translate(before, *shift)
         iou = moved.intersection(whole).area / moved.union(whole).area
-        score = iou - _SHIFT_COST * np.hypot(*shift) / np.sqrt(whole.area)
+        growth = abs(np.log(whole.area / before.area))
+        score = iou - growth - _SHIFT_COST * np.hypot(*shift) / np.sqrt(whole.area)
         return score, {label: translate(area, *shift) for label, area in choice.items()}
 
     if len(polygons_in(whole)) >= len(guides):
         return fit(guides)[1]
     choices = [guides, *({label: area} for label, area in guides.items())]
     return max(map(fit, choices), key=lambda fitted: fitted[0])[1]
+
+
+def _one_piece_each(guides: Parts, pieces: list[shapely.Polygon]) -> Parts | None:
+    """Match the pieces with the guides, if the parts have come apart and need no cut."""
+    areas = shapely.area(list(guides.values()))
+    is_fused = max(shapely.area(pieces)) > (areas.max() + areas.sum()) / 2
+    if len(pieces) != len(guides) or (is_fused and min(shapely.area(pieces)) < areas.min() / 4):
+        return None
+    centres = shapely.centroid(list(guides.values()))
+    distances = shapely.distance(centres[:, None], shapely.centroid(pieces))
+    order = linear_sum_assignment(distances**2)[1]
+    return {label: pieces[index] for label, index in zip(guides, order, strict=True)}
 
 
 def _nearest_zones(guides: Parts, whole: shapely.Geometry) -> Parts:
