@@ -22,7 +22,6 @@ from topotrace.learning.pseudo_labels import with_pseudo_labels
 
 _PSEUDO_LABEL_WEIGHT = 0.3
 _FOREGROUND_SHARE = 0.5  # the share of crops that are drawn round an outlined pixel
-_OTHER_SIZE_SHARE = 0.12  # at half or twice the size, so that the network can tell when that is so
 _OFF_CENTRE = 0.3  # how far from the middle that pixel may lie, as a share of the crop
 
 
@@ -80,8 +79,6 @@ class CropSource:
     def draw(self, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return the network's inputs and targets for a square of `side` cells."""
         zoom = rng.uniform(*self._augmentation.zoom)
-        if not self._network.side and rng.random() < _OTHER_SIZE_SHARE:
-            zoom = rng.choice([-1, 1]) * np.log(2)
         places = self._places(side, zoom, rng)
         crop = interpolate(self._planes, places.T).reshape(side, side, -1)
         values, targets = np.split(crop, [-TARGET_PLANES], axis=2)

@@ -24,7 +24,7 @@ _LOG_ELONGATION_DEVIATION = 0.25
 _VALUE_DEVIATION = 0.1  # in spreads
 _VALUE_SHARE = 0.2  # of the examples' contrast, likewise
 # In such deviations:
-_ALIKE, _UNLIKE = 3.5, 5.0
+_ALIKE, _UNLIKE = 3.0, 4.0
 
 
 def with_pseudo_labels(example: Example, radius: float) -> Example | None:
