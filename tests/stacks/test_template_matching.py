@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
-from scipy import ndimage as ndi
 
-import topotrace as tt
-from topotrace.stacks.detections import Detection
-from topotrace.stacks.template_matching import ObjectPatch, match_template, sample_template
+from topotrace.stacks.template_matching import match_template, sample_template
 
 
 def test_a_match_has_pearsons_correlation_at_the_best_shift():
@@ -16,16 +13,3 @@ def test_a_match_has_pearsons_correlation_at_the_best_shift():
     expected = np.corrcoef(before[10:20, 10:20].ravel(), after[13:23, 8:18].ravel())[0, 1]
     assert match.shift.tolist() == [3, -2]
     assert match.correlation == pytest.approx(expected, abs=1e-5)
-
-
-@pytest.mark.parametrize("radius", [5, 14, 33])
-def test_a_patch_is_found_to_the_pixel_at_any_size(radius):
-    mask = np.hypot(*(np.indices((160, 160)) - 80)) < radius
-    before = ndi.gaussian_filter(100.0 * mask, 1)[..., None]
-    after = np.roll(before, (7, -3), (0, 1)) / 2
-    detection = Detection.flat(0, tt.from_labels(mask))
-    match, contrast = ObjectPatch.of(detection, before).find(
-        after, detection.centre, 2 * radius + 15
-    )
-    assert match.shift.tolist() == [7, -3]
-    assert contrast == pytest.approx(0.5, abs=0.02)

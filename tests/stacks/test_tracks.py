@@ -17,9 +17,11 @@ from topotrace.generators import run_to_end
 from topotrace.imaging.grid import Grid
 from topotrace.segmentation import decoders
 from topotrace.stacks import tracks
-from topotrace.stacks.detections import FORWARD, Detection
-from topotrace.stacks.linking import Motion, link
+from topotrace.stacks.detections import Detection
+from topotrace.stacks.linking import _END_COST, best_selection, possible_links
+from topotrace.stacks.motion import Motion
 from topotrace.stacks.planes import Planes
+from topotrace.stacks.track_topology import keep_holes_constant
 
 SHAPE = (96, 128)
 STILL = [Nucleus(1, (16, 18)), Nucleus(2, (78, 20)), Nucleus(3, (16, 108)), Nucleus(4, (80, 106))]
@@ -134,22 +136,66 @@ def test_a_blank_frame_gets_no_outlines_and_breaks_no_track(blank):
 
 
 @pytest.mark.parametrize("frame", [0, 2, 4])
-@pytest.mark.parametrize("fault", ["missed", "split"])
-def test_a_wrong_frame_is_mended_from_its_neighbours(monkeypatch, fault, frame):
-    frames = [[*STILL, Nucleus(5, (48, 50 + 3 * t))] for t in range(5)]
+@pytest.mark.parametrize("fault", ["missed", "split", "joined"])
+def test_a_wrong_frame_gives_way_to_its_neighbours(monkeypatch, fault, frame):
+    pairs = [[Nucleus(5, (48, 50 + 3 * t)), Nucleus(6, (48, 68 + 3 * t))] for t in range(5)]
+    movie, truth = filmed([STILL + pair for pair in pairs], SHAPE)
+    seen = truth.copy()
+    if fault == "split":
+        seen[frame, :48][seen[frame, :48] == 5] = 7
+    else:
+        seen[frame][seen[frame] == 5] = 6 if fault == "joined" else 0
 
-    def detect(number, *_):
-        regions = [disc(nucleus.centre, 9) for nucleus in frames[number]]
-        if number == frame:
-            ring = regions.pop().outline
-            regions += [tt.Region(ring[:16]), tt.Region(ring[16:])] if fault == "split" else []
-        return [Detection.flat(number, [region]) for region in regions]
+    def evidence(image, *_):
+        values = image.values().ravel()
+        labels = seen[np.argmax([np.corrcoef(values, each.ravel())[0, 1] for each in movie])]
+        masks = [labels == label for label in np.unique(labels)[1:]]
+        if fault == "joined":
+            masks = [ndi.binary_closing(mask, np.ones((1, 17))) for mask in masks]
+        distances = [ndi.distance_transform_edt(mask) for mask in masks]
+        depth = np.max([each / each.max() for each in distances], axis=0).astype(np.float32)
+        odds = np.where(depth > 0, 5, -5).astype(np.float32)
+        return 9, Evidence(Grid.of(odds), odds, odds, depth, np.ones_like(depth))
 
-    monkeypatch.setattr(tracks, "detect", detect)
-    movie, truth = filmed(frames, SHAPE)
+    monkeypatch.setattr(decoders, "network_evidence", evidence)
+    assert len(tt.segment(movie[frame])) == (7 if fault == "split" else 5)
     regions = tracked(movie)
     assert_followed(regions, truth)
-    assert [region.area for region in regions] == pytest.approx([np.pi * 81] * 25, rel=0.05)
+    assert [region.area for region in regions] == pytest.approx([np.pi * 81] * 30, rel=0.15)
+
+
+@pytest.mark.parametrize("radii", [(6.5, 6.5), (5.5, 7.5), (9, 9)])
+def test_daughters_may_touch_and_be_unequal_or_as_large_as_their_mother(radii):
+    first, second = radii
+    left = 64 - (first + second) * second**2 / (first**2 + second**2)
+    mother = [Nucleus(5, (48, 64), brightness=150)]
+    daughters = [
+        Nucleus(6, (48, left), (first, first), 150),
+        Nucleus(7, (48, left + first + second), (second, second), 150),
+    ]
+    movie, truth = filmed([STILL + mother] * 5 + [STILL + daughters] * 5, SHAPE)
+    regions = tracked(movie)
+    (own,), (one,), (other,) = (set(ids_under(regions, truth)[label]) for label in (5, 6, 7))
+    assert {r.label: r.mother for r in regions if r.mother} == {one: own, other: own}
+
+
+@pytest.mark.parametrize(("frames_with_hole", "holes"), [(1, 0), (8, 0), (13, 1)])
+def test_an_object_has_the_same_holes_in_every_frame(frames_with_hole, holes):
+    film = []
+    for t in range(15):
+        centre = np.array([40, 30 + 2 * t])
+        shown = [disc(centre + 2, 3).outline] * (7 * t % 15 < frames_with_hole)
+        film.append([Detection.flat(t, [disc(centre, 9, holes=shown)])])
+    track = [each for (each,) in film]
+    keep_holes_constant(track, film, SHAPE)
+    area = disc(0, 9).area - holes * disc(0, 3).area
+    assert [each.regions[0].area for each in track] == pytest.approx([area] * 15)
+
+
+def test_the_covariance_of_a_rectangle():
+    detection = Detection.flat(0, [tt.Region([(2, 1), (2, 13), (8, 13), (8, 1)])])
+    assert detection.centre == pytest.approx([5, 7])
+    assert detection.covariance == pytest.approx(np.diag([6**2 + 1, 12**2 + 1]) / 12)
 
 
 def test_one_frame_gives_what_segment_does_and_an_empty_film_nothing():
@@ -159,7 +205,7 @@ def test_one_frame_gives_what_segment_does_and_an_empty_film_nothing():
     assert tracked(np.zeros((3, *SHAPE))) == []
 
 
-def test_recovery_keeps_to_the_recipe():
+def test_the_choice_keeps_to_the_recipe():
     frames = [[*STILL, Nucleus(5, (48, 20 - 6 * t))] for t in range(4)]
     movie, _ = filmed(frames, SHAPE)
     assert [len(plane) for plane in by_plane(tracked(movie, count=2)).values()] == [2] * 4
@@ -168,7 +214,7 @@ def test_recovery_keeps_to_the_recipe():
 
 
 def test_only_a_few_frames_are_held_at_once():
-    movie, _ = filmed([STILL[:1]] * 12, (36, 36))
+    movie, _ = filmed([STILL[:1]] * 24, (36, 36))
     given, held = [], []
 
     def read(t):
@@ -176,22 +222,31 @@ def test_only_a_few_frames_are_held_at_once():
         given.append(weakref.ref(pixels := movie[t, ..., None].copy()))
         return pixels
 
-    shares = [step.share for step in tracks.iter_tracks(Planes(read, 12, False), tt.Recipe(), None)]
-    assert max(held) <= 4
+    shares = [step.share for step in tracks.iter_tracks(Planes(read, 24, False), tt.Recipe(), None)]
+    assert max(held) <= 12
     assert shares == sorted(shares)
 
 
-def test_the_assignment_is_the_cheapest():
+def test_the_selection_is_the_best_of_all():
     rng = np.random.default_rng(0)
-    for here, there in rng.uniform(0, 10, (10, 2, 5, 2)):
-        sources = [Detection(0, [], centre, 1000) for centre in here]
-        link(
-            sources,
-            [Detection(1, [], centre, 1000) for centre in there],
-            Motion(np.zeros((2, 2)), 1),
-        )
-        best = min(itertools.permutations(there), key=lambda order: ((here - order) ** 2).sum())
-        assert np.array_equal([each.links[FORWARD].centre for each in sources], best)
+    motion = Motion({0: np.zeros(2), 1: np.zeros(2)}, 3)
+    for centres in rng.uniform(0, 16, (10, 2, 3, 2)):
+        film = [[Detection.flat(t, [disc(c, 5)]) for c in centres[t]] for t in (0, 1)]
+        rewards = dict(zip(film[0] + film[1], rng.uniform(-1, 5, 6), strict=True))
+        links, rivals = possible_links(*film, motion), film[1][:2]
+
+        def total(detections, used, rewards=rewards):
+            return sum(rewards[d] - _END_COST for d in detections) + sum(k.gain for k in used)
+
+        totals = []
+        for used in (c for size in range(4) for c in itertools.combinations(links, size)):
+            linked = [each for k in used for each in (k.source, *k.targets)]
+            for rival in rivals:
+                if len(set(linked)) == len(linked) and rival not in linked:
+                    alone = {d for d in rewards if rewards[d] > _END_COST and d is not rival}
+                    totals.append(total({*linked, *alone}, used))
+        best = best_selection(film, links, list(rewards.values()), [rivals])
+        assert total(*best) == pytest.approx(max(totals))
 
 
 def test_solids_are_linked_through_a_jump_of_the_stage_a_gap_and_a_division():

@@ -36,10 +36,29 @@ def choose_objects(
     if not decoder.is_too_faint:
         settings = settings.replace(count=wanted_count(decoder.topology, settings))
 
-    if counts.pieces.most > 1 or (counts.holes.least and not decoder.topology.holes):
+    if _needs_groups(pool, counts):
         groups = _choose_groups(pool, candidates, settings, counts, reference)
     else:
         groups = [[region] for region in choose(candidates, settings, reference)]
+    return with_wanted_counts(pool, groups, recipe)
+
+
+def chooses_singly(pool: CandidatePool, recipe: Recipe) -> bool:
+    """Tell whether each object is one candidate, chosen by its score and not to make up a count."""
+    settings, topology = recipe.choose, pool.decoder.topology
+    counts = wanted_counts(topology, pool.settings.interior, settings)
+    is_counted = wanted_count(topology, settings) is not None
+    return settings.like == "score" and not is_counted and not _needs_groups(pool, counts)
+
+
+def _needs_groups(pool: CandidatePool, counts: Counts) -> bool:
+    return bool(counts.pieces.most > 1 or (counts.holes.least and not pool.decoder.topology.holes))
+
+
+def with_wanted_counts(pool: CandidatePool, groups: list[Pieces], recipe: Recipe) -> list[Region]:
+    """Give chosen objects their pieces and holes, and label them as `choose_objects` does."""
+    settings, decoder = recipe.choose, pool.decoder
+    counts = wanted_counts(decoder.topology, pool.settings.interior, settings)
     if counts != Counts():
         # The candidates have the learnt holes, which a user's own bound sets aside.
         anew = bool(settings.holes and decoder.fills_holes)

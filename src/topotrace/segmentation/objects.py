@@ -27,7 +27,7 @@ from topotrace.segmentation.options import (
 )
 from topotrace.segmentation.proposing import CandidatePool
 
-__all__ = ["choose_objects", "find_objects", "find_with_dropped", "segment"]
+__all__ = ["choose_objects", "find_objects", "find_with_dropped", "refine_chosen", "segment"]
 
 _STEPS = ("image", "propose", "choose", "refine")
 
@@ -150,7 +150,11 @@ def _refined_objects(
     """Return the pieces of each chosen object, refined unless the recipe says otherwise."""
     candidates = pool.at(recipe.propose.threshold)
     reference = reference_shape(recipe.choose, pool.decoder.shapes, pattern)
-    regions = choose_objects(pool, candidates, recipe, reference)
+    return refine_chosen(pool, choose_objects(pool, candidates, recipe, reference), recipe)
+
+
+def refine_chosen(pool: CandidatePool, regions: list[Region], recipe: Recipe) -> list[list[Region]]:
+    """Refine regions on a pool's evidence, unless the recipe says not to, and group the pieces."""
     if not recipe.refine.skip_refine:
         # Bars are left out, so that the picture's edge is the frame, just as it is without them.
         corner = np.array(pool.searched.data_corner)

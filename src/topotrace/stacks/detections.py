@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 import shapely
 
+from topotrace.compiled import kernel
 from topotrace.curves.overlap import valid_area
 from topotrace.curves.region import Region
 
 FORWARD, BACKWARD = 1, -1
+_UNIT_VARIANCE = 1 / 12  # of the points of one pixel or slice
 _NECKED_BELOW = 0.94  # of the convex hull; two discs that just touch fill 0.88 of theirs
 _NECK_DEPTH, _MIN_NECK_DEPTH = 0.15, 1.5  # in radii, and in pixels
 
@@ -23,9 +25,9 @@ class Detection:
     regions: list[Region]
     centre: np.ndarray
     size: float  # the area or the volume
-    contrast: float = 1.0
-    faint: bool = False  # it does not stand out, so it counts only if it lasts
-    inferred: bool = False  # its outline comes from another frame
+    covariance: np.ndarray  # of its points
+    contrast: float = 1.0  # the root mean square of its difference from the background
+    worth: float = 0.0  # what its own frame says for choosing it; a typical object has about 1
     links: dict[int, "Detection"] = field(default_factory=dict, repr=False)  # by direction
     mother: "Detection | None" = field(default=None, repr=False)
     divides: bool = False
@@ -33,16 +35,19 @@ class Detection:
     @classmethod
     def flat(cls, frame: int, regions: list[Region], contrast: float = 1.0) -> "Detection":
         """Measure an object that lies in one plane."""
-        areas = [region.area for region in regions]
-        return cls(frame, regions, np.average(_centres(regions), 0, areas), sum(areas), contrast)
+        areas, centres, covariances = _moments(regions)
+        return cls(frame, regions, *_pooled(areas, centres, covariances), contrast)
 
     @classmethod
     def solid(cls, frame: int, regions: list[Region], spacing: Sequence[float]) -> "Detection":
         """Measure a solid, in the units of the (z, row, column) spacing."""
-        areas = [region.area for region in regions]
-        centres = np.column_stack([[region.plane[0] for region in regions], _centres(regions)])
-        volume = sum(areas) * float(np.prod(spacing))
-        return cls(frame, regions, np.average(centres, 0, areas) * spacing, volume)
+        areas, centres, covariances = _moments(regions)
+        centres = np.column_stack([[region.plane[0] for region in regions], centres])
+        covariances = np.pad(covariances, [(0, 0), (1, 0), (1, 0)])
+        covariances[:, 0, 0] = _UNIT_VARIANCE
+        volumes = areas * np.prod(spacing)
+        scaled = covariances * np.outer(spacing, spacing)
+        return cls(frame, regions, *_pooled(volumes, centres * spacing, scaled))
 
     @property
     def radius(self) -> float:
@@ -106,5 +111,40 @@ def has_neck(area: shapely.Geometry) -> bool:
     return bool(dent > max(_NECK_DEPTH * np.sqrt(hull.area / np.pi), _MIN_NECK_DEPTH))
 
 
-def _centres(regions: Sequence[Region]) -> np.ndarray:
-    return shapely.get_coordinates(shapely.centroid([region.polygon for region in regions]))
+def _moments(regions: Sequence[Region]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the area, centre and covariance of what each outline encloses."""
+    measured = [_ring_moments(region.outline) for region in regions]
+    areas, centres, covariances = map(np.array, zip(*measured, strict=True))
+    return areas, centres, covariances
+
+
+@kernel
+def _ring_moments(ring: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """Sum the moments of the triangles between the first point and each edge."""
+    area, centre, squares = 0.0, np.zeros(2), np.zeros((2, 2))
+    points = ring - ring[0]
+    for index in range(1, len(points) - 1):
+        start, end = points[index], points[index + 1]
+        triangle = (start[0] * end[1] - start[1] * end[0]) / 2
+        area += triangle
+        for i in range(2):
+            centre[i] += triangle * (start[i] + end[i]) / 3
+            for j in range(2):
+                own = start[i] * start[j] + end[i] * end[j]
+                squares[i, j] += triangle * (own + (start[i] + end[i]) * (start[j] + end[j])) / 12
+    centre /= area
+    covariance = squares / area - np.outer(centre, centre) + _UNIT_VARIANCE * np.eye(2)
+    return abs(area), ring[0] + centre, covariance
+
+
+def _pooled(
+    sizes: np.ndarray, centres: np.ndarray, covariances: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Return the centre, size and covariance of several parts together."""
+    if len(sizes) == 1:
+        return centres[0], float(sizes[0]), covariances[0]
+    weights = sizes / sizes.sum()
+    centre = weights @ centres
+    offsets = centres - centre
+    covariance = np.einsum("i,ijk->jk", weights, covariances) + (weights * offsets.T) @ offsets
+    return centre, float(sizes.sum()), covariance

@@ -6,18 +6,15 @@ Lewis, "Fast template matching", Vision Interface, 1995.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy import ndimage as ndi
 
 from topotrace.compiled import kernel
-from topotrace.curves.raster import rasterise, to_labels
+from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.imaging.grid import sample
-from topotrace.stacks.detections import Detection
 
 _SHIFTS_PER_RADIUS = 6  # in the first search
 
@@ -32,12 +29,6 @@ _SCALE_RATIO = 1.06
 _SEARCHES = ((6, np.arange(-6, 7, 3)), (2, np.arange(-3, 4)), (2, np.arange(-2, 3) / 2))
 _MOTION_PENALTY = 0.3  # the correlation that a shift by one radius costs
 _RADIUS_ALLOWANCE = 5  # pixels added to that radius, as small objects move relatively far
-
-# For recovering an object that a frame missed:
-_PATCH_MARGIN_PER_RADIUS, _MIN_PATCH_MARGIN = 0.3, 2  # the latter is in pixels
-_PATCH_BLUR = 1.0  # pixels
-_GLARE, _HALO = 2.5, 2  # times the object's own peak, and the pixels round that
-_PENALTY_AT_REACH = 0.15  # the correlation that a match at the edge of the search loses
 
 
 class Match(NamedTuple):
@@ -147,70 +138,3 @@ def _centre_and_size(region: Region) -> tuple[np.ndarray, float]:
     polygons = [shapely.Polygon(ring) for ring in region.rings]
     centre = np.mean([polygon.centroid.coords[0] for polygon in polygons], axis=0)
     return centre, sum(np.sqrt(polygon.area) for polygon in polygons)
-
-
-@dataclass(frozen=True)
-class ObjectPatch:
-    """A small picture of an object, from a frame in which it was outlined."""
-
-    detection: Detection
-    corner: np.ndarray
-    mask: np.ndarray
-    colour: np.ndarray  # the mixture of channels in which it differs most from its surroundings
-    picture: np.ndarray
-
-    @classmethod
-    def of(cls, detection: Detection, values: np.ndarray) -> "ObjectPatch":
-        """Cut an object out of its frame's (H, W, channels) values."""
-        margin = max(_PATCH_MARGIN_PER_RADIUS * detection.radius, _MIN_PATCH_MARGIN)
-        bounds = np.reshape(detection.footprint.bounds, (2, 2))
-        corner, end = np.rint(bounds + np.array([[-margin], [margin + 1]])).astype(int)
-        crop = _padded_crop(values, corner, end)
-        mask = to_labels([each.shifted(-corner) for each in detection.regions], crop.shape[:2]) > 0
-        colour = (crop[mask] - crop[~mask].mean(axis=0)).sum(axis=0) / max(mask.sum(), 1)
-        return cls(detection, corner, mask, colour, ndi.gaussian_filter(crop @ colour, _PATCH_BLUR))
-
-    def find(self, values: np.ndarray, expected: np.ndarray, reach: float) -> tuple[Match, float]:
-        """Return the best match within `reach` of an expected centre, and its contrast ratio."""
-        span = int(np.ceil(reach))
-        first = np.rint(expected - self.detection.centre).astype(int) - span
-        start = self.corner + first
-        area = _padded_crop(values, start, start + self.mask.shape + 2 * span) @ self.colour
-        area = self._without_glare(ndi.gaussian_filter(area, _PATCH_BLUR))
-
-        def penalty(shifts: np.ndarray, scales: np.ndarray) -> np.ndarray:
-            squares = ((shifts / span) ** 2).sum(axis=1)
-            return np.where(squares <= 1, _PENALTY_AT_REACH * squares, np.inf)
-
-        stride = max(int(self.detection.radius / _SHIFTS_PER_RADIUS), 1)
-        searches = [(stride * np.arange(-(span // stride), span // stride + 1), np.ones(1))]
-        while stride > 1:
-            stride = (stride + 1) // 2
-            searches.append((stride * np.arange(-2, 3), np.ones(1)))
-        pixels = np.argwhere(np.ones_like(self.mask))
-        template = sample_template(self._without_glare(self.picture)[..., None], pixels)
-        template = template._replace(centre=template.centre + span)
-        match = match_template(area[..., None].astype(np.float32), template, searches, penalty)
-        row, column = corner = match.shift.astype(int) + span
-        there = area[row:, column:][: self.mask.shape[0], : self.mask.shape[1]]
-        contrast = self._contrast(self.picture)
-        relative = self._contrast(there) / contrast if contrast > 0 else 0.0
-        return match._replace(shift=first + corner), relative
-
-    def _without_glare(self, picture: np.ndarray) -> np.ndarray:
-        """Blank out far brighter neighbours, which would outweigh a dim object."""
-        background = np.median(self.picture[~self.mask])
-        height = self.picture[self.mask].max(initial=background) - background
-        glare = ndi.binary_dilation(picture - background > _GLARE * height, iterations=_HALO)
-        return np.where(glare, background, picture)
-
-    def _contrast(self, picture: np.ndarray) -> float:
-        if not self.mask.any():
-            return 0.0
-        return float(np.median(picture[self.mask]) - np.median(picture[~self.mask]))
-
-
-def _padded_crop(values: np.ndarray, corner: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """Return a window of the values, in which the frame's edge is repeated beyond it."""
-    rows, columns = (np.arange(corner[k], end[k]).clip(0, values.shape[k] - 1) for k in (0, 1))
-    return values[np.ix_(rows, columns)].astype(float)
