@@ -54,7 +54,8 @@ def test_a_tube_that_dims_with_depth_is_whole_and_hollow():
 
 def test_blank_stacks_have_no_solids_and_a_single_slice_has_its_objects():
     assert not solids(np.zeros((3, 32, 32))).any()
-    assert not solids(imaged(np.zeros((4, 48, 48)))).any()
+    for depth in (4, 24):
+        assert not solids(imaged(np.zeros((depth, 48, 48)))).any()
     assert_matches(solids(imaged(APART)[16:17]), APART[16:17] // 2)
 
 
@@ -139,3 +140,14 @@ def test_basins_merge_at_their_prominence_across_slabs():
     leaves = np.concatenate([basins.add(slab) for slab in np.array_split(heights, 4)])
     assert [basins.merged(level).max() for level in (0.1, 1, 3)] == [4, 3, 2]
     assert basins.merged(3)[leaves[:, 0, 0]].tolist() == [0, 1, 1, 1, 1, 1, 1, 0, 2]
+
+
+def test_colour_stacks_and_fine_tuned_models_are_seen_from_three_sides(caplog):
+    stack = (230 - imaged(STACKED)[..., None] * [1.2, 1.5, 0.6]).astype(np.uint8)
+    examples = np.vstack([np.hstack([stack[z]] * 2) for z in (7, 5, 14)])
+    labels = np.vstack([np.hstack([STACKED[z]] * 2) for z in (7, 5, 14)])
+    model = tt.train([examples], [labels > 0])
+    with caplog.at_level("INFO", "topotrace"):
+        assert_matches(solids(stack, look="darker"), STACKED)
+        assert_matches(solids(stack, model=model), STACKED)
+    assert caplog.text.count("Three views show 2 solids") == 2

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -115,6 +116,11 @@ def _iter_in_three_views(
     sign = {"brighter": 1, "darker": -1}.get(recipe.propose.look, 0)
     cutting = iter_cut_solids(views, shape, recipe, sign)
     solids = yield from map_yields(cutting, partial(progress, OUTLINED, 1))
+    if slices := by_plane(chain.from_iterable(solids)):
+        fullest = max(slices.values(), key=lambda own: sum(region.area for region in own))
+        image = read(fullest[0].plane[0])
+        if model.is_too_faint(image) if model else image.cropped().is_blank:
+            return []
     logger.info("Three views show %d solids, of radius %.3g px.", len(solids), radius)
     best = max((solid[0].score or 0 for solid in solids), default=0)
     return [solid for solid in solids if (solid[0].score or 0) >= recipe.choose.min_score * best]
