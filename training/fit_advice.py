@@ -2,27 +2,23 @@
 
 PYTHONPATH=benchmarks python -m training.fit_advice DATA [ROUNDS]
 
-The user is simulated as in `fit_picking.py`, whose weights stay as they are.
+The images and the simulated user are those of `fit_picking.py`, whose weights stay as they are.
+SAM is slow, so it sees only a few images of each set. A round takes about four minutes.
 """
 
+import math
 import sys
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from common import examples
 
 import topotrace as tt
 from topotrace.interactive.picking.sam_scorer import SamScorer
 from topotrace.interactive.sam_prompts import predict_masks
-from training.fit_picking import fit, save, simulate
+from training.fit_picking import SHARES, fit, labelled_images, save, simulate
 
-KINDS = ("lesions", "ultrasound", "glands", "cells", "histology")
-IMAGES = 3  # of each kind
-# Photographs have no `train` folder. Clicks are measured on every fourth from the first.
-PHOTOS = slice(1, None, 4)
-PHOTO_UNSURE = 128  # the label of the pixels along an outline
-SESSIONS, CLICKS, FIRST_CLICKS = 12, 4, 18  # for each kind, in each round
+SESSIONS, CLICKS = 3, 3  # for each set, in each round
 
 
 class RecordingScorer(SamScorer):
@@ -45,27 +41,26 @@ class RecordingPicker(tt.Picker):
         return scorer
 
 
-def pickers(data):
-    """Return for each kind its images' pickers and labels."""
+def pickers(images):
+    """Return for each set the pickers and labels of as many images as its share."""
     found = {}
-    for kind in KINDS:
-        images = list(examples(data / kind / "train"))[:IMAGES]
-        found[kind] = [(RecordingPicker(image), truth) for _, image, truth in images]
-    photos = list(examples(data / "photos/test"))[PHOTOS]
-    found["photos"] = [(RecordingPicker(image), truth > PHOTO_UNSURE) for _, image, truth in photos]
+    for kind, own in images.items():
+        count = math.ceil(SHARES.get(kind, 1))
+        chosen = own[:: max(len(own) // count, 1)][:count]
+        found[kind] = [(RecordingPicker(image), truth) for image, truth in chosen]
     return found
 
 
 def main(data, rounds):
-    by_kind, rng, cases = pickers(data), np.random.default_rng(0), defaultdict(list)
+    rng, cases = np.random.default_rng(0), defaultdict(list)
+    by_kind = pickers(labelled_images(data, rng))
     for _ in range(rounds):
         cases["sam_add"], cases["sam_remove"] = [], []
         simulate(by_kind, cases, rng, CLICKS, sessions=SESSIONS)
-        simulate(by_kind, cases, rng, 1, boxes=False, sessions=FIRST_CLICKS)
+        simulate(by_kind, cases, rng, 1, boxes=False, sessions=SESSIONS)
         fit(cases)
         save()
-    return cases
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 2)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 1)

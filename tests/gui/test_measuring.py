@@ -146,3 +146,17 @@ def test_expanding_again_keeps_ids_and_corrected_cells(start_model):
     app.press("Expand")
     areas = {cell.label: cell.area / np.pi for cell in app.document.work.accepted_in("cells")}
     assert areas == pytest.approx({5: 10**2, 6: 15**2, 7: 15**2, 8: 15**2}, rel=0.05)
+
+
+def test_expanding_follows_the_model_of_the_cells(start_model):
+    radius = np.hypot(*np.ogrid[-48:48, -48:48])
+    image = 100.0 * (radius < 20) + 100 * (radius < 36)
+    image += np.random.default_rng(0).normal(0, 3, image.shape)
+    app = start_model(image, "Measure")
+    app.accept(tt.Region(circle((48, 48), 8)))
+    for model, reach in ((None, 36), (tt.train([image], [radius < 20], learner="densities"), 20)):
+        if model:
+            app.session.workspace.set_model(model, "cells")
+        app.press("Expand")
+        (cell,) = app.document.work.accepted_in("cells")
+        assert cell.area == pytest.approx(np.pi * reach**2, rel=0.1)

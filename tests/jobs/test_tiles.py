@@ -126,3 +126,20 @@ def test_cells_grow_round_given_nuclei_in_tiles_and_in_linked_stacks():
         by_key = {(each.label, each.plane): each for each in cells}
         assert len(cells) == len(given)
         assert all(by_key[x.label, x.plane].polygon.contains(x.polygon) for x in given)
+
+
+def test_a_grown_group_follows_its_model_and_needs_its_file(tmp_path):
+    radius = np.hypot(*np.ogrid[-48:48, -48:48])
+    image = 100.0 * (radius < 20) + 100 * (radius < 36)
+    image += np.random.default_rng(0).normal(0, 3, image.shape)
+    model = tt.train([image], [radius < 20], learner="densities")
+    grown, path = tt.Recipe(expand={"enabled": True}), tmp_path / "job.recipe.json"
+    tt.save_job(path, {None: tt.Group(), "cells": tt.Group(grown, model)})
+    source, given = ImageFile.of_array("a", image), {None: tt.from_labels(radius < 8)}
+    (cell,) = find_groups(lambda: source, tt.load_job(path), given=given)
+    assert cell.area == pytest.approx(np.pi * 20**2, rel=0.1)
+
+    (model_file,) = set(tmp_path.iterdir()) - {path}
+    model_file.unlink()
+    with pytest.raises(tt.TopoTraceError, match="missing"):
+        tt.load_job(path)

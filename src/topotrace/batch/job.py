@@ -135,8 +135,8 @@ class Job:
 
     def _objection(self, image: ImageFile, name: str | None) -> str | None:
         """Ask one group's model about the middle of an image, which speaks for the whole."""
-        model = self.groups[name].model
-        if not (model and model.familiarity) or self.groups[name].recipe.expand.enabled:
+        model = self.groups[name].model_in_use
+        if not (model and model.familiarity):
             return None
         planes, view = image.planes(), view_for(image, self.groups, name)
         side = max(image.shape[-2:]) if model.size.is_framed else self.tile

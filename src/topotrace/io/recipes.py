@@ -237,7 +237,7 @@ def load_job(path: PathLike, *, model: Model | None = None, with_models: bool = 
         for name, entry in job_entries(wrapped).items():
             recipe, own = groups[name].recipe, given.get(name)
             if own is None and names_models:
-                own = _model_beside(source, entry, is_needed=not recipe.expand.enabled)
+                own = _model_beside(source, entry, is_needed=not recipe.expand.is_by_distance)
             groups[name] = Group(recipe, own)
         return groups
 

@@ -38,9 +38,14 @@ class Group:
     model: Model | None = None
 
     @property
+    def model_in_use(self) -> Model | None:
+        """Its model, unless it is grown by a distance, which ignores the image."""
+        return None if self.recipe.expand.is_by_distance else self.model
+
+    @property
     def learnt_channels(self) -> tuple[str, ...]:
         """The names of the channels that its model outlines on, if it has one that knows them."""
-        return self.model.channel_names if self.model and not self.recipe.expand.enabled else ()
+        return self.model_in_use.channel_names if self.model_in_use else ()
 
 
 Groups = Mapping[str | None, Group]
@@ -144,8 +149,8 @@ def describe_job(groups: Groups) -> list[str]:
 def _how_found(group: Group) -> str:
     expand, chosen = group.recipe.expand, group.recipe.image.channels
     channels = " and ".join(f"channel {name}" if name.isdecimal() else name for name in chosen)
+    where = f" on {channels}" if channels else ""
     if not expand.enabled:
-        where = f" on {channels}" if channels else ""
         unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
         how = "with a model" if group.model else "without a model"
         if not (group.model or group.recipe.propose.uses_network):
@@ -154,6 +159,8 @@ def _how_found(group: Group) -> str:
     grown = f"grown round {expand.around or MAIN_GROUP}"
     if expand.distance is not None:
         return f"{grown} by {expand.distance:g} {unit_symbol(expand.distance_unit or '')}".rstrip()
+    if group.model:
+        return f"{grown}{where} with a model"
     return f"{grown} as far as {channels or 'the image'} show{'' if len(chosen) > 1 else 's'}"
 
 

@@ -252,9 +252,10 @@ def _expanded(
     middles = _middles(tile.nuclei)
     near = [piece for each in compress(tile.nuclei, tile.holds(middles, overlap)) for piece in each]
     own = {pieces[0].label for pieces in compress(tile.nuclei, tile.holds(middles, 0))}
-    distance, spacing = reach_of(tile.tiling.group.recipe.expand, view.calibration(tile.plane))
-    image = NormalisedImage(pixels, view.rgb, tile.tiling.group.recipe.image)
-    cells = run_to_end(iter_expand(image, _moved(near, -low), distance=distance, spacing=spacing))
+    recipe, model = calibrated_recipe(tile.tiling.group.recipe, view), tile.tiling.group.model
+    distance, spacing = reach_of(recipe.expand, view.calibration(tile.plane))
+    image, nuclei = NormalisedImage(pixels, view.rgb, recipe.image), _moved(near, -low)
+    cells = run_to_end(iter_expand(image, nuclei, distance=distance, spacing=spacing, model=model))
     return list(by_label(_moved([cell for cell in cells if cell.label in own], low)).values())
 
 

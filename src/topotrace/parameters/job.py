@@ -147,6 +147,11 @@ class ExpandSettings(Settings):
         unset="the image's",
     )
 
+    @property
+    def is_by_distance(self) -> bool:
+        """Whether the objects are grown without a look at the image."""
+        return self.enabled and self.distance is not None
+
 
 class ExportSettings(Settings):
     """These settings choose the files that are written for each image."""

@@ -55,6 +55,7 @@ class ExpandTool:
     def expand(self, channel: str | None, distance: float | None) -> None:
         """Grow cells as far as a channel shows them, or by a distance in the image's unit.
 
+        Without a distance, the model of the cells' group decides, if it has one.
         Cells from an earlier press are made again, unless the user has corrected them.
         """
         session, workspace, nuclei = self.session, self.session.workspace, self.require_nuclei()
@@ -62,7 +63,9 @@ class ExpandTool:
         settings = workspace.settings_of(group)
         unit = None if distance is None else view.source.calibration(plane).unit
         step = ExpandSettings.of(enabled=True, around=around, distance=distance, distance_unit=unit)
-        recipe = settings.recipe.with_options(channels=[channel] if channel else [])
+        recipe, model = settings.recipe, settings.model
+        if not (model and model.channels > 1):  # such a model cannot do with the one channel
+            recipe = recipe.with_options(channels=[channel] if channel else [])
         names = workspace.settings_of(around).recipe.image.channel_names
         recipe = recipe.with_options(channel_names=names).model_copy(update={"expand": step})
         workspace.set_groups({group: replace(settings, recipe=recipe)})
@@ -98,6 +101,7 @@ class ExpandTool:
                 [*window.within(nuclei), *dropped_nuclei()],
                 distance=distance,
                 spacing=spacing.tolist(),
+                model=model,
                 obstacles=window.within(fixed),
             )
             grown = yield from map_yields(steps, lambda x: window.full_points(sides_between(x)))
@@ -113,7 +117,9 @@ class ExpandTool:
             view.document.commit(work.without(set(stale) - replaced))
             beyond = len({cell.label for cell in grown}) - len(changes)
             left_out = f" Left out {beyond} beyond that group's limits." if beyond else ""
-            session.said.emit(f"{counted(len(changes), 'cell')} in the group {group}.{left_out}")
+            how = ", grown with its model" if model and distance is None else ""
+            made = f"{counted(len(changes), 'cell')} in the group {group}{how}."
+            session.said.emit(made + left_out)
 
         self.runner.start(
             work, keep, lambda x: view.live.show(x, plane), clean_up=view.live.hide, image=view
