@@ -28,10 +28,11 @@ _MIN_CONTRAST = 1.0  # percent
 _BACKGROUND_STRIDE = 4  # pixels
 
 # One frame alone asks a salience of 1 of an object.
-_MIN_SALIENCE = 0.06  # of a candidate that is offered at all
-_LASTING_SALIENCE = 0.1  # what is asked of an object that lasts,
+_MIN_SALIENCE = 0.04  # of a candidate that is offered at all
+_LASTING_SALIENCE = 0.04  # what is asked of an object that lasts,
 _TAUGHT_SALIENCE = 0.6  # or where a model has said which objects are wanted
 _FAINT_SALIENCE = 0.5  # is given to a faint candidate, whose own score means little
+_WORTH_POWER = 0.5  # below 1, two objects that last outweigh their clump more readily
 
 _FAINT_SIZES = (0.2, 2.5)  # times the median area of the objects that stand out
 _FAINT_FILLED = 16  # percent; the least chance of being inside, in the evidence
@@ -152,7 +153,8 @@ class FrameCandidates:
         needed = max(_TAUGHT_SALIENCE if pool.model else _LASTING_SALIENCE, 1 / frame_count**2)
         unit = np.median(scores.additive[clear]) if clear else scores.additive.max()
         for row in np.flatnonzero(is_offered):
-            worth = scores.additive[row] / unit * (1 - needed / scores.salience[row])
+            worth = (scores.additive[row] / unit) ** _WORTH_POWER
+            worth *= 1 - needed / scores.salience[row]
             self.options.append(self._detection([candidates[row]], worth))
         # `choose` clips candidates that overlap a little. Those are offered as it left them.
         offered = {each.regions[0] for each in self.options}

@@ -19,10 +19,11 @@ from topotrace.stacks.link_costs import DIVISION_WEIGHTS, MOVE_WEIGHTS, possible
 from topotrace.stacks.motion import Motion
 
 MAX_GAP = 3  # frames in which an object may go unseen
-_END_COST = 3.0  # of a track's start or end, as the negative logarithm of its chance
-_MOVE_WEIGHT = 0.6  # real cells differ more in speed than those of the fit
-_DIVISION_BIAS = 2.5  # log odds; the selection has removed most of the false starts of the fit
-_MAX_DIVISION_GAIN = 2.0  # less than a start costs, so that no object is split for the gain
+_END_COST = 4.0  # of a track's start or end, as the negative logarithm of its chance
+_MAX_MOVE_COST = 10.0
+_MOVE_WEIGHT = 0.4  # real cells differ more in speed than those of the fit
+_DIVISION_BIAS = 2.7  # log odds; the selection has removed most of the false starts of the fit
+_MAX_DIVISION_GAIN = 3.0  # less than a start costs, so that no object is split for the gain
 _INTEGRAL = 1e-6
 
 
@@ -41,8 +42,9 @@ def possible_links(
     if not sources or not targets:
         return []
     moves, divisions = possible_events(sources, targets, motion)
-    move_gains = 2 * _END_COST - _MOVE_WEIGHT * np.logaddexp(0, -moves.log_odds(MOVE_WEIGHTS))
-    by_pair = sparse.csr_array((move_gains.clip(0), (moves.sources, moves.targets[:, 0])))
+    move_costs = np.logaddexp(0, -moves.log_odds(MOVE_WEIGHTS))
+    move_gains = np.where(move_costs < _MAX_MOVE_COST, 2 * _END_COST - _MOVE_WEIGHT * move_costs, 0)
+    by_pair = sparse.csr_array((move_gains, (moves.sources, moves.targets[:, 0])))
     # The odds of a division are those against a move to one daughter, and a start of the other.
     odds = divisions.log_odds(DIVISION_WEIGHTS) + _DIVISION_BIAS
     division_gains = np.zeros(len(odds))

@@ -7,7 +7,7 @@ from topotrace.stacks.frame_candidates import FrameCandidates
 from topotrace.stacks.linking import best_selection, possible_links
 from topotrace.stacks.motion import Motion
 
-_WORTH_WEIGHT = 6.0  # a typical object's worth in one frame, in the units of the links' costs
+_WORTH_WEIGHT = 5.0  # a typical object's worth in one frame, in the units of the links' costs
 
 
 def select_in_windows(
@@ -15,14 +15,14 @@ def select_in_windows(
 ) -> Iterator[FrameCandidates | None]:
     """Yield None as each frame is read, and each frame in turn once its `chosen` is final.
 
-    Of a window of `length` frames, the earlier half is decided and the later is only looked at.
+    Of a window of `length` frames, the first two thirds are decided and the rest only looked at.
     """
     window: list[FrameCandidates] = []
     decided = 0  # the window begins with the last frame that was decided, if there is one
     for frame in frames:
         if len(window) == length:
             _select(window, decided)
-            last = length // 2
+            last = 2 * length // 3
             yield from window[decided : last + 1]
             window, decided = window[last:], 1
         window.append(frame)
