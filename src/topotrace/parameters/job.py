@@ -167,6 +167,7 @@ class ExportSettings(Settings):
     ctc: bool = setting(
         False, "Cell Tracking Challenge (export only)", "Of a film, write <name>.ctc.zip."
     )
+    geff: bool = setting(False, "GEFF (export only)", "Of a film, write <name>.geff.zip.")
 
 
 class StackSettings(Settings):

@@ -75,7 +75,11 @@ class BatchDock(Dock):
             ),
             Fold(
                 "More on batches",
-                Form(self.session, "export", ["labels", "rois", "overlay", "coco", "svg", "ctc"]),
+                Form(
+                    self.session,
+                    "export",
+                    ["labels", "rois", "overlay", "coco", "svg", "ctc", "geff"],
+                ),
                 Form(self.session, "image", ["pixel_size", "z_step", "frame_interval"]),
                 Form(self.session, "stack", ["link"]),
                 self.axes,
