@@ -1,26 +1,33 @@
 """Expand: a cell round each nucleus, drawn as it grows."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from itertools import chain, count
 
 import numpy as np
 
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region
+from topotrace.curves.raster import to_labels
+from topotrace.curves.region import Region, by_label, by_plane, by_volume
 from topotrace.errors import TopoTraceError
-from topotrace.generators import map_yields
+from topotrace.generators import map_yields, run_to_end
+from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.line_layer import sides_between
+from topotrace.gui.canvas.read_window import ReadWindow, is_large
 from topotrace.gui.session.session import Session
+from topotrace.imaging.stacks import depth_axis_of, voxel_size
+from topotrace.metrics.stacks import is_linked
+from topotrace.models.model import Model
 from topotrace.parameters import ExpandSettings
 from topotrace.segmentation.doubt import segment_with_doubts
 from topotrace.segmentation.expansion.cells import iter_expand
+from topotrace.segmentation.expansion.solid_cells import iter_solid_cells
 from topotrace.segmentation.limits import (
     Limits,
+    allow_solid,
     can_drop,
     is_dropped,
     neighbours_of,
-    without_dropped,
 )
 from topotrace.words import counted
 from topotrace.workspace.objects import Change, GroupName, objects_from
@@ -72,6 +79,11 @@ class ExpandTool:
         workspace.use_group(group)
         before = view.document.work
         cells = before.accepted_in(group, plane)
+        if (depth_axis := _depth_axis(view, plane, before.accepted_in(around))) is not None:
+            nuclei, cells = (
+                by_volume(before.accepted_in(name), depth_axis).get(plane.moved(depth_axis, 0), [])
+                for name in (around, group)
+            )
         corrected = {cell.label for cell in cells if not cell.carried}
         fixed = [cell for cell in cells if cell.label in corrected]
         housed = {
@@ -96,6 +108,8 @@ class ExpandTool:
             return [each.placed(plane) for each in dropped]
 
         def work() -> Generator[np.ndarray, None, list[Region]]:
+            if depth_axis is not None:
+                return (yield from _iter_solids(view, window, nuclei, depth_axis, distance, model))
             steps = iter_expand(
                 view.read(window),
                 [*window.within(nuclei), *dropped_nuclei()],
@@ -110,7 +124,13 @@ class ExpandTool:
 
         def keep(grown: list[Region]) -> None:
             stale = [cell for cell in cells if cell.label not in corrected]
-            within = without_dropped(Limits.within(recipe.choose, window.full).marked(grown))
+            limits = Limits.within(recipe.choose, window.full)
+            within = [
+                piece
+                for cell in by_label(grown).values()
+                if allow_solid([(limits, pieces) for pieces in by_plane(cell).values()])
+                for piece in cell
+            ]
             changes = _changes(within, nuclei, stale)
             replaced = {old for change in changes for old in change.old}
             work = view.document.with_results(changes, before, group)
@@ -124,6 +144,46 @@ class ExpandTool:
         self.runner.start(
             work, keep, lambda x: view.live.show(x, plane), clean_up=view.live.hide, image=view
         )
+
+
+def _depth_axis(view: ImageView, plane: Plane, nuclei: list[Region]) -> int | None:
+    """Return the axis along which the nuclei of a plane are solids, if they are."""
+    axis = depth_axis_of(view.source)
+    if axis is None or not plane.spans_last_axes or is_large(view.image, plane):
+        return None
+    volume = by_volume(nuclei, axis).get(plane.moved(axis, 0), [])
+    return axis if is_linked(volume) else None
+
+
+def _iter_solids(
+    view: ImageView,
+    window: ReadWindow,
+    nuclei: list[Region],
+    axis: int,
+    distance: float | None,
+    model: Model | None,
+) -> Generator[np.ndarray, None, list[Region]]:
+    """Grow the cells of a volume, and yield the outlines so far of those on the window's plane."""
+    source = view.source
+    pixel = source.calibration(window.plane).spacing
+    depth, _, width = voxel_size(source, axis) or (1, 1, 1)
+
+    def read(plane: Plane) -> np.ndarray:
+        return np.atleast_3d(replace(window, plane=plane).read_pixels(source)[0])
+
+    def grow(plane: Plane, seeds: Sequence[Region]) -> list[Region]:
+        image = replace(window, plane=plane).read_image(source)
+        return run_to_end(iter_expand(image, seeds, spacing=pixel, model=model))
+
+    cells: list[Region] = []
+    shown = sides_between(np.zeros((1, 1), int))
+    shape, spacing = (source.shape[axis], *window.full), (depth / width * pixel[1], *pixel)
+    for found in iter_solid_cells(nuclei, axis, shape, spacing, distance, read, grow):
+        cells += found
+        if found and found[0].lies_in == window.plane:
+            shown = sides_between(to_labels([x.placed(Plane()) for x in found], window.full))
+        yield window.full_points(shown)
+    return cells
 
 
 def _changes(grown: list[Region], nuclei: list[Region], stale: list[Region]) -> list[Change]:
