@@ -6,7 +6,7 @@ import shapely
 from scenes import circle
 
 import topotrace as tt
-from topotrace.stacks import linked_solids, tracks
+from topotrace.stacks import frame_candidates, linked_solids
 from topotrace.topology.betti import betti
 
 
@@ -20,15 +20,16 @@ def with_speck(region):
     )
 
 
-@pytest.mark.parametrize(("axis", "module"), [("Z", linked_solids), ("T", tracks)])
-def test_a_speck_is_cut_off_and_no_area_is_added(monkeypatch, axis, module):
+@pytest.mark.parametrize("axis", ["Z", "T"])
+def test_a_speck_is_cut_off_and_no_area_is_added(monkeypatch, axis):
     given = []
 
     def disjoint(regions):
         given.extend(pieces := [with_speck(region) for region in regions])
         return [[piece] for piece in pieces]
 
-    monkeypatch.setattr(module, "disjoint", disjoint)
+    monkeypatch.setattr(linked_solids, "disjoint", disjoint)
+    monkeypatch.setattr(frame_candidates, "refine_chosen", lambda _, found, __: disjoint(found))
     disc = tt.to_labels([tt.Region(circle((24, 24), 9))], (48, 48))
     stack = 100.0 * disc + np.random.default_rng(0).normal(20, 2, (4, 48, 48))
     regions = tt.segment_stack(stack, axis=axis)

@@ -35,7 +35,7 @@ def _select(window: list[FrameCandidates], decided: int) -> None:
     """Set what is `chosen` in each frame of a window, but for the first that are `decided`."""
     # A frame in which nothing stands out is empty or lost, and is bridged later as a gap.
     frames = [frame for frame in window if frame.chosen]
-    if len(frames) < 2:
+    if len(frames) < 2 or not any(frame.is_open for frame in frames):
         return
     is_open = [not (decided and frame is window[0]) and frame.is_open for frame in frames]
     motion = Motion.estimate([frame.chosen for frame in frames])
