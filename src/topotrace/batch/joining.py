@@ -88,6 +88,7 @@ class _Joined:
     def __init__(self, results: Results, last_run: LastRun, copies: Path) -> None:
         self._folder, self._copies = results.folder, copies
         self._records: dict[str, Record] = {}
+        self._blank_columns: dict[str, str] = {}
         self.findings = Findings()
         first_with: dict[object, str] = {}
         is_mixed = len({x.has_earlier_scale for x in results.records().values() if x.objects}) > 1
@@ -110,6 +111,7 @@ class _Joined:
             if (twin := first_with.setdefault(contents, stem)) != stem:
                 record = replace(record, note=f"{record.note} {twin_note(twin)}".strip())
             self._records[stem] = record
+            self._blank_columns |= dict.fromkeys(record.columns, "")
             self.findings.add(stem, record, _job_of(record), self._object_rows(stem))
 
     def writers(self) -> Iterator[Callable[[], None]]:
@@ -133,6 +135,7 @@ class _Joined:
         groups = {stem: list(_job_of(record)) for stem, record in self._records.items()}
         rows = ({"image": stem} | row for stem in groups for row in self._object_rows(stem))
         summary = list(with_empty_groups(summarise(rows), groups))
+        summary = [self._columns(row["image"]) | row for row in summary]
         notes = {stem: self._note_on(record) for stem, record in self._records.items()}
         if any(notes.values()):
             summary = [row | {"note": notes[row["image"]]} for row in summary]
@@ -145,7 +148,12 @@ class _Joined:
 
     def _rows(self, table: str | None) -> Iterator[Row]:
         for stem in self._records:
-            yield from ({"image": stem} | row for row in read_rows(self._copies / stem, table))
+            columns = self._columns(stem)
+            yield from (columns | row for row in read_rows(self._copies / stem, table))
+
+    def _columns(self, stem: str) -> Row:
+        """Return an image's name, condition and so on. Those that only others have are blank."""
+        return {"image": stem} | self._blank_columns | self._records[stem].columns
 
     def _object_rows(self, stem: str) -> Iterable[Row]:
         """Return a row for each of a result's objects, be it a solid, a track or flat."""

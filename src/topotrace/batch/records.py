@@ -26,7 +26,7 @@ FORMAT = 3
 _KIND = "batch record"
 _TABLE = "table"
 _OF_A_JOB = ("group", "further_groups")
-_UNUSED_STEPS = {"cut", "train"}  # their settings have no bearing on a batch's results
+_UNUSED_STEPS = {"cut", "train", "experiment"}  # their settings have no bearing on a result's rows
 
 
 class NewerRecord(FileError):
@@ -54,6 +54,7 @@ class Record:
     marks_ruled_classes: bool = True
     reads_as_format_2: bool = False  # its outlines lie on the series and planes that 0.2.0 read
     has_earlier_scale: bool = False  # its rows must be measured anew before they join today's
+    columns: dict[str, str] = field(default_factory=dict)  # its condition, well and so on
     # These two follow from the rows, so that neither a list nor a check has to guess at them.
     counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number
     lines: int | None = None  # after the first; unknown before format 3

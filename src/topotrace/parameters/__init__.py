@@ -3,6 +3,7 @@
 from topotrace.parameters.base import Settings, refuse_options, setting
 from topotrace.parameters.classes import ClassSettings, LearntRule, Threshold
 from topotrace.parameters.cutting import CutSettings, TopologySettings
+from topotrace.parameters.experiment import ExperimentSettings
 from topotrace.parameters.job import (
     ExpandSettings,
     ExportSettings,
@@ -25,6 +26,7 @@ __all__ = [
     "ClassSettings",
     "CutSettings",
     "ExpandSettings",
+    "ExperimentSettings",
     "ExportSettings",
     "ImageSettings",
     "LearntRule",

@@ -9,6 +9,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.parameters.base import Settings
 from topotrace.parameters.classes import ClassSettings
 from topotrace.parameters.cutting import CutSettings, TopologySettings
+from topotrace.parameters.experiment import ExperimentSettings
 from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings, StackSettings
 from topotrace.parameters.outlining import (
     ChoiceSettings,
@@ -25,6 +26,8 @@ class Recipe(Settings):
     ----------
     image, propose, choose, refine, topology, cut, train, stack, expand, classes, export : dict
         The settings of each step. Those that are left out take their defaults.
+    experiment : dict
+        What the names of a batch's files mean.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class Recipe(Settings):
     expand: ExpandSettings = Field(default_factory=ExpandSettings)
     classes: ClassSettings = Field(default_factory=ClassSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
+    experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)
 
     def with_options(self, **options: Any) -> Self:
         """Change settings by their own names, in each step that has the name.
