@@ -12,7 +12,7 @@ from PIL import Image
 import topotrace as tt
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.findings import Findings
-from topotrace.batch.histogram import Histogram, draw_histogram
+from topotrace.batch.histogram import Histogram
 from topotrace.batch.job import Job
 from topotrace.batch.joining import write_tables
 from topotrace.batch.outliers import find_outliers
@@ -87,7 +87,7 @@ def test_the_report_tells_of_an_interruption_and_of_failures_until_they_are_mend
 def test_a_result_without_an_overlay_keeps_no_old_thumbnail(source):
     run(source, out := source / "out")
     run(source, out, overlay=False, count=1)
-    assert "<img" not in page(out) and words(out).count("No picture") == 2
+    assert "image/jpeg" not in page(out) and words(out).count("No picture") == 2
 
 
 @pytest.mark.parametrize("name", ["summary.csv", "report.html"])
@@ -104,7 +104,7 @@ def test_names_stay_text_and_nothing_outside_the_file_is_needed(tmp_path):
     result, name = OpenResult(Results(out), "=µ &amp; 1"), '<u>CD4 "high"</u>'
     correct(result, [region.replace(category=name, group=name) for region in result.regions])
     assert f"{name}: 2 (2 {name})" in words(out) and "=µ &amp; 1" in words(out)
-    assert not re.search("<u>|<script|http|url\\(|@import", page(out).replace("data:", ""))
+    assert not re.search("<u>|<script|http|url\\(|@import", re.sub('"data:.*?"', "", page(out)))
     assert all(re.match("#|data:", link) for link in re.findall('(?:href|src)="(.*?)"', page(out)))
     assert summary(out)["'=µ &amp; 1", name] == 2
 
@@ -160,8 +160,7 @@ def test_a_histogram_filled_in_parts_counts_as_numpy_does(scale):
 def test_equal_values_make_one_bar(value):
     histogram = Histogram()
     histogram.add(np.full(4, float(value)))
-    (bar,) = draw_histogram(*histogram.bars(), []).findall("path[@class='bar']")
-    assert bar.findtext("title").startswith("4 from")
+    assert [count for count in histogram.bars()[0] if count] == [4]
 
 
 def test_the_report_of_a_job_has_its_words_counts_and_threshold(tmp_path):
@@ -177,7 +176,7 @@ def test_the_report_of_a_job_has_its_words_counts_and_threshold(tmp_path):
     list(run_batch([tmp_path / "a.tif"], job, InProcess()))
     assert "nuclei: outlined on DAPI without a model" in words(out)
     assert "cells all 30 negative 18 60.0% positive 12 40.0%" in words(out)
-    assert re.search(r"mean marker n = 30, tallest bar \d+, threshold at 900", words(out))
+    assert "mean marker n = 30, threshold at 900" in words(out)
 
     record = job.results.record("a")
     job.results.report_notes.keep_last_run(LastRun())

@@ -61,6 +61,7 @@ class Findings:
         self.images: list[ImageTotals] = []
         self.left_out: dict[str, str] = {}  # the results that do not count, each with the reason
         self.jobs: Counter[tuple[str, ...]] = Counter()  # how many images each was used on
+        self.groups: dict[tuple[str, ...], Groups] = {}  # those of each job
         self.versions: dict[str, list[str]] = defaultdict(list)  # the images that each outlined
         self.recipes: dict[str | None, Recipe] = {}
         self.counts: dict[str | None, Counter[str | None]] = defaultdict(Counter)
@@ -69,7 +70,9 @@ class Findings:
 
     def add(self, stem: str, record: Record, groups: Groups, rows: Iterable[Row]) -> None:
         """Take in an image, and the job that made its result."""
-        self.jobs[tuple(describe_job(groups))] += 1
+        sentences = tuple(describe_job(groups))
+        self.jobs[sentences] += 1
+        self.groups.setdefault(sentences, groups)
         self.versions[" and ".join(record.outlined_by)].append(stem)
         self.recipes |= {name: group.recipe for name, group in groups.items()}
         rules = {name: group.recipe.classes.rule for name, group in groups.items()}

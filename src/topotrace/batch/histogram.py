@@ -1,22 +1,15 @@
-"""A histogram that takes any number of values in bounded memory, and its picture."""
+"""A histogram that takes any number of values in bounded memory."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from xml.etree.ElementTree import Element
 
 import numpy as np
-
-from topotrace.batch.markup import tag
 
 _FINEST_STEP = 2.0**-40
 _MAX_STEPS = 2**13  # across the range, so that a far value still leaves detail in the rest
 _MAX_BARS = 40
 _TAIL = 0.002  # this share at each end may be left out, lest a few values squeeze the rest
-_WIDTH, _HEIGHT = 300, 140
-_LEFT, _RIGHT, _TOP, _BOTTOM = 20, 280, 20, 120  # of the bars
-_TEXT_HEIGHT = 14
-_MAX_TICKS = 5
 
 
 class Histogram:
@@ -63,29 +56,3 @@ def _round_step(least: float) -> float:
     """Return the smallest of 1, 2, 5, 10, 20 and so on, or of their tenths, that is as large."""
     power = 10.0 ** math.floor(math.log10(least))
     return next((power * digit for digit in (1, 2, 5) if power * digit >= least), power * 10)
-
-
-def draw_histogram(counts: np.ndarray, edges: np.ndarray, marks: Sequence[float]) -> Element:
-    """Return an SVG of the bars, with a line at each mark."""
-
-    def across(value: float) -> float:
-        return round(float(np.interp(value, edges[[0, -1]], (_LEFT, _RIGHT))), 1)
-
-    picture = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img")
-    for count, low, high in zip(counts, edges, edges[1:], strict=False):
-        if count:
-            height = max(round(count / counts.max() * (_BOTTOM - _TOP), 1), 1)
-            outline = f"M{across(low)} {_BOTTOM}v-{height}H{across(high)}V{_BOTTOM}Z"
-            tip = tag("title", f"{count:,} from {low:g} to {high:g}")
-            picture.append(tag("path", tip, d=outline, class_="bar"))
-    picture.append(tag("path", d=f"M{_LEFT} {_BOTTOM}H{_RIGHT}", class_="axis"))
-    step = _round_step((edges[-1] - edges[0]) / _MAX_TICKS)
-    for number in range(math.ceil(edges[0] / step), math.floor(edges[-1] / step) + 1):
-        x = across(number * step)
-        picture.append(tag("path", d=f"M{x} {_BOTTOM}v3", class_="axis"))
-        picture.append(tag("text", f"{number * step:g}", x=x, y=_BOTTOM + _TEXT_HEIGHT))
-    for mark in marks:
-        x = across(mark)
-        picture.append(tag("path", d=f"M{x} {_TEXT_HEIGHT}V{_BOTTOM}", class_="threshold"))
-        picture.append(tag("text", f"{mark:g}", x=x, y=_TEXT_HEIGHT - 3, class_="threshold"))
-    return picture

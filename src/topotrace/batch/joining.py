@@ -1,20 +1,31 @@
 """The tables and the report of a whole batch, joined from the records of its present job."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
+from topotrace.batch.comparing import (
+    Plot,
+    comparison_of,
+    draw_plots,
+    experiment_in,
+    keep_images,
+    publish_plots,
+)
 from topotrace.batch.findings import Findings
-from topotrace.batch.ownership import drafting, locked
+from topotrace.batch.ownership import HIDDEN, drafting, locked
 from topotrace.batch.records import Record, is_whole, read_rows
 from topotrace.batch.remeasuring import update_scale
 from topotrace.batch.report import omissions, write_report
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import JOIN_DRAFTS, Results
 from topotrace.batch.shared_files import (
+    COMPARISON,
+    REPLICATES,
     STACK_TABLES,
     SUMMARY,
     TABLE,
@@ -27,6 +38,7 @@ from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.recipes import job_entries
 from topotrace.io.tables import columns_of, write_table
 from topotrace.jobs.groups import Groups
+from topotrace.metrics.comparison import Comparison, ImageData, image_data
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.summary import summarise
 
@@ -59,7 +71,7 @@ def join_tables(results: Results) -> None:
             for write in joined.writers():
                 try:
                     write()
-                except FileError as error:
+                except TopoTraceError as error:
                     errors.append(str(error))
         if errors:
             raise FileError(" ".join(dict.fromkeys(errors)))
@@ -89,6 +101,8 @@ class _Joined:
         self._folder, self._copies = results.folder, copies
         self._records: dict[str, Record] = {}
         self._blank_columns: dict[str, str] = {}
+        self._settings = experiment_in(last_run)
+        self._plots: list[Plot] = []
         self.findings = Findings()
         first_with: dict[object, str] = {}
         is_mixed = len({x.has_earlier_scale for x in results.records().values() if x.objects}) > 1
@@ -118,7 +132,10 @@ class _Joined:
         yield partial(self._write_rows, TABLE, None)
         yield from (partial(self._write_stack_table, name) for name in STACK_TABLES)
         yield self._write_summary
-        yield partial(write_report, self._folder, self.findings)
+        yield partial(self._write_comparison, COMPARISON, Comparison.rows)
+        yield partial(self._write_comparison, REPLICATES, Comparison.replicate_rows)
+        yield self._write_plots
+        yield lambda: write_report(self._folder, self.findings, self._comparison, self._plots)
 
     def _write_rows(self, name: str, table: str | None) -> None:
         with rewriting(self._folder, name) as path:
@@ -131,16 +148,49 @@ class _Joined:
         elif (ledger := ledger_of(self._folder, name)).entries():
             ledger.move_in([])
 
-    def _write_summary(self) -> None:
+    @cached_property
+    def _summary(self) -> list[Row]:
         groups = {stem: list(_job_of(record)) for stem, record in self._records.items()}
         rows = ({"image": stem} | row for stem in groups for row in self._object_rows(stem))
         summary = list(with_empty_groups(summarise(rows), groups))
-        summary = [self._columns(row["image"]) | row for row in summary]
+        return [self._columns(row["image"]) | row for row in summary]
+
+    def _write_summary(self) -> None:
+        summary = self._summary
         notes = {stem: self._note_on(record) for stem, record in self._records.items()}
         if any(notes.values()):
             summary = [row | {"note": notes[row["image"]]} for row in summary]
         with rewriting(self._folder, SUMMARY) as path:
             write_table(path, columns_of(summary), summary)
+
+    @cached_property
+    def _comparison(self) -> Comparison | None:
+        images: list[ImageData] = []
+        if self._blank_columns or self._settings.compare:
+            summaries, count = defaultdict(list), len(self._records)
+            for row in self._summary:
+                summaries[row["image"]].append(row)
+            images = [
+                image_data(stem, record.columns, summaries[stem], self._object_rows(stem), count)
+                for stem, record in self._records.items()
+            ]
+        keep_images(self._folder, images)
+        return comparison_of(images, self._settings)
+
+    def _write_comparison(self, name: str, rows_of: Callable[[Comparison], list[Row]]) -> None:
+        if self._comparison:
+            with rewriting(self._folder, name) as path:
+                write_table(path, columns_of(rows := rows_of(self._comparison)), rows)
+        elif (ledger := ledger_of(self._folder, name)).entries():
+            ledger.move_in([])
+
+    def _write_plots(self) -> None:
+        try:
+            if self._comparison:
+                drafts = self._copies / HIDDEN  # no result has this name
+                self._plots = draw_plots(self._comparison, self._settings.plot, drafts)
+        finally:  # no plot of earlier numbers may stay
+            publish_plots(self._folder, self._plots)
 
     def _note_on(self, record: Record) -> str:
         version = version_note(record.outlined_by) if len(self.findings.versions) > 1 else ""

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from topotrace.batch.findings import DOUBT, Findings, ImageTotals, Quantity
-from topotrace.batch.markup import rounded
 from topotrace.jobs.groups import MAIN_GROUP
+from topotrace.words import rounded
 
 MIN_IMAGES = 5  # with fewer, nothing is usual
 MAX_Z_SCORE = 3.5

@@ -1,77 +1,84 @@
 """A batch's report: one HTML file that needs nothing else, and runs no script."""
 
+import base64
+import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from typing import Any
 
-from topotrace.batch.findings import Findings, ImageTotals, Quantity
-from topotrace.batch.histogram import draw_histogram
-from topotrace.batch.markup import as_html, rounded, tag
+import jinja2
+
+from topotrace.batch import shared_files
+from topotrace.batch.comparing import Plot
+from topotrace.batch.findings import Findings, Quantity
+from topotrace.batch.methods_text import write_methods
 from topotrace.batch.outliers import MAX_Z_SCORE, MIN_IMAGES, find_outliers
 from topotrace.batch.report_notes import LastRun, ReportNotes, without_folders
-from topotrace.batch.shared_files import REPORT, SUMMARY, TABLE, rewriting
 from topotrace.batch.versions import MIXED
+from topotrace.io.figures import new_figure, svg_address
 from topotrace.jobs.groups import MAIN_GROUP
+from topotrace.metrics.comparison import Comparison
 from topotrace.parameters import Recipe
-from topotrace.words import counted, some_names
+from topotrace.plots.comparison import Measurement, conditions_of
+from topotrace.words import counted, rounded, some_names
 
-_NO_CLASS = "no class"
+_CHART_SIZE = (3.4, 1.7)  # in inches
 
 
-def write_report(folder: Path, findings: Findings) -> None:
+def write_report(
+    folder: Path, findings: Findings, comparison: Comparison | None, plots: Sequence[Plot]
+) -> None:
     """Write the report, unless somebody else's file has its name."""
+    notes = ReportNotes(folder)
+
+    def colour_of(group: str | None, name: str | None) -> str:
+        return findings.recipes.get(group, Recipe()).classes.colour_of(name) if name else "none"
+
+    # The page is made in parts, so that only one picture is in memory at a time.
+    parts = _template().generate(
+        findings=findings,
+        files=shared_files,
+        mixed=MIXED,
+        main_group=MAIN_GROUP,
+        omissions=omissions(findings, notes.last_run()),
+        comparison=comparison,
+        compared=comparison and _compared(comparison, [plot.measurement for plot in plots]),
+        plots=plots,
+        colour_of=colour_of,
+        outliers=find_outliers(findings),
+        min_images=MIN_IMAGES,
+        max_z_score=MAX_Z_SCORE,
+        numbers={image.stem: number for number, image in enumerate(findings.images, 1)},
+        chart=partial(_chart, findings),
+        methods=write_methods(findings, comparison),
+        thumbnail=notes.thumbnail,
+    )
     # A file's name may hold bytes that are no letter.
     with (
-        rewriting(folder, REPORT) as path,
+        shared_files.rewriting(folder, shared_files.REPORT) as path,
         path.open("w", encoding="utf-8", errors="replace") as file,
     ):
-        file.writelines(_page(findings, ReportNotes(folder)))
+        file.writelines(parts)
 
 
-def _page(findings: Findings, notes: ReportNotes) -> Iterator[str]:
-    """Yield the page in parts, so that only one thumbnail is in memory at a time."""
-    reasons, last_run = find_outliers(findings), notes.last_run()
-    anchors = {image.stem: f"image-{number}" for number, image in enumerate(findings.images, 1)}
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", name="viewport", content="width=device-width"),
-        tag("title", "TopoTrace report"),
-        tag("style", files("topotrace.batch").joinpath("report.css").read_text("utf-8")),
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("topotrace.batch", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
     )
-    yield f'<!DOCTYPE html>\n<html lang="en">\n{as_html(head)}<body>\n'
-    yield from map(as_html, _opening(findings, last_run))
-    if findings.images:
-        yield from map(as_html, _jobs(findings))
-        yield from map(as_html, _counts(findings))
-        yield from map(as_html, _images_to_check(reasons, anchors))
-        yield from map(as_html, _histograms(findings))
-        yield as_html(tag("h2", "Images"))
-        yield as_html(tag("p", "Each has its own contrast, so compare numbers.", class_="quiet"))
-        yield '<div class="grid">\n'
-        for image in findings.images:
-            stem = image.stem
-            yield as_html(_card(image, anchors[stem], notes.thumbnail(stem), reasons.get(stem, [])))
-        yield "</div>\n"
-    yield "</body>\n</html>\n"
-
-
-def _opening(findings: Findings, last_run: LastRun) -> Iterator[Element]:
-    corrected = sum(image.corrected for image in findings.images)
-    words = f"Results of {counted(len(findings.images), 'image')}"
-    words += f", {corrected} of them corrected by hand." if corrected else "."
-    yield tag("h1", "TopoTrace report")
-    yield tag("p", f"{words} The numbers are in {TABLE} and {SUMMARY}.", class_="quiet")
-    if len(findings.versions) > 1:
-        versions = findings.versions.items()
-        yield tag("h2", "These results mix versions", class_="reason")
-        yield tag("p", MIXED)
-        yield tag("ul", *(tag("li", f"By {name}: {some_names(own)}") for name, own in versions))
-    for heading, reasons in omissions(findings, last_run):
-        yield tag("h2", heading, class_="reason")
-        yield tag("ul", *(tag("li", tag("b", name), f": {why}") for name, why in reasons))
+    environment.filters |= {
+        "base64": lambda path: base64.b64encode(path.read_bytes()).decode(),
+        "by_class": _by_class,
+        "counted": counted,
+        "some_names": some_names,
+        "thousands": "{:,}".format,
+    }
+    return environment.get_template("report.html.jinja")
 
 
 def omissions(findings: Findings, last_run: LastRun) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -85,94 +92,42 @@ def omissions(findings: Findings, last_run: LastRun) -> Iterator[tuple[str, list
         yield f"The tables leave out {counted(len(left_out), 'earlier result')}", left_out
 
 
-def _jobs(findings: Findings) -> Iterator[Element]:
-    yield tag("h2", "What was done")
-    for sentences, images in findings.jobs.most_common():
-        if len(findings.jobs) > 1:
-            yield tag("p", f"On {counted(images, 'image')}:")
-        lines = sentences or ["This version of TopoTrace cannot read the settings."]
-        yield tag("ul", *(tag("li", line) for line in lines))
-    yield tag("p", f"Outlined by {', or by '.join(findings.versions)}.", class_="quiet")
-
-
-def _counts(findings: Findings) -> Iterator[Element]:
-    def row(cell: str, group: str, name: Element | str, *numbers: str, kind: str = "") -> Element:
-        figures = (tag(cell, number, class_="number") for number in numbers)
-        return tag("tr", tag(cell, group), tag(cell, name), *figures, class_=kind)
-
-    table = tag("table", row("th", "Group", "Class", "Count", "Share"))
-    for group, classes in findings.counts.items():
-        total, settings = classes.total(), findings.recipes.get(group, Recipe()).classes
-        table.append(row("td", group or MAIN_GROUP, "all", f"{total:,}", "", kind="total"))
-        for name, count in _by_class(classes):
-            colour = settings.colour_of(name) if name else "none"
-            swatch = tag("span", class_="swatch", style=f"background: {colour}")
-            label = tag("span", swatch, name or _NO_CLASS)
-            table.append(row("td", "", label, f"{count:,}", f"{count / total:.1%}"))
-    yield tag("h2", "Counts")
-    yield table
-
-
 def _by_class(classes: Counter[str | None]) -> list[tuple[str | None, int]]:
     """List a group's classes by name with their counts, or none if no object has a class."""
     counts = sorted(classes.items(), key=lambda item: (item[0] is None, item[0]))
     return counts if any(classes) else []
 
 
-def _images_to_check(
-    reasons: Mapping[str, Sequence[str]], anchors: Mapping[str, str]
-) -> Iterator[Element]:
-    yield tag("h2", "Images that stand out")
-    items = [
-        tag("li", tag("a", stem, href=f"#{anchors[stem]}"), *(tag("div", why) for why in whys))
-        for stem, whys in reasons.items()
+def _compared(comparison: Comparison, measurements: Sequence[Measurement]) -> dict[str, Any]:
+    """Return a table with a row for each condition and a column for each measurement."""
+    measurements = list(dict.fromkeys(measurements))
+    rows = [
+        (name, len(replicates), [_mean_and_sd(each.of_all(replicates)) for each in measurements])
+        for name, replicates in conditions_of(comparison).items()
     ]
-    yield tag("ul", *items) if items else tag("p", "None.")
-    if len(anchors) < MIN_IMAGES:
-        method = f"Images are compared with each other once there are {MIN_IMAGES}."
-    else:
-        method = (
-            "Usual is the median of the images. A count, share or mean stands out if it is more "
-            f"than {MAX_Z_SCORE} robust standard deviations from that, by a fault or by nature."
-        )
-    yield tag("p", method, class_="quiet")
+    return {"headings": [each.heading(comparison) for each in measurements], "rows": rows}
 
 
-def _histograms(findings: Findings) -> Iterator[Element]:
-    for group in findings.counts:
-        charts = [_chart(findings, each) for each in findings.histograms if each.group == group]
-        if charts:
-            yield tag("h2", f"Histograms of {group or MAIN_GROUP}")
-            yield tag("div", *charts, class_="grid")
+def _mean_and_sd(values: Sequence[float]) -> str:
+    mean = rounded(statistics.fmean(values)) if values else ""
+    return f"{mean} ± {rounded(statistics.stdev(values))}" if values[1:] else mean
 
 
-def _chart(findings: Findings, quantity: Quantity) -> Element:
+def _chart(findings: Findings, quantity: Quantity) -> tuple[str, str]:
+    """Return a histogram's picture and its caption."""
     histogram, marks = findings.histograms[quantity], sorted(findings.thresholds.get(quantity, ()))
     counts, edges = histogram.bars(marks)
-    remarks = [f"n = {histogram.total:,}", f"tallest bar {counts.max():,}"]
+    remarks = [f"n = {histogram.total:,}"]
     if beyond := histogram.total - counts.sum():
         remarks.append(f"{beyond:,} beyond the axis")
     if marks:
         remarks.append(f"threshold at {' or '.join(map(rounded, marks))}")
-    caption = tag("figcaption", tag("b", quantity.heading), tag("div", ", ".join(remarks)))
-    return tag("figure", draw_histogram(counts, edges, marks), caption, class_="chart")
-
-
-def _card(
-    image: ImageTotals, anchor: str, thumbnail: str | None, reasons: Sequence[str]
-) -> Element:
-    if thumbnail:
-        picture = tag("img", src=f"data:image/jpeg;base64,{thumbnail}", alt="Outlines")
-    else:
-        picture = tag("div", "No picture: this result has no overlay.", class_="quiet")
-    caption = tag("figcaption", tag("b", image.stem))
-    for group, classes in image.counts.items():
-        parts = ", ".join(f"{count:,} {name or _NO_CLASS}" for name, count in _by_class(classes))
-        words = f"{group or MAIN_GROUP}: {classes.total():,}"
-        caption.append(tag("div", f"{words} ({parts})" if parts else words))
-    if image.corrected:
-        caption.append(tag("div", "Corrected by hand", class_="quiet"))
-    if reasons:
-        more = f" ({counted(len(reasons) - 1, 'more reason')} above)" if reasons[1:] else ""
-        caption.append(tag("div", reasons[0] + more, class_="reason"))
-    return tag("figure", picture, caption, id=anchor, class_="card")
+    with new_figure(_CHART_SIZE, layout=None) as figure:
+        axes = figure.add_axes((0.17, 0.22, 0.78, 0.72))
+        axes.stairs(counts, edges, fill=True, color="#3b8fc4")
+        for mark in marks:
+            axes.axvline(mark, color="#a34200", linestyle="--")
+        axes.locator_params(nbins=4)
+        axes.locator_params("y", integer=True)
+        axes.spines[["top", "right"]].set_visible(False)
+        return svg_address(figure), ", ".join(remarks)

@@ -13,7 +13,10 @@ from topotrace.metrics.summary import ALL_CLASSES
 TABLE, SUMMARY, REPORT = "measurements.csv", "summary.csv", "report.html"
 INCOMPLETE = "TABLES_INCOMPLETE.txt"  # it says what the tables lack, while they lack anything
 STACK_TABLES = {"objects.csv": "objects", "frames.csv": "frames"}  # as `StackTables` names them
+COMPARISON, REPLICATES = "comparison.csv", "replicates.csv"
+PLOTS, PLOT_ENDINGS = "plots", (".svg", ".png")  # a folder, and the files in it
 _OWNERS = {TABLE: "table", SUMMARY: "summary", REPORT: "report"} | STACK_TABLES
+_OWNERS |= {COMPARISON: "comparison", REPLICATES: "replicates"}
 SHARED_FILES = (*_OWNERS, INCOMPLETE)
 
 
