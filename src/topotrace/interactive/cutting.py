@@ -16,6 +16,7 @@ from topotrace.generators import run_to_end
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.marked_objects import MarkedObjects
+from topotrace.interactive.network_prior import network_log_ratio
 from topotrace.interactive.results import CutProgress, CutResult, checked_previous, with_window
 from topotrace.interactive.rings import Ring, RingFinder
 from topotrace.interactive.sam_prompts import sam_log_ratio
@@ -74,8 +75,9 @@ def cut(
 ) -> np.ndarray:
     """Cut objects out of an image, each with the topology asked for.
 
-    The seeds teach the colours of object and background. These and the image's edges make an
-    energy, which `topocut` then minimises.
+    The seeds teach the colours of object and background. These, the image's edges and the object
+    that the shipped network sees at the seeds make an energy, which `topocut` then minimises.
+    With `evidence="image"` the network is left out, as in the paper.
 
     Parameters
     ----------
@@ -88,7 +90,7 @@ def cut(
     components, holes, exact
         As in `topocut`, for each object.
     model : Model, optional
-        Its evidence adds to what the strokes teach.
+        Its evidence adds to what the strokes teach, in place of the shipped network's.
     pretrained : bool, optional
         Whether the network SAM 2.1 adds its evidence, in 2D. This needs the `pretrained` extra,
         downloads 156 MB the first time, and takes some seconds.
@@ -271,12 +273,13 @@ class _Cutter:
         """Cut the one ring that the marks point at, or return None if they do not place it."""
         is_boxed, has_stroke = seeds.beyond_box.any(), seeds.inside.any()
         middle = find_hole_middle(seeds.inside, seeds.holes) if has_stroke else None
+        may_look = self.evidence is not None or self.recipe.cut.evidence == "network"
         finder = RingFinder(self.image, seeds.taken | seeds.outside, self.evidence)
         ring = None
         if middle is not None:
-            ring = finder.along_stroke(seeds.inside, middle)
+            ring = finder.along_stroke(seeds.inside, middle) if may_look else None
             seeds = replace(seeds, holes=seeds.holes if seeds.holes.any() else middle)
-        elif ndi.label(seeds.holes, np.ones((3, 3)))[1] > 1:
+        elif not may_look or ndi.label(seeds.holes, np.ones((3, 3)))[1] > 1:
             return None
         elif is_boxed:
             ring = finder.in_box(window_round(~seeds.beyond_box))
@@ -330,7 +333,21 @@ class _Cutter:
             rows, columns = self._nested(window, _WHOLE)
             from_sam = sam_log_ratio(self.embedding, seeds, (rows, columns))
             log_ratio = from_sam if log_ratio is None else log_ratio + from_sam
+        if log_ratio is None and self._uses_network(seeds):
+            filled = self.recipe.topology.holes == 0
+            in_image = self._nested(window, _WHOLE)
+            log_ratio = network_log_ratio(self.image, in_image, seeds, filled=filled)
         return cut_object(part, seeds, self.recipe.topology, self.recipe.cut, self.flow, log_ratio)
+
+    def _uses_network(self, seeds: Seeds) -> bool:
+        """Tell whether this is the first cut of one piece. Rings have a finder of their own."""
+        topology = self.recipe.topology
+        return (
+            self.recipe.cut.evidence == "network"
+            and seeds.start is None
+            and topology.components == 1
+            and not asks_for_ring(seeds.holes, topology)
+        )
 
     def _scene(self, window: Window) -> Scene:
         def read(inner: Window) -> np.ndarray:

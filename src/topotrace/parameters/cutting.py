@@ -43,6 +43,12 @@ class TopologySettings(Settings):
 class CutSettings(Settings):
     """These settings govern the graph cut."""
 
+    evidence: Literal["network", "image"] = setting(
+        "network",
+        "Look at",
+        "Without a model, the network that comes with TopoTrace, or the image's pixels alone, as "
+        "in the paper.",
+    )
     smoothness: float = setting(
         1.0,
         "Smoothness η",

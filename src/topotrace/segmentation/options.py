@@ -79,10 +79,14 @@ def check_cut_options(
     check_topology_options(given, topology, ndim)
     if ndim == 3:
         refuse_options(given, ["model", "pretrained", "regions", "hole_seeds"], "on a volume")
+    if given.get("model") or given.get("pretrained"):
+        refuse_options(given, ["evidence"], "with a model or SAM, which gives its own evidence")
+    if (ndim == 3 or source == "regions") and given.get("evidence") == "network":
+        refuse_options(given, ["evidence"], "on a volume, or on a cut that starts from regions")
     if source != "regions":
         refuse_options(given, ["band"], "unless the cut starts from regions")
     if source in ("probabilities", "labels"):
-        unused = ["model", "pretrained", "nearness", "appearance"]
+        unused = ["model", "pretrained", "evidence", "nearness", "appearance"]
         refuse_options(given, unused, f"on a repair of {source}")
     elif ndim == 2:
         refuse_options(given, ["spacing"], "on a cut of a 2D image")

@@ -86,7 +86,7 @@ class TopoCutDock(Dock):
                 "More on cutting",
                 self.sam,
                 Form(self.session, "topology", ["eagerness", "min_size", "strategy"]),
-                Form(self.session, "cut", ["nearness", "band", "appearance"]),
+                Form(self.session, "cut", ["evidence", "nearness", "band", "appearance"]),
             ),
         )
         self.setStyleSheet(LIT)

@@ -72,7 +72,9 @@ class BoxShapes:
         seeds = np.ones(part.shape, np.uint8)
         seeds[within] = 0
         with suppress(TopoTraceError):  # nothing in the box may stand out
-            labels = run_to_end(iter_cut(part, Recipe(), seeds)).labels
+            labels = run_to_end(
+                iter_cut(part, Recipe().with_options(evidence="image"), seeds)
+            ).labels
             self._masks.append(largest_piece(labels[within] > 0))
 
     def shapes_at(self, rays: Rays) -> ShapeSet:
