@@ -8,6 +8,8 @@ import numpy as np
 
 from topotrace.candidates.table import CandidateTable
 from topotrace.curves.region import Region
+from topotrace.curves.search_area import SearchArea
+from topotrace.imaging.grid import to_pixels
 from topotrace.shape.registration import shape_distance
 
 _MATCHING_IOU = 0.5
@@ -101,6 +103,12 @@ class Candidates(Sequence[Region]):
     def above(self, threshold: float) -> "Candidates":
         """Return the candidates whose persistence is above T."""
         return self.take(np.flatnonzero(self.table.persistence > threshold))
+
+    def within(self, area: SearchArea) -> "Candidates":
+        """Return the candidates whose middle lies in an area of the full image."""
+        grid = self.table.grid
+        middles = to_pixels(self.table.properties.centre, grid.factor) + grid.corner
+        return self.take(np.flatnonzero(area.holds(middles)))
 
     def with_weights(self, weights: np.ndarray) -> "Candidates":
         return replace(self, weights=weights)

@@ -6,7 +6,7 @@ Until they are numbered, a group's regions include those that a limit drops, mar
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 
@@ -23,6 +23,8 @@ from topotrace.imaging.views import BufferedSource
 from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
 from topotrace.jobs.groups import Groups, in_order, link_of, view_for
+from topotrace.jobs.regions import RegionsByGroup, outside_labels
+from topotrace.jobs.thresholding import threshold_regions
 from topotrace.jobs.tiles import OVERLAPS, TILE, Map, Tiling, in_turn
 from topotrace.jobs.units import reach_of
 from topotrace.segmentation.doubt import Doubter
@@ -43,8 +45,6 @@ _BYTES_AT_START = 350_000_000
 _BYTES_PER_PIXEL, _BYTES_PER_USED_CHANNEL, _BYTES_PER_OTHER_CHANNEL = 80, 26, 4
 
 logger = logging.getLogger(__name__)
-
-RegionsByGroup = Mapping[str | None, Sequence[Region]]
 
 
 def is_tiled(image: ImageSource, groups: Groups, side: int) -> bool:
@@ -80,12 +80,16 @@ def will_link(image: ImageSource, groups: Groups) -> bool:
 
 
 def find_and_measure(
-    open_image: Callable[[], ImageSource], groups: Groups, side: int = TILE, share: Map = in_turn
+    open_image: Callable[[], ImageSource],
+    groups: Groups,
+    side: int = TILE,
+    share: Map = in_turn,
+    drawn: RegionsByGroup | None = None,
 ) -> Analysis:
     """Run a whole job. `share` hands tiles to workers, each of which opens the image itself."""
     image = open_image()
     check_job(image, groups)
-    regions = find_groups(open_image, groups, side, share)
+    regions = find_groups(open_image, groups, side, share, drawn=drawn)
     if is_tiled(image, groups, side):
         image = BufferedSource(image, side)
     return analyse(regions, image, groups)
@@ -97,8 +101,12 @@ def find_groups(
     side: int = TILE,
     share: Map = in_turn,
     given: RegionsByGroup | None = None,
+    drawn: RegionsByGroup | None = None,
 ) -> list[Region]:
-    """Find each group but those `given`, nuclei before their cells, and number all from 1."""
+    """Find each group but those `given`, nuclei before their cells, and number all from 1.
+
+    `drawn` has the outlines of the groups of drawn regions.
+    """
     image, given = open_image(), given or {}
     tiled = is_tiled(image, groups, side)
     linked = will_link(image, groups) and not tiled
@@ -108,7 +116,15 @@ def find_groups(
     found = dict(given)
     new = [name for name in in_order(groups) if name not in given]
     for name in new:
-        tiling = Tiling(open_image, groups, name, side if tiled else max(image.shape[-2:]))
+        settings = groups[name].recipe.region
+        if settings.region_source == "threshold":
+            found[name] = threshold_regions(view_for(image, groups, name), settings, image.planes())
+        elif settings.region_source == "drawn":
+            found[name] = (drawn or {})[name]
+    regions = dict(found)
+    for name in (name for name in new if name not in regions):
+        own_side = side if tiled else max(image.shape[-2:])
+        tiling = Tiling(open_image, groups, name, own_side, regions)
         expand = groups[name].recipe.expand
         if expand.enabled:
             depth_axis = depth_axis_of(image) if linked else None
@@ -124,6 +140,8 @@ def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
     """Find the solids or tracks of a stack, and what a limit drops if cells must avoid it."""
     groups, group = tiling.groups, tiling.group
     regions = _with_doubts(tiling, run_to_end(iter_stack(tiling.view(), group.recipe, group.model)))
+    outside = outside_labels(regions, group, tiling.regions)
+    regions = [mark_dropped(each) if each.label in outside else each for each in regions]
     expands = [each.recipe.expand for each in groups.values()]
     has_cells = any(expand.enabled and expand.around == tiling.name for expand in expands)
     if has_cells and can_drop(group.recipe.choose):
@@ -174,6 +192,8 @@ def _grow(
                     solids[label, volume].append((limits, pieces))
     refused = (slices for slices in solids.values() if not allow_solid(slices))
     dropped |= {piece for slices in refused for _, pieces in slices for piece in pieces}
+    outside = outside_labels(cells, tiling.group, tiling.regions)
+    dropped |= {cell for cell in cells if cell.label in outside}
     return [mark_dropped(cell) if cell in dropped else cell for cell in cells]
 
 

@@ -4,30 +4,33 @@ An object belongs to the tile that holds its middle, and a cell to its nucleus's
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from topotrace.candidates.choice import reference_shape
 from topotrace.curves.plane import Plane
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region, by_label
+from topotrace.curves.search_area import SearchArea
 from topotrace.generators import run_to_end
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.survey import Extent, extent_of, has_values
 from topotrace.jobs.groups import Group, Groups, view_for
+from topotrace.jobs.regions import RegionsByGroup, search_area
 from topotrace.jobs.seams import LEEWAY, TileObject, boxes_of, joined
 from topotrace.jobs.units import reach_of
 from topotrace.parameters import ChoiceSettings
 from topotrace.segmentation.counts import wanted_count
 from topotrace.segmentation.doubt import segment_with_doubts
 from topotrace.segmentation.expansion.cells import iter_expand
-from topotrace.segmentation.limits import Limits, can_drop, is_dropped
+from topotrace.segmentation.limits import Limits, is_dropped, marked_outside
 from topotrace.segmentation.shared_settings import SharedSettings
 from topotrace.shape.registration import shape_distance
 
@@ -35,6 +38,8 @@ TILE = 2048  # pixels on a side, by default
 OVERLAPS = (128, 384, 1536)  # pixels; each is tried until none of a tile's objects is cut short
 # A tile that starts at a multiple of this is shrunk and pooled in the whole image's own blocks.
 _ALIGNMENT = 128
+# A tile this near a region is read too, since an object's centroid is not the middle of its box.
+_REGION_MARGIN = 32
 
 # As `Runner.map`, it yields each task with its result or its error, in any order.
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[tuple[Any, Any]]]
@@ -53,6 +58,7 @@ class Tiling:
     groups: Groups
     name: str | None
     side: int
+    regions: RegionsByGroup = field(default_factory=dict)  # those that confine the group
 
     @property
     def group(self) -> Group:
@@ -61,14 +67,21 @@ class Tiling:
     def view(self) -> ImageSource:
         return view_for(self.open_image(), self.groups, self.name)
 
+    def area(self, plane: Plane) -> SearchArea | None:
+        """Return where the group is sought on a plane, or None if that is everywhere."""
+        return search_area(self.group, self.regions, plane)
+
     def outline(self, planes: Sequence[Plane], share: Map) -> list[Region]:
         """Find the objects of each plane, labelled from 1. All tiles share their settings."""
         view, model = self.view(), self.group.model
         recipe = calibrated_recipe(self.group.recipe, view)
-        tiles = self._tiles(planes)
-        if len(tiles) == 1:
+        tiles = self._searched_tiles(planes)
+        if not tiles:
+            return []
+        if len(self._tiles(planes)) == 1:
             image = NormalisedImage(view.read(planes[0]), view.rgb, recipe.image)
-            return [each.placed(planes[0]) for each in segment_with_doubts(image, model, recipe)]
+            found = segment_with_doubts(image, model, recipe, self.area(planes[0]))
+            return [each.placed(planes[0]) for each in found]
         extents = dict(zip(tiles, _results(_extent, tiles, share), strict=True))
         read = partial(_read, view, overlap=OVERLAPS[0])
         shared = SharedSettings.choose(extents, read, view.rgb, recipe, model)
@@ -96,7 +109,8 @@ class Tiling:
     def limits(self, plane: Plane, share: Map) -> Limits:
         """Return the limits on a whole plane. Padding is looked for only if a limit needs it."""
         settings = self.group.recipe.choose
-        pictures = _results(_picture, self._tiles([plane]), share) if can_drop(settings) else []
+        needs_frame = settings.drop_on_frame or settings.max_distance < 1
+        pictures = _results(_picture, self._tiles([plane]), share) if needs_frame else []
         if not any(each.is_padded for each in pictures if each):
             return Limits.within(settings, self.view().shape[-2:])
         low = np.min([each.low for each in pictures if each], axis=0)
@@ -106,20 +120,28 @@ class Tiling:
     def _tiles(self, planes: Sequence[Plane]) -> list["Tile"]:
         rows, columns = (range(0, size, self.side) for size in self.view().shape[-2:])
         corners = list(product(rows, columns))
-        return [Tile(self, plane, corner) for plane in planes for corner in corners]
+        bare = replace(self, regions={})  # which is less to send to each worker
+        return [Tile(bare, plane, corner) for plane in planes for corner in corners]
+
+    def _searched_tiles(self, planes: Sequence[Plane]) -> list["Tile"]:
+        """Return the tiles that reach into the search area. No other is read."""
+        areas = {plane: self.area(plane) for plane in planes}
+        return [tile for tile in self._tiles(planes) if tile.meets(areas[tile.plane])]
 
     def _outline_plane(
         self, plane: Plane, shared: SharedSettings, share: Map
     ) -> list[list[Region]]:
         """Return the pieces of each object, best first and as if the plane were outlined whole."""
-        tiles, settings = self._tiles([plane]), self.group.recipe.choose
+        tiles, settings = self._searched_tiles([plane]), self.group.recipe.choose
+        area = self.area(plane)
 
         def outlined(choose: ChoiceSettings) -> list[list[Region]]:
             own = replace(shared, recipe=shared.recipe.model_copy(update={"choose": choose}))
             found = _results(_find, [replace(tile, shared=own) for tile in tiles], share)
-            return joined([each for of_tile in found for each in of_tile], drop_twins=True)
+            objects = joined([each for of_tile in found for each in of_tile], drop_twins=True)
+            return [marked_outside(pieces, area) for pieces in objects] if area else objects
 
-        if len(tiles) == 1:
+        if len(tiles) == 1 and not area:
             return outlined(settings)
         # The centre, the best score and the count are those of the plane, and not of a tile.
         in_tile = settings.replace(max_distance=1, min_score=0, count=None, learnt_count=False)
@@ -160,6 +182,11 @@ class Tile:
         """Tell which of the (N, 2) points lie in the tile or within a margin of it."""
         offsets = points - self.corner
         return ((offsets >= -margin) & (offsets < self.tiling.side + margin)).all(axis=1)
+
+    def meets(self, area: SearchArea | None) -> bool:
+        """Tell whether any of the tile's objects could lie in an area."""
+        low, high = np.add.outer([-_REGION_MARGIN, self.tiling.side + _REGION_MARGIN], self.corner)
+        return area is None or area.meets(shapely.box(*low, *high))
 
     def bounds(self, shape: Sequence[int], overlap: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the first corner and the end of the tile with an overlap, within the image."""

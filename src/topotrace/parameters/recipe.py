@@ -17,6 +17,7 @@ from topotrace.parameters.outlining import (
     RefineSettings,
     TrainSettings,
 )
+from topotrace.parameters.regions import RegionSettings
 
 
 class Recipe(Settings):
@@ -26,6 +27,8 @@ class Recipe(Settings):
     ----------
     image, propose, choose, refine, topology, cut, train, stack, expand, classes, export : dict
         The settings of each step. Those that are left out take their defaults.
+    region : dict
+        The regions in which the objects are sought.
     experiment : dict
         What the names of a batch's files mean.
 
@@ -46,6 +49,7 @@ class Recipe(Settings):
     train: TrainSettings = Field(default_factory=TrainSettings)
     stack: StackSettings = Field(default_factory=StackSettings)
     expand: ExpandSettings = Field(default_factory=ExpandSettings)
+    region: RegionSettings = Field(default_factory=RegionSettings)
     classes: ClassSettings = Field(default_factory=ClassSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
     experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)

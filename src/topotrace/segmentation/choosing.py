@@ -11,6 +11,7 @@ from topotrace.candidates.choice import choose
 from topotrace.candidates.pieces import Pieces, join_arcs, join_nearest
 from topotrace.curves.overlap import disjoint, neighbours
 from topotrace.curves.region import Region
+from topotrace.curves.search_area import SearchArea
 from topotrace.parameters import ChoiceSettings, Recipe
 from topotrace.segmentation.counts import Counts, wanted_count, wanted_counts
 from topotrace.segmentation.proposing import CandidatePool
@@ -23,18 +24,25 @@ _NEIGHBOURHOOD = 20  # pixels; a cut keeps clear of the objects that are this ne
 
 
 def choose_objects(
-    pool: CandidatePool, candidates: Candidates, recipe: Recipe, reference: np.ndarray | None = None
+    pool: CandidatePool,
+    candidates: Candidates,
+    recipe: Recipe,
+    reference: np.ndarray | None = None,
+    area: SearchArea | None = None,
 ) -> list[Region]:
     """Return the best of a pool's candidates as disjoint regions, best first.
 
     Each object has the pieces and holes that the recipe asks for, or else the model's examples
     had; one that the frame cuts may have fewer. The regions are labelled only if some object has
-    several pieces, which then share a label.
+    several pieces, which then share a label. A count is made up within the `area`.
     """
     settings, decoder = recipe.choose, pool.decoder
     counts = wanted_counts(decoder.topology, pool.settings.interior, settings)
     if not decoder.is_too_faint:
         settings = settings.replace(count=wanted_count(decoder.topology, settings))
+    # Without a count, all compete, or a part of an object outside could pass for an object.
+    if area and settings.count:
+        candidates = candidates.within(area)
 
     if _needs_groups(pool, counts):
         groups = _choose_groups(pool, candidates, settings, counts, reference)

@@ -11,6 +11,7 @@ from scipy.special import expit
 from topotrace.candidates.doubt_along import doubt_along
 from topotrace.candidates.doubt_cues import Descriptor, Maps, Patch, Population, own_cues
 from topotrace.curves.region import Region
+from topotrace.curves.search_area import SearchArea
 from topotrace.imaging.filters import blur
 from topotrace.imaging.grid import Grid
 from topotrace.imaging.normalised import NormalisedImage
@@ -83,14 +84,14 @@ def doubt(
 
 
 def segment_with_doubts(
-    image: NormalisedImage, model: Model | None, recipe: Recipe
+    image: NormalisedImage, model: Model | None, recipe: Recipe, area: SearchArea | None = None
 ) -> list[Region]:
     """Find the objects that `segment` does, and give each its doubt from the same candidates.
 
     Those that a limit drops follow, marked and without a doubt.
     """
     pool = CandidatePool(image, recipe.propose, model)
-    regions = find_with_dropped(pool, recipe)
+    regions = find_with_dropped(pool, recipe, area)
     if not (kept := without_dropped(regions)):
         return regions
     doubts = dict(zip(kept, Doubter(image, recipe=recipe, pool=pool).values(kept), strict=True))

@@ -13,6 +13,7 @@ import shapely
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.raster import Window
 from topotrace.curves.region import Region, by_label
+from topotrace.curves.search_area import SearchArea
 from topotrace.metrics.shapes import smooth_length, touches_frame
 from topotrace.parameters import ChoiceSettings
 
@@ -96,6 +97,12 @@ def can_drop(settings: ChoiceSettings) -> bool:
 def mark_dropped(region: Region) -> Region:
     """Return a region with the mark that `is_dropped` reads."""
     return region.with_attributes(category=_DROPPED)
+
+
+def marked_outside(regions: Sequence[Region], area: SearchArea | None) -> list[Region]:
+    """Return the regions of one plane, with that mark on each object outside the area."""
+    kept = set(area.kept(regions) if area else regions)
+    return [each if each in kept else mark_dropped(each) for each in regions]
 
 
 def is_dropped(region: Region) -> bool:

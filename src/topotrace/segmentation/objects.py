@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import shapely
 from topotrace.candidates.choice import reference_shape
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.region import Region, by_label, numbered
+from topotrace.curves.search_area import SearchArea, centroids
 from topotrace.imaging.channels import on_chosen_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.active_contour.evolution import Evolution, Outcome
@@ -18,7 +20,8 @@ from topotrace.models.model import Model
 from topotrace.parameters import Recipe, refuse_options
 from topotrace.parameters.job import CALIBRATION, PIXEL_SIZE, PREPROCESSING
 from topotrace.segmentation.choosing import choose_objects
-from topotrace.segmentation.limits import Limits, can_drop, lifted, mark_dropped
+from topotrace.segmentation.counts import wanted_count
+from topotrace.segmentation.limits import Limits, can_drop, lifted, mark_dropped, marked_outside
 from topotrace.segmentation.options import (
     check_choice_options,
     check_pixel_size,
@@ -38,6 +41,8 @@ def segment(
     model: Model | None = None,
     like: Region | str | None = None,
     count: int | None = None,
+    within: Iterable[Region] | None = None,
+    without: Iterable[Region] | None = None,
     recipe: Recipe | None = None,
     rgb: bool | None = None,
     **options: Any,
@@ -56,6 +61,9 @@ def segment(
     count : int, optional
         Keep this many of the best. By default, all that stand out, or as many as each of the
         model's examples had.
+    within, without : sequence of Region, optional
+        Only the objects whose middle lies in one of the regions `within`, and in none of those
+        `without`.
     recipe : Recipe, optional
         The settings of all steps.
     rgb : bool, optional
@@ -90,6 +98,7 @@ def segment(
     (1, 1)
     """
     pattern = like if isinstance(like, Region) else None
+    area = SearchArea.of(within, without)
     given = {"count": count, "like": "selected region" if pattern else like}
     options |= {name: value for name, value in given.items() if value is not None}
     recipe = (recipe or Recipe()).with_options_for(_STEPS, options)
@@ -112,20 +121,31 @@ def segment(
         # Whoever normalised an image has a whole of which it may be an untypical tile.
         if not isinstance(image, NormalisedImage) and (difference := model.unfamiliar(normalised)):
             warnings.warn(difference, UnfamiliarImageWarning, stacklevel=2)
-    return find_objects(CandidatePool(normalised, recipe.propose, model), recipe, pattern)
+    return find_objects(CandidatePool(normalised, recipe.propose, model), recipe, pattern, area)
 
 
 def find_objects(
-    pool: CandidatePool, recipe: Recipe, pattern: Region | None = None
+    pool: CandidatePool,
+    recipe: Recipe,
+    pattern: Region | None = None,
+    area: SearchArea | None = None,
 ) -> list[Region]:
     """Choose among a pool's candidates, refine them, and label those within the limits from 1."""
     limits = Limits(recipe.choose, pool.searched.data_box)
-    return _labelled(filter(limits.allow, _refined_objects(pool, recipe, pattern)))
+    objects = list(filter(limits.allow, _refined_objects(pool, recipe, pattern, area)))
+    return _labelled(compress(objects, area.holds(centroids(objects))) if area else objects)
 
 
-def find_with_dropped(pool: CandidatePool, recipe: Recipe) -> list[Region]:
-    """Return what `find_objects` does and then, marked, the objects that a limit drops."""
-    kept = find_objects(pool, recipe)
+def find_with_dropped(
+    pool: CandidatePool, recipe: Recipe, area: SearchArea | None = None
+) -> list[Region]:
+    """Return what `find_objects` does and then, marked, the objects that a limit drops.
+
+    Those outside the area are marked too.
+    """
+    if area and not wanted_count(pool.decoder.topology, recipe.choose):
+        return marked_outside(find_with_dropped(pool, recipe), area)
+    kept = find_objects(pool, recipe, area=area)
     if not can_drop(recipe.choose):
         return kept
     limits = Limits(recipe.choose, pool.searched.data_box)
@@ -145,12 +165,12 @@ def find_with_dropped(pool: CandidatePool, recipe: Recipe) -> list[Region]:
 
 
 def _refined_objects(
-    pool: CandidatePool, recipe: Recipe, pattern: Region | None
+    pool: CandidatePool, recipe: Recipe, pattern: Region | None, area: SearchArea | None = None
 ) -> list[list[Region]]:
     """Return the pieces of each chosen object, refined unless the recipe says otherwise."""
     candidates = pool.at(recipe.propose.threshold)
     reference = reference_shape(recipe.choose, pool.decoder.shapes, pattern)
-    return refine_chosen(pool, choose_objects(pool, candidates, recipe, reference), recipe)
+    return refine_chosen(pool, choose_objects(pool, candidates, recipe, reference, area), recipe)
 
 
 def refine_chosen(pool: CandidatePool, regions: list[Region], recipe: Recipe) -> list[list[Region]]:

@@ -1,6 +1,6 @@
 """From an image to its ranked candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from threading import Lock
@@ -16,6 +16,7 @@ from topotrace.candidates.properties import BACKGROUND_SHARE, RegionProperties, 
 from topotrace.candidates.sources import CandidateSource, MaskTable, join_tables
 from topotrace.candidates.table import CandidateTable
 from topotrace.curves.region import Region
+from topotrace.curves.search_area import SearchArea
 from topotrace.imaging.channels import on_chosen_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.boundary_map import boundary_map
@@ -39,6 +40,8 @@ def propose(
     sigma_space: float | None = None,
     threshold: float | None = None,
     model: Model | None = None,
+    within: Iterable[Region] | None = None,
+    without: Iterable[Region] | None = None,
     rgb: bool | None = None,
     **options: Any,
 ) -> Candidates:
@@ -56,6 +59,9 @@ def propose(
         T. Higher leaves fewer, more persistent candidates.
     model : Model, optional
         The candidates then come from its evidence, and not from the pixels alone.
+    within, without : sequence of Region, optional
+        Only the candidates whose middle lies in one of the regions `within`, and in none of those
+        `without`.
     rgb : bool, optional
         Whether three channels are red, green and blue. By default they are if they are 8-bit or
         lie between 0 and 1. A model treats the image as it treated its examples.
@@ -86,12 +92,14 @@ def propose(
     1
     """
     options |= {"sigma_value": sigma_value, "sigma_space": sigma_space, "threshold": threshold}
+    area = SearchArea.of(within, without)
     check_pixel_size(options, model)
     reading = {name: options.pop(name) for name in PREPROCESSING + PIXEL_SIZE if name in options}
     settings = Recipe().with_options_for(["propose"], options).propose
     check_propose_options(options, model)
     normalised = on_chosen_channels(image, ImageSettings.of(**reading), rgb)
-    return CandidatePool(normalised, settings, model).at(threshold)
+    candidates = CandidatePool(normalised, settings, model).at(threshold)
+    return candidates.within(area) if area else candidates
 
 
 class CandidatePool:

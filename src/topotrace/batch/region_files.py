@@ -1,0 +1,100 @@
+"""The files that hold each image's drawn regions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import shapely
+
+from topotrace.batch.ownership import digest_of
+from topotrace.curves.region import Region
+from topotrace.curves.search_area import union_of
+from topotrace.errors import FileError
+from topotrace.imaging.source import ImageSource
+from topotrace.io.files import reading
+from topotrace.io.recipes import job_entries
+from topotrace.io.regions import read_found
+from topotrace.jobs.groups import MAIN_GROUP, Groups
+from topotrace.jobs.regions import by_group
+
+_OUTLINES = (".geojson", ".rois.zip", ".zip", ".roi")
+_MASKS = (".labels.tif", ".tif", ".tiff", ".png")  # not beside the images, which have such names
+
+
+def region_files(groups: Groups, image: Path | None, stem: str | None = None) -> dict[str, Path]:
+    """Find an image's file for each group of drawn regions, or raise an error that names it.
+
+    The file is named after the image or, for one of several series in a file, after its `stem`.
+    """
+    return {
+        name: _file_for(name, group.recipe.region.region_files, image, stem)
+        for name, group in groups.items()
+        if name and group.recipe.region.region_source == "drawn"
+    }
+
+
+def region_digests(groups: Groups, image: Path, stem: str | None) -> dict[str, str | None]:
+    """Return what a result records of its regions' files, so that a run notices a change."""
+    return {name: digest_of(path) for name, path in region_files(groups, image, stem).items()}
+
+
+def read_drawn(
+    groups: Groups, source: ImageSource, image: Path | None, stem: str | None = None
+) -> dict[str | None, list[Region]]:
+    """Read an image's drawn regions, by group."""
+    return {
+        name: read_region_file(
+            path, name, source, is_chosen=groups[name].recipe.region.region_files is not None
+        )
+        for name, path in region_files(groups, image, stem).items()
+    }
+
+
+def read_region_file(path: Path, name: str, source: ImageSource, is_chosen: bool) -> list[Region]:
+    """Read the outlines of a file that are the regions of a group.
+
+    An export that merely lies beside the image must have a group of that name, since its other
+    outlines are objects.
+    """
+    found = read_found(path)
+    with reading(path):
+        groups = by_group(found.regions_on(source, source.planes()[0]))
+        recorded = job_entries(found.provenance) if found.provenance.get("recipe") else {}
+    if name in groups or name in recorded:
+        regions = groups.get(name, [])
+    elif len(groups) <= 1 and (is_chosen or not recorded):
+        regions = next(iter(groups.values()), [])
+    elif None in groups and not recorded:  # QuPath's annotations, beside its cells
+        regions = groups[None]
+    else:
+        held = ", ".join(each or MAIN_GROUP for each in groups) or "no outlines"
+        raise FileError(f"{path} has no group of regions called {name}. It has: {held}.")
+    height, width = source.shape[-2:]
+    if regions and not union_of(regions).intersects(shapely.box(0, 0, height - 1, width - 1)):
+        raise FileError(f"The regions of {path} lie outside the image.")
+    return [region.with_attributes(group=None, parent=None, doubt=None) for region in regions]
+
+
+def _file_for(name: str, place: str | None, image: Path | None, stem: str | None) -> Path:
+    if place and Path(place).is_file():
+        return Path(place)
+    if image is None:
+        raise FileError(f"For an array, region_files must name one file of the regions {name}.")
+    stem = stem or image.stem.removesuffix(".ome")
+    endings = _OUTLINES + (_MASKS if place else ())
+    for folder in _folders(Path(place), image) if place else [image.parent]:
+        names = (f"{stem}{middle}{ending}" for middle in (f".{name}", "") for ending in endings)
+        for path in (folder / each for each in names):
+            if path.is_file() and not (image.exists() and path.samefile(image)):
+                return path
+    raise FileError(
+        f"There is no {stem}.geojson, .zip or .roi in {place or image.parent} with the regions "
+        f"{name}. Draw them on this image, and export them there."
+    )
+
+
+def _folders(root: Path, image: Path) -> Iterator[Path]:
+    """Yield the subfolders of the root that mirror the image's folders, the deepest first."""
+    parts = image.absolute().parent.parts[1:]
+    for start in range(len(parts) + 1):
+        if (folder := root.joinpath(*parts[start:])).is_dir():
+            yield folder
