@@ -100,11 +100,11 @@ def test_planes_that_were_never_taken_are_not_zeros(tmp_path):
 
 
 def test_what_a_folder_holds_beside_images_is_named(tmp_path):
-    for name in ("day2", "out"):
+    for name in ("day2", "masks", "out"):
         (tmp_path / name).mkdir()
     (tmp_path / "scan.vsi").touch()
     folders, files = passed_over([tmp_path], tmp_path / "out")
-    assert folders.endswith(": day2.") and files.endswith(": scan.vsi.")
+    assert folders.endswith(": masks.") and files.endswith(": scan.vsi.")
 
 
 def write_micro_manager(folder, position):

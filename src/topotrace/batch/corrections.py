@@ -28,7 +28,7 @@ class OpenResult:
         self.stem = stem
         self.record = record
         self.source = results.source(record)
-        file, known = Input(self.source), record.identity
+        file, known = Input(self.source, file_set=record.file_set), record.identity
         if known and not (file.matches(known) or file.matches_own_file(known)):
             raise TopoTraceError(f"{self.source} has changed since its result was made.")
         self.groups = record.groups
@@ -52,7 +52,7 @@ class OpenResult:
         """Open the image with the planes that the outlines were made on."""
         record = record or self.record
         source = self.results.source(record)
-        return open_recorded(source, axes, record.series, record.reads_as_format_2)
+        return open_recorded(source, axes, record.series, record.reads_as_format_2, record.file_set)
 
     def correct(self, regions: Sequence[Region]) -> list[str]:
         """Replace the result and its rows. Return a sentence on any files that had to be kept.

@@ -1,6 +1,6 @@
 """One image of a batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,11 +17,12 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
+from topotrace.io.file_sets import FileSet
 from topotrace.io.images import ImageFile, open_image
 from topotrace.io.recipes import job_facts, provenance
 from topotrace.jobs.analysis import Analysis
 from topotrace.jobs.driver import find_and_measure, is_tiled, memory_needed
-from topotrace.jobs.groups import MAIN_GROUP, Groups, in_order, view_for, with_export
+from topotrace.jobs.groups import MAIN_GROUP, Groups, in_order, pattern_of, view_for, with_export
 from topotrace.jobs.tiles import TILE
 from topotrace.models.familiarity import middle_window
 from topotrace.parameters import Recipe
@@ -43,12 +44,15 @@ class Task:
     series: str | None
     stem: str
     known_identity: Identity | None = None  # so that a file's series do not each read all of it
+    file_set: FileSet | None = None
+    columns: dict[str, str] = field(default_factory=dict, compare=False)
 
     def identity(self) -> Identity:
-        return self.known_identity or Input(self.source).identity
+        return self.known_identity or Input(self.source, file_set=self.file_set).identity
 
     def open(self, axes: str | None, groups: Groups) -> ImageFile:
-        return as_job_reads(open_image(self.source, axes, self.series), groups)
+        read = self.file_set.open if self.file_set else open_image
+        return as_job_reads(read(self.source, axes, self.series), groups)
 
 
 @dataclass(frozen=True)
@@ -164,6 +168,9 @@ class Job:
             {},
             len({row["id"] for row in found.rows}),
             series=task.series,
+            columns=task.columns,
+            pattern=pattern_of(groups),
+            file_set=task.file_set,
             outlined_by=[current_version(groups.values())],
             note=self._note_on(image),
             quality_note=self._quality_note(found),

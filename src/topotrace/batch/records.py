@@ -14,6 +14,7 @@ from typing import Any
 
 from topotrace.batch.inputs import Identity
 from topotrace.errors import FileError, TopoTraceError
+from topotrace.io.file_sets import FileSet
 from topotrace.io.files import reading, replacing
 from topotrace.io.recipes import job_entries, unpack_job, unpack_recipe
 from topotrace.jobs.groups import Group, Groups, link_of
@@ -55,6 +56,8 @@ class Record:
     reads_as_format_2: bool = False  # its outlines lie on the series and planes that 0.2.0 read
     has_earlier_scale: bool = False  # its rows must be measured anew before they join today's
     columns: dict[str, str] = field(default_factory=dict)  # its condition, well and so on
+    pattern: str | None = None  # by which the last run that met its image read the names
+    file_set: FileSet | None = None  # the files that the pattern joined, if it did
     # These two follow from the rows, so that neither a list nor a check has to guess at them.
     counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number
     lines: int | None = None  # after the first; unknown before format 3
@@ -145,6 +148,9 @@ def record_of(header: dict[str, Any]) -> Record:
     fields = {name: value for name, value in header.items() if name not in ("kind", "format")}
     if fields["identity"]:
         fields["identity"] = Identity(**fields["identity"])
+    if joined := fields.get("file_set"):
+        tuples = {name: tuple(joined[name]) for name in ("files", "channels")}
+        fields["file_set"] = FileSet(**joined | tuples)
     return Record(**fields)
 
 

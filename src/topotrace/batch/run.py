@@ -1,10 +1,13 @@
 """A whole batch."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from topotrace.batch.experiment import Experiment, arrange
+from topotrace.batch.folders import walk
 from topotrace.batch.inputs import Input, InputImage, images_in
 from topotrace.batch.job import Demand, Job, Task
 from topotrace.batch.joining import DAMAGED, join_tables, twin_note, why_left_out
@@ -13,7 +16,6 @@ from topotrace.batch.ownership import locked
 from topotrace.batch.records import Record, is_whole, read_rows, reference
 from topotrace.batch.remeasuring import remeasure, update_scale
 from topotrace.batch.report_notes import LastRun
-from topotrace.batch.results import Results
 from topotrace.batch.runner import Runner
 from topotrace.batch.shared_files import SHARED_FILES
 from topotrace.batch.stems import assign_stems, is_unchanged
@@ -23,13 +25,14 @@ from topotrace.io import recipes
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.orientation import orientation_note
 from topotrace.io.readers import is_image
-from topotrace.io.sources import once_each, visible_entries
-from topotrace.jobs.groups import link_of
+from topotrace.io.sources import once_each
+from topotrace.jobs.groups import link_of, pattern_of
 from topotrace.words import some_names
 
 _CHANGED = "its image has changed"
 _GONE = "its image is gone, or has changed"
 _NO_LONGER_READ = "a tile or a second copy of an image is no longer taken for an image"
+_OTHER_PATTERN = "its files were found by another pattern than the last run's"
 _MEASURED_ANEW = "An earlier version measured it on another scale, so it is measured anew."
 
 
@@ -42,43 +45,48 @@ class Report:
     failed: bool = False
     series: str | None = None
     total: int = 1  # images in the run
+    folder: str = ""  # its subfolder, where files of the run share their names
 
     @property
     def name(self) -> str:
-        return self.source.name if self.series is None else f"{self.source.name} {self.series}"
+        name = f"{self.folder}/{self.source.name}" if self.folder else self.source.name
+        return name if self.series is None else f"{name} {self.series}"
 
 
-def find_inputs(paths: Sequence[Path]) -> list[Path]:
-    """List the files given and the images in the folders given, once each, less our outputs."""
-    files = [file for path in paths for file in _entries(path) if file == path or is_image(file)]
+def find_inputs(paths: Sequence[Path], *skipped: Path | None) -> list[Path]:
+    """List the files given and the images in or below the folders given, once each.
+
+    Our outputs are left out, as are the folders in `skipped`.
+    """
+    given = set(paths)
+    files = [file for file in walk(paths, skipped) if file in given or is_image(file)]
     found = once_each(file.absolute() for file in files if not _is_output(file))
     if not found:
-        places = ", ".join(map(str, paths))
-        raise TopoTraceError(" ".join([f"No images were found in {places}.", *passed_over(paths)]))
+        notes = passed_over(paths, *skipped)
+        raise TopoTraceError(
+            " ".join([f"No images were found in {', '.join(map(str, paths))}.", *notes])
+        )
     return found
 
 
-def passed_over(paths: Sequence[Path], out: Path | None = None) -> list[str]:
+def passed_over(paths: Sequence[Path], *skipped: Path | None) -> list[str]:
     """Say which subfolders and files of the folders given are not taken as images."""
-    known = {path.resolve() for path in (*paths, out) if path}
-    others = [
-        entry
-        for path in paths
-        for entry in _entries(path)
-        if not (entry.resolve() in known or is_image(entry) or _is_output(entry))
-    ]
+    given = set(paths)
+    others = [x for x in walk(paths, skipped) if not (x in given or is_image(x) or _is_output(x))]
     folders = [entry.name for entry in others if entry.is_dir()]
     # A companion .ome is read with the TIFFs that it describes.
     files = [entry.name for entry in others if entry.is_file() and entry.suffix != ".ome"]
     kinds = {
-        "Subfolders are not searched, so these are left out": folders,
+        "These folders hold results or masks, and are left out": folders,
         "These files are of no image format that is read, and are left out": files,
     }
     return [f"{words}: {some_names(names)}." for words, names in kinds.items() if names]
 
 
-def _entries(path: Path) -> list[Path]:
-    return visible_entries(path) if path.is_dir() and not is_image(path) else [path]
+def experiment_of(sources: Sequence[Path], job: Job, plate_map: Path | None = None) -> Experiment:
+    """List the images in some inputs, as the job's pattern joins and describes them."""
+    images = [image for path in sources for image in images_in(path)]
+    return arrange(images, pattern_of(job.groups), plate_map)
 
 
 def _is_output(path: Path) -> bool:
@@ -86,15 +94,21 @@ def _is_output(path: Path) -> bool:
     return path.name in SHARED_FILES or path.name.endswith(endings)
 
 
-def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Report, None, None]:
-    """Yield each image's outcome. The tables and the report are written even after Ctrl-C."""
+def run_batch(
+    sources: Sequence[Path], job: Job, runner: Runner, experiment: Experiment | None = None
+) -> Generator[Report, None, None]:
+    """Yield each image's outcome. The tables and the report are written even after Ctrl-C.
+
+    `experiment` is what `experiment_of` gave for these sources, if it was called already.
+    """
     if sources and not any(source.exists() for source in sources):
         # A drive that is unplugged must not empty the tables.
         words = "it does not exist. The results are left as they were."
         yield from (Report(source, words, True, total=len(sources)) for source in sources)
         return
+    images = (experiment or experiment_of(sources, job)).images
     with job.results.running():
-        run = _Run(sources, job)
+        run = _Run(images, job)
         try:
             yield from run.reports(runner)
         finally:
@@ -105,12 +119,12 @@ def run_batch(sources: Sequence[Path], job: Job, runner: Runner) -> Generator[Re
 class _Run:
     """The images of one run, and what has become of them."""
 
-    def __init__(self, sources: Sequence[Path], job: Job) -> None:
+    def __init__(self, images: Sequence[InputImage], job: Job) -> None:
         self._job = job
         self._results = results = job.results
-        images = [image for path in sources for image in images_in(path)]
         results.upgrade([image.file for image in images if image.is_first])
         self._stems = assign_stems(results, images, job.groups)
+        self._name_counts = Counter(path.name for path in {image.path for image in images})
         self._state = LastRun([], len(images), job.provenance)
         self._first_with: dict[object, str] = {}  # the first result of each image's contents
         self._versions: set[tuple[str, ...]] = set()  # of the results for the tables, so far
@@ -127,11 +141,14 @@ class _Run:
     def reports(self, runner: Runner) -> Iterator[Report]:
         job, to_make, corrected = self._job, [], []
         for image, stem in self._stems.items():
-            task = Task(image.path, image.series, stem)
+            task = Task(
+                image.path, image.series, stem, file_set=image.file.file_set, columns=image.columns
+            )
             try:
                 record = self._record_for(image, stem)
                 if record and (words := _resume(stem, record, job)):
-                    named = "" if stem == image.path.stem + image.ending else f", as {stem}"
+                    plain = (image.name or image.path.stem) + image.ending
+                    named = "" if stem == plain else f", as {stem}"
                     yield self._done(task, self._results.record(stem) or record, words, named)
                 elif record and self._results.is_protected(record):
                     corrected.append(task)
@@ -182,6 +199,8 @@ class _Run:
                 is_part = record.reads_as_format_2 and record.series
                 is_there = is_part and _is_in_place(source, record)
                 self._state.outdated[stem] = _NO_LONGER_READ if is_there else _GONE
+            elif record and record.pattern != pattern_of(self._job.groups):
+                self._state.outdated[stem] = _OTHER_PATTERN
             is_sound = record and is_whole(results.record_path(stem), record)
             reason = why_left_out(stem, record, self._state) if record and is_sound else DAMAGED
             if record and not reason:
@@ -223,7 +242,7 @@ class _Run:
                 )
             return None
         del self._state.outdated[stem]
-        _relink(results, stem, record, image)
+        _relink(self._job, stem, record, image)
         return record
 
     def _made(self, task: Task, record: Record) -> Report:
@@ -246,13 +265,18 @@ class _Run:
             self._has_told_of_versions = True
         line = ", ".join(filter(None, [record.describe_counts(), state])) + named
         line = ". ".join(filter(None, [line, " ".join(filter(None, notes))]))
-        return Report(task.source, line, False, task.series, self._total)
+        return Report(task.source, line, False, task.series, self._total, self._folder_of(task))
+
+    def _folder_of(self, task: Task) -> str:
+        if self._name_counts[task.source.name] < 2:
+            return ""
+        return task.columns.get("folder", task.source.parent.name)
 
     def _failed(self, task: Task, error: Exception) -> Report:
         words = str(error) or type(error).__name__
         if self._results.has_files(task.stem):
             words = f"{words.rstrip('.')}. The files of its earlier result stay."
-        report = Report(task.source, words, True, task.series, self._total)
+        report = Report(task.source, words, True, task.series, self._total, self._folder_of(task))
         self._state.unreached -= 1
         self._state.failures.append((report.name, words))
         return report
@@ -261,7 +285,7 @@ class _Run:
 def _is_in_place(source: Path, record: Record) -> bool:
     """Tell whether a result's image is still where it was last seen."""
     try:
-        image, known = Input(source), record.identity
+        image, known = Input(source, file_set=record.file_set), record.identity
         return image.stamp == known.stamp or image.matches(known) if known else source.exists()
     except FileError:
         return False
@@ -301,15 +325,20 @@ def _made_apart(stem: str, record: Record, job: Job) -> str:
     )
 
 
-def _relink(results: Results, stem: str, record: Record, image: InputImage) -> None:
-    """Note where an input is now, so that the dock finds it and the next run knows it quickly."""
+def _relink(job: Job, stem: str, record: Record, image: InputImage) -> None:
+    """Note where an input is now, for the dock and the next run, and what its name now says."""
+    results = job.results
     source, file = reference(image.path, results.folder), image.file
     identity = replace(record.identity, stamp=file.stamp) if record.identity else file.identity
-    if (record.source, record.series, record.identity) != (source, image.series, identity):
+
+    def relinked(old: Record) -> Record:
+        placed = replace(old, source=source, series=image.series, identity=identity)
+        pattern = pattern_of(job.groups)
+        return replace(placed, columns=image.columns, pattern=pattern, file_set=file.file_set)
+
+    if relinked(record) != record:
         with locked(results.folder):
-            present = results.record(stem) or record
-            now = replace(present, source=source, series=image.series, identity=identity)
-            results.amend(stem, now)
+            results.amend(stem, relinked(results.record(stem) or record))
 
 
 def _outcomes(

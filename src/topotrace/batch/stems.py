@@ -20,6 +20,7 @@ from topotrace.parameters import Recipe
 logger = logging.getLogger(__name__)
 
 _MAX_PREFIX = 40  # letters kept of a stem that gives way, so that its new one is never too long
+_MAX_FOLDERS = 80  # letters kept of the folders that tell images of one name apart
 
 
 def is_unchanged(record: Record, image: Input) -> bool:
@@ -65,11 +66,11 @@ def assign_stems(
 
 
 def _plain(image: InputImage) -> str:
-    return image.path.stem + image.ending
+    return (image.name or image.path.stem) + image.ending
 
 
 def _flat(image: InputImage) -> str:
-    return image.path.name.replace(".", "_") + image.ending
+    return (image.name or image.path.name.replace(".", "_")) + image.ending
 
 
 def _names(image: InputImage, is_unique: bool) -> Iterator[str]:
@@ -77,14 +78,17 @@ def _names(image: InputImage, is_unique: bool) -> Iterator[str]:
     path, flat = image.path.resolve(), _flat(image)
     digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
     yield from [_plain(image)] if is_unique else []
-    yield from (f"{path.parent.name}_{flat}", f"{flat}_{digest}")
+    values = {part for value in image.columns.values() for part in value.split("/")}
+    folders = "_".join(part for part in path.parts[1:-1] if part in values and part != flat)
+    yield f"{folders[-_MAX_FOLDERS:] or path.parent.name}_{flat}"
+    yield f"{flat}_{digest}"
     yield from (f"{flat}_{digest}_{number}" for number in count(2))
 
 
 def _is_named_after(stem: str, image: InputImage) -> bool:
     """Tell whether a stem is one of an image's `_names`, in whichever folder it once lay."""
     flat = _flat(image)
-    is_plain = stem in (_plain(image), image.path.stem)
+    is_plain = stem in (_plain(image), image.name or image.path.stem)
     return is_plain or stem.endswith(f"_{flat}") or stem.startswith(f"{flat}_")
 
 

@@ -21,6 +21,7 @@ from topotrace.cli.options import (
 from topotrace.errors import TopoTraceError
 from topotrace.parameters import (
     ChoiceSettings,
+    ExperimentSettings,
     ExportSettings,
     ImageSettings,
     ProposeSettings,
@@ -33,6 +34,7 @@ _CELLS = "cells"  # the group that --expand-by and --expand-on add
 
 
 @command(
+    ExperimentSettings,
     ImageSettings,
     StackSettings,
     ProposeSettings,
@@ -42,7 +44,9 @@ _CELLS = "cells"  # the group that --expand-by and --expand-on add
     omit=("channels", "channel_names", "geojson", "measurements"),
 )
 def segment(
-    images: Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")],
+    images: Annotated[
+        list[Path], typer.Argument(help="Image files, or folders of them, with their subfolders.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     recipe: RecipeFile = None,
     model: ModelFile = None,
@@ -54,6 +58,9 @@ def segment(
     expand_on: Annotated[
         list[str] | None,
         typer.Option(help="Add a cell round each object, as far as these channels show."),
+    ] = None,
+    plate_map: Annotated[
+        Path | None, typer.Option(help="A CSV file that gives each well or image further columns.")
     ] = None,
     axes: Axes = None,
     tile: Annotated[
@@ -68,12 +75,12 @@ def segment(
     """Outline, measure and classify with no clicks. Run it again to resume."""
     from topotrace.batch.job import Job
     from topotrace.batch.results import Results
-    from topotrace.batch.run import find_inputs, passed_over, run_batch
+    from topotrace.batch.run import experiment_of, find_inputs, passed_over, run_batch
     from topotrace.batch.runner import Runner
-    from topotrace.jobs.groups import Group, frame_interval_of, pixel_size_of, z_step_of
+    from topotrace.jobs.groups import Group, frame_interval_of, pattern_of, pixel_size_of, z_step_of
     from topotrace.pretrained.encoders import require
 
-    sources = find_inputs(images)
+    sources = find_inputs(images, out)
     for note in passed_over(images, out):
         typer.echo(note, err=True)
     failures = 0
@@ -93,6 +100,9 @@ def segment(
         expand = {"enabled": True, "around": next(iter(groups)), "distance": expand_by}
         groups[_CELLS] = Group(Recipe.of(image={"channels": listed(expand_on)}, expand=expand))
     job = Job(Results(out), groups, axes, tile)
+    experiment = experiment_of(sources, job, plate_map)
+    if experiment.column_names or pattern_of(groups):
+        typer.echo("\n".join(experiment.describe()), err=True)
     encoders = {each.model.encoder for each in groups.values() if each.model and each.model.encoder}
     if not scheduler:  # a cluster's workers have their own packages and weights
         for encoder in encoders:
@@ -100,7 +110,7 @@ def segment(
     with (
         _stopping_gracefully(),
         Runner(workers, scheduler, with_encoder=bool(encoders)) as runner,
-        closing(run_batch(sources, job, runner)) as reports,
+        closing(run_batch(sources, job, runner, experiment)) as reports,
     ):
         for number, report in enumerate(reports, 1):
             failures += report.failed

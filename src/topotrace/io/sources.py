@@ -1,6 +1,6 @@
 """Finding images. An image may be a file, several files, or a folder of chunks or slices."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,8 +38,11 @@ def _with_slices_joined(paths: list[Path]) -> list[Path]:
     """Put a folder in the place of its DICOM slices, if all of those are among the paths."""
     given = set(paths)
     folder_of: dict[Path, Path] = {}
-    for folder, count in Counter(path.parent for path in paths).items():
-        if count > 1 and any(readers.is_dicom(path) for path in paths if path.parent == folder):
+    by_folder = defaultdict(list)
+    for path in paths:
+        by_folder[path.parent].append(path)
+    for folder, files in by_folder.items():
+        if len(files) > 1 and any(map(readers.is_dicom, files)):
             slices = set(files_of(folder)) - {folder}
             if slices <= given:
                 folder_of |= dict.fromkeys(slices, folder)

@@ -105,6 +105,11 @@ def given_white_of(groups: Groups) -> float | None:
     return next(filter(None, (group.recipe.image.white for group in groups.values())), None)
 
 
+def pattern_of(groups: Groups) -> str | None:
+    """Return how a job's files are named. The first group that says decides."""
+    return next(filter(None, (group.recipe.experiment.pattern for group in groups.values())), None)
+
+
 def link_of(groups: Groups) -> Link:
     """Return how a job links the planes of a stack. The first group that says decides."""
     links = [group.recipe.stack.link for group in groups.values()]

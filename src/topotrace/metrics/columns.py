@@ -139,6 +139,12 @@ def describe(column: str, unit: str, time_unit: str | None = None) -> Described:
     return Described(f"{title} {symbol}" if symbol else title, meaning)
 
 
+def is_own_column(name: str) -> bool:
+    """Tell whether the tables of objects or the summary may have a column of this name."""
+    of_summary = name in ("count", "share", "note") or name.startswith(("average_", _COUNT))
+    return of_summary or name in _FIXED or statistic_of(name) is not None
+
+
 def column_symbol(column: str, unit: str | None, time_unit: str | None = None) -> str:
     """Return the short form of a column's unit, such as µm² or px/s. It may be empty."""
     power = unit_power(column)

@@ -34,9 +34,18 @@ def open_series(path: Path) -> Iterator[list[Series]]:
     """List every image in a store, under its path there. An image's own labels are left out."""
     if path.is_dir() and path.name in _previews(path.parent):
         raise FileError(f"{path} is a slide's label or overview, which is never outlined.")
+    yield list(_series_in(_open(path), path))
+
+
+def plate_places(path: Path) -> list[list[str]]:
+    """List the row, column and field of each series of a plate. Any other store has none."""
+    root = _open(path)
+    return [x.label.split("/") for x in _series_in(root, path)] if "plate" in _about(root) else []
+
+
+def _open(path: Path) -> Any:
     # A zip stays open, since its chunks are read when they are needed.
-    store = zarr.storage.ZipStore(path, mode="r") if path.is_file() else path
-    yield list(_series_in(zarr.open(store, mode="r"), path))
+    return zarr.open(zarr.storage.ZipStore(path, mode="r") if path.is_file() else path, mode="r")
 
 
 @contextmanager
