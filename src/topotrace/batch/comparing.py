@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from topotrace.batch.ownership import HIDDEN, Ledger, drafting
+from topotrace.batch.ownership import HIDDEN, Ledger, drafting, locked
 from topotrace.batch.report_notes import LastRun
+from topotrace.batch.results import Results
 from topotrace.batch.shared_files import PLOT_ENDINGS, PLOTS
 from topotrace.errors import TopoTraceError
 from topotrace.io.figures import new_figure, save_figure
@@ -66,6 +67,16 @@ def experiment_in(last_run: LastRun) -> ExperimentSettings:
         if last_run.job:
             return comparison_settings(unpack_job(last_run.job))
     return ExperimentSettings()
+
+
+def keep_settings(results: Results, settings: ExperimentSettings) -> None:
+    """Have the tables compare the last run's images in another way."""
+    with locked(results.folder):
+        last_run = results.report_notes.last_run()
+        if last_run.job:
+            last_run.job["recipe"]["experiment"] = settings.model_dump()
+            results.mark_changed()
+            results.report_notes.keep_last_run(last_run)
 
 
 def comparison_of(images: Sequence[ImageData], settings: ExperimentSettings) -> Comparison | None:

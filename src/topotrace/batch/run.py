@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from topotrace.batch.comparing import comparison_settings
 from topotrace.batch.experiment import Experiment, arrange
 from topotrace.batch.folders import walk
 from topotrace.batch.inputs import Input, InputImage, images_in
@@ -27,6 +28,7 @@ from topotrace.io.orientation import orientation_note
 from topotrace.io.readers import is_image
 from topotrace.io.sources import once_each
 from topotrace.jobs.groups import link_of, pattern_of
+from topotrace.metrics.comparison import require_columns
 from topotrace.words import some_names
 
 _CHANGED = "its image has changed"
@@ -107,6 +109,9 @@ def run_batch(
         yield from (Report(source, words, True, total=len(sources)) for source in sources)
         return
     images = (experiment or experiment_of(sources, job)).images
+    settings = comparison_settings(job.groups)
+    columns = (name for image in images for name in image.columns)
+    require_columns(columns, settings.compare, settings.replicate)
     with job.results.running():
         run = _Run(images, job)
         try:

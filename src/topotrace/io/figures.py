@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,15 @@ _STYLE: Any = {
 }
 
 
+def plot_style() -> AbstractContextManager[None]:
+    """Draw in the style of all saved plots."""
+    return matplotlib.rc_context(_STYLE)
+
+
 @contextmanager
 def new_figure(size: tuple[float, float], layout: Any = "constrained") -> Iterator[Figure]:
     """Give a figure of so many inches, in the style of all saved plots."""
-    with matplotlib.rc_context(_STYLE):
+    with plot_style():
         yield Figure(size, layout=layout)
 
 
@@ -35,12 +40,12 @@ def save_figure(figure: Figure, path: Path) -> None:
     kind = path.suffix.lower().lstrip(".")
     if kind not in _METADATA:
         raise TopoTraceError(f"Cannot write {path.name}: a plot's name ends in .svg or .png.")
-    with matplotlib.rc_context(_STYLE), replacing(path) as partial:
+    with plot_style(), replacing(path) as partial:
         figure.savefig(partial, format=kind, dpi=_PRINT_DPI, metadata=_METADATA[kind])
 
 
 def svg_address(figure: Figure) -> str:
     """Return a figure as an address that holds it, for a page that needs no other file."""
-    with matplotlib.rc_context(_STYLE), io.BytesIO() as file:
+    with plot_style(), io.BytesIO() as file:
         figure.savefig(file, format="svg", metadata=_METADATA["svg"])
         return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -40,6 +40,7 @@ class BatchDock(Dock):
         batch.logged.connect(self._show_log)
         run = "Repeat on every image what you did in the other docks, as it is listed above."
         report = "Open the report in a browser: pictures, counts and the images that stand out."
+        compare = "Plot any column or class by condition, and save the plot."
         worst = "Go to the folder's most doubtful outline that you have not seen (W)."
         self.add(
             heading("1  Choose a folder"),
@@ -53,6 +54,7 @@ class BatchDock(Dock):
                 self.button("Run", run, batch.run, batch.require_folders),
                 self.stop_button(batch.runner),
                 self.button("Report", report, self._open_report, batch.require_results),
+                self.button("Compare", compare, self._open_comparison, batch.require_results),
             ),
             self.log,
             heading("3  Check and correct"),
@@ -118,6 +120,16 @@ class BatchDock(Dock):
 
     def _open_report(self) -> None:
         self.tool.with_report(lambda path: QDesktopServices.openUrl(QUrl.fromLocalFile(str(path))))
+
+    def _open_comparison(self) -> None:
+        from topotrace.gui.widgets.comparison import ComparisonDialog  # it is slow to import
+
+        results = self.tool.require_results()[0]
+
+        def show() -> None:
+            ComparisonDialog(self, self.session, results).open()
+
+        self.tool.with_report(lambda _: self.session.attempt(show))
 
     def _on_axes(self, text: str) -> None:
         self.tool.set_fields(axes=text.strip() or None)
