@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -73,15 +74,20 @@ def _flat(image: InputImage) -> str:
     return (image.name or image.path.name.replace(".", "_")) + image.ending
 
 
+def _with_folders(image: InputImage) -> str:
+    """Put the folders that are among an image's columns before its name, or else its own folder."""
+    path, flat = image.path.resolve(), _flat(image)
+    values = {part for value in image.columns.values() for part in value.split("/")}
+    folders = "_".join(part for part in path.parts[1:-1] if part in values and part != flat)
+    return f"{folders[-_MAX_FOLDERS:] or path.parent.name}_{flat}"
+
+
 def _names(image: InputImage, is_unique: bool) -> Iterator[str]:
     """Yield the stems that an image may have, the plainest first."""
     path, flat = image.path.resolve(), _flat(image)
     digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
     yield from [_plain(image)] if is_unique else []
-    values = {part for value in image.columns.values() for part in value.split("/")}
-    folders = "_".join(part for part in path.parts[1:-1] if part in values and part != flat)
-    yield f"{folders[-_MAX_FOLDERS:] or path.parent.name}_{flat}"
-    yield f"{flat}_{digest}"
+    yield from (_with_folders(image), f"{flat}_{digest}")
     yield from (f"{flat}_{digest}_{number}" for number in count(2))
 
 
@@ -89,6 +95,9 @@ def _is_named_after(stem: str, image: InputImage) -> bool:
     """Tell whether a stem is one of an image's `_names`, in whichever folder it once lay."""
     flat = _flat(image)
     is_plain = stem in (_plain(image), image.name or image.path.stem)
+    if image.columns or image.name:  # its folder says what it shows, so an earlier one misleads
+        has_digest = re.fullmatch(rf"{re.escape(flat)}_[0-9a-f]{{8}}(_\d+)?", stem) is not None
+        return is_plain or has_digest or stem == _with_folders(image)
     return is_plain or stem.endswith(f"_{flat}") or stem.startswith(f"{flat}_")
 
 
