@@ -81,6 +81,8 @@ class BatchState(BaseModel):
     images: Path | None = None
     out: Path | None = None
     axes: str | None = None
+    pattern: str | None = None
+    plate_map: Path | None = None
 
 
 @dataclass(frozen=True)

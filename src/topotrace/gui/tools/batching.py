@@ -25,8 +25,10 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.autosave import Autosave
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.grouping import GroupTool
+from topotrace.gui.tools.listing import Listing
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.io import recipes
+from topotrace.jobs.groups import Groups
 from topotrace.words import counted
 from topotrace.workspace.work import Work
 
@@ -52,6 +54,7 @@ class BatchTool:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.runner = session.runners.add()
+        self.listing = Listing(session)
         self._correcting = session.runners.add(stoppable=False)
         self._joining = session.runners.add(stoppable=False, quiet=True)
         self._joining.failed.connect(self._on_join_failed)
@@ -74,7 +77,7 @@ class BatchTool:
         return self._shown.result.stem if self._shown else None
 
     def set_fields(self, **fields: Path | str | None) -> None:
-        """Change the folder of `images`, the folder `out` or the `axes`."""
+        """Change the folder of `images`, the folder `out`, or another field of `BatchState`."""
         self.session.batch = self.session.batch.model_copy(update=fields)
         self.session.setup_changed.emit()
 
@@ -86,6 +89,23 @@ class BatchTool:
             raise TopoTraceError("Choose a folder of images.")
         return fields.images, fields.out
 
+    def choose_images(self, folder: Path) -> None:
+        """Take a folder of images, with its results inside it, and list what it holds."""
+        self.set_fields(images=folder, out=folder / "topotrace", plate_map=None)
+        self.listing.search_anew()
+
+    def require_images(self) -> None:
+        self.require_folders()
+        self.listing.require_images()
+
+    def job(self) -> Groups:
+        """Return the groups that a run repeats, with the pattern of the files' names."""
+        pattern = self.session.batch.pattern
+        return {
+            name: replace(group, recipe=group.recipe.with_options(pattern=pattern))
+            for name, group in self.session.tool(GroupTool).job().items()
+        }
+
     def require_results(self) -> tuple[Results, list[str]]:
         """Return the results folder and the stems in it."""
         if out := self.session.batch.out:
@@ -96,9 +116,12 @@ class BatchTool:
 
     def run(self) -> None:
         images, out = self.require_folders()
-        job = self.session.tool(GroupTool).job()
-        self.session.workspace.set_groups(job)  # so that it is the same with a result in view
+        # The job is kept, so that it is the same with a result in view.
+        self.session.workspace.set_groups(self.session.tool(GroupTool).job())
+        job = self.job()
         arguments = ["segment", str(images), "--out", str(out)]
+        if self.session.batch.plate_map:
+            arguments += ["--plate-map", str(self.session.batch.plate_map)]
         if self.session.batch.axes:
             arguments += ["--axes", self.session.batch.axes]
 

@@ -11,13 +11,14 @@ from qtpy.QtWidgets import QFileDialog, QLineEdit, QPlainTextEdit
 from topotrace.errors import TopoTraceError
 from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.tools.grouping import GroupTool
+from topotrace.gui.widgets.batch_inputs import BatchInputs
 from topotrace.gui.widgets.controls import Fold, captioned, heading, note, row
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.result_list import ResultList
 from topotrace.gui.widgets.toolbar import Toolbar
 from topotrace.io.recipes import SUFFIX, load_job, save_job
-from topotrace.jobs.groups import describe_job
+from topotrace.jobs.groups import describe_job, pattern_of
 
 _LOG_HEIGHT = 64
 _RECIPES = "TopoTrace recipes (*.json)"
@@ -33,6 +34,7 @@ class BatchDock(Dock):
         self.axes.setPlaceholderText("--axes, such as CYX")
         self.axes.setToolTip("The files' axes, if they do not say which are channels.")
         self.axes.textChanged.connect(self._on_axes)
+        self.inputs = BatchInputs(self, batch)
         self.results = ResultList(batch)
         self.log.setReadOnly(True)
         self.log.setFixedHeight(_LOG_HEIGHT)
@@ -45,13 +47,17 @@ class BatchDock(Dock):
         self.add(
             heading("1  Choose a folder"),
             row(
-                self.button("Images…", "Choose the folder of images.", self._choose_images),
+                self.button(
+                    "Images…", "Choose a folder. Subfolders count too.", self._choose_images
+                ),
                 self.button("Results…", "Choose where results go, or are.", self._choose_out),
+                self.inputs.map_button,
             ),
+            self.inputs.panel,
             self.folders,
             heading("2  Run"),
             row(
-                self.button("Run", run, batch.run, batch.require_folders),
+                self.button("Run", run, batch.run, batch.require_images),
                 self.stop_button(batch.runner),
                 self.button("Report", report, self._open_report, batch.require_results),
                 self.button("Compare", compare, self._open_comparison, batch.require_results),
@@ -96,6 +102,7 @@ class BatchDock(Dock):
 
     def refresh(self) -> None:
         self.results.refresh()
+        self.inputs.refresh()
         fields, job = self.session.batch, self.session.tool(GroupTool).job()
         places = (f"…{str(path)[-38:]}" if path else "none" for path in (fields.images, fields.out))
         self.folders.setText(
@@ -112,7 +119,7 @@ class BatchDock(Dock):
 
     def _choose_images(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of images"):
-            self.tool.set_fields(images=Path(folder), out=Path(folder, "topotrace"))
+            self.tool.choose_images(Path(folder))
 
     def _choose_out(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of results"):
@@ -142,7 +149,7 @@ class BatchDock(Dock):
         if name := QFileDialog.getSaveFileName(
             self, "Save the recipe", f"settings{SUFFIX}", _RECIPES
         )[0]:
-            save_job(name, self.session.tool(GroupTool).job())
+            save_job(name, self.tool.job())
             self.session.said.emit(f"Saved {Path(name).name}.")
 
     def _load_recipe(self) -> None:
@@ -152,4 +159,6 @@ class BatchDock(Dock):
             except TopoTraceError as error:  # its settings are of use even without its models
                 job, lacking = load_job(name, with_models=False), f" No model was loaded: {error}"
             self.session.tool(GroupTool).use_job(job)
+            if pattern := pattern_of(job):
+                self.tool.set_fields(pattern=pattern)
             self.session.said.emit(f"Loaded {Path(name).name}.{lacking}")
