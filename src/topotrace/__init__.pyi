@@ -11,6 +11,7 @@ from .errors import TopoTraceError as TopoTraceError
 from .interactive.cutting import cut as cut
 from .interactive.picking.picker import Picker as Picker
 from .interactive.repairing import repair as repair
+from .io.dataframes import to_dataframe as to_dataframe
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model
 from .io.recipes import load_job as load_job

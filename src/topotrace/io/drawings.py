@@ -9,21 +9,22 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont, PngImagePlugin
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane
 from topotrace.curves.rings import closed
+from topotrace.imaging.display import display_for, rendered
+from topotrace.io.legend import LegendEntry, with_legend
 from topotrace.io.objects import Contents, objects_of, title
 from topotrace.io.recipes import job_entries
+from topotrace.jobs.groups import MAIN_GROUP
 
 GROUP_COLOURS = ("#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2")  # in the job's order
 THUMBNAIL_SIDE = 240
-_CHANNEL_COLOURS = ("blue", "lime", "red", "magenta", "cyan", "yellow")  # lime is napari's green
 _COLOUR = GROUP_COLOURS[0]
 _LARGEST_OVERLAY = 2048  # pixels on a side; larger images are shrunk to this
 _SMALLEST_OVERLAY = 800  # smaller ones are enlarged towards this, so that outlines stay thin
-_CONTRAST_PERCENTILES = (0.1, 99.9)
 _LINE_WIDTH, _EDGE_WIDTH = 2, 4  # the dark edge shows a line on any background
 _SMOOTHING = 2  # a thumbnail is drawn this many times as large, and then shrunk
 _ID_HEIGHT = 12
@@ -63,20 +64,30 @@ def _subpath(ring: np.ndarray) -> str:
 
 
 def write_overlay(path: Path, contents: Contents) -> None:
-    """Draw outlines and ids on the image or, of a stack, on the plane that has most outlines."""
-    assert contents.source is not None
-    planes = by_plane(contents.regions)
+    """Draw the outlines on the image, above a legend and a scale bar.
+
+    A stack shows the plane that is asked for, or else the one that has most outlines.
+    """
+    source, style, planes = contents.source, contents.style, by_plane(contents.regions)
+    assert source is not None
     first_plane = Plane.at([0] * (len(contents.shape) - 2))
-    plane = max(planes, key=lambda plane: len(planes[plane]), default=first_plane)
+    plane = style.plane or max(planes, key=lambda plane: len(planes[plane]), default=first_plane)
     stride = math.ceil(max(plane.shape_in(contents.shape)) / _LARGEST_OVERLAY)
-    pixels = contents.source.read(plane, np.s_[::stride, ::stride])
-    shown = _for_display(pixels, contents.source.rgb)
-    plain = Image.fromarray(255 - shown if contents.source.inverted else shown)
-    colours = _outline_colours(planes.get(plane, []), contents)
+    pixels = source.read(plane, np.s_[::stride, ::stride])
+    display = display_for(source, style.figure.display)
+    plain = Image.fromarray(rendered(pixels, source.rgb, display, style.limits))
+    colours, legend = _outline_colours(planes.get(plane, []), contents)
+    if len(display) > 1:
+        names = style.channel_names or source.channels
+        shown = ((name, x) for name, x in zip(names, display, strict=False) if x.visible)
+        legend += [LegendEntry(name, x.colours[-1], is_filled=True) for name, x in shown]
 
     zoom = max(round(_SMALLEST_OVERLAY / max(plain.size)), 1)
     overlay = _outlined(plain, colours, stride, zoom)
-    _write_ids(overlay, list(colours), stride, zoom)
+    if style.figure.show_ids:
+        _write_ids(overlay, list(colours), stride, zoom)
+    pixel = source.calibration(plane)
+    overlay = with_legend(overlay, legend, pixel.spacing[1] * stride / zoom, pixel.unit)
     # Thin outlines vanish when a picture is shrunk, so the file carries a thumbnail with its own.
     small = _outlined(plain, colours, stride, _SMOOTHING * THUMBNAIL_SIDE / max(plain.size))
     notes = PngImagePlugin.PngInfo()
@@ -98,16 +109,27 @@ def _as_thumbnail(picture: Image.Image) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def _outline_colours(regions: Sequence[Region], contents: Contents) -> dict[Region, str]:
-    """Give each region its class's colour, or else its group's."""
+def _outline_colours(
+    regions: Sequence[Region], contents: Contents
+) -> tuple[dict[Region, str], list[LegendEntry]]:
+    """Give each region the style's colour, its class's or its group's, and list their meanings."""
     oldest_first = sorted(contents.regions, key=lambda region: region.label or 0)
     names = [*job_entries(contents.provenance), *(region.group for region in oldest_first)]
-    groups = list(dict.fromkeys(names))
-    return {
-        region: contents.class_colours.get((region.group, region.category or ""))
-        or GROUP_COLOURS[groups.index(region.group) % len(GROUP_COLOURS)]
-        for region in regions
-    }
+    groups, style = list(dict.fromkeys(names)), contents.style
+    colours, legend = {}, {}
+    for region in regions:
+        if region.label in style.colours:
+            colours[region] = style.colours[region.label]
+            continue
+        place, text = groups.index(region.group), region.group or MAIN_GROUP
+        of_class = contents.class_colours.get((region.group, region.category or ""))
+        if of_class and style.shows_classes:
+            colours[region] = of_class
+            text = f"{region.category} {text}"
+        else:
+            colours[region] = GROUP_COLOURS[place % len(GROUP_COLOURS)]
+        legend[place, text] = LegendEntry(text, colours[region])
+    return colours, [*(legend[key] for key in sorted(legend)), *style.legend]
 
 
 def _outlined(
@@ -155,26 +177,3 @@ def _write_ids(picture: Image.Image, regions: Sequence[Region], stride: int, zoo
                 x, y = centre.round()
                 drawing.text((x, y), text, "white", font, "mm", stroke_width=1, stroke_fill="black")
                 break
-
-
-def _for_display(pixels: np.ndarray, rgb: bool) -> np.ndarray:
-    """Return 8-bit RGB at full contrast. Several channels add up, each in the dock's colour."""
-    values = np.atleast_3d(pixels)
-    if values.shape[2] == 1:
-        shown = _stretched(values).repeat(3, axis=2)
-    elif rgb:
-        shown = _stretched(values[..., :3])
-    else:
-        shown = np.zeros((*values.shape[:2], 3), np.float32)
-        for number in range(values.shape[2]):
-            colour = ImageColor.getrgb(_CHANNEL_COLOURS[number % len(_CHANNEL_COLOURS)])
-            shown += _stretched(values[..., [number]]) * np.array(colour, np.float32) / 255
-    return (255 * np.minimum(shown, 1)).astype(np.uint8)
-
-
-def _stretched(pixels: np.ndarray) -> np.ndarray:
-    values = pixels.astype(np.float32)
-    sample = values[::2, ::2]
-    finite = sample[np.isfinite(sample)]
-    low, high = np.percentile(finite, _CONTRAST_PERCENTILES) if finite.size else (0, 1)
-    return np.clip(np.nan_to_num(values - low) / ((high - low) or 1), 0, 1)

@@ -11,9 +11,9 @@ from topotrace.imaging.source import ImageSource
 from topotrace.io import recipes
 from topotrace.io.file_types import FILE_TYPES, FileType
 from topotrace.io.files import replacing
-from topotrace.io.objects import Contents
+from topotrace.io.objects import Contents, OverlayStyle
 from topotrace.io.positions import require_planes, stack_of
-from topotrace.jobs.groups import Group, Groups, with_export
+from topotrace.jobs.groups import Group, Groups, channel_names_of, with_export
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.relations import require_distinct_labels
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables
@@ -47,6 +47,7 @@ def export(
     groups: Groups | None = None,
     tables: StackTables | None = None,
     even_if_empty: Iterable[str | None] = (),
+    style: OverlayStyle | None = None,
     **facts: Any,
 ) -> list[Path]:
     """Write the files that the recipe asks for and return them. The recipe is saved beside them.
@@ -70,7 +71,9 @@ def export(
         has_intensities = any("mean" in row for row in rows)
         tables = measure_tables(regions, source, has_intensities, plane_rows=rows or None)
     whole = Contents(regions, provenance, source.name, source.shape, rows, source, axes, colours)
-    whole = replace(whole, tables=tables or StackTables())
+    channel_names = channel_names_of(groups or {None: Group(recipe)})
+    style = replace(style or OverlayStyle(recipe.figure), channel_names=channel_names)
+    whole = replace(whole, tables=tables or StackTables(), style=style)
     names = {*even_if_empty, *(region.group for region in regions)}
     written = []
     for path, file_type, group in _files(stem, recipe, names, source, regions):

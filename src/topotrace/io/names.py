@@ -17,7 +17,7 @@ MASK_WORDS = frozenset(
     | {"gt", "truth", "groundtruth", "annotation", "annotations"}
 )
 IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "raw"})
-_ROLE_WORDS = MASK_WORDS | IMAGE_WORDS | {"ome", "nii", "tif", "tiff", "png", "jpg"}
+_ROLE_WORDS = MASK_WORDS | IMAGE_WORDS | {"cp", "ome", "nii", "tif", "tiff", "png", "jpg"}
 _MAX_NAMED = 5  # files in a message
 
 
@@ -31,6 +31,11 @@ def words_of(name: str) -> Words:
 def subject_of(path: Path) -> Words:
     """Return the words of a file's name that say what it shows."""
     return tuple(word for word in words_of(path.stem) if word not in _ROLE_WORDS)
+
+
+def is_named_as_mask(path: Path) -> bool:
+    """Tell whether a file's name has a word such as mask or labels."""
+    return not MASK_WORDS.isdisjoint(words_of(path.stem))
 
 
 def listed(paths: Sequence[Path]) -> str:

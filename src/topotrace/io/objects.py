@@ -9,7 +9,9 @@ from topotrace.curves.overlap import valid_pieces
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, greatest_doubt
 from topotrace.errors import FileError
+from topotrace.imaging.display import Limits
 from topotrace.imaging.source import ImageSource
+from topotrace.io.legend import LegendEntry
 from topotrace.io.positions import (
     Position,
     axes_in_use,
@@ -22,6 +24,7 @@ from topotrace.io.positions import (
 )
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.stacks import StackTables
+from topotrace.parameters.figure import FigureSettings
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_VERTICES = 50_000_000
@@ -42,6 +45,19 @@ OWN_ATTRIBUTES = (
 
 
 @dataclass(frozen=True)
+class OverlayStyle:
+    """How the picture of the outlines is drawn."""
+
+    figure: FigureSettings = field(default_factory=FigureSettings)
+    limits: Sequence[Limits] = ()  # a batch's contrast, for the channels that are given none
+    channel_names: Sequence[str] = ()  # the job's, in place of the image's
+    plane: Plane | None = None
+    shows_classes: bool = True  # or else only groups have colours
+    colours: Mapping[int, str] = field(default_factory=dict)  # by id, in place of those
+    legend: Sequence[LegendEntry] = ()  # for these colours
+
+
+@dataclass(frozen=True)
 class Contents:
     """What a writer is given. Only an export has rows and a source."""
 
@@ -54,6 +70,7 @@ class Contents:
     axes: str | None = None  # the image's, with a C if it has channels, as in "ZCYX"
     class_colours: Mapping[tuple[str | None, str], str] = field(default_factory=dict)  # by group
     tables: StackTables = field(default_factory=StackTables)
+    style: OverlayStyle = field(default_factory=OverlayStyle)
 
     @property
     def stack(self) -> str | None:

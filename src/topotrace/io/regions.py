@@ -10,7 +10,7 @@ from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.objects import MAX_FILE_BYTES, Contents, Found
 from topotrace.io.positions import require_planes, stack_axes
-from topotrace.io.readers import is_zarr
+from topotrace.io.readers import is_zarr, refuse_pickle
 from topotrace.io.recipes import provenance
 from topotrace.io.zarr_labels import read_zarr_labels
 from topotrace.metrics.relations import require_distinct_labels
@@ -56,6 +56,7 @@ def read_found(path: PathLike) -> Found:
     """Read a file's objects, and count its entries that have no area."""
     types = {suffix: each for each in FILE_TYPES.values() if each.read for suffix in each.suffixes}
     with reading(path) as source:
+        refuse_pickle(source)
         if source.name in ("zarr.json", ".zattrs"):  # a dialog for files cannot give their folder
             return read_zarr_labels(source.parent)
         if is_zarr(source):

@@ -10,7 +10,9 @@ from topotrace.parameters.base import Settings
 from topotrace.parameters.classes import ClassSettings
 from topotrace.parameters.cutting import CutSettings, TopologySettings
 from topotrace.parameters.experiment import ExperimentSettings
+from topotrace.parameters.figure import FigureSettings
 from topotrace.parameters.job import ExpandSettings, ExportSettings, ImageSettings, StackSettings
+from topotrace.parameters.masks import MaskSettings
 from topotrace.parameters.outlining import (
     ChoiceSettings,
     ProposeSettings,
@@ -31,6 +33,8 @@ class Recipe(Settings):
         The regions in which the objects are sought.
     experiment : dict
         What the names of a batch's files mean.
+    masks, figure : dict
+        Whether the objects come from another tool's masks, and how the overlay is drawn.
 
     Examples
     --------
@@ -52,6 +56,8 @@ class Recipe(Settings):
     region: RegionSettings = Field(default_factory=RegionSettings)
     classes: ClassSettings = Field(default_factory=ClassSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
+    masks: MaskSettings = Field(default_factory=MaskSettings)
+    figure: FigureSettings = Field(default_factory=FigureSettings)
     experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)
 
     def with_options(self, **options: Any) -> Self:

@@ -27,6 +27,11 @@ def colours_of(regions: Sequence[Region | None], tints: Tints, plain: str) -> np
     return np.array([tints.get(region, colour) if region else colour for region in regions])
 
 
+def as_hex(colour: np.ndarray) -> str:
+    """Write RGB or RGBA from 0 to 1 as #rrggbb."""
+    return "#" + bytes(round(255 * float(share)) for share in colour[:3]).hex()
+
+
 def diverging_colours(shares: np.ndarray) -> np.ndarray:
     """Return RGBA rows that run from blue at 0 through white to red at 1."""
     stops = transform_color([SKY_BLUE, "white", "#FF3B1F"])

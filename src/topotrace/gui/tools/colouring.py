@@ -1,14 +1,24 @@
 """What the colours of the accepted outlines show, and whether their ids are drawn."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
+from napari.layers import Image
 from napari.utils.colormaps.standardize_color import transform_color
 
 from topotrace.curves.region import Region
-from topotrace.gui.canvas.colours import Tints, diverging_colours, label_colours
+from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.colours import Tints, as_hex, diverging_colours, label_colours
+from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.layer_display import display_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.measuring import MeasureTool
-from topotrace.metrics.columns import numeric_columns
+from topotrace.io.legend import LegendEntry
+from topotrace.io.objects import OverlayStyle
+from topotrace.metrics.columns import describe, is_number, numeric_columns
+from topotrace.parameters.figure import FigureSettings
 
 _PLAIN_MODES = ("class", "group", "id", "doubt")
 _TAILS = (2, 98)  # percentiles that get the scale's two ends
@@ -21,6 +31,7 @@ class ColourTool:
         self.session = session
         self.mode = _PLAIN_MODES[0]
         self.shows_ids = False
+        self._first_limits: dict[object, list[float]] = {}  # by each layer's unique id
         self._doubts = session.tool(DoubtTool)
         self._measuring = session.tool(MeasureTool)
         self._measuring.wanted_by.append(self._needs_measurements)
@@ -41,12 +52,52 @@ class ColourTool:
         self.shows_ids = shown
         self.session.changed.emit()
 
+    def batch_figure(self, recorded: FigureSettings) -> FigureSettings:
+        """Return the settings of a batch's pictures: the screen's, or else those recorded.
+
+        Only a contrast that the user has set counts. napari's own would clip a brighter image.
+        """
+        if (view := self.session.view) is None:
+            return recorded
+        display = display_of(view.source, self._has_new_limits)
+        return FigureSettings(show_ids=self.shows_ids, display=display or recorded.display)
+
+    def _has_new_limits(self, layer: Image) -> bool:
+        limits = list(layer.contrast_limits)
+        return limits != self._first_limits.get(layer.unique_id, limits)
+
+    def overlay_style(self, view: ImageView) -> OverlayStyle:
+        """Return what makes an exported picture look as the canvas does."""
+        figure = FigureSettings(show_ids=self.shows_ids, display=display_of(view.source))
+        style = OverlayStyle(figure, shows_classes=self.mode == "class")
+        with suppress(TopoTraceError):  # no plane is in view in 3D
+            style = replace(style, plane=view.plane())
+        if self.mode == "class":
+            return style
+        tints = self._tints(view.document.work.accepted_in(view.document.group))
+        colours = {region.label or 0: as_hex(colour) for region, colour in tints.items()}
+        return replace(style, colours=colours, legend=self._colour_scale() if tints else ())
+
+    def _colour_scale(self) -> list[LegendEntry]:
+        """Return the values at the ends and the middle of the colour scale, if it has any."""
+        if self.mode == "id":
+            return []
+        heading, ends = self.mode, np.array([0, 1])
+        if self.mode != "doubt":
+            rows = [row for row in self._measuring.rows().values() if is_number(row.get(self.mode))]
+            heading = describe(self.mode, rows[0]["unit"], rows[0].get("time_unit")).heading
+            ends = np.percentile([float(row[self.mode]) for row in rows], _TAILS)
+        steps = zip(np.linspace(*ends, 3), diverging_colours(np.linspace(0, 1, 3)), strict=True)
+        return [LegendEntry(f"{heading}: {value:.4g}", as_hex(colour)) for value, colour in steps]
+
     def _needs_measurements(self) -> bool:
         return self.mode not in _PLAIN_MODES or (self.mode == "class" and self._measuring.has_rule)
 
     def _paint(self) -> None:
         if (view := self.session.view) is None:
             return
+        for layer in view.source.layers:
+            self._first_limits.setdefault(layer.unique_id, list(layer.contrast_limits))
         for group, shapes in view.groups.items():
             is_in_use, regions = group == view.document.group, view.document.work.accepted_in(group)
             shapes.show_ids(self.shows_ids and is_in_use)

@@ -12,6 +12,7 @@ from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.overlay import keeping_selection
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.autosave import Autosave
+from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.io.exports import export, export_paths
@@ -55,6 +56,7 @@ class ExportTool:
         groups = view.document.completed(self.session.tool(GroupTool).job())
         self._folder = stem.parent
         with_doubts = self.session.tool(DoubtTool).doubt_annotator(view)
+        style = self.session.tool(ColourTool).overlay_style(view)
 
         def write() -> None:
             doubted, has_pixels = with_doubts(work.accepted), not source.is_stand_in
@@ -67,6 +69,7 @@ class ExportTool:
                 recipe,
                 groups=groups,
                 tables=tables,
+                style=style,
                 model=model and digest(model),
             )
 

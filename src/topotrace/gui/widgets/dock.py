@@ -27,6 +27,7 @@ from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.gui.tools.clearing import ClearTool
 from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.grouping import GroupTool
+from topotrace.gui.tools.mask_offer import MaskOffer
 from topotrace.gui.tools.pointer import Pointer
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.stack_layers import StackLayers
@@ -83,6 +84,7 @@ class Dock(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         layout.insertWidget(0, self._recovery_row())
         layout.insertWidget(0, self._missing_image_row())
+        layout.insertWidget(0, self._mask_row())
         self._placed = False
         self._refreshing = Debouncer(self.refresh, parent=self)
         self._placing = Debouncer(self._tabify, parent=self)
@@ -122,6 +124,18 @@ class Dock(QWidget):
         self.question = note()
         self.missing = column(self.question, buttons)
         return self.missing
+
+    def _mask_row(self) -> QWidget:
+        tool = self.session.tool(MaskOffer)
+        buttons = row(
+            self.button(
+                "Import mask", "Accept its objects as outlines of that image.", tool.accept
+            ),
+            self.button("Keep as layer", "Leave it as napari opened it.", tool.decline),
+        )
+        self.mask_question = note()
+        self.mask_offer = column(self.mask_question, buttons)
+        return self.mask_offer
 
     def _locate(self) -> None:
         title = f"Where is {self.save_tool.require_stand_in().record.name}?"
@@ -192,7 +206,9 @@ class Dock(QWidget):
         self.group.setCurrentIndex(groups.index(workspace.group))
         for button in self.buttons.values():
             button.refresh()
-        suggested = self.next_action()
+        self.mask_question.setText(question := session.tool(MaskOffer).question())
+        self.mask_offer.setVisible(bool(question))
+        suggested = "Import mask" if question else self.next_action()
         for text, button in self.buttons.items():
             button.suggest(text == suggested)
         if self.toolbar:

@@ -16,6 +16,7 @@ from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.measure_table import MeasureTable
 from topotrace.gui.widgets.pixel_size import CalibrationRows
+from topotrace.gui.widgets.scatter_plot import ScatterPlot
 from topotrace.gui.widgets.track_plot import TrackPlot
 from topotrace.jobs.units import distance_in
 from topotrace.metrics.columns import unit_symbol
@@ -48,6 +49,7 @@ class MeasureDock(Dock):
         self.whole.toggled.connect(measuring.take_whole)
         self.classes = ClassPanel(self)
         self.colours = ColourRow(self.session)
+        self.plot = ScatterPlot(self.session)
         self.track_plot = TrackPlot(self.session)
         grow = "Outline a cell round each accepted nucleus, in a group of their own."
         expand = self.button("Expand", grow, self._expand, expanding.require_nuclei)
@@ -67,7 +69,7 @@ class MeasureDock(Dock):
             self.whole,
         )
         self.body.addWidget(self.table, 1)
-        self.add(self.track_plot, self.colours, self.white, self.calibration)
+        self.add(self.plot, self.track_plot, self.colours, self.white, self.calibration)
         self.add_footer(
             row(
                 columns,
@@ -100,6 +102,7 @@ class MeasureDock(Dock):
         self.white.show_automatic(ImageSettings(white=self.measure_tool.automatic_white))
         for part in (self.table, self.track_plot, self.classes, self.colours, self.calibration):
             part.refresh()
+        self.plot.refresh()
 
     def _list_extents(self) -> None:
         """Offer first the channels that the nuclei were not outlined on."""

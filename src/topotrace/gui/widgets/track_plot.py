@@ -4,28 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.time_courses import TimeCourseTool
-from topotrace.gui.widgets.controls import Fold, choice, set_choices
+from topotrace.gui.widgets.controls import choice, set_choices
+from topotrace.gui.widgets.plot_fold import PlotFold
 from topotrace.metrics.columns import Row, describe, numeric_columns
 
 if TYPE_CHECKING:
     from topotrace.plots.tracks import TrackLines
 
-_HEIGHT = 200  # pixels
-_CLICK_REACH = 8  # pixels
-_GREY = "#8a8a8a"  # it suits both of napari's themes
-_STYLE: Any = {
-    "font.size": 8,
-    "axes.facecolor": "none",
-    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _GREY),
-}
 
-
-class TrackPlot(Fold):
+class TrackPlot(PlotFold):
     def __init__(self, session: Session) -> None:
         self.quantity = choice("What to draw against time. Click a line to go to that cell.")
-        super().__init__("Over time", self.quantity)
-        self.session, self.tool = session, session.tool(TimeCourseTool)
-        self.canvas: Any = None  # made when first shown, since matplotlib is slow to import
+        super().__init__(session, "Over time", self.quantity)
+        self.tool = session.tool(TimeCourseTool)
         self.lines: TrackLines | None = None
         self._column: str | None = None  # None stands for the lineage
         self._columns: list[str | None] = [None]
@@ -54,37 +45,19 @@ class TrackPlot(Fold):
         self.refresh()
 
     def _draw(self, rows: list[Row]) -> None:
-        from matplotlib import rc_context
-
-        from topotrace.plots.tracks import draw_lineage, draw_time_course
-
         columns = [name for name in numeric_columns(rows) if name != "time"]
         column = self._column if self._column in columns else None
         self._columns = [None, *columns]
         set_choices(self.quantity, ["Lineage", *(describe(name, "").heading for name in columns)])
         self.quantity.setCurrentIndex(self._columns.index(column))
-        if self.canvas is None:
-            self._add_canvas()
-        self.canvas.figure.clear()
-        with rc_context(_STYLE):
-            axes = self.canvas.figure.add_subplot()
-            axes.tick_params(colors=_GREY, labelsize=8)  # ticks are made later, when it is painted
-            self.lines = (
-                draw_time_course(axes, rows, column) if column else draw_lineage(axes, rows)
-            )
+        self.lines = self.redraw()
 
-    def _add_canvas(self) -> None:
-        from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
-        from matplotlib.figure import Figure
+    def draw_on(self, axes: Any) -> "TrackLines":
+        from topotrace.plots.tracks import draw_lineage, draw_time_course
 
-        self.canvas = FigureCanvasQTAgg(Figure(facecolor="none", layout="constrained"))
-        self.canvas.setStyleSheet("background: transparent;")
-        self.canvas.setFixedHeight(_HEIGHT)
-        self.canvas.mpl_connect("button_press_event", self._on_click)
-        self.addWidget(self.canvas)
-        self.expand(animate=False)  # to the new height
+        rows, column = self.tool.rows, self._columns[self.quantity.currentIndex()]
+        return draw_time_course(axes, rows, column) if column else draw_lineage(axes, rows)
 
-    def _on_click(self, event: Any) -> None:
-        reach = _CLICK_REACH * self.canvas.device_pixel_ratio
-        if self.lines and (found := self.lines.nearest(event.x, event.y, reach)):
+    def on_click(self, event: Any) -> None:
+        if self.lines and (found := self.lines.nearest(event.x, event.y, self.click_reach)):
             self.session.attempt(lambda: self.tool.go_to(*found))

@@ -80,7 +80,17 @@ def open_format_2_series(path: Path) -> Iterator[list[Series]]:
         yield []
 
 
+def refuse_pickle(path: Path) -> None:
+    """Raise if a file is one of Cellpose's pickles, and say what to give in its place."""
+    if path.name.lower().endswith("_seg.npy"):
+        raise FileError(
+            f"{path.name} is a pickle, which could run code when it is opened, so it is never "
+            "read. Have Cellpose save its masks as PNG or TIFF (--save_tif), and use those."
+        )
+
+
 def _reader(path: Path) -> ModuleType:
+    refuse_pickle(path)
     name = next((_READERS[end] for end in SUFFIXES if path.name.lower().endswith(end)), None)
     if is_zarr(path):
         name = "zarr_stores"
