@@ -9,10 +9,11 @@ from topotrace.batch.inputs import Identity, Input
 from topotrace.batch.ownership import drafting, locked
 from topotrace.batch.reading import as_job_reads, linking_note
 from topotrace.batch.records import Record, reference
+from topotrace.batch.region_files import read_drawn, region_digests, stems_of
 from topotrace.batch.results import RUN_DRAFTS, Results
 from topotrace.batch.runner import Runner
 from topotrace.batch.versions import current_version
-from topotrace.curves.region import by_label
+from topotrace.curves.region import Region, by_label
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.survey import has_values
@@ -49,6 +50,16 @@ class Task:
 
     def identity(self) -> Identity:
         return self.known_identity or Input(self.source, file_set=self.file_set).identity
+
+    @property
+    def region_stems(self) -> list[str]:
+        """The names that a file of its regions may have. Each series of a file has its own."""
+        if self.series is not None:
+            return [self.stem]
+        return [self.stem] * bool(self.file_set) + stems_of(self.source)
+
+    def drawn_regions(self, image: ImageFile, groups: Groups) -> dict[str | None, list[Region]]:
+        return read_drawn(groups, image, self.source, self.region_stems)
 
     def open(self, axes: str | None, groups: Groups) -> ImageFile:
         read = self.file_set.open if self.file_set else open_image
@@ -95,6 +106,12 @@ class Job:
     def has_settings_of(self, record: Record) -> bool:
         return record.was_made_by(self.provenance)
 
+    def has_regions_of(self, task: Task, record: Record) -> bool:
+        """Tell whether a result's regions stand: their files are unchanged, or it is corrected."""
+        if record.corrected:
+            return True
+        return record.region_digests == region_digests(self.groups, task.source, task.region_stems)
+
     def require_room(self, stem: str) -> None:
         """Raise if somebody else's files have the names of an image's result."""
         paths = export_paths(self.results.folder / stem, self.export_recipe, self.groups)
@@ -107,13 +124,15 @@ class Job:
         if (tiled := is_tiled(image, self.groups, self.tile)) or size > room:
             return Demand(size, tiled)
         identity = task.identity()
-        found = find_and_measure(lambda: image, self.groups, self.tile)
+        drawn = task.drawn_regions(image, self.groups)
+        found = find_and_measure(lambda: image, self.groups, self.tile, drawn=drawn)
         return self.save(task, identity, image, found)
 
     def run_tiled(self, task: Task, runner: Runner) -> Record:
         """Share a large image's tiles among the workers, and save its result."""
         identity, open_image = task.identity(), partial(task.open, self.axes, self.groups)
-        found = find_and_measure(open_image, self.groups, self.tile, runner.map)
+        drawn = task.drawn_regions(open_image(), self.groups)
+        found = find_and_measure(open_image, self.groups, self.tile, runner.map, drawn=drawn)
         return self.save(task, identity, open_image(), found)
 
     def _note_on(self, image: ImageFile) -> str:
@@ -127,7 +146,7 @@ class Job:
         poor = [
             name or MAIN_GROUP
             for name, group in self.groups.items()
-            if not group.recipe.expand.enabled
+            if not (group.recipe.expand.enabled or group.holds_regions)
             and is_probably_poor(
                 [x for x in largest if x.group == name], group.recipe.propose, group.model
             )
@@ -171,6 +190,7 @@ class Job:
             columns=task.columns,
             pattern=pattern_of(groups),
             file_set=task.file_set,
+            region_digests=region_digests(groups, task.source, task.region_stems),
             outlined_by=[current_version(groups.values())],
             note=self._note_on(image),
             quality_note=self._quality_note(found),

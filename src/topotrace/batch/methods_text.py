@@ -12,7 +12,17 @@ from topotrace.parameters import Recipe
 from topotrace.words import counted
 
 # These steps have no bearing on the numbers, or the job's own sentences tell of them.
-_TOLD_ELSEWHERE = {"cut", "topology", "train", "export", "experiment", "classes", "expand", "stack"}
+_TOLD_ELSEWHERE = {
+    "cut",
+    "topology",
+    "train",
+    "export",
+    "experiment",
+    "classes",
+    "expand",
+    "region",
+    "stack",
+}
 
 
 class Methods(NamedTuple):
@@ -47,7 +57,7 @@ def _job_sentences(groups: Groups) -> Iterator[str]:
         noun = name or MAIN_GROUP
         how, *clauses = line.removeprefix(f"{noun}: ").split("; ")
         yield f"The {noun} were {how.replace('without a model', 'with no training of ours')}."
-        if not group.recipe.expand.enabled:
+        if not (group.recipe.expand.enabled or group.holds_regions):
             yield from _outlining_sentences(group)
         if clauses:
             yield f"Their rules were: {'; '.join(clauses)}."

@@ -58,6 +58,7 @@ class Record:
     columns: dict[str, str] = field(default_factory=dict)  # its condition, well and so on
     pattern: str | None = None  # by which the last run that met its image read the names
     file_set: FileSet | None = None  # the files that the pattern joined, if it did
+    region_digests: dict[str, str | None] = field(default_factory=dict)  # of drawn regions' files
     # These two follow from the rows, so that neither a list nor a check has to guess at them.
     counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number
     lines: int | None = None  # after the first; unknown before format 3

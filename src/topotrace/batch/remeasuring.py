@@ -37,7 +37,8 @@ def remeasure(job: Job, task: Task) -> Record:
             raise _cannot(f"without the group {new[0] or MAIN_GROUP}")
         # Cells are grown round the corrected nuclei.
         given = {name: [_outline_of(x) for x in regions if x.group == name] for name in present}
-        found = find_groups(lambda: image, job.groups, job.tile, given=given)
+        drawn = task.drawn_regions(image, {name: job.groups[name] for name in new})
+        found = find_groups(lambda: image, job.groups, job.tile, given=given, drawn=drawn)
         regions += [_numbered_after(result.next_id, each) for each in found]
     added_by = [current_version(job.groups.values())] if new else []
     result.measure_anew(regions, job.provenance, added_by)
@@ -48,7 +49,7 @@ def _new_names(old: Groups, new: Groups) -> dict[str | None, str | None]:
     """Pair each group that has gone with the one new group that is found in the same way."""
 
     def way(group: Group) -> object:
-        return group.recipe.expand.enabled, group.recipe.image.channels
+        return group.recipe.expand.enabled, group.holds_regions, group.recipe.image.channels
 
     gone = {name: way(group) for name, group in old.items() if name not in new}
     added = {name: way(group) for name, group in new.items() if name not in old}

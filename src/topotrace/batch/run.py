@@ -151,7 +151,8 @@ class _Run:
             )
             try:
                 record = self._record_for(image, stem)
-                if record and (words := _resume(stem, record, job)):
+                words = _resume(stem, record, job) if record else None
+                if record and words and job.has_regions_of(task, record):
                     plain = (image.name or image.path.stem) + image.ending
                     named = "" if stem == plain else f", as {stem}"
                     yield self._done(task, self._results.record(stem) or record, words, named)

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from topotrace.batch.reading import as_job_reads
+from topotrace.batch.region_files import read_drawn, stems_of
 from topotrace.curves.calibration import PIXELS, Calibration, Step
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
@@ -86,7 +88,9 @@ def run_job(
             for name, group in groups.items()
         }
     source = as_job_reads(source, groups)
-    found = find_and_measure(lambda: source, groups)
+    path = Path(image) if isinstance(image, str | os.PathLike) else None
+    drawn = read_drawn(groups, source, path, stems_of(path) if path else ())
+    found = find_and_measure(lambda: source, groups, drawn=drawn)
     return found.regions, found.rows
 
 

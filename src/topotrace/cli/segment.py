@@ -18,6 +18,7 @@ from topotrace.cli.options import (
     listed,
     load_settings,
 )
+from topotrace.cli.regions import Within, Without, with_regions
 from topotrace.errors import TopoTraceError
 from topotrace.parameters import (
     ChoiceSettings,
@@ -62,6 +63,8 @@ def segment(
     plate_map: Annotated[
         Path | None, typer.Option(help="A CSV file that gives each well or image further columns.")
     ] = None,
+    within: Within = None,
+    without: Without = None,
     axes: Axes = None,
     tile: Annotated[
         int, typer.Option(min=128, help="The side of the tiles of a large image.")
@@ -80,8 +83,10 @@ def segment(
     from topotrace.jobs.groups import Group, frame_interval_of, pattern_of, pixel_size_of, z_step_of
     from topotrace.pretrained.encoders import require
 
-    sources = find_inputs(images, out)
-    for note in passed_over(images, out):
+    # Regions may lie beside the images, in a folder that must still be searched.
+    region_folders = [place for place in (within, without) if place not in images]
+    sources = find_inputs(images, out, *region_folders)
+    for note in passed_over(images, out, *region_folders):
         typer.echo(note, err=True)
     failures = 0
     options |= {"channels": listed(channels)} if channels else {}
@@ -99,6 +104,7 @@ def segment(
             raise TopoTraceError(f"The recipe has a group of {_CELLS} already.")
         expand = {"enabled": True, "around": next(iter(groups)), "distance": expand_by}
         groups[_CELLS] = Group(Recipe.of(image={"channels": listed(expand_on)}, expand=expand))
+    groups = with_regions(groups, within, without)
     job = Job(Results(out), groups, axes, tile)
     experiment = experiment_of(sources, job, plate_map)
     if experiment.column_names or pattern_of(groups):

@@ -1,6 +1,6 @@
 """The part of an image in which objects are sought. An object is where its middle is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +34,11 @@ class SearchArea:
     @cached_property
     def _left_out(self) -> shapely.Geometry:
         return union_of(self.without)
+
+    def mapped(self, change: Callable[[Region], Region]) -> "SearchArea":
+        """Return the area in other coordinates."""
+        within = None if self.within is None else list(map(change, self.within))
+        return SearchArea(within, list(map(change, self.without)))
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """Tell which of the (N, 2) points lie in the area."""

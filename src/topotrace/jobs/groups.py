@@ -43,6 +43,11 @@ class Group:
         return None if self.recipe.expand.is_by_distance else self.model
 
     @property
+    def holds_regions(self) -> bool:
+        """Whether its outlines are regions, such as a tumour, in which objects are counted."""
+        return self.recipe.region.region_source is not None
+
+    @property
     def learnt_channels(self) -> tuple[str, ...]:
         """The names of the channels that its model outlines on, if it has one that knows them."""
         return self.model_in_use.channel_names if self.model_in_use else ()
@@ -52,11 +57,15 @@ Groups = Mapping[str | None, Group]
 
 
 def in_order(groups: Groups) -> dict[str | None, Group]:
-    """Put each group after the one that it is grown round. The first is thus outlined."""
+    """Put each group after the one that it is grown round, and the regions last.
+
+    The first is thus outlined.
+    """
     if not groups:
         raise TopoTraceError("The job has no groups.")
     ordered: dict[str | None, Group] = {}
-    while waiting := [name for name in groups if name not in ordered]:
+    names = sorted(groups, key=lambda name: groups[name].holds_regions)
+    while waiting := [name for name in names if name not in ordered]:
         for name in waiting:
             expand = groups[name].recipe.expand
             if not expand.enabled or expand.around in ordered:
@@ -131,7 +140,7 @@ def describe_job(groups: Groups) -> list[str]:
     """
     sentences = []
     for name, group in groups.items():
-        clauses = [_how_found(group), *_how_classed(group.recipe)]
+        clauses = [_how_found(group), *_where_sought(group.recipe), *_how_classed(group.recipe)]
         if nuclei := group.recipe.classes.nuclei:
             clauses.append(f"its nuclei are the group {nuclei}")
         sentences.append(f"{name or MAIN_GROUP}: {'; '.join(clauses)}")
@@ -155,6 +164,12 @@ def _how_found(group: Group) -> str:
     expand, chosen = group.recipe.expand, group.recipe.image.channels
     channels = " and ".join(f"channel {name}" if name.isdecimal() else name for name in chosen)
     where = f" on {channels}" if channels else ""
+    region = group.recipe.region
+    if region.region_source == "threshold":
+        level = "Otsu's threshold" if region.region_level is None else f"{region.region_level:g}"
+        return f"regions, thresholded{where} at {level}"
+    if region.region_source == "drawn":
+        return f"drawn regions, read from {region.region_files or 'a file beside each image'}"
     if not expand.enabled:
         unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
         how = "with a model" if group.model else "without a model"
@@ -167,6 +182,11 @@ def _how_found(group: Group) -> str:
     if group.model:
         return f"{grown}{where} with a model"
     return f"{grown} as far as {channels or 'the image'} show{'' if len(chosen) > 1 else 's'}"
+
+
+def _where_sought(recipe: Recipe) -> list[str]:
+    sides = {"inside": recipe.region.within, "outside": recipe.region.without}
+    return [f"only {side} {name}" for side, name in sides.items() if name is not None]
 
 
 def _how_classed(recipe: Recipe) -> list[str]:

@@ -113,6 +113,7 @@ _SYMBOLS = {
 }
 _EXPONENTS = {1: "", 2: "²", 3: "³"}
 _COUNT = "count_"
+_OF_CONTENTS = (_COUNT, "share_", "density_")  # of the objects in a parent or a region
 _MAIN_GROUP = "main"
 _OF_RINGS = ("g_ratio", "invented_wall", "axon_diameter", "fibre_diameter")
 
@@ -199,7 +200,7 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
         # A cell's colours would crowd out its stains.
         and not (is_colour and column.startswith(CYTOPLASM) and column.endswith(COLOURS))
     ]
-    counts = [column for column in numeric if column.startswith(_COUNT)]
+    counts = [column for column in numeric if column.startswith(_OF_CONTENTS)]
     rings = [column for column in _OF_RINGS if column in numeric]
     sizes = ["volume", "sphericity"] if "volume" in numeric else ["area"]
     of_tracks = ("first_frame", "last_frame", "mean_speed", "speed", "displacement")

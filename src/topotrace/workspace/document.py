@@ -35,12 +35,14 @@ class Document:
         self._groups = groups
 
     def completed(self, job: Groups) -> Groups:
-        """Return a job with the recorded one's groups, classes and Expand where it has none."""
+        """Return a job with the recorded one's groups, classes, Expand and regions if unset."""
         groups = dict(job)
         for name, recorded in self.recorded_job.items():
             group = job.get(name, recorded)
             unset = [
-                x for x in ("classes", "expand") if getattr(group.recipe, x) == getattr(Recipe(), x)
+                x
+                for x in ("classes", "expand", "region")
+                if getattr(group.recipe, x) == getattr(Recipe(), x)
             ]
             steps = {step: getattr(recorded.recipe, step) for step in unset}
             groups[name] = replace(group, recipe=group.recipe.model_copy(update=steps))

@@ -38,7 +38,8 @@ class GroupMemory:
             return last if last in present else present[0]
         # Cells come after their nuclei, so a new image starts with a group that is outlined.
         for name in (last, *workspace.groups):
-            is_outlined = not workspace.settings_of(name).recipe.expand.enabled
+            group = workspace.settings_of(name)
+            is_outlined = not (group.recipe.expand.enabled or group.holds_regions)
             if name in workspace.group_names and is_outlined and _suits(name, view):
                 return name
         names = chain(["objects"], (f"objects {number}" for number in count(2)))

@@ -42,6 +42,11 @@ class ClearTool:
         for other, group in groups.items():
             if group.recipe.classes.nuclei == (name or MAIN_GROUP):
                 groups[other] = replace(group, recipe=group.recipe.with_options(nuclei=None))
+        for other, group in groups.items():
+            lifted = {
+                x: None for x in ("within", "without") if getattr(group.recipe.region, x) == name
+            }
+            groups[other] = replace(group, recipe=group.recipe.with_options(**lifted))
         with workspace.one_step():
             for document in workspace.documents:
                 document.commit(_without_group(document.work, name))

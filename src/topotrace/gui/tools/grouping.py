@@ -107,6 +107,9 @@ class GroupTool:
                 recipe = recipe.with_options(around=new)
             if recipe.classes.nuclei == (old or MAIN_GROUP):
                 recipe = recipe.with_options(nuclei=new)
+            for side in ("within", "without"):
+                if old is not None and getattr(recipe.region, side) == old:
+                    recipe = recipe.with_options(**{side: new})
             groups[new if name == old else name] = replace(group, recipe=recipe)
         workspace.replace_groups(groups)
         for document in workspace.documents:

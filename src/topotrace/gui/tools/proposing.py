@@ -18,6 +18,7 @@ from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
+from topotrace.gui.tools.regions import RegionTool
 from topotrace.imaging.grid import to_pixels
 from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
@@ -57,8 +58,10 @@ class ProposeTool:
         self._counter = session.runners.add()
         self._counting = session.runners.debounce(self._count_levels, _IDLE)
         self._pools = session.tool(Pools)
+        self._regions = session.tool(RegionTool)
         self._asked_for: WeakSet[ImageView] = WeakSet()  # the sliders act on these images
         self._with_boundaries = False
+        self._news = ""  # to be said with the next proposal
         self._pattern: Region | None = None
         session.workspace.settings_changed.connect(self._on_settings)
         session.workspace.group_changed.connect(self._on_group)
@@ -86,13 +89,19 @@ class ProposeTool:
             raise TopoTraceError("Press Propose first.")
         return self.last
 
+    def search(self) -> None:
+        """Propose, once the regions that confine the search are there."""
+        if self._regions.is_ready(self.search):
+            self.propose()
+
     def propose(self) -> None:
         view, plane = self.session.require_plane()
         window = view.window(plane)
         recipe = window.local_recipe(self.session.workspace.recipe)
         model, with_boundaries = self.session.workspace.model, self._with_boundaries
         accepted, rejected = _decisions(view, window)
-        reference = self._reference_shape(view)
+        reference, area = self._reference_shape(view), self._regions.area(view, plane)
+        area = area.mapped(window.local) if area else None
 
         def work() -> Generator[np.ndarray | None, None, Proposal]:
             """Yield the sides of any preview. Yielding None lets a newer request take over."""
@@ -106,7 +115,8 @@ class ProposeTool:
             candidates = pool.at(settings.threshold)
             yield None
             judged = reranked(candidates, accepted, rejected)
-            chosen = choose_objects(pool, judged, recipe, reference)
+            chosen = choose_objects(pool, judged, recipe, reference, area)
+            chosen = area.kept(chosen) if area else chosen
             whole = [region for region in chosen if not window.cuts(region)]
             return Proposal(
                 view,
@@ -170,10 +180,17 @@ class ProposeTool:
 
     def _on_settings(self, step: str) -> None:
         is_in_use = self.session.view in self._asked_for
-        if is_in_use and step in ("image", "propose", "choose", "model"):
+        if is_in_use and step in ("image", "propose", "choose", "model", "region"):
             self.session.attempt(self.propose)
 
     def _show(self, proposal: Proposal) -> None:
+        is_in_use, group = self.session.view is proposal.view, self.session.workspace.group
+        if is_in_use and self._regions.adopt_drawn(
+            proposal.view, proposal.window.plane, proposal.shown
+        ):
+            self.propose()
+            self._news = f"{group} is now a group of regions, to search in. Undo takes that back."
+            return
         self._forget(proposal.view)
         self._proposals = dict([*self._proposals.items(), (proposal.view, proposal)][-_CACHE_SIZE:])
         view, selection = proposal.view, self.session.viewer.layers.selection
@@ -184,7 +201,8 @@ class ProposeTool:
         layer = view.candidates.open()
         if not isinstance(selection.active, Shapes):
             selection.active = layer
-        self.session.said.emit(" ".join(filter(None, [_summary(proposal), proposal.warning])))
+        words, self._news = [self._news, _summary(proposal), proposal.warning], ""
+        self.session.said.emit(" ".join(filter(None, words)))
         self.session.changed.emit()
         self.proposed.emit(proposal)
         self._counting.request()

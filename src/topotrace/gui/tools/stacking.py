@@ -11,8 +11,10 @@ from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import is_large
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import CalibrateTool
+from topotrace.gui.tools.regions import RegionTool
 from topotrace.imaging.stacks import depth_axis_of, long_axes, time_axis_of
 from topotrace.jobs.groups import view_for
+from topotrace.jobs.regions import by_group, outside_labels
 from topotrace.stacks.planes import StackProgress
 from topotrace.stacks.whole import iter_stack
 from topotrace.words import counted
@@ -95,6 +97,8 @@ class StackTool:
     def segment(self) -> None:
         """Find every object. Those of an earlier run are made again, unless they were corrected."""
         session, view = self.session, self.require_stack()
+        if not session.tool(RegionTool).is_ready(self.segment):
+            return
         group = session.workspace.group
         settings, before = session.workspace.settings_of(group), view.document.work
         time_axis = time_axis_of(view.source)
@@ -105,6 +109,8 @@ class StackTool:
         def work() -> Generator[StackProgress, None, tuple[list[Region], Work]]:
             chosen = view_for(view.source, {group: settings}, group)
             found = yield from iter_stack(chosen, settings.recipe, settings.model)
+            outside = outside_labels(found, settings, by_group(before.accepted))
+            found = [region for region in found if region.label not in outside]
             return found, with_found(before, found, group, axis)
 
         def draw(progress: StackProgress) -> None:

@@ -3,8 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QWidget
 
+from topotrace.gui.session.session import Session
 from topotrace.gui.tools.clearing import ClearTool
 from topotrace.gui.tools.exporting import ExportTool
 from topotrace.gui.tools.importing import ImportTool
@@ -53,9 +54,14 @@ def _export(dock: Dock) -> None:
         tool.export(stem)
 
 
+def ask_outlines(parent: QWidget, session: Session, title: str) -> str:
+    """Ask for a file of outlines, beside the image. The answer is empty if none is chosen."""
+    folder = str(session.tool(ExportTool).suggested_stem().parent)
+    return str(QFileDialog.getOpenFileName(parent, title, folder, _OUTLINES)[0])
+
+
 def _import(dock: Dock) -> None:
-    folder = str(dock.session.tool(ExportTool).suggested_stem().parent)
-    if name := QFileDialog.getOpenFileName(dock, "Import outlines", folder, _OUTLINES)[0]:
+    if name := ask_outlines(dock, dock.session, "Import outlines"):
         dock.session.tool(ImportTool).import_regions(Path(name))
 
 

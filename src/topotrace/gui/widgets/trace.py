@@ -9,8 +9,10 @@ from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.exporting import ExportTool
 from topotrace.gui.tools.importing import ImportTool
 from topotrace.gui.tools.other_size import OtherSizeTool
+from topotrace.gui.tools.pointer import MouseTool, Pointer
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.refining import RefineTool
+from topotrace.gui.tools.regions import RegionTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.tools.training import FindMoreTool
 from topotrace.gui.widgets.channels import ChannelButton
@@ -21,6 +23,7 @@ from topotrace.gui.widgets.file_buttons import export_button, import_button, pro
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.gui.widgets.plots import EnergyPlot, ThresholdPlot
+from topotrace.gui.widgets.regions import RegionButton
 from topotrace.gui.widgets.stack_panel import StackPanel
 from topotrace.gui.widgets.table import RegionTable
 from topotrace.gui.widgets.toolbar import Toolbar
@@ -36,6 +39,7 @@ class TraceDock(Dock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self.propose_tool = self.session.tool(ProposeTool)
+        self.region_tool = self.session.tool(RegionTool)
         self.review_tool = self.session.tool(ReviewTool)
         self.refine_tool = self.session.tool(RefineTool)
         self.export_tool = self.session.tool(ExportTool)
@@ -54,13 +58,16 @@ class TraceDock(Dock):
     def _add_finding(self) -> None:
         session, tool = self.session, self.propose_tool
         tip = "Find candidate outlines on the plane in view."
-        propose = self.button("Propose", tip, tool.propose, session.require_plane)
+        propose = self.button("Propose", tip, self._propose, session.require_plane)
+        self.region = RegionButton(session)
+        self.thresholding = Form(session, "region", ["region_look", "region_level", "region_blur"])
         self.channels, self.stack = ChannelButton(session), StackPanel(self)
         stop = self.stop_button(
             tool.runner,
             self.refine_tool.runner,
             *self.stack.runners,
             self.import_tool.runner,
+            self.region_tool.runner,
             self.find_more_tool.training.runner,
         )
         self.wanted = Form(session, "propose", ["look", "diameter", "interior"])
@@ -74,7 +81,8 @@ class TraceDock(Dock):
         tool.counted.connect(self.counts.show_counts)
         rarely = Fold("Rarely needed", self.counts, self.boundaries, self.more, self._layer_row())
         self.add(
-            row(heading("1  Find"), propose, self.channels, stop),
+            row(heading("1  Find"), propose, self.channels, self.region, stop),
+            self.thresholding,
             self.stack,
             self._evidence_row(),
             self.scales,
@@ -86,6 +94,12 @@ class TraceDock(Dock):
                 rarely,
             ),
         )
+
+    def _propose(self) -> None:
+        pointer = self.session.tool(Pointer)
+        if self.region_tool.is_in_regions and pointer.tool is MouseTool.DRAW:
+            pointer.use(MouseTool.OUTLINE)
+        self.propose_tool.search()
 
     def _evidence_row(self) -> QWidget:
         tool = self.other_size_tool
@@ -180,6 +194,8 @@ class TraceDock(Dock):
         self.add_footer(row(export_button(self), *project_buttons(self)))
 
     def next_action(self) -> str:
+        if self.region_tool.is_in_regions:
+            return "Propose"
         if self.propose_tool.is_poor:
             return "Find more like these"
         if self.buttons["Accept all"].isEnabled():
@@ -193,6 +209,7 @@ class TraceDock(Dock):
         super().refresh()
         for part in (
             self.channels,
+            self.region,
             self.sam,
             self.stack,
             self.table,
@@ -200,6 +217,9 @@ class TraceDock(Dock):
             self.calibration,
         ):
             part.refresh()
+        source = self.session.workspace.recipe.region.region_source
+        self.thresholding.setVisible(source == "threshold")
+        self.scales.setVisible(source != "threshold")
         proposal = self.propose_tool.last
         for form in (self.wanted, self.scales, self.more):
             form.show_automatic(proposal.settings if proposal else None)
