@@ -12,6 +12,7 @@ import zarr
 from batches import correct, counts, run, save_discs
 from typer.testing import CliRunner
 
+import topotrace as tt
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.experiment import arrange
 from topotrace.batch.inputs import Input, InputImage, images_in
@@ -79,6 +80,12 @@ def test_columns_and_joined_files_outlast_a_correction_a_move_and_a_new_name(fol
     iio.imwrite(moved / "control/A01_w2.png", np.full((64, 168), 9, np.uint8))
     run(moved, out, pattern=PATTERN, channels="1")
     assert ("control_A01", "9.0") in table(out / "measurements.csv", "image", "median_2")
+
+
+def test_a_script_joins_the_files_of_the_image_that_it_is_given(folders):
+    recipe = tt.Recipe().with_options(pattern=PATTERN, channels="1")
+    rows = tt.run_job(folders / "treated/A01_w2.png", recipe)[1]
+    assert [(row["condition"], row["median_2"]) for row in rows] == [("treated", 2)] * 2
 
 
 def test_a_file_that_a_pattern_now_joins_is_not_counted_twice(tmp_path):

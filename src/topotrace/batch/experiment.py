@@ -12,6 +12,7 @@ from topotrace.batch.patterns import JOINING, Pattern, natural_order, without_su
 from topotrace.errors import TopoTraceError
 from topotrace.io.file_sets import FileSet
 from topotrace.io.plate_maps import read_plate_map, well_name
+from topotrace.io.readers import is_image
 from topotrace.metrics.columns import is_own_column
 from topotrace.words import counted, some_names
 
@@ -55,6 +56,21 @@ def arrange(
     if plate_map:
         arranged = _with_map(arranged, plate_map, notes)
     return Experiment(arranged, notes)
+
+
+def image_at(path: Path, pattern: str | None) -> InputImage:
+    """Return the image that a file is part of, with its columns, if the file fits the pattern."""
+    path = path.absolute()
+    if not pattern or (own := Pattern(pattern)).match(path) is None:
+        return InputImage(Input(path))
+    files = path.parents[own.depth - 1].glob("/".join(["[!.]*"] * own.depth))
+    fitting = sorted({path, *(x for x in files if own.match(x) is not None and is_image(x))})
+    return next(
+        image
+        for image in arrange([InputImage(Input(file)) for file in fitting], pattern).images
+        if image.path == path
+        or (image.file.file_set and path.resolve() in image.file.file_set.paths(image.path))
+    )
 
 
 def _with_folders(images: Sequence[InputImage], depth: int) -> list[InputImage]:

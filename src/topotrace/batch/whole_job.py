@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from topotrace.batch.experiment import image_at
 from topotrace.batch.reading import as_job_reads
 from topotrace.batch.region_files import read_drawn, stems_of
 from topotrace.curves.calibration import PIXELS, Calibration, Step
@@ -17,7 +18,7 @@ from topotrace.io.files import PathLike
 from topotrace.io.images import open_image
 from topotrace.io.recipes import load_job
 from topotrace.jobs.driver import find_and_measure
-from topotrace.jobs.groups import Group, Groups
+from topotrace.jobs.groups import Group, Groups, pattern_of
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe, refuse_options
 
@@ -37,7 +38,8 @@ def run_job(
     ----------
     image : array, str or Path
         An image file, or an array of (H, W), (H, W, channels) or (planes, H, W, channels).
-        Planes are linked if a file names its axes, or the job's `link` does.
+        Planes are linked if a file names its axes, or the job's `link` does. If a file fits the
+        job's `pattern`, its image's other files are joined to it, and the rows have its columns.
     job : dict, Recipe, str or Path
         A `Group` for each name, where None names the main group. A recipe file or a lone recipe
         will also do.
@@ -70,17 +72,21 @@ def run_job(
     >>> nucleus["parent"] == cell["id"], cell["mean_GFP"]
     (True, 40.0)
     """
+    groups = _groups_of(job)
+    columns: Row = {}
     if isinstance(image, str | os.PathLike):
         if calibration != PIXELS or rgb is not None:
             raise TopoTraceError("calibration and rgb are for an array. A file gives its own.")
-        source: ArraySource = open_image(image, axes)
+        named = image_at(Path(image), pattern_of(groups))
+        read = named.file.file_set.open if named.file.file_set else open_image
+        image, columns = named.path, named.columns
+        source: ArraySource = read(image, axes)
     else:
         refuse_options({"axes": axes}, ["axes"], "on an array")
         array = np.asarray(image)
         stacked = max(array.ndim - 3, 0)
         steps = [Step()] * stacked + [Step(size, calibration.unit) for size in calibration.spacing]
         source = source_of(array, "Q" * stacked + "YX", steps, rgb)
-    groups = _groups_of(job)
     if channel_names is not None:
         source = source.with_channel_names(channel_names)
         groups = {
@@ -91,7 +97,7 @@ def run_job(
     path = Path(image) if isinstance(image, str | os.PathLike) else None
     drawn = read_drawn(groups, source, path, stems_of(path) if path else ())
     found = find_and_measure(lambda: source, groups, drawn=drawn)
-    return found.regions, found.rows
+    return found.regions, [columns | row for row in found.rows]
 
 
 def _groups_of(job: Groups | Recipe | PathLike) -> Groups:
