@@ -87,3 +87,15 @@ def test_a_mask_opened_over_its_image_offers_to_be_imported(start_model, tmp_pat
     assert app.session.view.source.name == "a" and app.dock.mask_question.text() == ""
     assert np.array_equal(tt.to_labels(app.accepted, labels.shape), labels)
     assert len(app.session.images.views) == 2
+
+
+def test_the_batch_dock_measures_a_folder_of_masks(start_model, choose_file, tmp_path):
+    labels = 7 * tt.to_labels(REGIONS, discs().shape).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", discs())
+    tifffile.imwrite(tmp_path / "a_cp_masks.tif", labels)
+    app = start_model(dock="Batch")
+    choose_file(tmp_path)
+    for button in ("Images…", "Masks…", "Run", "▶"):
+        app.press(button)
+    assert app.dock.results.count() == 1 and "from label images" in app.dock.folders.text()
+    assert np.array_equal(tt.to_labels(app.accepted, labels.shape), labels)

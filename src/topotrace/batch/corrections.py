@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from topotrace.batch.contrast import contrast_of
 from topotrace.batch.inputs import Input, open_recorded
 from topotrace.batch.ownership import FilesKept, digest_of, drafting, locked
 from topotrace.batch.reading import as_job_reads
@@ -14,6 +15,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.io.exports import export, export_paths
 from topotrace.io.file_types import FILE_TYPES
 from topotrace.io.images import ImageFile
+from topotrace.io.objects import OverlayStyle
 from topotrace.io.regions import read_found
 from topotrace.jobs.analysis import analyse, ruled_classes
 
@@ -100,6 +102,7 @@ class OpenResult:
                 groups=groups,
                 tables=tables,
                 even_if_empty=groups,
+                style=OverlayStyle(recipe.figure, contrast_of(results.folder, image)),
                 **record.facts,
             )
             names = {*groups, *(each.group for each in regions)}

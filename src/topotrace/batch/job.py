@@ -5,8 +5,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from topotrace.batch.contrast import contrast_of
 from topotrace.batch.inputs import Identity, Input
-from topotrace.batch.ownership import drafting, locked
+from topotrace.batch.ownership import digest_of, drafting, locked
 from topotrace.batch.reading import as_job_reads, linking_note
 from topotrace.batch.records import Record, reference
 from topotrace.batch.region_files import read_drawn, region_digests, stems_of
@@ -20,6 +23,8 @@ from topotrace.imaging.survey import has_values
 from topotrace.io.exports import export, export_paths
 from topotrace.io.file_sets import FileSet
 from topotrace.io.images import ImageFile, open_image
+from topotrace.io.masks import read_objects
+from topotrace.io.objects import OverlayStyle
 from topotrace.io.recipes import job_facts, provenance
 from topotrace.jobs.analysis import Analysis
 from topotrace.jobs.driver import find_and_measure, is_tiled, memory_needed
@@ -47,6 +52,13 @@ class Task:
     known_identity: Identity | None = None  # so that a file's series do not each read all of it
     file_set: FileSet | None = None
     columns: dict[str, str] = field(default_factory=dict, compare=False)
+    mask: Path | None = None  # another tool's label image of it
+
+    def read_mask(self) -> np.ndarray | None:
+        return read_objects(self.mask) if self.mask else None
+
+    def mask_digest(self) -> str | None:
+        return digest_of(self.mask) if self.mask else None
 
     def identity(self) -> Identity:
         return self.known_identity or Input(self.source, file_set=self.file_set).identity
@@ -74,6 +86,7 @@ class Job:
     groups: Groups
     axes: str | None = None
     tile: int = TILE  # pixels on a side
+    masks: Path | None = None  # the folder of label images, if a group comes from those
 
     @cached_property
     def recorded_groups(self) -> Groups:
@@ -125,14 +138,18 @@ class Job:
             return Demand(size, tiled)
         identity = task.identity()
         drawn = task.drawn_regions(image, self.groups)
-        found = find_and_measure(lambda: image, self.groups, self.tile, drawn=drawn)
+        found = find_and_measure(
+            lambda: image, self.groups, self.tile, drawn=drawn, mask=task.read_mask()
+        )
         return self.save(task, identity, image, found)
 
     def run_tiled(self, task: Task, runner: Runner) -> Record:
         """Share a large image's tiles among the workers, and save its result."""
         identity, open_image = task.identity(), partial(task.open, self.axes, self.groups)
         drawn = task.drawn_regions(open_image(), self.groups)
-        found = find_and_measure(open_image, self.groups, self.tile, runner.map, drawn=drawn)
+        found = find_and_measure(
+            open_image, self.groups, self.tile, runner.map, drawn=drawn, mask=task.read_mask()
+        )
         return self.save(task, identity, open_image(), found)
 
     def _note_on(self, image: ImageFile) -> str:
@@ -146,7 +163,7 @@ class Job:
         poor = [
             name or MAIN_GROUP
             for name, group in self.groups.items()
-            if not (group.recipe.expand.enabled or group.holds_regions)
+            if group.is_outlined
             and is_probably_poor(
                 [x for x in largest if x.group == name], group.recipe.propose, group.model
             )
@@ -191,6 +208,7 @@ class Job:
             pattern=pattern_of(groups),
             file_set=task.file_set,
             region_digests=region_digests(groups, task.source, task.region_stems),
+            mask_digest=task.mask_digest(),
             outlined_by=[current_version(groups.values())],
             note=self._note_on(image),
             quality_note=self._quality_note(found),
@@ -206,6 +224,7 @@ class Job:
                 groups=groups,
                 tables=found.tables,
                 even_if_empty=groups,
+                style=OverlayStyle(recipe.figure, contrast_of(results.folder, image)),
                 **self.facts,
             )
             with locked(results.folder):

@@ -47,8 +47,8 @@ def find_masks(images: Sequence[InputImage], masks: Path) -> dict[InputImage, Pa
 
 def _as_named(image: InputImage) -> Path:
     """Return the path that an image would have as a file of its own."""
-    ending = image.ending.replace("/", "_")
-    return image.path.with_name(f"{image.path.stem}{ending}{image.path.suffix}")
+    stem = ((image.name or image.path.stem) + image.ending).replace("/", "_")
+    return image.path.with_name(stem + image.path.suffix)
 
 
 def _folder_for(images: Path, masks: Path) -> Path:

@@ -21,8 +21,14 @@ _TOLD_ELSEWHERE = {
     "classes",
     "expand",
     "region",
+    "masks",
+    "figure",
     "stack",
 }
+_GRAPH_CUTS = (
+    "Their pieces and holes were constrained by graph cuts (Chen et al. 2011; "
+    "Boykov and Kolmogorov 2004)."
+)
 
 
 class Methods(NamedTuple):
@@ -57,7 +63,9 @@ def _job_sentences(groups: Groups) -> Iterator[str]:
         noun = name or MAIN_GROUP
         how, *clauses = line.removeprefix(f"{noun}: ").split("; ")
         yield f"The {noun} were {how.replace('without a model', 'with no training of ours')}."
-        if not (group.recipe.expand.enabled or group.holds_regions):
+        if group.recipe.masks.repair_masks:
+            yield _GRAPH_CUTS
+        if group.is_outlined:
             yield from _outlining_sentences(group)
         if clauses:
             yield f"Their rules were: {'; '.join(clauses)}."
@@ -85,10 +93,7 @@ def _outlining_sentences(group: Group) -> Iterator[str]:
         )
     yield f"{words}."
     if recipe.choose.components is not None or recipe.choose.holes is not None:
-        yield (
-            "Their pieces and holes were constrained by graph cuts (Chen et al. 2011; "
-            "Boykov and Kolmogorov 2004)."
-        )
+        yield _GRAPH_CUTS
 
 
 def _changed_settings(recipe: Recipe) -> list[str]:

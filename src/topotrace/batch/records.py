@@ -27,7 +27,12 @@ FORMAT = 3
 _KIND = "batch record"
 _TABLE = "table"
 _OF_A_JOB = ("group", "further_groups")
-_UNUSED_STEPS = {"cut", "train", "experiment"}  # their settings have no bearing on a result's rows
+_UNUSED_STEPS = {
+    "cut",
+    "train",
+    "figure",
+    "experiment",
+}  # their settings have no bearing on a result's rows
 
 
 class NewerRecord(FileError):
@@ -58,6 +63,7 @@ class Record:
     columns: dict[str, str] = field(default_factory=dict)  # its condition, well and so on
     pattern: str | None = None  # by which the last run that met its image read the names
     file_set: FileSet | None = None  # the files that the pattern joined, if it did
+    mask_digest: str | None = None  # of the label image that its objects came from
     region_digests: dict[str, str | None] = field(default_factory=dict)  # of drawn regions' files
     # These two follow from the rows, so that neither a list nor a check has to guess at them.
     counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number

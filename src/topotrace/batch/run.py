@@ -1,18 +1,20 @@
 """A whole batch."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from topotrace.batch.comparing import comparison_settings
+from topotrace.batch.contrast import settle_contrast
 from topotrace.batch.experiment import Experiment, arrange
 from topotrace.batch.folders import walk
 from topotrace.batch.inputs import Input, InputImage, images_in
 from topotrace.batch.job import Demand, Job, Task
 from topotrace.batch.joining import DAMAGED, join_tables, twin_note, why_left_out
 from topotrace.batch.local_pool import BYTES_PER_WORKER
+from topotrace.batch.masks import find_masks
 from topotrace.batch.ownership import locked
 from topotrace.batch.records import Record, is_whole, read_rows, reference
 from topotrace.batch.remeasuring import remeasure, update_scale
@@ -35,6 +37,7 @@ _CHANGED = "its image has changed"
 _GONE = "its image is gone, or has changed"
 _NO_LONGER_READ = "a tile or a second copy of an image is no longer taken for an image"
 _OTHER_PATTERN = "its files were found by another pattern than the last run's"
+_MASK_UNUSED = "Its mask has changed. To use that, move the corrected result's files away."
 _MEASURED_ANEW = "An earlier version measured it on another scale, so it is measured anew."
 
 
@@ -112,8 +115,9 @@ def run_batch(
     settings = comparison_settings(job.groups)
     columns = (name for image in images for name in image.columns)
     require_columns(columns, settings.compare, settings.replicate)
+    masks = find_masks(images, job.masks) if job.masks else {}
     with job.results.running():
-        run = _Run(images, job)
+        run = _Run(images, job, masks)
         try:
             yield from run.reports(runner)
         finally:
@@ -124,8 +128,10 @@ def run_batch(
 class _Run:
     """The images of one run, and what has become of them."""
 
-    def __init__(self, images: Sequence[InputImage], job: Job) -> None:
-        self._job = job
+    def __init__(
+        self, images: Sequence[InputImage], job: Job, masks: Mapping[InputImage, Path]
+    ) -> None:
+        self._job, self._masks = job, masks
         self._results = results = job.results
         results.upgrade([image.file for image in images if image.is_first])
         self._stems = assign_stems(results, images, job.groups)
@@ -149,22 +155,34 @@ class _Run:
             task = Task(
                 image.path, image.series, stem, file_set=image.file.file_set, columns=image.columns
             )
+            task = replace(task, mask=self._masks.get(image))
             try:
                 record = self._record_for(image, stem)
                 words = _resume(stem, record, job) if record else None
+                if record and words and record.mask_digest != task.mask_digest():
+                    stands = self._results.is_protected(record)
+                    words = (words[0], f"{words[1]} {_MASK_UNUSED}".strip()) if stands else None
                 if record and words and job.has_regions_of(task, record):
+                    if record.recipe.figure != job.export_recipe.figure:
+                        corrected.append(task)  # its outlines stand, and its picture is redrawn
+                        continue
                     plain = (image.name or image.path.stem) + image.ending
                     named = "" if stem == plain else f", as {stem}"
                     yield self._done(task, self._results.record(stem) or record, words, named)
                 elif record and self._results.is_protected(record):
                     corrected.append(task)
                 else:
+                    if job.masks and not task.mask:
+                        raise TopoTraceError(f"no mask in {job.masks} shares its name.")
                     job.require_room(stem)
                     shared = image.file.identity if image.series else None
                     to_make.append(replace(task, known_identity=shared))
             except TopoTraceError as error:
                 yield self._failed(task, error)
         self.keep_state()
+        if job.export_recipe.export.overlay:
+            openers = [partial(task.open, job.axes, job.groups) for task in to_make]
+            settle_contrast(self._results.folder, openers)
         for task, outcome in _outcomes(to_make, job, runner):
             if isinstance(outcome, Exception):
                 yield self._failed(task, outcome)

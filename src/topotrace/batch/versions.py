@@ -22,6 +22,8 @@ def current_version(groups: Iterable[Group]) -> str:
 
 
 def _uses_shipped_network(group: Group) -> bool:
+    if group.recipe.masks.from_masks:
+        return False
     if group.recipe.expand.enabled:
         return group.recipe.expand.distance is None and not group.model
     return group.recipe.propose.uses_network and not group.model

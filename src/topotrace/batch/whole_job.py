@@ -16,9 +16,11 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.arrays import ArraySource, source_of
 from topotrace.io.files import PathLike
 from topotrace.io.images import open_image
+from topotrace.io.masks import read_objects
 from topotrace.io.recipes import load_job
 from topotrace.jobs.driver import find_and_measure
 from topotrace.jobs.groups import Group, Groups, pattern_of
+from topotrace.jobs.masks import with_masks
 from topotrace.metrics.measurements import Row
 from topotrace.parameters import Recipe, refuse_options
 
@@ -31,6 +33,7 @@ def run_job(
     calibration: Calibration = PIXELS,
     rgb: bool | None = None,
     axes: str | None = None,
+    mask: np.ndarray | PathLike | None = None,
 ) -> tuple[list[Region], list[Row]]:
     """Outline, expand, relate, measure and classify, as Batch and the command do.
 
@@ -51,6 +54,8 @@ def run_job(
         Whether an array's three channels are red, green and blue, as for `segment`.
     axes : str, optional
         A file's axes, such as "CYX", if it does not say.
+    mask : array, str or Path, optional
+        Another tool's label image. Its objects are the first group's, and keep their ids.
 
     Returns
     -------
@@ -72,7 +77,8 @@ def run_job(
     >>> nucleus["parent"] == cell["id"], cell["mean_GFP"]
     (True, 40.0)
     """
-    groups = _groups_of(job)
+    groups = _groups_of(job) if mask is None else with_masks(_groups_of(job))
+    labels = read_objects(mask) if isinstance(mask, str | os.PathLike) else mask
     columns: Row = {}
     if isinstance(image, str | os.PathLike):
         if calibration != PIXELS or rgb is not None:
@@ -96,7 +102,7 @@ def run_job(
     source = as_job_reads(source, groups)
     path = Path(image) if isinstance(image, str | os.PathLike) else None
     drawn = read_drawn(groups, source, path, stems_of(path) if path else ())
-    found = find_and_measure(lambda: source, groups, drawn=drawn)
+    found = find_and_measure(lambda: source, groups, drawn=drawn, mask=labels)
     return found.regions, [columns | row for row in found.rows]
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from topotrace.cli.masks import Masks, with_masks_option
 from topotrace.cli.options import (
     Axes,
     Channels,
@@ -30,6 +31,8 @@ from topotrace.parameters import (
     RefineSettings,
     StackSettings,
 )
+from topotrace.parameters.figure import FigureSettings
+from topotrace.parameters.masks import MaskSettings
 
 _CELLS = "cells"  # the group that --expand-by and --expand-on add
 
@@ -41,8 +44,10 @@ _CELLS = "cells"  # the group that --expand-by and --expand-on add
     ProposeSettings,
     ChoiceSettings,
     RefineSettings,
+    MaskSettings,
     ExportSettings,
-    omit=("channels", "channel_names", "geojson", "measurements"),
+    FigureSettings,
+    omit=("from_masks", "display", "channels", "channel_names", "geojson", "measurements"),
 )
 def segment(
     images: Annotated[
@@ -65,6 +70,7 @@ def segment(
     ] = None,
     within: Within = None,
     without: Without = None,
+    masks: Masks = None,
     axes: Axes = None,
     tile: Annotated[
         int, typer.Option(min=128, help="The side of the tiles of a large image.")
@@ -77,6 +83,7 @@ def segment(
 ) -> None:
     """Outline, measure and classify with no clicks. Run it again to resume."""
     from topotrace.batch.job import Job
+    from topotrace.batch.masks import without_masks
     from topotrace.batch.results import Results
     from topotrace.batch.run import experiment_of, find_inputs, passed_over, run_batch
     from topotrace.batch.runner import Runner
@@ -86,7 +93,8 @@ def segment(
     # Regions may lie beside the images, in a folder that must still be searched.
     region_folders = [place for place in (within, without) if place not in images]
     sources = find_inputs(images, out, *region_folders)
-    for note in passed_over(images, out, *region_folders):
+    sources = without_masks(sources, masks) if masks else sources
+    for note in passed_over(images, out, masks, *region_folders):
         typer.echo(note, err=True)
     failures = 0
     options |= {"channels": listed(channels)} if channels else {}
@@ -105,7 +113,8 @@ def segment(
         expand = {"enabled": True, "around": next(iter(groups)), "distance": expand_by}
         groups[_CELLS] = Group(Recipe.of(image={"channels": listed(expand_on)}, expand=expand))
     groups = with_regions(groups, within, without)
-    job = Job(Results(out), groups, axes, tile)
+    given = options | {"model": model}
+    job = Job(Results(out), with_masks_option(groups, masks, given), axes, tile, masks)
     experiment = experiment_of(sources, job, plate_map)
     if experiment.column_names or pattern_of(groups):
         typer.echo("\n".join(experiment.describe()), err=True)

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 
+import numpy as np
+
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_label, by_plane, by_volume
 from topotrace.generators import run_to_end
@@ -23,6 +25,7 @@ from topotrace.imaging.views import BufferedSource
 from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
 from topotrace.jobs.groups import Groups, in_order, link_of, view_for
+from topotrace.jobs.masks import regions_of_mask
 from topotrace.jobs.regions import RegionsByGroup, outside_labels
 from topotrace.jobs.thresholding import threshold_regions
 from topotrace.jobs.tiles import OVERLAPS, TILE, Map, Tiling, in_turn
@@ -85,11 +88,12 @@ def find_and_measure(
     side: int = TILE,
     share: Map = in_turn,
     drawn: RegionsByGroup | None = None,
+    mask: np.ndarray | None = None,
 ) -> Analysis:
     """Run a whole job. `share` hands tiles to workers, each of which opens the image itself."""
     image = open_image()
     check_job(image, groups)
-    regions = find_groups(open_image, groups, side, share, drawn=drawn)
+    regions = find_groups(open_image, groups, side, share, drawn=drawn, mask=mask)
     if is_tiled(image, groups, side):
         image = BufferedSource(image, side)
     return analyse(regions, image, groups)
@@ -102,10 +106,12 @@ def find_groups(
     share: Map = in_turn,
     given: RegionsByGroup | None = None,
     drawn: RegionsByGroup | None = None,
+    mask: np.ndarray | None = None,
 ) -> list[Region]:
     """Find each group but those `given`, nuclei before their cells, and number all from 1.
 
-    `drawn` has the outlines of the groups of drawn regions.
+    `drawn` has the outlines of the groups of drawn regions. `mask` is the label image of a group
+    that comes from one. Its objects keep their ids, and the others are numbered after them.
     """
     image, given = open_image(), given or {}
     tiled = is_tiled(image, groups, side)
@@ -126,14 +132,21 @@ def find_groups(
         own_side = side if tiled else max(image.shape[-2:])
         tiling = Tiling(open_image, groups, name, own_side, regions)
         expand = groups[name].recipe.expand
-        if expand.enabled:
+        if groups[name].recipe.masks.from_masks:
+            traced = regions_of_mask(mask, image, groups[name].recipe, linked)
+            outside = outside_labels(traced, groups[name], regions)
+            found[name] = [mark_dropped(x) if x.label in outside else x for x in traced]
+        elif expand.enabled:
             depth_axis = depth_axis_of(image) if linked else None
             found[name] = _grow(tiling, found[expand.around], depth_axis, share)
         elif linked:
             found[name] = _outline_linked(tiling, share)
         else:
             found[name] = tiling.outline(image.planes(), share)
-    return _numbered({name: without_dropped(found[name]) for name in new}, linked)
+    kept = {name: without_dropped(found[name]) for name in new}
+    masked = [name for name in new if groups[name].recipe.masks.from_masks]
+    traced = [x.with_attributes(group=name) for name in masked for x in kept.pop(name)]
+    return traced + _numbered(kept, linked, max((x.label or 0 for x in traced), default=0))
 
 
 def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
@@ -212,13 +225,13 @@ def _cells_of(
     return list(chain.from_iterable(slices))
 
 
-def _numbered(found: RegionsByGroup, linked: bool) -> list[Region]:
-    """Give ids from 1 without gaps, group by group, and plane by plane unless they are linked."""
+def _numbered(found: RegionsByGroup, linked: bool, last_id: int = 0) -> list[Region]:
+    """Give the next ids, group by group, and plane by plane unless they are linked."""
     batches = defaultdict(list)
     for rank, (name, regions) in enumerate(found.items()):
         for region in regions:
             batches[() if linked else region.plane, rank, name].append(region)
-    numbered, last_id = [], 0
+    numbered = []
     for (_, _, name), regions in sorted(batches.items()):
         labels = sorted({region.label or 0 for region in regions})
         ids = {label: number for number, label in enumerate(labels, last_id + 1)}

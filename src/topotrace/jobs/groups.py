@@ -38,6 +38,13 @@ class Group:
     model: Model | None = None
 
     @property
+    def is_outlined(self) -> bool:
+        """Whether its objects are searched for, and not grown, drawn or taken from masks."""
+        return not (
+            self.recipe.expand.enabled or self.holds_regions or self.recipe.masks.from_masks
+        )
+
+    @property
     def model_in_use(self) -> Model | None:
         """Its model, unless it is grown by a distance, which ignores the image."""
         return None if self.recipe.expand.is_by_distance else self.model
@@ -170,6 +177,9 @@ def _how_found(group: Group) -> str:
         return f"regions, thresholded{where} at {level}"
     if region.region_source == "drawn":
         return f"drawn regions, read from {region.region_files or 'a file beside each image'}"
+    if group.recipe.masks.from_masks:
+        repaired = ", with their topology repaired" if group.recipe.masks.repair_masks else ""
+        return f"taken from label images{repaired}"
     if not expand.enabled:
         unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
         how = "with a model" if group.model else "without a model"

@@ -1,5 +1,7 @@
 """Another tool's label image as the objects of a job's first group."""
 
+from dataclasses import replace
+
 import numpy as np
 from skimage import measure
 
@@ -9,16 +11,42 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.interactive.repairing import repair
+from topotrace.jobs.groups import Groups
 from topotrace.parameters import Recipe
 
 
+def uses_masks(groups: Groups) -> bool:
+    """Tell whether a job takes some of its objects from label images."""
+    return any(group.recipe.masks.from_masks for group in groups.values())
+
+
+def with_masks(groups: Groups, wanted: bool = True) -> Groups:
+    """Return a job whose first group of objects comes from label images, or none of whose does."""
+    outlined = [
+        name
+        for name, group in groups.items()
+        if not (group.holds_regions or group.recipe.expand.enabled)
+    ]
+    if wanted and not outlined:
+        raise TopoTraceError("The job has no group of objects to take from the masks.")
+    repairs = any(group.recipe.masks.repair_masks for group in groups.values())
+    changed = {}
+    for name, group in groups.items():
+        takes = wanted and name == outlined[0]
+        recipe = group.recipe.with_options(from_masks=takes, repair_masks=takes and repairs)
+        changed[name] = replace(group, recipe=recipe, model=None if takes else group.model)
+    return changed
+
+
 def regions_of_mask(
-    labels: np.ndarray, image: ImageSource, recipe: Recipe, linked: bool
+    labels: np.ndarray | None, image: ImageSource, recipe: Recipe, linked: bool
 ) -> list[Region]:
     """Trace a label image, and repair it if the recipe says so.
 
     Objects keep their ids, but for those of planes that are not `linked`, which need their own.
     """
+    if labels is None:
+        raise TopoTraceError("The job takes its objects from a mask, and none was given.")
     labels = as_labels(labels)
     if np.squeeze(labels).shape != tuple(size for size in image.shape if size != 1):
         sizes = (" × ".join(map(str, shape)) for shape in (labels.shape, image.shape))

@@ -83,6 +83,7 @@ class BatchState(BaseModel):
     axes: str | None = None
     pattern: str | None = None
     plate_map: Path | None = None
+    masks: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,14 @@ from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.layer_source import CHANNEL, IMAGE_NAME
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.autosave import Autosave
+from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.gui.tools.listing import Listing
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.io import recipes
 from topotrace.jobs.groups import Groups
+from topotrace.jobs.masks import with_masks
 from topotrace.words import counted
 from topotrace.workspace.work import Work
 
@@ -91,7 +93,12 @@ class BatchTool:
 
     def choose_images(self, folder: Path) -> None:
         """Take a folder of images, with its results inside it, and list what it holds."""
-        self.set_fields(images=folder, out=folder / "topotrace", plate_map=None)
+        self.set_fields(images=folder, out=folder / "topotrace", plate_map=None, masks=None)
+        self.listing.search_anew()
+
+    def choose_masks(self, folder: Path | None) -> None:
+        """Take the objects from a folder of another tool's masks or, with none, outline them."""
+        self.set_fields(masks=folder)
         self.listing.search_anew()
 
     def require_images(self) -> None:
@@ -99,11 +106,15 @@ class BatchTool:
         self.listing.require_images()
 
     def job(self) -> Groups:
-        """Return the groups that a run repeats, with the pattern of the files' names."""
-        pattern = self.session.batch.pattern
+        """Return the groups that a run repeats, with its pattern, masks and pictures' style."""
+        fields, groups = self.session.batch, self.session.tool(GroupTool).job()
+        is_result = self._shown and self.shows(self.session.view)
+        made = self._shown.result.groups if self._shown and is_result else groups
+        figure = self.session.tool(ColourTool).batch_figure(next(iter(made.values())).recipe.figure)
+        options = {"pattern": fields.pattern, **figure.model_dump()}
         return {
-            name: replace(group, recipe=group.recipe.with_options(pattern=pattern))
-            for name, group in self.session.tool(GroupTool).job().items()
+            name: replace(group, recipe=group.recipe.with_options(**options))
+            for name, group in with_masks(groups, fields.masks is not None).items()
         }
 
     def require_results(self) -> tuple[Results, list[str]]:
@@ -122,6 +133,8 @@ class BatchTool:
         arguments = ["segment", str(images), "--out", str(out)]
         if self.session.batch.plate_map:
             arguments += ["--plate-map", str(self.session.batch.plate_map)]
+        if self.session.batch.masks:
+            arguments += ["--masks", str(self.session.batch.masks)]
         if self.session.batch.axes:
             arguments += ["--axes", self.session.batch.axes]
 

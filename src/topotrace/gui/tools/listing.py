@@ -5,6 +5,7 @@ from pathlib import Path
 
 from topotrace.batch.experiment import Experiment, arrange
 from topotrace.batch.inputs import InputImage, images_in
+from topotrace.batch.masks import without_masks
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, passed_over
 from topotrace.batch.suggesting import suggest_for
@@ -75,7 +76,9 @@ class Listing:
             return
 
         def work() -> tuple[_Folder, str | None, Experiment | str]:
-            folder = known if known and known.path == path else _search(path, fields.out)
+            folder = (
+                known if known and known.path == path else _search(path, fields.out, fields.masks)
+            )
             pattern = _pattern_for(folder, fields) if needs_pattern else fields.pattern
             try:
                 return folder, pattern, arrange(folder.images, pattern, fields.plate_map)
@@ -100,9 +103,11 @@ def _inputs_of(fields: BatchState) -> object:
     return fields.images, fields.pattern, fields.plate_map
 
 
-def _search(path: Path, out: Path | None) -> _Folder:
-    images = [image for source in find_inputs([path], out) for image in images_in(source)]
-    return _Folder(path, images, passed_over([path], out))
+def _search(path: Path, out: Path | None, masks: Path | None) -> _Folder:
+    sources = find_inputs([path], out)
+    sources = without_masks(sources, masks) if masks else sources
+    images = [image for source in sources for image in images_in(source)]
+    return _Folder(path, images, passed_over([path], out, masks))
 
 
 def _pattern_for(folder: _Folder, fields: BatchState) -> str | None:

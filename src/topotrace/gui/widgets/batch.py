@@ -1,5 +1,6 @@
 """The Batch dock."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from topotrace.gui.widgets.result_list import ResultList
 from topotrace.gui.widgets.toolbar import Toolbar
 from topotrace.io.recipes import SUFFIX, load_job, save_job
 from topotrace.jobs.groups import describe_job, pattern_of
+from topotrace.jobs.masks import with_masks
 
 _LOG_HEIGHT = 64
 _RECIPES = "TopoTrace recipes (*.json)"
@@ -40,6 +42,8 @@ class BatchDock(Dock):
         self.log.setFixedHeight(_LOG_HEIGHT)
         self.log.setPlaceholderText("What the run says of each image appears here.")
         batch.logged.connect(self._show_log)
+        self.repair = Form(self.session, "masks", ["repair_masks"])
+        masks = "Measure, class and correct a folder of another tool's masks, such as Cellpose's."
         run = "Repeat on every image what you did in the other docks, as it is listed above."
         report = "Open the report in a browser: pictures, counts and the images that stand out."
         compare = "Plot any column or class by condition, and save the plot."
@@ -52,9 +56,11 @@ class BatchDock(Dock):
                 ),
                 self.button("Results…", "Choose where results go, or are.", self._choose_out),
                 self.inputs.map_button,
+                self.button("Masks…", masks, self._choose_masks, batch.require_folders),
             ),
             self.inputs.panel,
             self.folders,
+            self.repair,
             heading("2  Run"),
             row(
                 self.button("Run", run, batch.run, batch.require_images),
@@ -104,6 +110,9 @@ class BatchDock(Dock):
         self.results.refresh()
         self.inputs.refresh()
         fields, job = self.session.batch, self.session.tool(GroupTool).job()
+        with suppress(TopoTraceError):  # Run says what is wrong with such a job
+            job = with_masks(job, fields.masks is not None)
+        self.repair.setVisible(fields.masks is not None)
         places = (f"…{str(path)[-38:]}" if path else "none" for path in (fields.images, fields.out))
         self.folders.setText(
             "\n".join(["Images: {}\nResults: {}".format(*places), *describe_job(job)])
@@ -112,6 +121,7 @@ class BatchDock(Dock):
             with QSignalBlocker(self.axes):
                 self.axes.setText(fields.axes or "")
         super().refresh()
+        self.buttons["Masks…"].setText("No masks" if fields.masks else "Masks…")
 
     def closed(self) -> None:
         self.tool.flush()
@@ -124,6 +134,13 @@ class BatchDock(Dock):
     def _choose_out(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder of results"):
             self.tool.set_fields(out=Path(folder))
+
+    def _choose_masks(self) -> None:
+        fields = self.session.batch
+        if fields.masks:
+            self.tool.choose_masks(None)
+        elif folder := QFileDialog.getExistingDirectory(self, "The masks", str(fields.images)):
+            self.tool.choose_masks(Path(folder))
 
     def _open_report(self) -> None:
         self.tool.with_report(lambda path: QDesktopServices.openUrl(QUrl.fromLocalFile(str(path))))
