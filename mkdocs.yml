@@ -25,7 +25,7 @@ nav:
   - The first ten minutes: tutorial.md
   - How to:
       - Common jobs: jobs.md
-      - Channels and groups: channels.md
+      - Channels, groups and regions: channels.md
       - Which slider to move: sliders.md
       - Scripting: scripting.md
   - The docks:

@@ -16,6 +16,7 @@ from topotrace.gui.session.session import Session
 from topotrace.jobs.groups import MAIN_GROUP, Group, view_for
 from topotrace.jobs.regions import by_group, search_area
 from topotrace.jobs.thresholding import threshold_regions
+from topotrace.words import counted
 from topotrace.workspace.objects import GroupName
 
 Side = Literal["within", "without"]
@@ -171,6 +172,10 @@ class RegionTool:
             new = rest.undecided(regions, name)
             view.document.commit(rest.accept(new, name), gesture=(name, "threshold"))
             if then and view is self.session.view and name in view.document.work.groups:
+                # A new layer brings its group into use, which would stop the search.
+                searched = self._workspace.group
+                view.groups[name].open()
+                self._workspace.use_group(searched)
                 self.session.attempt(then)
             else:
                 self._say_ready(view, name)
@@ -186,8 +191,8 @@ class RegionTool:
 
     def _say_ready(self, view: ImageView, name: str) -> None:
         number = len({each.label for each in view.document.work.accepted_in(name)})
-        then = "Press Propose." if number else "Nothing is sought in it."
-        self.session.said.emit(f"The group {name} has {number} regions. {then}")
+        advice = "Press Propose." if number else "Change its settings, or draw one."
+        self.session.said.emit(f"The group {name} has {counted(number, 'region')}. {advice}")
 
     def _regions_for(self, source: str, usual_name: str) -> str:
         """Return the searched group's regions of a kind, after making them if need be."""
