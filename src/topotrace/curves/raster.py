@@ -66,11 +66,18 @@ def rasterise(region: Region, shape: Sequence[int]) -> tuple[Window, np.ndarray]
     """Return the region's bounding window within `shape`, and its mask there."""
     top, left = np.clip(np.floor(region.outline.min(0)), 0, shape).astype(int)
     bottom, right = np.clip(np.floor(region.outline.max(0)) + 1, 0, shape).astype(int)
-    mask = np.zeros((bottom - top, right - left), bool)
+    window = slice(top, bottom), slice(left, right)
+    return window, mask_in(region, window)
+
+
+def mask_in(region: Region, window: Window) -> np.ndarray:
+    """Return the region's mask in any window, however little of the region lies there."""
+    rows, columns = window
+    mask = np.zeros((rows.stop - rows.start, columns.stop - columns.start), bool)
     for ring in region.rings:
-        _mark_crossings(ring, top, left, mask)
+        _mark_crossings(ring, rows.start, columns.start, mask)
     _fill_between_crossings(mask)
-    return (slice(top, bottom), slice(left, right)), mask
+    return mask
 
 
 @inlined

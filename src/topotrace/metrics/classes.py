@@ -11,6 +11,7 @@ import numpy as np
 
 from topotrace.errors import TopoTraceError
 from topotrace.metrics.columns import (
+    NEIGHBOUR_COLUMNS,
     POSITIONS,
     Row,
     column_symbol,
@@ -20,6 +21,7 @@ from topotrace.metrics.columns import (
     time_power,
     unit_power,
 )
+from topotrace.metrics.intensities import BACKGROUND
 from topotrace.metrics.units import UNCALIBRATED, Sampling, Units
 from topotrace.parameters import ClassSettings, LearntRule, Threshold
 
@@ -28,6 +30,7 @@ logger = logging.getLogger(__name__)
 _OUTLYING_PERCENT = 1  # at each end; so few objects do not draw a threshold to themselves
 # These depend on where an object lies, on how it was found, or on a single pixel.
 _NOT_LEARNT = (*POSITIONS, "box_height", "box_width", "touches_frame", "score", "doubt")
+_OF_SURROUNDINGS = (*NEIGHBOUR_COLUMNS, BACKGROUND)
 _LEARNT_STATISTICS = (None, "mean", "sd")
 _ROUNDING = 1e-12
 _PRIOR_EXAMPLES = 4  # the spread that all objects suggest for a class counts as this many
@@ -161,6 +164,7 @@ def _usable_columns(rows: Sequence[Row], examples: Sequence[Row]) -> list[str]:
         column
         for column in numeric_columns(rows)
         if column not in _NOT_LEARNT
+        and not column.startswith(_OF_SURROUNDINGS)
         and statistic_of(column) in _LEARNT_STATISTICS
         and all(is_number(row.get(column)) for row in examples)
         and _differ([row[column] for row in examples])

@@ -1,12 +1,13 @@
 """What the columns of the measurements mean, and which of them suit which purpose."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple
 
-from topotrace.metrics.intensities import COLOURS, CYTOPLASM, STAINS, channel_words
+from topotrace.metrics.intensities import (BACKGROUND, COLOURS, CORRELATION, CYTOPLASM, NUCLEUS, NUCLEUS_SHAPES, STAINS, channel_words)
 
 Row = dict[str, Any]
 
@@ -51,6 +52,7 @@ _SHAPES = {
     "minor_axis": _Column("minor axis", "The width of the ellipse that fits best.", 1),
     "feret_max": _Column("max Feret", "The greatest width that callipers would measure.", 1),
     "feret_min": _Column("min Feret", "The least width that callipers would measure.", 1),
+    "midline_length": _Column("midline length", "From tip to tip along its middle, if bent too.", 1),
     "box_top": _Column("box top", "How far down the image the bounding box starts.", 1),
     "box_left": _Column("box left", "How far across the image the bounding box starts.", 1),
     "box_height": _Column("box height", "The height of the bounding box.", 1),
@@ -63,6 +65,14 @@ _SHAPES = {
     "fibre_diameter": _Column("fibre diameter", "That of a disc with the filled ring's area.", 1),
     "invented_wall": _Column(
         "invented wall", "1 if the image does not show all of the ring. Averages leave it out."
+    ),
+}
+_NEIGHBOURS = {
+    "nearest_neighbour": _Column(
+        "nearest neighbour", "From its centroid to the nearest one in its group.", 1
+    ),
+    "touching_neighbours": _Column(
+        "touching neighbours", "How many objects of its group are less than a pixel away."
     ),
 }
 _SOLIDS = {
@@ -86,7 +96,13 @@ _TRACKS = {
     "path_length": _Column("path length", "The sum of the centroid's steps.", 1),
     "mean_speed": _Column("mean speed", "The path's length over its duration.", 1, -1),
 }
-_FIXED = _GENERAL | _SHAPES | _SOLIDS | _FRAMES | _TRACKS
+_OWN = _GENERAL | _SHAPES | _NEIGHBOURS | _SOLIDS | _FRAMES | _TRACKS
+_FIXED = _OWN | {
+    NUCLEUS + name: _OWN[name]._replace(
+        title=f"nucleus {_OWN[name].title}", meaning=f"The {_OWN[name].title} of its nucleus."
+    )
+    for name in NUCLEUS_SHAPES
+}
 _STATISTICS = {
     "mean": _Column("mean", "The mean"),
     "median": _Column("median", "The median"),
@@ -119,7 +135,8 @@ _OF_RINGS = ("g_ratio", "invented_wall", "axon_diameter", "fibre_diameter")
 
 SHAPE_COLUMNS = tuple(_SHAPES)
 FRAME_COLUMNS = tuple(_FRAMES)
-STACK_COLUMNS = (*_SOLIDS, *_FRAMES, *_TRACKS)
+NEIGHBOUR_COLUMNS = tuple(_NEIGHBOURS)
+STACK_COLUMNS = (*_SOLIDS, NUCLEUS + "volume", *_FRAMES, *_TRACKS)
 _IDENTIFIERS = ("id", "parent", "mother", "plane", "frame")
 POSITIONS = (
     "centre_depth",
@@ -144,6 +161,11 @@ def is_own_column(name: str) -> bool:
     """Tell whether the tables of objects or the summary may have a column of this name."""
     of_summary = name in ("count", "share", "note") or name.startswith(("average_", _COUNT))
     return of_summary or name in _FIXED or statistic_of(name) is not None
+
+
+def is_reserved(column: str) -> bool:
+    """Tell whether a name has a fixed meaning, so that no formula may take it."""
+    return column in _FIXED or column == "plane_unit"
 
 
 def column_symbol(column: str, unit: str | None, time_unit: str | None = None) -> str:
@@ -197,6 +219,7 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
         column
         for column in numeric
         if statistic_of(column) == "mean"
+        and not column.startswith(NUCLEUS)
         # A cell's colours would crowd out its stains.
         and not (is_colour and column.startswith(CYTOPLASM) and column.endswith(COLOURS))
     ]
@@ -213,8 +236,17 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
 
 def statistic_of(column: str) -> str | None:
     """Return the statistic of a column of intensities, such as "mean", or None for any other."""
-    statistic = column.removeprefix(CYTOPLASM).partition("_")[0]
+    statistic = _without_part(column).partition("_")[0]
     return statistic if statistic in _STATISTICS and column not in _FIXED else None
+
+
+def channel_of(column: str) -> str:
+    """Return the channel of a column of intensities. It is empty for an image of one channel."""
+    return _without_part(column).partition("_")[2].replace("_", " ")
+
+
+def _without_part(column: str) -> str:
+    return column.removeprefix(CYTOPLASM).removeprefix(NUCLEUS)
 
 
 def counts_in_averages(row: Row) -> bool:
@@ -233,8 +265,7 @@ def _is_second_mean(column: str, columns: Collection[str]) -> bool:
     Those are the means without a median, in a table that has medians.
     """
     return (
-        column.partition("_")[0] == "mean"
-        and column not in _FIXED
+        re.fullmatch(r"mean(_\d+)?", column) is not None
         and column.replace("mean", "median", 1) not in columns
         and any(statistic_of(other) == "median" for other in columns)
     )
@@ -245,14 +276,21 @@ def _from_name(column: str) -> _Column:
     if column.startswith(_COUNT):
         group = column.removeprefix(_COUNT).replace("_", " ")
         return _Column(f"{group} count", f"How many objects of the group {group} lie in this one.")
+    if column.partition("_")[0] == BACKGROUND:
+        meaning = "The median of the pixels round the object that are clear of other objects."
+        return _Column(column.replace("_", " "), meaning)
+    if column.startswith(CORRELATION):
+        return _Column(column.replace("_", " "), "Pearson's r of two channels in the object.")
     statistic = statistic_of(column)
     if statistic is None:
         return _Column(column.replace("_", " "), "")
     title, meaning, *_ = _STATISTICS[statistic]
-    channel = column.removeprefix(CYTOPLASM).partition("_")[2].replace("_", " ")
+    channel = channel_of(column)
     subject = f"channel {channel}" if channel.isdecimal() else channel or "the pixels"
     meaning += f" of {subject} in the object"
     if column.startswith(CYTOPLASM):
         title, meaning = f"cytoplasm {title}", f"{meaning}, without its nucleus"
+    elif column.startswith(NUCLEUS):
+        title, meaning = f"nucleus {title}", f"{meaning}'s nucleus"
     scale = " In a colour picture it is an optical density." if channel in STAINS else ""
     return _Column(f"{title} {channel}".strip(), f"{meaning}.{scale}")

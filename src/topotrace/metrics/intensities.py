@@ -3,23 +3,27 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from topotrace.curves.raster import Window, rasterise
+from topotrace.curves.raster import mask_in, rasterise
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.white import WHITE_OF_8_BITS
 
 STATISTICS = ("mean", "median", "sd", "min", "max", "sum")
-CYTOPLASM = "cytoplasm_"
+CYTOPLASM, NUCLEUS = "cytoplasm_", "nucleus_"
+BACKGROUND, CORRELATION = "background", "correlation_"
+NUCLEUS_SHAPES = ("area", "perimeter", "circularity", "solidity", "major_axis", "minor_axis", "volume")
 COLOURS = ("red", "green", "blue")
 # Each stain's density in red, green and blue, from Ruifrok and Johnston (2001).
 STAINS = {"haematoxylin": (0.65, 0.70, 0.29), "DAB": (0.27, 0.57, 0.78)}
 
 # Least squares leaves a residual at right angles to both stains, as QuPath's H-DAB does.
 _UNMIXING = np.linalg.pinv([np.divide(each, np.linalg.norm(each)) for each in STAINS.values()])
+_MAX_CORRELATED = 8  # channels; the number of pairs grows with the square
 _MIN_LIGHT = 1 / 255  # of white; black would have an infinite density
 
 
@@ -40,6 +44,12 @@ class Intensities:
             endings = [f"_{name}" for name in names]
         self.columns = [statistic + ending for ending in endings for statistic in STATISTICS]
         self.cytoplasm_columns = [CYTOPLASM + column for column in self.columns]
+        self.background_columns = [BACKGROUND + ending for ending in endings]
+        are_correlated = not self._rgb and count <= _MAX_CORRELATED
+        self._pairs = list(combinations(range(count), 2)) if are_correlated else []
+        self.correlation_columns = [
+            CORRELATION + endings[first][1:] + endings[second] for first, second in self._pairs
+        ]
 
     def of_object(self, pieces: Sequence[Region], image: Any) -> dict[str, float]:
         """Return an object's means over all channels and by number, and all its statistics."""
@@ -49,7 +59,7 @@ class Intensities:
         """Do as `of_object` does, with the object's (N, channels) values."""
         statistics = self._statistics(values)
         means = statistics[:: len(STATISTICS)][: self._channel_count]
-        row = dict(zip(self.columns, statistics, strict=True))
+        row = dict(zip(self.columns, statistics, strict=True)) | self._correlations(values)
         return row | dict(zip(self.mean_columns, [sum(means) / len(means), *means], strict=False))
 
     def of_cytoplasm(
@@ -61,6 +71,24 @@ class Intensities:
     def of_cytoplasm_values(self, values: np.ndarray) -> dict[str, float]:
         """Do as `of_cytoplasm` does, with the cytoplasm's (N, channels) values."""
         return dict(zip(self.cytoplasm_columns, self._statistics(values), strict=True))
+
+    def of_background_values(self, values: np.ndarray) -> dict[str, float]:
+        """Return the medians of the (N, channels) values round an object."""
+        medians = self._statistics(values)[STATISTICS.index("median") :: len(STATISTICS)]
+        return dict(zip(self.background_columns, medians, strict=True))
+
+    def _correlations(self, values: np.ndarray) -> dict[str, float]:
+        """Return Pearson's r for each pair of channels. It is NaN if either is constant."""
+        if not (self._pairs and len(values)):
+            return dict.fromkeys(self.correlation_columns, math.nan)
+        centred = values.astype(float) - values[0]  # a constant channel becomes exactly 0
+        centred -= centred.mean(axis=0)
+        products = (centred.T @ centred).tolist()
+        correlations = {}
+        for column, (first, second) in zip(self.correlation_columns, self._pairs, strict=True):
+            spread = math.sqrt(products[first][first] * products[second][second])
+            correlations[column] = products[first][second] / spread if spread else math.nan
+        return correlations
 
     def _statistics(self, values: np.ndarray) -> list[float]:
         count = len(values)
@@ -75,6 +103,17 @@ class Intensities:
         median = (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
         sd = np.sqrt(np.square(ordered - mean[:, None]).sum(axis=1) / max(count - 1, 1))
         return np.array([mean, median, sd, ordered[:, 0], ordered[:, -1], total]).T.ravel().tolist()
+
+
+def nucleus_columns(intensities: Intensities | None) -> dict[str, str]:
+    """Return the columns that a cell has of its nucleus, each with the nucleus's own column."""
+    own = (*NUCLEUS_SHAPES, *(intensities.columns if intensities else ()))
+    return {NUCLEUS + column: column for column in own}
+
+
+def of_nucleus(row: dict[str, Any], intensities: Intensities | None) -> dict[str, Any]:
+    """Return what a cell's row takes from that of its nucleus."""
+    return {name: row[own] for name, own in nucleus_columns(intensities).items() if own in row}
 
 
 def channel_words(channels: Sequence[str]) -> list[str]:
@@ -117,16 +156,7 @@ def values_inside(
     for piece in pieces:
         window, mask = rasterise(piece, image.shape[:2])
         for other in without:
-            _erase(other, window, mask)
+            mask &= ~mask_in(other, window)
         parts.append(np.atleast_3d(image[window])[mask])
     values = np.concatenate(parts)
     return values[np.isfinite(values).all(axis=1)] if values.dtype.kind == "f" else values
-
-
-def _erase(region: Region, window: Window, mask: np.ndarray) -> None:
-    """Clear a region's pixels in a mask that covers `window`."""
-    rows, columns = window
-    (own_rows, own_columns), own = rasterise(region, (rows.stop, columns.stop))
-    top, left = own_rows.start - rows.start, own_columns.start - columns.start
-    own = own[max(-top, 0) :, max(-left, 0) :]
-    mask[max(top, 0) :, max(left, 0) :][: own.shape[0], : own.shape[1]] &= ~own

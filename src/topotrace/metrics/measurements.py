@@ -17,8 +17,9 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.normalised import MAX_CHANNELS
 from topotrace.imaging.source import ImageSource, PlaneReader
 from topotrace.imaging.white import white_of, white_of_planes
-from topotrace.metrics.columns import SHAPE_COLUMNS, Row, count_columns
-from topotrace.metrics.intensities import Intensities, values_inside
+from topotrace.metrics.columns import NEIGHBOUR_COLUMNS, SHAPE_COLUMNS, Row, count_columns
+from topotrace.metrics.intensities import Intensities, nucleus_columns, of_nucleus, values_inside
+from topotrace.metrics.neighbours import (background_values, count_touching, nearest_neighbours, pieces_nearby)
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, families_of
 from topotrace.metrics.shapes import measure_shape, touches_frame
 
@@ -206,12 +207,12 @@ def pixels_of(source: ImageSource, plane: Plane, objects: int) -> np.ndarray | P
 
 @dataclass(frozen=True)
 class _CachedRow:
-    made_from: list[ref[Region]]  # the object's pieces, and then those of its nuclei
+    made_from: list[ref[Region]]  # the object's pieces, and then those of its nuclei or neighbours
     row: Row
 
 
 class _PlaneMeasurer:
-    """This measures what depends only on an object, its nuclei and the pixels of its plane."""
+    """This measures what depends on an object, its nuclei, its neighbours and its plane's pixels."""
 
     def __init__(
         self,
@@ -223,9 +224,10 @@ class _PlaneMeasurer:
         self._calibration, self._shape = calibration, shape
         self._intensities, self._pixels_for = intensities, pixels_for
         self._cache: WeakKeyDictionary[Region, _CachedRow] = WeakKeyDictionary()
+        self._surroundings: WeakKeyDictionary[Region, _CachedRow] = WeakKeyDictionary()
 
     def rows(self, family: Family) -> dict[int, Row]:
-        """Return each object's row by id. They are the remembered ones, so do not change them."""
+        """Return each object's row by id, measuring only what has changed."""
         rows, unknown = {}, {}
         for label, pieces in family.objects.items():
             made_from = list(map(ref, pieces + family.nucleus_pieces(label)))
@@ -235,13 +237,42 @@ class _PlaneMeasurer:
             else:
                 unknown[label] = made_from
         pixels = self._pixels_for(len(unknown)) if self._intensities else None
-        for label, made_from in unknown.items():
+        for label in sorted(unknown, key=family.nuclei.__contains__):  # nuclei before their cells
             pieces = family.objects[label]
-            rows[label] = self._measure(pieces, family.nucleus_pieces(label), pixels)
-            self._cache[pieces[0]] = _CachedRow(made_from, rows[label])
+            rows[label] = self._measure(pieces, pixels)
+            if label in family.nuclei:
+                rows[label] |= self._measure_parts(label, family, rows, pixels)
+            self._cache[pieces[0]] = _CachedRow(unknown[label], rows[label])
+        for label, nearby in pieces_nearby(family).items():
+            rows[label] = rows[label] | self._around(family.objects[label], nearby, pixels)
+        for label, distance in nearest_neighbours(list(rows.values())).items():
+            rows[label]["nearest_neighbour"] = distance
         return rows
 
-    def _measure(self, pieces: Sequence[Region], nuclei: Sequence[Region], pixels: Any) -> Row:
+    def _around(self, pieces: Sequence[Region], nearby: Sequence[Region], pixels: Any) -> Row:
+        """Return an object's touching neighbours and local background."""
+        made_from = list(map(ref, (*pieces, *nearby)))
+        known = self._surroundings.get(pieces[0])
+        if known and known.made_from == made_from:
+            return known.row
+        row: Row = {"touching_neighbours": count_touching(pieces, nearby)}
+        if self._intensities:
+            row |= self._intensities.of_background_values(background_values(pieces, nearby, pixels))
+        self._surroundings[pieces[0]] = _CachedRow(made_from, row)
+        return row
+
+    def _measure_parts(
+        self, cell: int, family: Family, rows: Mapping[int, Row], pixels: Any
+    ) -> Row:
+        """Return the columns of a cell's nucleus and cytoplasm. Several nuclei count as one."""
+        (first, *others), nuclei = family.nuclei[cell], family.nucleus_pieces(cell)
+        nucleus = rows[first] if first in rows and not others else self._measure(nuclei, pixels)
+        row = of_nucleus(nucleus, self._intensities)
+        if self._intensities:
+            row |= self._intensities.of_cytoplasm(family.objects[cell], nuclei, pixels)
+        return row
+
+    def _measure(self, pieces: Sequence[Region], pixels: Any) -> Row:
         item = MeasuredObject(pieces, self._calibration)
         row = {name: column(item) for name, column in COLUMNS.items()}
         for name in ONLY_WHERE_USED:
@@ -252,8 +283,6 @@ class _PlaneMeasurer:
             row["touches_frame"] = int(touches_frame(pieces, self._shape))
         if self._intensities:
             row |= self._intensities.of_object(pieces, pixels)
-            if nuclei:
-                row |= self._intensities.of_cytoplasm(pieces, nuclei, pixels)
         return row
 
 
@@ -284,4 +313,6 @@ def _ordered_columns(
     order = [*COLUMNS, *(intensities.mean_columns if intensities else ()), *SHAPE_COLUMNS, *counts]
     if intensities:
         order += intensities.columns + intensities.cytoplasm_columns
+        order += intensities.background_columns + intensities.correlation_columns
+    order += [*nucleus_columns(intensities), *NEIGHBOUR_COLUMNS]
     return [name for name in order if name in used]

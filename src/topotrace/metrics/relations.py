@@ -101,10 +101,10 @@ class Family:
             label: sum(piece.area for piece in pieces) for label, pieces in self.objects.items()
         }
         self.groups = {label: pieces[0].group for label, pieces in self.objects.items()}
-        self._inside = self._pairs_inside(regions)
+        self.inside = self._pairs_inside(regions)  # ids, the inner one first
         self.parents: dict[int, int] = {}
         self.nuclei: dict[int, list[int]] = {}  # by cell
-        for inner, outer in self._inside:
+        for inner, outer in self.inside:
             self.parents.setdefault(inner, outer)
             if self._is_nucleus(inner, outer):
                 self.nuclei.setdefault(outer, []).append(inner)
@@ -115,7 +115,7 @@ class Family:
 
     def counts(self) -> Counter[tuple[int, GroupName]]:
         """Count, by id and group, the objects that lie in each object."""
-        return Counter((outer, self.groups[inner]) for inner, outer in self._inside)
+        return Counter((outer, self.groups[inner]) for inner, outer in self.inside)
 
     def _is_nucleus(self, inner: int, outer: int) -> bool:
         return (self.groups[outer], self.groups[inner]) in self.nesting.nuclei.items()

@@ -10,6 +10,7 @@ import shapely
 from topotrace.curves.calibration import Calibration
 from topotrace.curves.region import Region
 from topotrace.curves.rings import closed, side_lengths, signed_area
+from topotrace.metrics.midlines import midline_length
 
 _ROUNDING = 0.02  # pixels by which a file or a widened neck may move a corner
 _HALF_PIXEL = 0.5
@@ -43,6 +44,7 @@ def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[st
         "minor_axis": minor,
         "feret_max": ferets.maximum,
         "feret_min": ferets.minimum,
+        "midline_length": sum(midline_length(piece, spacing) for piece in pieces),
         "box_top": top,
         "box_left": left,
         "box_height": height,

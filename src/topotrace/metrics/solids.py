@@ -14,7 +14,7 @@ from topotrace.curves.region import Region, by_plane
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.white import white_of
 from topotrace.metrics.columns import Row
-from topotrace.metrics.intensities import Intensities, values_inside
+from topotrace.metrics.intensities import Intensities, of_nucleus, values_inside
 from topotrace.metrics.measurements import pixels_of
 from topotrace.metrics.relations import Family, valid_polygon
 from topotrace.metrics.shapes import smooth_length, touches_frame
@@ -110,16 +110,29 @@ def solid_intensities(family: Family, source: ImageSource) -> Iterator[tuple[int
         for plane, pieces in by_plane(regions).items():
             planes[plane][label] = pieces
     last = {label: plane for plane in sorted(planes) for label in planes[plane]}
-    inside, cytoplasm = defaultdict(list), defaultdict(list)
+    inside, cytoplasm, nucleus = defaultdict(list), defaultdict(list), defaultdict(list)
+    cells_of = defaultdict(list)
+    for cell, own in family.nuclei.items():
+        for each in own:
+            cells_of[each].append(cell)
+            last[cell] = max(last[cell], last[each])  # a nucleus may stick out of its cell
+        planes[last[cell]].setdefault(cell, [])
     for plane, objects in sorted(planes.items()):
         pixels = pixels_of(source, plane, len(objects))
         for label, pieces in objects.items():
+            if not pieces:
+                continue
             inside[label].append(values_inside(pieces, pixels))
+            for cell in cells_of[label]:
+                nucleus[cell].append(inside[label][-1])
             if label in family.nuclei:
                 nuclei = [piece for each in family.nuclei[label] for piece in objects.get(each, ())]
                 cytoplasm[label].append(values_inside(pieces, pixels, nuclei))
+        for label in objects:
             if plane == last[label]:
                 row = intensities.of_values(np.concatenate(inside.pop(label)))
                 if label in family.nuclei:
                     row |= intensities.of_cytoplasm_values(np.concatenate(cytoplasm.pop(label)))
+                    own_row = intensities.of_values(np.concatenate(nucleus.pop(label)))
+                    row |= of_nucleus(own_row, intensities)
                 yield label, row

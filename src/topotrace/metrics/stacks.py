@@ -13,6 +13,7 @@ from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of, time_axis_of, voxel_size
 from topotrace.metrics.columns import Row
 from topotrace.metrics.measurements import ONLY_WHERE_USED, measure_source
+from topotrace.metrics.neighbours import nearest_neighbours
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, require_distinct_labels
 from topotrace.metrics.solids import StackGeometry, measure_solid, solid_intensities
 from topotrace.metrics.tracks import Clock, measure_track, motion
@@ -182,13 +183,19 @@ def _solid_rows(
     rows = []
     for frame, family, counts in zip(frames, families, count_rows(families), strict=True):
         values = dict(solid_intensities(family, source)) if intensities else {}
+        solids: dict[int, Row] = {}
         for label, own in sorted(family.objects.items()):
             first = own[0]
             row: Row = {"id": label, "name": first.name, "class": first.category}
             row |= {"group": first.group, "parent": family.parents.get(label)}
             row |= {"mother": first.mother} | measure_solid(own, geometry)
             row |= {"doubt": greatest_doubt(own)} | counts[label] | values.get(label, {})
-            rows.append((frame, row))
+            solids[label] = row
+        for cell, nuclei in family.nuclei.items():
+            solids[cell]["nucleus_volume"] = sum(solids[each].get("volume", 0) for each in nuclei)
+        for label, distance in nearest_neighbours(list(solids.values())).items():
+            solids[label]["nearest_neighbour"] = distance
+        rows += [(frame, row) for row in solids.values()]
     return rows
 
 

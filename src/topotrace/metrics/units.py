@@ -17,9 +17,12 @@ from topotrace.metrics.columns import (
     unit_power,
     unit_symbol,
 )
+from topotrace.metrics.intensities import NUCLEUS
 from topotrace.metrics.tracks import Clock
 
-_OF_ONE_PLANE = frozenset({"area", "perimeter", *SHAPE_COLUMNS})
+_OF_ONE_PLANE = frozenset(
+    part + name for part in ("", NUCLEUS) for name in ("area", "perimeter", *SHAPE_COLUMNS)
+)
 _SQUARE = 1e-3  # a pixel's sides may differ by this share, as files round them
 
 

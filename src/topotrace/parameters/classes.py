@@ -1,7 +1,9 @@
 """The classes of a group's objects, and the rules that give them."""
 
+import math
+import re
 import zlib
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import StringConstraints, model_validator
 
@@ -9,6 +11,11 @@ from topotrace.parameters.base import Settings, setting
 
 # The colour-blind tell these apart. Yellow and orange are the selection's and the candidates'.
 CLASS_COLOURS = ("#ee3377", "#7799ff", "#44bb77", "#33bbee", "#dddddd", "#0077bb", "#aa4499")
+
+GRADES = ("0", "1+", "2+", "3+")  # the classes that give an H-score
+LEFT_OUT = "left out"  # the class of the outlines that a filter leaves out of the tables
+_LEFT_OUT_COLOUR = "#777777"
+_FILTER = re.compile(r"`?([^\s<>=`]+)`?(?:\s*([<>=]=?)\s*([-+.\deE]+))?")
 
 Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
 
@@ -41,6 +48,57 @@ class Threshold(Rule):
         return self.replace(above=above, below=below)
 
 
+class Thresholds(Rule):
+    """Each of the `columns` has rising `values`, and each combination of levels is a class.
+
+    The `classes` start with the one that is below all, and the last column changes fastest.
+    """
+
+    columns: tuple[str, ...]
+    values: tuple[tuple[float, ...], ...]
+    classes: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if len(self.values) != len(self.columns) or not (self.values and all(self.values)):
+            raise ValueError("each column needs its thresholds")
+        if any(list(each) != sorted(set(each)) for each in self.values):
+            raise ValueError("a column's thresholds must rise")
+        if len(self.classes) != (count := math.prod(len(each) + 1 for each in self.values)):
+            raise ValueError(f"these thresholds make {count} classes")
+        return self
+
+    def renamed(self, old: str, new: str) -> Self:
+        return self.replace(classes=_renamed(self.classes, old, new))
+
+
+class Filter(Rule):
+    """An object is left out if its `column` compares so with `value`. Text may stand for it."""
+
+    column: str
+    comparison: Literal["<", "<=", "=", ">=", ">"] = ">"
+    value: float = 0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        """Read `area < 50`, or a column alone, such as `touches_frame`, for "above 0"."""
+        if not isinstance(given, str):
+            return given
+        if not (match := _FILTER.fullmatch(given.strip())):
+            raise ValueError("write a filter as touches_frame, or as area < 50")
+        column, comparison, value = match.groups()
+        return {
+            "column": column,
+            "comparison": (comparison or ">").replace("==", "="),
+            "value": value or 0,
+        }
+
+
 class LearntRule(Rule):
     """A linear classifier: the class with the highest score wins.
 
@@ -71,11 +129,11 @@ class ClassSettings(Settings):
 
     names: tuple[str, ...] = setting((), "Classes", "The name of each class.")
     colours: tuple[Colour, ...] = setting((), "Colours", "The colour of each class, as #rrggbb.")
-    rule: Threshold | LearntRule | None = setting(
+    rule: Threshold | Thresholds | LearntRule | None = setting(
         None,
         "Rule",
-        "A threshold on one column, or what was learnt from examples. It gives a class to each "
-        "object that has none. Its numbers are converted from its `unit` and `time_unit`.",
+        "A threshold, several thresholds, or what was learnt from examples. It gives a class to "
+        "each object that has none. Its numbers are converted from its `unit` and `time_unit`.",
         unset="none",
     )
     nuclei: str | None = setting(
@@ -85,6 +143,18 @@ class ClassSettings(Settings):
         "main group is called objects.",
         unset="by Expand or by name",
     )
+    formulas: tuple[str, ...] = setting(
+        (),
+        "New columns",
+        "Formulas such as `ratio = nucleus_mean_GFP / cytoplasm_mean_GFP`. Each makes a column, "
+        "which rules, filters and later formulas may use.",
+    )
+    filters: tuple[Filter, ...] = setting(
+        (),
+        "Leave out",
+        "Conditions such as `touches_frame` or `area < 50`. An object that meets any keeps its "
+        "outline, and is left out of all tables and counts.",
+    )
 
     def colour_of(self, name: str) -> str:
         """Return the colour that was chosen for a class, or else one that others do not have."""
@@ -93,6 +163,8 @@ class ClassSettings(Settings):
             colours.setdefault(known, _unused_colours(colours)[0])
         if name in colours:
             return colours[name]
+        if name == LEFT_OUT:
+            return _LEFT_OUT_COLOUR
         unused = _unused_colours(colours)
         return unused[zlib.crc32(name.encode(errors="replace")) % len(unused)]
 

@@ -1,0 +1,85 @@
+"""The length of a bent object, such as a worm or a bacterium, along its middle."""
+
+import numpy as np
+import shapely
+
+from topotrace.compiled import kernel
+from topotrace.curves.region import Region
+from topotrace.curves.rings import closed, signed_area
+
+_PLACES = 128  # round the outline, where a tip may be
+_COARSE_STEP = 4  # places
+_PAIRS = 12  # of points on the two sides, by which a choice of tips is judged
+_SEGMENT = 4.0  # pixels; shorter ones would add the outline's steps to the length
+_MAX_SEGMENTS = 64
+_MAX_OUTSIDE = 1.0  # pixels
+
+
+def midline_length(piece: Region, spacing: np.ndarray) -> float:
+    """Return the length from tip to tip of the line halfway between an object's two sides.
+
+    The tips are the two points of the outline between which its sides lie closest together.
+    Holes count as filled. It is NaN if the line leaves the object, as in a branched one.
+    """
+    ring = piece.outline if signed_area(piece.outline) > 0 else piece.outline[::-1]
+    line = _midline(closed(ring) * spacing, _SEGMENT * float(spacing.max()))
+    inner = line[1:-1] / spacing
+    filled = shapely.polygons(ring) if piece.holes else piece.polygon
+    outside = inner[~shapely.intersects_xy(filled, *inner.T)]
+    if len(outside) and shapely.distance(filled, shapely.points(outside)).max() > _MAX_OUTSIDE:
+        return np.nan
+    return float(np.hypot(*(line[1:] - line[:-1]).T).sum())
+
+
+@kernel
+def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
+    along, start = np.zeros(len(ring)), 0
+    for i in range(1, len(ring)):
+        down, across = ring[i, 0] - ring[i - 1, 0], ring[i, 1] - ring[i - 1, 1]
+        along[i] = along[i - 1] + np.hypot(down, across)
+        if (ring[i, 0], ring[i, 1]) < (ring[start, 0], ring[start, 1]):
+            start = i  # so that it does not matter where the outline begins
+    length = along[-1]
+    if length == 0:
+        return ring[:2].copy()
+    count = _PLACES * _PAIRS
+    points, side = np.empty((count, 2)), 0
+    for i in range(count):
+        place = (along[start] + i * length / count) % length
+        if place < along[side]:
+            side = 0
+        while along[side + 1] <= place:
+            side += 1
+        share = (place - along[side]) / (along[side + 1] - along[side])
+        for axis in range(2):
+            points[i, axis] = ring[side, axis] + share * (ring[side + 1, axis] - ring[side, axis])
+    tip, span = _best_tips(points, 0, _PLACES - 1, _PLACES // 4, 3 * _PLACES // 4, _COARSE_STEP)
+    reach = _COARSE_STEP
+    tip, span = _best_tips(points, tip - reach, tip + reach, span - reach, span + reach, 1)
+    segments = min(max(int(length / 2 / segment), 2), _MAX_SEGMENTS)
+    line = np.empty((segments + 1, 2))
+    for i in range(segments + 1):
+        left = (tip * _PAIRS + i * span * _PAIRS // segments) % count
+        right = (tip * _PAIRS - i * (_PLACES - span) * _PAIRS // segments) % count
+        for axis in range(2):
+            line[i, axis] = (points[left, axis] + points[right, axis]) / 2
+    return line
+
+
+@kernel
+def _best_tips(
+    points: np.ndarray, min_tip: int, max_tip: int, min_span: int, max_span: int, step: int
+) -> tuple[int, int]:
+    """Return the place of one tip, and how many places further the other is."""
+    least, best = np.inf, (min_tip, min_span)
+    for tip in range(min_tip, max_tip + 1, step):
+        for span in range(min_span, max_span + 1, step):
+            widths = 0.0
+            for pair in range(1, _PAIRS):
+                left = (tip * _PAIRS + pair * span) % len(points)
+                right = (tip * _PAIRS - pair * (_PLACES - span)) % len(points)
+                for axis in range(2):
+                    widths += (points[left, axis] - points[right, axis]) ** 2
+            if widths < least * (1 - 1e-9):  # rounding must not decide between equals
+                least, best = widths, (tip, span)
+    return best
