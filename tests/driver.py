@@ -96,7 +96,7 @@ class ModelDriver:
         """Choose an entry of a list, as a click on it does."""
         self.dock.refresh()
         box.showPopup()
-        index = box.findText(text)
+        index = max(box.findText(text), box.findData(text))  # a column's name is its data
         assert index >= 0, [box.itemText(i) for i in range(box.count())]
         box.view().setCurrentIndex(box.model().index(index, 0))
         QTest.keyClick(box.view(), Qt.Key.Key_Return)

@@ -157,6 +157,6 @@ def test_only_what_an_edit_touches_is_measured_again(monkeypatch):
 
     monkeypatch.setattr(measurements, "measure_shape", measure_shape)
     assert measurer.rows(regions) == expected
-    assert measured == [1, 2, 3]
+    assert sorted(measured) == [1, 2, 3]
     gc.collect()
     assert old() is None

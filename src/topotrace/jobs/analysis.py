@@ -10,15 +10,18 @@ from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.white import WithWhite
+from topotrace.jobs.derived import filtered_out, recounted, with_contents, with_formulas
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, channel_names_of, given_white_of
 from topotrace.metrics.classes import class_of
-from topotrace.metrics.columns import CYTOPLASM
+from topotrace.metrics.formulas import Formula
+from topotrace.metrics.intensities import CYTOPLASM, NUCLEUS
 from topotrace.metrics.measurements import Row, measure_source
 from topotrace.metrics.relations import Nesting, related
 from topotrace.metrics.stacks import StackTables, is_linked, measure_tables, with_motion
 from topotrace.metrics.tracks import averages
 from topotrace.metrics.units import UNCALIBRATED, Sampling
 from topotrace.parameters import ClassSettings
+from topotrace.parameters.classes import LEFT_OUT
 
 RowKey = tuple[int | None, str]
 
@@ -29,6 +32,11 @@ class Analysis(NamedTuple):
     regions: list[Region]
     rows: list[Row]
     tables: StackTables = StackTables()
+
+    @property
+    def left_out(self) -> int:
+        """The number of objects that have outlines, and that filters left out of the tables."""
+        return len({x.label for x in self.regions} - {row["id"] for row in self.rows})
 
 
 def analyse(
@@ -41,7 +49,7 @@ def analyse(
 ) -> Analysis:
     """Give regions their parents and classes, and measure them. A person's class stays.
 
-    Without `rules`, it is the only class.
+    Without `rules`, it is the only class. An object that a filter leaves out has no row.
     """
     nesting = nesting_of(groups)
     regions = related(regions, nesting, depth_axis_of(source) if is_linked(regions) else None)
@@ -51,9 +59,11 @@ def analyse(
     if is_linked(regions):
         tables = measure_tables(regions, named, intensities, nesting=nesting, plane_rows=rows)
         rows = with_motion(rows, source)
+    rows, tables = derive(rows, tables, groups, Sampling.of(source))
     own = {region.label: region.category for region in regions if region.category}
     ruled = ruled_classes(rows, tables.objects, groups if rules else {}, Sampling.of(source))
-    ruled |= dict.fromkeys(own)
+    left_out = dict.fromkeys((region.label for region in regions), LEFT_OUT)
+    ruled = left_out | ruled | dict.fromkeys(own)
     classes = ruled | own
     return Analysis(
         [
@@ -65,6 +75,27 @@ def analyse(
         _classed(rows, classes),
         StackTables(*(_classed(table, classes) for table in tables)),
     )
+
+
+def derive(
+    rows: Sequence[Row], tables: StackTables, groups: Groups, sampling: Sampling
+) -> tuple[list[Row], StackTables]:
+    """Add the job's formulas to the tables, and drop the rows that its filters leave out."""
+
+    def without(labels: set[int | None], table: Sequence[Row]) -> list[Row]:
+        return with_formulas(recounted(table, labels), groups)
+
+    left_out: set[int | None] = set()
+    if any(group.recipe.classes.filters for group in groups.values()):
+        for _ in groups:  # a filter on a count must see what the inner groups' filters leave
+            judged = rows_to_classify(without(left_out, rows), without(left_out, tables.objects))
+            left_out = filtered_out(judged, groups, nesting_of(groups), sampling)
+        left_out = with_contents(judged, left_out)
+    kept, *further = (
+        [row for row in without(left_out, table) if row["id"] not in left_out]
+        for table in (rows, *tables)
+    )
+    return kept, StackTables(*further)
 
 
 def as_measured(source: ImageSource, groups: Groups) -> ImageSource:
@@ -92,9 +123,11 @@ def nesting_of(groups: Groups) -> Nesting:
 
 
 def needs_cytoplasm(group: Group) -> bool:
-    """Tell whether a group's rule judges the cytoplasm."""
-    rule = group.recipe.classes.rule
-    return bool(rule and any(column.startswith(CYTOPLASM) for column in rule.columns))
+    """Tell whether a group's rule, formulas or filters read its cytoplasm or its nucleus."""
+    classes = group.recipe.classes
+    readers = [classes.rule, *classes.filters, *map(Formula, classes.formulas)]
+    columns = [column for reader in readers if reader for column in reader.columns]
+    return any(column.startswith((CYTOPLASM, NUCLEUS)) for column in columns)
 
 
 def key_of(region: Region) -> RowKey:

@@ -7,8 +7,9 @@ from topotrace.jobs.analysis import needs_cytoplasm, nesting_of
 from topotrace.jobs.groups import MAIN_GROUP, Groups, channel_names_of, in_order
 from topotrace.jobs.units import reach_of
 from topotrace.metrics.classes import in_units_of
-from topotrace.metrics.columns import SHAPE_COLUMNS, STACK_COLUMNS, count_columns
-from topotrace.metrics.intensities import Intensities
+from topotrace.metrics.columns import NEIGHBOUR_COLUMNS, SHAPE_COLUMNS, STACK_COLUMNS, count_columns
+from topotrace.metrics.formulas import check_formulas, require_column
+from topotrace.metrics.intensities import Intensities, nucleus_columns
 from topotrace.metrics.measurements import COLUMNS
 from topotrace.metrics.units import Sampling
 from topotrace.parameters import Recipe
@@ -19,11 +20,14 @@ _NOT_MEASURES = ("id", "name", "class", "group", "parent", "mother", "plane", "u
 def check_job(source: ImageSource, groups: Groups) -> None:
     """Raise if the image lacks a channel that the job names, or a column or unit that it needs."""
     names = channel_names_of(groups)
-    columns = _possible_columns(ChannelView(source, names), groups)
+    measured = possible_columns(ChannelView(source, names), groups)
     with_nuclei = nesting_of(groups).nuclei
     for name, group in in_order(groups).items():
         ChannelView(source, names, group.recipe.image.channels)
         rule = group.recipe.classes.rule
+        columns = measured + check_formulas(group.recipe.classes.formulas, measured)
+        for condition in group.recipe.classes.filters:
+            require_column(condition.column, columns, f"A filter of {name or MAIN_GROUP}")
         if rule and (missing := [column for column in rule.columns if column not in columns]):
             raise TopoTraceError(
                 f"The classes of {name or MAIN_GROUP} need the column {missing[0]}, which this "
@@ -48,19 +52,22 @@ def _check_units(recipe: Recipe, sampling: Sampling) -> None:
     """Raise if a number cannot be converted. The units of solids and tracks are known later."""
     if recipe.expand.enabled:
         reach_of(recipe.expand, sampling.pixel)
-    if rule := recipe.classes.rule:
+    for rule in filter(None, [recipe.classes.rule, *recipe.classes.filters]):
         for column in rule.columns:
             if column not in STACK_COLUMNS:
                 in_units_of(rule, 1, column, sampling.units_of([column]), sampling)
 
 
-def _possible_columns(source: ImageSource, groups: Groups) -> list[str]:
+def possible_columns(source: ImageSource, groups: Groups) -> list[str]:
     """List the columns that some object could have. One without a hole has no g-ratio."""
     intensities = Intensities(source.channels, source.rgb)
     columns = [name for name in COLUMNS if name not in _NOT_MEASURES]
     columns += [*SHAPE_COLUMNS, *intensities.mean_columns, *intensities.columns]
+    columns += [*intensities.background_columns, *intensities.correlation_columns]
+    columns += NEIGHBOUR_COLUMNS
     if len(source.shape) > 2:
         columns += [name for name in STACK_COLUMNS if name not in _NOT_MEASURES]
     if len(groups) > 1:
         columns += [*count_columns(groups).values(), *intensities.cytoplasm_columns]
+        columns += [x for x, own in nucleus_columns(intensities).items() if own in columns]
     return list(dict.fromkeys(columns))

@@ -10,7 +10,7 @@ from topotrace.metrics.columns import Row, count_columns, is_number
 from topotrace.metrics.formulas import Formula
 from topotrace.metrics.relations import Nesting
 from topotrace.metrics.units import Sampling, Units
-from topotrace.parameters.classes import Filter
+from topotrace.parameters import Filter
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -52,7 +52,9 @@ def filtered_out(
     return left_out | {cell for cell, own in nuclei.items() if own <= left_out}
 
 
-def with_contents(rows: Mapping[int | None, Row], labels: Collection[int | None]) -> set[int | None]:
+def with_contents(
+    rows: Mapping[int | None, Row], labels: Collection[int | None]
+) -> set[int | None]:
     """Return these ids, and those of all that lies in them."""
     found = set(labels)
     while more := {label for label, row in rows.items() if row.get("parent") in found} - found:
@@ -62,13 +64,18 @@ def with_contents(rows: Mapping[int | None, Row], labels: Collection[int | None]
 
 def recounted(rows: Sequence[Row], left_out: Collection[int | None]) -> list[Row]:
     """Return a table in which no object counts those that are left out."""
+    if not left_out:
+        return list(rows)
     by_key = {(row["id"], row.get("plane"), row.get("frame")): row for row in rows}
     columns = count_columns(row.get("group") for row in rows if row.get("parent"))
     fewer: dict[object, Counter[str]] = defaultdict(Counter)
     for (label, *place), row in by_key.items():
-        outer = row if label in left_out else None
-        while outer and (outer := by_key.get(key := (outer.get("parent"), place[0], place[1]))):
+        inner = row
+        for _ in columns if label in left_out else ():  # each step outwards is to another group
+            if (key := (inner.get("parent"), place[0], place[1])) not in by_key:
+                break
             fewer[key][columns[row.get("group")]] += 1
+            inner = by_key[key]
     return [
         row | {name: row[name] - count for name, count in fewer[key].items() if row.get(name)}
         for key, row in by_key.items()

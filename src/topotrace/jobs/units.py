@@ -45,6 +45,8 @@ def with_image_units(groups: Groups, names: Collection[str | None], sampling: Sa
             expand = expand.replace(distance_unit=sampling.pixel.unit)
         if rule := classes.rule:
             classes = classes.replace(rule=with_units(rule, sampling.units_of(rule.columns)))
+        filters = [with_units(each, sampling.units_of(each.columns)) for each in classes.filters]
+        classes = classes.replace(filters=filters)
         recipe = recipe.model_copy(update={"expand": expand, "classes": classes})
         changed[name] = replace(groups[name], recipe=recipe)
     return changed

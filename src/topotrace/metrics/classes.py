@@ -2,10 +2,11 @@
 
 import logging
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from operator import mul
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from topotrace.metrics.columns import (
     NEIGHBOUR_COLUMNS,
     POSITIONS,
     Row,
+    channel_of,
     column_symbol,
     is_number,
     numeric_columns,
@@ -23,7 +25,7 @@ from topotrace.metrics.columns import (
 )
 from topotrace.metrics.intensities import BACKGROUND
 from topotrace.metrics.units import UNCALIBRATED, Sampling, Units
-from topotrace.parameters import ClassSettings, LearntRule, Threshold
+from topotrace.parameters import ClassSettings, Filter, LearntRule, Threshold, Thresholds
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +39,8 @@ _PRIOR_EXAMPLES = 4  # the spread that all objects suggest for a class counts as
 _MIN_VARIANCE = 0.01  # within a class, as a share of that among all objects
 _MIN_SEPARATION = 0.4  # of the best column's, for another to be used as well
 
-AnyRule = TypeVar("AnyRule", Threshold, LearntRule, Threshold | LearntRule)
+Rules = Threshold | Thresholds | LearntRule | Filter
+AnyRule = TypeVar("AnyRule", bound=Rules)
 
 
 class _OtsuResult(NamedTuple):
@@ -61,6 +64,11 @@ def class_of(row: Row, settings: ClassSettings, sampling: Sampling = UNCALIBRATE
     ]
     if isinstance(rule, Threshold):
         return rule.above if measured[0] > rule.value else rule.below
+    if isinstance(rule, Thresholds):
+        place = 0
+        for value, thresholds in zip(measured, rule.values, strict=True):
+            place = place * (len(thresholds) + 1) + bisect_left(thresholds, value)
+        return rule.classes[place]
     values = [
         (value - mean) / scale
         for value, mean, scale in zip(measured, rule.means, rule.scales, strict=True)
@@ -72,16 +80,15 @@ def class_of(row: Row, settings: ClassSettings, sampling: Sampling = UNCALIBRATE
     return rule.classes[scores.index(max(scores))]
 
 
-def in_units_of(
-    rule: Threshold | LearntRule, value: float, column: str, units: Units, sampling: Sampling
-) -> float:
+def in_units_of(rule: Rules, value: float, column: str, units: Units, sampling: Sampling) -> float:
     """Convert a measurement to a rule's units, or raise and say why that cannot be done."""
     try:
         return sampling.convert(value, column, units, Units(rule.unit, rule.time_unit))
     except TopoTraceError as error:
         symbol = column_symbol(column, rule.unit, rule.time_unit)
+        which = "filter" if isinstance(rule, Filter) else "rule for classes"
         raise TopoTraceError(
-            f"The rule for classes has {column} in {symbol}, but {error}. "
+            f"The {which} has {column} in {symbol}, but {error}. "
             "Calibrate the image, or set the rule again."
         ) from None
 
@@ -98,9 +105,38 @@ def with_units(rule: AnyRule, units: Units) -> AnyRule:
     """Return a rule that has these units, where its columns need one and it has none."""
     length = units.length if any(map(unit_power, rule.columns)) else None
     time = units.time if any(map(time_power, rule.columns)) else None
-    return rule.model_copy(
-        update={"unit": rule.unit or length, "time_unit": rule.time_unit or time}
-    )
+    update = {"unit": rule.unit or length, "time_unit": rule.time_unit or time}
+    return cast(AnyRule, rule.model_copy(update=update))
+
+
+def combination_names(columns: Sequence[str]) -> tuple[str, ...]:
+    """Name the classes of one threshold on each column, from "GFP- RFP-" to "GFP+ RFP+"."""
+    words = [channel_of(column) if statistic_of(column) else "" for column in columns]
+    if len(set(words)) < len(words):
+        words = [""] * len(words)
+    words = [
+        f"ch{word}" if word.isdecimal() else word.rstrip("+-") or column.replace("_", " ")
+        for word, column in zip(words, columns, strict=True)
+    ]
+    return tuple(map(" ".join, product(*((f"{word}-", f"{word}+") for word in words))))
+
+
+def describe_rule(rule: Rules) -> str:
+    """Say in a clause what a rule or a filter does."""
+
+    def amount(column: str, *values: float) -> str:
+        symbol = column_symbol(column, rule.unit, rule.time_unit)
+        return f"{', '.join(f'{value:g}' for value in values)} {symbol}".rstrip()
+
+    if isinstance(rule, Filter):
+        return f"left out if {rule.column} {rule.comparison} {amount(rule.column, rule.value)}"
+    if isinstance(rule, Threshold):
+        return f"{rule.above} if {rule.column} is above {amount(rule.column, rule.value)}"
+    if isinstance(rule, LearntRule):
+        return f"{' or '.join(rule.classes)}, as learnt from examples"
+    cuts = zip(rule.columns, rule.values, strict=True)
+    where = " and ".join(f"{column} above {amount(column, *values)}" for column, values in cuts)
+    return f"{' or '.join(rule.classes)}, by {where}"
 
 
 def best_threshold(values: Iterable[float | None]) -> float:

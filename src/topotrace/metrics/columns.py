@@ -7,7 +7,16 @@ from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple
 
-from topotrace.metrics.intensities import (BACKGROUND, COLOURS, CORRELATION, CYTOPLASM, NUCLEUS, NUCLEUS_SHAPES, STAINS, channel_words)
+from topotrace.metrics.intensities import (
+    BACKGROUND,
+    COLOURS,
+    CORRELATION,
+    CYTOPLASM,
+    NUCLEUS,
+    NUCLEUS_SHAPES,
+    STAINS,
+    channel_words,
+)
 
 Row = dict[str, Any]
 
@@ -52,7 +61,9 @@ _SHAPES = {
     "minor_axis": _Column("minor axis", "The width of the ellipse that fits best.", 1),
     "feret_max": _Column("max Feret", "The greatest width that callipers would measure.", 1),
     "feret_min": _Column("min Feret", "The least width that callipers would measure.", 1),
-    "midline_length": _Column("midline length", "From tip to tip along its middle, if bent too.", 1),
+    "midline_length": _Column(
+        "midline length", "From tip to tip along its middle, if bent too.", 1
+    ),
     "box_top": _Column("box top", "How far down the image the bounding box starts.", 1),
     "box_left": _Column("box left", "How far across the image the bounding box starts.", 1),
     "box_height": _Column("box height", "The height of the bounding box.", 1),
@@ -159,8 +170,17 @@ def describe(column: str, unit: str, time_unit: str | None = None) -> Described:
 
 def is_own_column(name: str) -> bool:
     """Tell whether the tables of objects or the summary may have a column of this name."""
-    of_summary = name in ("count", "share", "note") or name.startswith(("average_", _COUNT))
-    return of_summary or name in _FIXED or statistic_of(name) is not None
+    of_summary = name in ("count", "share", "h_score", "note") or name.startswith(
+        ("average_", _COUNT)
+    )
+    is_of_channel = name.partition("_")[0] == BACKGROUND or name.startswith(CORRELATION)
+    return of_summary or is_of_channel or name in _FIXED or statistic_of(name) is not None
+
+
+def headings(columns: Iterable[str], rows: Sequence[Row]) -> dict[str, str]:
+    """Return each column's heading, in the units of these rows."""
+    first = rows[0] if rows else {}
+    return {x: describe(x, first.get("unit", ""), first.get("time_unit")).heading for x in columns}
 
 
 def is_reserved(column: str) -> bool:

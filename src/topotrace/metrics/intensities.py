@@ -16,7 +16,15 @@ from topotrace.imaging.white import WHITE_OF_8_BITS
 STATISTICS = ("mean", "median", "sd", "min", "max", "sum")
 CYTOPLASM, NUCLEUS = "cytoplasm_", "nucleus_"
 BACKGROUND, CORRELATION = "background", "correlation_"
-NUCLEUS_SHAPES = ("area", "perimeter", "circularity", "solidity", "major_axis", "minor_axis", "volume")
+NUCLEUS_SHAPES = (
+    "area",
+    "perimeter",
+    "circularity",
+    "solidity",
+    "major_axis",
+    "minor_axis",
+    "volume",
+)
 COLOURS = ("red", "green", "blue")
 # Each stain's density in red, green and blue, from Ruifrok and Johnston (2001).
 STAINS = {"haematoxylin": (0.65, 0.70, 0.29), "DAB": (0.27, 0.57, 0.78)}
@@ -74,16 +82,27 @@ class Intensities:
 
     def of_background_values(self, values: np.ndarray) -> dict[str, float]:
         """Return the medians of the (N, channels) values round an object."""
-        medians = self._statistics(values)[STATISTICS.index("median") :: len(STATISTICS)]
+        if not len(values):
+            return dict.fromkeys(self.background_columns, math.nan)
+        medians = _medians(self._ordered(values)).tolist()
         return dict(zip(self.background_columns, medians, strict=True))
+
+    def _ordered(self, values: np.ndarray) -> np.ndarray:
+        """Return a sorted row of values for each channel and stain."""
+        if self._rgb:
+            values = np.column_stack([values, stain_densities(values[:, :3], self._white)])
+        ordered = np.array(values.T, float, order="C")
+        ordered.sort()
+        return ordered
 
     def _correlations(self, values: np.ndarray) -> dict[str, float]:
         """Return Pearson's r for each pair of channels. It is NaN if either is constant."""
         if not (self._pairs and len(values)):
             return dict.fromkeys(self.correlation_columns, math.nan)
-        centred = values.astype(float) - values[0]  # a constant channel becomes exactly 0
-        centred -= centred.mean(axis=0)
-        products = (centred.T @ centred).tolist()
+        centred = np.array(values.T, float, order="C")
+        centred -= values[0, :, None]  # a constant channel becomes exactly 0
+        centred -= centred.sum(axis=1, keepdims=True) / len(values)
+        products = (centred @ centred.T).tolist()
         correlations = {}
         for column, (first, second) in zip(self.correlation_columns, self._pairs, strict=True):
             spread = math.sqrt(products[first][first] * products[second][second])
@@ -94,15 +113,17 @@ class Intensities:
         count = len(values)
         if not count:
             return [math.nan] * len(self.columns)
-        if self._rgb:
-            values = np.column_stack([values, stain_densities(values[:, :3], self._white)])
-        ordered = np.array(values.T, float, order="C")
-        ordered.sort()
+        ordered = self._ordered(values)
         total = ordered.sum(axis=1)
         mean = total / count
-        median = (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+        median = _medians(ordered)
         sd = np.sqrt(np.square(ordered - mean[:, None]).sum(axis=1) / max(count - 1, 1))
         return np.array([mean, median, sd, ordered[:, 0], ordered[:, -1], total]).T.ravel().tolist()
+
+
+def _medians(ordered: np.ndarray) -> np.ndarray:
+    count = ordered.shape[1]
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
 def nucleus_columns(intensities: Intensities | None) -> dict[str, str]:

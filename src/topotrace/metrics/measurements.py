@@ -19,7 +19,12 @@ from topotrace.imaging.source import ImageSource, PlaneReader
 from topotrace.imaging.white import white_of, white_of_planes
 from topotrace.metrics.columns import NEIGHBOUR_COLUMNS, SHAPE_COLUMNS, Row, count_columns
 from topotrace.metrics.intensities import Intensities, nucleus_columns, of_nucleus, values_inside
-from topotrace.metrics.neighbours import (background_values, count_touching, nearest_neighbours, pieces_nearby)
+from topotrace.metrics.neighbours import (
+    background_values,
+    count_touching,
+    nearest_neighbours,
+    pieces_nearby,
+)
 from topotrace.metrics.relations import NO_JOB, Family, Nesting, count_rows, families_of
 from topotrace.metrics.shapes import measure_shape, touches_frame
 
@@ -212,7 +217,7 @@ class _CachedRow:
 
 
 class _PlaneMeasurer:
-    """This measures what depends on an object, its nuclei, its neighbours and its plane's pixels."""
+    """This measures what depends on an object, its nuclei, its neighbours and the pixels."""
 
     def __init__(
         self,

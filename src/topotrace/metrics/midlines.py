@@ -1,15 +1,15 @@
 """The length of a bent object, such as a worm or a bacterium, along its middle."""
 
 import numpy as np
-import shapely
 
 from topotrace.compiled import kernel
 from topotrace.curves.region import Region
-from topotrace.curves.rings import closed, signed_area
+from topotrace.curves.rings import closed
 
 _PLACES = 128  # round the outline, where a tip may be
 _COARSE_STEP = 4  # places
 _PAIRS = 12  # of points on the two sides, by which a choice of tips is judged
+_POINTS = _PLACES * _PAIRS
 _SEGMENT = 4.0  # pixels; shorter ones would add the outline's steps to the length
 _MAX_SEGMENTS = 64
 _MAX_OUTSIDE = 1.0  # pixels
@@ -21,14 +21,31 @@ def midline_length(piece: Region, spacing: np.ndarray) -> float:
     The tips are the two points of the outline between which its sides lie closest together.
     Holes count as filled. It is NaN if the line leaves the object, as in a branched one.
     """
-    ring = piece.outline if signed_area(piece.outline) > 0 else piece.outline[::-1]
-    line = _midline(closed(ring) * spacing, _SEGMENT * float(spacing.max()))
-    inner = line[1:-1] / spacing
-    filled = shapely.polygons(ring) if piece.holes else piece.polygon
-    outside = inner[~shapely.intersects_xy(filled, *inner.T)]
-    if len(outside) and shapely.distance(filled, shapely.points(outside)).max() > _MAX_OUTSIDE:
-        return np.nan
-    return float(np.hypot(*(line[1:] - line[:-1]).T).sum())
+    ring, pixel = np.ascontiguousarray(closed(piece.outline) * spacing), float(max(spacing))
+    line = _midline(ring, _SEGMENT * pixel)
+    return float(_length_inside(line, ring, _MAX_OUTSIDE * pixel))
+
+
+@kernel
+def _length_inside(line: np.ndarray, ring: np.ndarray, tolerance: float) -> float:
+    """Return a line's length, or NaN if one of its inner points is well outside the ring."""
+    length = 0.0
+    for i in range(1, len(line)):
+        row, column = line[i, 0], line[i, 1]
+        length += np.hypot(row - line[i - 1, 0], column - line[i - 1, 1])
+        crossings, nearest = 0, np.inf
+        for j in range(1, len(ring)):
+            down, across = ring[j, 0] - ring[j - 1, 0], ring[j, 1] - ring[j - 1, 1]
+            y, x = row - ring[j - 1, 0], column - ring[j - 1, 1]
+            if (ring[j, 0] > row) != (ring[j - 1, 0] > row) and x < y * across / down:
+                crossings += 1
+            size = down * down + across * across
+            share = min(max((y * down + x * across) / size, 0.0), 1.0) if size > 0 else 0.0
+            y, x = y - share * down, x - share * across
+            nearest = min(nearest, y * y + x * x)
+        if crossings % 2 == 0 and nearest > tolerance * tolerance:
+            return np.nan
+    return length
 
 
 @kernel
@@ -42,10 +59,9 @@ def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
     length = along[-1]
     if length == 0:
         return ring[:2].copy()
-    count = _PLACES * _PAIRS
-    points, side = np.empty((count, 2)), 0
-    for i in range(count):
-        place = (along[start] + i * length / count) % length
+    points, side = np.empty((_POINTS, 2)), 0
+    for i in range(_POINTS):
+        place = (along[start] + i * length / _POINTS) % length
         if place < along[side]:
             side = 0
         while along[side + 1] <= place:
@@ -53,14 +69,14 @@ def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
         share = (place - along[side]) / (along[side + 1] - along[side])
         for axis in range(2):
             points[i, axis] = ring[side, axis] + share * (ring[side + 1, axis] - ring[side, axis])
-    tip, span = _best_tips(points, 0, _PLACES - 1, _PLACES // 4, 3 * _PLACES // 4, _COARSE_STEP)
+    tip, span = _best_tips(points, 0, _PLACES - 1, _PLACES // 4, _PLACES // 2, _COARSE_STEP)
     reach = _COARSE_STEP
     tip, span = _best_tips(points, tip - reach, tip + reach, span - reach, span + reach, 1)
     segments = min(max(int(length / 2 / segment), 2), _MAX_SEGMENTS)
     line = np.empty((segments + 1, 2))
     for i in range(segments + 1):
-        left = (tip * _PAIRS + i * span * _PAIRS // segments) % count
-        right = (tip * _PAIRS - i * (_PLACES - span) * _PAIRS // segments) % count
+        left = (tip * _PAIRS + i * span * _PAIRS // segments) % _POINTS
+        right = (tip * _PAIRS - i * (_PLACES - span) * _PAIRS // segments) % _POINTS
         for axis in range(2):
             line[i, axis] = (points[left, axis] + points[right, axis]) / 2
     return line
@@ -76,8 +92,8 @@ def _best_tips(
         for span in range(min_span, max_span + 1, step):
             widths = 0.0
             for pair in range(1, _PAIRS):
-                left = (tip * _PAIRS + pair * span) % len(points)
-                right = (tip * _PAIRS - pair * (_PLACES - span)) % len(points)
+                left = (tip * _PAIRS + pair * span) % _POINTS
+                right = (tip * _PAIRS - pair * (_PLACES - span)) % _POINTS
                 for axis in range(2):
                     widths += (points[left, axis] - points[right, axis]) ** 2
             if widths < least * (1 - 1e-9):  # rounding must not decide between equals

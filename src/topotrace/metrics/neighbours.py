@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from scipy import ndimage as ndi
 from scipy.spatial import KDTree
 
+from topotrace.compiled import kernel
 from topotrace.curves.raster import mask_in
 from topotrace.curves.region import Region
 from topotrace.metrics.columns import Row
@@ -37,7 +37,7 @@ def nearest_neighbours(rows: Sequence[Row]) -> dict[int, float]:
 
 
 def pieces_nearby(family: Family) -> dict[int, list[Region]]:
-    """List for each object the others' pieces that may bear on it, but not those that it lies in."""
+    """List the others' pieces near each object, but not those of the objects that it lies in."""
     pieces = [piece for label in sorted(family.objects) for piece in family.objects[label]]
     polygons = [piece.polygon for piece in pieces]
     boxes = shapely.bounds(polygons) + (_REACH + _GAP) * np.array([-1, -1, 1, 1])
@@ -66,7 +66,7 @@ def count_touching(pieces: Sequence[Region], nearby: Sequence[Region]) -> int:
 
 
 def background_values(pieces: Sequence[Region], nearby: Sequence[Region], image: Any) -> np.ndarray:
-    """Return as (N, channels) the pixels of a band round an object that are clear of all objects."""
+    """Return as (N, channels) the pixels of a band round an object that no object is near."""
     parts = []
     for piece in pieces:
         top, left, bottom, right = piece.bounds
@@ -77,11 +77,29 @@ def background_values(pieces: Sequence[Region], nearby: Sequence[Region], image:
         )
         window = rows, columns
         occupied = mask_in(piece, window)
-        band = ndi.maximum_filter(occupied, 2 * _REACH + 1)
+        band = _dilated(occupied, _REACH)
         for other in (*pieces, *nearby):
             if other is not piece:
                 occupied |= mask_in(other, window)
-        band &= ~ndi.maximum_filter(occupied, 2 * _GAP + 1)
+        band &= ~_dilated(occupied, _GAP)
         parts.append(np.atleast_3d(image[window])[band])
     values = np.concatenate(parts)
     return values[np.isfinite(values).all(axis=1)] if values.dtype.kind == "f" else values
+
+
+@kernel
+def _dilated(mask: np.ndarray, reach: int) -> np.ndarray:
+    """Dilate by a square. On windows this small, a call to SciPy takes many times as long."""
+    height, width = mask.shape
+    dilated, last_rows = np.zeros_like(mask), np.full(width, -2 * reach - 1)
+    for row in range(height + reach):
+        last_column = -2 * reach - 1
+        for column in range(width + reach):
+            if column < width:
+                if row < height and mask[row, column]:
+                    last_rows[column] = row
+                if row - last_rows[column] <= 2 * reach:
+                    last_column = column
+            if row >= reach and column >= reach:
+                dilated[row - reach, column - reach] = column - last_column <= 2 * reach
+    return dilated

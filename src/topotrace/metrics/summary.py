@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from topotrace.metrics.columns import POSITIONS, Row, counts_in_averages, is_number, numeric_columns
+from topotrace.parameters.classes import GRADES
 
 ALL_CLASSES = "(all)"
 NO_CLASS = "(none)"
@@ -49,6 +50,7 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
     The columns are `image` (if the rows have one), `group`, `class`, `count`, `share` (of the
     group, from 0 to 1), `unit`, and the average of each measurement, such as `average_area`.
     Rings whose wall is invented stay out of the averages, and `invented_walls` counts them.
+    With the classes 0, 1+, 2+ and 3+, a whole group's row has its `h_score`.
     A class that only other images have gets a count of 0. The rows are read once and not kept.
 
     Parameters
@@ -84,19 +86,30 @@ def summarise(rows: Iterable[Row]) -> list[Row]:
         seen |= numbers
     has_rings = seen.pop("invented_wall", None) is not None
     columns = [column for column in numeric_columns([seen]) if column not in POSITIONS]
+    has_grades = any(own & set(GRADES) for own in classes.values())
     summary = []
     for (image, group), own in tallies.items():
         names = [] if classes[group] == {NO_CLASS} else sorted(classes[group])
+        score = h_score({name: own[name].count for name in names if name != NO_CLASS})
         for name, tally in [(ALL_CLASSES, own[None]), *((name, own[name]) for name in names)]:
             summary.append(
                 ({} if image is None else {"image": image})
                 | {"group": group, "class": name, "count": tally.count}
                 | {"share": tally.count / own[None].count}
+                | ({"h_score": score if tally is own[None] else None} if has_grades else {})
                 | units[image, group]
                 | ({"invented_walls": tally.invented_walls} if has_rings else {})
                 | {AVERAGE + column: tally.average(column) for column in columns}
             )
     return summary
+
+
+def h_score(counts: Mapping[Any, int]) -> float | None:
+    """Return 100 times the mean grade, or None unless every class that occurs is a grade."""
+    classed = {name: count for name, count in counts.items() if name and count}
+    if not classed or classed.keys() - GRADES:
+        return None
+    return 100 * sum(GRADES.index(name) * n for name, n in classed.items()) / sum(classed.values())
 
 
 def _class_name(row: Row) -> str:

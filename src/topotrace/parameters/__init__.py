@@ -1,7 +1,7 @@
 """Every setting, declared once. The forms, the command's options and recipes derive from these."""
 
 from topotrace.parameters.base import Settings, refuse_options, setting
-from topotrace.parameters.classes import ClassSettings, LearntRule, Threshold
+from topotrace.parameters.classes import ClassSettings, Filter, LearntRule, Threshold, Thresholds
 from topotrace.parameters.cutting import CutSettings, TopologySettings
 from topotrace.parameters.experiment import ExperimentSettings
 from topotrace.parameters.job import (
@@ -28,6 +28,7 @@ __all__ = [
     "ExpandSettings",
     "ExperimentSettings",
     "ExportSettings",
+    "Filter",
     "ImageSettings",
     "LearntRule",
     "Link",
@@ -39,6 +40,7 @@ __all__ = [
     "Settings",
     "StackSettings",
     "Threshold",
+    "Thresholds",
     "TopologySettings",
     "TrainSettings",
     "refuse_options",

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import StringConstraints, model_validator
 
+from topotrace.errors import TopoTraceError
 from topotrace.parameters.base import Settings, setting
 
 # The colour-blind tell these apart. Yellow and orange are the selection's and the candidates'.
@@ -83,20 +84,19 @@ class Filter(Rule):
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """Read `area < 50`, or a column alone, such as `touches_frame`, for "above 0"."""
+        if not (match := _FILTER.fullmatch(text.strip())):
+            raise TopoTraceError(f"Write a filter as touches_frame or area < 50, not as {text!r}.")
+        column, comparison, value = match.groups()
+        comparison = (comparison or ">").replace("==", "=")
+        return cls.of(column=column, comparison=comparison, value=value or 0)
+
     @model_validator(mode="before")
     @classmethod
-    def _from_text(cls, given: Any) -> Any:
-        """Read `area < 50`, or a column alone, such as `touches_frame`, for "above 0"."""
-        if not isinstance(given, str):
-            return given
-        if not (match := _FILTER.fullmatch(given.strip())):
-            raise ValueError("write a filter as touches_frame, or as area < 50")
-        column, comparison, value = match.groups()
-        return {
-            "column": column,
-            "comparison": (comparison or ">").replace("==", "="),
-            "value": value or 0,
-        }
+    def _take_text(cls, given: Any) -> Any:
+        return cls.from_text(given).model_dump() if isinstance(given, str) else given
 
 
 class LearntRule(Rule):

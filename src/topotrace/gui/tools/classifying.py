@@ -1,6 +1,8 @@
 """Classes, given by hand, by a threshold, or by what is learnt from those given by hand."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,13 +10,19 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.metrics.classes import best_threshold, learn_rule, threshold_in, with_units
+from topotrace.jobs.analysis import as_measured
+from topotrace.jobs.checks import possible_columns
+from topotrace.metrics.classes import best_threshold, combination_names, learn_rule, with_units
+from topotrace.metrics.columns import unit_power
+from topotrace.metrics.formulas import Formula, check_formulas, require_column
 from topotrace.metrics.units import Units
-from topotrace.parameters import ClassSettings, Threshold
+from topotrace.parameters import ClassSettings, Filter, Threshold, Thresholds
+from topotrace.parameters.classes import GRADES
 from topotrace.workspace.edits import with_class
 
 MAX_CLASSES = 9  # each has a digit for its key
 _FIRST_CLASSES = ("positive", "negative")
+_HIGH_PERCENT = 99
 
 
 class ClassTool:
@@ -85,22 +93,123 @@ class ClassTool:
 
         Without a value, it is where the column's numbers part best.
         """
-        if value is None:
-            if not len(values := self.values(column)):
-                raise TopoTraceError(f"No object has a value for {column}.")
-            value = float(f"{best_threshold(values):.4g}")
-        names = tuple(dict.fromkeys([*self.settings.names, *_FIRST_CLASSES]))
+        own = self._own_names()
+        names = tuple(dict.fromkeys([*own, *_FIRST_CLASSES]))
+        value = self._best_threshold(column) if value is None else value
         rule = Threshold(column=column, value=value, above=names[0], below=names[1])
         rule = with_units(rule, self._units(column))
-        kept = names[: max(len(self.settings.names), 2)]
-        self._set(self.settings.replace(names=kept, rule=rule))
+        self._set(self._with_names(names[: max(len(own), 2)]).replace(rule=rule))
 
-    def threshold(self) -> float | None:
-        """Return the threshold in the table's unit, if there is one that can be converted."""
+    def set_thresholds(self, thresholds: Mapping[str, Sequence[float]]) -> None:
+        """Class by one threshold, by three on one column (grades), or by one on each column."""
+        columns, values = tuple(thresholds), tuple(tuple(sorted(x)) for x in thresholds.values())
+        sizes, old = list(map(len, values)), self.settings.rule
+        if sizes == [1]:
+            self.set_threshold(columns[0], values[0][0])
+            return
+        if isinstance(old, Thresholds) and (old.columns, [*map(len, old.values)]) == (
+            columns,
+            sizes,
+        ):
+            classes = old.classes
+        elif sizes == [len(GRADES) - 1]:
+            classes = GRADES
+        elif set(sizes) == {1}:
+            classes = combination_names(columns)
+        else:
+            raise TopoTraceError("Give a column one threshold, or three for the grades 1+ to 3+.")
+        if any(len(set(each)) < len(each) for each in values):
+            raise TopoTraceError("The thresholds of a column must differ.")
+        rule = Thresholds.of(columns=columns, values=values, classes=classes)
+        rule = with_units(rule, self._units(max(columns, key=unit_power)))
+        by_hand = {region.category for region in self._measuring.rows()}
+        kept = [name for name in self.settings.names if name in by_hand]
+        self._set(self._with_names(tuple(dict.fromkeys([*classes, *kept]))).replace(rule=rule))
+
+    def set_grades(self, column: str, lowest: float) -> None:
+        """Start the grades in equal steps from a threshold to the column's high values."""
+        values = self.values(column)
+        step = (np.percentile(values, _HIGH_PERCENT) - lowest) / 3 if len(values) else 0
+        step = max(step, abs(lowest) / 10) or 1
+        self.set_thresholds({column: [float(f"{lowest + each * step:.4g}") for each in range(3)]})
+
+    def set_columns(self, columns: Sequence[str]) -> None:
+        """Give each column one threshold: the first that it has, or else the best."""
+        known = self.thresholds()
+        self.set_thresholds(
+            {x: known[x][:1] if known.get(x) else [self._best_threshold(x)] for x in columns}
+        )
+
+    def thresholds(self) -> dict[str, list[float]]:
+        """Return the rule's thresholds by column, in the table's unit, if they can be converted."""
+        rule, sampling = self.settings.rule, self._measuring.sampling
+        if not isinstance(rule, Threshold | Thresholds):
+            return {}
+        stored = rule.values if isinstance(rule, Thresholds) else ((rule.value,),)
+        units = Units(rule.unit, rule.time_unit)
+        try:
+            return {
+                column: [sampling.convert(x, column, units, self._units(column)) for x in values]
+                for column, values in zip(rule.columns, stored, strict=True)
+            }
+        except TopoTraceError:
+            return {column: [] for column in rule.columns}
+
+    def _best_threshold(self, column: str) -> float:
+        if not len(values := self.values(column)):
+            raise TopoTraceError(f"No object has a value for {column}.")
+        return float(f"{best_threshold(values):.4g}")
+
+    def _own_names(self) -> tuple[str, ...]:
+        """Return the names of the classes, without those that came with several thresholds."""
         rule = self.settings.rule
-        if not isinstance(rule, Threshold):
-            return None
-        return threshold_in(rule, self._units(rule.column), self._measuring.sampling)
+        given = rule.classes if isinstance(rule, Thresholds) else ()
+        return tuple(name for name in self.settings.names if name not in given)
+
+    def _with_names(self, names: tuple[str, ...]) -> ClassSettings:
+        """Return the settings with other classes. The colours stay if the first classes do."""
+        settings = self.settings
+        are_kept = names[: len(settings.names)] == settings.names
+        return settings.replace(names=names, colours=settings.colours if are_kept else ())
+
+    def set_formulas(self, text: str) -> None:
+        """Take the formulas that were typed, with semicolons between them."""
+        settings, formulas = self.settings, _parts(text)
+        old = [Formula(each).name for each in settings.formulas]
+        names = check_formulas(formulas, [name for name in self._columns() if name not in old])
+        readers = filter(None, [settings.rule, *settings.filters])
+        if lost := {x for each in readers for x in each.columns} & set(old) - set(names):
+            raise TopoTraceError(f"The rule or a filter still uses {min(lost)}. Clear that first.")
+        self._set(settings.replace(formulas=formulas))
+
+    def filter_texts(self) -> list[str]:
+        """Return the filters as they are typed, in the table's unit where that is possible."""
+        texts = []
+        for each in self.settings.filters:
+            value, units = each.value, Units(each.unit, each.time_unit)
+            with suppress(TopoTraceError):  # `MeasureTool.filter_fault` says why
+                sampling = self._measuring.sampling
+                value = sampling.convert(value, each.column, units, self._units(each.column))
+            is_flag = (each.comparison, value) == (">", 0)
+            texts.append(each.column if is_flag else f"{each.column} {each.comparison} {value:g}")
+        return texts
+
+    def set_filters(self, text: str) -> None:
+        """Take the filters that were typed, with semicolons between them."""
+        filters = dict(zip(self.filter_texts(), self.settings.filters, strict=True))
+        for part in _parts(text):
+            if part not in filters:
+                new = Filter.from_text(part)
+                require_column(new.column, self._columns(), "The filter")
+                filters[part] = with_units(new, self._units(new.column))
+        self._set(self.settings.replace(filters=[filters[part] for part in _parts(text)]))
+
+    def _columns(self) -> list[str]:
+        """List the columns that the image in use can give, with those of the formulas."""
+        view = self.session.require_view()
+        job = self._measuring.job(view)
+        formulas = [Formula(each).name for each in self.settings.formulas]
+        return possible_columns(as_measured(view.source, job), job) + formulas
 
     def set_nuclei(self, name: str | None) -> None:
         """Say which group is the nuclei of the one in use or, with None, leave that to the job."""
@@ -124,3 +233,7 @@ class ClassTool:
 
     def _set(self, settings: ClassSettings) -> None:
         self.session.workspace.set_settings("classes", settings)
+
+
+def _parts(text: str) -> list[str]:
+    return [part.strip() for part in text.split(";") if part.strip()]

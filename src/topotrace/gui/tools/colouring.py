@@ -18,6 +18,7 @@ from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.io.legend import LegendEntry
 from topotrace.io.objects import OverlayStyle
 from topotrace.metrics.columns import describe, is_number, numeric_columns
+from topotrace.parameters.classes import LEFT_OUT
 from topotrace.parameters.figure import FigureSettings
 
 _PLAIN_MODES = ("class", "group", "id", "doubt")
@@ -118,6 +119,10 @@ class ColourTool:
         if self.mode != "class":
             return _colours_by_value({region: values.get(region.label) for region in regions})
         classes = {region: region.category or values.get(region.label) for region in regions}
+        left_out = {
+            region.label for region in self._measuring.left_out(group) if self._needs_measurements()
+        }
+        classes |= {region: LEFT_OUT for region in regions if region.label in left_out}
         settings = self._measuring.classes_of(group)
         names = filter(None, set(classes.values()))
         colours = {name: transform_color(settings.colour_of(name))[0] for name in names}

@@ -1,6 +1,6 @@
 """The measurements of the accepted objects on the plane in view, kept up to date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from psygnal import Signal
@@ -17,14 +17,16 @@ from topotrace.jobs.analysis import (
     Analysis,
     analyse,
     as_measured,
+    derive,
     key_of,
     nesting_of,
     rows_to_classify,
+    with_classes,
 )
 from topotrace.jobs.groups import Group, Groups, given_white_of
-from topotrace.metrics.classes import class_of
+from topotrace.metrics.classes import class_of, in_units_of
 from topotrace.metrics.measurements import Measurer, Row
-from topotrace.metrics.stacks import is_linked, measure_objects
+from topotrace.metrics.stacks import StackTables, is_linked, measure_objects
 from topotrace.metrics.units import Sampling
 from topotrace.parameters import ClassSettings
 from topotrace.workspace.objects import GroupName
@@ -45,6 +47,7 @@ class MeasureTool:
         self._runner = session.runners.add(quiet=True)
         self._due = session.runners.debounce(self._measure, _DEBOUNCE_MS)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
+        self._left_out: list[Region] = []  # by a filter; one region of each
         self.sampling = Sampling()  # that of the image when the rows were measured
         self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
         self._measurer: tuple[object, Measurer] | None = None
@@ -92,6 +95,20 @@ class MeasureTool:
                 row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
         return rows
 
+    def left_out(self, group: GroupName) -> list[Region]:
+        """Return a region of each of a group's objects in view that the filters leave out."""
+        return [region for region in self._left_out if region.group == group]
+
+    def filter_fault(self, classes: ClassSettings) -> str:
+        """Say why a group's filters cannot judge this image, if they cannot."""
+        sampling = Sampling.of(self.session.view.source) if self.session.view else Sampling()
+        try:
+            for each in classes.filters:
+                in_units_of(each, 1, each.column, sampling.units_of(each.columns), sampling)
+        except TopoTraceError as error:
+            return str(error)
+        return ""
+
     def rule_fault(self) -> str:
         """Say why the rule of the group in use cannot class this image, if it cannot."""
         classes = self.classes_of(self.session.workspace.group)
@@ -113,13 +130,16 @@ class MeasureTool:
 
     @property
     def has_rule(self) -> bool:
-        """Whether a rule classes any group of the image in use."""
+        """Whether a rule, a filter or a formula applies to any group of the image in use."""
         view = self.session.view
-        return bool(view and any(x.recipe.classes.rule for x in view.document.job.values()))
+        settings = [x.recipe.classes for x in view.document.job.values()] if view else []
+        return any(each.rule or each.filters or each.formulas for each in settings)
 
     def require_rows(self) -> dict[Region, Row]:
         if rows := self.rows():
             return rows
+        if self.left_out(self.session.workspace.group):
+            raise TopoTraceError("The filters leave out every object.")
         raise TopoTraceError("Accept some outlines first.")
 
     def update(self) -> None:
@@ -135,6 +155,7 @@ class MeasureTool:
                     self.description(view),
                     nesting,
                     self.has_rule,
+                    _derivations(self.job(view)),
                 )
         if state != self._state:
             self._state = state
@@ -168,11 +189,11 @@ class MeasureTool:
             measurer = Measurer(self._named(view), intensities=not view.source.is_stand_in)
             self._measurer = self.description(view), measurer
         measurer, regions = self._measurer[1], on_plane(view.document.work.accepted, plane)
-        nesting = nesting_of(self.job(view))
+        job, sampling = self._job_that_fits(view), Sampling.of(view.source)
 
-        def work() -> dict[Region, Row]:
-            first = {region.label: region for region in reversed(regions)}
-            return {first[row["id"]]: row for row in measurer.rows(regions, nesting=nesting)}
+        def work() -> dict[Region, Row | None]:
+            rows = measurer.rows(regions, nesting=nesting_of(job))
+            return _by_region(regions, derive(rows, StackTables(), job, sampling)[0])
 
         self._runner.start(work, self._show, image=view)
 
@@ -191,13 +212,13 @@ class MeasureTool:
 
     def _measure_stack(self, view: ImageView) -> None:
         """Measure every plane, since a rule gives a solid or a track one class on them all."""
-        work, job, is_whole = view.document.work, self.job(view), self.is_whole
+        work, job, is_whole = view.document.work, self._job_that_fits(view), self.is_whole
         shown: Sequence[Region] = [x.regions[len(x.regions) // 2] for x in work.objects.values()]
         if not is_whole:
             shown = []
             with suppress(TopoTraceError):  # no slice is in view in 3D
                 shown = on_plane(work.accepted, view.plane())
-        key = work.objects, self.description(view), nesting_of(job)
+        key = work.objects, self.description(view), nesting_of(job), _derivations(job)
         known = self._analysis[1] if self._analysis and self._analysis[0] == key else None
 
         def measure() -> Analysis:
@@ -208,26 +229,35 @@ class MeasureTool:
 
         def show(found: Analysis) -> None:
             self._analysis = key, found
-            first = {region.label: region for region in reversed(shown)}
             here = set(map(key_of, shown))
             on_show = (row for row in found.rows if (row["id"], row["plane"]) in here)
             rows = found.tables.objects if is_whole else on_show
-            self._show(
-                {first[row["id"]]: row for row in rows},
-                rows_to_classify(found.rows, found.tables.objects),
-            )
+            self._show(_by_region(shown, rows), rows_to_classify(found.rows, found.tables.objects))
 
         self._runner.start(measure, show, image=view)
 
     def job(self, view: ImageView) -> Groups:
         return view.document.completed(self.session.tool(GroupTool).job())
 
+    def _job_that_fits(self, view: ImageView) -> Groups:
+        """Return the job without the filters that `filter_fault` objects to."""
+        return {
+            name: with_classes(group, group.recipe.classes.replace(filters=()))
+            if self.filter_fault(group.recipe.classes)
+            else group
+            for name, group in self.job(view).items()
+        }
+
     def _named(self, view: ImageView) -> ImageSource:
         """Return the image with the job's channel names and white, as an export has it."""
         return as_measured(view.source, self.job(view))
 
-    def _show(self, rows: dict[Region, Row], wholes: dict[int | None, Row] | None = None) -> None:
-        self._rows, self._wholes = rows, wholes or {}
+    def _show(
+        self, rows: Mapping[Region, Row | None], wholes: dict[int | None, Row] | None = None
+    ) -> None:
+        self._rows = {region: row for region, row in rows.items() if row}
+        self._left_out = [region for region, row in rows.items() if row is None]
+        self._wholes = wholes or {}
         if self.session.view:
             self.sampling = Sampling.of(self.session.view.source)
         self.measured.emit()
@@ -235,6 +265,7 @@ class MeasureTool:
     def _forget(self, _: ImageView) -> None:
         self._measurer, self._state, self._rows = None, None, {}
         self._analysis = self._white = None
+        self._left_out = []
         self._due.request()
 
     def description(self, view: ImageView) -> object:
@@ -249,3 +280,15 @@ class MeasureTool:
             source.frame_times,
             white,
         )
+
+
+def _derivations(job: Groups) -> object:
+    """Return all of a job that adds columns or leaves rows out."""
+    return {name: (x.recipe.classes.formulas, x.recipe.classes.filters) for name, x in job.items()}
+
+
+def _by_region(regions: Sequence[Region], rows: Iterable[Row]) -> dict[Region, Row | None]:
+    """Key the rows by each object's first region. An object that was left out has None."""
+    first = {region.label: region for region in reversed(regions)}
+    kept = {first.pop(row["id"]): row for row in {row["id"]: row for row in rows}.values()}
+    return {**kept, **dict.fromkeys(first.values())}

@@ -7,6 +7,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QCheckBox,
     QColorDialog,
+    QComboBox,
     QLabel,
     QLineEdit,
     QPushButton,
@@ -18,16 +19,19 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.classifying import MAX_CLASSES, ClassTool
 from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.measuring import MeasureTool
-from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices
+from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices, set_entries
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.plots import HistogramPlot
 from topotrace.jobs.groups import MAIN_GROUP
-from topotrace.metrics.columns import describe, main_columns, numeric_columns
+from topotrace.metrics.columns import Row, headings, main_columns, numeric_columns
+from topotrace.metrics.formulas import Formula
+from topotrace.metrics.summary import h_score
 from topotrace.parameters import Threshold
 
 _NO_COLUMN = "Threshold on…"
 _NO_NUCLEI = "Nuclei: automatic"
-_SWATCH_WIDTH = 24
+_TWO_CLASSES, _GRADED = "into two classes", "into grades, 1+ to 3+"
+_SWATCH_WIDTH, _VALUE_WIDTH = 24, 70
 
 
 class ClassRow(QWidget):
@@ -75,11 +79,17 @@ class ClassPanel(QWidget):
         self.tool = tool = dock.session.tool(ClassTool)
         self._measuring = dock.session.tool(MeasureTool)
         self.column = choice("The measurement whose histogram sorts the objects into two classes.")
-        self.column.textActivated.connect(self._on_column)
-        self.value = QLineEdit()
-        self.value.setToolTip("The threshold. Objects above it are in the first class.")
-        self.value.setFixedWidth(70)
-        self.value.editingFinished.connect(self._on_typed)
+        self.column.activated.connect(self._on_column)
+        self.second = choice("Grade the column, or add a second to find double positives.")
+        self.second.activated.connect(self._on_second)
+        self.value, self.second_value = QLineEdit(), QLineEdit()
+        self.second_value.setToolTip("The second column's threshold.")
+        self.value.setToolTip("The threshold, or the three of the grades with spaces between.")
+        for box, columns in ((self.value, self.column), (self.second_value, self.second)):
+            box.setFixedWidth(_VALUE_WIDTH)
+            box.editingFinished.connect(partial(self._on_typed, box, columns))
+        self._plotted = ""  # the histogram's column
+        self.score = note()
         self.histogram = HistogramPlot()
         self.histogram.line_moved.connect(self._on_dragged)
         self.fault = note()
@@ -98,8 +108,9 @@ class ClassPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
-        top = self.nuclei, row(self.column, self.value), self.fault, self.histogram
-        for widget in (*top, *self.rows, buttons):
+        thresholds = row(self.column, self.value), row(self.second, self.second_value)
+        top = self.nuclei, *thresholds, self.fault, self.histogram
+        for widget in (*top, *self.rows, self.score, buttons):
             layout.addWidget(widget)
 
     def refresh(self) -> None:
@@ -110,30 +121,46 @@ class ClassPanel(QWidget):
                 line.show_class(
                     settings.names[place], counts[settings.names[place]], counts.total()
                 )
-        rows = list(self._measuring.rows().values())
-        rule = settings.rule if isinstance(settings.rule, Threshold) else None
-        numeric, usual = numeric_columns(rows), main_columns(rows[:1])
-        first = [name for name in numeric if name in usual]
-        columns = [_NO_COLUMN, *first, *numeric, *([rule.column] if rule else [])]
-        set_choices(self.column, list(dict.fromkeys(columns)))
-        self.column.setCurrentText(rule.column if rule else _NO_COLUMN)
-        self.column.setEnabled(bool(rows))
-        self.value.setVisible(rule is not None)
         self._list_nuclei()
         self.fault.setText(self._measuring.rule_fault() if counts[None] else "")
         self.fault.setVisible(bool(self.fault.text()))
-        value = self.tool.threshold()
-        self.histogram.setVisible(value is not None)
-        if not self.value.isModified():
-            self.value.setText("" if value is None else f"{value:.4g}")
-        if rule and value is not None:
-            title = (
-                describe(rule.column, rows[0]["unit"], rows[0].get("time_unit")).heading
-                if rows
-                else rule.column
-            )
-            colours = settings.colour_of(rule.below), settings.colour_of(rule.above)
-            self.histogram.show_values(self.tool.values(rule.column), value, title, colours)
+        rows, thresholds = list(self._measuring.rows().values()), self.tool.thresholds()
+        self._show_thresholds(rows, thresholds)
+        self._show_histogram(rows, thresholds)
+        score = h_score(counts)
+        self.score.setText("" if score is None else f"H-score: {score:.0f} of 300")
+        self.score.setVisible(score is not None)
+
+    def _show_thresholds(self, rows: list[Row], thresholds: dict[str, list[float]]) -> None:
+        first, second, *_ = *thresholds, None, None
+        numeric, usual = numeric_columns(rows), main_columns(rows[:1])
+        formulas = [Formula(each).name for each in self.tool.settings.formulas]
+        leading = [name for name in numeric if name in (*usual, *formulas)]
+        entries = headings([*leading, *numeric, *thresholds], rows)
+        set_entries(self.column, {_NO_COLUMN: _NO_COLUMN} | entries, first or _NO_COLUMN)
+        self.column.setEnabled(bool(rows))
+        further = {name: f"and {heading}" for name, heading in entries.items() if name != first}
+        is_graded = len(thresholds.get(first or "", ())) > 1
+        chosen = second or (_GRADED if is_graded else _TWO_CLASSES)
+        set_entries(self.second, {x: x for x in (_TWO_CLASSES, _GRADED)} | further, chosen)
+        self.second.setVisible(first is not None)
+        self.value.setFixedWidth(_VALUE_WIDTH * (2 if is_graded else 1))
+        for box, column in ((self.value, first), (self.second_value, second)):
+            box.setVisible(column is not None)
+            if not box.isModified():
+                box.setText(" ".join(f"{x:.4g}" for x in thresholds.get(column or "", ())))
+
+    def _show_histogram(self, rows: list[Row], thresholds: dict[str, list[float]]) -> None:
+        """Show the column that was last chosen or typed for, with its lowest threshold."""
+        if self._plotted not in thresholds:
+            self._plotted = next(iter(thresholds), "")
+        settings, values = self.tool.settings, thresholds.get(self._plotted)
+        self.histogram.setVisible(bool(values))
+        if values and (rule := settings.rule):
+            names = rule.classes[::-1] if isinstance(rule, Threshold) else rule.classes
+            colours = settings.colour_of(names[0]), settings.colour_of(names[-1])
+            title = headings([self._plotted], rows)[self._plotted]
+            self.histogram.show_values(self.tool.values(self._plotted), values[0], title, colours)
 
     def _list_nuclei(self) -> None:
         """Offer the other groups where several could be the nuclei."""
@@ -145,24 +172,47 @@ class ClassPanel(QWidget):
         is_open = len(others) > 1 and not workspace.recipe.expand.enabled
         self.nuclei.setVisible(is_open or chosen is not None)
 
-    def _on_column(self, column: str) -> None:
-        if column != _NO_COLUMN:
+    def _on_column(self) -> None:
+        column, thresholds = self.column.currentData(), self.tool.thresholds()
+        if column == _NO_COLUMN:
+            return
+        self._plotted = column
+        others = [name for name in list(thresholds)[1:] if name != column]
+        if others:
+            self.tool.session.attempt(lambda: self.tool.set_columns([column, *others]))
+        else:
             self.tool.session.attempt(lambda: self.tool.set_threshold(column))
 
-    def _on_dragged(self, value: float) -> None:
-        self.tool.set_threshold(self.column.currentText(), float(f"{value:.4g}"))
+    def _on_second(self) -> None:
+        first, second = self.column.currentData(), self.second.currentData()
+        self._plotted, lowest = second, self.tool.thresholds()[first][:1] or [0.0]
+        if second == _GRADED:
+            self.tool.session.attempt(lambda: self.tool.set_grades(first, lowest[0]))
+        else:
+            columns = [first] if second == _TWO_CLASSES else [first, second]
+            self.tool.session.attempt(lambda: self.tool.set_columns(columns))
 
-    def _on_typed(self) -> None:
-        if self.value.isModified():
-            self.value.setModified(False)
+    def _on_dragged(self, value: float) -> None:
+        higher = self.tool.thresholds()[self._plotted][1:]
+        self._set_values(self._plotted, [float(f"{value:.4g}"), *higher])
+
+    def _on_typed(self, box: QLineEdit, columns: QComboBox) -> None:
+        if box.isModified():
+            box.setModified(False)
+            words = box.text().replace(";", " ").split()
             try:
-                value = float(self.value.text().replace(",", "."))
+                values = [float(word.rstrip(",").replace(",", ".")) for word in words]
             except ValueError:
-                value = np.nan
-            if np.isfinite(value):
-                self.tool.set_threshold(self.column.currentText(), value)
+                values = []
+            if values and np.isfinite(values).all():
+                self._plotted = columns.currentData()
+                self._set_values(self._plotted, values)
             else:
-                self.tool.session.said.emit(f"{self.value.text()!r} is not a number.")
+                self.tool.session.said.emit(f"{box.text()!r} is not a number.")
+
+    def _set_values(self, column: str, values: list[float]) -> None:
+        thresholds = self.tool.thresholds() | {column: values}
+        self.tool.session.attempt(lambda: self.tool.set_thresholds(thresholds))
 
 
 class ColourRow(QWidget):
@@ -172,7 +222,8 @@ class ColourRow(QWidget):
         super().__init__()
         self._tool = session.tool(ColourTool)
         self.mode = choice("What an outline's colour shows. Numbers run from blue to red.")
-        self.mode.textActivated.connect(self._tool.colour_by)
+        self.mode.activated.connect(lambda: self._tool.colour_by(self.mode.currentData()))
+        self._measuring = session.tool(MeasureTool)
         self.ids = QCheckBox("Show ids")
         self.ids.setToolTip("Write each object's id on it.")
         self.ids.clicked.connect(self._tool.show_ids)
@@ -181,6 +232,6 @@ class ColourRow(QWidget):
         self.setLayout(parts.layout())
 
     def refresh(self) -> None:
-        set_choices(self.mode, self._tool.modes)
-        self.mode.setCurrentText(self._tool.mode)
+        rows = list(self._measuring.rows().values())
+        set_entries(self.mode, headings(self._tool.modes, rows), self._tool.mode)
         self.ids.setChecked(self._tool.shows_ids)

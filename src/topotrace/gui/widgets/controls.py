@@ -1,6 +1,6 @@
 """The small parts that docks are made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from qtpy.QtCore import QSize, Qt
@@ -122,6 +122,14 @@ def set_choices(box: QComboBox, items: Sequence[str]) -> None:
     if list(items) != [box.itemText(i) for i in range(box.count())]:
         box.clear()
         box.addItems([str(item) for item in items])
+
+
+def set_entries(box: QComboBox, texts: Mapping[str, str], chosen: str) -> None:
+    """List a text for each name, which is that entry's data, and choose one name."""
+    set_choices(box, list(texts.values()))
+    for place, name in enumerate(texts):
+        box.setItemData(place, name)
+    box.setCurrentIndex(box.findData(chosen))
 
 
 def heading(text: str) -> QLabel:

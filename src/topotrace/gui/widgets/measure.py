@@ -14,6 +14,7 @@ from topotrace.gui.widgets.controls import choice, heading, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.forms import Form
+from topotrace.gui.widgets.formulas import FormulaPanel
 from topotrace.gui.widgets.measure_table import MeasureTable
 from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.gui.widgets.scatter_plot import ScatterPlot
@@ -48,6 +49,7 @@ class MeasureDock(Dock):
         self.whole.setChecked(measuring.takes_whole)
         self.whole.toggled.connect(measuring.take_whole)
         self.classes = ClassPanel(self)
+        self.formulas = FormulaPanel(self.session)
         self.colours = ColourRow(self.session)
         self.plot = ScatterPlot(self.session)
         self.track_plot = TrackPlot(self.session)
@@ -66,6 +68,7 @@ class MeasureDock(Dock):
             heading("Classes"),
             self.classes,
             heading("Table"),
+            self.formulas,
             self.whole,
         )
         self.body.addWidget(self.table, 1)
@@ -100,7 +103,14 @@ class MeasureDock(Dock):
         self.whole.setVisible(self.measure_tool.has_linked_objects)
         self.white.setVisible(bool(self.session.view and self.session.view.source.rgb))
         self.white.show_automatic(ImageSettings(white=self.measure_tool.automatic_white))
-        for part in (self.table, self.track_plot, self.classes, self.colours, self.calibration):
+        for part in (
+            self.table,
+            self.track_plot,
+            self.classes,
+            self.formulas,
+            self.colours,
+            self.calibration,
+        ):
             part.refresh()
         self.plot.refresh()
 

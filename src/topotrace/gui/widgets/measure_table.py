@@ -14,9 +14,10 @@ from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.widgets.table import LinkedTable, Rows, as_cell
 from topotrace.io.tables import as_text, columns_of
 from topotrace.metrics.columns import main_columns, time_power
+from topotrace.metrics.formulas import Formula
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.units import in_time_unit, readable_time_unit
-from topotrace.parameters import Threshold
+from topotrace.parameters import Threshold, Thresholds
 
 _ROLE = Qt.ItemDataRole
 _ROWS_MEASURED = 20  # to choose the usual columns, and their widths
@@ -37,11 +38,13 @@ class MeasuredRows(Rows):
             unit = readable_time_unit(clock.interval, clock.unit)
             self.rows = {region: in_time_unit(row, unit) for region, row in self.rows.items()}
         usual = main_columns(list(self.rows.values())[:_ROWS_MEASURED])
+        formulas = measuring.classes_of(self.session.workspace.group).formulas
+        usual[2:2] = [Formula(each).name for each in formulas]  # after the id and the class
         columns = [name for name in self.available() if self.ticked.get(name, name in usual)]
         columns.sort(key=lambda name: usual.index(name) if name in usual else len(usual))
-        if isinstance(rule, Threshold) and rule.column in self.available():
+        if isinstance(rule, Threshold | Thresholds) and {*rule.columns} <= {*self.available()}:
             leading = [name for name in ("id", "class") if name in columns]
-            columns = list(dict.fromkeys([*leading, rule.column, *columns]))
+            columns = list(dict.fromkeys([*leading, *rule.columns, *columns]))
         return list(self.rows), columns
 
     def units(self) -> tuple[str, str | None]:

@@ -1,0 +1,95 @@
+"""The boxes in which formulas and filters are typed."""
+
+from collections.abc import Callable
+from functools import partial
+
+from qtpy.QtCore import QStringListModel, Qt
+from qtpy.QtWidgets import QCompleter, QLineEdit, QVBoxLayout, QWidget
+
+from topotrace.gui.session.session import Session
+from topotrace.gui.tools.classifying import ClassTool
+from topotrace.gui.tools.measuring import MeasureTool
+from topotrace.gui.widgets.controls import SPACING, note
+from topotrace.metrics.columns import numeric_columns
+from topotrace.words import counted
+
+_SEPARATORS = " ;=()+-*/^<>,"
+
+
+class _ColumnCompleter(QCompleter):
+    """This completes the last word of a line with a column's name."""
+
+    def splitPath(self, path: str) -> list[str]:
+        return [_last_word(path) or path]
+
+    def pathFromIndex(self, index: object) -> str:
+        text, column = self.widget().text(), super().pathFromIndex(index)
+        start = text.removesuffix(_last_word(text))
+        return start + (column if column.isidentifier() else f"`{column}`")
+
+
+def _last_word(text: str) -> str:
+    return text[max(map(text.rfind, _SEPARATORS)) + 1 :]
+
+
+class FormulaPanel(QWidget):
+    """A line of formulas and a line of filters for the group in use, and how many those drop."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._tool, self._measuring = session.tool(ClassTool), session.tool(MeasureTool)
+        self._columns = QStringListModel(self)
+        self.formulas = self._box(
+            "New column, as in ratio = area / perimeter",
+            "A name, = and arithmetic on columns. Put semicolons between several.",
+            self._tool.set_formulas,
+        )
+        self.filters = self._box(
+            "Leave out, as in touches_frame; area < 50",
+            "Objects that meet any of these keep their outlines, and leave the tables and counts.",
+            self._tool.set_filters,
+        )
+        self.left_out = note()
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(SPACING)
+        for widget in (self.formulas, self.filters, self.left_out):
+            layout.addWidget(widget)
+
+    def refresh(self) -> None:
+        settings, rows = self._tool.settings, list(self._measuring.rows().values())
+        texts = {self.formulas: settings.formulas, self.filters: self._tool.filter_texts()}
+        for box, parts in texts.items():
+            if not box.isModified() and box.text() != "; ".join(parts):
+                box.setText("; ".join(parts))
+        if (columns := numeric_columns(rows)) != self._columns.stringList():
+            self._columns.setStringList(columns)
+        dropped = len(self._measuring.left_out(self._tool.session.workspace.group))
+        words = f"Left out: {dropped} of {counted(dropped + len(rows), 'object')}."
+        self.left_out.setText(self._measuring.filter_fault(settings) or words)
+        self.left_out.setVisible(bool(dropped or settings.filters))
+
+    def _box(self, example: str, tip: str, take: Callable[[str], None]) -> QLineEdit:
+        box = QLineEdit()
+        box.setPlaceholderText(example)
+        box.setToolTip(tip)
+        completer = _ColumnCompleter(self._columns, box)
+        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        box.setCompleter(completer)
+        box.textChanged.connect(partial(self._on_changed, box))
+        box.editingFinished.connect(partial(self._on_typed, box, take))
+        return box
+
+    def _on_changed(self, box: QLineEdit, _: str) -> None:
+        """Count a completion as typing, so that a refresh does not take it back."""
+        if box.completer().popup().isVisible():
+            box.setModified(True)
+
+    def _on_typed(self, box: QLineEdit, take: Callable[[str], None]) -> None:
+        def apply() -> None:
+            take(box.text())
+            box.setModified(False)  # text that is refused stays, to be corrected
+
+        if box.isModified():
+            self._tool.session.attempt(apply)
