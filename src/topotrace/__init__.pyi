@@ -24,6 +24,7 @@ from .jobs.groups import Group as Group
 from .learning.training import train as train
 from .methods.active_contour.evolution import Evolution as Evolution
 from .methods.topocut.solver import topocut as topocut
+from .metrics.comparison import compare as compare
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.measurements import measure as measure
 from .metrics.stacks import measure_stack as measure_stack

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from batches import run, save_discs
 from matplotlib.figure import Figure
 
 import topotrace as tt
@@ -14,6 +15,7 @@ from topotrace.batch.joining import join_tables
 from topotrace.batch.records import Record, write_record
 from topotrace.batch.report_notes import LastRun
 from topotrace.batch.results import Results
+from topotrace.batch.run import find_inputs
 from topotrace.metrics.comparison import Comparison, choose_columns, compare, image_data
 from topotrace.metrics.stacks import StackTables
 from topotrace.plots.comparison import Measurement, draw_comparison, draw_plates, wells_of
@@ -83,6 +85,28 @@ def test_units_are_never_pooled():
     assert {row["unit"]: row["average_area"] for row in rows} == {"pixel": 100, "micrometer": 1}
 
 
+def test_controls_come_first_and_doses_rise():
+    names = ["vehicle", "0.25 µM", "0.5 µM", "2 µM", "10 µM"]
+    images = [({"dose": name}, cells([1.0])) for name in sorted(names)]
+    assert [row["dose"] for row in comparison_of(images, ["dose"], ["image"]).rows()] == names
+
+
+def test_an_unknown_column_is_refused_before_any_image_is_outlined(tmp_path):
+    save_discs(tmp_path / "in/control/a.png", 1)
+    with pytest.raises(tt.TopoTraceError, match=r"no column dose.*They have: image"):
+        run(tmp_path / "in", tmp_path / "out", compare="dose")
+    assert not (tmp_path / "out").exists()
+
+
+def test_plots_among_the_inputs_are_not_taken_for_images(tmp_path):
+    save_discs(tmp_path / "control/a.png", 1)
+    save_discs(tmp_path / "treated/a.png", 3)
+    run(tmp_path, tmp_path, plot="count_per_image")
+    assert (tmp_path / "plots/count_per_image.png").exists() and len(find_inputs([tmp_path])) == 2
+    counts = {row["folder"]: row["count"] for row in table(tmp_path / "comparison.csv")}
+    assert counts == {"control": "1", "treated": "3"}
+
+
 def test_the_automatic_condition_is_no_place_and_wells_of_two_plates_differ():
     columns = [{"plate": x, "well": "A01", "field": x, "drug": x} for x in "12"]
     assert choose_columns(columns, None, None) == (["drug"], ["plate", "well"])
@@ -99,7 +123,7 @@ def test_a_batch_has_tables_plots_and_methods_and_takes_them_away_again(tmp_path
     ]
     store(tmp_path, images, plot="area,on", min_area=7)
     rows = {(row["condition"], row["class"]): row for row in table(tmp_path / "comparison.csv")}
-    assert list(dict(list(rows))) == [drug, "2", "10"]
+    assert list(dict(list(rows))) == ["2", "10", drug]
     # An empty image counts as no objects, and has no vote on their size or their classes.
     names = "replicates", "count_per_image", "share", "average_area"
     assert [float(rows["10", "on"][name]) for name in names] == [2, 1, 1, 15]

@@ -6,9 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, NamedTuple
 
 from topotrace.batch.ownership import HIDDEN, Ledger, drafting, locked
 from topotrace.batch.report_notes import LastRun
@@ -38,6 +36,9 @@ from topotrace.plots.comparison import (
     plates_size,
     wells_of,
 )
+
+if TYPE_CHECKING:  # matplotlib is slow to import, and the docks import this at their start
+    from matplotlib.figure import Figure
 
 _MAX_PLOTS = 8  # of each group, unless they are asked for by name
 _MAX_NAME = 80
@@ -97,15 +98,16 @@ def measurements_of(comparison: Comparison) -> dict[Measurement, bool]:
         formulas = [column for column in columns if not describe(column, "").meaning]
         main = [x for x in main_columns([dict.fromkeys(columns, 0.0)]) if x in columns]
         classes = sorted({row["class"] for row in own} - {ALL_CLASSES, NO_CLASS})
+        shares = [Measurement(group, SHARE, name) for name in classes]
         others = [x for x in names[names.index(SHARE) + 1 :] if not x.startswith(AVERAGE)]
         others = [x for x in others if any(isinstance(row.get(x), float) for row in own)]
         usual = [
             *(Measurement(group, AVERAGE + column) for column in formulas),
-            *(Measurement(group, SHARE, name) for name in classes),
+            *(share for share in shares if share.category != "negative"),  # the others imply it
             *(Measurement(group, name) for name in (*others, COUNT)),
             *(Measurement(group, AVERAGE + column) for column in main),
         ]
-        every = [*usual, *(Measurement(group, AVERAGE + column) for column in columns)]
+        every = [*usual, *shares, *(Measurement(group, AVERAGE + column) for column in columns)]
         found |= {each: each in usual[:_MAX_PLOTS] for each in every}
     return found
 
@@ -123,7 +125,9 @@ def chosen_measurements(comparison: Comparison, plot: str | None) -> list[Measur
 
 
 @contextmanager
-def figure_of(comparison: Comparison, measurement: Measurement, is_plate: bool) -> Iterator[Figure]:
+def figure_of(
+    comparison: Comparison, measurement: Measurement, is_plate: bool
+) -> Iterator["Figure"]:
     """Give the plot by condition or, of a comparison of wells, the heat map."""
     with new_figure((plates_size if is_plate else comparison_size)(comparison)) as figure:
         (draw_plates if is_plate else draw_comparison)(figure, comparison, measurement)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from topotrace.batch.citations import PAPERS
 from topotrace.batch.findings import Findings
+from topotrace.batch.report_notes import without_folders
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, describe_job
 from topotrace.metrics.comparison import Comparison
 from topotrace.metrics.intensities import STAINS
@@ -12,18 +13,15 @@ from topotrace.parameters import Recipe
 from topotrace.words import counted
 
 # These steps have no bearing on the numbers, or the job's own sentences tell of them.
-_TOLD_ELSEWHERE = {
-    "cut",
-    "topology",
-    "train",
-    "export",
-    "experiment",
-    "classes",
-    "expand",
-    "region",
-    "masks",
-    "figure",
-    "stack",
+_OTHER_STEPS = {"cut", "topology", "train", "export", "figure", "experiment"}
+_OTHER_STEPS |= {"classes", "expand", "stack", "masks"}
+_OTHER_SETTINGS = {
+    "channels",
+    "channel_names",
+    "within",
+    "without",
+    "region_source",
+    "region_files",
 }
 _GRAPH_CUTS = (
     "Their pieces and holes were constrained by graph cuts (Chen et al. 2011; "
@@ -54,7 +52,7 @@ def write_methods(findings: Findings, comparison: Comparison | None) -> Methods:
             f"Objects were averaged within each {unit}, and the {unit} was the replicate (n = "
             f"{span} for each {' and '.join(comparison.by)}). We give the replicates' mean and SD."
         )
-    paragraph = " ".join(sentences)
+    paragraph = without_folders(" ".join(sentences))
     return Methods(paragraph, [PAPERS[name] for name in sorted(PAPERS) if name in paragraph])
 
 
@@ -62,7 +60,8 @@ def _job_sentences(groups: Groups) -> Iterator[str]:
     for (name, group), line in zip(groups.items(), describe_job(groups), strict=False):
         noun = name or MAIN_GROUP
         how, *clauses = line.removeprefix(f"{noun}: ").split("; ")
-        yield f"The {noun} were {how.replace('without a model', 'with no training of ours')}."
+        subject = f"The group {noun} held" if group.holds_regions else f"The {noun} were"
+        yield f"{subject} {how.replace('without a model', 'with no training on our images')}."
         if group.recipe.masks.repair_masks:
             yield _GRAPH_CUTS
         if group.is_outlined:
@@ -97,12 +96,12 @@ def _outlining_sentences(group: Group) -> Iterator[str]:
 
 
 def _changed_settings(recipe: Recipe) -> list[str]:
-    steps = recipe.model_dump(exclude=_TOLD_ELSEWHERE, exclude_defaults=True)
+    steps = recipe.model_dump(exclude=_OTHER_STEPS, exclude_defaults=True)
     return [
         f"{name} = {value}"
         for settings in steps.values()
         for name, value in settings.items()
-        if name not in ("channels", "channel_names")
+        if name not in _OTHER_SETTINGS
     ]
 
 

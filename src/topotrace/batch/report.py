@@ -76,6 +76,7 @@ def _template() -> jinja2.Template:
         "by_class": _by_class,
         "counted": counted,
         "some_names": some_names,
+        "without_folders": without_folders,
         "thousands": "{:,}".format,
     }
     return environment.get_template("report.html.jinja")

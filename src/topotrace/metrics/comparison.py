@@ -19,6 +19,7 @@ _PLACES = (WELL, "plate", "field", "site", "row", "column")
 _SERIES = ("group", "class")
 _UNITS = ("unit", "time_unit")
 _NOT_AVERAGED = ("count", SHARE, "invented_walls")
+_CONTROL = re.compile(r"control|ctrl|untreated|vehicle|dmso|mock|\bwt\b", re.IGNORECASE)
 _SAMPLE_SIZE = 3000  # objects of each group that are kept for plots
 
 
@@ -132,7 +133,7 @@ class Comparison:
             Replicate(condition, name, own, _pooled(own, unit))
             for (condition, name, unit), own in members.items()
         ]
-        self.replicates.sort(key=lambda each: [*map(natural_key, each.condition + each.name)])
+        self.replicates.sort(key=lambda each: [*map(_sort_key, each.condition + each.name)])
 
     def sizes(self) -> list[int]:
         """Return the number of replicates in each condition."""
@@ -165,15 +166,11 @@ class Comparison:
         return compared
 
 
-def natural_key(text: str) -> tuple[int, float, list[str | float]]:
-    """Sort numbers by their value, and other names so that "day 2" comes before "day 10"."""
-    try:
-        if math.isfinite(number := float(text)):
-            return 1, number, []
-    except ValueError:
-        pass
+def _sort_key(text: str) -> tuple[bool, list[str | float]]:
+    """Put controls first, and numbers by their value, so that "day 2" comes before "day 10"."""
     parts = re.split(r"(\d+(?:\.\d+)?)", text.casefold())
-    return 0, 0, [float(part) if place % 2 else part for place, part in enumerate(parts)]
+    numbered = [float(part) if place % 2 else part for place, part in enumerate(parts)]
+    return not _CONTROL.search(text), numbered
 
 
 def _units_of(image: ImageData) -> tuple[str | None, ...] | None:

@@ -5,15 +5,16 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from topotrace.metrics.columns import describe, is_number, unit_symbol
 from topotrace.metrics.comparison import COUNT, PLATE_COLUMNS, SHARE, WELL, Comparison, Replicate
 from topotrace.metrics.summary import ALL_CLASSES, AVERAGE
+
+if TYPE_CHECKING:  # matplotlib is slow to import, and the docks import this at their start
+    from matplotlib.figure import Figure
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _WELL_NAME = re.compile(r"([A-Z]|A[A-F])0*([1-9]|[1-3]\d|4[0-8])", re.IGNORECASE)
@@ -34,6 +35,8 @@ class Measurement(NamedTuple):
         """Name it, with its unit if all images have the same."""
         if self.column == SHARE:
             words = f"{self.category} %"
+        elif self.column == "h_score":
+            words = "H-score"
         elif self.column == COUNT:
             words = "count per image"
         else:
@@ -70,7 +73,7 @@ def conditions_of(comparison: Comparison) -> dict[str, list[Replicate]]:
     return conditions
 
 
-def draw_comparison(figure: Figure, comparison: Comparison, measurement: Measurement) -> None:
+def draw_comparison(figure: "Figure", comparison: Comparison, measurement: Measurement) -> None:
     """Draw the objects and replicates of each condition, with the replicates' mean and SD."""
     conditions = conditions_of(comparison)
     axes, chance = figure.subplots(), np.random.default_rng(0)
@@ -95,8 +98,8 @@ def draw_comparison(figure: Figure, comparison: Comparison, measurement: Measure
         size = 55 if len(dots) <= 40 else 18
         axes.scatter(x, y, s=size, c=colours, edgecolors="black", linewidths=0.8, zorder=3)
         x, y, deviations = zip(*bars, strict=True)
-        axes.errorbar(x, y, deviations, fmt="none", color="black", linewidth=1, capsize=4)
-        axes.hlines(y, np.subtract(x, 0.3), np.add(x, 0.3), color="black", linewidth=1.4)
+        axes.errorbar(x, y, deviations, fmt="none", color="black", linewidth=1, capsize=4, zorder=4)
+        axes.hlines(y, np.subtract(x, 0.3), np.add(x, 0.3), color="black", linewidth=1.4, zorder=4)
     beyond = 0
     if objects and dots:  # a few far objects must not squeeze the replicates together
         heights = np.array([y for _, y, _ in objects])
@@ -117,7 +120,7 @@ def draw_comparison(figure: Figure, comparison: Comparison, measurement: Measure
     axes.set_ylabel(measurement.heading(comparison))
     axes.spines[["top", "right"]].set_visible(False)
     key = f"Bold: each {comparison.replicate[-1]}. Bars: their mean ± SD."
-    axes.set_title(key + (f"\nObjects beyond the axis: {beyond}." if beyond else ""), size=8)
+    axes.set_title(key + (f"\nDots beyond the axis: {beyond}." if beyond else ""), size=8)
 
 
 def comparison_size(comparison: Comparison) -> tuple[float, float]:
@@ -144,8 +147,10 @@ def plates_size(wells: Comparison) -> tuple[float, float]:
     return 1 + 4.4 * columns, 0.3 + 3.1 * rows
 
 
-def draw_plates(figure: Figure, wells: Comparison, measurement: Measurement) -> None:
+def draw_plates(figure: "Figure", wells: Comparison, measurement: Measurement) -> None:
     """Draw a heat map of each plate, all on one scale. Wells without a value are grey."""
+    from matplotlib import colormaps
+
     places = [_place_of(each.name[0]) for each in wells.replicates]
     shape = next(shape for shape in _PLATES if np.all(np.less(places, shape)))
     plates: dict[tuple[str, ...], np.ndarray] = defaultdict(lambda: np.full(shape, np.nan))

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from napari.layers import Image
 from psygnal import Signal
 
+from topotrace.batch.comparing import comparison_settings
 from topotrace.batch.corrections import OpenResult
 from topotrace.batch.doubts import most_doubtful
 from topotrace.batch.joining import write_tables
@@ -31,6 +32,7 @@ from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.io import recipes
 from topotrace.jobs.groups import Groups
 from topotrace.jobs.masks import with_masks
+from topotrace.metrics.comparison import IMAGE, split_names
 from topotrace.words import counted
 from topotrace.workspace.work import Work
 
@@ -112,6 +114,12 @@ class BatchTool:
         made = self._shown.result.groups if self._shown and is_result else groups
         figure = self.session.tool(ColourTool).batch_figure(next(iter(made.values())).recipe.figure)
         options = {"pattern": fields.pattern, **figure.model_dump()}
+        if experiment := self.listing.experiment:
+            # A column that was chosen for another folder's images gives way to the automatic one.
+            settings, known = comparison_settings(groups), {IMAGE, *experiment.column_names}
+            for name in ("compare", "replicate"):
+                if not known.issuperset(split_names(getattr(settings, name))):
+                    options[name] = None
         return {
             name: replace(group, recipe=group.recipe.with_options(**options))
             for name, group in with_masks(groups, fields.masks is not None).items()
