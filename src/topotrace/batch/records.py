@@ -65,6 +65,7 @@ class Record:
     file_set: FileSet | None = None  # the files that the pattern joined, if it did
     mask_digest: str | None = None  # of the label image that its objects came from
     region_digests: dict[str, str | None] = field(default_factory=dict)  # of drawn regions' files
+    left_out: int = 0  # objects that have outlines and, because of a filter, no rows
     # These two follow from the rows, so that neither a list nor a check has to guess at them.
     counts: list[list[Any]] = field(default_factory=list)  # each is a group, a class and a number
     lines: int | None = None  # after the first; unknown before format 3
@@ -73,7 +74,8 @@ class Record:
     def notes(self) -> str:
         """All that a reader of its numbers should be told."""
         quality_note = "" if self.corrected else self.quality_note
-        return " ".join(filter(None, [self.note, quality_note, self.linking_note]))
+        left_out = f"Filters left out {counted(self.left_out, 'object')}." if self.left_out else ""
+        return " ".join(filter(None, [self.note, quality_note, left_out, self.linking_note]))
 
     def describe_counts(self, with_classes: bool = False) -> str:
         """Say how many objects each group has, as in "50 objects, 50 cells"."""

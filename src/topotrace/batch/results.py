@@ -147,7 +147,8 @@ class Results:
         self.mark_changed()
         files = record.files | self.ledger(stem).move_in(drafts)
         self.report_notes.keep_thumbnail(stem, [self.folder / draft.name for draft in drafts])
-        write_record(self.record_path(stem), replace(record, files=files), found.rows, found.tables)
+        record = replace(record, files=files, left_out=found.left_out)
+        write_record(self.record_path(stem), record, found.rows, found.tables)
 
     def rename(self, stem: str, new: str) -> None:
         """Give a result and its files another stem. The old ones go once the new are whole."""

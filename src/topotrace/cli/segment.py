@@ -65,6 +65,17 @@ def segment(
         list[str] | None,
         typer.Option(help="Add a cell round each object, as far as these channels show."),
     ] = None,
+    formula: Annotated[
+        list[str] | None,
+        typer.Option(help='A new column for all groups, such as "ratio = mean_2 / mean_1".'),
+    ] = None,
+    filter_out: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Leave the objects (with --expand-…, the cells) that meet this out of the tables, "
+            'such as touches_frame or "area < 50".'
+        ),
+    ] = None,
     plate_map: Annotated[
         Path | None, typer.Option(help="A CSV file that gives each well or image further columns.")
     ] = None,
@@ -87,7 +98,9 @@ def segment(
     from topotrace.batch.results import Results
     from topotrace.batch.run import experiment_of, find_inputs, passed_over, run_batch
     from topotrace.batch.runner import Runner
+    from topotrace.jobs.analysis import with_classes
     from topotrace.jobs.groups import Group, frame_interval_of, pattern_of, pixel_size_of, z_step_of
+    from topotrace.metrics.formulas import Formula
     from topotrace.pretrained.encoders import require
 
     # Regions may lie beside the images, in a folder that must still be searched.
@@ -112,6 +125,14 @@ def segment(
             raise TopoTraceError(f"The recipe has a group of {_CELLS} already.")
         expand = {"enabled": True, "around": next(iter(groups)), "distance": expand_by}
         groups[_CELLS] = Group(Recipe.of(image={"channels": listed(expand_on)}, expand=expand))
+    filtered = _CELLS if expand_by is not None or expand_on else next(iter(groups))
+    for name, group in groups.items():
+        classes = group.recipe.classes
+        filters = [*classes.filters, *((filter_out or ()) if name == filtered else ())]
+        formulas = [*classes.formulas, *(formula or ())]
+        groups[name] = with_classes(group, classes.replace(formulas=formulas, filters=filters))
+        for text in formulas:
+            Formula(text)  # one that cannot be read stops the run before it starts
     groups = with_regions(groups, within, without)
     given = options | {"model": model}
     job = Job(Results(out), with_masks_option(groups, masks, given), axes, tile, masks)

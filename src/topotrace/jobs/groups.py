@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
-from topotrace.metrics.columns import column_symbol, unit_symbol
+from topotrace.metrics.classes import describe_rule
+from topotrace.metrics.columns import unit_symbol
 from topotrace.models.model import Model
-from topotrace.parameters import ExportSettings, Link, Recipe, Threshold
+from topotrace.parameters import ExportSettings, Link, Recipe
 
 MAIN_GROUP = "objects"  # what the group without a name is called in a sentence
 
@@ -200,8 +201,6 @@ def _where_sought(recipe: Recipe) -> list[str]:
 
 
 def _how_classed(recipe: Recipe) -> list[str]:
-    rule = recipe.classes.rule
-    if isinstance(rule, Threshold):
-        symbol = column_symbol(rule.column, rule.unit, rule.time_unit)
-        return [f"{rule.above} if {rule.column} is above {rule.value:g} {symbol}".rstrip()]
-    return [f"{' or '.join(rule.classes)}, as learnt from examples"] if rule else []
+    classes = recipe.classes
+    rules = filter(None, [*classes.filters, classes.rule])
+    return [*(f"with the column {each}" for each in classes.formulas), *map(describe_rule, rules)]
