@@ -28,6 +28,7 @@ from topotrace.learning.examples import Example
 from topotrace.learning.fine_tuning import FineTuning
 from topotrace.learning.training import train
 from topotrace.methods.top.height_maps import basins
+from topotrace.metrics.measurements import measure
 from topotrace.models.model import Model
 from topotrace.samples import donut_mask
 from topotrace.segmentation.doubt import doubt
@@ -67,6 +68,7 @@ def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
     Picker(_IN_COLOUR).outline([(24, 20, True), (24, 18, False)])
     doubt(_RING, from_labels(_RING))
     expand(_RING, from_labels(_RING))
+    measure(from_labels(_RING), _RING)
     yield 0.8
     model = train([_RING], [_RING], learner="densities")
     segment(_RING, model=model)

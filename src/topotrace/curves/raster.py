@@ -80,6 +80,16 @@ def mask_in(region: Region, window: Window) -> np.ndarray:
     return mask
 
 
+def erase(region: Region, window: Window, mask: np.ndarray) -> None:
+    """Clear a region's pixels in a mask that covers `window`, working only where both are."""
+    (rows, columns), bounds = window, region.bounds
+    top, bottom = max(int(bounds[0]), rows.start), min(int(bounds[2]) + 1, rows.stop)
+    left, right = max(int(bounds[1]), columns.start), min(int(bounds[3]) + 1, columns.stop)
+    if top < bottom and left < right:
+        own = mask_in(region, (slice(top, bottom), slice(left, right)))
+        mask[top - rows.start :, left - columns.start :][: bottom - top, : right - left] &= ~own
+
+
 @inlined
 def first_column_past(row: int, r0: float, c0: float, r1: float, c1: float) -> int:
     """Return the first column of `row` right of a side. As in ImageJ, a centre on it is not."""

@@ -17,6 +17,7 @@ from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.formats import Format
 from topotrace.jobs.analysis import needs_cytoplasm, nesting_of, with_classes
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, in_order
+from topotrace.metrics.formulas import Formula
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
 
@@ -53,7 +54,10 @@ def pack_recipe(recipe: Recipe) -> dict[str, Any]:
 
 def unpack_recipe(wrapped: Mapping[str, Any]) -> Recipe:
     """Return the recipe that any version's `pack_recipe` or `provenance` recorded."""
-    return Recipe.of(**FORMAT.unwrap(wrapped))
+    recipe = Recipe.of(**FORMAT.unwrap(wrapped))
+    for text in recipe.classes.formulas:
+        Formula(text)  # it raises if it cannot be read
+    return recipe
 
 
 def provenance(recipe: Recipe | None, **more: Any) -> dict[str, Any]:

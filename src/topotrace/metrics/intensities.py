@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.curves.raster import mask_in, rasterise
+from topotrace.curves.raster import erase, rasterise
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.imaging.white import WHITE_OF_8_BITS
@@ -177,7 +177,7 @@ def values_inside(
     for piece in pieces:
         window, mask = rasterise(piece, image.shape[:2])
         for other in without:
-            mask &= ~mask_in(other, window)
+            erase(other, window, mask)
         parts.append(np.atleast_3d(image[window])[mask])
     values = np.concatenate(parts)
     return values[np.isfinite(values).all(axis=1)] if values.dtype.kind == "f" else values

@@ -9,7 +9,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from topotrace.compiled import kernel
-from topotrace.curves.raster import mask_in
+from topotrace.curves.raster import erase, mask_in
 from topotrace.curves.region import Region
 from topotrace.metrics.columns import Row
 from topotrace.metrics.relations import Family
@@ -76,12 +76,12 @@ def background_values(pieces: Sequence[Region], nearby: Sequence[Region], image:
             for low, high, size in ((top, bottom, image.shape[0]), (left, right, image.shape[1]))
         )
         window = rows, columns
-        occupied = mask_in(piece, window)
-        band = _dilated(occupied, _REACH)
+        own = mask_in(piece, window)
+        band, clear = _dilated(own, _REACH), ~own
         for other in (*pieces, *nearby):
             if other is not piece:
-                occupied |= mask_in(other, window)
-        band &= ~_dilated(occupied, _GAP)
+                erase(other, window, clear)
+        band &= ~_dilated(~clear, _GAP)
         parts.append(np.atleast_3d(image[window])[band])
     values = np.concatenate(parts)
     return values[np.isfinite(values).all(axis=1)] if values.dtype.kind == "f" else values

@@ -77,9 +77,10 @@ class ImportTool:
         for name in dict.fromkeys(x.group for x in imported.regions if x.ruled_category):
             target = name if has_groups else in_use
             group, recorded = workspace.settings_of(target), imported.job.get(name)
-            if group.recipe.classes.rule:
+            if (own := group.recipe.classes).rule or own.filters:
                 continue
-            if recorded and (classes := recorded.recipe.classes).rule:
+            classes = recorded.recipe.classes if recorded else own
+            if (classes.rule or classes.filters) and set(own.formulas) <= set(classes.formulas):
                 names = tuple(dict.fromkeys([*classes.names, *group.recipe.classes.names]))
                 workspace.set_groups({target: with_classes(group, classes.replace(names=names))})
                 notes[" The file's rule for classes is now in use."] = None
