@@ -182,7 +182,7 @@ class _Run:
         self.keep_state()
         if job.export_recipe.export.overlay:
             openers = [partial(task.open, job.axes, job.groups) for task in to_make]
-            settle_contrast(self._results.folder, openers)
+            settle_contrast(self._results.folder, openers, runner)
         for task, outcome in _outcomes(to_make, job, runner):
             if isinstance(outcome, Exception):
                 yield self._failed(task, outcome)
