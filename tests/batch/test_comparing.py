@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import topotrace as tt
 from topotrace.batch.citations import PAPERS
+from topotrace.batch.comparing import measurements_of
 from topotrace.batch.job import Job
 from topotrace.batch.joining import join_tables
 from topotrace.batch.records import Record, write_record
@@ -138,6 +139,12 @@ def test_a_batch_has_tables_plots_and_methods_and_takes_them_away_again(tmp_path
         assert words in page
     store(tmp_path, [({}, rows) for _, rows in images])
     assert not [*(tmp_path / "plots").glob("[!.]*"), *tmp_path.glob("comparison.csv")]
+
+
+def test_formulas_and_shares_lead_the_list_of_measurements():
+    rows = cells([1.0]) + [row | {"group": "cells", "ratio": 2.0} for row in cells([3.0], "on")]
+    found = measurements_of(comparison_of([({"drug": "x"}, rows)], ["drug"], ["image"]))
+    assert list(found)[:2] == [("cells", "average_ratio", "(all)"), ("cells", "share", "on")]
 
 
 def test_the_plot_has_a_bounded_fair_sample_and_every_replicate():

@@ -41,6 +41,7 @@ if TYPE_CHECKING:  # matplotlib is slow to import, and the docks import this at 
     from matplotlib.figure import Figure
 
 _MAX_PLOTS = 8  # of each group, unless they are asked for by name
+_MAX_HEAT_MAPS = 4  # in all, likewise
 _MAX_NAME = 80
 
 
@@ -90,6 +91,7 @@ def comparison_of(images: Sequence[ImageData], settings: ExperimentSettings) -> 
 def measurements_of(comparison: Comparison) -> dict[Measurement, bool]:
     """List all that can be plotted, and tell of each whether it is so by default. Those lead."""
     found: dict[Measurement, bool] = {}
+    leading = []  # what the user made is what they most likely want
     rows = [row for replicate in comparison.replicates for row in replicate.rows]
     for group in dict.fromkeys(row["group"] for row in rows):
         own = [row for row in rows if row["group"] == group]
@@ -101,15 +103,19 @@ def measurements_of(comparison: Comparison) -> dict[Measurement, bool]:
         shares = [Measurement(group, SHARE, name) for name in classes]
         others = [x for x in names[names.index(SHARE) + 1 :] if not x.startswith(AVERAGE)]
         others = [x for x in others if any(isinstance(row.get(x), float) for row in own)]
-        usual = [
+        made = [
             *(Measurement(group, AVERAGE + column) for column in formulas),
             *(share for share in shares if share.category != "negative"),  # the others imply it
+        ]
+        leading += made
+        usual = [
+            *made,
             *(Measurement(group, name) for name in (*others, COUNT)),
             *(Measurement(group, AVERAGE + column) for column in main),
         ]
         every = [*usual, *shares, *(Measurement(group, AVERAGE + column) for column in columns)]
         found |= {each: each in usual[:_MAX_PLOTS] for each in every}
-    return found
+    return dict(sorted(found.items(), key=lambda item: (item[0] not in leading, not item[1])))
 
 
 def chosen_measurements(comparison: Comparison, plot: str | None) -> list[Measurement]:
@@ -137,18 +143,20 @@ def figure_of(
 def draw_plots(comparison: Comparison, plot: str | None, folder: Path) -> list[Plot]:
     """Write each plot as SVG and PNG into a new folder."""
     plots: dict[str, Plot] = {}
-    wells = wells_of(comparison)
-    for measurement in chosen_measurements(comparison, plot):
-        for source in filter(None, (comparison, wells)):
-            name = file_name(measurement, source is wells)
-            while name.casefold() in plots:
-                name += "_"
-            with figure_of(source, measurement, source is wells) as figure:
-                for ending in PLOT_ENDINGS:
-                    save_figure(figure, path := folder / (name + ending))
-                    figure.set_layout_engine("none")  # laying it out once is enough
-            heading = measurement.heading(source)
-            plots[name.casefold()] = Plot(name, measurement, heading, path, figure.get_figwidth())
+    chosen = chosen_measurements(comparison, plot)
+    wanted = [(comparison, measurement, False) for measurement in chosen]
+    if wells := wells_of(comparison):
+        wanted += [(wells, each, True) for each in (chosen if plot else chosen[:_MAX_HEAT_MAPS])]
+    for source, measurement, is_plate in wanted:
+        name = file_name(measurement, is_plate)
+        while name.casefold() in plots:
+            name += "_"
+        with figure_of(source, measurement, is_plate) as figure:
+            for ending in PLOT_ENDINGS:
+                save_figure(figure, path := folder / (name + ending))
+                figure.set_layout_engine("none")  # laying it out once is enough
+        heading = measurement.heading(source)
+        plots[name.casefold()] = Plot(name, measurement, heading, path, figure.get_figwidth())
     return list(plots.values())
 
 
