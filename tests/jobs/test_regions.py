@@ -1,11 +1,16 @@
 """Objects are sought, and counted, within regions."""
 
+import csv
+
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage as ndi
+from typer.testing import CliRunner
 
 import topotrace as tt
-from topotrace.curves.calibration import Step
+from topotrace.cli import app
+from topotrace.curves.calibration import Calibration, Step
 from topotrace.imaging.arrays import ArraySource, source_of
 from topotrace.jobs.driver import find_groups
 
@@ -64,3 +69,80 @@ def test_only_the_tiles_of_a_region_are_read(monkeypatch):
     objects = [x for x in found if x.group is None]
     assert middles(objects) == [(row, column) for row in (30, 90) for column in (210, 270, 330)]
     assert max(columns.stop or np.inf for _, columns in windows) <= 2 * 256 + 128
+
+
+def stained():
+    """The dots, with a marker in those of the top row."""
+    marker = np.where(np.arange(240)[:, None] < 60, dots(), 100)
+    return np.dstack([dots(), marker])
+
+
+def test_each_region_gets_its_counts_shares_and_density(tmp_path):
+    tt.write_regions(tmp_path / "in.geojson", [box(0, 0, 120, 120), box(125, 0, 185, 200)])
+    tt.write_regions(tmp_path / "out.geojson", [box(60, 60, 120, 120)])
+    rule = {"column": "mean_2", "value": 500, "above": "positive", "below": "negative"}
+    job = {
+        name: tt.Group(tt.Recipe(region={"region_source": "drawn", "region_files": str(path)}))
+        for name, path in [("tumour", tmp_path / "in.geojson"), ("fold", tmp_path / "out.geojson")]
+    }
+    region = {"within": "tumour", "without": "fold"}
+    job["nuclei"] = tt.Group(
+        tt.Recipe(image={"channels": 1}, region=region, classes={"rule": rule})
+    )
+    job["cells"] = tt.Group(tt.Recipe(expand={"enabled": True, "around": "nuclei", "distance": 4}))
+    _, rows = tt.run_job(stained(), job, calibration=Calibration((2, 2), "micrometer"))
+    first, second = (row for row in rows if row["group"] == "tumour")
+    assert [(x["count_nuclei"], x["count_cells"]) for x in (first, second)] == [(3, 3), (3, 3)]
+    assert (first["share_nuclei_positive"], second["share_nuclei_positive"]) == (2 / 3, 0)
+    # The fold was not searched, so it is no part of the area.
+    assert first["density_nuclei_per_mm2"] == pytest.approx(3 / (0.24**2 - 0.12**2))
+    nuclei = [row for row in rows if row["group"] == "nuclei"]
+    assert (
+        sorted(x["in_tumour"] for x in nuclei) == [str(first["id"])] * 3 + [str(second["id"])] * 3
+    )
+    assert {row["parent"] for row in rows if row["group"] == "cells"} == {None}
+
+
+def thresholded(**settings):
+    return {
+        None: tt.Group(tt.Recipe(image={"channels": 1}, region={"within": "tissue"}, **settings)),
+        "tissue": tt.Group(tt.Recipe(image={"channels": 2}, region={"region_source": "threshold"})),
+    }
+
+
+def test_a_threshold_gives_the_region_on_each_slice():
+    tissue = np.broadcast_to(np.where(np.arange(120) < 60, 900, 100), (120, 120))
+    stack = np.stack([np.dstack([dots(2, 2), tissue])] * 3)
+    for image, job in [(stack[0], thresholded()), (stack, thresholded(stack={"link": "Z"}))]:
+        regions, rows = tt.run_job(image, job)
+        backgrounds = [row["background_1"] for row in rows if row["group"] is None]
+        assert backgrounds == pytest.approx([100] * len(backgrounds), abs=5)
+        assert set(middles(x for x in regions if x.group is None)) == {(30, 30), (90, 30)}
+        for row in (row for row in rows if row["group"] == "tissue"):
+            assert row["area"] == pytest.approx(120 * 60, rel=0.02) and row["count_main"] == 2
+
+
+def test_a_job_that_names_no_group_of_regions_is_refused():
+    with pytest.raises(tt.TopoTraceError, match="confined by tumour"):
+        tt.run_job(dots(), tt.Recipe(region={"within": "tumour"}))
+
+
+def test_each_image_of_a_batch_has_its_own_regions_and_a_changed_one_is_done_anew(tmp_path):
+    for name, right in [("control", 60), ("treated", 120), ("lost", None)]:
+        for folder in ("in", "regions"):
+            (tmp_path / folder / name).mkdir(parents=True)
+        tifffile.imwrite(tmp_path / "in" / name / "a.tif", dots(2, 2))
+        if right:
+            tt.write_regions(tmp_path / "regions" / name / "a.zip", [box(0, 0, 119, right)])
+
+    def run():
+        words = ["segment", tmp_path / "in", "--out", tmp_path / "out", "--workers", 1]
+        done = CliRunner().invoke(app, list(map(str, [*words, "--within", tmp_path / "regions"])))
+        assert done.exit_code == 1 and "There is no a.geojson" in done.output, done.output
+        with (tmp_path / "out/measurements.csv").open(encoding="utf-8-sig") as file:
+            rows = [row for row in csv.DictReader(file) if row["group"] == "regions"]
+        return {row["folder"]: row["count_main"] for row in rows}, done.output.count("already done")
+
+    assert run() == ({"control": "2", "treated": "4"}, 0)
+    tt.write_regions(tmp_path / "regions/control/a.zip", [box(0, 0, 60, 60)])
+    assert run() == ({"control": "1", "treated": "4"}, 1)

@@ -12,6 +12,7 @@ from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.white import WithWhite
 from topotrace.jobs.derived import filtered_out, recounted, with_contents, with_formulas
 from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, channel_names_of, given_white_of
+from topotrace.jobs.regions import with_region_columns
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.formulas import Formula
 from topotrace.metrics.intensities import CYTOPLASM, NUCLEUS
@@ -72,7 +73,7 @@ def analyse(
             )
             for x in regions
         ],
-        _classed(rows, classes),
+        with_region_columns(_classed(rows, classes), regions, groups, nesting),
         StackTables(*(_classed(table, classes) for table in tables)),
     )
 
@@ -110,6 +111,8 @@ def nesting_of(groups: Groups) -> Nesting:
     It says so by the setting `classes.nuclei`, or else by growing one group round another. In a
     job of two groups, a rule on the cytoplasm of one says that the other is its nuclei.
     """
+    regions = frozenset(name for name, group in groups.items() if group.holds_regions)
+    groups = {name: group for name, group in groups.items() if name not in regions}
     stated = {}
     for name, group in groups.items():
         expand, nuclei = group.recipe.expand, group.recipe.classes.nuclei
@@ -119,7 +122,7 @@ def nesting_of(groups: Groups) -> Nesting:
             stated[name] = expand.around
         elif len(groups) == 2 and needs_cytoplasm(group):
             (stated[name],) = groups.keys() - {name}
-    return Nesting(frozenset(groups), stated)
+    return Nesting(frozenset(groups), stated, regions)
 
 
 def needs_cytoplasm(group: Group) -> bool:

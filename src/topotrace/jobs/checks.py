@@ -33,6 +33,7 @@ def check_job(source: ImageSource, groups: Groups) -> None:
                 f"The classes of {name or MAIN_GROUP} need the column {missing[0]}, which this "
                 f"image does not give. It gives: {', '.join(columns)}."
             )
+        _check_regions(name, groups)
         _check_units(group.recipe, Sampling.of(source))
         others = [other or MAIN_GROUP for other in groups if other != name]
         if (nuclei := group.recipe.classes.nuclei) is not None and nuclei not in others:
@@ -45,6 +46,19 @@ def check_job(source: ImageSource, groups: Groups) -> None:
                 f"The classes of {name or MAIN_GROUP} need its cytoplasm, and the job does not say "
                 "which group is its nuclei. Choose it under Nuclei on the Measure tab, or set "
                 f"classes.nuclei in that group's recipe to one of: {', '.join(others)}."
+            )
+
+
+def _check_regions(name: str | None, groups: Groups) -> None:
+    """Raise unless a group is confined by groups of regions, and those have names."""
+    if name is None and groups[name].holds_regions:
+        raise TopoTraceError("A group of regions needs a name.")
+    regions = [other for other, group in groups.items() if other and group.holds_regions]
+    for other in groups[name].recipe.region.confined_by:
+        if other not in regions:
+            raise TopoTraceError(
+                f"The group {name or MAIN_GROUP} is confined by {other}, which is no group of "
+                f"regions in this job. It has: {', '.join(regions) or 'none'}."
             )
 
 

@@ -26,7 +26,7 @@ from topotrace.jobs.analysis import Analysis, analyse
 from topotrace.jobs.checks import check_job
 from topotrace.jobs.groups import Groups, in_order, link_of, view_for
 from topotrace.jobs.masks import regions_of_mask
-from topotrace.jobs.regions import RegionsByGroup, outside_labels
+from topotrace.jobs.regions import RegionsByGroup, outside_area
 from topotrace.jobs.thresholding import threshold_regions
 from topotrace.jobs.tiles import OVERLAPS, TILE, Map, Tiling, in_turn
 from topotrace.jobs.units import reach_of
@@ -134,8 +134,8 @@ def find_groups(
         expand = groups[name].recipe.expand
         if groups[name].recipe.masks.from_masks:
             traced = regions_of_mask(mask, image, groups[name].recipe, linked)
-            outside = outside_labels(traced, groups[name], regions)
-            found[name] = [mark_dropped(x) if x.label in outside else x for x in traced]
+            outside = outside_area(traced, groups[name], regions, linked)
+            found[name] = [mark_dropped(x) if x in outside else x for x in traced]
         elif expand.enabled:
             depth_axis = depth_axis_of(image) if linked else None
             found[name] = _grow(tiling, found[expand.around], depth_axis, share)
@@ -153,8 +153,8 @@ def _outline_linked(tiling: Tiling, share: Map) -> list[Region]:
     """Find the solids or tracks of a stack, and what a limit drops if cells must avoid it."""
     groups, group = tiling.groups, tiling.group
     regions = _with_doubts(tiling, run_to_end(iter_stack(tiling.view(), group.recipe, group.model)))
-    outside = outside_labels(regions, group, tiling.regions)
-    regions = [mark_dropped(each) if each.label in outside else each for each in regions]
+    outside = outside_area(regions, group, tiling.regions, linked=True)
+    regions = [mark_dropped(each) if each in outside else each for each in regions]
     expands = [each.recipe.expand for each in groups.values()]
     has_cells = any(expand.enabled and expand.around == tiling.name for expand in expands)
     if has_cells and can_drop(group.recipe.choose):
@@ -205,8 +205,7 @@ def _grow(
                     solids[label, volume].append((limits, pieces))
     refused = (slices for slices in solids.values() if not allow_solid(slices))
     dropped |= {piece for slices in refused for _, pieces in slices for piece in pieces}
-    outside = outside_labels(cells, tiling.group, tiling.regions)
-    dropped |= {cell for cell in cells if cell.label in outside}
+    dropped |= outside_area(cells, tiling.group, tiling.regions, linked=depth_axis is not None)
     return [mark_dropped(cell) if cell in dropped else cell for cell in cells]
 
 

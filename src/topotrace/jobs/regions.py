@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import shapely
 
 from topotrace.curves.calibration import METRES
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, by_label, by_plane
+from topotrace.curves.region import Region, by_label, by_plane, on_plane
 from topotrace.curves.search_area import SearchArea, centroids, union_of
 from topotrace.jobs.groups import Group, Groups
 from topotrace.metrics.columns import Row, count_columns
@@ -42,18 +43,27 @@ def by_group(regions: Sequence[Region]) -> dict[str | None, list[Region]]:
     return dict(groups)
 
 
-def outside_labels(objects: Sequence[Region], group: Group, found: RegionsByGroup) -> set[int]:
-    """Return the solids or tracks that are outside the search area on their middle plane."""
+def outside_area(
+    regions: Sequence[Region], group: Group, found: RegionsByGroup, linked: bool
+) -> set[Region]:
+    """Return the regions of the objects that lie outside a group's search area.
+
+    If the planes are `linked`, a solid or a track is judged whole, on its middle plane.
+    """
     if not group.recipe.region.confined_by:
         return set()
-    middles = []
-    for pieces in by_label(objects).values():
-        planes = by_plane(pieces)
-        middles += planes[sorted(planes)[len(planes) // 2]]
-    outside = set()
-    for plane, own in by_plane(middles).items():
+    objects = defaultdict(list)
+    for region in regions:
+        objects[region.label, None if linked else region.lies_in].append(region)
+    by_middle_plane = defaultdict(list)
+    for pieces in objects.values():
+        planes = sorted(by_plane(pieces))
+        by_middle_plane[planes[len(planes) // 2]].append(pieces)
+    outside: set[Region] = set()
+    for plane, own in by_middle_plane.items():
         if area := search_area(group, found, plane):
-            outside |= {region.label or 0 for region in set(own) - set(area.kept(own))}
+            is_held = area.holds(centroids(on_plane(pieces, plane) for pieces in own))
+            outside.update(*compress(own, ~is_held))
     return outside
 
 
@@ -76,12 +86,14 @@ def with_region_columns(
         row |= dict.fromkeys(columns.values())
     classes = _classes_by_group(rows, groups, nesting)
     for plane, own in by_plane(regions).items():
-        on_plane, pieces = rows_by_plane[" ".join(map(str, plane.position))], by_label(own)
-        on_plane = {label: row for label, row in on_plane.items() if label in pieces}
-        members = [row for row in on_plane.values() if row.get("group") in classes]
+        here, pieces = rows_by_plane[" ".join(map(str, plane.position))], by_label(own)
+        here = {label: row for label, row in here.items() if label in pieces}
+        if not any(row.get("group") in columns for row in here.values()):
+            continue
+        members = [row for row in here.values() if row.get("group") in classes]
         middles = _middles(members, pieces, nesting)
         areas = {name: search_area(groups.get(name, Group()), found, plane) for name in classes}
-        for label, row in on_plane.items():
+        for label, row in here.items():
             if row.get("group") in columns:
                 shape = union_of(pieces[label])
                 inside = [members[i] for i in np.flatnonzero(shapely.intersects_xy(shape, middles))]
@@ -138,8 +150,9 @@ def _contents(
         word, total, area = count_column.partition("_")[2], counts.total(), areas[name]
         searched = size * (area.part_of(shape).area / shape.area if area and size else 1)
         contents[count_column] = total
-        for each, class_word in zip(classes[name], channel_words(classes[name]), strict=True):
-            contents[f"{count_column}_{class_word}"] = counts[each]
-            contents[f"share_{word}_{class_word}"] = counts[each] / total if total else None
+        endings = dict(zip(classes[name], channel_words(classes[name]), strict=True))
+        for each, ending in endings.items():
+            contents[f"share_{word}_{ending}"] = counts[each] / total if total else None
         contents[f"density_{word}_per_{per}"] = total / searched if searched else None
+        contents |= {f"{count_column}_{ending}": counts[each] for each, ending in endings.items()}
     return contents

@@ -72,6 +72,7 @@ COLUMNS: dict[str, Callable[[MeasuredObject], Any]] = {
     "doubt": lambda item: greatest_doubt(item.pieces),
 }
 ONLY_WHERE_USED = ("group", "parent", "mother", "doubt")
+_OF_REGIONS = [name for name in COLUMNS if name == "group" or name not in ONLY_WHERE_USED]
 
 
 def measure(
@@ -244,6 +245,10 @@ class _PlaneMeasurer:
         pixels = self._pixels_for(len(unknown)) if self._intensities else None
         for label in sorted(unknown, key=family.nuclei.__contains__):  # nuclei before their cells
             pieces = family.objects[label]
+            if family.groups[label] in family.nesting.regions:  # it may be as large as a slide
+                item = MeasuredObject(pieces, self._calibration)
+                rows[label] = {name: COLUMNS[name](item) for name in _OF_REGIONS}
+                continue
             rows[label] = self._measure(pieces, pixels)
             if label in family.nuclei:
                 rows[label] |= self._measure_parts(label, family, rows, pixels)

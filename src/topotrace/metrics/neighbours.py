@@ -38,12 +38,15 @@ def nearest_neighbours(rows: Sequence[Row]) -> dict[int, float]:
 
 def pieces_nearby(family: Family) -> dict[int, list[Region]]:
     """List the others' pieces near each object, but not those of the objects that it lies in."""
-    pieces = [piece for label in sorted(family.objects) for piece in family.objects[label]]
+    objects = [x for x in sorted(family.objects) if family.groups[x] not in family.nesting.regions]
+    if not objects:
+        return {}
+    pieces = [piece for label in objects for piece in family.objects[label]]
     polygons = [piece.polygon for piece in pieces]
     boxes = shapely.bounds(polygons) + (_REACH + _GAP) * np.array([-1, -1, 1, 1])
     pairs = shapely.STRtree(polygons).query(shapely.box(*boxes.T))
     labels, inside = [piece.label or 0 for piece in pieces], set(family.inside)
-    nearby: dict[int, dict[Region, None]] = {label: {} for label in family.objects}
+    nearby: dict[int, dict[Region, None]] = {label: {} for label in objects}
     for own, other in pairs.T[np.lexsort(pairs)].tolist():
         if labels[own] != labels[other] and (labels[own], labels[other]) not in inside:
             nearby[labels[own]][pieces[other]] = None

@@ -31,6 +31,7 @@ class Nesting:
 
     groups: frozenset[GroupName] = frozenset()
     stated: Mapping[GroupName, GroupName] = field(default_factory=dict)  # nuclei, by cells
+    regions: frozenset[GroupName] = frozenset()  # these are not in `groups`, and are no parents
 
     @cached_property
     def cells(self) -> dict[GroupName, GroupName]:
@@ -50,7 +51,7 @@ class Nesting:
 
     def including(self, regions: Iterable[Region]) -> "Nesting":
         """Return the nesting with the groups of some regions too."""
-        return replace(self, groups=self.groups | {region.group for region in regions})
+        return replace(self, groups=self.groups | {x.group for x in regions} - self.regions)
 
     def _group_named(self, *words: str) -> str | None:
         return min((name for name in self.groups if name and name.lower() in words), default=None)
@@ -143,7 +144,7 @@ class Family:
         groups: dict[GroupName, list[Region]] = defaultdict(list)
         for region in regions:
             groups[region.group].append(region)
-        for inner, outer in permutations(groups, 2):
+        for inner, outer in permutations([x for x in groups if x not in self.nesting.regions], 2):
             are_cells = (outer, inner) in self.nesting.cells.items()
             tree = shapely.STRtree([region.polygon for region in groups[outer]])
             pairs = tree.query(np.array([region.polygon for region in groups[inner]], object))

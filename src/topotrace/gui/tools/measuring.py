@@ -24,6 +24,7 @@ from topotrace.jobs.analysis import (
     with_classes,
 )
 from topotrace.jobs.groups import Group, Groups, given_white_of
+from topotrace.jobs.regions import with_region_columns
 from topotrace.metrics.classes import class_of, in_units_of
 from topotrace.metrics.measurements import Measurer, Row
 from topotrace.metrics.stacks import StackTables, is_linked, measure_objects
@@ -93,7 +94,20 @@ class MeasureTool:
             row["class"] = region.category
             with suppress(TopoTraceError):  # `rule_fault` says why
                 row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
+        view = self.session.view
+        holds_regions = view and view.document.job.get(group, Group()).holds_regions
+        if view and rows and holds_regions and not self.is_whole:
+            return self._with_contents(view, rows)
         return rows
+
+    def _with_contents(self, view: ImageView, rows: dict[Region, Row]) -> dict[Region, Row]:
+        """Add to the rows of regions what each holds on the plane in view."""
+        job = self.job(view)
+        others = {region.group for region in self._rows} - nesting_of(job).regions
+        objects = [row for name in others for row in self.rows_of(name).values()]
+        regions = view.document.work.accepted
+        counted = with_region_columns([*rows.values(), *objects], regions, job, nesting_of(job))
+        return dict(zip(rows, counted, strict=False))
 
     def left_out(self, group: GroupName) -> list[Region]:
         """Return a region of each of a group's objects in view that the filters leave out."""

@@ -120,8 +120,8 @@ class RegionTool:
                 return False
             if name == workspace.recipe.region.within:
                 raise TopoTraceError(
-                    f"This image has no outline in the group {name}. Choose Draw a region, or "
-                    "Search everywhere, beside Propose."
+                    f"This image has no outline in the group {name}. Under In {name}, choose "
+                    "Draw a region or Search everywhere."
                 )
         return True
 

@@ -14,7 +14,7 @@ from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.gui.tools.regions import RegionTool
 from topotrace.imaging.stacks import depth_axis_of, long_axes, time_axis_of
 from topotrace.jobs.groups import view_for
-from topotrace.jobs.regions import by_group, outside_labels
+from topotrace.jobs.regions import by_group, outside_area
 from topotrace.stacks.planes import StackProgress
 from topotrace.stacks.whole import iter_stack
 from topotrace.words import counted
@@ -109,8 +109,8 @@ class StackTool:
         def work() -> Generator[StackProgress, None, tuple[list[Region], Work]]:
             chosen = view_for(view.source, {group: settings}, group)
             found = yield from iter_stack(chosen, settings.recipe, settings.model)
-            outside = outside_labels(found, settings, by_group(before.accepted))
-            found = [region for region in found if region.label not in outside]
+            outside = outside_area(found, settings, by_group(before.accepted), linked=True)
+            found = [region for region in found if region not in outside]
             return found, with_found(before, found, group, axis)
 
         def draw(progress: StackProgress) -> None:

@@ -23,10 +23,10 @@ class RegionButton(QPushButton):
         self.menu().aboutToShow.connect(self._list_choices)
 
     def refresh(self) -> None:
-        names = {word: self._tool.confined_by(side) for side, word in _SIDES.items()}
-        chosen = ", ".join(f"{word} {name}" for word, name in names.items() if name).capitalize()
+        within, without = map(self._tool.confined_by, _SIDES)
+        text = f"In {within}" if within else f"Not in {without}" if without else "Region"
         self.setEnabled(self.session.view is not None)
-        self.setText(chosen.replace("Inside", "In", 1).replace("&", "&&") or "Region")
+        self.setText(text.replace("&", "&&"))
         tip = "Search only inside a region, such as a tumour, or leave one out."
         self.setToolTip(tip if self.session.view else "Open an image first.")
 

@@ -32,6 +32,8 @@ from topotrace.parameters import ChoiceSettings, ExportSettings
 from topotrace.parameters.job import PREPROCESSING
 from topotrace.workspace.workspace import Workspace
 
+_IN_REGIONS = "This group holds regions. Press Propose to go back to the objects in them."
+
 
 class TraceDock(Dock):
     title = "Trace"
@@ -46,7 +48,8 @@ class TraceDock(Dock):
         self.find_more_tool = self.session.tool(FindMoreTool)
         self.other_size_tool = self.session.tool(OtherSizeTool)
         self.import_tool = self.session.tool(ImportTool)
-        self.add(self.image_row())
+        self.region = RegionButton(self.session)
+        self.add(self.image_row(self.region))
         self._add_finding()
         self._add_correcting()
         self._add_teaching()
@@ -59,7 +62,6 @@ class TraceDock(Dock):
         session, tool = self.session, self.propose_tool
         tip = "Find candidate outlines on the plane in view."
         propose = self.button("Propose", tip, self._propose, session.require_plane)
-        self.region = RegionButton(session)
         self.thresholding = Form(session, "region", ["region_look", "region_level", "region_blur"])
         self.channels, self.stack = ChannelButton(session), StackPanel(self)
         stop = self.stop_button(
@@ -81,7 +83,7 @@ class TraceDock(Dock):
         tool.counted.connect(self.counts.show_counts)
         rarely = Fold("Rarely needed", self.counts, self.boundaries, self.more, self._layer_row())
         self.add(
-            row(heading("1  Find"), propose, self.channels, self.region, stop),
+            row(heading("1  Find"), propose, self.channels, stop),
             self.thresholding,
             self.stack,
             self._evidence_row(),
@@ -221,6 +223,10 @@ class TraceDock(Dock):
         self.thresholding.setVisible(source == "threshold")
         self.scales.setVisible(source != "threshold")
         proposal = self.propose_tool.last
+        for form in (self.wanted, self.scales, self.more, self.filters):
+            form.set_obstacle(_IN_REGIONS if source else None)
+        if source == "drawn":
+            self.channels.setEnabled(False)
         for form in (self.wanted, self.scales, self.more):
             form.show_automatic(proposal.settings if proposal else None)
         model = self.session.workspace.model
@@ -243,6 +249,8 @@ class TraceDock(Dock):
 
 
 def _why_evidence_is_fixed(workspace: Workspace) -> str | None:
+    if workspace.recipe.region.region_source:
+        return _IN_REGIONS
     if workspace.model:
         return "The model in use gives the evidence. Forget, in Train, drops it."
     if workspace.recipe.propose.paper_units:
