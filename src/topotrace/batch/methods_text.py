@@ -67,7 +67,8 @@ def _job_sentences(groups: Groups) -> Iterator[str]:
         if group.is_outlined:
             yield from _outlining_sentences(group)
         if clauses:
-            yield f"Their rules were: {'; '.join(clauses)}."
+            rules = "; ".join(clause.removeprefix("with ") for clause in clauses)
+            yield f"We applied the following to them: {rules}."
         if group.model:  # a record has the model's digest in its place
             yield f"Their model has the digest {str(group.model)[:12]}."
         if changed := _changed_settings(group.recipe):

@@ -169,7 +169,9 @@ class Comparison:
 def _sort_key(text: str) -> tuple[bool, list[str | float]]:
     """Put controls first, and numbers by their value, so that "day 2" comes before "day 10"."""
     parts = re.split(r"(\d+(?:\.\d+)?)", text.casefold())
-    numbered = [float(part) if place % 2 else part for place, part in enumerate(parts)]
+    numbered: list[str | float] = [
+        float(part) if place % 2 else part for place, part in enumerate(parts)
+    ]
     return not _CONTROL.search(text), numbered
 
 

@@ -77,7 +77,9 @@ def draw_comparison(figure: "Figure", comparison: Comparison, measurement: Measu
     """Draw the objects and replicates of each condition, with the replicates' mean and SD."""
     conditions = conditions_of(comparison)
     axes, chance = figure.subplots(), np.random.default_rng(0)
-    objects, dots, bars, labels = [], [], [], []
+    objects: list[tuple[float, float, str]] = []
+    dots: list[tuple[float, float, str]] = []
+    bars, labels = [], []
     for place, (name, replicates) in enumerate(conditions.items()):
         colour = _COLOURS[place % len(_COLOURS)]
         values = measurement.of_all(replicates)
@@ -111,7 +113,7 @@ def draw_comparison(figure: "Figure", comparison: Comparison, measurement: Measu
         ]
         if margin := 0.06 * np.ptp(ends):
             low, high = axes.set_ylim(min(ends) - margin, max(ends) + margin)
-            beyond = np.count_nonzero((heights < low) | (heights > high))
+            beyond = int(np.sum((heights < low) | (heights > high)))
     elif measurement.column in (SHARE, COUNT):
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     step = math.ceil(len(labels) / _MAX_LABELS) or 1
