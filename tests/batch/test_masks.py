@@ -75,6 +75,14 @@ def test_subfolders_have_their_own_masks_and_all_pictures_one_contrast(tmp_path)
         assert sorted(picture[90, 90] for picture in drawn) == [round(255 * 90 / 390), 255]
 
 
+def test_an_image_that_is_named_alone_or_joined_from_channels_finds_its_mask(tmp_path):
+    for name in ("A01_w1", "A01_w2"):
+        save(tmp_path / f"in/{name}.tif", IMAGE)
+    save(tmp_path / "in/A01_w2_cp_masks.tif", LABELS)
+    assert without_masks([tmp_path / "in/A01_w2.tif"], tmp_path / "in")
+    assert run(tmp_path, "in", pattern="{well}_w{channel}.tif") == ["2 objects"]
+
+
 def test_a_script_repairs_expands_and_parts_a_binary_mask():
     broken = LABELS.copy()
     broken[:, 40], broken[9, 9] = 0, 0

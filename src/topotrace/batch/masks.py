@@ -18,11 +18,9 @@ def without_masks(sources: Sequence[Path], masks: Path) -> list[Path]:
     inside = {path for path in sources if path.resolve().is_relative_to(masks.resolve())}
     are_beside = len(inside) == len(sources)
     kept = [x for x in sources if x not in inside or (are_beside and not is_named_as_mask(x))]
-    if not kept or (are_beside and len(kept) == len(sources)):
-        _require_no_pickles(masks)
+    if not kept:
         raise FileError(
-            f"No masks could be told from the images in {masks}. Put the word mask in their "
-            "names, or put them in a folder of their own."
+            f"All the images in {masks} are named as masks. Give the images that they belong to."
         )
     return kept
 
