@@ -5,6 +5,7 @@ from common import Figure, betti, examples, iou
 from scipy import ndimage as ndi
 
 KINDS = ("lesions", "photos", "ultrasound", "glands", "cells", "histology")
+UNFAMILIAR = ("histology", "neurons", "bacteria", "blood", "particles", "glands")
 SINGLE = ("lesions", "photos", "ultrasound")  # one object an image
 IMAGES, OBJECTS, CLICKS = 6, 3, 5
 REPORTED = (1, 3, 5)  # clicks
@@ -40,9 +41,9 @@ def clicked(pick, target):
     return scores, broken
 
 
-def by_clicks(method, data, pretrained, bounds):
+def by_clicks(method, data, pretrained, bounds, kinds=KINDS):
     means, broken = [], 0
-    for kind in KINDS:
+    for kind in kinds:
         pairs, curves = list(examples(data / kind / "test")), []
         for _, image, truth in pairs[:: max(len(pairs) // IMAGES, 1)][:IMAGES]:
             pick = method.picker(image, pretrained)
@@ -68,4 +69,9 @@ def clicks_pretrained(method, data):
     yield from by_clicks(method, data, True, (0.62, 0.76, 0.83))
 
 
-CASES = [clicks, clicks_pretrained]
+def clicks_unfamiliar(method, data):
+    """On sets that neither the network nor the clicks' weights learnt from."""
+    yield from by_clicks(method, data, False, (0.70, 0.83, 0.87), UNFAMILIAR)
+
+
+CASES = [clicks, clicks_pretrained, clicks_unfamiliar]

@@ -1,5 +1,6 @@
 """What belongs together: a cell and its nucleus, the slices of a solid, the frames of a track."""
 
+import csv
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +8,7 @@ from common import Figure, examples, f1, iou, smooth_noise
 from scipy import ndimage as ndi
 
 EMBRYO_SPACING = (2.18, 1, 1)
+OVULE_SPACING = (2.24, 1, 1)
 FRAMES, FADING, NOISE = 12, 0.96, 2  # of the film
 WARP, WARP_WIDTH = 2.5, 40  # pixels, from one frame to the next
 MAX_PIXELS = 1e5  # of the image that the film is made from
@@ -28,6 +30,8 @@ def solids(method, data):
     ((_, stack, truth),) = examples(data / "nuclei3d/test")
     found = method.linked(stack, "Z", EMBRYO_SPACING)
     yield Figure("F1 in 3D", f1(found, truth), at_least=0.90)
+    error = abs(np.count_nonzero(found) / np.count_nonzero(truth) - 1)
+    yield Figure("error of the total volume", error, at_most=0.15)
     if hasattr(method, "carried"):
         start = int(np.argmax([np.count_nonzero(plane) for plane in truth]))
         found = method.carried(stack, truth[start], start)
@@ -56,17 +60,48 @@ def own_ids(found, truth):
     return {label: found_id * (uses[found_id] == 1) for label, found_id in under.items()}
 
 
-def tracks(method, data):
+def steps_followed(ids):
     """Of the true steps from one frame to the next, the share that one id makes alone."""
-    film, truth = warped_film(data)
-    found = method.linked(film, "T")
     steps = [
         0 < now[label] == then[label]
-        for now, then in pairwise(map(own_ids, found, truth))
+        for now, then in pairwise(ids)
         for label in now.keys() & then.keys()
     ]
-    yield Figure("steps followed", np.mean(steps), at_least=0.68)
+    return np.mean(steps)
+
+
+def tracks(method, data):
+    """A film that is warped from one image of nuclei."""
+    film, truth = warped_film(data)
+    found = method.linked(film, "T")
+    yield Figure("steps followed", steps_followed(map(own_ids, found, truth)), at_least=0.68)
     yield Figure("ids / true tracks", len(np.unique(found)) / len(np.unique(truth)), at_most=1.3)
 
 
-CASES = [expanded, solids, tracks]
+def films(method, data):
+    """Real films. The truth marks each cell, and tracks.csv names its mother."""
+    for folder in sorted((data / "films").iterdir()):
+        _, film, truth = map(np.stack, zip(*examples(folder), strict=True))
+        found, mothers = method.tracked(film)
+        ids = list(map(own_ids, found, truth))
+        yield Figure(f"{folder.name}: steps followed", steps_followed(ids), at_least=0.88)
+        with (folder / "tracks.csv").open() as file:
+            lineage = {int(row["id"]): int(row["parent"]) for row in csv.DictReader(file)}
+        lives = {label: [frame[label] for frame in ids if label in frame] for label in lineage}
+        daughters = [
+            (lives[daughter][0], lives[mother][-1])
+            for daughter, mother in lineage.items()
+            if lives[daughter] and lives.get(mother) and list(lineage.values()).count(mother) == 2
+        ]
+        right = sum(0 < mother == mothers.get(daughter) for daughter, mother in daughters)
+        score = 2 * right / (len(daughters) + len(mothers))
+        yield Figure(f"{folder.name}: F1 of {len(daughters)} daughters", score, at_least=0.4)
+
+
+def packed_solids(method, data):
+    """Noisy nuclei that nearly touch, in plant tissue."""
+    ((_, stack, truth),) = examples(data / "ovules3d/test")
+    yield Figure("F1 in 3D", f1(method.linked(stack, "Z", OVULE_SPACING), truth), at_least=0.78)
+
+
+CASES = [expanded, solids, packed_solids, tracks, films]

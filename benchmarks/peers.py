@@ -87,6 +87,11 @@ class Product:
         regions = self.api.segment_stack(stack, axis=axis, spacing=spacing)
         return self.api.to_labels(regions, stack.shape)
 
+    def tracked(self, film):
+        regions = self.api.segment_stack(film, axis="T")
+        mothers = {region.label: region.mother for region in regions if region.mother}
+        return self.api.to_labels(regions, film.shape), mothers
+
     def carried(self, stack, labels, start):
         slices = self.api.propagate(stack, self.api.from_labels(labels), start)
         return np.stack([self.api.to_labels(regions, labels.shape) for regions in slices])

@@ -1,6 +1,6 @@
 """What every dock has: the image to work on, buttons that know why they cannot act, a status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -161,15 +161,16 @@ class Dock(QWidget):
         button.clicked.connect(lambda: self._press(action))
         return button
 
-    def stop_button(self, *runners: JobRunner) -> Button:
+    def stop_button(self, *runners: JobRunner, shared: Sequence[JobRunner] = ()) -> Button:
         """Return a button that ends this dock's own jobs, and no other's."""
 
         def stop() -> None:
-            for runner in runners:
+            # A job that another dock may have begun is stopped only when it is the last.
+            for runner in runners if any(each.busy for each in runners) else shared:
                 runner.stop()
 
         def require_running() -> None:
-            if not any(runner.busy for runner in runners):
+            if not any(runner.busy for runner in (*runners, *shared)):
                 raise TopoTraceError("Nothing that this dock started is running.")
 
         tip = "End the run. A refinement keeps what is on screen."

@@ -70,7 +70,7 @@ class TraceDock(Dock):
             *self.stack.runners,
             self.import_tool.runner,
             self.region_tool.runner,
-            self.find_more_tool.training.runner,
+            shared=[self.find_more_tool.training.runner],
         )
         self.wanted = Form(session, "propose", ["look", "diameter", "interior"])
         self.scales = Form(session, "propose", ["sigma_value", "sigma_space", "threshold"])
