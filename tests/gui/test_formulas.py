@@ -29,6 +29,7 @@ def test_a_formula_a_filter_and_grades_give_the_numbers_of_the_export(start, cho
     app.open("Measure")
     app.wait()
     boxes, panel = app.dock.formulas, app.dock.classes
+    boxes.fold.toggleButton().click()
 
     def classes():
         return [row["class"] for row in app.dock.measure_tool.rows().values()]

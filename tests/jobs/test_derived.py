@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import topotrace as tt
+from topotrace.cli.columns import with_formulas
 from topotrace.imaging.arrays import stack_of
-from topotrace.jobs.analysis import analyse
+from topotrace.jobs.analysis import analyse, nesting_of
 from topotrace.jobs.checks import check_job
 from topotrace.metrics.classes import class_of, combination_names
 from topotrace.metrics.formulas import Formula
@@ -111,6 +112,17 @@ def test_a_cell_goes_with_its_last_nucleus():
     regions += [box(4, "nuclei", 42, 2), box(5, "nuclei", 50, 6)]
     found = analyse(regions, SOURCE, job(cells={}, nuclei={"filters": ["area < 9"]}))
     assert [row["id"] for row in found.rows] == [3, 5]
+
+
+def test_a_formula_on_the_nucleus_goes_only_to_the_cells():
+    groups = {None: tt.Group(), "cells": tt.Group(tt.Recipe(expand={"enabled": True}))}
+    texts = ("share = nucleus_area / area", "percent = 100 * share", "twice = 2 * area")
+    groups = with_formulas(groups, texts)
+    assert [group.recipe.classes.formulas for group in groups.values()] == [texts[2:], texts]
+    assert nesting_of(groups).cells == {"cells": None}
+    check_job(SOURCE, groups)
+    cell, _ = analyse([box(1, "cells", 5, 20), box(2, None, 8, 2)], SOURCE, groups).rows
+    assert cell["percent"] == 1
 
 
 def test_two_thresholds_give_double_positives():

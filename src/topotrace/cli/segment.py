@@ -72,7 +72,7 @@ def segment(
     filter_out: Annotated[
         list[str] | None,
         typer.Option(
-            help="Leave the objects (with --expand-…, the cells) that meet this out of the tables, "
+            help="Leave the cells, or else the objects, that meet this out of the tables, "
             'such as touches_frame or "area < 50".'
         ),
     ] = None,
@@ -98,9 +98,8 @@ def segment(
     from topotrace.batch.results import Results
     from topotrace.batch.run import experiment_of, find_inputs, passed_over, run_batch
     from topotrace.batch.runner import Runner
-    from topotrace.jobs.analysis import with_classes
+    from topotrace.cli.columns import with_filters, with_formulas
     from topotrace.jobs.groups import Group, frame_interval_of, pattern_of, pixel_size_of, z_step_of
-    from topotrace.metrics.formulas import Formula
     from topotrace.pretrained.encoders import require
 
     # Regions may lie beside the images, in a folder that must still be searched.
@@ -125,14 +124,7 @@ def segment(
             raise TopoTraceError(f"The recipe has a group of {_CELLS} already.")
         expand = {"enabled": True, "around": next(iter(groups)), "distance": expand_by}
         groups[_CELLS] = Group(Recipe.of(image={"channels": listed(expand_on)}, expand=expand))
-    filtered = _CELLS if expand_by is not None or expand_on else next(iter(groups))
-    for name, group in groups.items():
-        classes = group.recipe.classes
-        filters = [*classes.filters, *((filter_out or ()) if name == filtered else ())]
-        formulas = [*classes.formulas, *(formula or ())]
-        groups[name] = with_classes(group, classes.replace(formulas=formulas, filters=filters))
-        for text in formulas:
-            Formula(text)  # one that cannot be read stops the run before it starts
+    groups = with_filters(with_formulas(groups, formula or ()), filter_out or ())
     groups = with_regions(groups, within, without)
     given = options | {"model": model}
     job = Job(Results(out), with_masks_option(groups, masks, given), axes, tile, masks)

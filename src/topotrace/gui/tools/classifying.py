@@ -10,19 +10,21 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.jobs.analysis import as_measured
+from topotrace.jobs.analysis import as_measured, nesting_of
 from topotrace.jobs.checks import possible_columns
 from topotrace.metrics.classes import best_threshold, combination_names, learn_rule, with_units
 from topotrace.metrics.columns import unit_power
 from topotrace.metrics.formulas import Formula, check_formulas, require_column
+from topotrace.metrics.intensities import CYTOPLASM, NUCLEUS
 from topotrace.metrics.units import Units
 from topotrace.parameters import ClassSettings, Filter, Threshold, Thresholds
-from topotrace.parameters.classes import GRADES
+from topotrace.parameters.classes import CLASS_COLOURS, GRADES
 from topotrace.workspace.edits import with_class
 
 MAX_CLASSES = 9  # each has a digit for its key
 _FIRST_CLASSES = ("positive", "negative")
 _HIGH_PERCENT = 99
+_RISING_COLOURS = tuple(CLASS_COLOURS[place] for place in (1, 2, 6, 0))  # negative to positive
 
 
 class ClassTool:
@@ -124,13 +126,15 @@ class ClassTool:
         rule = with_units(rule, self._units(max(columns, key=unit_power)))
         by_hand = {region.category for region in self._measuring.rows()}
         kept = [name for name in self.settings.names if name in by_hand]
-        self._set(self._with_names(tuple(dict.fromkeys([*classes, *kept]))).replace(rule=rule))
+        settings = self._with_names(tuple(dict.fromkeys([*classes, *kept])))
+        self._set(settings.replace(rule=rule, colours=settings.colours or _RISING_COLOURS))
 
     def set_grades(self, column: str, lowest: float) -> None:
         """Start the grades in equal steps from a threshold to the column's high values."""
         values = self.values(column)
         step = (np.percentile(values, _HIGH_PERCENT) - lowest) / 3 if len(values) else 0
-        step = max(step, abs(lowest) / 10) or 1
+        if step <= abs(lowest) / 100:  # the rounded thresholds must differ
+            step = abs(lowest) / 10 or 1
         self.set_thresholds({column: [float(f"{lowest + each * step:.4g}") for each in range(3)]})
 
     def set_columns(self, columns: Sequence[str]) -> None:
@@ -209,7 +213,13 @@ class ClassTool:
         view = self.session.require_view()
         job = self._measuring.job(view)
         formulas = [Formula(each).name for each in self.settings.formulas]
-        return possible_columns(as_measured(view.source, job), job) + formulas
+        columns, nuclei = (
+            possible_columns(as_measured(view.source, job), job),
+            nesting_of(job).nuclei,
+        )
+        if nuclei and self.session.workspace.group not in nuclei:
+            columns = [name for name in columns if not name.startswith((CYTOPLASM, NUCLEUS))]
+        return columns + formulas
 
     def set_nuclei(self, name: str | None) -> None:
         """Say which group is the nuclei of the one in use or, with None, leave that to the job."""

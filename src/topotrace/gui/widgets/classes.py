@@ -31,6 +31,7 @@ from topotrace.parameters import Threshold
 _NO_COLUMN = "Threshold on…"
 _NO_NUCLEI = "Nuclei: automatic"
 _TWO_CLASSES, _GRADED = "into two classes", "into grades, 1+ to 3+"
+_GREYS = "#777777", "#bbbbbb"
 _SWATCH_WIDTH, _VALUE_WIDTH = 24, 70
 
 
@@ -157,8 +158,9 @@ class ClassPanel(QWidget):
         settings, values = self.tool.settings, thresholds.get(self._plotted)
         self.histogram.setVisible(bool(values))
         if values and (rule := settings.rule):
-            names = rule.classes[::-1] if isinstance(rule, Threshold) else rule.classes
-            colours = settings.colour_of(names[0]), settings.colour_of(names[-1])
+            colours = _GREYS  # with several thresholds, a side of the line is not one class
+            if isinstance(rule, Threshold):
+                colours = settings.colour_of(rule.below), settings.colour_of(rule.above)
             title = headings([self._plotted], rows)[self._plotted]
             self.histogram.show_values(self.tool.values(self._plotted), values[0], title, colours)
 

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QCompleter, QLineEdit, QVBoxLayout, QWidget
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.classifying import ClassTool
 from topotrace.gui.tools.measuring import MeasureTool
-from topotrace.gui.widgets.controls import SPACING, note
+from topotrace.gui.widgets.controls import SPACING, Fold, note
 from topotrace.metrics.columns import numeric_columns
 from topotrace.words import counted
 
@@ -23,7 +23,7 @@ class _ColumnCompleter(QCompleter):
         return [_last_word(path) or path]
 
     def pathFromIndex(self, index: object) -> str:
-        text, column = self.widget().text(), super().pathFromIndex(index)
+        text, column = self.completionPrefix(), super().pathFromIndex(index)
         start = text.removesuffix(_last_word(text))
         return start + (column if column.isidentifier() else f"`{column}`")
 
@@ -39,6 +39,7 @@ class FormulaPanel(QWidget):
         super().__init__()
         self._tool, self._measuring = session.tool(ClassTool), session.tool(MeasureTool)
         self._columns = QStringListModel(self)
+        self._shown: dict[QLineEdit, str] = {}  # text that is refused stays, to be corrected
         self.formulas = self._box(
             "New column, as in ratio = area / perimeter",
             "A name, = and arithmetic on columns. Put semicolons between several.",
@@ -53,15 +54,17 @@ class FormulaPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
-        for widget in (self.formulas, self.filters, self.left_out):
-            layout.addWidget(widget)
+        self.fold = Fold("Formulas and filters", self.formulas, self.filters)
+        layout.addWidget(self.fold)
+        layout.addWidget(self.left_out)
 
     def refresh(self) -> None:
         settings, rows = self._tool.settings, list(self._measuring.rows().values())
         texts = {self.formulas: settings.formulas, self.filters: self._tool.filter_texts()}
         for box, parts in texts.items():
-            if not box.isModified() and box.text() != "; ".join(parts):
-                box.setText("; ".join(parts))
+            if (text := "; ".join(parts)) != self._shown.get(box, ""):
+                self._shown[box] = text
+                box.setText(text)
         if (columns := numeric_columns(rows)) != self._columns.stringList():
             self._columns.setStringList(columns)
         dropped = len(self._measuring.left_out(self._tool.session.workspace.group))
@@ -77,19 +80,9 @@ class FormulaPanel(QWidget):
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         box.setCompleter(completer)
-        box.textChanged.connect(partial(self._on_changed, box))
         box.editingFinished.connect(partial(self._on_typed, box, take))
         return box
 
-    def _on_changed(self, box: QLineEdit, _: str) -> None:
-        """Count a completion as typing, so that a refresh does not take it back."""
-        if box.completer().popup().isVisible():
-            box.setModified(True)
-
     def _on_typed(self, box: QLineEdit, take: Callable[[str], None]) -> None:
-        def apply() -> None:
-            take(box.text())
-            box.setModified(False)  # text that is refused stays, to be corrected
-
-        if box.isModified():
-            self._tool.session.attempt(apply)
+        if box.text() != self._shown.get(box, ""):
+            self._tool.session.attempt(lambda: take(box.text()))
