@@ -83,7 +83,7 @@ def test_the_correlation_is_pearsons_and_needs_two_channels_that_vary():
     (row,) = tt.measure([box(2, 3, 10, 12)], image, channels=["GFP", "RFP", "flat"])
     expected = np.corrcoef(image[2:12, 3:15, :2].reshape(-1, 2).T)[0, 1]
     assert row["correlation_GFP_RFP"] == pytest.approx(expected)
-    assert np.isnan(row["correlation_GFP_flat"])
+    assert row["correlation_GFP_flat"] is None
 
 
 ALONG = np.linspace(0, 1, 200)
@@ -109,4 +109,4 @@ def test_the_midline_follows_a_bent_object(name, is_stepped):
 def test_a_branched_object_has_no_midline():
     arms = shapely.MultiLineString([[(50, 50), end] for end in [(10, 50), (80, 15), (80, 85)]])
     (row,) = tt.measure([tt.Region(shapely.get_coordinates(arms.buffer(3))[:-1])])
-    assert np.isnan(row["midline_length"])
+    assert row["midline_length"] is None

@@ -59,11 +59,11 @@ class Intensities:
             CORRELATION + endings[first][1:] + endings[second] for first, second in self._pairs
         ]
 
-    def of_object(self, pieces: Sequence[Region], image: Any) -> dict[str, float]:
+    def of_object(self, pieces: Sequence[Region], image: Any) -> dict[str, Any]:
         """Return an object's means over all channels and by number, and all its statistics."""
         return self.of_values(values_inside(pieces, image))
 
-    def of_values(self, values: np.ndarray) -> dict[str, float]:
+    def of_values(self, values: np.ndarray) -> dict[str, Any]:
         """Do as `of_object` does, with the object's (N, channels) values."""
         statistics = self._statistics(values)
         means = statistics[:: len(STATISTICS)][: self._channel_count]
@@ -80,10 +80,10 @@ class Intensities:
         """Do as `of_cytoplasm` does, with the cytoplasm's (N, channels) values."""
         return dict(zip(self.cytoplasm_columns, self._statistics(values), strict=True))
 
-    def of_background_values(self, values: np.ndarray) -> dict[str, float]:
+    def of_background_values(self, values: np.ndarray) -> dict[str, Any]:
         """Return the medians of the (N, channels) values round an object."""
         if not len(values):
-            return dict.fromkeys(self.background_columns, math.nan)
+            return dict.fromkeys(self.background_columns)
         medians = _medians(self._ordered(values)).tolist()
         return dict(zip(self.background_columns, medians, strict=True))
 
@@ -95,10 +95,10 @@ class Intensities:
         ordered.sort()
         return ordered
 
-    def _correlations(self, values: np.ndarray) -> dict[str, float]:
-        """Return Pearson's r for each pair of channels. It is NaN if either is constant."""
+    def _correlations(self, values: np.ndarray) -> dict[str, Any]:
+        """Return Pearson's r for each pair of channels. It is None if either is constant."""
         if not (self._pairs and len(values)):
-            return dict.fromkeys(self.correlation_columns, math.nan)
+            return dict.fromkeys(self.correlation_columns)
         centred = np.array(values.T, float, order="C")
         centred -= values[0, :, None]  # a constant channel becomes exactly 0
         centred -= centred.sum(axis=1, keepdims=True) / len(values)
@@ -106,7 +106,7 @@ class Intensities:
         correlations = {}
         for column, (first, second) in zip(self.correlation_columns, self._pairs, strict=True):
             spread = math.sqrt(products[first][first] * products[second][second])
-            correlations[column] = products[first][second] / spread if spread else math.nan
+            correlations[column] = products[first][second] / spread if spread else None
         return correlations
 
     def _statistics(self, values: np.ndarray) -> list[float]:

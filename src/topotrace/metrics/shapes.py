@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -24,7 +24,7 @@ class Ferets(NamedTuple):
     minimum: float
 
 
-def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[str, float]:
+def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[str, Any]:
     """Return an object's shape columns, and those of a ring if it has a hole."""
     spacing = np.array(calibration.spacing)
     outlines = [piece.outline * spacing for piece in pieces]
@@ -37,14 +37,15 @@ def measure_shape(pieces: Sequence[Region], calibration: Calibration) -> dict[st
     (top, left), (height, width) = corner.tolist(), (points.max(axis=0) - corner).tolist()
     major, minor = _ellipse_axes([outline - corner for outline in outlines])
     ferets = _ferets(hull)
-    columns = {
+    length = sum(midline_length(piece, spacing) for piece in pieces)
+    columns: dict[str, Any] = {
         "circularity": _share(4 * math.pi * filled_area, outer_length**2),
         "solidity": _share(area, hull.area),
         "major_axis": major,
         "minor_axis": minor,
         "feret_max": ferets.maximum,
         "feret_min": ferets.minimum,
-        "midline_length": sum(midline_length(piece, spacing) for piece in pieces),
+        "midline_length": None if math.isnan(length) else length,
         "box_top": top,
         "box_left": left,
         "box_height": height,
