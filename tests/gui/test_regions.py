@@ -19,10 +19,12 @@ def dots():
     return np.random.default_rng(0).poisson(100 + 2000 * light).astype(np.uint16)
 
 
-def test_a_drawn_region_confines_propose_and_a_script_repeats_it(start, choose_file, tmp_path):
-    app = start(dots())
+def test_a_drawn_region_confines_propose_and_a_script_repeats_it(
+    start_model, choose_file, tmp_path
+):
+    app = start_model(dots())
     app.tick(app.dock.region.menu(), "Draw a region")
-    app.drag(*TOP_THREE_ROWS)
+    app.session.tool(EditTool).draw(TOP_THREE_ROWS)
     app.press("Propose")
     assert len(app.document.candidates) == 12 and app.dock.region.text() == "In regions"
     app.tick(app.dock.region.menu(), "Outside regions")

@@ -78,7 +78,7 @@ def stained():
 
 
 def test_each_region_gets_its_counts_shares_and_density(tmp_path):
-    tt.write_regions(tmp_path / "in.geojson", [box(0, 0, 120, 120), box(125, 0, 185, 200)])
+    tt.write_regions(tmp_path / "in.geojson", [box(0, 0, 120, 120), box(125, -90, 185, 199.5)])
     tt.write_regions(tmp_path / "out.geojson", [box(60, 60, 120, 120)])
     rule = {"column": "mean_2", "value": 500, "above": "positive", "below": "negative"}
     job = {
@@ -96,6 +96,8 @@ def test_each_region_gets_its_counts_shares_and_density(tmp_path):
     assert (first["share_nuclei_positive"], second["share_nuclei_positive"]) == (2 / 3, 0)
     # The fold was not searched, so it is no part of the area.
     assert first["density_nuclei_per_mm2"] == pytest.approx(3 / (0.24**2 - 0.12**2))
+    assert first["density_cells_per_mm2"] == first["density_nuclei_per_mm2"]
+    assert second["area"] == pytest.approx(120 * 400)  # as far as the frame
     nuclei = [row for row in rows if row["group"] == "nuclei"]
     assert (
         sorted(x["in_tumour"] for x in nuclei) == [str(first["id"])] * 3 + [str(second["id"])] * 3

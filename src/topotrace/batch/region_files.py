@@ -7,8 +7,8 @@ from pathlib import Path
 import shapely
 
 from topotrace.batch.ownership import digest_of
+from topotrace.curves.overlap import polygons_in
 from topotrace.curves.region import Region
-from topotrace.curves.search_area import union_of
 from topotrace.errors import FileError
 from topotrace.imaging.source import ImageSource
 from topotrace.io.files import reading
@@ -77,10 +77,12 @@ def read_region_file(path: Path, name: str, source: ImageSource, is_chosen: bool
     else:
         held = ", ".join(each or MAIN_GROUP for each in groups) or "no outlines"
         raise FileError(f"{path} has no group of regions called {name}. It has: {held}.")
-    height, width = source.shape[-2:]
-    if regions and not union_of(regions).intersects(shapely.box(0, 0, height - 1, width - 1)):
+    # What lies beyond the frame would count in a region's area, and lower its density.
+    frame = shapely.box(-0.5, -0.5, source.shape[-2] - 0.5, source.shape[-1] - 0.5)
+    clipped = [x.shaped(part) for x in regions for part in polygons_in(frame & x.polygon)]
+    if regions and not clipped:
         raise FileError(f"The regions of {path} lie outside the image.")
-    return [region.with_attributes(group=None, parent=None, doubt=None) for region in regions]
+    return [region.with_attributes(group=None, parent=None, doubt=None) for region in clipped]
 
 
 def _file_for(name: str, place: str | None, image: Path | None, stems: Sequence[str]) -> Path:

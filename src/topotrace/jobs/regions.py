@@ -92,7 +92,7 @@ def with_region_columns(
             continue
         members = [row for row in here.values() if row.get("group") in classes]
         middles = _middles(members, pieces, nesting)
-        areas = {name: search_area(groups.get(name, Group()), found, plane) for name in classes}
+        areas = {name: search_area(_origin(name, groups), found, plane) for name in classes}
         for label, row in here.items():
             if row.get("group") in columns:
                 shape = union_of(pieces[label])
@@ -102,6 +102,15 @@ def with_region_columns(
                 row |= _contents(row, shape, inside, classes, areas)
     blank = dict.fromkeys(column for row in result for column in row)
     return [blank | row for row in result]
+
+
+def _origin(name: str | None, groups: Groups) -> Group:
+    """Return the group that a group is grown from, unless it has a search area of its own."""
+    group = groups.get(name, Group())
+    for _ in groups:
+        if group.recipe.expand.enabled and not group.recipe.region.confined_by:
+            group = groups.get(group.recipe.expand.around, Group())
+    return group
 
 
 def _classes_by_group(
