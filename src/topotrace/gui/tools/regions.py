@@ -111,6 +111,7 @@ class RegionTool:
                 if regions and searched not in workspace.group_names:
                     self._confine(searched, "within", regions)
                 workspace.use_group(searched)
+        self._show_regions(view)
         for name in workspace.recipe.region.confined_by:
             source = workspace.settings_of(name).recipe.region.region_source
             if name in view.document.work.groups:
@@ -154,7 +155,15 @@ class RegionTool:
                 workspace.set_groups({searched: settings})
             self._confine(searched, "within", name)
             workspace.use_group(searched)
+        self._show_regions(view)
         return True
+
+    def _show_regions(self, view: ImageView) -> None:
+        """Add the regions' layers now. A new layer brings its group into use, ending a search."""
+        in_use = self._workspace.group
+        for name in filter(self._holds_regions, view.document.work.groups):
+            view.groups[name].open()
+        self._workspace.use_group(in_use)
 
     def _threshold(self, name: str, then: Callable[[], None] | None = None) -> None:
         """Replace a group's regions on the image in use, but for those drawn or corrected."""
@@ -172,10 +181,6 @@ class RegionTool:
             new = rest.undecided(regions, name)
             view.document.commit(rest.accept(new, name), gesture=(name, "threshold"))
             if then and view is self.session.view and name in view.document.work.groups:
-                # A new layer brings its group into use, which would stop the search.
-                searched = self._workspace.group
-                view.groups[name].open()
-                self._workspace.use_group(searched)
                 self.session.attempt(then)
             else:
                 self._say_ready(view, name)
