@@ -6,6 +6,7 @@ The objects are those that `segment` finds in generated films, so they have its 
 """
 
 import sys
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -14,6 +15,7 @@ import topotrace as tt
 from topotrace.curves.raster import rasterise
 from topotrace.generators import run_to_end
 from topotrace.segmentation.proposing import CandidatePool
+from topotrace.stacks.detections import Detection
 from topotrace.stacks.frame_candidates import FrameCandidates
 from topotrace.stacks.link_costs import possible_events
 from topotrace.stacks.motion import Motion
@@ -23,20 +25,23 @@ from training.generated_films import LOOKS, generated_film
 FILMS = 45
 MIN_IOU = 0.5
 
+Cases = tuple[np.ndarray, np.ndarray]  # the events' features, and which are true
 
-def true_label(detection, labels):
+
+def true_label(detection: Detection, labels: np.ndarray) -> int:
     """Return the label of the true object that a detection outlines, or 0."""
     window, mask = rasterise(detection.regions[0], labels.shape)
     shared = np.bincount(labels[window][mask], minlength=1)
     label = shared.argmax()
     union = mask.sum() + (labels == label).sum() - shared[label]
-    return label * (shared[label] > MIN_IOU * union)
+    return int(label * (shared[label] > MIN_IOU * union))
 
 
-def detections_in(movie):
+def detections_in(movie: np.ndarray) -> list[list[Detection]]:
     """Return what each frame would choose by itself."""
     planes = Planes(lambda number: movie[number, ..., None], len(movie), False)
     shared, _ = run_to_end(survey(planes, tt.Recipe(), None))
+    assert shared
     film = []
     for number in range(len(movie)):
         pool = CandidatePool(shared.image(planes.read(number), None), shared.recipe.propose)
@@ -44,7 +49,9 @@ def detections_in(movie):
     return film
 
 
-def examples(film, labels, mothers):
+def examples(
+    film: list[list[Detection]], labels: np.ndarray, mothers: dict[int, int]
+) -> Iterator[tuple[Cases, Cases]]:
     """Yield for each pair of frames the features and the truth of its moves and its divisions."""
     motion = Motion.estimate(film)
     truth = [np.array([true_label(each, labels[each.frame]) for each in frame]) for frame in film]
@@ -65,7 +72,7 @@ def examples(film, labels, mothers):
             )
 
 
-def fit(pairs):
+def fit(pairs: list[tuple[Cases, Cases]]) -> None:
     for name, kind in zip(("MOVE", "DIVISION"), zip(*pairs, strict=True), strict=True):
         features, truth = map(np.concatenate, zip(*kind, strict=True))
         fitted = LogisticRegression(max_iter=500).fit(features, truth)
@@ -73,8 +80,8 @@ def fit(pairs):
         print(f"{name}_WEIGHTS = {tuple(weights)}  # {truth.sum()} true of {len(truth)}")
 
 
-def main(count):
-    pairs = []
+def main(count: int) -> None:
+    pairs: list[tuple[Cases, Cases]] = []
     for seed in range(count):
         movie, labels, mothers = generated_film(seed, LOOKS[seed % len(LOOKS)])
         pairs += examples(detections_in(movie), labels, mothers)

@@ -71,7 +71,8 @@ def generated_film(seed: int, look: str, frames: int = 10, side: int = 176) -> G
         )
         for label in range(1, int(rng.uniform(0.12, 0.45) * side**2 / (np.pi * radius**2)) + 2)
     ]
-    count, mothers, movie, truth = len(cells), {}, [], []
+    mothers: dict[int, int] = {}
+    count, movie, truth = len(cells), [], []
     for frame in range(frames):
         for mother in [each for each in cells if each.end == frame and not each.dies]:
             for daughter in _daughters(rng, mother, daughter_share, count + len(mothers) + 1):

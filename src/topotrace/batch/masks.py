@@ -30,7 +30,8 @@ def find_masks(images: Sequence[InputImage], masks: Path) -> dict[InputImage, Pa
     by_folder = defaultdict(list)
     for image in images:
         by_folder[_folder_for(image.path.parent, masks)].append(image)
-    found, inputs = {}, {image.path.resolve() for image in images}
+    found: dict[InputImage, Path] = {}
+    inputs = {image.path.resolve() for image in images}
     for folder, own in by_folder.items():
         files = [file for file in image_files(folder) if file.resolve() not in inputs]
         files = list(filter(is_named_as_mask, files)) or files

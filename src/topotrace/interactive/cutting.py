@@ -335,8 +335,8 @@ class _Cutter:
             log_ratio = from_sam if log_ratio is None else log_ratio + from_sam
         if log_ratio is None and self._uses_network(seeds):
             filled = self.recipe.topology.holes == 0
-            in_image = self._nested(window, _WHOLE)
-            log_ratio = network_log_ratio(self.image, in_image, seeds, filled=filled)
+            rows, columns = self._nested(window, _WHOLE)
+            log_ratio = network_log_ratio(self.image, (rows, columns), seeds, filled=filled)
         return cut_object(part, seeds, self.recipe.topology, self.recipe.cut, self.flow, log_ratio)
 
     def _uses_network(self, seeds: Seeds) -> bool:

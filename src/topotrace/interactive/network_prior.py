@@ -79,7 +79,8 @@ def network_log_ratio(
 
 def _shifted(window: Window, offset: np.ndarray) -> Window:
     spans = zip(window, offset.tolist(), strict=True)
-    return tuple(slice(span.start + by, span.stop + by) for span, by in spans)
+    rows, columns = (slice(span.start + by, span.stop + by) for span, by in spans)
+    return rows, columns
 
 
 def _levels(image: NormalisedImage, seeds: Seeds, bounds: Window) -> list[int]:

@@ -118,7 +118,7 @@ def _outline_colours(
     groups, style = list(dict.fromkeys(names)), contents.style
     colours, legend = {}, {}
     for region in regions:
-        if region.label in style.colours:
+        if region.label is not None and region.label in style.colours:
             colours[region] = style.colours[region.label]
             continue
         place, text = groups.index(region.group), region.group or MAIN_GROUP

@@ -151,8 +151,8 @@ class Comparison:
         """Return a row for each condition, group and class, with the mean and SD of replicates."""
         members = defaultdict(list)
         labels = (*self.by, *_SERIES, *_UNITS)
-        for row in self.replicate_rows():
-            members[tuple((name, row[name]) for name in labels if name in row)].append(row)
+        for each in self.replicate_rows():
+            members[tuple((name, each[name]) for name in labels if name in each)].append(each)
         compared = []
         for key, own in members.items():
             row: Row = dict(key) | {"replicates": len(own)}

@@ -69,7 +69,8 @@ def related(
     """
     regions = numbered(regions)
     require_distinct_labels(regions)
-    nesting, parents = nesting.including(regions), {}
+    nesting = nesting.including(regions)
+    parents: dict[Region, int | None] = {}
     for own in by_volume(regions, depth_axis).values():
         family = Family(own, nesting)
         parents |= {region: family.parents.get(region.label or 0) for region in own}

@@ -14,7 +14,7 @@ class ChannelDisplay(Settings):
 
     colours: tuple[Colour, ...] = Field(("#000000", "#ffffff"), min_length=2)  # from low to high
     limits: tuple[float, float] | None = None  # the values at the two ends
-    gamma: float = Field(1.0, gt=0)
+    gamma: float = Field(default=1.0, gt=0)
     visible: bool = True
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -68,7 +69,9 @@ def draw_histogram(
     """Draw how many objects have each value, with the classes stacked."""
     classes = _by_class([row for row in rows if is_number(row.get(column))])
     # numpy cannot make bins for values that differ only by their rounding.
-    values = [np.float32([row[column] for row in own]).astype(float) for own in classes.values()]
+    values = [
+        np.array([row[column] for row in own], np.float32).astype(float) for own in classes.values()
+    ]
     if values:
         axes.hist(values, _BINS, stacked=True, color=[colours.get(x, _PLAIN) for x in classes])
     axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
@@ -87,12 +90,17 @@ def _heading(column: str, rows: Sequence[Row]) -> str:
     return describe(column, first.get("unit", "pixel"), first.get("time_unit")).heading
 
 
-def _finish(axes: Axes, across: str, up: str, marks: Sequence[object], names: list[str]) -> None:
+def _finish(axes: Axes, across: str, up: str, marks: Sequence[Any], names: list[str]) -> None:
     axes.set_xlabel(across, parse_math=False)
     axes.set_ylabel(up, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     if any(names):
         labels = [name or _NO_CLASS for name in names]
-        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "borderaxespad": 0}
+        place: dict[str, Any] = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": 3,
+            "borderaxespad": 0,
+        }
         for text in axes.legend(marks, labels, frameon=False, **place).get_texts():
             text.set_parse_math(False)

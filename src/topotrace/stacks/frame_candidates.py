@@ -142,7 +142,9 @@ class FrameCandidates:
         is_clear = is_wanted & (table.persistence > usual)
         own = set(choose(candidates.take(np.flatnonzero(is_clear)), ChoiceSettings()))
         clear = [
-            row for row in np.flatnonzero(is_clear & scores.stands_out) if candidates[row] in own
+            row
+            for row in np.flatnonzero(is_clear & scores.stands_out).tolist()
+            if candidates[row] in own
         ]
         if not own:
             return
@@ -155,7 +157,7 @@ class FrameCandidates:
         for row in np.flatnonzero(is_offered):
             worth = (scores.additive[row] / unit) ** _WORTH_POWER
             worth *= 1 - needed / scores.salience[row]
-            self.options.append(self._detection([candidates[row]], worth))
+            self.options.append(self._detection([candidates[int(row)]], worth))
         # `choose` clips candidates that overlap a little. Those are offered as it left them.
         offered = {each.regions[0] for each in self.options}
         self.options += [self._detection([each], 1.0) for each in own if each not in offered]
@@ -181,7 +183,7 @@ class FrameCandidates:
         # An empty gap between objects lasts from frame to frame too, so time cannot rule it out.
         min_contrast = _MIN_FAINT_CONTRAST * np.median([each.contrast for each in self.chosen])
         for row in table.best_disjoint(scores.additive, is_faint):
-            faint = self._detection([candidates[row]], worth * min(sizes[row], 1) / 2)
+            faint = self._detection([candidates[int(row)]], worth * min(sizes[row], 1) / 2)
             if faint.contrast > min_contrast and not tree.query(faint.footprint, "contains").size:
                 self.options.append(faint)
 

@@ -70,8 +70,9 @@ def possible_events(
     distances = np.linalg.norm(there.centre[sisters[:, 0]] - there.centre[sisters[:, 1]], axis=1)
     apart = distances > _MIN_SISTER_DISTANCE * there.radius[sisters].sum(axis=1)
     mothers, sisters = mothers[apart], sisters[apart]
+    first, second = map(there.take, sisters.T)
     features = _division_features(
-        here.take(mothers), *map(there.take, sisters.T), step, np.median(here.log_contrast)
+        here.take(mothers), first, second, step, np.median(here.log_contrast)
     )
     return moves, Events(mothers, sisters, features)
 

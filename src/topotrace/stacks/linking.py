@@ -96,7 +96,7 @@ def best_selection(
     is_chosen = _solve(costs, LinearConstraint(matrix, ub=upper), lower)
     return (
         {detections[row] for row in np.flatnonzero(is_chosen[:count])},
-        [links[row] for row in np.flatnonzero(is_chosen[count:])],
+        [links[row] for row in np.flatnonzero(is_chosen[count:]).tolist()],
     )
 
 

@@ -54,7 +54,8 @@ def with_lost_slices_filled(
 
 def _sudden_drops(contrasts: np.ndarray, max_run: int) -> dict[int, tuple[int, int]]:
     """Find the sudden, short drops in contrast. Give their slices the good ones on both sides."""
-    ends, count = {}, len(contrasts)
+    ends: dict[int, tuple[int, int]] = {}
+    count = len(contrasts)
     for length in range(1, max_run + 1):
         for first in range(count - length - 1):
             last = first + length + 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from topotrace.stacks.detections import Detection
 from topotrace.stacks.frame_candidates import FrameCandidates
 from topotrace.stacks.linking import best_selection, possible_links
 from topotrace.stacks.motion import Motion
@@ -40,7 +41,7 @@ def _select(window: list[FrameCandidates], decided: int) -> None:
     is_open = [not (decided and frame is window[0]) and frame.is_open for frame in frames]
     motion = Motion.estimate([frame.chosen for frame in frames])
     for order in (1, -1):
-        carried = []
+        carried: list[Detection] = []
         for (source, _), (target, may_change) in pairwise(
             list(zip(frames, is_open, strict=True))[::order]
         ):

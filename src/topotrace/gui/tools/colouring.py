@@ -88,7 +88,9 @@ class ColourTool:
             rows = [row for row in self._measuring.rows().values() if is_number(row.get(self.mode))]
             heading = describe(self.mode, rows[0]["unit"], rows[0].get("time_unit")).heading
             ends = np.percentile([float(row[self.mode]) for row in rows], _TAILS)
-        steps = zip(np.linspace(*ends, 3), diverging_colours(np.linspace(0, 1, 3)), strict=True)
+        steps = zip(
+            np.linspace(ends[0], ends[1], 3), diverging_colours(np.linspace(0, 1, 3)), strict=True
+        )
         return [LegendEntry(f"{heading}: {value:.4g}", as_hex(colour)) for value, colour in steps]
 
     def _needs_measurements(self) -> bool:
