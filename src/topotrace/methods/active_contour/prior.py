@@ -28,6 +28,7 @@ _MIN_SEEN = 6
 # These apply under an occluder.
 _MIN_UNCOVERED_SHARE = 0.4  # of a ring
 _SHADE_PROBE = 2.5  # cells either side of an edge
+_EDGE_SAMPLES = 20  # within that reach
 _SHADE_WEIGHT = 3  # a contradiction by even shades counts for more than one by evidence
 _HIDDEN_WEIGHT = 0.2  # of two shapes that fit alike, the one that invents less is better
 _SCALES = (1, 1.3)  # the whole may be larger than what is seen of it
@@ -72,6 +73,11 @@ class RingPrior:
         visible = (depth == 0) & (inner > _SEEN_LOG_RATIO) & (outer < -_SEEN_LOG_RATIO)
         if visible.all() or visible.mean() < _MIN_UNCOVERED_SHARE:
             return False
+        # A start that was drawn roughly would pass its error on to the hidden part.
+        steps = probe * np.linspace(-1, 1, _EDGE_SAMPLES)[:, None] * _normals(curve)
+        shades = self._direction * occluder.log_odds_at(as_outline((curve + steps).ravel()))
+        share_inside = (shades.reshape(steps.shape) > 0).mean(axis=0)
+        curve = curve + visible * (2 * share_inside - 1) * steps[-1]
         examples, scales = self.prior.examples, _SCALES if thorough else _SCALES[:1]
         if thorough:
             examples = np.concatenate([examples, examples.conj()[:, ::-1]])
