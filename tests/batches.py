@@ -16,6 +16,9 @@ _REMADE = ("report.html", "summary.csv", "TABLES_INCOMPLETE.txt")
 
 
 class InProcess:
+    def close(self):
+        pass
+
     def reserve(self, size):
         pass
 

@@ -120,6 +120,9 @@ def run_batch(
         run = _Run(images, job, masks)
         try:
             yield from run.reports(runner)
+        except (KeyboardInterrupt, GeneratorExit):
+            runner.close()  # or workers would add results while the tables are written
+            raise
         finally:
             run.keep_state()
             join_tables(job.results)

@@ -37,6 +37,10 @@ class Runner:
         return self
 
     def __exit__(self, *_: Any) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the workers at once."""
         self._pool.close()
 
     def map(
@@ -54,12 +58,7 @@ class Runner:
             while queue and len(running) < at_once:
                 task = queue.popleft()
                 running[self._pool.submit(partial(call, task))] = task
-            try:
-                finished = self._pool.wait(running)
-            except KeyboardInterrupt:
-                self._pool.close()  # or workers would add results while the tables are written
-                raise
-            for future in finished:
+            for future in self._pool.wait(running):
                 task = running.pop(future)
                 try:
                     outcome = self._pool.result(future)
