@@ -110,3 +110,17 @@ def test_a_branched_object_has_no_midline():
     arms = shapely.MultiLineString([[(50, 50), end] for end in [(10, 50), (80, 15), (80, 85)]])
     (row,) = tt.measure([tt.Region(shapely.get_coordinates(arms.buffer(3))[:-1])])
     assert row["midline_length"] is None
+
+
+@pytest.mark.parametrize("smooth", [True, False])
+@pytest.mark.parametrize(("radius", "stretch"), [(7.5, 1), (9, 1), (9, 1.2), (15, 1)])
+def test_the_midline_of_a_round_object_is_its_diameter_in_either_direction(radius, stretch, smooth):
+    rows, columns = np.indices((80, 80)) - 40
+    mask = np.hypot(rows, columns / stretch) < radius
+    (region,) = tt.from_labels(mask, smooth=smooth)
+    one, other = (
+        tt.measure([tt.Region(outline)], mask)[0]["midline_length"]
+        for outline in (region.outline, region.outline[::-1])
+    )
+    assert one == pytest.approx(2 * radius * stretch, rel=0.08)
+    assert one == pytest.approx(other)

@@ -4,7 +4,7 @@ import numpy as np
 
 from topotrace.compiled import kernel
 from topotrace.curves.region import Region
-from topotrace.curves.rings import closed
+from topotrace.curves.rings import closed, signed_area
 
 _PLACES = 128  # round the outline, where a tip may be
 _COARSE_STEP = 4  # places
@@ -12,6 +12,9 @@ _PAIRS = 12  # of points on the two sides, by which a choice of tips is judged
 _POINTS = _PLACES * _PAIRS
 _SEGMENT = 4.0  # pixels; shorter ones would add the outline's steps to the length
 _MAX_SEGMENTS = 64
+_TILT = 0.377  # no straight side is likely to have this slope, so one vertex lies furthest
+_UNEQUAL_SIDES_COST = 4.0
+_TIE = 1e-4  # relative; more than a file's rounding of the outline
 _MAX_OUTSIDE = 1.0  # pixels
 
 
@@ -21,7 +24,8 @@ def midline_length(piece: Region, spacing: np.ndarray) -> float:
     The tips are the two points of the outline between which its sides lie closest together.
     Holes count as filled. It is NaN if the line leaves the object, as in a branched one.
     """
-    ring, pixel = np.ascontiguousarray(closed(piece.outline) * spacing), float(max(spacing))
+    outline = piece.outline[:: 1 if signed_area(piece.outline) > 0 else -1]
+    ring, pixel = np.ascontiguousarray(closed(outline) * spacing), float(max(spacing))
     line = _midline(ring, _SEGMENT * pixel)
     return float(_length_inside(line, ring, _MAX_OUTSIDE * pixel))
 
@@ -54,7 +58,7 @@ def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
     for i in range(1, len(ring)):
         down, across = ring[i, 0] - ring[i - 1, 0], ring[i, 1] - ring[i - 1, 1]
         along[i] = along[i - 1] + np.hypot(down, across)
-        if (ring[i, 0], ring[i, 1]) < (ring[start, 0], ring[start, 1]):
+        if ring[i, 0] - ring[start, 0] < _TILT * (ring[start, 1] - ring[i, 1]):
             start = i  # so that it does not matter where the outline begins
     length = along[-1]
     if length == 0:
@@ -96,6 +100,8 @@ def _best_tips(
                 right = (tip * _PAIRS - pair * (_PLACES - span)) % _POINTS
                 for axis in range(2):
                     widths += (points[left, axis] - points[right, axis]) ** 2
-            if widths < least * (1 - 1e-9):  # rounding must not decide between equals
+            # In a round object any tips fit about as well, and only opposite ones give its length.
+            widths *= 1 + _UNEQUAL_SIDES_COST * (1 - 2 * span / _PLACES) ** 2
+            if widths < least * (1 - _TIE):  # rounding must not decide between equals
                 least, best = widths, (tip, span)
     return best
