@@ -132,7 +132,7 @@ def test_a_cell_that_is_hardly_grown_is_still_its_nucleus_s_parent(distance):
 
 def test_groups_that_share_a_label_are_not_measured_as_one_object():
     regions = [each.replace(label=1, plane=(0,)) for each in scene()[1:3]]
-    with pytest.raises(tt.TopoTraceError, match="label 1 is used in both the main group and nuc"):
+    with pytest.raises(tt.TopoTraceError, match="label 1 is used in both objects and nuc"):
         measure([each.replace(plane=()) for each in regions])
     with pytest.raises(tt.TopoTraceError, match="label 1 is used"):
         tt.measure_stack(regions, np.ones((2, 50, 50)), axis="Z")

@@ -28,11 +28,12 @@ from topotrace.io.objects import OverlayStyle
 from topotrace.io.recipes import job_facts, provenance
 from topotrace.jobs.analysis import Analysis
 from topotrace.jobs.driver import find_and_measure, is_tiled, memory_needed
-from topotrace.jobs.groups import MAIN_GROUP, Groups, in_order, pattern_of, view_for, with_export
+from topotrace.jobs.groups import Groups, in_order, pattern_of, view_for, with_export
 from topotrace.jobs.tiles import TILE
 from topotrace.models.familiarity import middle_window
 from topotrace.parameters import Recipe
 from topotrace.segmentation.quality import PROBABLY_POOR, is_probably_poor
+from topotrace.words import group_title
 
 
 class Demand(NamedTuple):
@@ -161,7 +162,7 @@ class Job:
         """Say which groups are probably poor. An object's largest region speaks for it."""
         largest = [max(own, key=lambda x: x.area) for own in by_label(found.regions).values()]
         poor = [
-            name or MAIN_GROUP
+            group_title(name)
             for name, group in self.groups.items()
             if group.is_outlined
             and is_probably_poor(

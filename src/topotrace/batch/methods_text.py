@@ -6,11 +6,11 @@ from typing import NamedTuple
 from topotrace.batch.citations import PAPERS
 from topotrace.batch.findings import Findings
 from topotrace.batch.report_notes import without_folders
-from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, describe_job
+from topotrace.jobs.groups import Group, Groups, describe_job
 from topotrace.metrics.comparison import Comparison
 from topotrace.metrics.intensities import STAINS
 from topotrace.parameters import Recipe
-from topotrace.words import counted
+from topotrace.words import counted, group_title
 
 # These steps have no bearing on the numbers, or the job's own sentences tell of them.
 _OTHER_STEPS = {"cut", "topology", "train", "export", "figure", "experiment"}
@@ -58,7 +58,7 @@ def write_methods(findings: Findings, comparison: Comparison | None) -> Methods:
 
 def _job_sentences(groups: Groups) -> Iterator[str]:
     for (name, group), line in zip(groups.items(), describe_job(groups), strict=False):
-        noun = name or MAIN_GROUP
+        noun = group_title(name)
         how, *clauses = line.removeprefix(f"{noun}: ").split("; ")
         subject = f"The group {noun} held" if group.holds_regions else f"The {noun} were"
         yield f"{subject} {how.replace('without a model', 'with no training on our images')}."

@@ -12,8 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from topotrace.batch.findings import DOUBT, Findings, ImageTotals, Quantity
-from topotrace.jobs.groups import MAIN_GROUP
-from topotrace.words import rounded
+from topotrace.words import group_title, rounded
 
 MIN_IMAGES = 5  # with fewer, nothing is usual
 MAX_Z_SCORE = 3.5
@@ -54,7 +53,7 @@ def _z_scores(values: Sequence[float], min_spread: np.ndarray | float) -> np.nda
 
 
 def _by_count(images: Sequence[ImageTotals], group: str | None) -> Reasons:
-    counts, noun = [image.counts[group].total() for image in images], group or MAIN_GROUP
+    counts, noun = [image.counts[group].total() for image in images], group_title(group)
     usual = float(np.median(counts))
     scores = _z_scores(counts, max(math.sqrt(usual), _MIN_RELATIVE_SPREAD * usual, 1))
     for image, count, score in zip(images, counts, scores, strict=True):
@@ -74,13 +73,13 @@ def _by_share(images: Sequence[ImageTotals], group: str | None, name: str) -> Re
     scores = _z_scores(shares, np.maximum(by_chance, _MIN_SHARE_SPREAD))
     for image, share, score in zip(images, shares, scores, strict=True):
         if abs(score) > MAX_Z_SCORE:
-            noun = group or MAIN_GROUP
+            noun = group_title(group)
             yield image, f"{share:.0%} of its {noun} are {name}, where {usual:.0%} is usual."
 
 
 def _by_mean(images: Sequence[ImageTotals], quantity: Quantity) -> Reasons:
     sizes, means, deviations = np.array([image.spreads[quantity] for image in images]).T
-    usual, noun = float(np.median(means)), quantity.group or MAIN_GROUP
+    usual, noun = float(np.median(means)), group_title(quantity.group)
     is_doubt = quantity.column == DOUBT
     least = _MIN_SHARE_SPREAD if is_doubt else _MIN_RELATIVE_SPREAD * abs(usual)
     scores = _z_scores(means, np.maximum(np.median(deviations) / np.sqrt(sizes), least))

@@ -14,8 +14,9 @@ from topotrace.imaging.source import ImageSource
 from topotrace.io.files import reading
 from topotrace.io.recipes import unpack_job
 from topotrace.io.regions import read_found
-from topotrace.jobs.groups import MAIN_GROUP, Groups
+from topotrace.jobs.groups import Groups
 from topotrace.jobs.regions import by_group
+from topotrace.words import group_title
 
 _OUTLINES = (".geojson", ".rois.zip", ".zip", ".roi")
 _MASKS = (".labels.tif", ".tif", ".tiff", ".png")  # not beside the images, which have such names
@@ -75,7 +76,7 @@ def read_region_file(path: Path, name: str, source: ImageSource, is_chosen: bool
     elif None in groups and not recorded:  # QuPath's annotations, beside its cells
         regions = groups[None]
     else:
-        held = ", ".join(each or MAIN_GROUP for each in groups) or "no outlines"
+        held = ", ".join(group_title(each) for each in groups) or "no outlines"
         raise FileError(f"{path} has no group of regions called {name}. It has: {held}.")
     # What lies beyond the frame would count in a region's area, and lower its density.
     frame = shapely.box(-0.5, -0.5, source.shape[-2] - 0.5, source.shape[-1] - 0.5)

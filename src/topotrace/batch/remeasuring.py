@@ -12,7 +12,8 @@ from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.jobs.checks import check_job
 from topotrace.jobs.driver import find_groups
-from topotrace.jobs.groups import MAIN_GROUP, Group, Groups
+from topotrace.jobs.groups import Group, Groups
+from topotrace.words import group_title
 
 
 def update_scale(results: Results, stem: str) -> None:
@@ -34,7 +35,7 @@ def remeasure(job: Job, task: Task) -> Record:
     present = had | {region.group for region in regions}
     if new := [name for name in job.groups if name not in present]:
         if not had <= set(job.groups):  # a new group may find the lost one's objects again
-            raise _cannot(f"without the group {new[0] or MAIN_GROUP}")
+            raise _cannot(f"without the group {group_title(new[0])}")
         # Cells are grown round the corrected nuclei.
         given = {name: [_outline_of(x) for x in regions if x.group == name] for name in present}
         drawn = task.drawn_regions(image, {name: job.groups[name] for name in new})

@@ -18,11 +18,10 @@ from topotrace.batch.outliers import MAX_Z_SCORE, MIN_IMAGES, find_outliers
 from topotrace.batch.report_notes import LastRun, ReportNotes, without_folders
 from topotrace.batch.versions import MIXED
 from topotrace.io.figures import new_figure, svg_address
-from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.metrics.comparison import Comparison
 from topotrace.parameters import Recipe
 from topotrace.plots.comparison import Measurement, conditions_of
-from topotrace.words import counted, rounded, some_names
+from topotrace.words import counted, group_title, rounded, some_names
 
 _CHART_SIZE = (3.4, 1.7)  # in inches
 
@@ -41,7 +40,7 @@ def write_report(
         findings=findings,
         files=shared_files,
         mixed=MIXED,
-        main_group=MAIN_GROUP,
+        group_title=group_title,
         omissions=omissions(findings, notes.last_run()),
         comparison=comparison,
         compared=comparison and _compared(comparison, [plot.measurement for plot in plots]),

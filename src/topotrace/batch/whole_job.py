@@ -44,7 +44,7 @@ def run_job(
         Planes are linked if a file names its axes, or the job's `link` does. If a file fits the
         job's `pattern`, its image's other files are joined to it, and the rows have its columns.
     job : dict, Recipe, str or Path
-        A `Group` for each name, where None names the main group. A recipe file or a lone recipe
+        A `Group` for each name, where None names the unnamed group. A recipe file or a lone recipe
         will also do.
     channel_names : sequence of str, optional
         A name for each channel, in place of the job's and the file's.

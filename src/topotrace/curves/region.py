@@ -41,7 +41,7 @@ class Region:
         whenever the object is classed. Any other `category` is a person's choice, and stays.
     group : str, optional
         The group of objects that it is in, such as "nuclei". Regions of different groups may
-        overlap. None is the main group.
+        overlap. None is the unnamed group.
     parent : int, optional
         The id of the object that it lies in, as a nucleus does in its cell. Measuring works it
         out anew from the outlines.

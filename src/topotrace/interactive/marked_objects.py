@@ -57,7 +57,7 @@ class MarkedObjects:
         painted = (strokes >= OBJECT) & mine
         inside = painted & ~barred
         if self.starts is None and painted.any() and not inside.any():
-            raise TopoTraceError(f"The strokes of object {label} lie on an accepted region.")
+            raise TopoTraceError(f"The strokes of object {label} lie on an accepted object.")
         outside = strokes == BACKGROUND
         rivals = (strokes >= OBJECT) & ~mine
         if self.starts is not None:

@@ -18,7 +18,7 @@ from topotrace.imaging.display import display_for, rendered
 from topotrace.io.legend import LegendEntry, with_legend
 from topotrace.io.objects import Contents, objects_of, title
 from topotrace.io.recipes import job_entries
-from topotrace.jobs.groups import MAIN_GROUP
+from topotrace.words import group_title
 
 GROUP_COLOURS = ("#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2")  # in the job's order
 THUMBNAIL_SIDE = 240
@@ -121,7 +121,7 @@ def _outline_colours(
         if region.label is not None and region.label in style.colours:
             colours[region] = style.colours[region.label]
             continue
-        place, text = groups.index(region.group), region.group or MAIN_GROUP
+        place, text = groups.index(region.group), group_title(region.group)
         of_class = contents.class_colours.get((region.group, region.category or ""))
         if of_class and style.shows_classes:
             colours[region] = of_class

@@ -17,7 +17,7 @@ _INSIDE = 0.5  # an object lies in whatever covers more than this share of it
 def nest(found: Found, kinds: Mapping[int, str]) -> None:
     """Give a group to each object whose place is in `kinds`, and a parent to each that has one.
 
-    The outermost kind in the file is the main group. An object that lies inside others of its
+    The outermost kind in the file is the unnamed group. An object that lies inside others of its
     group goes to a further one, such as "annotations 2". Where the file names no parent, it is the
     smallest object that the child lies in, of the child's own kind or an outer one.
     """

@@ -16,10 +16,11 @@ from topotrace.io import models
 from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.formats import Format
 from topotrace.jobs.analysis import needs_cytoplasm, nesting_of, with_classes
-from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, in_order
+from topotrace.jobs.groups import Group, Groups, in_order
 from topotrace.metrics.formulas import Formula
 from topotrace.models.model import Model
 from topotrace.parameters import Recipe
+from topotrace.words import group_title
 
 
 def _unchanged(recipe: Any) -> Any:
@@ -149,7 +150,7 @@ def with_nuclei_stated(groups: Groups) -> dict[str | None, Group]:
             continue
         largest = cells.recipe.choose.max_area or math.inf
         inside = [
-            other or MAIN_GROUP
+            group_title(other)
             for other, group in groups.items()
             if other != name
             and not (group.recipe.expand.enabled and group.recipe.expand.around == name)
@@ -182,7 +183,7 @@ def save_job(path: PathLike, groups: Groups, **facts: Any) -> None:
         By custom it ends in `.recipe.json`. A model is named after it and its own contents, so
         that it replaces no other.
     groups : dict
-        A `Group` for each name, where None names the main group.
+        A `Group` for each name, where None names the unnamed group.
     **facts
         Further facts to record beside the settings. `load_job` ignores them.
 
@@ -221,7 +222,7 @@ def load_job(path: PathLike, *, model: Model | None = None, with_models: bool = 
     Returns
     -------
     groups : dict
-        A `Group` for each name, where None names the main group. Give it to `run_job`.
+        A `Group` for each name, where None names the unnamed group. Give it to `run_job`.
 
     Examples
     --------
@@ -259,7 +260,7 @@ def _model_beside(path: Path, entry: Mapping[str, Any], is_needed: bool) -> Mode
             if digest in (models.digest(model), *other.name.split(".")):
                 return model
     raise FileError(
-        f"{path} outlines {entry.get('group') or MAIN_GROUP} with the model {file or digest}, "
+        f"{path} outlines {group_title(entry.get('group'))} with the model {file or digest}, "
         "which is missing. Put that model's file in the same folder or, for the first group, "
         "give it with --model."
     )

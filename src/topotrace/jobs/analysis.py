@@ -11,7 +11,7 @@ from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of
 from topotrace.imaging.white import WithWhite
 from topotrace.jobs.derived import filtered_out, recounted, with_contents, with_formulas
-from topotrace.jobs.groups import MAIN_GROUP, Group, Groups, channel_names_of, given_white_of
+from topotrace.jobs.groups import Group, Groups, channel_names_of, given_white_of
 from topotrace.jobs.regions import with_region_columns
 from topotrace.metrics.classes import class_of
 from topotrace.metrics.formulas import Formula
@@ -23,6 +23,7 @@ from topotrace.metrics.tracks import averages
 from topotrace.metrics.units import UNCALIBRATED, Sampling
 from topotrace.parameters import ClassSettings
 from topotrace.parameters.classes import LEFT_OUT
+from topotrace.words import UNNAMED_GROUP
 
 RowKey = tuple[int | None, str]
 
@@ -117,7 +118,7 @@ def nesting_of(groups: Groups) -> Nesting:
     for name, group in groups.items():
         expand, nuclei = group.recipe.expand, group.recipe.classes.nuclei
         if nuclei is not None:
-            stated[name] = None if nuclei == MAIN_GROUP and nuclei not in groups else nuclei
+            stated[name] = None if nuclei == UNNAMED_GROUP and nuclei not in groups else nuclei
         elif expand.enabled:
             stated[name] = expand.around
         elif len(groups) == 2 and needs_cytoplasm(group):

@@ -4,7 +4,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.source import ImageSource
 from topotrace.jobs.analysis import needs_cytoplasm, nesting_of
-from topotrace.jobs.groups import MAIN_GROUP, Groups, channel_names_of, in_order
+from topotrace.jobs.groups import Groups, channel_names_of, in_order
 from topotrace.jobs.units import reach_of
 from topotrace.metrics.classes import in_units_of
 from topotrace.metrics.columns import NEIGHBOUR_COLUMNS, SHAPE_COLUMNS, STACK_COLUMNS, count_columns
@@ -13,6 +13,7 @@ from topotrace.metrics.intensities import Intensities, nucleus_columns
 from topotrace.metrics.measurements import COLUMNS
 from topotrace.metrics.units import Sampling
 from topotrace.parameters import Recipe
+from topotrace.words import group_title
 
 _NOT_MEASURES = ("id", "name", "class", "group", "parent", "mother", "plane", "unit", "time_unit")
 
@@ -27,23 +28,23 @@ def check_job(source: ImageSource, groups: Groups) -> None:
         rule = group.recipe.classes.rule
         columns = measured + check_formulas(group.recipe.classes.formulas, measured)
         for condition in group.recipe.classes.filters:
-            require_column(condition.column, columns, f"A filter of {name or MAIN_GROUP}")
+            require_column(condition.column, columns, f"A filter of {group_title(name)}")
         if rule and (missing := [column for column in rule.columns if column not in columns]):
             raise TopoTraceError(
-                f"The classes of {name or MAIN_GROUP} need the column {missing[0]}, which this "
+                f"The classes of {group_title(name)} need the column {missing[0]}, which this "
                 f"image does not give. It gives: {', '.join(columns)}."
             )
         _check_regions(name, groups)
         _check_units(group.recipe, Sampling.of(source))
-        others = [other or MAIN_GROUP for other in groups if other != name]
+        others = [group_title(other) for other in groups if other != name]
         if (nuclei := group.recipe.classes.nuclei) is not None and nuclei not in others:
             raise TopoTraceError(
-                f"The setting classes.nuclei of {name or MAIN_GROUP} is {nuclei!r}, which is not "
+                f"The setting classes.nuclei of {group_title(name)} is {nuclei!r}, which is not "
                 f"another group of the job. It has: {', '.join(others) or 'no other'}."
             )
         if needs_cytoplasm(group) and name not in with_nuclei:
             raise TopoTraceError(
-                f"The classes of {name or MAIN_GROUP} need its cytoplasm, and the job does not say "
+                f"The classes of {group_title(name)} need its cytoplasm, and the job does not say "
                 "which group is its nuclei. Choose it under Nuclei on the Measure tab, or set "
                 f"classes.nuclei in that group's recipe to one of: {', '.join(others)}."
             )
@@ -57,7 +58,7 @@ def _check_regions(name: str | None, groups: Groups) -> None:
     for other in groups[name].recipe.region.confined_by:
         if other not in regions:
             raise TopoTraceError(
-                f"The group {name or MAIN_GROUP} is confined by {other}, which is no group of "
+                f"The group {group_title(name)} is confined by {other}, which is no group of "
                 f"regions in this job. It has: {', '.join(regions) or 'none'}."
             )
 

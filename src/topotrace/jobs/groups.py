@@ -10,15 +10,14 @@ from topotrace.metrics.classes import describe_rule
 from topotrace.metrics.columns import unit_symbol
 from topotrace.models.model import Model
 from topotrace.parameters import ExportSettings, Link, Recipe
-
-MAIN_GROUP = "objects"  # what the group without a name is called in a sentence
+from topotrace.words import group_title
 
 
 @dataclass(frozen=True)
 class Group:
     """How the objects of one group, such as nuclei, are found. It holds for all images.
 
-    A job is a dictionary of groups by name, in which None names the main group.
+    A job is a dictionary of groups by name, in which None names the unnamed group.
 
     Parameters
     ----------
@@ -81,7 +80,7 @@ def in_order(groups: Groups) -> dict[str | None, Group]:
                 break
         else:
             raise TopoTraceError(
-                f"The group {name or MAIN_GROUP} is grown round {expand.around or MAIN_GROUP}, "
+                f"The group {group_title(name)} is grown round {group_title(expand.around)}, "
                 f"which the job never outlines. It has: {'. '.join(describe_job(groups))}."
             )
     return ordered
@@ -151,7 +150,7 @@ def describe_job(groups: Groups) -> list[str]:
         clauses = [_how_found(group), *_where_sought(group.recipe), *_how_classed(group.recipe)]
         if nuclei := group.recipe.classes.nuclei:
             clauses.append(f"its nuclei are the group {nuclei}")
-        sentences.append(f"{name or MAIN_GROUP}: {'; '.join(clauses)}")
+        sentences.append(f"{group_title(name)}: {'; '.join(clauses)}")
     if size := pixel_size_of(groups):
         sentences.append(f"pixels: {size[0]:g} {unit_symbol(size[1])} wide, whatever a file says")
     for planes, step in (("slices", z_step_of(groups)), ("frames", frame_interval_of(groups))):
@@ -187,7 +186,7 @@ def _how_found(group: Group) -> str:
         if not (group.model or group.recipe.propose.uses_network):
             how += ", from the pixels alone"
         return f"outlined{where} {how}{unrefined}"
-    grown = f"grown round {expand.around or MAIN_GROUP}"
+    grown = f"grown round {group_title(expand.around)}"
     if expand.distance is not None:
         return f"{grown} by {expand.distance:g} {unit_symbol(expand.distance_unit or '')}".rstrip()
     if group.model:

@@ -40,7 +40,7 @@ _GENERAL = {
     "id": _Column("id", "The object's number, which is the same in every exported file."),
     "name": _Column("name", "The object's name, if it was given one."),
     "class": _Column("class", "The object's class, such as positive or negative."),
-    "group": _Column("group", "The object's group, such as nuclei. It is empty for the main one."),
+    "group": _Column("group", "Its group, such as nuclei. It is empty for the unnamed group."),
     "parent": _Column("parent", "The id of the object that this one lies in."),
     "mother": _Column("mother", "The id of the track that this one divided from."),
     "plane": _Column("plane", "The frame and slice of a stack, counted from 0."),

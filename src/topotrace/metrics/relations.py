@@ -16,8 +16,9 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_label, by_plane, by_volume, numbered
 from topotrace.errors import TopoTraceError
 from topotrace.metrics.columns import Row, count_columns
+from topotrace.words import group_title
 
-GroupName = str | None  # None is the main group
+GroupName = str | None  # None is the unnamed group
 
 _MIN_SHARE_INSIDE = 0.5  # an object lies in whatever holds more than this share of it
 
@@ -82,7 +83,7 @@ def require_distinct_labels(regions: Iterable[Region]) -> None:
     groups: dict[int | None, GroupName] = {}
     for region in regions:
         if (other := groups.setdefault(region.label, region.group)) != region.group:
-            first, second = (name or "the main group" for name in (other, region.group))
+            first, second = map(group_title, (other, region.group))
             raise TopoTraceError(
                 f"The label {region.label} is used in both {first} and {second}, and each object "
                 "needs its own. Add the highest label of one group to those of the other."

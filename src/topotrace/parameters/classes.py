@@ -140,7 +140,7 @@ class ClassSettings(Settings):
         None,
         "Nuclei",
         "The group that is the nuclei of these cells, and is left out of their cytoplasm. The "
-        "main group is called objects.",
+        "unnamed group is called objects.",
         unset="by Expand or by name",
     )
     formulas: tuple[str, ...] = setting(

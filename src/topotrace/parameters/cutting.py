@@ -72,7 +72,7 @@ class CutSettings(Settings):
     band: float | None = setting(
         None,
         "Band",
-        "When cutting from regions, how many pixels either side of the outline are decided anew.",
+        "When cutting from outlines, how many pixels either side of the outline are decided anew.",
         slider=(1, 200),
         unit="px",
         gt=0,

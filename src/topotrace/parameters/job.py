@@ -131,7 +131,7 @@ class ExpandSettings(Settings):
         False, "Grow round a group", "Grow these objects round others, instead of outlining them."
     )
     around: str | None = setting(
-        None, "Round", "The group that the cells are grown round.", unset="the main group"
+        None, "Round", "The group that the cells are grown round.", unset="objects"
     )
     distance: float | None = setting(
         None,

@@ -137,7 +137,7 @@ class RefineSettings(Settings):
     pooled: bool = setting(
         False,
         "All objects look alike",
-        "One pair of densities for all regions instead of a pair each. Steadier where the "
+        "One pair of densities for all objects instead of a pair each. Steadier where the "
         "objects look alike.",
     )
     per_contour: bool = setting(

@@ -18,7 +18,7 @@ class Start(StrEnum):
     """What a cut starts from. Strokes correct any of them."""
 
     STROKES = "Strokes, box or lasso"
-    REGIONS = "Selected regions or layer"
+    REGIONS = "Selected objects or layer"
     PREDICTION = "Probability or mask layer"
 
 

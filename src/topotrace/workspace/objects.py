@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from topotrace.curves.region import Region
 
-GroupName = str | None  # None is the main group, which is the only one that most users have
+GroupName = str | None  # None is the unnamed group, which is the only one that most users have
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from topotrace.gui.projects import records
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools import project_contents
 from topotrace.gui.tools.training import TrainTool
+from topotrace.words import group_title
 from topotrace.workspace import recovery
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.project import ImageRecord, Project
@@ -65,7 +66,7 @@ class Autosave:
     def unsaved_models(self, groups: list[GroupName]) -> list[str]:
         """Name the models of these groups, unless a project holds the settings as they are."""
         with_model = [name for name in groups if self.session.workspace.settings_of(name).model]
-        names = [f"the model of {name or 'the main group'}" for name in with_model]
+        names = [f"the model of {group_title(name)}" for name in with_model]
         return names if self._setup_unsaved else []
 
     def replaced_by(self, project: Project) -> list[str]:

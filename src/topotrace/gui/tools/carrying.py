@@ -32,7 +32,7 @@ class CarryTool:
             raise TopoTraceError("The image is a single plane.")
         targets = require_targets(self.session)
         if targets.foreign or not all(map(view.document.work.is_accepted, targets.load())):
-            raise TopoTraceError("Accept or refine the regions first.")
+            raise TopoTraceError("Accept or refine the objects first.")
         return targets
 
     def carry(self) -> None:

@@ -9,7 +9,8 @@ from topotrace.gui.tools.autosave import Autosave, Confirm
 from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.training import TrainTool
-from topotrace.jobs.groups import MAIN_GROUP, Group
+from topotrace.jobs.groups import Group
+from topotrace.words import group_title
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.work import Work
 
@@ -30,7 +31,7 @@ class ClearTool:
     def delete_group(self, confirm: Confirm) -> None:
         """Delete the group in use, with its settings, its model and its objects on all images."""
         workspace, name = self._workspace, self._workspace.group
-        title = name or "the main group"
+        title = group_title(name)
         self.require_idle()
         self._require_nothing_grown_round(name, title)
         views = [view for view in self._own_views() if name in view.document.work.groups]
@@ -40,7 +41,7 @@ class ClearTool:
         left = [other for other in workspace.group_names if other != name] or [None]
         groups = {other: group for other, group in workspace.groups.items() if other != name}
         for other, group in groups.items():
-            if group.recipe.classes.nuclei == (name or MAIN_GROUP):
+            if group.recipe.classes.nuclei == group_title(name):
                 groups[other] = replace(group, recipe=group.recipe.with_options(nuclei=None))
         for other, group in groups.items():
             lifted = {

@@ -30,7 +30,7 @@ class ExportTool:
     def require_accepted(self) -> ImageView:
         view = self.session.view
         if view is None or not view.document.work.objects:
-            raise TopoTraceError("Accept some regions first.")
+            raise TopoTraceError("Accept some objects first.")
         if self._runner.busy:
             raise TopoTraceError("An export is being written.")
         return view

@@ -5,7 +5,8 @@ from dataclasses import replace
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import typed_settings
-from topotrace.jobs.groups import MAIN_GROUP, with_export
+from topotrace.jobs.groups import with_export
+from topotrace.words import group_title
 from topotrace.workspace.edits import with_group_renamed
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Group, Groups
@@ -17,7 +18,7 @@ class GroupTool:
         self._workspace = session.workspace
 
     def add(self, name: str) -> None:
-        """Make a group and use it. A main group without objects just takes the name."""
+        """Make a group and use it. An unnamed group without objects just takes the name."""
         workspace, name = self._workspace, self._require_free(name)
         with workspace.one_step():
             if None in workspace.groups and not self._has_objects(None):
@@ -105,7 +106,7 @@ class GroupTool:
             recipe = group.recipe
             if recipe.expand.enabled and recipe.expand.around == old:
                 recipe = recipe.with_options(around=new)
-            if recipe.classes.nuclei == (old or MAIN_GROUP):
+            if recipe.classes.nuclei == group_title(old):
                 recipe = recipe.with_options(nuclei=new)
             for side in ("within", "without"):
                 if old is not None and getattr(recipe.region, side) == old:

@@ -145,7 +145,7 @@ def _large_enough(regions: list[Region], step: int) -> list[Region]:
         return regions
     if thick := [region for region in regions if region.area / region.perimeter > 2 * step]:
         return thick
-    raise TopoTraceError("Zoom in: these regions are too small to refine from here.")
+    raise TopoTraceError("Zoom in: these objects are too small to refine from here.")
 
 
 def _report(progress: _Progress) -> str:

@@ -13,10 +13,10 @@ from topotrace.curves.search_area import SearchArea, centroids
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
-from topotrace.jobs.groups import MAIN_GROUP, Group, view_for
+from topotrace.jobs.groups import Group, view_for
 from topotrace.jobs.regions import by_group, search_area
 from topotrace.jobs.thresholding import threshold_regions
-from topotrace.words import counted
+from topotrace.words import UNNAMED_GROUP, counted
 from topotrace.workspace.objects import GroupName
 
 Side = Literal["within", "without"]
@@ -50,7 +50,7 @@ class RegionTool:
         recipes = {name: x.recipe for name, x in groups.items() if not x.holds_regions}
         confined = (n for n, x in recipes.items() if workspace.group in x.region.confined_by)
         outlined = (name for name, recipe in recipes.items() if not recipe.expand.enabled)
-        return next(chain(confined, outlined), self._free_name(MAIN_GROUP))
+        return next(chain(confined, outlined), self._free_name(UNNAMED_GROUP))
 
     def confined_by(self, side: Side) -> str | None:
         """Return the regions that the searched group is confined to, or kept out of."""

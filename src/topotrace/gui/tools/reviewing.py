@@ -11,7 +11,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_world
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
-from topotrace.jobs.groups import MAIN_GROUP
+from topotrace.words import group_title
 from topotrace.workspace.document import Document
 from topotrace.workspace.work import Work
 
@@ -39,7 +39,7 @@ class ReviewTool:
 
     def require_selection(self) -> list[Region]:
         if not self.document.selection:
-            raise TopoTraceError("Select a region first: Shift-click it, or pick a row.")
+            raise TopoTraceError("Select an object first: Shift-click it, or pick a row.")
         return self.document.selection
 
     def require_selected_candidates(self) -> list[Region]:
@@ -59,18 +59,18 @@ class ReviewTool:
         view, plane = self.session.require_plane()
         if regions := on_plane(view.document.regions, plane):
             return regions
-        raise TopoTraceError("There are no regions here. Press Propose.")
+        raise TopoTraceError("There are no outlines here. Press Propose.")
 
     def require_resizable(self) -> Region:
         self._proposer.require_proposal()
         self.require_selection()
         if len(selected := self.selected_here()) != 1:
-            raise TopoTraceError("Select just one region.")
+            raise TopoTraceError("Select just one object.")
         return selected[0]
 
     def require_replacement(self) -> Work:
         if self._offer is None or self._offer[0] is not self.document.work:
-            raise TopoTraceError("Nothing that was just accepted covers another region.")
+            raise TopoTraceError("Nothing that was just accepted covers another object.")
         return self._offer[1]
 
     def accept(self) -> None:
@@ -175,7 +175,7 @@ class ReviewTool:
         work = self.document.work.reject(regions, self.document.group)
         self.document.commit(work)
         others = Counter(x.group for x in self.document.work.rejected[len(work.rejected) :])
-        too = "".join(f", and {n} in {group or MAIN_GROUP}" for group, n in others.items())
+        too = "".join(f", and {n} in {group_title(group)}" for group, n in others.items())
         self._rerank()
         self.session.said.emit(f"Rejected {len(regions)}{too}; Ctrl+Z takes it back.")
 

@@ -44,7 +44,7 @@ def require_targets(session: Session) -> Targets:
     if is_large(view.image, plane):
         regions = list(filter(view.window(plane).meets, regions))
     if not regions:
-        raise TopoTraceError("Accept or select some regions, or select a Shapes or Labels layer.")
+        raise TopoTraceError("Accept or select some objects, or select a Shapes or Labels layer.")
     return Targets(view, plane, len(regions), lambda: regions)
 
 

@@ -87,7 +87,7 @@ class TrainTool:
     def require_outlined(self) -> list[OutlinedPlane]:
         if planes := self._outlined_planes():
             return planes
-        raise TopoTraceError("Accept some regions first, or add a folder.")
+        raise TopoTraceError("Accept some objects first, or add a folder.")
 
     def require_examples(self) -> None:
         if self.training.busy:

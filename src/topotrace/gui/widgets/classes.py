@@ -22,11 +22,11 @@ from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices, set_entries
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.plots import HistogramPlot
-from topotrace.jobs.groups import MAIN_GROUP
 from topotrace.metrics.columns import Row, headings, main_columns, numeric_columns
 from topotrace.metrics.formulas import Formula
 from topotrace.metrics.summary import h_score
 from topotrace.parameters import Threshold
+from topotrace.words import group_title
 
 _NO_COLUMN = "Threshold on…"
 _NO_NUCLEI = "Nuclei: automatic"
@@ -167,7 +167,7 @@ class ClassPanel(QWidget):
     def _list_nuclei(self) -> None:
         """Offer the other groups where several could be the nuclei."""
         workspace, chosen = self.tool.session.workspace, self.tool.settings.nuclei
-        others = [name or MAIN_GROUP for name in workspace.group_names if name != workspace.group]
+        others = [group_title(name) for name in workspace.group_names if name != workspace.group]
         self._nuclei = list(dict.fromkeys([None, *others, chosen]))
         set_choices(self.nuclei, [f"Nuclei: {x}" if x else _NO_NUCLEI for x in self._nuclei])
         self.nuclei.setCurrentIndex(self._nuclei.index(chosen))
