@@ -15,10 +15,10 @@ _EDGE_WIDTH = 1.5  # pixels; a stroke that has cut a part away lies so close to 
 
 
 class Start(StrEnum):
-    """What a cut starts from. Strokes correct any of them."""
+    """What a cut starts from. Strokes correct any of them. Projects store these words."""
 
     STROKES = "Strokes, box or lasso"
-    REGIONS = "Selected objects or layer"
+    REGIONS = "Selected regions or layer"
     PREDICTION = "Probability or mask layer"
 
 

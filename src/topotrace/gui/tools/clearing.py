@@ -53,7 +53,7 @@ class ClearTool:
                 document.commit(_without_group(document.work, name))
             workspace.replace_groups(groups or {left[0]: Group()})
             workspace.use_group(left[0])
-        self.session.said.emit(f"Deleted {title}. Undo brings it back.")
+        self.session.said.emit(f"Deleted the group {title}. Undo brings it back.")
 
     def new_job(self, confirm: Confirm) -> None:
         """Start afresh on the images that are open."""
