@@ -15,3 +15,13 @@ def short_fine_tuning():
         patch.setattr(fine_tuning, "_STEPS", 20)
         patch.setattr(fine_tuning, "_QUICK_STEPS", 20)
         yield
+
+
+@pytest.fixture
+def symlinks(tmp_path_factory):
+    """Skip the test where this user may not make symbolic links, as is usual on Windows."""
+    folder = tmp_path_factory.mktemp("links")
+    try:
+        (folder / "link").symlink_to(folder)
+    except OSError:
+        pytest.skip("needs symbolic links")

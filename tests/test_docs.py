@@ -4,6 +4,7 @@ import re
 import runpy
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def examples(language):
-    """Return the code of today's page and, if that differs, of the page that was released."""
-    pages = ("docs/scripting.md", "tests/fixtures/scripting-0.2.0.md")
-    texts = {page: (ROOT / page).read_text("utf-8") for page in pages}
+    """Return the code of today's page and, where that differs, of the pages that were released."""
+    pages = (ROOT / "docs/scripting.md", *sorted(ROOT.glob("tests/fixtures/scripting-*.md")))
+    texts = {page.name: page.read_text("utf-8") for page in pages}
     pattern = re.compile(f"```{language}\n(.*?)```", re.DOTALL)
     by_code = {"".join(pattern.findall(text)): page for page, text in texts.items()}
     return [pytest.param(code, id=page) for code, page in by_code.items()]
@@ -71,3 +72,10 @@ def test_the_manual_names_only_controls_that_exist():
         text = " ".join((ROOT / page).read_text("utf-8").split())
         named = re.findall(r"(?:[Pp]ress|[Uu]nfold|[Uu]nder|[Tt]ick|[Ss]et) \*\*([^*>]+)\*\*", text)
         assert named and [name for name in named if f'"{name}"' not in source] == [], page
+
+
+def test_the_citation_and_the_changelog_have_the_package_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    releases = re.findall(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    assert releases[0] == version

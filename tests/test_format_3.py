@@ -68,3 +68,18 @@ def test_the_batch_results_resume_with_their_correction(tmp_path):
     ]
     assert table() == before and counts(out) == {"a": 6, "b": 4}
     assert "with network" in Results(out).record("a").outlined_by[0]
+
+
+def test_an_experiment_resumes_with_its_region_formula_filter_and_classes(tmp_path, monkeypatch):
+    """Of two and four discs, the fourth lies outside the region, and a filter drops the first."""
+    shutil.unpack_archive(FIXTURES / "format-3-experiment.results.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)  # the job names its file of regions by a relative path
+    out, groups = tmp_path / "out", tt.load_job(tmp_path / "job.recipe.json")
+    figure = groups[None].recipe.figure
+    assert figure.show_ids and [channel.visible for channel in figure.display] == [True, False]
+    reports = run_batch(find_inputs([tmp_path / "in"]), Job(Results(out), groups), InProcess())
+    assert ["already done" in report.words for report in reports] == [True, True]
+    table = tt.to_dataframe(out / "measurements.csv").dropna(subset="ratio")
+    assert list(table["condition"]) == ["control", "treated", "treated"]
+    assert list(table["class"]) == ["middle", "high", "high"]
+    assert np.allclose(table["ratio"] * [20, 40, 40], 213.5, atol=1)

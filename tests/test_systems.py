@@ -51,6 +51,7 @@ SYSTEMS = {
 }
 
 
+@linux_only
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_a_control_groups_quotas_count(system, tmp_path, monkeypatch):
     own, root, kind, groups = SYSTEMS[system]

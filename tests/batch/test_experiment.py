@@ -52,7 +52,7 @@ def folders(tmp_path):
     return tmp_path / "in"
 
 
-def test_subfolders_are_searched_but_not_results_masks_or_loops(tmp_path):
+def test_subfolders_are_searched_but_not_results_masks_or_loops(tmp_path, symlinks):
     for count, folder in enumerate(["day1/control", "day2/control", "masks"], 1):
         save_discs(tmp_path / folder / "a.png", count)
     (tmp_path / "day1/back").symlink_to(tmp_path)

@@ -62,7 +62,7 @@ def test_a_set_is_known_by_all_its_files(tmp_path):
     assert not Input(tmp_path / "a.ome.tif").matches(known)
 
 
-def test_a_lone_file_is_known_through_a_link_and_under_a_new_name(tmp_path):
+def test_a_lone_file_is_known_through_a_link_and_under_a_new_name(tmp_path, symlinks):
     write_set(tmp_path, ["a"])
     known = Input(tmp_path / "a.ome.tif").identity
     renamed = (tmp_path / "a.ome.tif").rename(tmp_path / "z.ome.tif")
