@@ -2,36 +2,95 @@
 
 import imageio.v3 as iio
 import numpy as np
-from driver import LEFT, PLAIN, RIGHT
+from driver import LEFT, PLAIN, RIGHT, Driver
 from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QScrollArea, QTabBar
-from scenes import CENTRES, discs
+from scenes import CENTRES, circle, discs
+
+from topotrace import Region
+from topotrace.gui.widgets.window import add_docks, fill_screen
 
 
-def test_the_dock_fits_leads_and_keeps_its_buttons_in_place(start):
-    app = start(discs())
-    for name in ("TopoCut", "Train", "Measure", "Batch", "Trace"):
-        app.open(name)
-        app.wait()
-    tabs = next(bar for bar in app.window.findChildren(QTabBar) if bar.count() == 5)
-    assert {tabs.tabText(i) for i in range(5)} == {"Trace", "TopoCut", "Train", "Measure", "Batch"}
-
-    def places():
-        return [app.dock.buttons[text].mapToGlobal(QPoint()) for text in ("Refine", "Export")]
-
-    before, suggested = places(), []
-    for _ in range(3):
-        suggested.append(app.dock.next_action())
-        app.press(suggested[-1])
-        app.dock.refresh()
-    app.session.said.emit("A long message. " * 30)
+def shown(app):
+    app.dock.refresh()
     app.wait()
-    assert [*suggested, app.dock.next_action()] == ["Propose", "Accept all", "Refine", "Export"]
-    assert all(
-        (now - then).manhattanLength() < 4 for now, then in zip(places(), before, strict=True)
-    )
-    assert app.dock.findChild(QScrollArea).verticalScrollBar().maximum() == 0
+    return {name for name, button in app.dock.buttons.items() if button.isVisible()}
+
+
+def green(app):
+    app.dock.refresh()
+    (name,) = (name for name, button in app.dock.buttons.items() if button.styleSheet())
+    assert app.dock.buttons[name].isVisible()
+    return name
+
+
+def test_the_window_fits_leads_and_keeps_its_buttons_in_place(make_napari_viewer):
+    viewer = make_napari_viewer(show=True)
+    viewer.add_image(np.stack([discs(), discs(1)]), channel_axis=0, name=["DAPI", "marker"])
+    window = add_docks(viewer)
+    fill_screen(viewer, window)
+    window.showNormal()
+    window.resize(1366, 740)
+    app = Driver(viewer)
+    tabs = next(bar for bar in window.findChildren(QTabBar) if bar.count() == 5)
+    assert [tabs.tabText(i) for i in range(5)] == ["Trace", "Measure", "Batch", "Train", "TopoCut"]
+    assert shown(app) == {"Propose", "Segment", "Outline", "Draw", "Open"}
+    assert app.canvas.width() > 0.53 * window.width()
+    assert not app.dock.table.isVisible() and app.dock.weights.isVisible()
+    assert app.dock.scales.rows["threshold"].box.placeholderText() == "auto"
+
+    def fits():
+        area = app.dock.findChild(QScrollArea)
+        return area.verticalScrollBar().maximum() == area.horizontalScrollBar().maximum() == 0
+
+    places = set()
+    for name in ("Propose", "Accept all", "Refine"):
+        assert green(app) == name
+        app.press(name)
+        assert {"Split", "Refine", "Save"} <= shown(app) and fits()
+        places.add(app.dock.buttons["Refine"].mapToGlobal(QPoint()).y())
+    assert len(places) == 1 and green(app) == "Measure"
+    app.press("Measure")
+    assert tabs.tabText(tabs.currentIndex()) == "Measure"
+
+    app.open("Trace")
+    viewer.add_image(np.stack([discs()] * 2), name="film")
+    app.wait()
+    app.dock.stack.tool.name_axes("T")
+    assert green(app) == "Whole stack"
+    app.press("Whole stack")
+    assert "Division" in shown(app) and fits() and green(app) == "Measure"
+    app.click(CENTRES[0])
+    before = app.document.work
+    app.click(CENTRES[0])
+    assert app.document.work is before and len(app.document.selection) == 1
+    app.session.close()
+    app.wait()
+
+
+def test_the_green_button_follows_the_work(start_model):
+    app = start_model(discs())
+    app.press("Segment")
+    assert app.status == "4 objects refined." and green(app) == "Export"
+    app.press("Undo")
+    assert green(app) == "Refine"
+    app.press("Undo")
+    assert green(app) == "Accept all"
+    for centre in CENTRES[:3]:
+        assert green(app) == "Accept all"
+        app.accept(Region(circle(centre, 12), by_hand=True))
+    assert green(app) == "Find more like these"
+
+    app.viewer.add_image(discs(1), name="lesion")
+    app.wait()
+    app.accept(Region(circle(CENTRES[0], 5), by_hand=True))
+    assert green(app) == "Propose"
+    app.accept(Region(circle(CENTRES[2], 30), by_hand=True))
+    assert green(app) in ("Refine", "Export")
+    app.dock.scales.rows["threshold"].slider.setValue(0.3)
+    app.wait()
+    assert app.document.candidates
 
 
 def test_only_the_image_in_use_has_helper_layers_and_they_come_back(start_model):

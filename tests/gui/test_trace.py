@@ -20,7 +20,7 @@ def test_propose_accept_refine_export_by_clicks(start, choose_file, tmp_path):
         app.click(np.multiply(centre, 0.5) + np.array([10, -20]))
     assert app.dock.buttons["Refine"].text() == "Refine 3"
     app.press("Refine")
-    assert "3 settled" in app.status
+    assert app.status == "3 objects refined."
     choose_file(tmp_path / "out.geojson")
     app.press("Export")
     regions = read_regions(tmp_path / "out.geojson")

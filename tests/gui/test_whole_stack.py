@@ -19,7 +19,7 @@ def test_solids_are_counted_measured_and_shown_in_3d(start_model, monkeypatch):
     app = start_model(volume, scale=(2, 1, 1), units="µm")
     monkeypatch.setattr(QInputDialog, "getItem", lambda _, __, ___, items, **k: (items[0], True))
     app.press("Whole stack")
-    assert app.status == "2 solids." and app.recipe.stack.link == "Z"
+    assert app.status == "2 objects found as solids." and app.recipe.stack.link == "Z"
     app.open("Measure")
     app.wait()
     volumes = [row["volume"] for row in app.dock.measure_tool.rows().values()]

@@ -8,6 +8,10 @@ from scipy import ndimage as ndi
 from topotrace import Region
 
 
+def automatic(row):
+    return float(row.box.placeholderText().removeprefix("auto "))
+
+
 @pytest.mark.parametrize(("evidence", "look"), [("network", "auto"), ("image", "auto: brighter")])
 def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model, evidence, look):
     image = discs() - disc(discs().shape, (80, 90), 14)
@@ -16,7 +20,7 @@ def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model, evid
     app.press("Propose")
     rows = app.dock.wanted.rows
     assert rows["look"].box.currentText() == look  # the network chooses no look
-    assert 15 < float(rows["diameter"].box.text()) < 70
+    assert 15 < automatic(rows["diameter"]) < 70
     rows["look"].box.setCurrentText("darker")
     app.wait()
     (dark,) = app.document.candidates
@@ -48,11 +52,11 @@ def test_the_dock_shows_how_the_image_is_read_and_obeys_another_choice(start_mod
     app.press("Propose")
     rows = app.dock.reading.rows
     assert rows["padding"].box.currentText() == "auto: present"
-    assert 190 < float(rows["range_min"].box.text()) < 200
+    assert 190 < automatic(rows["range_min"]) < 200
     assert max(each.area for each in app.document.candidates) < spots.size / 4
     rows["padding"].box.setCurrentText("none")
     app.wait()
-    assert float(rows["range_min"].box.text()) == 0
+    assert automatic(rows["range_min"]) == 0
     app.set("propose", evidence="image")  # the network does not take a picture for an object
     app.wait()
     assert max(each.area for each in app.document.candidates) > 0.9 * spots.size

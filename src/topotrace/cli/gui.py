@@ -21,12 +21,13 @@ def gui(
 
     from topotrace.gui.session.session import Session
     from topotrace.gui.tools.calibrating import CalibrateTool
+    from topotrace.gui.widgets.window import TITLE, add_docks, fill_screen
     from topotrace.io.images import open_images
     from topotrace.io.readers import is_dicom, is_image
 
     is_ours = image is not None and (is_image(image) or any(map(is_dicom, image.glob("*"))))
     files = open_images(image, axes) if image and is_ours else []
-    viewer = napari.Viewer()
+    viewer = napari.Viewer(title=TITLE, show=False)
     if image is None:
         viewer.open_sample("topotrace", "coins")
     elif not is_ours:  # such as a project, or a file for another plugin
@@ -34,14 +35,6 @@ def gui(
     for file in files:
         is_stretched = "Z" in file.axes or file.scale[-1] != file.scale[-2]
         Session.of(viewer).tool(CalibrateTool).add_file(file, scaled=is_stretched)
-    docks = [
-        viewer.window.add_plugin_dock_widget("topotrace", name, tabify=True)[0]
-        for name in ("Trace", "TopoCut", "Train", "Measure", "Batch")
-    ]
-
-    def once_laid_out() -> None:
-        docks[0].raise_()
-        viewer.reset_view()
-
-    QTimer.singleShot(300, once_laid_out)
+    fill_screen(viewer, add_docks(viewer))
+    QTimer.singleShot(300, viewer.reset_view)  # once the window has its size
     napari.run()

@@ -176,9 +176,11 @@ class PickTool:
             label = edited.regions[0].label
             is_joined = answer.replaces is None and label in request.work.objects
             self.session.said.emit(
-                f"{'Joined to object' if is_joined else 'Object'} {label}. "
-                "Click on a missed part to add it, inside to "
-                "cut away, or on the next object."
+                f"Joined to object {label}. Click on a missed part to add it, or Ctrl-click "
+                "inside to cut away."
+                if is_joined
+                else f"Object {label}. Click on a missed part to add it, inside to cut away, "
+                "or on the next object."
             )
 
         self.queue.runner.start(

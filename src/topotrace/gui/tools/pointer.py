@@ -7,6 +7,7 @@ from enum import Enum
 import numpy as np
 import shapely
 
+from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_data
 from topotrace.gui.canvas.guides import box_sides, circle_sides, path_sides
@@ -15,6 +16,7 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.editing import EditTool
 from topotrace.gui.tools.picking import PickTool
 from topotrace.gui.tools.reviewing import ReviewTool
+from topotrace.metrics.stacks import is_linked
 
 Position = Sequence[float]  # in the world
 
@@ -27,11 +29,11 @@ class MouseTool(Enum):
         "T",
         "Click an object, or drag a box round it. Hold Space or the right button to pan.",
     )
+    DRAW = "Draw", "D", "Drag round an object."
     SPLIT = "Split", "S", "Drag a line across an outline, or click at its neck."
     MERGE = "Merge", "M", "Drag across the outlines, or click one and then the other."
     NUDGE = "Nudge", "N", "Push an outline from inside or outside. [ and ] size the brush."
     FILL = "Fill holes", "F", "Click an outline to fill its holes."
-    DRAW = "Draw", "D", "Drag round an object."
     DELETE = "Delete", "E", "Click an outline, or drag across several."
 
     def __init__(self, title: str, key: str, hint: str) -> None:
@@ -164,12 +166,18 @@ class Pointer:
         end = np.subtract(plane.shape_in(view.source.shape), 0.5)
         return bool((point > -0.5).all() and (point < end).all())
 
+    def _spans_planes(self, region: Region) -> bool:
+        return is_linked(self._review.document.work.objects[region.label or 0].regions)
+
     def _outline_at(self, point: np.ndarray, corrects: bool) -> None:
         region, held = self._review.region_at(point, exactly=True), self._picking.held
         is_in_held = held is not None and held.polygon.covers(shapely.Point(point))
         is_accepted = region is not None and self._review.document.work.is_accepted(region)
         if not self._is_on_image(point):
             self._review.document.select([])
+        elif held and is_in_held and not corrects and self._spans_planes(held):
+            # It stays selected from plane to plane, so this click most likely meant to select it.
+            self.session.said.emit(f"Object {held.label} is selected. Ctrl-click cuts a part away.")
         elif region is None or is_in_held or (held and corrects and not is_accepted):
             self._picking.click(point, corrects)
         else:

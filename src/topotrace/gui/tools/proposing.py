@@ -1,6 +1,6 @@
 """Propose, and keep the candidates up to date as the sliders move."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from weakref import WeakSet
 
@@ -24,6 +24,7 @@ from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
 from topotrace.segmentation.quality import is_probably_poor
+from topotrace.words import counted, counted_objects
 
 MAX_SHOWN = 10_000
 _CACHE_SIZE = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
@@ -77,11 +78,7 @@ class ProposeTool:
     @property
     def is_poor(self) -> bool:
         """Whether the plane in view has candidates that wait, and that are probably poor."""
-        try:
-            last = self.require_proposal()
-        except TopoTraceError:
-            return False
-        return last.is_poor and bool(on_plane(last.view.document.candidates, last.window.plane))
+        return bool(self.last and self.last.is_poor and self._waiting())
 
     def require_proposal(self) -> Proposal:
         view, plane = self.session.require_plane()
@@ -89,12 +86,13 @@ class ProposeTool:
             raise TopoTraceError("Press Propose first.")
         return self.last
 
-    def search(self) -> None:
+    def search(self, then: Callable[[], None] | None = None) -> None:
         """Propose, once the regions that confine the search are there."""
-        if self._regions.is_ready(self.search):
-            self.propose()
+        if self._regions.is_ready(lambda: self.search(then)):
+            self.propose(then)
 
-    def propose(self) -> None:
+    def propose(self, then: Callable[[], None] | None = None) -> None:
+        """Find candidates, and `then` go on, if there are any and their plane is still in view."""
         view, plane = self.session.require_plane()
         window = view.window(plane)
         recipe = window.local_recipe(self.session.workspace.recipe)
@@ -134,11 +132,16 @@ class ProposeTool:
             if sides is not None:
                 view.preview.show(sides, plane)
 
+        def done(proposal: Proposal) -> None:
+            self._show(proposal)
+            if then and self.last is proposal and self._waiting():
+                self.session.attempt(then)
+
         for other in set(self._asked_for) - {view}:
             other.preview.hide()
         self._asked_for.add(view)
         self._counting.cancel()
-        self.runner.start(work, self._show, draw, view.preview.hide, image=view)
+        self.runner.start(work, done, draw, view.preview.hide, image=view)
         view.candidates.open_soon()  # adding a layer takes a while; the worker runs meanwhile
 
     def rerank(self) -> None:
@@ -162,6 +165,14 @@ class ProposeTool:
     def show_boundaries(self, shown: bool) -> None:
         self._with_boundaries = shown
         self._on_settings("propose")
+
+    def _waiting(self) -> list[Region]:
+        """Return the undecided candidates, if the last proposal is on the plane in view."""
+        try:
+            last = self.require_proposal()
+        except TopoTraceError:
+            return []
+        return on_plane(last.view.document.candidates, last.window.plane)
 
     def _reference_shape(self, view: ImageView) -> np.ndarray | None:
         """Return the shape to sort by. A selected region stays that until another is selected."""
@@ -234,9 +245,10 @@ class ProposeTool:
 def _summary(proposal: Proposal) -> str:
     if waiting := on_plane(proposal.view.document.candidates, proposal.window.plane):
         if proposal.is_poor:
-            teach = "Accept or draw five right ones, and press Find more like these."
-            return f"{len(waiting)} shown, and probably poor. {teach}"
-        return f"{len(waiting)} shown. Accept them, and click any that was missed."
+            teach = "Click or draw five right ones, and press Find more like these."
+            return f"{counted(len(waiting), 'candidate')}, probably poor. {teach}"
+        found = counted_objects(len(waiting), proposal.view.document.group)
+        return f"{found} found. Click an outline to accept it, or right-click to reject it."
     if proposal.shown:
         return "You have dealt with all that it finds. Click any that was missed."
     return "Nothing was found at these settings. A click still outlines what is under it."

@@ -4,20 +4,19 @@ import time
 from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from weakref import WeakSet
 
 from psygnal import Signal
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.targets import Targets, require_targets
 from topotrace.methods.active_contour.evolution import Outcome, State
 from topotrace.parameters import RefineSettings
 from topotrace.segmentation.limits import Limits
 from topotrace.segmentation.refinement import evolution_of
-from topotrace.workspace.objects import Change, objects_from
+from topotrace.words import counted_objects
+from topotrace.workspace.objects import Change, GroupName, objects_from
 
 _MARGIN = 0.5  # of the widest region, read round the regions in a large image
 _ENERGY_SECONDS = 0.02  # between the points of the plot
@@ -38,15 +37,14 @@ class RefineTool:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.runner = session.runners.add(edits=True)
-        self.has_run_on: WeakSet[ImageView] = WeakSet()
 
     def require_targets(self) -> Targets:
         self.session.runners.require_no_edit()
         return require_targets(self.session)
 
-    def refine(self) -> None:
+    def refine(self, targets: Targets | None = None) -> None:
         session, workspace = self.session, self.session.workspace
-        targets = self.require_targets()
+        targets = targets or self.require_targets()
         view, plane = targets.view, targets.plane
         before, group, model = view.document.work, workspace.group, workspace.model
         if targets.foreign:
@@ -109,10 +107,9 @@ class RefineTool:
             if ruined and not targets.foreign:
                 accepted = view.document.work.accepted_in(group, plane)
                 view.document.select([region for region in accepted if region.label in ruined])
-            self.has_run_on.add(view)
             self.energies_changed.emit(progress.energies)
             dropped = f" Rejected {len(beyond)} that ended beyond your limits." if beyond else ""
-            session.said.emit(_report(progress) + dropped)
+            session.said.emit(_report(progress, group) + dropped)
 
         def stopped() -> None:
             if on_screen is None:
@@ -148,14 +145,19 @@ def _large_enough(regions: list[Region], step: int) -> list[Region]:
     raise TopoTraceError("Zoom in: these objects are too small to refine from here.")
 
 
-def _report(progress: _Progress) -> str:
+def _report(progress: _Progress, group: GroupName) -> str:
+    """Count the objects that were refined, and say which went wrong."""
+    pairs = list(zip(progress.inputs, progress.state.outcomes, strict=True))
+    moved = [region for region, outcome in pairs if outcome not in (*_FAILED, Outcome.NO_ROOM)]
+    count = len({region.label or region for region in moved})
     parts = []
-    for outcome, count in Counter(progress.state.outcomes).most_common():
-        words = f"{count} {'stopped' if outcome is Outcome.MOVING else outcome}"
-        pairs = zip(progress.inputs, progress.state.outcomes, strict=True)
+    for outcome, number in Counter(progress.state.outcomes).most_common():
+        if outcome in (Outcome.SETTLED, Outcome.STEP_LIMIT):
+            continue
+        words = f"{number} {'stopped early' if outcome is Outcome.MOVING else outcome}"
         ids = [str(region.label) for region, its in pairs if its is outcome and region.label]
         if outcome in _FAILED and ids:
             more = ["…"] if len(ids) > _MAX_NAMED else []
             words += f" (id {', '.join(ids[:_MAX_NAMED] + more)})"
         parts.append(words)
-    return f"After {progress.state.step} steps: {', '.join(parts) or 'no regions'}."
+    return "; ".join([f"{counted_objects(count, group)} refined", *parts]) + "."

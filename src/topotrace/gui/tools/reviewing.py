@@ -11,7 +11,7 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_world
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
-from topotrace.words import group_title
+from topotrace.words import counted_objects, group_title
 from topotrace.workspace.document import Document
 from topotrace.workspace.work import Work
 
@@ -169,7 +169,7 @@ class ReviewTool:
         self._rerank()
         count = sum(each.group == group for each in work.objects.values())
         clipped = f" Clipped round {len(covered)} accepted; Replace swaps them." if covered else ""
-        self.session.said.emit(f"{count} accepted.{clipped}")
+        self.session.said.emit(f"{counted_objects(count, group)} accepted.{clipped}")
 
     def reject_regions(self, regions: Sequence[Region]) -> None:
         work = self.document.work.reject(regions, self.document.group)

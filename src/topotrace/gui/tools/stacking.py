@@ -17,7 +17,7 @@ from topotrace.jobs.groups import view_for
 from topotrace.jobs.regions import by_group, outside_area
 from topotrace.stacks.planes import StackProgress
 from topotrace.stacks.whole import iter_stack
-from topotrace.words import counted
+from topotrace.words import counted_objects
 from topotrace.workspace import stack_edits
 from topotrace.workspace.edits import Edited
 from topotrace.workspace.spread_edits import Extent, Scope, joined_to_neighbour
@@ -123,7 +123,8 @@ class StackTool:
             view.document.commit(done if now is before else with_found(now, found, group, axis))
             view.document.propose([])
             count = sum(each.group == group for each in view.document.work.objects.values())
-            session.said.emit(counted(count, "track" if "T" in view.source.axes else "solid") + ".")
+            how = "tracked" if "T" in view.source.axes else "found as solids"
+            session.said.emit(f"{counted_objects(count, group)} {how}.")
 
         def stopped() -> None:
             session.said.emit("Stopped; nothing has changed.")

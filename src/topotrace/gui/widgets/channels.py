@@ -2,27 +2,24 @@
 
 from functools import partial
 
-from qtpy.QtWidgets import QMenu, QPushButton, QSizePolicy
-
 from topotrace.errors import TopoTraceError
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.grouping import GroupTool
+from topotrace.gui.widgets.controls import MenuButton
 
 
-class ChannelButton(QPushButton):
+class ChannelButton(MenuButton):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self._tool = session, session.tool(GroupTool)
         self.setToolTip("The channels in which the objects are sought. All are measured.")
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.setMenu(QMenu(self))
         self.menu().aboutToShow.connect(self._list_channels)
 
     def refresh(self) -> None:
         view, chosen = self.session.view, self.session.workspace.recipe.image.channels
         self.setVisible(bool(chosen) or (view is not None and len(view.source.channels) > 1))
         self.setEnabled(view is not None)
-        self.setText(f"On {', '.join(chosen)}".replace("&", "&&") if chosen else "Channels")
+        self.set_caption(f"On {', '.join(chosen)}" if chosen else "Channels")
 
     def _list_channels(self) -> None:
         names = self.session.require_view().source.channels

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
@@ -20,18 +21,21 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.colours import SKY_BLUE
 
 SPACING = 3  # pixels between controls
+_CAPTION_WIDTH = 110  # pixels
 _SUGGESTED = "QPushButton { background: #00795a; color: white; }"
 
 
 class Button(QPushButton):
     """A button that is enabled while `check` passes, and else has its error for a tooltip.
 
-    If what `check` returns has a `count`, the button shows it. A `caption` replaces its text.
+    It shows its `caption`, which is its `name` unless that is set. What `check` returns may have
+    a `caption` to show in its place, and a `count` to show after it.
     """
 
     def __init__(self, text: str, tip: str, check: Callable[[], Any]) -> None:
         super().__init__(text)
-        self._text, self._tip, self._check = text, tip, check
+        self.name, self.caption = text, text
+        self._tip, self._check = tip, check
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the canvas
 
     def suggest(self, is_next: bool) -> None:
@@ -50,8 +54,24 @@ class Button(QPushButton):
         else:
             self.setEnabled(True)
             self.setToolTip(self._tip)
-        text, count = getattr(result, "caption", self._text), getattr(result, "count", None)
+        text, count = getattr(result, "caption", self.caption), getattr(result, "count", None)
         self.setText(f"{text} {count}" if isinstance(count, int) else text)
+
+
+class MenuButton(QPushButton):
+    """A button with a menu. Its caption may quote a user's names, so a long one is shortened."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setMenu(QMenu(self))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def set_caption(self, text: str) -> None:
+        short = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, _CAPTION_WIDTH)
+        self.setText(short.replace("&", "&&"))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
 
 
 def row(*widgets: QWidget) -> QWidget:
@@ -137,6 +157,14 @@ def heading(text: str) -> QLabel:
     label.setStyleSheet("font-weight: bold;")
     label.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
     return label
+
+
+def section(title: str, *widgets: QWidget) -> QWidget:
+    """Return a step's heading, with some small controls at the right of it."""
+    box = row(heading(title), *widgets)
+    box.layout().insertStretch(1)
+    box.layout().setContentsMargins(0, SPACING, 0, 0)
+    return box
 
 
 def note(text: str = "") -> QLabel:

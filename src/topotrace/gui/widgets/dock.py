@@ -33,6 +33,7 @@ from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.stack_layers import StackLayers
 from topotrace.gui.tools.undoing import UndoTool
 from topotrace.gui.widgets.controls import (
+    SPACING,
     Button,
     ProgressBar,
     choice,
@@ -42,6 +43,7 @@ from topotrace.gui.widgets.controls import (
     set_choices,
 )
 from topotrace.gui.widgets.dialogs import may_lose
+from topotrace.words import group_title
 
 _NEW, _RENAME, _DELETE = "New group…", "Rename this group…", "Delete group"
 _STATUS_LINES = 3
@@ -70,7 +72,7 @@ class Dock(QWidget):
         content, scroll = QWidget(), QScrollArea()
         self.body = QVBoxLayout(content)
         self.body.setContentsMargins(0, 0, 0, 0)
-        self.body.setSpacing(4)
+        self.body.setSpacing(SPACING)
         scroll.setWidget(content)
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
@@ -157,7 +159,11 @@ class Dock(QWidget):
         action: Callable[[], Any],
         check: Callable[[], Any] = lambda: None,
     ) -> Button:
-        self.buttons[text] = button = Button(text, tip, check)
+        return self.register(Button(text, tip, check), action)
+
+    def register(self, button: Button, action: Callable[[], Any]) -> Button:
+        """Make a button act, and keep it up to date."""
+        self.buttons[button.name] = button
         button.clicked.connect(lambda: self._press(action))
         return button
 
@@ -184,6 +190,12 @@ class Dock(QWidget):
             self.button("Redo", "Make it again (Ctrl+Shift+Z).", tool.redo, tool.require_redoable),
         )
 
+    def show_dock(self, name: str) -> None:
+        """Bring another of TopoTrace's docks to the front, and open it if need be."""
+        frame, _ = self.session.viewer.window.add_plugin_dock_widget("topotrace", name, tabify=True)
+        frame.show()
+        frame.raise_()
+
     def image_row(self, *more: QWidget) -> QWidget:
         """Return the choices of image and of group."""
         return row(self.image, self.group, *more)
@@ -202,7 +214,7 @@ class Dock(QWidget):
         if session.view:
             self.image.setCurrentIndex(session.images.views.index(session.view))
         groups = workspace.group_names
-        titles = [name or "main group" for name in groups]
+        titles = map(group_title, groups)
         set_choices(self.group, [*titles, _NEW, _RENAME, _DELETE])
         self.group.setCurrentIndex(groups.index(workspace.group))
         for button in self.buttons.values():
@@ -222,7 +234,7 @@ class Dock(QWidget):
         self.progress.set_share(max(self.progress.share, _FIRST_PROGRESS) if busy else 0)
 
     def sizeHint(self) -> QSize:
-        return QSize(350, 700)
+        return QSize(338, 700)
 
     def hideEvent(self, event: Any) -> None:
         # Closing a dock only hides it. Minimising the window is spontaneous.

@@ -21,7 +21,7 @@ _OUTLINES = (
 
 
 def export_button(dock: Dock) -> Button:
-    tip = "Write the accepted regions as outlines, a label image and measurements."
+    tip = "Write the accepted objects as outlines, a label image and measurements."
     check = dock.session.tool(ExportTool).require_accepted
     return dock.button("Export", tip, partial(_export, dock), check)
 
@@ -36,11 +36,11 @@ def project_buttons(dock: Dock) -> tuple[Button, Button, Button]:
     check, clearing = dock.save_tool.require_savable, dock.session.tool(ClearTool)
     afresh = "Start afresh: clear all groups, settings, models and outlines. The images stay open."
     new_job = partial(clearing.new_job, partial(may_lose, dock, "A new job"))
-    return (
-        dock.button("Save", "Save all work as a project.", partial(_save, dock), check),
-        dock.button("Open", "Open a project.", partial(_open, dock)),
-        dock.button("New job", afresh, new_job, clearing.require_idle),
-    )
+    keep = "Save all outlines, settings and models, to go on with later."
+    save = dock.button("Save", keep, partial(_save, dock), check)
+    reopen = dock.button("Open", "Go on with work that was saved.", partial(_open, dock))
+    save.caption, reopen.caption = "Save project", "Open project"
+    return save, reopen, dock.button("New job", afresh, new_job, clearing.require_idle)
 
 
 def _export(dock: Dock) -> None:

@@ -9,7 +9,7 @@ from magicgui.widgets import CheckBox
 from psygnal import Signal
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QLineEdit, QWidget
+from qtpy.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QLineEdit, QPushButton, QWidget
 from superqt import QDoubleSlider
 from superqt.utils import signals_blocked
 
@@ -19,11 +19,12 @@ from topotrace.gui.widgets.controls import choice
 from topotrace.parameters import Settings
 
 _AUTO = "auto"
+_LABEL_WIDTH, _BOX_WIDTH = 136, 72  # pixels, so that forms above each other line up
 _KEY_STEP, _PAGE_STEP = 0.005, 0.05  # of a slider's length
 
 
 class NumberRow:
-    """A slider, a box to type in, and for a setting that may be left open, a tick for that.
+    """A slider and a box to type in. While a setting is left open, the box says so in grey.
 
     The slider's value is a share of the range, which is logarithmic if it starts above zero.
     """
@@ -39,30 +40,36 @@ class NumberRow:
         self.slider.setSingleStep(_KEY_STEP)
         self.slider.setPageStep(_PAGE_STEP)
         self.box = QLineEdit()
-        self.box.setFixedWidth(48)
-        self.box.setStyleSheet("min-width: 36px; padding: 1px;")
-        self.auto = QCheckBox(extra["unset"])
-        self.auto.setToolTip("Leave it open.")
-        self.widgets = [self.slider, self.box]
-        for widget in self.widgets:
+        self.box.setFixedWidth(_BOX_WIDTH)
+        self.box.setStyleSheet(f"min-width: {_BOX_WIDTH - 2}px; padding: 1px; font-size: 11px;")
+        self._unset = extra["unset"]
+        self.reset = QPushButton("\N{MULTIPLICATION SIGN}")
+        self.reset.setToolTip(f"Go back to {self._unset}.")
+        self.reset.setStyleSheet("background: transparent; padding: 0 4px;")
+        self.reset.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # emptying the box does the same
+        self.reset.setCursor(Qt.CursorShape.ArrowCursor)
+        inside = QHBoxLayout(self.box)
+        inside.setContentsMargins(0, 0, 0, 0)
+        inside.addWidget(self.reset, alignment=Qt.AlignmentFlag.AlignRight)
+        self._is_optional = NoneType in get_args(field.annotation)
+        for widget in (self.slider, self.box):
             widget.setToolTip(field.description)
-        if NoneType in get_args(field.annotation):
-            self.widgets.append(self.auto)
-        self._shown: float = self.low
+        if self._is_optional and self._unset == _AUTO:
+            self.slider.setValue(0.5)
         self.slider.valueChanged.connect(self._on_slider)
         self.box.editingFinished.connect(self._on_typed)
-        self.auto.toggled.connect(self._on_auto)
+        self.reset.clicked.connect(lambda: self.changed.emit(None))
 
     def show(self, value: float | None, automatic: float | None) -> None:
         """Show a value, or if it is left open, what was chosen for it."""
         number = automatic if value is None else value
-        self.box.setText("" if number is None else f"{_rounded(number):g}")
-        with signals_blocked(self.slider), signals_blocked(self.auto):
-            self.auto.setChecked(value is None)
-            if number is not None:
-                self._shown = number
-                if number != self._value_at(self.slider.value()):
-                    self.slider.setValue(self._share_of(number))
+        text = "" if number is None else f"{_rounded(number):g}"
+        self.box.setText("" if value is None else text)
+        self.box.setPlaceholderText(f"{self._unset} {text}".strip() if value is None else "")
+        self.reset.setVisible(self._is_optional and value is not None)
+        if number is not None and number != self._value_at(self.slider.value()):
+            with signals_blocked(self.slider):
+                self.slider.setValue(self._share_of(number))
 
     def _share_of(self, value: float) -> float:
         value = min(max(value, self.low), self.high)
@@ -82,9 +89,6 @@ class NumberRow:
         if self.box.isModified():
             self.box.setModified(False)
             self.changed.emit(self.box.text().replace(",", ".").strip() or None)
-
-    def _on_auto(self, automatic: bool) -> None:
-        self.changed.emit(None if automatic else self._shown)
 
 
 class ChoiceRow:
@@ -121,6 +125,8 @@ def _rounded(number: float) -> float:
 class Form(QWidget):
     """Some settings of one step of the session's recipe."""
 
+    edited = Signal()  # by the user
+
     def __init__(self, session: Session, step: str, names: Sequence[str]) -> None:
         super().__init__()
         self.session, self.step = session, step
@@ -130,22 +136,23 @@ class Form(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(3)
         grid.setColumnStretch(1, 1)
+        grid.setColumnMinimumWidth(0, _LABEL_WIDTH)
         for line, name in enumerate(names):
             field = type(getattr(session.workspace.recipe, step)).model_fields[name]
             if field.annotation is bool:
                 row = CheckBox(text=field.title, tooltip=field.description)
-                grid.addWidget(row.native, line, 0, 1, 4)
+                grid.addWidget(row.native, line, 0, 1, 3)
             else:
                 label = QLabel(_title(field))
                 label.setToolTip(field.description)
                 grid.addWidget(label, line, 0)
                 if get_origin(field.annotation) is Literal:
                     row = ChoiceRow(field)
-                    grid.addWidget(row.box, line, 1, 1, 3)
+                    grid.addWidget(row.box, line, 1, 1, 2)
                 else:
                     row = NumberRow(field)
-                    for column, widget in enumerate(row.widgets, 1):
-                        grid.addWidget(widget, line, column)
+                    grid.addWidget(row.slider, line, 1)
+                    grid.addWidget(row.box, line, 2)
             row.changed.connect(lambda value, name=name: self._set(name, value))
             self.rows[name] = row
         self._tips = {widget: widget.toolTip() for widget in self.findChildren(QWidget)}
@@ -171,6 +178,7 @@ class Form(QWidget):
             self._show()
         else:
             self.session.workspace.set_settings(self.step, settings)
+            self.edited.emit()
 
     def _show(self, *_: Any) -> None:
         settings = getattr(self.session.workspace.recipe, self.step)

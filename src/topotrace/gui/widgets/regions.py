@@ -4,29 +4,26 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QMenu, QPushButton, QSizePolicy
-
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pointer import MouseTool, Pointer
 from topotrace.gui.tools.regions import RegionTool, Side
+from topotrace.gui.widgets.controls import MenuButton
 from topotrace.gui.widgets.file_buttons import ask_outlines
 
 _SIDES: dict[Side, str] = {"within": "Inside", "without": "Outside"}
 
 
-class RegionButton(QPushButton):
+class RegionButton(MenuButton):
     def __init__(self, session: Session) -> None:
-        super().__init__("Region")
+        super().__init__()
         self.session, self._tool = session, session.tool(RegionTool)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.setMenu(QMenu(self))
         self.menu().aboutToShow.connect(self._list_choices)
 
     def refresh(self) -> None:
         within, without = map(self._tool.confined_by, _SIDES)
         text = f"In {within}" if within else f"Not in {without}" if without else "Region"
         self.setEnabled(self.session.view is not None)
-        self.setText(text.replace("&", "&&"))
+        self.set_caption(text)
         tip = "Search only inside a region, such as a tumour, or leave one out."
         self.setToolTip(tip if self.session.view else "Open an image first.")
 

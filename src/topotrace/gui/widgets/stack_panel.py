@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QInputDialog
 
 from topotrace.gui.tools.carrying import CarryTool
 from topotrace.gui.tools.stacking import StackTool
-from topotrace.gui.widgets.controls import SPACING, choice, row, set_choices
+from topotrace.gui.widgets.controls import choice, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 
 _MEANINGS = {
@@ -21,10 +21,11 @@ _EXTENTS = {
 }
 
 
-class StackPanel(QWidget):
+class StackPanel:
+    """The dock places `finding` beside Propose, and `extent` and `links` with the corrections."""
+
     def __init__(self, dock: Dock) -> None:
-        super().__init__()
-        self.session, button = dock.session, dock.button
+        self.session, self._dock, button = dock.session, dock, dock.button
         self.tool = tool = dock.session.tool(StackTool)
         carrying = dock.session.tool(CarryTool)
         self.runners = tool.runner, carrying.runner
@@ -40,28 +41,29 @@ class StackPanel(QWidget):
         self._division = button("Division", divide, tool.divide, two)
         self.extent = choice("The planes that Split, Merge and Fill holes act on.")
         self.extent.activated.connect(lambda index: tool.set_extent(tool.extents[index]))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(SPACING)
-        first = row(
+        self.extent.setStyleSheet("QComboBox { padding: 3px 0 3px 4px; }")
+        self.finding = (
             button("Whole stack", whole, self._segment, tool.require_stack),
             button("Carry", carry, carrying.carry, carrying.require_targets),
-            self.extent,
         )
-        first.layout().setStretch(2, 1)
-        layout.addWidget(first)
-        layout.addWidget(
-            row(
-                button("Join", join, tool.join, two),
-                button("Break here", parted, tool.break_here, one),
-                button("Delete onward", onward, tool.delete_onward, one),
-                self._division,
-            )
+        self.links = row(
+            button("Join", join, tool.join, two),
+            button("Break here", parted, tool.break_here, one),
+            button("Delete onward", onward, tool.delete_onward, one),
+            self._division,
         )
 
+    @property
+    def is_shown(self) -> bool:
+        return self.session.view is not None and len(self.session.view.source.shape) > 2
+
     def refresh(self) -> None:
-        view = self.session.view
-        self.setVisible(view is not None and len(view.source.shape) > 2)
+        view, (whole, carry) = self.session.view, self.finding
+        has_objects = view is not None and view.document.group in view.document.work.groups
+        whole.setVisible(self.is_shown)
+        carry.setVisible(self.is_shown and (has_objects or carry.isEnabled()))
+        self.links.setVisible(self.is_shown and has_objects)
+        self.extent.setVisible(has_objects and len(self.tool.extents) > 1)
         self._division.setVisible(view is not None and "T" in view.source.axes)
         set_choices(self.extent, [_EXTENTS[each] for each in self.tool.extents])
         self.extent.setCurrentText(_EXTENTS[self.tool.extent])
@@ -72,7 +74,7 @@ class StackPanel(QWidget):
             meanings = _MEANINGS[len(letters)]
             question = "The file does not say what its planes are."
             answer, is_given = QInputDialog.getItem(
-                self, "Whole stack", question, list(meanings), editable=False
+                self._dock, "Whole stack", question, list(meanings), editable=False
             )
             if not is_given:
                 return

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, Qt
 from qtpy.QtGui import QColor, QKeySequence
@@ -16,8 +15,7 @@ from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.metrics.columns import describe
 
-_REVIEWED = ["id", "area", "holes", "mean", "score", "doubt"]
-_AREA_WIDTH = 80
+_ALWAYS_LISTED = ["id", "area", "holes"]
 _ROLE = Qt.ItemDataRole
 
 
@@ -67,19 +65,19 @@ class Rows(QAbstractTableModel):
 
 
 class ReviewedRows(Rows):
-    """The candidates and the accepted regions, with what is quick to measure."""
+    """The candidates and the accepted regions, with what helps to review them."""
 
     def __init__(self, tool: ReviewTool) -> None:
         super().__init__(tool)
-        self.columns = _REVIEWED
+        self.columns = _ALWAYS_LISTED
         self._doubts = self.session.tool(DoubtTool)
-        self._means: WeakKeyDictionary[Region, float | None] = WeakKeyDictionary()
-        self.session.images.pixels_changed.connect(self._forget_means)
 
     def listed(self) -> tuple[list[Region], list[str]]:
         with suppress(TopoTraceError):
-            return self.tool.require_regions(), _REVIEWED
-        return [], _REVIEWED
+            document = self.tool.document
+            wanted = {"score": document.candidates, "doubt": document.work.objects}
+            return self.tool.require_regions(), [*_ALWAYS_LISTED, *filter(wanted.get, wanted)]
+        return [], _ALWAYS_LISTED
 
     def value(self, region: Region, column: str) -> Any:
         match column:
@@ -89,14 +87,9 @@ class ReviewedRows(Rows):
                 return self.calibration.area(region)
             case "holes":
                 return len(region.holes)
-            case "mean":
-                view = self.session.view
-                if view and self._means.get(region) is None:
-                    self._means[region] = view.mean_value(region)
-                return self._means.get(region)
             case "doubt":
                 return self._doubts.value(region)
-        return region.score
+        return None if self._is_accepted(region) else region.score
 
     def data(self, index: Any, role: Any = _ROLE.DisplayRole) -> Any:
         region, column = self.regions[index.row()], self.columns[index.column()]
@@ -111,9 +104,6 @@ class ReviewedRows(Rows):
     def _is_accepted(self, region: Region) -> bool:
         view = self.session.view
         return view is not None and view.document.work.is_accepted(region)
-
-    def _forget_means(self, _: Any) -> None:
-        self._means.clear()
 
 
 class LinkedTable(QTableView):
@@ -208,9 +198,6 @@ class RegionTable(LinkedTable):
 
     def __init__(self, tool: ReviewTool) -> None:
         super().__init__(tool, ReviewedRows(tool))
-        header, area = self.horizontalHeader(), _REVIEWED.index("area")
-        header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        header.setSectionResizeMode(area, QHeaderView.ResizeMode.Fixed)
-        header.resizeSection(area, _AREA_WIDTH)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         tool.order = self.in_order
         tool.session.tool(DoubtTool).assessed.connect(self.refresh)
