@@ -124,6 +124,9 @@ def test_a_poor_result_is_called_so_and_the_green_button_teaches(start_model, mo
     app.press("Segment")
     assert "probably poor" in app.status and not app.accepted
     assert [text for text, button in app.dock.buttons.items() if button.styleSheet()] == [TEACH]
+    app.press("Clear")
+    assert not app.document.candidates and app.document.work.is_empty
+    app.press("Propose")
     app.press(TEACH)
     assert "about five objects" in app.status and app.session.workspace.model is None
     for centre in CENTRES[:2]:

@@ -144,6 +144,15 @@ class ProposeTool:
         self.runner.start(work, done, draw, view.preview.hide, image=view)
         view.candidates.open_soon()  # adding a layer takes a while; the worker runs meanwhile
 
+    def clear(self) -> None:
+        """Take the candidates away, without holding them to be wrong."""
+        view = self.session.require_view()
+        self.runner.stop()
+        self._asked_for.discard(view)
+        self._forget(view)
+        view.document.propose([])
+        self.session.said.emit("Cleared the candidates. Propose brings them back.")
+
     def rerank(self) -> None:
         """Put the shown candidates that resemble the accepted first. None appears or vanishes."""
         last = self.last

@@ -146,6 +146,7 @@ class TraceDock(Dock):
         review, button, doubts = self.review_tool, self.button, self.session.tool(DoubtTool)
         accept = "Accept the selection (A), or click an outline."
         reject = "Reject the selection (R), or right-click an outline."
+        clear = "Take the candidates away. Unlike Reject, this teaches nothing."
         worst = "Go to the most doubtful outline, or link of a stack, that you have not seen (W)."
         settle = "Settle the selected outlines, or all accepted ones, on the image's edges."
         learn = "Learn from what you accepted and rejected on this plane, and propose the rest."
@@ -157,8 +158,10 @@ class TraceDock(Dock):
             button("Accept all", "Accept all shown.", review.accept_all, review.require_candidates),
             button("Accept", accept, review.accept, review.require_selected_candidates),
             button("Reject", reject, review.reject, review.require_selection),
+            button("Clear", clear, self.propose_tool.clear, review.require_candidates),
             button("Next doubtful", worst, doubts.next, doubts.require_objects),
         )
+        self._reviewing.setStyleSheet("QPushButton { padding: 4px 2px; }")
         teach = partial(with_learner, self, finder.find_more)
         self._improving = row(
             button("Refine", settle, refining.refine, refining.require_targets),
@@ -257,7 +260,8 @@ class TraceDock(Dock):
     def _show_what_can_act(self) -> None:
         view, workspace, buttons = self.session.view, self.session.workspace, self.buttons
         has_objects = view is not None and bool(view.document.work.objects)
-        has_outlines = has_objects or (view is not None and bool(view.document.candidates))
+        has_candidates = view is not None and bool(view.document.candidates)
+        has_outlines = has_objects or has_candidates
         has_history = buttons["Undo"].isEnabled() or buttons["Redo"].isEnabled()
         has_job = (
             has_outlines
@@ -270,6 +274,10 @@ class TraceDock(Dock):
             "Stop": has_outlines or buttons["Stop"].isEnabled(),
             "Undo": has_outlines or has_history,
             "Redo": has_outlines or has_history,
+            "Accept all": has_candidates,
+            "Accept": has_candidates,
+            "Clear": has_candidates,
+            "Next doubtful": has_objects,
             "Measure": has_objects,
             "Export": has_objects,
             "Save": has_job,

@@ -6,6 +6,8 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QTabWidget
 
 TITLE = "TopoTrace"
 DOCKS = ("Trace", "Measure", "Batch", "Train", "TopoCut")  # the most used first
+_MIN_PANEL_WIDTH = 255  # pixels; napari's layer controls ask for 320, but work in this
+_PANEL_SHARE = 0.18  # of the window's width, for each side that can be so narrow
 
 
 def add_docks(viewer: Viewer) -> QMainWindow:
@@ -18,9 +20,13 @@ def add_docks(viewer: Viewer) -> QMainWindow:
 
 
 def fill_screen(viewer: Viewer, window: QMainWindow) -> None:
-    """Maximise the window, and give the canvas all the width that the docks can spare."""
+    """Maximise the window, and leave the greater part of it to the canvas."""
     viewer.show()
     window.setGeometry(window.screen().availableGeometry())
     window.showMaximized()
     docks = window.findChildren(QDockWidget)
-    window.resizeDocks(docks, [1] * len(docks), Qt.Orientation.Horizontal)
+    for dock in docks:
+        if window.dockWidgetArea(dock) == Qt.DockWidgetArea.LeftDockWidgetArea:
+            dock.widget().setMinimumWidth(_MIN_PANEL_WIDTH)
+    width = round(_PANEL_SHARE * window.width())
+    window.resizeDocks(docks, [width] * len(docks), Qt.Orientation.Horizontal)
