@@ -48,7 +48,8 @@ def main() -> None:
         count = len({region.label for region in regions})
         axis.set_title(f"{title}\n{counted(count, 'object')}", fontsize=10)
         axis.set_axis_off()
-    figure.savefig(Path(__file__).parents[1] / "docs/images/first_press.png", dpi=140)
+    path = Path(__file__).parents[1] / "docs/images/first_press.png"
+    figure.savefig(path, dpi=130, bbox_inches="tight")
 
 
 if __name__ == "__main__":
