@@ -38,7 +38,9 @@ def api() -> str:
     page = API
     for name in sorted(topotrace.__all__, key=str.lower):
         thing = getattr(topotrace, name)
-        page += f"\n## {name}\n\n```text\n{name}{_signature(thing)}\n```\n"
+        page += f"\n## {name}\n"
+        if signature := _signature(thing):
+            page += f"\n```text\n{name}{signature}\n```\n"
         page += f"\n::: topotrace.{name}\n"
         if name in METHODS:
             page += f"    options:\n      members: [{METHODS[name]}]\n"
@@ -54,16 +56,23 @@ def _signature(thing: Any) -> str:
 
 
 def command() -> str:
-    page = COMMAND
+    page, described = COMMAND, set()
     for each in app.registered_commands:
         function = inspect.unwrap(each.callback)
         page += f"\n## topotrace {function.__name__}\n\n{inspect.getdoc(function)}\n\n"
         page += "| Argument | Meaning |\n|---|---|\n"
+        repeated = []
         for name, hint in get_type_hints(function, include_extras=True).items():
             for info in getattr(hint, "__metadata__", ()):
                 is_option = "Option" in type(info).__name__
                 shown = f"--{name.replace('_', '-')}" if is_option else name.upper()
-                page += f"| `{shown}` | {info.help} |\n"
+                if (shown, info.help) in described:
+                    repeated.append(f"`{shown}`")
+                else:
+                    described.add((shown, info.help))
+                    page += f"| `{shown}` | {info.help} |\n"
+        if repeated:
+            page += f"| {', '.join(repeated)} | As above. |\n"
         added = set(inspect.signature(each.callback).parameters)
         added -= set(inspect.signature(function).parameters)
         if steps := [step for step, kind in STEPS.items() if added & set(kind.model_fields)]:
