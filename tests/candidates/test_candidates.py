@@ -12,6 +12,7 @@ from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.masks import masks_of_raster
 from topotrace.candidates.sources import CroppedMask, MaskList, MaskTable, join_tables
 from topotrace.candidates.table import CandidateTable
+from topotrace.curves.region import polygons_of
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.top.mean_shift import mean_shift_hierarchy
 from topotrace.methods.top.sources import MeanShiftSource
@@ -91,8 +92,9 @@ def test_a_node_and_its_cropped_mask_are_the_same_candidate():
     crops = measured(grid, MaskList([*map(CroppedMask, full_masks(nodes))]).find_masks(grid))
     for name, column in vars(nodes.properties).items():
         assert np.allclose(getattr(crops.properties, name), column, atol=1e-3), name
-    for index in range(len(nodes)):
-        assert crops.trace(index, 0).polygon == nodes.trace(index, 0).polygon
+    rows = np.arange(len(nodes))
+    one_by_one = [nodes.trace(row, row)[0].polygon for row in rows[:, None]]
+    assert polygons_of(crops.trace(rows, rows)) == one_by_one
 
 
 def test_a_listed_mask_costs_only_its_own_box():

@@ -7,6 +7,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 from scipy import ndimage as ndi
 
+from topotrace.evidence import convolution, winograd
 from topotrace.evidence.generalist import layers, pyramid
 from topotrace.evidence.generalist.inputs import PLANES
 from topotrace.evidence.generalist.weights import FOLDER, load_weights
@@ -29,6 +30,18 @@ def test_tiles_leave_no_seams(shape, radius):
     assert whole.shape == (*shape, layers.MAPS)
     assert np.ptp(whole[..., layers.FILLED]) > 1
     np.testing.assert_allclose(tiled, whole, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 7), (1, 1, 700), (2, 701, 1), (1, 37, 50), (1, 150, 161)])
+@pytest.mark.parametrize("rectify", [False, True])
+def test_the_quick_convolution_equals_the_one_that_trains(shape, rectify):
+    rng = np.random.default_rng(0)
+    inputs = rng.standard_normal((*shape, 24), np.float32)
+    layer = rng.standard_normal((9 * 24 + 1, 40), np.float32) / 15
+    expected = convolution.convolve(inputs, layer, float(not rectify))
+    found = winograd.convolve(inputs, layer, rectify=rectify)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_no_pixel_beyond_the_tiles_overlap_bears_on_an_output():

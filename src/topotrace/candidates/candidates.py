@@ -1,6 +1,6 @@
 """Ranked candidates, traced only when they are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import overload
 
@@ -12,6 +12,7 @@ from topotrace.curves.search_area import SearchArea
 from topotrace.imaging.grid import to_pixels
 from topotrace.shape.registration import shape_distance
 
+_TRACED_AT_ONCE = 40
 _MATCHING_IOU = 0.5
 _CONTAINED = 0.9  # the share of one region that must lie in another to count as within it
 _MIN_GROWTH = 1.08  # the ratio of areas that makes a visible step
@@ -83,12 +84,23 @@ class Candidates(Sequence[Region]):
     def __getitem__(self, index: slice) -> list[Region]: ...
     def __getitem__(self, index: int | slice) -> Region | list[Region]:
         if isinstance(index, slice):
-            return [self[i] for i in range(*index.indices(len(self)))]
-        masks, regions = self.table.masks, self.cache.regions
-        key = (int(masks.raster[index]), int(masks.low[index]), int(masks.high[index]))
-        if key not in regions:
-            regions.setdefault(key, self.table.trace(index, float(self.own_scores.rank[index])))
-        return regions[key]
+            return self.regions(range(len(self))[index])
+        return self.regions([range(len(self))[index]])[0]
+
+    def __iter__(self) -> Iterator[Region]:
+        for start in range(0, len(self), _TRACED_AT_ONCE):
+            yield from self[start : start + _TRACED_AT_ONCE]
+
+    def regions(self, indices: Sequence[int] | np.ndarray) -> list[Region]:
+        """Return the candidates at these indices. Tracing them together is quicker."""
+        rows, masks, known = np.asarray(indices, int), self.table.masks, self.cache.regions
+        columns = (column[rows].tolist() for column in (masks.raster, masks.low, masks.high))
+        keys = list(zip(*columns, strict=True))
+        if new := [place for place, key in enumerate(keys) if key not in known]:
+            traced = self.table.trace(rows[new], self.own_scores.rank[rows[new]])
+            for place, region in zip(new, traced, strict=True):
+                known.setdefault(keys[place], region)
+        return [known[key] for key in keys]
 
     @property
     def scores(self) -> Scores:

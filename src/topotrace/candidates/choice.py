@@ -8,7 +8,7 @@ import shapely
 
 from topotrace.candidates.candidates import Candidates
 from topotrace.curves.overlap import disjoint
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, polygons_of
 from topotrace.errors import TopoTraceError
 from topotrace.models.shapes import ElasticShapes
 from topotrace.parameters import ChoiceSettings
@@ -45,7 +45,7 @@ def choose(
     if reference is None and settings.count:
         chosen = chosen[: 2 * settings.count + _SPARE]
     kept = _drop_filled_in(candidates, _drop_background(candidates, chosen.tolist()))
-    objects = [candidates[index] for index in kept]
+    objects = candidates.regions(kept)
     if reference is not None:
         objects.sort(key=lambda region: candidates.shape_distance(region, reference))
     return [pieces[0] for pieces in disjoint(objects[: settings.count]) if pieces]
@@ -87,7 +87,7 @@ def _drop_cores(candidates: Candidates, chosen: np.ndarray, too_large: np.ndarra
 
     The parts of a clump stay, and so does a nucleus in its cell.
     """
-    polygons = [candidates[index].polygon for index in chosen.tolist()]
+    polygons = polygons_of(candidates.regions(chosen))
     tree, is_kept = shapely.STRtree(shapely.point_on_surface(polygons)), np.ones(len(chosen), bool)
     found = candidates.table.properties
     for whole in too_large.tolist():
@@ -106,8 +106,8 @@ def _drop_filled_in(candidates: Candidates, chosen: list[int]) -> list[int]:
     with_gaps = [index for index in chosen if found.pixels[index] < found.area[index]]
     if not with_gaps:
         return chosen
-    outers = shapely.STRtree([candidates[index].polygon for index in with_gaps])
-    covered, _ = outers.query([candidates[index].polygon for index in chosen], "within")
+    outers = shapely.STRtree(polygons_of(candidates.regions(with_gaps)))
+    covered, _ = outers.query(polygons_of(candidates.regions(chosen)), "within")
     # Each of those with gaps lies within itself.
     covers = np.bincount(covered, minlength=len(chosen)) - np.isin(chosen, with_gaps)
     return [index for index, count in zip(chosen, covers, strict=True) if count <= 0]
@@ -115,15 +115,16 @@ def _drop_filled_in(candidates: Candidates, chosen: list[int]) -> list[int]:
 
 def _drop_background(candidates: Candidates, chosen: list[int]) -> list[int]:
     """Leave out the candidates that are only the background, seen through another's hole."""
+    regions = candidates.regions(chosen)
     holes = [
         (shapely.Polygon(hole), owner)
-        for owner, index in enumerate(chosen)
-        for hole in candidates[index].holes
+        for owner, region in enumerate(regions)
+        for hole in region.holes
     ]
     if not holes:
         return chosen
     slopes = candidates.table.properties.slope[chosen]
-    outlines = [shapely.Polygon(candidates[index].outline) for index in chosen]
+    outlines = shapely.polygons(shapely.get_exterior_ring(polygons_of(regions)))
     tree = shapely.STRtree(outlines)
     background = set()
     for hole, owner in sorted(holes, key=lambda pair: -pair[0].area):

@@ -146,13 +146,20 @@ def _replace_rivals(
         step = _lattice_step(pixels[n], _RIVAL_SAMPLES)
         count = 0
         for r in range(top, bottom, step):
-            for c in range(left, right, step):
-                m = owner[r, c]
-                if m >= 0 and chosen[m] and low <= leaves[origin + r * stride + c] < high:
-                    if shared[m] == 0:
-                        rivals[count] = m
-                        count += 1
-                    shared[m] += step * step
+            # Unsigned indices need no test for wrapping round. Owners come in runs along a row.
+            row, start = np.uint64(r), origin + r * stride
+            last, since = -1, left
+            for c in range(left, right + step, step):
+                m = -1
+                if c < right:
+                    leaf, own = leaves[np.uint64(start + c)], owner[row, np.uint64(c)]
+                    m = own if (low <= leaf) & (leaf < high) else -1
+                if m != last:
+                    if last >= 0 and chosen[last]:
+                        rivals[count] = last
+                        count += shared[last] == 0
+                        shared[last] += (c - since) * step
+                    last, since = m, c
             if count:
                 m = rivals[0]
                 if worth[m] >= worth[n] and shared[m] > _TOLERATED_OVERLAP * pixels[n]:
@@ -172,6 +179,8 @@ def _replace_rivals(
             shared[m] = 0
         if chosen[n]:
             for r in range(top, bottom):
-                for c in range(left, right):
-                    if low <= leaves[origin + r * stride + c] < high:
-                        owner[r, c] = n
+                row, first = np.uint64(r), np.uint64(origin + r * stride + left)
+                for k in range(np.uint64(right - left)):
+                    leaf, column = leaves[first + k], np.uint64(left) + k
+                    if (low <= leaf) & (leaf < high):
+                        owner[row, column] = n

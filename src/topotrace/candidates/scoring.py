@@ -20,6 +20,7 @@ _AGREEMENT_WEIGHT, _INNER_VALLEY_WEIGHT, _OUTER_VALLEY_WEIGHT = 8.5, -6.6, 3.1
 _SMALLNESS_WEIGHT = -0.6
 _SURE = 1.5
 
+_COMPARED_AT_ONCE = 100  # candidates
 _USUAL_AREA = 5  # in squares of the thickness
 _STANDS_OUT = 0.35  # the probability from which a candidate is chosen unasked
 _LEVEL_SET_CHANCE = 0.01  # at the most; they are for growing and shrinking, or a last resort
@@ -93,22 +94,31 @@ def depth_quality(table: CandidateTable, thickness: float) -> np.ndarray:
 
 
 def _depth_agreements(table: CandidateTable) -> np.ndarray:
+    """Return the IoU of the volumes under each candidate's own depth and under the evidence's."""
     agreements = np.zeros(len(table))
-    for index in np.flatnonzero(table.source_feature(LEVEL_SET) == 0).tolist():
-        agreements[index] = _depth_agreement(table, index)
+    basins = np.flatnonzero(table.source_feature(LEVEL_SET) == 0)
+    for first in range(0, len(basins), _COMPARED_AT_ONCE):
+        rows = basins[first : first + _COMPARED_AT_ONCE]
+        pairs = [_both_depths(table, index) for index in rows.tolist()]
+        sizes = np.array([len(own) for own, _ in pairs])
+        starts = np.cumsum(sizes) - sizes
+        own, predicted = map(np.concatenate, zip(*pairs, strict=True))
+        own *= np.repeat(100 / np.maximum.reduceat(own, starts), sizes)
+        shared, either = (
+            np.add.reduceat(bound(own, predicted), starts, dtype=float)
+            for bound in (np.minimum, np.maximum)
+        )
+        agreements[rows] = shared / either
     return agreements
 
 
-def _depth_agreement(table: CandidateTable, index: int) -> float:
-    """Return the IoU of the volumes under a candidate's own depth and under the evidence's."""
-    top, left, bottom, right = table.properties.box[index]
+def _both_depths(table: CandidateTable, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the depths of a candidate's pixels: within it, and by the evidence."""
+    top, left, bottom, right = table.properties.box[index].tolist()
     height, width = table.grid.shape
     # The margin is left off along the frame, which is no edge of the object.
     rows = slice(int(top == 0), -1 if bottom == height else None)
     columns = slice(int(left == 0), -1 if right == width else None)
-    mask = np.ascontiguousarray(table.cropped_mask(index)[rows, columns] > 0)
-    own = depths(mask)[mask]
-    own /= own.max()
-    window = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
-    predicted = table.grid.values[window][mask, 1] / 100
-    return float(np.minimum(own, predicted).sum() / np.maximum(own, predicted).sum())
+    mask = table.cropped_mask(index)[rows, columns].astype(bool)
+    predicted = table.grid.values[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1, 1]
+    return depths(mask)[mask], predicted[mask]

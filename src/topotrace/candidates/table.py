@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate, islice, pairwise
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from topotrace.candidates.outline_walk import mean_values
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
 from topotrace.candidates.properties import RegionProperties, measure_masks
 from topotrace.candidates.sources import MaskTable
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, polygons_of
 from topotrace.curves.trace import trace_piece
 from topotrace.threads import run_in_parallel
 from topotrace.topology.betti import largest_piece
@@ -138,14 +139,36 @@ class CandidateTable:
         """Return a candidate's working pixels as ones in its box, with a margin of zeros."""
         return self.masks.crop(index, self.properties.box[index])
 
-    def trace(self, index: int, score: float) -> Region:
-        """Return a candidate as a region of the full image, with only its true holes."""
+    def trace(self, rows: np.ndarray, scores: np.ndarray) -> list[Region]:
+        """Return some candidates as regions of the full image, with only their true holes."""
+        grid, found = self.grid, self.properties
+        has_gaps = (found.area[rows] != found.pixels[rows]).tolist()
+        traced = [
+            trace_piece(self._piece(*each)) for each in zip(rows.tolist(), has_gaps, strict=True)
+        ]
+        # All the points are moved to the image at once, and then dealt out to their rings.
+        counts = [sum(map(len, rings)) for rings in traced]
+        points = np.concatenate([ring for rings in traced for ring in rings])
+        points = grid.ring_to_image(points + found.box[rows, :2].repeat(counts, axis=0))
+        points.flags.writeable = False
+        spans = pairwise(accumulate((len(ring) for rings in traced for ring in rings), initial=0))
+        moved = (points[start:stop] for start, stop in spans)
+        regions = []
+        for rings, score in zip(traced, scores.tolist(), strict=True):
+            outline, *holes = islice(moved, len(rings))
+            regions.append(Region.unchecked(outline, holes, score))
+        if grid.hollow is None:
+            return regions
+        polygons_of(regions)  # which gives them their areas and bounds
+        return list(map(grid.hollow, regions))
+
+    def _piece(self, index: int, has_gaps: bool) -> np.ndarray:
+        """Return a `cropped_mask` with its false holes filled, and only where there is data."""
         properties, grid = self.properties, self.grid
         piece = self.cropped_mask(index)
-        corner = properties.box[index, :2]
-        if properties.area[index] != properties.pixels[index]:
+        if has_gaps:
             min_hole = float(grid.min_hole)
-            area = properties.area[index]
+            corner, area = properties.box[index, :2], properties.area[index]
             is_mottled = properties.contrast[index] < _MOTTLED_BELOW * properties.spread[index]
             if is_mottled and not grid.holes_expected:
                 min_hole = max(min_hole, _MIN_MOTTLED_HOLE * area)
@@ -157,10 +180,7 @@ class CandidateTable:
             top, left, bottom, right = properties.box[index]
             valid = np.pad(grid.valid[top:bottom, left:right], 1)
             piece = largest_piece((piece > 0) & valid).astype(np.int32)
-        offset = corner.astype(float)  # numpy adds arrays of one type much faster
-        outline, *holes = (grid.ring_to_image(ring + offset) for ring in trace_piece(piece))
-        region = Region(outline, holes, score=score)
-        return grid.hollow(region) if grid.hollow else region
+        return piece
 
     def _boxes_meeting(self, top: int, left: int, bottom: int, right: int) -> np.ndarray:
         boxes = self.properties.box

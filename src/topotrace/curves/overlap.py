@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, polygons_of
 
 # Clipping leaves this gap, in pixels, so that rounding in a file cannot make neighbours overlap.
 GAP = 0.02
@@ -24,6 +24,12 @@ def valid_area(region: Region) -> shapely.Geometry:
     if region.is_valid:
         return region.polygon
     return shapely.make_valid(region.polygon, method="structure", keep_collapsed=False)
+
+
+def valid_areas(regions: Sequence[Region]) -> list[shapely.Geometry]:
+    """Return the `valid_area` of many regions."""
+    pairs = zip(regions, polygons_of(regions), strict=True)
+    return [polygon if region.is_valid else valid_area(region) for region, polygon in pairs]
 
 
 def valid_pieces(region: Region) -> list[Region]:
@@ -49,9 +55,9 @@ def without(area: shapely.Geometry, others: Sequence[shapely.Geometry]) -> shape
 def disjoint(regions: Sequence[Region], fixed: Sequence[Region] = ()) -> list[list[Region]]:
     """Return each region's valid pieces that are clear of the fixed and the earlier regions."""
     if len(fixed) > _FEW_FIXED and regions:
-        near = neighbours([r.polygon for r in regions], [r.polygon for r in fixed])
+        near = neighbours(polygons_of(regions), polygons_of(fixed))
         fixed = [fixed[index] for index in sorted(set().union(*near))]
-    areas = [valid_area(region) for region in (*fixed, *regions)]
+    areas = valid_areas([*fixed, *regions])
     earlier: list[list[int]] = [[] for _ in regions]
     if regions:
         pairs = shapely.STRtree(areas).query(areas[len(fixed) :], "dwithin", GAP / 2)

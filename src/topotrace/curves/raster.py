@@ -1,6 +1,7 @@
 """Regions to pixels. A pixel belongs to a region if its centre does."""
 
 from collections.abc import Iterable, Sequence
+from math import floor
 from typing import Any
 
 import numpy as np
@@ -64,10 +65,11 @@ def plane_of(stack: np.ndarray, region: Region) -> np.ndarray:
 
 def rasterise(region: Region, shape: Sequence[int]) -> tuple[Window, np.ndarray]:
     """Return the region's bounding window within `shape`, and its mask there."""
-    top, left = np.clip(np.floor(region.outline.min(0)), 0, shape).astype(int)
-    bottom, right = np.clip(np.floor(region.outline.max(0)) + 1, 0, shape).astype(int)
-    window = slice(top, bottom), slice(left, right)
-    return window, mask_in(region, window)
+    rows, columns = (
+        slice(min(max(floor(places.min()), 0), size), min(max(floor(places.max()) + 1, 0), size))
+        for places, size in zip(region.outline.T, map(int, shape), strict=True)
+    )
+    return (rows, columns), mask_in(region, (rows, columns))
 
 
 def mask_in(region: Region, window: Window) -> np.ndarray:

@@ -100,6 +100,15 @@ class Region:
                     raise TopoTraceError(f"A {relation} is another object's label, not {other}.")
                 object.__setattr__(self, relation, int(other))
 
+    @classmethod
+    def unchecked(
+        cls, outline: np.ndarray, holes: Sequence[np.ndarray], score: float | None
+    ) -> "Region":
+        """Make a region quickly, of read-only float rings that are known to be in order."""
+        region = object.__new__(cls)
+        vars(region).update(outline=outline, holes=tuple(holes), score=score)
+        return region
+
     def __repr__(self) -> str:
         return f"Region({len(self.outline)} points, {len(self.holes)} holes, label={self.label})"
 
@@ -193,6 +202,20 @@ def _as_ring(points: Any, name: str) -> np.ndarray:
         raise TopoTraceError(f"A region's {name} needs three or more points, all finite.")
     ring.flags.writeable = False
     return ring
+
+
+def polygons_of(regions: Sequence[Region]) -> list[shapely.Polygon]:
+    """Return the regions' polygons. Making and measuring them together is far quicker."""
+    if new := [region for region in regions if "polygon" not in vars(region)]:
+        rings = [ring for region in new for ring in region.rings]
+        ring_of_point = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+        owners = np.repeat(np.arange(len(new)), [1 + len(region.holes) for region in new])
+        lines = shapely.linearrings(np.concatenate(rings), indices=ring_of_point)
+        polygons = shapely.polygons(lines, indices=owners)
+        measures = (f(polygons).tolist() for f in (shapely.area, shapely.bounds, shapely.is_valid))
+        for region, polygon, area, bounds, is_valid in zip(new, polygons, *measures, strict=True):
+            vars(region).update(polygon=polygon, area=area, bounds=tuple(bounds), is_valid=is_valid)
+    return [region.polygon for region in regions]
 
 
 def by_volume(regions: Iterable[Region], depth_axis: int | None) -> dict[Plane, list[Region]]:

@@ -6,20 +6,16 @@ rows and a column for each output; its last row is the bias.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
-from itertools import pairwise
+from functools import cache
 from threading import Lock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from topotrace.compiled import kernel
-from topotrace.threads import run_in_parallel
 
 TAPS = 9
 _PIXELS_AT_ONCE = 576  # so that their neighbourhoods stay in the processor's cache
-_MIN_PARALLEL_PRODUCTS = 100_000_000  # fewer take less time than starting threads
-_BANDS = 4
 
 _limit = ExitStack()
 _limit_lock = Lock()
@@ -56,28 +52,9 @@ def _libraries() -> ThreadpoolController:
 def convolve(inputs: np.ndarray, layer: np.ndarray, leak: float) -> np.ndarray:
     """Apply a layer, with zeros beyond the edges, and multiply what is negative by `leak`."""
     outputs = np.empty((*inputs.shape[:3], layer.shape[1]), inputs.dtype)
-    _convolve_rows(inputs, layer, leak, outputs, 0, inputs.shape[0] * inputs.shape[1])
+    pixels = outputs.reshape(-1, layer.shape[1])
+    _convolve(inputs, layer, inputs.dtype.type(leak), _patch_buffer(inputs), pixels)
     return outputs
-
-
-def convolve_in_parallel(inputs: np.ndarray, layer: np.ndarray, leak: float) -> np.ndarray:
-    """Return what `convolve` does, with bands of rows on all the cores if that is worth it."""
-    outputs = np.empty((*inputs.shape[:3], layer.shape[1]), inputs.dtype)
-    rows = inputs.shape[0] * inputs.shape[1]
-    if rows * inputs.shape[2] * layer.size < _MIN_PARALLEL_PRODUCTS:
-        return convolve(inputs, layer, leak)
-    bands = pairwise(rows * part // _BANDS for part in range(_BANDS + 1))
-    run_in_parallel(
-        [partial(_convolve_rows, inputs, layer, leak, outputs, *band) for band in bands]
-    )
-    return outputs
-
-
-def _convolve_rows(
-    inputs: np.ndarray, layer: np.ndarray, leak: float, outputs: np.ndarray, first: int, stop: int
-) -> None:
-    pixels = outputs.reshape(-1, outputs.shape[3])[first * inputs.shape[2] : stop * inputs.shape[2]]
-    _convolve(inputs, layer, inputs.dtype.type(leak), first, _patch_buffer(inputs), pixels)
 
 
 def convolve_back(
@@ -152,7 +129,6 @@ def _convolve(
     inputs: np.ndarray,
     layer: np.ndarray,
     leak: float,
-    first_row: int,
     buffer: np.ndarray,
     pixels: np.ndarray,
 ) -> None:
@@ -160,7 +136,7 @@ def _convolve(
     for start in range(0, len(pixels), len(buffer)):
         band = pixels[start : start + len(buffer)]
         patches = buffer[: len(band)]
-        _im2col(inputs, first_row + start // inputs.shape[2], patches)
+        _im2col(inputs, start // inputs.shape[2], patches)
         np.dot(patches, layer[:-1], band)
         for i in range(len(band)):
             for k in range(len(bias)):

@@ -27,14 +27,20 @@ class Shades(NamedTuple):
         if mask.all() or mask.sum() < _MIN_CELLS:
             return None
         sides = values[window][mask], values[window][~mask]
-        inside, outside = (np.median(side, axis=0) for side in sides)
+        inside, outside = (_median(side) for side in sides)
         if not (contrast := float(np.abs(inside - outside).sum())):
             return None
-        within = np.median(np.abs(sides[0] - inside).sum(axis=1))
-        without = np.median(np.abs(sides[1] - outside).sum(axis=1))
+        within = _median(np.abs(sides[0] - inside).sum(axis=1))
+        without = _median(np.abs(sides[1] - outside).sum(axis=1))
         return cls(inside, outside, float(within / contrast), float(without / contrast))
 
     def towards_outside(self, value: np.ndarray) -> float:
         """Return 0 for the inside's value, and 1 for the outside's."""
         axis = self.outside - self.inside
         return float((value - self.inside) @ axis / (axis @ axis))
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """Return the median along the first axis. For a few values, np.median is far slower."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2

@@ -311,8 +311,8 @@ class NormalisedImage:
         if self.raw.dtype.kind not in "iu":
             return False
         levels = min(float(self._statistics.median.min()), _MIN_LEVELS)
-        extents = self._unit * np.ptp(shrink(self._planes, _BLANK_BLOCK), axis=(0, 1))
-        return bool(extents.max() < _BLANK_SHARE * levels)
+        channels = np.moveaxis(shrink(self._planes, _BLANK_BLOCK), 2, 0)
+        return all(self._unit * np.ptp(channel) < _BLANK_SHARE * levels for channel in channels)
 
     def paper_values(self, factor: int = 1) -> np.ndarray:
         """Return unstretched L* or Lab. Eight-bit white is 255; any other type's is its maximum."""

@@ -15,7 +15,7 @@ from topotrace.curves.trace import from_labels
 from topotrace.errors import ImpossibleTopology, TopologyNotFound
 from topotrace.evidence.evidence import Evidence
 from topotrace.generators import run_to_end
-from topotrace.imaging.grid import Grid
+from topotrace.imaging.grid import Grid, to_cells
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.methods.topocut.solver import BACKGROUND, solve
 from topotrace.models.object_topology import (
@@ -128,12 +128,12 @@ class ObjectCutter:
         """Return whether the evidence shows no hole anywhere in a region's box."""
         if self._evidence is None:
             return False
-        cells = self._evidence.grid.from_image(region.outline - self._grid.origin)
-        (top, left), (bottom, right) = (
-            cells.min(axis=0).clip(0).astype(int),
-            cells.max(axis=0).astype(int) + 2,
+        origin, step = 2 * self._grid.origin, 2 * self._evidence.grid.step
+        top, left, bottom, right = (
+            int(to_cells(place - start, size))
+            for place, start, size in zip(region.bounds, origin, step, strict=True)
         )
-        box = np.s_[top:bottom, left:right]
+        box = np.s_[max(top, 0) : bottom + 2, max(left, 0) : right + 2]
         return not ((self._evidence.inside[box] < 0) & (self._evidence.filled[box] > 0)).any()
 
     @cached_property

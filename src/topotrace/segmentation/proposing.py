@@ -30,6 +30,7 @@ from topotrace.threads import run_in_parallel
 # All sizes are in working pixels.
 _PREVIEW_ABOVE = 300_000
 _PREVIEW_SIZE = 80_000
+_PIXELS_PER_OBJECT = 5_000
 _MAX_FRAME_SHARE = 0.75  # a candidate that runs along more of the frame is not even offered
 
 
@@ -190,7 +191,9 @@ class CandidatePool:
         assert self.settings.sigma_space
         sigma_space = recipe.propose.sigma_space or self.settings.sigma_space
         pixels = np.prod(self.grid.shape) * (self.settings.sigma_space / sigma_space) ** 2
-        if pixels < _PREVIEW_ABOVE:
+        # With evidence, each object of a crowd costs as much on a coarser grid.
+        objects = self.at(None).scores.stands_out.sum() if self.decoder.evidence else 0
+        if pixels < _PREVIEW_ABOVE + _PIXELS_PER_OBJECT * objects:
             return None
         coarsening = np.ceil(np.sqrt(pixels / _PREVIEW_SIZE))
         coarse = recipe.propose.replace(sigma_space=sigma_space * coarsening)

@@ -14,13 +14,20 @@ from topotrace.errors import TopoTraceError
 
 def label_holes(mask: np.ndarray) -> tuple[np.ndarray, int]:
     """Number the holes from 1. Background that reaches the frame is no hole."""
-    gaps, count = ndi.label(np.pad(~mask, 1, constant_values=True), np.ones((3,) * mask.ndim))
+    gaps, count = _label_gaps(mask)
     return np.maximum(gaps[(slice(1, -1),) * mask.ndim] - 1, 0), count - 1
+
+
+def _label_gaps(mask: np.ndarray) -> tuple[np.ndarray, int]:
+    """Number the pieces of the background, with a margin that joins those on the frame."""
+    background = np.ones([size + 2 for size in mask.shape], bool)  # np.pad is slow on small masks
+    background[(slice(1, -1),) * mask.ndim] = ~mask
+    return ndi.label(background, np.ones((3,) * mask.ndim, bool))
 
 
 def betti(mask: np.ndarray) -> tuple[int, int]:
     """Count the pieces and the holes. In 3D, the holes are the cavities."""
-    return ndi.label(mask)[1], label_holes(mask)[1]
+    return ndi.label(mask)[1], _label_gaps(mask)[1] - 1
 
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:

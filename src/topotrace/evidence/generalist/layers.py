@@ -2,13 +2,8 @@
 
 import numpy as np
 
-from topotrace.evidence.convolution import (
-    add_doubled,
-    convolve,
-    convolve_back,
-    convolve_in_parallel,
-    halved,
-)
+from topotrace.evidence import winograd
+from topotrace.evidence.convolution import add_doubled, convolve, convolve_back, halved
 from topotrace.evidence.generalist.weights import Weights
 from topotrace.evidence.network_layers import depth_to_space, space_to_depth
 
@@ -34,22 +29,26 @@ def forward(
 
     def layer(name: str, inputs: np.ndarray) -> np.ndarray:
         if tape is None:
-            return convolve_in_parallel(inputs, weights[name], _leak(name))
+            return winograd.convolve(inputs, weights[name], rectify=not _leak(name))
         tape[name] = inputs, convolve(inputs, weights[name], _leak(name))
         return tape[name][1]
 
-    hint = np.array([1, np.log2(max(radius, 1)) - USUAL_LOG_RADIUS] if radius else [0, 0])
+    def residual(values: np.ndarray, change: np.ndarray) -> np.ndarray:
+        return np.add(values, change, out=change if tape is None else None)  # a tape keeps it
+
     values, skipped = layer("first", space_to_depth(planes)), []
     for level in range(LEVELS):
         if level:
             skipped.append(values)
             values = layer(f"down.{level - 1}", halved(values, 0.25))
-        values = values + hint.astype(np.float32) @ weights[f"hints.{level}"]
-        values = values + layer(f"encode.{level}", values)
-    values = values + layer("deep.1", layer("deep.0", values))
+        if radius:
+            hint = np.array([1, np.log2(max(radius, 1)) - USUAL_LOG_RADIUS], np.float32)
+            values = values + hint @ weights[f"hints.{level}"]
+        values = residual(values, layer(f"encode.{level}", values))
+    values = residual(values, layer("deep.1", layer("deep.0", values)))
     for level in reversed(range(LEVELS - 1)):
         values = add_doubled(skipped.pop(), values @ weights[f"narrow.{level}"])
-        values = values + layer(f"decode.{level}.1", layer(f"decode.{level}.0", values))
+        values = residual(values, layer(f"decode.{level}.1", layer(f"decode.{level}.0", values)))
     return depth_to_space(layer("last", values))
 
 

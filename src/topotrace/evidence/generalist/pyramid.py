@@ -4,7 +4,8 @@ At level n, a cell is 2ⁿ pixels wide. Level -1 enlarges the image, for the sma
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import pairwise, product
+from math import ceil
 
 import numpy as np
 from scipy.special import expit
@@ -34,7 +35,7 @@ _ENLARGED_TILE, _ENLARGED_REACH = 448, 96  # pixels; with its margins, it fits o
 _BEST_RADIUS = 9  # of the objects that the network outlines best
 _ENLARGE_BELOW = 3.3  # the radius under which enlarging the image is worth its cost
 _MIN_SIDE = 12
-_TILE = 1024  # without its margins
+_TILE = 2816  # without its margins; such a tile takes about a gigabyte
 _MIRRORED_MARGIN = 8
 _BLUR = 0.7  # evens out the 2 × 2 blocks of the last layer
 _QUALITY_BLUR = 3
@@ -110,17 +111,18 @@ def predict_level(image: NormalisedImage, level: int, radius: float | None) -> n
 
 def _spans(length: int, tile: int, reach: int = REACH) -> Iterator[tuple[slice, ...]]:
     """Yield for each tile what it sees, which part of that is kept, and where that lies."""
-    if length <= tile + 2 * reach:
-        tile = length
-    for start in range(0, length, tile):
-        first, stop = max(start - reach, 0), min(start + tile, length)
+    count = max(ceil((length - 2 * reach) / tile), 1)
+    step = STRIDE * ceil((length - 2 * reach) / count / STRIDE)
+    for start, stop in pairwise([0, *(reach + step * seam for seam in range(1, count)), length]):
+        first = max(start - reach, 0)
         yield slice(first, stop + reach), slice(start - first, stop - first), slice(start, stop)
 
 
 def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.ndarray:
     """Average the levels' maps on a grid, each weighted where it trusts its own objects."""
     ideal = np.clip(ideal_level(radius), min(pyramid), max(pyramid))
-    total = np.zeros((*grid.shape, MAPS + 1), np.float32)
+    total = np.zeros((*grid.shape, MAPS), np.float32)
+    total_weight = np.zeros((*grid.shape, 1), np.float32)
     for level, maps in pyramid.items():
         step = 2.0 ** max(level, 0)
         sigma = _QUALITY_BLUR * 2.0**level / step
@@ -130,5 +132,7 @@ def fuse(pyramid: Mapping[int, np.ndarray], radius: float, grid: Grid) -> np.nda
         quality = trusted / (blur(cores, sigma) + _BACKGROUND_WEIGHT)
         penalty = min(float(level - ideal) ** 2, _MAX_PENALTY)
         weight = np.exp(_QUALITY_GAIN * quality - penalty)[..., None]
-        total += Grid.of(maps, step).resample(np.dstack([weight * maps, weight]), grid)
-    return total[..., :MAPS] / total[..., MAPS:]
+        own = Grid.of(maps, step)
+        for sums, values in ((total, weight * maps), (total_weight, weight)):
+            sums += values if own == grid else own.resample(values, grid)
+    return np.divide(total, total_weight, out=total)

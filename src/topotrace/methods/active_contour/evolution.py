@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from topotrace.curves.region import Region
+from topotrace.curves.region import Region, polygons_of
 from topotrace.curves.rings import oriented
 from topotrace.curves.trace import from_labels
 from topotrace.errors import TopoTraceError
@@ -227,6 +227,7 @@ class Evolution:
     def _revert_failures(self, state: State, starts: dict[int, Region], descent: Descent) -> State:
         """Return the last state with each failed region marked, and back at its start."""
         as_stopped = state.regions
+        polygons_of(as_stopped)  # which gives them their areas
         regions, outcomes = list(as_stopped), list(state.outcomes)
         for position, (index, start) in enumerate(starts.items()):
             log_ratios = partial(descent.log_ratios, position)

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy import ndimage as ndi
 
-from topotrace.curves.overlap import GAP, frame_of, neighbours, polygons_in, valid_area, without
+from topotrace.curves.overlap import GAP, frame_of, neighbours, polygons_in, valid_areas, without
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.curves.trace import from_labels
@@ -29,7 +29,7 @@ def starting_regions(
     None stands for one that has no room: off the image, covered, or smaller than a pixel.
     """
     frame = frame_of(shape)
-    areas = [valid_area(region) for region in (*obstacles, *regions)]
+    areas = valid_areas([*obstacles, *regions])
     nearby = neighbours(areas[len(obstacles) :], areas, _NEIGHBOUR_DISTANCE)
     starts: list[Region | None] = []
     for index, (region, near) in enumerate(zip(regions, nearby, strict=True), len(obstacles)):
