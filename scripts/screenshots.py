@@ -1,4 +1,4 @@
-"""Remake the manual's screenshots from the plugin's own samples. Needs a screen or Xvfb."""
+"""Remake the manual's screenshots from the plugin's own samples. Needs a screen of 1366 x 768."""
 
 import os
 import sys
@@ -12,6 +12,7 @@ from scipy import ndimage as ndi
 
 from topotrace import samples
 from topotrace.gui.widgets.controls import Fold
+from topotrace.gui.widgets.window import TITLE, add_docks, fill_screen
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -94,11 +95,9 @@ def shoot_cells(app: Driver) -> None:
 
 
 def main() -> None:
-    viewer = napari.Viewer()
-    viewer.window.resize(1300, 730)
+    viewer = napari.Viewer(title=TITLE, show=False)
+    fill_screen(viewer, add_docks(viewer))
     app = Driver(viewer)
-    for dock in ("TopoCut", "Train", "Measure", "Batch", "Trace"):
-        app.open(dock)
     for scene in (shoot_coins, shoot_ring, shoot_tracks, shoot_cells):
         scene(app)
     viewer.close()

@@ -27,3 +27,8 @@ def test_the_wider_objects_decide_whether_a_result_is_poor(regions, is_poor):
 
 def test_scores_of_the_pixels_alone_predict_nothing():
     assert not is_probably_poor(scored((10, 5)), ProposeSettings(evidence="image"), None)
+
+
+@pytest.mark.parametrize(("diameter", "is_poor"), [(5, False), (30, True)])
+def test_spots_that_were_asked_for_by_width_are_not_judged(diameter, is_poor):
+    assert is_probably_poor(scored((10, 5)), ProposeSettings(diameter=diameter), None) == is_poor

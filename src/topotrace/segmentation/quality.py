@@ -9,6 +9,7 @@ from topotrace.models.model import Model
 from topotrace.parameters import ProposeSettings
 
 MIN_MEAN_SCORE = 70  # few training images that were outlined well score less
+_MIN_JUDGED_WIDTH = 8  # pixels; in narrower objects, half a pixel of doubt costs that much
 PROBABLY_POOR = "The outlines are probably poor: the network is unsure of these objects."
 
 
@@ -18,8 +19,10 @@ def is_probably_poor(
     """Judge the objects that these settings found by their mean predicted quality.
 
     Only the shipped network's scores predict quality, so no other result is called poor.
-    Nor is an empty one.
+    Nor is an empty one, or one of spots that were asked for by their width.
     """
+    if settings.diameter and settings.diameter < _MIN_JUDGED_WIDTH:
+        return False
     if model or not settings.uses_network:
         return False
     scored = [region for region in regions if region.score is not None]

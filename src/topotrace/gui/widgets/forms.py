@@ -41,7 +41,9 @@ class NumberRow:
         self.slider.setPageStep(_PAGE_STEP)
         self.box = QLineEdit()
         self.box.setFixedWidth(_BOX_WIDTH)
-        self.box.setStyleSheet(f"min-width: {_BOX_WIDTH - 2}px; padding: 1px; font-size: 11px;")
+        self.box.setStyleSheet(
+            f"QLineEdit {{ min-width: {_BOX_WIDTH - 2}px; padding: 1px; font-size: 11px; }}"
+        )
         self._unset = extra["unset"]
         self.reset = QPushButton("\N{MULTIPLICATION SIGN}")
         self.reset.setToolTip(f"Go back to {self._unset}.")

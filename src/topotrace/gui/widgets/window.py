@@ -1,7 +1,7 @@
 """The window that `topotrace gui` opens."""
 
 from napari.viewer import Viewer
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QCoreApplication, Qt
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QTabWidget
 
 TITLE = "TopoTrace"
@@ -28,5 +28,6 @@ def fill_screen(viewer: Viewer, window: QMainWindow) -> None:
     for dock in docks:
         if window.dockWidgetArea(dock) == Qt.DockWidgetArea.LeftDockWidgetArea:
             dock.widget().setMinimumWidth(_MIN_PANEL_WIDTH)
+    QCoreApplication.processEvents()  # the docks learn their new minimum from an event
     width = round(_PANEL_SHARE * window.width())
     window.resizeDocks(docks, [width] * len(docks), Qt.Orientation.Horizontal)
