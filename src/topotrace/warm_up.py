@@ -19,8 +19,9 @@ from topotrace.candidates.outline_walk import mean_values, walk_outlines
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
 from topotrace.compiled import was_compiled
 from topotrace.curves.raster import to_labels
+from topotrace.curves.rings import signed_area
 from topotrace.curves.trace import from_labels, trace_piece
-from topotrace.imaging.filters import depths, noise_level
+from topotrace.imaging.filters import depths
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.interactive.cutting import cut
 from topotrace.interactive.picking.picker import Picker
@@ -48,8 +49,8 @@ def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
     `meanwhile` compiles what else the caller needs first, once the second process is at work.
     """
     yield 0.0
-    noise_level(_VALUES)
-    helper = _start_helper() if was_compiled(noise_level) else None
+    signed_area(np.zeros((3, 2)))
+    helper = _start_helper() if was_compiled(signed_area) else None
     meanwhile()
     # Both processes need these, and must not write one kernel's cache for two types at once.
     for image in (_RING, _RING.astype(float)):

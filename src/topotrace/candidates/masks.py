@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotrace.compiled import kernel
 from topotrace.curves.raster import Window
 
 NO_LEAF = -1
@@ -55,8 +54,14 @@ class MaskSet(NamedTuple):
     def crop(self, index: int, box: np.ndarray) -> np.ndarray:
         """Return one mask as int32 ones in its box, with a margin of zeros."""
         raster = self.raster[index]
-        origin, stride = self.origins[raster], self.strides[raster]
-        return _crop(self.leaves, origin, stride, self.low[index], self.high[index], box)
+        top, left, bottom, right = box.tolist()
+        stride = int(self.strides[raster])
+        start = int(self.origins[raster]) + (top - 1) * stride + left - 1
+        rows = self.leaves[start : start + (bottom - top + 2) * stride]
+        shape, step = (bottom - top + 2, right - left + 2), rows.itemsize
+        leaves: np.ndarray = np.ndarray(shape, rows.dtype, rows, strides=(stride * step, step))
+        is_held = (leaves >= int(self.low[index])) & (leaves < int(self.high[index]))
+        return is_held.astype(np.int32)
 
     def leaves_under(self, raster: int, window: Window, mask: np.ndarray) -> np.ndarray:
         """Return a raster's leaves under a cropped mask, whose window must meet the raster's."""
@@ -114,15 +119,3 @@ def join_masks(parts: Sequence[MaskSet]) -> MaskSet:
         leaves_before += len(part.leaves)
         rasters_before += len(part.origins)
     return MaskSet(*(np.concatenate(column) for column in zip(*shifted, strict=True)))
-
-
-@kernel
-def _crop(
-    leaves: np.ndarray, origin: int, stride: int, low: int, high: int, box: np.ndarray
-) -> np.ndarray:
-    top, left = box[0] - 1, box[1] - 1
-    piece = np.empty((box[2] - top + 1, box[3] - left + 1), np.int32)
-    for r in range(piece.shape[0]):
-        for c in range(piece.shape[1]):
-            piece[r, c] = low <= leaves[origin + (top + r) * stride + left + c] < high
-    return piece

@@ -11,6 +11,7 @@ from topotrace.compiled import kernel
 _SURROUND_GAP = 2
 _WIDTH_PER_GAP = 12
 _PIXEL_VARIANCE = 1 / 12  # the second moment of a unit square about its middle
+_NO_REACH = -(2**62)
 
 
 class OutlineMeasures(NamedTuple):
@@ -40,27 +41,40 @@ def walk_outlines(masks: MaskSet, values: np.ndarray) -> OutlineMeasures:
     """Measure each mask by one walk round its outer edge."""
     count = len(masks.low)
     height, width, channels = values.shape
-    measures = OutlineMeasures(
-        box=np.zeros((count, 4), np.int64),
-        area=np.zeros(count),
-        perimeter=np.zeros(count),
-        on_frame=np.zeros(count),
-        hull_area=np.zeros(count),
-        centre=np.zeros((count, 2)),
-        row_variance=np.zeros(count),
-        column_variance=np.zeros(count),
-        covariance=np.zeros(count),
-        enclosed_sum=np.zeros((count, channels)),
-        outside=np.zeros((count, channels)),
-        slope=np.zeros((count, channels)),
-        slope_spread=np.zeros(count),
-    )
     row_sums = np.zeros((height, width + 1, channels), np.float32)
     _sum_rows(values, row_sums)
+    gaps = _SURROUND_GAP + (np.sqrt(masks.pixels) / _WIDTH_PER_GAP).astype(np.int64)
+    origins, strides = masks.origins[masks.raster], masks.strides[masks.raster]
+    walks = np.column_stack([masks.low, masks.high, origins, strides, masks.first_pixel, gaps])
+    boxes, totals = np.empty((count, 4), np.int64), np.empty((count, 11))
+    by_channel = np.zeros((3, count, channels))
     # How far a mask reaches in each row. The left reach is negated, so that both are maxima.
-    lefts, rights = np.full(height, -width - 1), np.full(height, -1)
-    _walk(masks, values, row_sums, lefts, rights, np.empty(height, np.int64), measures)
-    return measures
+    reach, stack = np.full((2, height), _NO_REACH), np.empty(height, np.int64)
+    _walk(masks.leaves, walks, values, row_sums, reach, stack, boxes, totals, *by_channel)
+
+    sides, turns, on_frame, hull_area, squared_gradient, area, *moments = totals.T.copy()
+    sum_r, sum_c, sum_rr, sum_cc, sum_rc = moments
+    enclosed_sum, outside_sum, slope_sum = by_channel
+    perimeter = sides - turns * (1 - np.sqrt(0.5))  # each corner is cut off
+    samples = np.maximum(sides - on_frame, 1)
+    slope = slope_sum / np.maximum(perimeter - on_frame, 1)[:, None]
+    slope_variance = squared_gradient / samples - (slope**2).sum(axis=1)
+    mean_r, mean_c = sum_r / area, sum_c / (2 * area)
+    return OutlineMeasures(
+        box=boxes,
+        area=area,
+        perimeter=perimeter,
+        on_frame=on_frame,
+        hull_area=hull_area,
+        centre=masks.first_pixel + np.column_stack([mean_r, mean_c]),
+        row_variance=sum_rr / area + _PIXEL_VARIANCE - mean_r**2,
+        column_variance=sum_cc / (3 * area) - mean_c**2,
+        covariance=sum_rc / (2 * area) - mean_r * mean_c,
+        enclosed_sum=enclosed_sum,
+        outside=outside_sum / samples[:, None],
+        slope=slope,
+        slope_spread=np.sqrt(np.maximum(slope_variance, 0)),
+    )
 
 
 def mean_values(masks: MaskSet, values: np.ndarray) -> MeanValues:
@@ -91,7 +105,7 @@ def _sum_leaves(
                 for k in range(channels):
                     value = values[top + r, left + c, k]
                     totals[leaf + 1, k] += value
-                    totals[leaf + 1, channels] += value**2
+                    totals[leaf + 1, channels] += value * value
 
 
 @kernel
@@ -107,8 +121,90 @@ def _sum_rows(values: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
+def _walk(
+    leaves: np.ndarray,
+    walks: np.ndarray,
+    values: np.ndarray,
+    row_sums: np.ndarray,
+    reach: np.ndarray,
+    stack: np.ndarray,
+    boxes: np.ndarray,
+    totals: np.ndarray,
+    enclosed: np.ndarray,
+    outside: np.ndarray,
+    slope: np.ndarray,
+) -> None:
+    """Fill the last five arrays. The walk is at pixel (r, c), and heads along (dr, dc)."""
+    height, width, channels = values.shape
+    for n in range(len(walks)):
+        low, high, origin, stride = walks[n, 0], walks[n, 1], walks[n, 2], walks[n, 3]
+        top, start, gap = walks[n, 4], walks[n, 5], walks[n, 6]
+        r, c, dr, dc = top, start, 0, -1
+        bottom, left, right = top, start, start
+        sides = turns = on_frame = squared_gradient = 0.0
+        area = sum_r = sum_c = sum_rr = sum_rc = sum_cc = 0.0
+        while True:
+            out_r, out_c = dc, -dr
+            sides += 1
+            if out_c:  # Green's theorem, a row at a time
+                edge = c + (out_c > 0)
+                y, x = r - top, edge - start - 0.5
+                strip = out_c * x
+                area += strip
+                sum_r += strip * y
+                sum_c += strip * x
+                sum_rr += strip * y * y
+                sum_cc += strip * x * x
+                sum_rc += strip * x * y
+                for k in range(channels):
+                    enclosed[n, k] += out_c * row_sums[r, edge, k]
+                bottom, left, right = max(bottom, r + 1), min(left, edge), max(right, edge)
+                side = edge - c
+                reach[side, r] = max(reach[side, r], out_c * edge)
+            if (min(r + out_r, c + out_c) >= 0) & (r + out_r < height) & (c + out_c < width):
+                far_r = min(max(r + gap * out_r, 0), height - 1)
+                far_c = min(max(c + gap * out_c, 0), width - 1)
+                next_r, next_c = min(r + dr * dr, height - 1), min(c + dc * dc, width - 1)
+                last_r, last_c = max(r - dr * dr, 0), max(c - dc * dc, 0)
+                for k in range(channels):
+                    across = values[r, c, k] - values[r + out_r, c + out_c, k]
+                    along = values[next_r, next_c, k] - values[last_r, last_c, k]
+                    slope[n, k] += across
+                    squared_gradient += across * across + along * along / 4
+                    outside[n, k] += values[far_r, far_c, k]
+            else:
+                on_frame += 1
+            ahead = origin + (r + dr) * stride + c + dc
+            leaf, beyond = leaves[ahead], leaves[ahead + out_r * stride + out_c]
+            if (leaf < low) | (leaf >= high):  # a convex corner
+                dr, dc = -out_r, -out_c
+                turns += 1
+            elif (low <= beyond) & (beyond < high):  # a concave corner
+                r, c = r + dr + out_r, c + dc + out_c
+                dr, dc = out_r, out_c
+                turns += 1
+            else:
+                r, c = r + dr, c + dc
+            if (r == top) & (c == start) & (dc == -1):
+                break
+
+        hull_area = 0.0
+        for side in range(2):
+            hull_area += _hull_side(reach[side], top, bottom, stack)
+        boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3] = top, left, bottom, right
+        of_edge = sides, turns, on_frame, hull_area, squared_gradient, area
+        moments = sum_r, sum_c, sum_rr, sum_cc, sum_rc
+        row = of_edge + moments
+        for i in range(len(row)):
+            totals[n, i] = row[i]
+
+
+@kernel
 def _hull_side(reach: np.ndarray, top: int, bottom: int, stack: np.ndarray) -> float:
-    """Return the area under the least concave curve over `reach`, through the rows' middles."""
+    """Return the area under the least concave curve over `reach`, through the rows' middles.
+
+    `reach` is cleared for the next mask.
+    """
     size = 0
     for r in range(top, bottom):
         while size >= 2:
@@ -120,101 +216,8 @@ def _hull_side(reach: np.ndarray, top: int, bottom: int, stack: np.ndarray) -> f
         size += 1
     area = (reach[top] + reach[bottom - 1]) / 2
     for i in range(1, size):
-        area += (stack[i] - stack[i - 1]) * (reach[stack[i]] + reach[stack[i - 1]]) / 2
+        a, b = stack[i - 1], stack[i]
+        area += (b - a) * (reach[a] + reach[b]) / 2
+    for r in range(top, bottom):
+        reach[r] = _NO_REACH
     return area
-
-
-@kernel
-def _walk(
-    masks: MaskSet,
-    values: np.ndarray,
-    row_sums: np.ndarray,
-    lefts: np.ndarray,
-    rights: np.ndarray,
-    stack: np.ndarray,
-    measures: OutlineMeasures,
-) -> None:
-    """Fill `measures`. The walk is at pixel (r, c), heads along (dr, dc), and faces outwards."""
-    height, width, channels = values.shape
-    leaves = masks.leaves
-    enclosed_sum, outside, slope = measures.enclosed_sum, measures.outside, measures.slope
-    for n in range(len(masks.low)):
-        low, high = masks.low[n], masks.high[n]
-        origin, stride = masks.origins[masks.raster[n]], masks.strides[masks.raster[n]]
-        top, start = masks.first_pixel[n, 0], masks.first_pixel[n, 1]
-        gap = _SURROUND_GAP + int(np.sqrt(masks.pixels[n]) / _WIDTH_PER_GAP)
-        r, c = top, start
-        dr, dc = 0, -1
-        bottom = top
-        left = right = start
-        sides = turns = on_frame = 0
-        area = sum_r = sum_c = sum_rr = sum_rc = sum_cc = squared_gradient = 0.0
-        while True:
-            out_r, out_c = dc, -dr
-            sides += 1
-            if out_c:  # Green's theorem, a row at a time
-                y, x = r - top, c - start + out_c / 2
-                area += out_c * x
-                sum_r += out_c * x * y
-                sum_c += out_c * x * x / 2
-                sum_rr += out_c * x * (y * y + _PIXEL_VARIANCE)
-                sum_cc += out_c * x * x * x / 3
-                sum_rc += out_c * x * x * y / 2
-                for k in range(channels):
-                    enclosed_sum[n, k] += out_c * row_sums[r, c + (out_c > 0), k]
-                bottom = max(bottom, r)
-                left, right = min(left, c), max(right, c)
-                lefts[r], rights[r] = max(lefts[r], -c), max(rights[r], c + 1)
-            if 0 <= r + out_r < height and 0 <= c + out_c < width:
-                far_r = min(max(r + gap * out_r, 0), height - 1)
-                far_c = min(max(c + gap * out_c, 0), width - 1)
-                next_r = min(max(r + dr, 0), height - 1)
-                next_c = min(max(c + dc, 0), width - 1)
-                last_r = min(max(r - dr, 0), height - 1)
-                last_c = min(max(c - dc, 0), width - 1)
-                for k in range(channels):
-                    across = values[r, c, k] - values[r + out_r, c + out_c, k]
-                    along = values[next_r, next_c, k] - values[last_r, last_c, k]
-                    slope[n, k] += across
-                    squared_gradient += across * across + along * along / 4
-                    outside[n, k] += values[far_r, far_c, k]
-            else:
-                on_frame += 1
-            ahead = origin + (r + dr) * stride + c + dc
-            if not low <= leaves[ahead] < high:  # a convex corner
-                dr, dc = -out_r, -out_c
-                turns += 1
-            elif low <= leaves[ahead + out_r * stride + out_c] < high:  # a concave corner
-                r, c = r + dr + out_r, c + dc + out_c
-                dr, dc = out_r, out_c
-                turns += 1
-            else:
-                r, c = r + dr, c + dc
-            if r == top and c == start and dc == -1:
-                break
-
-        perimeter = sides - turns * (1 - np.sqrt(0.5))  # each corner is cut off
-        samples = max(sides - on_frame, 1)
-        squared_slope = 0.0
-        for k in range(channels):
-            outside[n, k] /= samples
-            slope[n, k] /= max(perimeter - on_frame, 1)
-            squared_slope += slope[n, k] ** 2
-        measures.slope_spread[n] = np.sqrt(max(squared_gradient / samples - squared_slope, 0))
-
-        bottom += 1
-        measures.hull_area[n] = _hull_side(lefts, top, bottom, stack)
-        measures.hull_area[n] += _hull_side(rights, top, bottom, stack)
-        for row in range(top, bottom):
-            lefts[row], rights[row] = -width - 1, -1
-
-        mean_r, mean_c = sum_r / area, sum_c / area
-        measures.box[n, 0], measures.box[n, 1] = top, left
-        measures.box[n, 2], measures.box[n, 3] = bottom, right + 1
-        measures.area[n] = area
-        measures.perimeter[n] = perimeter
-        measures.on_frame[n] = on_frame
-        measures.centre[n, 0], measures.centre[n, 1] = top + mean_r, start + mean_c
-        measures.row_variance[n] = sum_rr / area - mean_r**2
-        measures.column_variance[n] = sum_cc / area - mean_c**2
-        measures.covariance[n] = sum_rc / area - mean_r * mean_c

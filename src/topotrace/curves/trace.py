@@ -77,53 +77,66 @@ def as_labels(labels: np.ndarray) -> np.ndarray:
     return labels.astype(np.uint8) if labels.dtype == bool else labels
 
 
-@kernel
 def _trace_pieces(
     pieces: np.ndarray, cut: float, smooth: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Walk round every ring of a padded image of pieces. A piece's outline comes first."""
-    height, width = pieces.shape
-    sides = 0
-    for r in range(1, height):
-        for c in range(1, width):
-            sides += 2 * (pieces[r, c] != pieces[r - 1, c]) + 2 * (pieces[r, c] != pieces[r, c - 1])
-    points = np.empty((2 * sides, 2))
-    ends, owners = np.empty(sides // 4 + 1, np.int64), np.empty(sides // 4 + 1, np.int64)
-    walked = np.zeros((height, width), np.bool_)
+    """Walk round every ring of a padded image of pieces. A piece's outline comes first.
+
+    Return all the points, and each ring's end among them and its piece.
+    """
+    flat, width = pieces.ravel(), pieces.shape[1]
+    unwalked = np.zeros(len(flat), bool)  # marks the pixels whose top side is on a ring
+    np.not_equal(flat[width:], flat[:-width], out=unwalked[width:])
+    (starts,) = unwalked.nonzero()
+    # Such a side is on two rings at most, and has a corner of two points at each end.
+    points = np.empty((8 * len(starts), 2))
+    ends, owners = np.empty((2, len(starts)), np.int64)
+    rings = _walk_rings(flat, width, starts, cut, smooth, unwalked, points, ends, owners)
+    return points[: ends[rings - 1] if rings else 0], ends[:rings], owners[:rings]
+
+
+@kernel
+def _walk_rings(
+    pieces: np.ndarray,
+    width: int,
+    starts: np.ndarray,
+    cut: float,
+    smooth: bool,
+    unwalked: np.ndarray,
+    points: np.ndarray,
+    ends: np.ndarray,
+    owners: np.ndarray,
+) -> int:
+    """Fill the last three arrays, and return the number of rings. The walk heads along (dr, dc)."""
     count = rings = 0
-    for top in range(1, height - 1):
-        for left in range(1, width - 1):
-            piece = pieces[top, left]
-            if piece == 0 or pieces[top - 1, left] == piece or walked[top, left]:
-                continue
-            r, c, dr, dc, start = top, left, 0, -1, count
-            while True:
-                out_r, out_c = dc, -dr  # the side of pixel (r, c) that we walk along
-                if out_r == -1:
-                    walked[r, c] = True
-                corner_r, corner_c = r - 1 + (dr + out_r) / 2, c - 1 + (dc + out_c) / 2
-                ahead = pieces[r + dr, c + dc] == piece
-                across = pieces[r + dr + out_r, c + dc + out_c] == piece
-                was_r, was_c = dr, dc
-                if not ahead:
-                    dr, dc = -out_r, -out_c
-                elif across:
-                    r, c, dr, dc = r + dr + out_r, c + dc + out_c, out_r, out_c
-                else:
-                    r, c = r + dr, c + dc
-                if dr != was_r:
-                    gap = cut if smooth or (across and not ahead) else 0.0
-                    for step_r, step_c in ((-was_r, -was_c), (dr, dc)):
-                        row, column = corner_r + gap * step_r, corner_c + gap * step_c
-                        if (
-                            count == start
-                            or points[count - 1, 0] != row
-                            or points[count - 1, 1] != column
-                        ):
-                            points[count, 0], points[count, 1] = row, column
-                            count += 1
-                if r == top and c == left and dc == -1:
-                    break
-            ends[rings], owners[rings] = count, piece
-            rings += 1
-    return points[:count], ends[:rings], owners[:rings]
+    for start in starts:
+        piece = pieces[start]
+        if piece == 0 or not unwalked[start]:
+            continue
+        pixel, dr, dc = start, 0, -1
+        last_row = last_column = np.nan
+        while True:
+            if dc == -1:
+                unwalked[pixel] = False
+            ahead, outwards = pixel + dr * width + dc, dc * width - dr
+            is_convex, across = pieces[ahead] != piece, pieces[ahead + outwards] == piece
+            if is_convex or across:
+                turn = -1 if is_convex else 1
+                gap = cut if smooth or (across and is_convex) else 0.0
+                row = pixel // width - 1 + (dr + dc) / 2
+                column = pixel % width - 1 + (dc - dr) / 2
+                before_row, before_column = row - gap * dr, column - gap * dc
+                if before_row != last_row or before_column != last_column:
+                    points[count, 0], points[count, 1] = before_row, before_column
+                    count += 1
+                dr, dc = turn * dc, -turn * dr
+                last_row, last_column = row + gap * dr, column + gap * dc
+                points[count, 0], points[count, 1] = last_row, last_column
+                count += gap > 0
+            if not is_convex:
+                pixel = ahead + across * outwards
+            if pixel == start and dc == -1:
+                break
+        ends[rings], owners[rings] = count, piece
+        rings += 1
+    return rings

@@ -2,35 +2,37 @@
 
 import numpy as np
 
-from topotrace.compiled import inlined, kernel
+from topotrace.compiled import kernel
 
 _MIN_SIGMA = 0.2  # a narrower Gaussian leaves the pixels as they are
 _RADIUS_IN_SIGMAS = 3
+_NOISE_ROWS = 128  # the noise is measured along at least so many
+_DIAGONAL = np.float32(np.sqrt(2))
 
 
-@kernel
 def shrink(values: np.ndarray, factor: int) -> np.ndarray:
     """Return the means of square blocks; those on the far edges may be partial."""
-    height, width, channels = values.shape
-    rows, columns = -(-height // factor), -(-width // factor)
-    means = np.empty((rows, columns, channels), np.float32)
-    lines = values.reshape(height, width * channels)
-    total = np.empty(width * channels, np.float32)
-    for row in range(rows):
-        total[:] = 0
-        bottom = min((row + 1) * factor, height)
-        for r in range(row * factor, bottom):
-            for i in range(width * channels):
-                total[i] += lines[r, i]
-        for column in range(columns):
-            right = min((column + 1) * factor, width)
-            count = (bottom - row * factor) * (right - column * factor)
-            for k in range(channels):
-                block = 0.0
-                for c in range(column * factor, right):
-                    block += total[c * channels + k]
-                means[row, column, k] = block / count
+    if factor == 1:
+        return np.array(values, np.float32, order="C")
+    rows, columns = (
+        np.minimum(np.arange(size, 0, -factor, np.float32), factor) for size in values.shape[:2]
+    )
+    counts = np.outer(rows, columns)
+    means = np.empty((*counts.shape, values.shape[2]), np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        row_sums = _sums_of_rows(values, factor)
+        for k in range(values.shape[2]):  # NumPy is slow along a short last axis
+            np.divide(_sums_of_rows(row_sums[..., k].T, factor).T, counts, out=means[..., k])
     return means
+
+
+def _sums_of_rows(values: np.ndarray, count: int) -> np.ndarray:
+    """Add up every `count` rows."""
+    sums = values[::count].astype(np.float32)
+    for offset in range(1, min(count, len(values))):
+        rows = values[offset::count]
+        sums[: len(rows)] += rows
+    return sums
 
 
 def enlarge(small: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -45,61 +47,65 @@ def blur(values: np.ndarray, sigma: float) -> np.ndarray:
         return values
     radius = int(_RADIUS_IN_SIGMAS * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    planes = values.reshape(*values.shape[:2], -1)
-    # NumPy asks for huge pages and numba does not, which tells on large images.
-    result = np.zeros(planes.shape, np.float32)
-    _convolve(planes, (weights / weights.sum()).astype(np.float32), result)
+    height, width = values.shape[:2]
+    lines = values.reshape(height, -1)
+    channels = lines.shape[1] // width
+    margin = np.concatenate([np.arange(-radius, 0), np.arange(width, width + radius)])
+    targets, sources = (
+        np.add.outer((columns + radius) * channels, np.arange(channels)).ravel()
+        for columns in (margin, _mirrored(margin, width))
+    )
+    rows = _mirrored(np.arange(-radius, height + radius), height)
+    padded = np.empty(lines.shape[1] + len(targets), np.float32)
+    result = np.zeros(lines.shape, np.float32)
+    weights = (weights / weights.sum()).astype(np.float32)
+    _convolve(lines, weights, channels, rows, sources, targets, padded, result)
     return result.reshape(values.shape)
 
 
-@inlined
-def _mirrored(index: int, size: int) -> int:
-    index %= 2 * size
-    return index if index < size else 2 * size - 1 - index
+def _mirrored(indices: np.ndarray, size: int) -> np.ndarray:
+    indices = indices % (2 * size)
+    return np.minimum(indices, 2 * size - 1 - indices)
 
 
 @kernel
-def _convolve(values: np.ndarray, weights: np.ndarray, blurred: np.ndarray) -> None:
-    height, width, channels = values.shape
-    radius, length = len(weights) // 2, width * channels
-    lines = values.reshape(height, length)
-    result = blurred.reshape(height, length)
-    padded = np.empty(length + 2 * radius * channels, np.float32)
-    middle = padded[radius * channels : radius * channels + length]
+def _convolve(
+    lines: np.ndarray,
+    weights: np.ndarray,
+    channels: int,
+    rows: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    padded: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Blur each line downwards into `padded`, mirror `sources` to `targets`, and blur across."""
+    height, length = lines.shape
+    middle = padded[len(targets) // 2 :]
     for r in range(height):
-        middle[:] = 0
+        for i in range(length):
+            middle[i] = 0
         for j in range(len(weights)):
-            line, weight = lines[_mirrored(r + j - radius, height)], weights[j]
+            row, weight = rows[r + j], weights[j]
             for i in range(length):
-                middle[i] += weight * line[i]
-        for j in range(radius):
-            for c in (-1 - j, width + j):
-                for k in range(channels):
-                    padded[(c + radius) * channels + k] = middle[_mirrored(c, width) * channels + k]
-        out = result[r]
+                middle[i] += weight * lines[row, i]
+        for i in range(len(targets)):
+            padded[targets[i]] = padded[sources[i]]
         for j in range(len(weights)):
-            line, weight = padded[j * channels : j * channels + length], weights[j]
+            line, weight = padded[j * channels :], weights[j]
             for i in range(length):
-                out[i] += weight * line[i]
+                result[r, i] += weight * line[i]
 
 
-@kernel
 def noise_level(values: np.ndarray) -> float:
     """Estimate white noise's standard deviation over all channels, by Immerkær's operator."""
-    height, width, channels = values.shape
-    variance = 0.0
-    for k in range(channels):
-        total, count = 0.0, 0
-        for r in range(1, height - 1, max(height // 128, 1)):
-            for c in range(1, width - 1):
-                response = 0.0
-                for dr in range(-1, 2):
-                    line = values[r + dr, c - 1, k] - 2 * values[r + dr, c, k]
-                    response += (line + values[r + dr, c + 1, k]) * (1 if dr else -2)
-                total += abs(response)
-                count += 1
-        variance += (np.sqrt(np.pi / 2) * total / (6 * max(count, 1))) ** 2
-    return np.sqrt(variance)
+    if min(values.shape[:2]) < 3:
+        return 0.0
+    step = max(len(values) // _NOISE_ROWS, 1)
+    down = values[:-2:step] - 2 * values[1:-1:step] + values[2::step]
+    response = abs(down[:, :-2] - 2 * down[:, 1:-1] + down[:, 2:])
+    means = [response[..., k].mean(dtype=float) for k in range(values.shape[2])]
+    return float(np.sqrt(np.pi / 2) * np.linalg.norm(means) / 6)
 
 
 @kernel
@@ -118,22 +124,29 @@ def curvatures(plane: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
 def depths(mask: np.ndarray) -> np.ndarray:
     """Return each pixel's distance from the outside of a mask, along paths of eight directions."""
     height, width = mask.shape
     far = np.float32(height + width)
-    depth, diagonal = np.full((height + 2, width + 2), far), np.float32(np.sqrt(2))
-    for r in range(height):
-        for c in range(width):
-            depth[r + 1, c + 1] = far * mask[r, c]
-    for way in (1, -1):
-        for i in range(1, height + 1):
-            r = i if way > 0 else height + 1 - i
-            line, before = depth[r], depth[r - way]
-            for c in range(1, width + 1):
-                line[c] = min(line[c], before[c] + 1, min(before[c - 1], before[c + 1]) + diagonal)
-            for j in range(1, width + 1):
-                c = j if way > 0 else width + 1 - j
-                line[c] = min(line[c], line[c - way] + 1)
+    depth = np.full((height + 2, width + 2), far)
+    np.multiply(mask, far, out=depth[1:-1, 1:-1])
+    _sweep(depth, 1)
+    _sweep(depth, -1)
     return depth[1:-1, 1:-1]
+
+
+@kernel
+def _sweep(depth: np.ndarray, way: int) -> None:
+    """Carry distances down and to the right within a margin, or up and to the left."""
+    height, width = depth.shape
+    step = np.float32(1)
+    for i in range(1, height - 1):
+        r = i if way > 0 else height - 1 - i
+        for c in range(width - 2):
+            diagonal = min(depth[r - way, c], depth[r - way, c + 2]) + _DIAGONAL
+            depth[r, c + 1] = min(depth[r, c + 1], min(depth[r - way, c + 1] + step, diagonal))
+        c = 0 if way > 0 else width - 1
+        distance = depth[r, c]
+        for _ in range(width - 2):
+            c += way
+            depth[r, c] = distance = min(depth[r, c], distance + step)

@@ -6,9 +6,15 @@ prune these about as fast as it prunes TOP's.
 
 import numpy as np
 
-from topotrace.compiled import kernel
-from topotrace.methods.top.hierarchy import Hierarchy, merge_tree, touching, zones
-from topotrace.topology.union_find import find
+from topotrace.methods.top.hierarchy import (
+    Hierarchy,
+    components,
+    kruskal,
+    lowest_below,
+    merge_tree,
+    touching,
+    zones,
+)
 
 UNIT_HEIGHT = 10  # in σ₁: the height of a feature whose persistence is 1
 _STEPS_PER_SIGMA = 3
@@ -35,7 +41,7 @@ def level_sets(height_map: np.ndarray, sigma_value: float, *, evenly: bool = Fal
     births = np.empty(leaves.max() + 1)
     births[leaves] = top - levels
     tree = merge_tree(leaves, pairs, np.where(passes < 0, top + passes, np.inf), births)
-    summit = heights[top - _lowest_below(tree.parent, tree.birth).astype(int)]
+    summit = heights[top - lowest_below(tree.parent, tree.birth).astype(int)]
     foot = heights[np.maximum(top - tree.death, 0).astype(int)]
     return tree._replace(persistence=(summit - foot) / (UNIT_HEIGHT * sigma_value))
 
@@ -46,87 +52,54 @@ def basins(height_map: np.ndarray, mask: np.ndarray, sigma_value: float) -> Hier
     The lower of two summits joins the higher at a level given by its prominence.
     """
     unit = UNIT_HEIGHT * sigma_value
-    parent = np.empty(mask.size, np.int32)
-    leaves = np.empty(mask.shape, np.int32)
-    summits = _climb(np.ascontiguousarray(height_map, np.float32), mask, parent, leaves.ravel())
+    leaves, summits = _climb(height_map, mask)
     pairs, passes = touching(leaves, -height_map)
     order = np.argsort(passes)
     pairs = pairs[order]
     tree = merge_tree(leaves, pairs, prominences(pairs, -passes[order], summits) / unit)
-    own_summits = np.append(summits, np.zeros(len(tree.parent) - len(summits)))
-    highest = -_lowest_below(tree.parent, -own_summits)
+    highest = _highest_below(tree.parent, summits)
     return tree._replace(persistence=np.minimum(tree.death, highest / unit))
 
 
-def _lowest_below(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the least value among each node and its descendants."""
-    lowest = values.copy()
-    _pass_minima_up(parent, lowest)
-    return lowest
-
-
-@kernel
-def _pass_minima_up(parent: np.ndarray, lowest: np.ndarray) -> None:
-    for node in range(len(parent)):
-        lowest[parent[node]] = min(lowest[parent[node]], lowest[node])
-
-
-@kernel
-def _climb(
-    height_map: np.ndarray, mask: np.ndarray, parent: np.ndarray, leaves: np.ndarray
-) -> np.ndarray:
-    """Number the connected basins in `leaves`, and give their summits: 0 outside the mask."""
-    height, width = height_map.shape
-    for r in range(height):
-        for c in range(width):
-            here = best = parent[r * width + c] = r * width + c
-            if mask[r, c]:
-                highest = height_map[r, c]
-                for v, u in ((r - 1, c), (r, c - 1), (r, c + 1), (r + 1, c)):
-                    if 0 <= v < height and 0 <= u < width and mask[v, u]:
-                        there = v * width + u
-                        wins_tie = height_map[v, u] == highest and there < best
-                        if height_map[v, u] > highest or wins_tie:
-                            best, highest = there, height_map[v, u]
-                parent[here] = best
-                continue
-            if c and not mask[r, c - 1]:
-                parent[here] = parent[here - 1]
-            if r and not mask[r - 1, c] and parent[here - width] != parent[here]:
-                a, b = find(parent, here), find(parent, here - width)
-                parent[max(a, b)] = min(a, b)
-    summits = np.empty(height * width)
-    count = 0
-    for pixel in range(height * width):
-        if parent[pixel] == pixel:
-            r, c = pixel // width, pixel % width
-            leaves[pixel] = count
-            summits[count] = max(height_map[r, c], 1e-6) if mask[r, c] else 0
-            count += 1
-    for pixel in range(height * width):
-        leaves[pixel] = leaves[find(parent, pixel)]
-    return summits[:count]
+def _climb(height_map: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the connected basins, and give their summits: 0 for the pieces outside the mask."""
+    padded = np.full(np.add(mask.shape, 2), -np.inf, np.float32)
+    here = padded[1:-1, 1:-1]
+    np.copyto(here, height_map, where=mask)
+    above, below = padded[:-2, 1:-1], padded[2:, 1:-1]
+    left, right = padded[1:-1, :-2], padded[1:-1, 2:]
+    highest = here.copy()
+    for neighbour in (above, left, right, below):
+        np.maximum(highest, neighbour, out=highest)
+    # Each pixel goes to the highest of these. Of equals it takes the first, so no path is a loop.
+    undecided, choices = mask.copy(), []
+    for neighbour in (above, left, here, right, below):
+        choices.append(undecided & (neighbour == highest))
+        undecided ^= choices[-1]
+    goes_up, goes_left, is_summit, goes_right, goes_down = choices
+    leaves = components(
+        across=goes_right[:, :-1] | goes_left[:, 1:] | ~(mask[:, :-1] | mask[:, 1:]),
+        down=goes_down[:-1] | goes_up[1:] | ~(mask[:-1] | mask[1:]),
+    )
+    summits = np.zeros(leaves.max() + 1)
+    summits[leaves[is_summit]] = np.maximum(here[is_summit], 1e-6)
+    return leaves, summits
 
 
 def prominences(pairs: np.ndarray, passes: np.ndarray, summits: np.ndarray) -> np.ndarray:
-    """For passes from high to low, return how far the lower summit that each joins stands out."""
+    """For passes from high to low, return how far the lower summit that each joins stands out.
+
+    That is infinite for a pass that joins nothing new. Summits of 0 are never joined.
+    """
+    inside = np.flatnonzero((summits[pairs[:, 0]] > 0) & (summits[pairs[:, 1]] > 0))
+    parent, joins, _, _ = kruskal(len(summits), pairs[inside])
+    lower_summit = _highest_below(parent, summits)
+    np.minimum.at(lower_summit, parent, lower_summit.copy())
     levels = np.full(len(pairs), np.inf)
-    _join_summits(pairs, passes, summits, np.arange(len(summits)), levels)
+    levels[inside[joins]] = np.maximum(lower_summit[len(summits) :] - passes[inside[joins]], 0)
     return levels
 
 
-@kernel
-def _join_summits(
-    pairs: np.ndarray,
-    passes: np.ndarray,
-    summits: np.ndarray,
-    parent: np.ndarray,
-    levels: np.ndarray,
-) -> None:
-    for edge in range(len(pairs)):
-        high, low = find(parent, pairs[edge, 0]), find(parent, pairs[edge, 1])
-        if summits[low] > summits[high]:
-            high, low = low, high
-        if high != low and summits[low] > 0:
-            parent[low] = high
-            levels[edge] = max(summits[low] - passes[edge], 0.0)
+def _highest_below(parent: np.ndarray, summits: np.ndarray) -> np.ndarray:
+    """Return the highest summit among each node's leaves."""
+    return -lowest_below(parent, -np.append(summits, np.zeros(len(parent) - len(summits))))

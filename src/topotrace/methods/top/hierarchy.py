@@ -45,172 +45,184 @@ class Hierarchy(NamedTuple):
 
 def touching(leaves: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the pairs of leaves that share a side, and the lowest pass between each pair."""
-    count = int(leaves.max()) + 1
+    count, width = int(leaves.max()) + 1, leaves.shape[1]
     # Adjacency is planar, so there are under three pairs a leaf. Each is listed under its later
     # leaf, which keeps the lists short even beside a background that touches everything.
-    pairs, passes = np.empty((3 * count, 2), np.int64), np.empty(3 * count)
-    head, following = np.full(count, -1, np.int32), np.empty(3 * count, np.int32)
-    height = np.ascontiguousarray(height, np.float32)
-    total = _list_pairs(leaves, height, head, following, pairs, passes)
-    return pairs[:total], passes[:total]
-
-
-def merge_tree(
-    leaves: np.ndarray, pairs: np.ndarray, levels: np.ndarray, births: np.ndarray | None = None
-) -> Hierarchy:
-    """Join the leaves, numbered from 0, across each pair at its level."""
-    ranked = np.argsort(levels, kind="stable")
-    count = int(leaves.max()) + 1
-    tree = _kruskal(leaves, count, pairs[ranked], levels[ranked].astype(float))
-    if births is not None:
-        tree.birth[:count] = births
-    return tree
-
-
-def zones(image: np.ndarray) -> np.ndarray:
-    """Number the 4-connected pieces of equal value, from 0."""
-    leaves = np.empty(image.shape, np.int32)
-    _number_zones(image, np.empty(image.size, np.int32), leaves)
-    return leaves
-
-
-@kernel
-def _number_zones(image: np.ndarray, parent: np.ndarray, leaves: np.ndarray) -> None:
-    rows, columns = image.shape
-    count = 0
-    for r in range(rows):
-        for c in range(columns):
-            like_above = r > 0 and image[r, c] == image[r - 1, c]
-            if c > 0 and image[r, c] == image[r, c - 1]:
-                leaves[r, c] = leaves[r, c - 1]
-                if like_above and leaves[r - 1, c] != leaves[r, c]:
-                    a, b = find(parent, leaves[r, c]), find(parent, leaves[r - 1, c])
-                    leaves[r, c] = parent[max(a, b)] = min(a, b)
-            elif like_above:
-                leaves[r, c] = leaves[r - 1, c]
-            else:
-                leaves[r, c] = parent[count] = count
-                count += 1
+    earlier, later, following = np.empty((3, 3 * count), np.int64)
+    head, passes = np.full(count, -1), np.full(3 * count, np.inf, np.float32)
+    leaves, height = leaves.ravel(), np.ascontiguousarray(height, np.float32).ravel()
+    across, down = leaves[:-1] != leaves[1:], leaves[:-width] != leaves[width:]
+    across[width - 1 :: width] = False
     total = 0
-    for zone in range(count):  # parents come first, so they hold their final numbers already
-        is_root = parent[zone] == zone
-        parent[zone] = total if is_root else parent[parent[zone]]
-        total += is_root
-    for r in range(rows):
-        for c in range(columns):
-            leaves[r, c] = parent[leaves[r, c]]
+    for step, differs in ((1, across), (width, down)):
+        sides = np.flatnonzero(differs)
+        total = _list_pairs(
+            leaves, height, sides, step, total, head, following, earlier, later, passes
+        )
+    return np.column_stack([earlier[:total], later[:total]]), passes[:total].astype(float)
 
 
 @kernel
 def _list_pairs(
     leaves: np.ndarray,
     height: np.ndarray,
+    sides: np.ndarray,
+    step: int,
+    total: int,
     head: np.ndarray,
     following: np.ndarray,
-    pairs: np.ndarray,
+    earlier: np.ndarray,
+    later: np.ndarray,
     passes: np.ndarray,
 ) -> int:
-    """Fill `pairs` and `passes`, and return their number."""
-    rows, columns = leaves.shape
-    total = 0
-    for r in range(rows):
-        for c in range(columns):
-            for v, u in ((r, min(c + 1, columns - 1)), (min(r + 1, rows - 1), c)):
-                if leaves[r, c] == leaves[v, u]:
-                    continue
-                a, b = min(leaves[r, c], leaves[v, u]), max(leaves[r, c], leaves[v, u])
-                edge = head[b]
-                while edge >= 0 and pairs[edge, 0] != a:
-                    edge = following[edge]
-                if edge < 0:
-                    edge = total
-                    total += 1
-                    pairs[edge, 0], pairs[edge, 1] = a, b
-                    passes[edge] = np.inf
-                    following[edge] = head[b]
-                    head[b] = edge
-                passes[edge] = min(passes[edge], max(height[r, c], height[v, u]))
+    """Add the pairs that meet between these pixels and those a step on. Return the new total."""
+    for pixel in sides:
+        a, b = leaves[pixel], leaves[pixel + step]
+        if a > b:
+            a, b = b, a
+        pair = head[b]
+        while pair >= 0 and earlier[pair] != a:
+            pair = following[pair]
+        if pair < 0:
+            pair = total
+            total += 1
+            earlier[pair], later[pair], following[pair] = a, b, head[b]
+            head[b] = pair
+        passes[pair] = min(passes[pair], max(height[pixel], height[pixel + step]))
     return total
 
 
-def _kruskal(leaves: np.ndarray, count: int, pairs: np.ndarray, levels: np.ndarray) -> Hierarchy:
-    """Build the tree from pairs in rising order, and number its leaves depth first."""
-    rows, columns = leaves.shape
-    size = 2 * count
-    order = np.full((rows + 2, columns + 2), -1, np.int32)
-    low, area, first = (np.zeros(size, np.int64) for _ in range(3))
-    parent, birth, death = np.arange(size), np.zeros(size), np.full(size, np.inf)
-    span = np.ones(size, np.int64)  # the number of leaves below each node
-    total = _join(leaves, pairs, levels, parent.copy(), parent, birth, death, area, first, span)
-    _number_depth_first(leaves, parent[:total], span, np.empty(total, np.int64), low, order)
+def zones(image: np.ndarray) -> np.ndarray:
+    """Number the 4-connected pieces of equal value, from 0."""
+    return components(image[:, :-1] == image[:, 1:], image[:-1] == image[1:])
+
+
+def components(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """Number the sets of linked pixels from 0, in the order of their first pixels.
+
+    `across` says which pixels are linked to their right, and has a column less than the image.
+    `down` says which are linked downwards, and has a row less.
+    """
+    height, width = across.shape[0], down.shape[1]
+    to_left, to_above = np.zeros((2, height, width), bool)
+    to_left[:, 1:], to_above[1:] = across, down
+    # Two runs of linked pixels need joining only once, where the links between them begin.
+    to_above[1:, 1:] &= ~(down[:, :-1] & across[:-1] & across[1:])
+    numbers, parent = np.empty(height * width, np.int32), np.empty(height * width, np.int64)
+    _number_components(to_left.ravel(), to_above.ravel(), width, parent, numbers)
+    return numbers.reshape(height, width)
+
+
+@kernel
+def _number_components(
+    to_left: np.ndarray, to_above: np.ndarray, width: int, parent: np.ndarray, numbers: np.ndarray
+) -> None:
+    run = -1
+    for pixel in range(len(numbers)):
+        if not to_left[pixel]:
+            run += 1
+            parent[run] = run
+        numbers[pixel] = run
+        if to_above[pixel]:
+            a, b = find(parent, run), find(parent, np.int64(numbers[pixel - width]))
+            parent[max(a, b)] = min(a, b)
+    total = 0
+    for item in range(run + 1):  # parents come first, so they hold their final numbers already
+        is_root = parent[item] == item
+        parent[item] = total if is_root else parent[parent[item]]
+        total += is_root
+    for pixel in range(len(numbers)):
+        numbers[pixel] = parent[numbers[pixel]]
+
+
+def merge_tree(
+    leaves: np.ndarray, pairs: np.ndarray, levels: np.ndarray, births: np.ndarray | None = None
+) -> Hierarchy:
+    """Join the leaves, numbered from 0, across each pair at its level."""
+    count = int(leaves.max()) + 1
+    ranked = np.argsort(levels, kind="stable")[: np.count_nonzero(levels < np.inf)]
+    parent, joins, low, high = kruskal(count, pairs[ranked])
+    birth = np.concatenate([np.zeros(count) if births is None else births, levels[ranked[joins]]])
+    death = np.where(parent == np.arange(len(parent)), np.inf, birth[parent])
+
+    # There are far fewer runs of one leaf than pixels.
+    height, width = leaves.shape
+    flat = leaves.ravel()
+    starts = np.append(0, np.flatnonzero(flat[:-1] != flat[1:]) + 1)
+    owners, lengths = flat[starts], np.diff(starts, append=flat.size)
+    places = low[owners]
+    order = np.full((height + 2, width + 2), -1, np.int32)
+    order[1:-1, 1:-1] = places.astype(np.int32).repeat(lengths).reshape(height, width)
+    pixels_before = np.append(0, np.bincount(places, lengths).astype(np.int64).cumsum())
+    first = np.full(len(parent), flat.size)
+    np.minimum.at(first, owners, starts)
+    rows, columns = np.divmod(lowest_below(parent, first).astype(np.int64), width)
     return Hierarchy(
         order=order,
-        low=low[:total],
-        high=low[:total] + span[:total],
-        parent=parent[:total],
-        birth=birth[:total],
-        death=death[:total],
-        area=area[:total],
-        first=first[:total],
-        persistence=death[:total],
+        low=low,
+        high=high,
+        parent=parent,
+        birth=birth,
+        death=death,
+        area=pixels_before[high] - pixels_before[low],
+        first=(rows + 1) * (width + 2) + columns + 1,
+        persistence=death,
     )
+
+
+def kruskal(count: int, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Join leaves across the pairs, in turn.
+
+    Return each node's parent, the pair that made each node after the leaves, and the start and
+    end of each node's leaves in depth-first order.
+    """
+    parent, span = np.arange(2 * count), np.ones(2 * count, np.int64)
+    joins, low, free = np.zeros((3, 2 * count), np.int64)
+    pairs = np.ascontiguousarray(pairs, np.int64)
+    total = _join(pairs, parent.copy(), parent, joins, span, low, free)
+    return parent[:total], joins[count:total], low[:total], low[:total] + span[:total]
 
 
 @kernel
 def _join(
-    leaves: np.ndarray,
     pairs: np.ndarray,
-    levels: np.ndarray,
     root: np.ndarray,
     parent: np.ndarray,
-    birth: np.ndarray,
-    death: np.ndarray,
-    area: np.ndarray,
-    first: np.ndarray,
+    joins: np.ndarray,
     span: np.ndarray,
+    low: np.ndarray,
+    free: np.ndarray,
 ) -> int:
-    """Fill the nodes' arrays, whose first half is for the leaves. Return the number of nodes."""
-    rows, columns = leaves.shape
-    for r in range(rows - 1, -1, -1):
-        for c in range(columns - 1, -1, -1):
-            area[leaves[r, c]] += 1
-            first[leaves[r, c]] = (r + 1) * (columns + 2) + c + 1
+    """Fill the nodes' arrays, whose first half is for the leaves. Return the number of nodes.
+
+    `span` counts a node's leaves, and `free` holds the first of them that no child has taken.
+    """
     total = len(parent) // 2
-    for edge in range(len(pairs)):
-        a, b = find(root, pairs[edge, 0]), find(root, pairs[edge, 1])
-        if a != b and levels[edge] < np.inf:
+    for pair in range(len(pairs)):
+        a, b = find(root, pairs[pair, 0]), find(root, pairs[pair, 1])
+        if a != b:
             parent[a] = parent[b] = root[a] = root[b] = total
-            birth[total] = death[a] = death[b] = levels[edge]
-            area[total] = area[a] + area[b]
-            span[total] = span[a] + span[b]
-            first[total] = min(first[a], first[b])
+            joins[total], span[total] = pair, span[a] + span[b]
             total += 1
+    for node in range(total - 1, -1, -1):
+        above = total if parent[node] == node else parent[node]  # a spare node holds the roots
+        low[node] = free[node] = free[above]
+        free[above] += span[node]
     return total
 
 
+def lowest_below(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the least value among each node and its descendants, as a float."""
+    lowest = values.astype(float)
+    _pass_minima_up(parent, lowest)
+    return lowest
+
+
 @kernel
-def _number_depth_first(
-    leaves: np.ndarray,
-    parent: np.ndarray,
-    span: np.ndarray,
-    free: np.ndarray,
-    low: np.ndarray,
-    order: np.ndarray,
-) -> None:
-    """Fill `low` and `order`. `free` holds the first of a node's leaves that no child has taken."""
-    rows, columns = leaves.shape
-    free_for_roots = 0
-    for node in range(len(parent) - 1, -1, -1):
-        if parent[node] == node:
-            low[node] = free_for_roots
-            free_for_roots += span[node]
-        else:
-            low[node] = free[parent[node]]
-            free[parent[node]] += span[node]
-        free[node] = low[node]
-    for r in range(rows):
-        for c in range(columns):
-            order[r + 1, c + 1] = low[leaves[r, c]]
+def _pass_minima_up(parent: np.ndarray, lowest: np.ndarray) -> None:
+    for node in range(len(parent)):
+        if lowest[node] < lowest[parent[node]]:
+            lowest[parent[node]] = lowest[node]
 
 
 def _longest_lived(
