@@ -8,7 +8,7 @@ from topotrace.compiled import inlined, kernel
 _STRIPE_PIXELS = 300_000  # so many fit the processor's cache
 _MIN_STRIPE_ROWS = 32
 _DUPLICATE_SAMPLES = 50  # an overlap is estimated from a lattice of at least so many pixels
-_RIVAL_SAMPLES = 400
+_RIVAL_SAMPLES, _ROUGH_SAMPLES = 400, 60
 _TOLERATED_OVERLAP = 0.2  # of the smaller of two chosen masks
 
 
@@ -107,20 +107,21 @@ def _link_duplicates(
 
 
 def best_disjoint(
-    masks: MaskSet, boxes: np.ndarray, worth: np.ndarray, owner: np.ndarray
+    masks: MaskSet, boxes: np.ndarray, worth: np.ndarray, owner: np.ndarray, *, rough: bool = False
 ) -> np.ndarray:
     """Mark the masks that make a nearly disjoint set of high total worth.
 
     From small to large, a mask replaces those that it overlaps if it is worth more than they are
     together. Within one tree that is the exact optimum, by dynamic programming. A second pass
     lets masks into the room that replacing has left. `owner` is a scratch image of -1.
+    A `rough` set, which is enough for statistics, takes one pass and fewer samples.
     """
     count = len(masks.pixels)
     chosen = np.zeros(count, bool)
     shared, rivals = np.zeros(count, np.int64), np.empty(count + 1, np.int64)
     ascending = _sort_by_stripe(boxes, np.argsort(masks.pixels, kind="stable"), owner.shape[1])
-    for _ in range(2):
-        _replace_rivals(masks, boxes, worth, ascending, owner, shared, rivals, chosen)
+    for samples in [_ROUGH_SAMPLES] if rough else 2 * [_RIVAL_SAMPLES]:
+        _replace_rivals(masks, boxes, worth, ascending, samples, owner, shared, rivals, chosen)
     return chosen
 
 
@@ -130,6 +131,7 @@ def _replace_rivals(
     boxes: np.ndarray,
     worth: np.ndarray,
     order: np.ndarray,
+    samples: int,
     owner: np.ndarray,
     shared: np.ndarray,
     rivals: np.ndarray,
@@ -143,7 +145,7 @@ def _replace_rivals(
         low, high = masks.low[n], masks.high[n]
         origin, stride = masks.origins[masks.raster[n]], masks.strides[masks.raster[n]]
         top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
-        step = _lattice_step(pixels[n], _RIVAL_SAMPLES)
+        step = _lattice_step(pixels[n], samples)
         count = 0
         for r in range(top, bottom, step):
             # Unsigned indices need no test for wrapping round. Owners come in runs along a row.

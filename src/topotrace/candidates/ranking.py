@@ -60,7 +60,7 @@ def untrained(table: CandidateTable, context: Context) -> Scores:
     if not sets_standard.any():
         return first
 
-    chosen = table.best_disjoint(first.additive, sets_standard)
+    chosen = table.best_disjoint(first.additive, sets_standard, rough=True)
     votes = first.rank[chosen] ** 2
     effective_count = votes.sum() ** 2 / (votes**2).sum()
     crowding = np.clip((effective_count - 1) / (_MANY - 1), 0, 1)
@@ -72,7 +72,7 @@ def untrained(table: CandidateTable, context: Context) -> Scores:
         * (_like_in_size(found, chosen, votes) * unlike_clump) ** crowding
     )
 
-    leaders = scores.rank[table.best_disjoint(scores.additive, sets_standard)]
+    leaders = scores.rank[table.best_disjoint(scores.additive, sets_standard, rough=True)]
     min_share = _MIN_SHARE_ALONE ** (1 - crowding) * _MIN_SHARE_IN_CROWD**crowding
     salience = scores.rank / (min_share * np.average(leaders, weights=leaders**2))
     salience = np.maximum(salience, _is_crisp(found, context.texture))

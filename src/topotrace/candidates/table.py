@@ -96,12 +96,14 @@ class CandidateTable:
     def with_persistence(self, persistence: np.ndarray) -> "CandidateTable":
         return replace(self, found=replace(self.found, persistence=persistence))
 
-    def best_disjoint(self, worth: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    def best_disjoint(
+        self, worth: np.ndarray, eligible: np.ndarray, *, rough: bool = False
+    ) -> np.ndarray:
         """Return the rows of a nearly disjoint set of eligible candidates of high total worth."""
         rows = np.flatnonzero(eligible & ~self.is_background)
         owner = np.full(self.grid.shape, -1, np.int32)
         boxes = self.properties.box[rows]
-        return rows[best_disjoint(self.masks.take(rows), boxes, worth[rows], owner)]
+        return rows[best_disjoint(self.masks.take(rows), boxes, worth[rows], owner, rough=rough)]
 
     def first_duplicates(self, rows: np.ndarray, min_iou: float) -> np.ndarray:
         """For each of these rows, return the first of them with which its IoU is above a bound."""

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from topotrace.imaging.value_range import percentile
+
 _SAMPLES = 2500
 _MODE_SAMPLES = 150  # of which each is compared with all the others
 _MODE_WIDTH = 6  # percent; values this close count towards the same mode
@@ -33,7 +35,7 @@ def flattened(values: np.ndarray) -> np.ndarray:
     stiffness = np.diag([1e-9] + [_STIFFNESS * len(y)] * 5)
     for _ in range(_ROUNDS):  # least squares, reweighted by Tukey's biweight
         sizes = np.linalg.norm(residuals, axis=1)
-        scale = _OUTLIER_QUARTILES * np.percentile(sizes, 25) + _MIN_OUTLIER
+        scale = _OUTLIER_QUARTILES * percentile(sizes, 25) + _MIN_OUTLIER
         weighted = basis.T * (trust * np.maximum(1 - (sizes / scale) ** 2, 0) ** 2)
         terms = np.linalg.solve(weighted @ basis + stiffness, weighted @ samples)
         residuals = samples - basis @ terms

@@ -7,6 +7,7 @@ import numpy as np
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
 from topotrace.imaging.grid import Grid
+from topotrace.imaging.value_range import percentile
 
 _MIN_CELLS = 200  # in fewer, the blur of the edge hides the shade
 
@@ -27,20 +28,14 @@ class Shades(NamedTuple):
         if mask.all() or mask.sum() < _MIN_CELLS:
             return None
         sides = values[window][mask], values[window][~mask]
-        inside, outside = (_median(side) for side in sides)
+        inside, outside = (percentile(side, 50) for side in sides)
         if not (contrast := float(np.abs(inside - outside).sum())):
             return None
-        within = _median(np.abs(sides[0] - inside).sum(axis=1))
-        without = _median(np.abs(sides[1] - outside).sum(axis=1))
+        within = percentile(np.abs(sides[0] - inside).sum(axis=1), 50)
+        without = percentile(np.abs(sides[1] - outside).sum(axis=1), 50)
         return cls(inside, outside, float(within / contrast), float(without / contrast))
 
     def towards_outside(self, value: np.ndarray) -> float:
         """Return 0 for the inside's value, and 1 for the outside's."""
         axis = self.outside - self.inside
         return float((value - self.inside) @ axis / (axis @ axis))
-
-
-def _median(values: np.ndarray) -> np.ndarray:
-    """Return the median along the first axis. For a few values, np.median is far slower."""
-    ordered = np.sort(values, axis=0)
-    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2

@@ -8,6 +8,7 @@ variation levels off. Tissue and crowds go on growing with b, and are not taken 
 import numpy as np
 
 from topotrace.imaging.filters import shrink
+from topotrace.imaging.value_range import percentile
 
 _BLOCKS = (1, 2, 4, 8, 16)  # pixels on a side
 _FINE_GRAIN = 4  # pixels; a coarser grain could be a crowd of small objects
@@ -47,7 +48,7 @@ def _deviation(blocks: np.ndarray) -> np.ndarray:
     rows = np.arange(1, len(blocks) - 1, len(blocks) // _MAX_BLOCKS + 1)
     bends = blocks[rows - 1] - 2 * blocks[rows] + blocks[rows + 1]
     sizes = np.abs(np.diff(bends, 2, axis=1)[:, :: blocks.shape[1] // _MAX_BLOCKS + 1])
-    return np.median(sizes, axis=(0, 1)) / (_OPERATOR_GAIN * _MEDIAN_SIZE)
+    return percentile(sizes.reshape(-1, sizes.shape[2]), 50) / (_OPERATOR_GAIN * _MEDIAN_SIZE)
 
 
 def _plateau(levels: np.ndarray, plane: np.ndarray) -> float:

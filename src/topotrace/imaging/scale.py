@@ -4,6 +4,7 @@ import numpy as np
 
 from topotrace.imaging.filters import blur, noise_level, shrink
 from topotrace.imaging.normalised import NormalisedImage
+from topotrace.imaging.value_range import percentile
 
 _FIRST_RADIUS = 4.0  # pixels; the size of object that the first octave responds to
 _SMALLEST_BAND_IMAGE, _SMALLEST_OCTAVE = 6, 12  # pixels on a side
@@ -55,6 +56,6 @@ def noise_by_octave(values: np.ndarray, octaves: int) -> np.ndarray:
     while not levels or (min(values.shape[:2]) >= _SMALLEST_OCTAVE and len(levels) < octaves):
         stride = max(min(values.shape[:2]) // _NOISE_SAMPLES, 1)
         band = (values - blur(values, _CLUTTER_BLUR))[::stride, ::stride]
-        levels.append(np.percentile(np.linalg.norm(band, axis=2), _QUIET_PERCENTILE))
+        levels.append(float(percentile(np.linalg.norm(band, axis=2).ravel(), _QUIET_PERCENTILE)))
         values = shrink(values, 2)
     return np.array(levels)

@@ -45,12 +45,21 @@ def robust_range(
     """Return each converted channel's ends, which hold small objects but not single pixels."""
     stride = max(int(np.sqrt(planes.shape[0] * planes.shape[1] / _RANGE_SAMPLES)), 1)
     sampled = convert(planes[::stride, ::stride].astype(np.float32, order="C"))
-    low, high = np.percentile(sampled.reshape(-1, sampled.shape[2]).T, _RANGE_PERCENTILES, axis=1)
+    pixels = sampled.reshape(-1, sampled.shape[2])
+    low, high = (percentile(pixels, level).astype(float) for level in _RANGE_PERCENTILES)
     for k, blocks in enumerate(np.moveaxis(convert(shrink(planes, BLOCK)), 2, 0)):
         # A value counts if two neighbouring blocks reach it, which one hot pixel cannot do.
         low[k] = np.maximum(blocks[1:], blocks[:-1]).min(initial=low[k])
         high[k] = np.minimum(blocks[1:], blocks[:-1]).max(initial=high[k])
     return low, high
+
+
+def percentile(values: np.ndarray, level: float) -> np.ndarray:
+    """Return np.percentile along the first axis of real numbers, several times quicker."""
+    ordered = np.sort(values, axis=0)
+    place, share = divmod((len(values) - 1) * level / 100, 1)
+    below, above = ordered[int(place)], ordered[min(int(place) + 1, len(values) - 1)]
+    return below + share * (above - below)
 
 
 def percentiles(planes: np.ndarray, levels: np.ndarray | tuple[float, ...]) -> np.ndarray:

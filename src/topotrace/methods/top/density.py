@@ -14,7 +14,7 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
-_BINOMIAL = np.array([6.0, 4.0, 1.0]) / 6  # a variance of one cell
+_BINOMIAL = np.array([6.0, 4.0, 1.0, 0.0]) / 6  # a variance of one cell
 
 
 class Cells(NamedTuple):
@@ -74,7 +74,7 @@ def _occupy(scaled: np.ndarray, tile: float) -> tuple[np.ndarray, Cells]:
     height, width, channels = scaled.shape
     rows, columns = int((height - 1) / tile + 0.5) + 1, int((width - 1) / tile + 0.5) + 1
     cell_of = np.empty((height, width), np.int32)
-    starts = np.zeros(rows * columns + 1, np.int32)
+    starts = np.zeros(rows * columns + 1, np.uint32)  # unsigned indices are quicker
     bins = np.empty((height * width, channels), np.int32)
     counts = np.empty(height * width, np.float32)
     sums = np.empty((height * width, channels), np.float32)
@@ -96,7 +96,7 @@ def _fill_cells(scaled: np.ndarray, tile: float, cells: Cells, cell_of: np.ndarr
             for c in range(left, width if x == columns - 1 else min(right, width)):
                 for k in range(channels):
                     bins[total, k] = int(scaled[r, c, k] + 0.5)
-                cell = starts[index]
+                cell = np.int64(starts[index])
                 while cell < total and not _within(bins, cell, total, 0):
                     cell += 1
                 if cell == total:
@@ -112,20 +112,20 @@ def _fill_cells(scaled: np.ndarray, tile: float, cells: Cells, cell_of: np.ndarr
     return total
 
 
+# These two take the first channel by itself, since starting a loop costs more than it does.
 @inlined
 def _within(bins: np.ndarray, a: int, b: int, reach: int) -> bool:
-    apart = 0
-    for k in range(bins.shape[1]):
+    apart = abs(bins[a, 0] - bins[b, 0])
+    for k in range(1, bins.shape[1]):
         apart = max(apart, abs(bins[a, k] - bins[b, k]))
     return apart <= reach
 
 
 @inlined
 def _value_weight(bins: np.ndarray, a: int, b: int) -> float:
-    weight = 1.0
-    for k in range(bins.shape[1]):
-        apart = abs(bins[a, k] - bins[b, k])
-        weight *= _BINOMIAL[min(apart, 2)] * (apart <= 2)
+    weight = _BINOMIAL[np.uint64(min(abs(bins[a, 0] - bins[b, 0]), 3))]
+    for k in range(1, bins.shape[1]):
+        weight *= _BINOMIAL[min(abs(bins[a, k] - bins[b, k]), 3)]
     return weight
 
 
@@ -155,15 +155,14 @@ def _climb(cells: Cells, density: np.ndarray, mode_of: np.ndarray) -> np.ndarray
     for index in range(rows * columns):
         y, x = index // columns, index % columns
         for a in range(starts[index], starts[index + 1]):
-            best = a
+            best, highest = a, density[a]
             for v in range(max(y - 1, 0), min(y + 2, rows)):
                 row = v * columns
                 for b in range(starts[row + max(x - 1, 0)], starts[row + min(x + 2, columns)]):
-                    higher = density[b] > density[best] or (
-                        density[b] == density[best] and b < best
-                    )
-                    if higher and _within(bins, a, b, 1):
-                        best = b
+                    # Branches would be mispredicted here.
+                    height = density[b] * _within(bins, a, b, 1)
+                    is_higher = (height > highest) | ((height == highest) & (b < best))
+                    best, highest = b if is_higher else best, max(height, highest)
             uphill[a] = best
     summits = np.empty(len(density), np.int32)
     count = 0
@@ -195,9 +194,8 @@ def _find_contacts(
                 row = v * columns
                 for b in range(starts[row + max(x - 1, 0)], starts[row + min(x + 2, columns)]):
                     mine, theirs = np.int64(mode_of[a]), np.int64(mode_of[b])
-                    if mine == theirs or density[b] < density[a] or last_seen_by[theirs] == a:
-                        continue
-                    if _within(bins, a, b, 1):
+                    is_other = (mine != theirs) & (density[b] >= density[a])
+                    if is_other & _within(bins, a, b, 1) and last_seen_by[theirs] != a:
                         last_seen_by[theirs] = a
                         keys.append(min(mine, theirs) << 32 | max(mine, theirs))
                         heights.append(density[a])
