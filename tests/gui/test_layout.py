@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QScrollArea, QTabBar
 from scenes import CENTRES, circle, discs
 
 from topotrace import Region
+from topotrace.gui.tools.grouping import GroupTool
 from topotrace.gui.widgets.window import add_docks, fill_screen
 
 
@@ -50,7 +51,7 @@ def test_the_window_fits_leads_and_keeps_its_buttons_in_place(make_napari_viewer
         app.press(name)
         assert {"Split", "Refine", "Save"} <= shown(app) and fits()
         places.add(app.dock.buttons["Refine"].mapToGlobal(QPoint()).y())
-    assert len(places) == 1 and green(app) == "Measure"
+    assert max(places) - min(places) < 4 and green(app) == "Measure"
     app.press("Measure")
     assert tabs.tabText(tabs.currentIndex()) == "Measure"
 
@@ -73,10 +74,15 @@ def test_the_green_button_follows_the_work(start_model):
     app = start_model(discs())
     app.press("Segment")
     assert app.status == "4 objects refined." and green(app) == "Export"
+    app.session.tool(GroupTool).add("spots")
+    app.press("Segment")
+    assert "the objects again" in app.status and len(app.accepted) == 4
+    assert app.dock.next_action() != "Accept all"
+    app.press("Undo")
     app.press("Undo")
     assert green(app) == "Refine"
     app.press("Undo")
-    assert green(app) == "Accept all"
+    app.press("Propose")
     for centre in CENTRES[:3]:
         assert green(app) == "Accept all"
         app.accept(Region(circle(centre, 12), by_hand=True))

@@ -24,11 +24,15 @@ from topotrace.parameters import ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
 from topotrace.segmentation.quality import is_probably_poor
-from topotrace.words import counted, counted_objects
+from topotrace.words import counted, counted_objects, group_title
+from topotrace.workspace.objects import GroupName
+from topotrace.workspace.overlaps import large_overlaps
+from topotrace.workspace.work import Work
 
 MAX_SHOWN = 10_000
 _CACHE_SIZE = 5  # images whose hidden candidates stay in memory, for Grow and Shrink
 _LATEST_DECISIONS = 200  # of each kind, that the ranking learns from
+_REPEAT_SAMPLE = 50  # candidates that are compared with the other groups
 _IDLE = 700  # ms without a slider's move, after which the low levels are ranked
 
 
@@ -45,6 +49,7 @@ class Proposal:
     boundaries: tuple[np.ndarray, int] | None  # the map, and the factor that it is shrunk by
     warning: str | None  # that the image is unlike the model's examples
     is_poor: bool  # probably, by the quality that the network predicts
+    repeated: str | None  # the title of another group whose objects these candidates are
 
 
 class ProposeTool:
@@ -80,6 +85,11 @@ class ProposeTool:
         """Whether the plane in view has candidates that wait, and that are probably poor."""
         return bool(self.last and self.last.is_poor and self._waiting())
 
+    @property
+    def repeats_a_group(self) -> bool:
+        """Whether the candidates that wait are another group's objects over again."""
+        return bool(self.last and self.last.repeated and self._waiting())
+
     def require_proposal(self) -> Proposal:
         view, plane = self.session.require_plane()
         if self.last is None or (self.last.view, self.last.window.plane) != (view, plane):
@@ -99,6 +109,7 @@ class ProposeTool:
         model, with_boundaries = self.session.workspace.model, self._with_boundaries
         accepted, rejected = _decisions(view, window)
         reference, area = self._reference_shape(view), self._regions.area(view, plane)
+        decided, group = view.document.work, view.document.group
         area = area.mapped(window.local) if area else None
 
         def work() -> Generator[np.ndarray | None, None, Proposal]:
@@ -116,16 +127,18 @@ class ProposeTool:
             chosen = choose_objects(pool, judged, recipe, reference, area)
             chosen = area.kept(chosen) if area else chosen
             whole = [region for region in chosen if not window.cuts(region)]
+            shown = [window.placed(region) for region in whole[:MAX_SHOWN]]
             return Proposal(
                 view,
                 window,
                 pool,
                 window.full_recipe(Recipe(propose=settings)).propose,
                 candidates,
-                [window.placed(region) for region in whole[:MAX_SHOWN]],
+                shown,
                 pool.boundary_map(settings.threshold or 0) if with_boundaries else None,
                 model.unfamiliar(image) if model else None,
                 is_probably_poor(chosen, recipe.propose, model),
+                None if model else _repeated_group(shown, decided, group),
             )
 
         def draw(sides: np.ndarray | None) -> None:
@@ -253,6 +266,11 @@ class ProposeTool:
 
 def _summary(proposal: Proposal) -> str:
     if waiting := on_plane(proposal.view.document.candidates, proposal.window.plane):
+        if proposal.repeated:
+            return (
+                f"These are the {proposal.repeated} again. For other objects, such as spots, "
+                "choose their channel and set About this wide."
+            )
         if proposal.is_poor:
             teach = "Click or draw five right ones, and press Find more like these."
             return f"{counted(len(waiting), 'candidate')}, probably poor. {teach}"
@@ -261,6 +279,18 @@ def _summary(proposal: Proposal) -> str:
     if proposal.shown:
         return "You have dealt with all that it finds. Click any that was missed."
     return "Nothing was found at these settings. A click still outlines what is under it."
+
+
+def _repeated_group(shown: list[Region], work: Work, group: GroupName) -> str | None:
+    """Name another group that has most of the candidates as objects, if this one has none yet."""
+    if group in work.groups:
+        return None
+    sample = shown[:_REPEAT_SAMPLE]
+    for other in work.groups:
+        overlaps = large_overlaps(sample, work.accepted_in(other))
+        if 2 * sum(overlap.is_most_of_both for overlap in overlaps) > len(sample):
+            return group_title(other)
+    return None
 
 
 def _decisions(view: ImageView, window: ReadWindow) -> tuple[list[Region], list[Region]]:

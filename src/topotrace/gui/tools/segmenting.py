@@ -17,13 +17,13 @@ class SegmentTool:
         self.session.require_plane()
 
     def segment(self) -> None:
-        """Find, accept and refine. Candidates that are probably poor are left as candidates."""
+        """Find, accept and refine. Candidates that are probably wrong are left as they are."""
         self.require_plane()
         self._proposer.search(then=self._accept_and_refine)
 
     def _accept_and_refine(self) -> None:
         session, review = self.session, self.session.tool(ReviewTool)
-        if self._proposer.is_poor:
+        if self._proposer.is_poor or self._proposer.repeats_a_group:
             return
         session.runners.require_no_edit()
         view, plane = session.require_plane()

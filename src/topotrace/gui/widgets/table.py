@@ -75,7 +75,7 @@ class ReviewedRows(Rows):
     def listed(self) -> tuple[list[Region], list[str]]:
         with suppress(TopoTraceError):
             document = self.tool.document
-            wanted = {"score": document.candidates, "doubt": document.work.objects}
+            wanted = {"score": document.candidates, "doubt": document.group in document.work.groups}
             return self.tool.require_regions(), [*_ALWAYS_LISTED, *filter(wanted.get, wanted)]
         return [], _ALWAYS_LISTED
 
@@ -199,5 +199,6 @@ class RegionTable(LinkedTable):
     def __init__(self, tool: ReviewTool) -> None:
         super().__init__(tool, ReviewedRows(tool))
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.setMinimumHeight(1)  # it takes what room is left, so that the dock need not scroll
         tool.order = self.in_order
         tool.session.tool(DoubtTool).assessed.connect(self.refresh)

@@ -1,5 +1,6 @@
 """The Trace dock: find, correct, teach and export. Each part appears once it can act."""
 
+from collections.abc import Callable
 from functools import partial
 
 from napari.viewer import Viewer
@@ -74,9 +75,12 @@ class TraceDock(Dock):
     def _add_finding(self) -> None:
         session, tool, sizes = self.session, self.propose_tool, self.other_size_tool
         tip = "Find candidate outlines on the plane in view."
-        propose = self.button("Propose", tip, self._propose, session.require_plane)
+        propose = self.button(
+            "Propose", tip, partial(self._search, tool.search), session.require_plane
+        )
         tip, segmenting = "Propose, Accept all and Refine in one press.", session.tool(SegmentTool)
-        segment = self.button("Segment", tip, segmenting.segment, segmenting.require_plane)
+        search = partial(self._search, segmenting.segment)
+        segment = self.button("Segment", tip, search, segmenting.require_plane)
         tip = "Show the other good answer, by setting About this wide. Press again to go back."
         other_size = self.button("Other size", tip, sizes.switch, sizes.require_offer)
         stop = self.stop_button(
@@ -127,11 +131,11 @@ class TraceDock(Dock):
         if self.session.view and not (self.propose_tool.last or self.propose_tool.runner.busy):
             self.session.attempt(self.propose_tool.search)
 
-    def _propose(self) -> None:
+    def _search(self, search: Callable[[], None]) -> None:
         pointer = self.session.tool(Pointer)
         if self.region_tool.is_in_regions and pointer.tool is MouseTool.DRAW:
             pointer.use(MouseTool.OUTLINE)
-        self.propose_tool.search()
+        search()
 
     def _layer_row(self) -> QWidget:
         images = self.session.images
@@ -277,7 +281,7 @@ class TraceDock(Dock):
             "Accept all": has_candidates,
             "Accept": has_candidates,
             "Clear": has_candidates,
-            "Next doubtful": has_objects,
+            "Next doubtful": view is not None and workspace.group in view.document.work.groups,
             "Measure": has_objects,
             "Export": has_objects,
             "Save": has_job,
