@@ -158,7 +158,7 @@ def test_a_new_group_is_grown_round_the_corrected_outlines(source, out):
     run(source, out)
     keep_first(out, "c")
     assert run_groups(source, out, {None: tt.Group()} | CELLS)[-1].words.startswith(
-        "1 object, 1 cells"
+        "1 object, 1 cell"
     )
     nucleus, cell = (row for row in table(out) if row["image"] == "c")
     assert nucleus["parent"] == cell["id"] and int(cell["id"]) > 3

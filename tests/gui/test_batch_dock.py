@@ -89,7 +89,7 @@ def test_log_and_list_count_alike_and_the_report_has_the_last_correction(
     for button in ("Load recipe", "Run", "▶"):
         app.press(button)
     assert "a.png: 3 nuclei, 3 cells, already done" in app.dock.log.toPlainText()
-    assert app.dock.results.item(0).text() == "a: 3 nuclei, 3 positive, 3 cells"
+    assert app.dock.results.item(0).text() == "a: 3 nuclei (3 positive), 3 cells"
     pages = []
     monkeypatch.setattr(
         QDesktopServices, "openUrl", lambda url: pages.append(Path(url.toLocalFile()).read_bytes())

@@ -5,6 +5,8 @@ import csv
 from batches import save_discs
 from qtpy.QtTest import QTest
 
+import topotrace as tt
+
 
 def preview(app):
     app.wait()
@@ -24,6 +26,13 @@ def test_a_folder_of_conditions_is_previewed_run_and_shown_alone(
     app.press("Images…")
     choose_file(tmp_path / "map.csv")
     app.press("Plate map…")
+    (regions := tmp_path / "in/tumours").mkdir()
+    whole = tt.Region([(0, 0), (0, 999), (999, 999), (999, 0)])
+    for well in ("A01", "A02"):
+        tt.write_regions(regions / f"{well}.geojson", [whole])
+    choose_file(regions)
+    app.press("Regions…")
+    assert "only inside regions" in app.dock.job.text()
     assert preview(app) == [
         "Found 2 images in 4 files, with 2 channels.",
         "condition: control, treated",
@@ -35,16 +44,23 @@ def test_a_folder_of_conditions_is_previewed_run_and_shown_alone(
     assert "No file fits" in preview(app)[0] and not app.dock.buttons["Run"].isEnabled()
     app.dock.inputs.pattern.backspace()
     app.wait()
+    assert app.dock.next_action() == "Run"
     app.press("Run")
+    assert app.dock.next_action() == "Next doubtful"
     with (tmp_path / "in/topotrace/summary.csv").open(encoding="utf-8-sig") as file:
-        rows = [(row["condition"], row["dose"], row["count"]) for row in csv.DictReader(file)]
-    assert rows == [("control", "0", "1"), ("treated", "5", "2")]
+        rows = [(x["condition"], x["dose"], x["group"], x["count"]) for x in csv.DictReader(file)]
+    assert rows == [
+        ("control", "0", "", "1"),
+        ("control", "0", "regions", "1"),
+        ("treated", "5", "", "2"),
+        ("treated", "5", "regions", "1"),
+    ]
 
     app.viewer.open(tmp_path / "in/control/A01_w1.png", plugin="napari")
     app.wait()
     app.dock.tool.open("A02")
     app.wait()
-    assert len(app.session.view.source.layers) == 2 and len(app.accepted) == 2
+    assert len(app.session.view.source.layers) == 2 and len(app.accepted) == 3
     assert {x for x in app.viewer.layers if x.visible} <= set(app.session.view.layers)
 
 

@@ -19,7 +19,7 @@ def test_the_scatter_follows_and_sets_the_selection_and_is_saved(start, choose_f
     app = start(discs(), "Measure")
     app.accept(*REGIONS)
     plot = app.dock.plot
-    plot.expand(animate=False)
+    app.press("Plot")
     app.pick(plot.up, "perimeter")
     plot.canvas.draw()
     areas = [region.area for region in REGIONS]
@@ -97,5 +97,5 @@ def test_the_batch_dock_measures_a_folder_of_masks(start_model, choose_file, tmp
     choose_file(tmp_path)
     for button in ("Images…", "Masks…", "Run", "▶"):
         app.press(button)
-    assert app.dock.results.count() == 1 and "from label images" in app.dock.folders.text()
+    assert app.dock.results.count() == 1 and "from label images" in app.dock.job.text()
     assert np.array_equal(tt.to_labels(app.accepted, labels.shape), labels)

@@ -29,7 +29,7 @@ def test_a_formula_a_filter_and_grades_give_the_numbers_of_the_export(start, cho
     app.open("Measure")
     app.wait()
     boxes, panel = app.dock.formulas, app.dock.classes
-    boxes.fold.toggleButton().click()
+    app.press("Formulas")
 
     def classes():
         return [row["class"] for row in app.dock.measure_tool.rows().values()]
@@ -41,6 +41,7 @@ def test_a_formula_a_filter_and_grades_give_the_numbers_of_the_export(start, cho
     assert boxes.left_out.text() == "Left out: 1 of 5 objects."
     assert "half" in app.dock.table.measured.columns
 
+    app.press("Classes")
     app.pick(panel.column, "half")
     app.pick(panel.second, "and area px²")
     type_in(app, panel.value, "12")

@@ -8,7 +8,7 @@ import tifffile
 from driver import CONTROL, LEFT, PLAIN
 from qtpy.QtCore import QPointF
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QInputDialog
+from qtpy.QtWidgets import QApplication, QInputDialog, QScrollArea
 from scenes import CENTRES, RADII, circle, discs
 
 import topotrace as tt
@@ -45,8 +45,13 @@ def test_the_whole_job_gives_known_numbers_in_dock_batch_and_script(
     for button in ("Propose", "Accept all", "Refine"):
         app.press(button)
     app.open("Measure")
+    app.wait()
+    assert app.dock.next_action() == "Expand"
+    assert app.dock.table.measured.columns == ["id", "area", "mean_DAPI", "mean_marker"]
     app.press("Expand")
     app.pick(app.dock.classes.column, MARKER)
+    assert app.dock.next_action() == "Export" and app.dock.count.text().endswith(" cells")
+    assert app.dock.findChild(QScrollArea).verticalScrollBar().maximum() == 0
     total, positive = sample.nuclei.max(), len(sample.positive)
     assert shown_counts(app) == {"positive": str(positive), "negative": str(total - positive)}
 
@@ -89,6 +94,10 @@ def test_the_whole_job_gives_known_numbers_in_dock_batch_and_script(
 def test_classes_by_dragging_by_key_and_by_example_and_the_table_copies(start):
     app = start(discs(), "Measure")
     app.accept(*(tt.Region(circle(*pair)) for pair in zip(CENTRES, RADII, strict=True)))
+    assert app.dock.classes.column.findData("solidity") < 0
+    app.pick(app.dock.classes.column, "More measurements…")
+    app.pick(app.dock.classes.column, "solidity")
+    assert app.recipe.classes.rule.column == "solidity"
     app.pick(app.dock.classes.column, "area")
     plot = app.dock.classes.histogram
 
@@ -122,12 +131,15 @@ def test_classes_by_dragging_by_key_and_by_example_and_the_table_copies(start):
     name = app.dock.classes.rows[0].name
     name.setText("=big")
     name.editingFinished.emit()
-    app.tick(app.dock.table.menu, "solidity")
+    app.dock.table.menu.aboutToShow.emit()
+    sections = {each.text(): each.menu() for each in app.dock.table.menu.actions()}
+    app.tick(sections["Size and shape"], "solidity")
     app.press("Copy")
     copied = list(csv.DictReader(QApplication.clipboard().text().splitlines(), delimiter="\t"))
     assert [row["class"] for row in copied] == ["negative", "'=big", "'=big", "'=big"]
     assert float(copied[0]["area px²"]) == pytest.approx(app.accepted[0].area)
     assert float(copied[0]["solidity"]) == pytest.approx(1, abs=0.01)
+    app.press("Colours")
     app.dock.colours.ids.click()
     app.wait()
     assert sorted(app.viewer.layers["cells accepted"].text.values) == list("1234")

@@ -24,7 +24,7 @@ def test_cutting_one_slice_of_a_named_object_keeps_it_whole(start_model, how):
     app = start_model(np.stack([discs()] * 3), "TopoCut", rgb=False)
     outline = tt.Region(circle(CENTRES[0], 20), label=5, name="n", category="Tumor")
     app.accept(*(outline.replace(plane=(z,)) for z in range(3)))
-    app.dock.start.setCurrentText(how)
+    app.pick(app.dock.start, str(how))
     for _ in range(2):
         paint(app, (40, 59), 2)
         app.press("Cut")
@@ -60,9 +60,9 @@ def test_a_further_stroke_changes_the_cut_only_near_itself(start_model):
 def test_a_cut_from_strokes_does_not_replace_what_a_cut_from_regions_gave(start_model):
     app = start_model(discs(), "TopoCut")
     app.accept(tt.Region(circle(CENTRES[0], 20)))
-    app.dock.start.setCurrentText(Start.REGIONS)
+    app.pick(app.dock.start, str(Start.REGIONS))
     app.press("Cut")
-    app.dock.start.setCurrentText(Start.STROKES)
+    app.pick(app.dock.start, str(Start.STROKES))
     paint(app, CENTRES[1], 2)
     app.press("Cut")
     assert list(app.document.work.objects) == [1, 2]

@@ -92,7 +92,7 @@ def test_what_is_rejected_or_undone_during_a_cut_stays_so(start_model, monkeypat
     monkeypatch.setattr(jobs, "from_labels", lambda *a, **k: go.wait() and traced(*a, **k))
     app.accept(tt.Region(circle(CENTRES[0], 20)), tt.Region(circle(CENTRES[1], 16)))
     before = app.accepted
-    app.dock.start.setCurrentText(Start.REGIONS)
+    app.pick(app.dock.start, str(Start.REGIONS))
     app.press("Cut", wait=False)
     app.press("Undo", wait=False)
     assert app.accepted == before

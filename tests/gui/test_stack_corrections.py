@@ -64,8 +64,7 @@ def test_a_fused_track_is_split_onward_and_cells_are_found_from_the_plots(start)
     plot, table = app.dock.track_plot, app.dock.table.measured
     assert table.heading("mean_speed")[0] == "mean speed µm/min"
     assert table.value(next(iter(table.rows)), "mean_speed") == pytest.approx(6 / 30, rel=0.05)
-    QTest.mouseClick(plot.toggleButton(), Qt.MouseButton.LeftButton)
-    app.wait()
+    app.press("Over time")
     assert plot.lines.axes.get_xlabel() == "time h"
     click_plot(app, 3, plot.lines.points[4][0, 1])
     assert {region.label for region in app.document.selection} == {4}

@@ -66,7 +66,7 @@ def test_another_layer_is_the_source(start_model, source):
     broken = 5 * (TRUTH == 1) + 9 * (TRUTH == 2)
     broken[38:41, 38:41] = 0
     app.viewer.add_labels(broken)
-    app.dock.start.setCurrentText(source)
+    app.pick(app.dock.start, str(source))
     app.dock.preset.setCurrentText("One piece, no holes")
     app.press("Cut")
     assert [(region.label, len(region.holes)) for region in app.accepted] == [(5, 0), (9, 0)]
@@ -76,7 +76,7 @@ def test_another_layer_is_the_source(start_model, source):
 @pytest.mark.parametrize("ending", ["stop", "death"])
 def test_a_stuck_or_dying_child_loses_nothing(start_model, ending):
     app = start_model(np.clip(discs(), 0, 1), "TopoCut")
-    app.dock.start.setCurrentText(Start.PREDICTION)
+    app.pick(app.dock.start, str(Start.PREDICTION))
     app.press("Cut")
     before, child = app.accepted, psutil.Process(app.dock.tool.flow.process.pid)
     child.suspend()

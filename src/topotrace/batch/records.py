@@ -21,7 +21,7 @@ from topotrace.jobs.groups import Group, Groups, link_of
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.stacks import StackTables
 from topotrace.parameters import Recipe
-from topotrace.words import counted
+from topotrace.words import counted, counted_objects
 
 FORMAT = 3
 _KIND = "batch record"
@@ -85,9 +85,8 @@ class Record:
         parts = []
         for group, classes in groups.items():
             total = classes.total()
-            parts.append(f"{total} {group}" if group else counted(total, "object"))
-            if with_classes:
-                parts += [f"{classes[name]} {name}" for name in sorted(filter(None, classes))]
+            named = ", ".join(f"{classes[name]} {name}" for name in sorted(filter(None, classes)))
+            parts.append(counted_objects(total, group) + (f" ({named})" if with_classes and named else ""))
         return ", ".join(parts) or counted(0, "object")
 
     def was_made_by(self, job: dict[str, Any]) -> bool:

@@ -19,7 +19,7 @@ from topotrace.cli.options import (
     listed,
     load_settings,
 )
-from topotrace.cli.regions import Within, Without, with_regions
+from topotrace.cli.regions import Within, Without
 from topotrace.errors import TopoTraceError
 from topotrace.parameters import (
     ChoiceSettings,
@@ -100,6 +100,7 @@ def segment(
     from topotrace.batch.runner import Runner
     from topotrace.cli.columns import with_filters, with_formulas
     from topotrace.jobs.groups import Group, frame_interval_of, pattern_of, pixel_size_of, z_step_of
+    from topotrace.jobs.regions import with_regions
     from topotrace.pretrained.encoders import require
 
     # Regions may lie beside the images, in a folder that must still be searched.

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -11,12 +13,42 @@ from topotrace.curves.calibration import METRES
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_label, by_plane, on_plane
 from topotrace.curves.search_area import SearchArea, centroids, union_of
+from topotrace.errors import TopoTraceError
 from topotrace.jobs.groups import Group, Groups
 from topotrace.metrics.columns import Row, count_columns
 from topotrace.metrics.intensities import channel_words
 from topotrace.metrics.relations import Nesting
+from topotrace.parameters import Recipe
 
 RegionsByGroup = Mapping[str | None, Sequence[Region]]
+
+_NAMES = {"within": "regions", "without": "excluded"}  # of the groups that `with_regions` adds
+
+
+def with_regions(
+    groups: Groups, within: Path | None = None, without: Path | None = None
+) -> dict[str | None, Group]:
+    """Confine each outlined group. Regions that the job has already get this source instead."""
+    job = dict(groups)
+    for side, place in (("within", within), ("without", without)):
+        if place is None:
+            continue
+        if place.exists():
+            source = {"region_source": "drawn", "region_files": str(place.resolve())}
+        elif str(place) == "threshold":
+            source = {"region_source": "threshold"}
+        else:
+            raise TopoTraceError(f"The regions' file or folder {place} does not exist.")
+        first = next(iter(job.values())).recipe
+        name = getattr(first.region, side) or _NAMES[side]
+        if name in job and not job[name].holds_regions:
+            raise TopoTraceError(f"The recipe has a group of objects called {name} already.")
+        for other, group in job.items():
+            if not (group.holds_regions or group.recipe.expand.enabled):
+                job[other] = replace(group, recipe=group.recipe.with_options(**{side: name}))
+        recipe = job[name].recipe if name in job else Recipe(image=first.image)
+        job[name] = Group(recipe.with_options(**source))
+    return job
 
 
 def search_area(group: Group, found: RegionsByGroup, plane: Plane) -> SearchArea | None:

@@ -17,6 +17,7 @@ from topotrace.metrics.columns import (
     Row,
     channel_of,
     column_symbol,
+    describe,
     is_number,
     numeric_columns,
     statistic_of,
@@ -128,14 +129,18 @@ def describe_rule(rule: Rules) -> str:
         symbol = column_symbol(column, rule.unit, rule.time_unit)
         return f"{', '.join(f'{value:g}' for value in values)} {symbol}".rstrip()
 
+    def title(column: str) -> str:
+        return describe(column, "").heading
+
     if isinstance(rule, Filter):
-        return f"left out if {rule.column} {rule.comparison} {amount(rule.column, rule.value)}"
+        limit = f"{rule.comparison} {amount(rule.column, rule.value)}"
+        return f"left out if {title(rule.column)} {limit}"
     if isinstance(rule, Threshold):
-        return f"{rule.above} if {rule.column} is above {amount(rule.column, rule.value)}"
+        return f"{rule.above} if {title(rule.column)} is above {amount(rule.column, rule.value)}"
     if isinstance(rule, LearntRule):
         return f"{' or '.join(rule.classes)}, as learnt from examples"
     cuts = zip(rule.columns, rule.values, strict=True)
-    where = " and ".join(f"{column} above {amount(column, *values)}" for column, values in cuts)
+    where = " and ".join(f"{title(name)} above {amount(name, *values)}" for name, values in cuts)
     return f"{' or '.join(rule.classes)}, by {where}"
 
 

@@ -17,6 +17,7 @@ from topotrace.metrics.intensities import (
     STAINS,
     channel_words,
 )
+from topotrace.words import UNNAMED_GROUP
 
 Row = dict[str, Any]
 
@@ -140,12 +141,13 @@ _SYMBOLS = {
 }
 _EXPONENTS = {1: "", 2: "²", 3: "³"}
 _COUNT = "count_"
-_OF_CONTENTS = (_COUNT, "share_", "density_")  # of the objects in a parent or a region
-_MAIN_GROUP = "main"
+OF_CONTENTS = (_COUNT, "share_", "density_")  # of the objects in a parent or a region
+_UNNAMED = "main"  # in the name of the column that counts the unnamed group
 _OF_RINGS = ("g_ratio", "invented_wall", "axon_diameter", "fibre_diameter")
 
 SHAPE_COLUMNS = tuple(_SHAPES)
 FRAME_COLUMNS = tuple(_FRAMES)
+TRACK_COLUMNS = tuple(_TRACKS)
 NEIGHBOUR_COLUMNS = tuple(_NEIGHBOURS)
 STACK_COLUMNS = (*_SOLIDS, NUCLEUS + "volume", *_FRAMES, *_TRACKS)
 _IDENTIFIERS = ("id", "parent", "mother", "plane", "frame")
@@ -215,7 +217,7 @@ def time_power(column: str) -> int:
 def count_columns(groups: Iterable[str | None]) -> dict[str | None, str]:
     """Name the column that counts each group's objects in their parents."""
     ordered = sorted(set(groups), key=lambda group: (group is not None, group))
-    words = channel_words([_MAIN_GROUP if group is None else group for group in ordered])
+    words = channel_words([_UNNAMED if group is None else group for group in ordered])
     return {group: _COUNT + word for group, word in zip(ordered, words, strict=True)}
 
 
@@ -243,7 +245,7 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
         # A cell's colours would crowd out its stains.
         and not (is_colour and column.startswith(CYTOPLASM) and column.endswith(COLOURS))
     ]
-    counts = [column for column in numeric if column.startswith(_OF_CONTENTS)]
+    counts = [column for column in numeric if column.startswith(OF_CONTENTS)]
     rings = [column for column in _OF_RINGS if column in numeric]
     sizes = ["volume", "sphericity"] if "volume" in numeric else ["area"]
     of_tracks = ("first_frame", "last_frame", "mean_speed", "speed", "displacement")
@@ -295,6 +297,7 @@ def _from_name(column: str) -> _Column:
     """Describe a column that is named after a channel or a group."""
     if column.startswith(_COUNT):
         group = column.removeprefix(_COUNT).replace("_", " ")
+        group = UNNAMED_GROUP if group == _UNNAMED else group
         return _Column(f"{group} count", f"How many objects of the group {group} lie in this one.")
     if column.partition("_")[0] == BACKGROUND:
         meaning = "The median of the pixels round the object that are clear of other objects."

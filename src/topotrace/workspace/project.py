@@ -84,6 +84,7 @@ class BatchState(BaseModel):
     pattern: str | None = None
     plate_map: Path | None = None
     masks: Path | None = None
+    regions: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,8 +31,8 @@ from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.io import recipes
 from topotrace.jobs.groups import Groups
 from topotrace.jobs.masks import with_masks
+from topotrace.jobs.regions import with_regions
 from topotrace.metrics.comparison import IMAGE, split_names
-from topotrace.words import counted
 from topotrace.workspace.work import Work
 
 _MAX_LINES = 500  # of the log
@@ -67,6 +66,7 @@ class BatchTool:
         self._after_joining: Callable[[], object] | None = None
         self._place: tuple[Path, str] | None = None  # the folder and stem last stepped to
         self.writes = 0  # it rises whenever the results folder may have changed
+        self._ran: object = None  # the setup of the last run that came to its end
         self._shown: _Shown | None = None
         self._seen: set[tuple[Path, str, int]] = set()  # the objects that the walk has visited
         self._process: subprocess.Popen[str] | None = None
@@ -95,7 +95,8 @@ class BatchTool:
 
     def choose_images(self, folder: Path) -> None:
         """Take a folder of images, with its results inside it, and list what it holds."""
-        self.set_fields(images=folder, out=folder / "topotrace", plate_map=None, masks=None)
+        self.set_fields(images=folder, out=folder / "topotrace")
+        self.set_fields(plate_map=None, masks=None, regions=None)
         self.listing.search_anew()
 
     def choose_masks(self, folder: Path | None) -> None:
@@ -103,13 +104,33 @@ class BatchTool:
         self.set_fields(masks=folder)
         self.listing.search_anew()
 
+    def choose_regions(self, folder: Path | None) -> None:
+        """Take each image's regions from a file in a folder or, with none, as the job says."""
+        self.set_fields(regions=folder)
+        self.listing.search_anew()
+
+    @property
+    def is_run_due(self) -> bool:
+        """Whether a run was stopped, or the job or the fields have changed since the last."""
+        return self._ran != self._setup()
+
+    def _setup(self) -> object:
+        return self.session.batch, dict(self.session.workspace.groups)
+
+    def groups(self) -> Groups:
+        """Return the window's groups, with the folders of masks and of regions."""
+        fields, groups = self.session.batch, self.session.tool(GroupTool).job()
+        if fields.regions:
+            groups = with_regions(groups, **{_side_of(groups): fields.regions})
+        return with_masks(groups, fields.masks is not None)
+
     def require_images(self) -> None:
         self.require_folders()
         self.listing.require_images()
 
     def job(self) -> Groups:
-        """Return the groups that a run repeats, with its pattern, masks and pictures' style."""
-        fields, groups = self.session.batch, self.session.tool(GroupTool).job()
+        """Return the groups that a run repeats, with its pattern and its pictures' style."""
+        fields, groups = self.session.batch, self.groups()
         is_result = self._shown and self.shows(self.session.view)
         made = self._shown.result.groups if self._shown and is_result else groups
         figure = self.session.tool(ColourTool).batch_figure(next(iter(made.values())).recipe.figure)
@@ -122,7 +143,7 @@ class BatchTool:
                     options[name] = None
         return {
             name: replace(group, recipe=group.recipe.with_options(**options))
-            for name, group in with_masks(groups, fields.masks is not None).items()
+            for name, group in groups.items()
         }
 
     def require_results(self) -> tuple[Results, list[str]]:
@@ -137,12 +158,14 @@ class BatchTool:
         images, out = self.require_folders()
         # The job is kept, so that it is the same with a result in view.
         self.session.workspace.set_groups(self.session.tool(GroupTool).job())
-        job = self.job()
+        job, setup = self.job(), self._setup()
         arguments = ["segment", str(images), "--out", str(out)]
         if self.session.batch.plate_map:
             arguments += ["--plate-map", str(self.session.batch.plate_map)]
         if self.session.batch.masks:
             arguments += ["--masks", str(self.session.batch.masks)]
+        if self.session.batch.regions:
+            arguments += [f"--{_side_of(job)}", str(self.session.batch.regions)]
         if self.session.batch.axes:
             arguments += ["--axes", self.session.batch.axes]
 
@@ -169,6 +192,7 @@ class BatchTool:
                 self.session.progressed.emit(int(done) / int(total))
 
         def finished(lines: list[str]) -> None:
+            self._ran = setup
             show(lines)
             self._join()
             fine = not lines or (lines[-1].startswith("[") and "failed" not in lines[-1])
@@ -182,6 +206,7 @@ class BatchTool:
             self._tables_changed(out)  # on Windows, the process ends without writing them
             self.session.said.emit("Stopped. Run goes on from here.")
 
+        self._ran = None
         self.session.said.emit("The batch is running.")
         self.runner.start(work, finished, show, stopped)
 
@@ -233,10 +258,8 @@ class BatchTool:
         view.document.load(replace(Work.of(result.regions), next_id=result.next_id))
         view.document.edited.connect(self._due.request)
         self._shown = _Shown(result, view, view.document.work)
-        counts = Counter(each.group for each in view.document.work.objects.values())
-        named = (f"{n} {group}" if group else counted(n, "object") for group, n in counts.items())
-        objects = ", ".join(named) or "0 objects"
-        session.said.emit(f"{stem}: {objects}. Corrections are saved as you go.")
+        counts = f": {record.describe_counts()}" if (record := results.record(stem)) else ""
+        session.said.emit(f"{stem}{counts}. Corrections are saved as you go.")
 
     def flush(self) -> None:
         """Write any correction that is still waiting, before returning."""
@@ -333,6 +356,12 @@ class BatchTool:
 
         with_doubts = self.session.tool(DoubtTool).doubt_annotator(shown.view)
         self._correcting.start(lambda: shown.result.correct(with_doubts(work.accepted)), done)
+
+
+def _side_of(groups: Groups) -> str:
+    """Tell whether a folder of regions is to search in, or, as the job has it, to leave out."""
+    region = next(iter(groups.values())).recipe.region
+    return "without" if region.without and not region.within else "within"
 
 
 def _show_like(view: ImageView, layers: list[Image]) -> None:

@@ -17,11 +17,11 @@ from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.io.legend import LegendEntry
 from topotrace.io.objects import OverlayStyle
-from topotrace.metrics.columns import describe, is_number, numeric_columns
+from topotrace.metrics.columns import describe, is_number
 from topotrace.parameters.classes import LEFT_OUT
 from topotrace.parameters.figure import FigureSettings
 
-_PLAIN_MODES = ("class", "group", "id", "doubt")
+PLAIN_MODES = ("class", "group", "id", "doubt")
 _TAILS = (2, 98)  # percentiles that get the scale's two ends
 
 
@@ -30,7 +30,7 @@ class ColourTool:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.mode = _PLAIN_MODES[0]
+        self.mode = PLAIN_MODES[0]
         self.shows_ids = False
         self._first_limits: dict[object, list[float]] = {}  # by each layer's unique id
         self._doubts = session.tool(DoubtTool)
@@ -39,11 +39,6 @@ class ColourTool:
         self._painting = session.runners.debounce(self._paint)
         self._measuring.measured.connect(self._painting.request)
         session.changed.connect(self._painting.request)
-
-    @property
-    def modes(self) -> list[str]:
-        columns = numeric_columns(list(self._measuring.rows().values())[:1])
-        return list(dict.fromkeys([*_PLAIN_MODES, *columns, self.mode]))
 
     def colour_by(self, mode: str) -> None:
         self.mode = mode
@@ -94,7 +89,7 @@ class ColourTool:
         return [LegendEntry(f"{heading}: {value:.4g}", as_hex(colour)) for value, colour in steps]
 
     def _needs_measurements(self) -> bool:
-        return self.mode not in _PLAIN_MODES or (self.mode == "class" and self._measuring.has_rule)
+        return self.mode not in PLAIN_MODES or (self.mode == "class" and self._measuring.has_rule)
 
     def _paint(self) -> None:
         if (view := self.session.view) is None:

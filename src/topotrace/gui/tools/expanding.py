@@ -52,6 +52,16 @@ class ExpandTool:
         names = chain(["cells"], (f"cells {number}" for number in count(2)))
         return workspace.group, next(name for name in names if name not in workspace.group_names)
 
+    @property
+    def is_likely_next(self) -> bool:
+        """Whether the job so far is only nuclei, in an image that has another stain too."""
+        view, workspace = self.session.view, self.session.workspace
+        if view is None or view.source.rgb or list(view.document.work.groups) != [workspace.group]:
+            return False
+        recipe = workspace.recipe
+        is_analysed = recipe.classes.names or recipe.classes.formulas or recipe.expand.enabled
+        return not is_analysed and 0 < len(recipe.image.channels) < len(view.source.channels)
+
     def require_nuclei(self) -> list[Region]:
         self.session.runners.require_no_edit()
         view, plane = self.session.require_plane()
@@ -137,8 +147,8 @@ class ExpandTool:
             view.document.commit(work.without(set(stale) - replaced))
             beyond = len({cell.label for cell in grown}) - len(changes)
             left_out = f" Left out {beyond} beyond that group's limits." if beyond else ""
-            how = ", grown with its model" if model and distance is None else ""
-            made = f"{counted(len(changes), 'cell')} in the group {group}{how}."
+            how = ", with their model" if model and distance is None else ""
+            made = f"Grew {counted(len(changes), 'cell')}{how}."
             session.said.emit(made + left_out)
 
         self.runner.start(

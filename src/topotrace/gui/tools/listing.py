@@ -42,6 +42,11 @@ class Listing:
         self._needs_pattern = False
         session.setup_changed.connect(self.follow)
 
+    @property
+    def has_files(self) -> bool:
+        """Whether images were found in the folder, whatever the pattern makes of them."""
+        return self._folder is not None
+
     def search_anew(self) -> None:
         """Search the folder of images again, and suggest a pattern unless the present one fits."""
         self._folder, self._listed, self._needs_pattern = None, None, True
@@ -77,7 +82,7 @@ class Listing:
 
         def work() -> tuple[_Folder, str | None, Experiment | str]:
             folder = (
-                known if known and known.path == path else _search(path, fields.out, fields.masks)
+                known if known and known.path == path else _search(path, fields)
             )
             pattern = _pattern_for(folder, fields) if needs_pattern else fields.pattern
             try:
@@ -103,11 +108,12 @@ def _inputs_of(fields: BatchState) -> object:
     return fields.images, fields.pattern, fields.plate_map
 
 
-def _search(path: Path, out: Path | None, masks: Path | None) -> _Folder:
-    sources = find_inputs([path], out)
-    sources = without_masks(sources, masks) if masks else sources
+def _search(path: Path, fields: BatchState) -> _Folder:
+    regions = None if fields.regions == path else fields.regions  # they may lie beside the images
+    sources = find_inputs([path], fields.out, regions)
+    sources = without_masks(sources, fields.masks) if fields.masks else sources
     images = [image for source in sources for image in images_in(source)]
-    return _Folder(path, images, passed_over([path], out, masks))
+    return _Folder(path, images, passed_over([path], fields.out, fields.masks, regions))
 
 
 def _pattern_for(folder: _Folder, fields: BatchState) -> str | None:

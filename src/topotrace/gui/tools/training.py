@@ -80,6 +80,13 @@ class TrainTool:
         return [x for x in self._listed if isinstance(x, FilePair) or x.regions(group)]
 
     @property
+    def next_examples(self) -> list[FilePair | OutlinedPlane]:
+        """What Train would learn from now."""
+        if self._follows or not self.examples:
+            return list(dict.fromkeys([*self.examples, *self._outlined_planes()]))
+        return self.examples
+
+    @property
     def listed_views(self) -> list[ImageView]:
         """The images of the examples. They may have been closed since."""
         return list(dict.fromkeys(x.view for x in self.examples if isinstance(x, OutlinedPlane)))

@@ -1,5 +1,6 @@
-"""The Batch dock's pattern and plate map, with a preview of what they give."""
+"""What a batch takes: its images, how they are named, and the files that go with them."""
 
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,15 +8,14 @@ from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QFileDialog, QLineEdit
 
 from topotrace.gui.tools.batching import BatchTool
-from topotrace.gui.widgets.controls import captioned, column, note
+from topotrace.gui.widgets.controls import Button, captioned, column, note, row
 from topotrace.gui.widgets.dock import Dock
+from topotrace.gui.widgets.forms import Form
 from topotrace.parameters import ExperimentSettings
-
-_MAP_TIP = "Add columns from a CSV file that says what is in each well or image, or take them away."
 
 
 class BatchInputs:
-    """`map_button` and `panel` are for the dock to place."""
+    """`panel` is for the dock to place. It shows once there is a folder of images."""
 
     def __init__(self, dock: Dock, tool: BatchTool) -> None:
         self._dock, self._tool = dock, tool
@@ -24,27 +24,62 @@ class BatchInputs:
         self.pattern.setPlaceholderText("such as {condition}/{well}_w{channel}.tif")
         self.pattern.setToolTip(setting.description)
         self.pattern.textChanged.connect(lambda text: tool.set_fields(pattern=text.strip() or None))
-        self.map_button = dock.button("Plate map…", _MAP_TIP, self._toggle_map, self._map_caption)
-        self.panel = column(captioned(str(setting.title), self.pattern), self.preview)
+        self._repair = Form(tool.session, "masks", ["repair_masks"])
+        extras = row(
+            self._optional(
+                "Plate map…",
+                "Add columns from a CSV file that says what is in each well or image.",
+                "plate_map",
+                lambda path: tool.set_fields(plate_map=path),
+            ),
+            self._optional(
+                "Masks…",
+                "Measure, class and correct a folder of another tool's masks, such as Cellpose's.",
+                "masks",
+                tool.choose_masks,
+            ),
+            self._optional(
+                "Regions…",
+                "Search only in regions, from a folder with a file of outlines for each image.",
+                "regions",
+                tool.choose_regions,
+            ),
+        )
+        names = captioned(str(setting.title), self.pattern)
+        self.panel = column(self.preview, names, extras, self._repair)
 
     def refresh(self) -> None:
         fields, listing = self._tool.session.batch, self._tool.listing
         listing.follow()
         self.panel.setVisible(fields.images is not None)
+        self._repair.setVisible(fields.masks is not None)
         self.preview.setText("\n".join(listing.describe()))
         if (self.pattern.text().strip() or None) != fields.pattern:
             with QSignalBlocker(self.pattern):
                 self.pattern.setText(fields.pattern or "")
 
-    def _map_caption(self) -> object:
-        self._tool.require_folders()
-        return SimpleNamespace(caption="Remove map") if self._tool.session.batch.plate_map else None
+    def _optional(
+        self, text: str, tip: str, field: str, take: Callable[[Path | None], None]
+    ) -> Button:
+        """Return a button that asks for a field's path and, once that is given, takes it away."""
+        tool, title = self._tool, text.removesuffix("…")
 
-    def _toggle_map(self) -> None:
-        fields = self._tool.session.batch
-        if fields.plate_map:
-            self._tool.set_fields(plate_map=None)
-        elif name := QFileDialog.getOpenFileName(
-            self._dock, "The plate map", str(fields.images), "Tables (*.csv *.tsv *.txt)"
-        )[0]:
-            self._tool.set_fields(plate_map=Path(name))
+        def check() -> object:
+            tool.require_folders()
+            is_given = getattr(tool.session.batch, field)
+            return SimpleNamespace(caption=f"No {title.lower()}") if is_given else None
+
+        def toggle() -> None:
+            fields = tool.session.batch
+            if getattr(fields, field):
+                take(None)
+            elif name := self._ask(title, fields.images, is_table=field == "plate_map"):
+                take(Path(name))
+
+        return self._dock.button(text, tip, toggle, check)
+
+    def _ask(self, title: str, start: Path | None, is_table: bool) -> str:
+        if is_table:
+            kinds = "Tables (*.csv *.tsv *.txt)"
+            return str(QFileDialog.getOpenFileName(self._dock, title, str(start), kinds)[0])
+        return str(QFileDialog.getExistingDirectory(self._dock, title, str(start)))

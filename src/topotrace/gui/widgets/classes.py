@@ -17,13 +17,13 @@ from qtpy.QtWidgets import (
 
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.classifying import MAX_CLASSES, ClassTool
-from topotrace.gui.tools.colouring import ColourTool
+from topotrace.gui.tools.colouring import PLAIN_MODES, ColourTool
 from topotrace.gui.tools.measuring import MeasureTool
-from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices, set_entries
+from topotrace.gui.widgets.column_choice import ColumnChoice
+from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.plots import HistogramPlot
-from topotrace.metrics.columns import Row, headings, main_columns, numeric_columns
-from topotrace.metrics.formulas import Formula
+from topotrace.metrics.columns import Row, headings
 from topotrace.metrics.summary import h_score
 from topotrace.parameters import Threshold
 from topotrace.words import group_title
@@ -79,10 +79,10 @@ class ClassPanel(QWidget):
         super().__init__()
         self.tool = tool = dock.session.tool(ClassTool)
         self._measuring = dock.session.tool(MeasureTool)
-        self.column = choice("The measurement whose histogram sorts the objects into two classes.")
-        self.column.activated.connect(self._on_column)
-        self.second = choice("Grade the column, or add a second to find double positives.")
-        self.second.activated.connect(self._on_second)
+        self.column = ColumnChoice("The measurement that sorts the objects into two classes.")
+        self.column.chosen.connect(self._on_column)
+        self.second = ColumnChoice("Grade it, or add a second to find double positives.", "and ")
+        self.second.chosen.connect(self._on_second)
         self.value, self.second_value = QLineEdit(), QLineEdit()
         self.second_value.setToolTip("The second column's threshold.")
         self.value.setToolTip("The threshold, or the three of the grades with spaces between.")
@@ -134,17 +134,13 @@ class ClassPanel(QWidget):
 
     def _show_thresholds(self, rows: list[Row], thresholds: dict[str, list[float]]) -> None:
         first, second, *_ = *thresholds, None, None
-        numeric, usual = numeric_columns(rows), main_columns(rows[:1])
-        formulas = [Formula(each).name for each in self.tool.settings.formulas]
-        leading = [name for name in numeric if name in (*usual, *formulas)]
-        entries = headings([*leading, *numeric, *thresholds], rows)
-        set_entries(self.column, {_NO_COLUMN: _NO_COLUMN} | entries, first or _NO_COLUMN)
+        self.column.offer(rows, first or _NO_COLUMN, {_NO_COLUMN: _NO_COLUMN})
         self.column.setEnabled(bool(rows))
-        further = {name: f"and {heading}" for name, heading in entries.items() if name != first}
         is_graded = len(thresholds.get(first or "", ())) > 1
-        chosen = second or (_GRADED if is_graded else _TWO_CLASSES)
-        set_entries(self.second, {x: x for x in (_TWO_CLASSES, _GRADED)} | further, chosen)
-        self.second.setVisible(first is not None)
+        if first:
+            chosen = second or (_GRADED if is_graded else _TWO_CLASSES)
+            self.second.offer(rows, chosen, {x: x for x in (_TWO_CLASSES, _GRADED)}, first)
+        self.second.parentWidget().setVisible(first is not None)
         self.value.setFixedWidth(_VALUE_WIDTH * (2 if is_graded else 1))
         for box, column in ((self.value, first), (self.second_value, second)):
             box.setVisible(column is not None)
@@ -161,8 +157,11 @@ class ClassPanel(QWidget):
             colours = _GREYS  # with several thresholds, a side of the line is not one class
             if isinstance(rule, Threshold):
                 colours = settings.colour_of(rule.below), settings.colour_of(rule.above)
+            self.histogram.show_values(self.tool.values(self._plotted), values[0], colours)
+            # With one column, the list above names it.
             title = headings([self._plotted], rows)[self._plotted]
-            self.histogram.show_values(self.tool.values(self._plotted), values[0], title, colours)
+            self.histogram.name_axes(title, "objects")
+            self.histogram.showLabel("bottom", len(thresholds) > 1)
 
     def _list_nuclei(self) -> None:
         """Offer the other groups where several could be the nuclei."""
@@ -174,8 +173,8 @@ class ClassPanel(QWidget):
         is_open = len(others) > 1 and not workspace.recipe.expand.enabled
         self.nuclei.setVisible(is_open or chosen is not None)
 
-    def _on_column(self) -> None:
-        column, thresholds = self.column.currentData(), self.tool.thresholds()
+    def _on_column(self, column: str) -> None:
+        thresholds = self.tool.thresholds()
         if column == _NO_COLUMN:
             return
         self._plotted = column
@@ -185,8 +184,8 @@ class ClassPanel(QWidget):
         else:
             self.tool.session.attempt(lambda: self.tool.set_threshold(column))
 
-    def _on_second(self) -> None:
-        first, second = self.column.currentData(), self.second.currentData()
+    def _on_second(self, second: str) -> None:
+        first = self.column.currentData()
         self._plotted, lowest = second, self.tool.thresholds()[first][:1] or [0.0]
         if second == _GRADED:
             self.tool.session.attempt(lambda: self.tool.set_grades(first, lowest[0]))
@@ -223,8 +222,8 @@ class ColourRow(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._tool = session.tool(ColourTool)
-        self.mode = choice("What an outline's colour shows. Numbers run from blue to red.")
-        self.mode.activated.connect(lambda: self._tool.colour_by(self.mode.currentData()))
+        self.mode = ColumnChoice("What an outline's colour shows. Numbers run from blue to red.")
+        self.mode.chosen.connect(self._tool.colour_by)
         self._measuring = session.tool(MeasureTool)
         self.ids = QCheckBox("Show ids")
         self.ids.setToolTip("Write each object's id on it.")
@@ -235,5 +234,5 @@ class ColourRow(QWidget):
 
     def refresh(self) -> None:
         rows = list(self._measuring.rows().values())
-        set_entries(self.mode, headings(self._tool.modes, rows), self._tool.mode)
+        self.mode.offer(rows, self._tool.mode, {mode: mode for mode in PLAIN_MODES})
         self.ids.setChecked(self._tool.shows_ids)

@@ -3,21 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 
-from qtpy.QtCore import QStringListModel, Qt
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QStandardItem, QStandardItemModel
 from qtpy.QtWidgets import QCompleter, QLineEdit, QVBoxLayout, QWidget
 
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.classifying import ClassTool
 from topotrace.gui.tools.measuring import MeasureTool
-from topotrace.gui.widgets.controls import SPACING, Fold, note
-from topotrace.metrics.columns import numeric_columns
-from topotrace.words import counted
+from topotrace.gui.widgets.controls import SPACING, note
+from topotrace.metrics.column_lists import listed_columns, usual_columns
+from topotrace.metrics.columns import headings
+from topotrace.words import counted_objects
 
 _SEPARATORS = " ;=()+-*/^<>,"
+_NAME = Qt.ItemDataRole.UserRole
 
 
 class _ColumnCompleter(QCompleter):
-    """This completes the last word of a line with a column's name."""
+    """This completes the last word of a line with a column's name. It lists their headings."""
 
     def splitPath(self, path: str) -> list[str]:
         return [_last_word(path) or path]
@@ -38,7 +41,8 @@ class FormulaPanel(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._tool, self._measuring = session.tool(ClassTool), session.tool(MeasureTool)
-        self._columns = QStringListModel(self)
+        self._columns = QStandardItemModel(self)
+        self._headings: dict[str, str] = {}
         self._shown: dict[QLineEdit, str] = {}  # text that is refused stays, to be corrected
         self.formulas = self._box(
             "New column, as in ratio = area / perimeter",
@@ -50,13 +54,12 @@ class FormulaPanel(QWidget):
             "Objects that meet any of these keep their outlines, and leave the tables and counts.",
             self._tool.set_filters,
         )
-        self.left_out = note()
+        self.left_out = note()  # for the dock to place, since it must stay in sight
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
-        self.fold = Fold("Formulas and filters", self.formulas, self.filters)
-        layout.addWidget(self.fold)
-        layout.addWidget(self.left_out)
+        layout.addWidget(self.formulas)
+        layout.addWidget(self.filters)
 
     def refresh(self) -> None:
         settings, rows = self._tool.settings, list(self._measuring.rows().values())
@@ -65,18 +68,29 @@ class FormulaPanel(QWidget):
             if (text := "; ".join(parts)) != self._shown.get(box, ""):
                 self._shown[box] = text
                 box.setText(text)
-        if (columns := numeric_columns(rows)) != self._columns.stringList():
-            self._columns.setStringList(columns)
-        dropped = len(self._measuring.left_out(self._tool.session.workspace.group))
-        words = f"Left out: {dropped} of {counted(dropped + len(rows), 'object')}."
+        if self.isVisible():
+            self._list_columns(headings([*usual_columns(rows), *listed_columns(rows)], rows))
+        group = self._tool.session.workspace.group
+        dropped = len(self._measuring.left_out(group))
+        words = f"Left out: {dropped} of {counted_objects(dropped + len(rows), group)}."
         self.left_out.setText(self._measuring.filter_fault(settings) or words)
         self.left_out.setVisible(bool(dropped or settings.filters))
+
+    def _list_columns(self, titles: dict[str, str]) -> None:
+        if titles != self._headings:
+            self._headings = titles
+            self._columns.clear()
+            for name, title in titles.items():
+                item = QStandardItem(title)
+                item.setData(name, _NAME)
+                self._columns.appendRow(item)
 
     def _box(self, example: str, tip: str, take: Callable[[str], None]) -> QLineEdit:
         box = QLineEdit()
         box.setPlaceholderText(example)
         box.setToolTip(tip)
         completer = _ColumnCompleter(self._columns, box)
+        completer.setCompletionRole(_NAME)
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         box.setCompleter(completer)

@@ -10,12 +10,13 @@ from topotrace.gui.tools.expanding import ExpandTool
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.widgets.classes import ClassPanel, ColourRow
-from topotrace.gui.widgets.controls import choice, heading, row, set_choices
+from topotrace.gui.widgets.controls import choice, column, heading, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.file_buttons import export_button
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.formulas import FormulaPanel
 from topotrace.gui.widgets.measure_table import MeasureTable
+from topotrace.gui.widgets.pages import Pages
 from topotrace.gui.widgets.pixel_size import CalibrationRows
 from topotrace.gui.widgets.scatter_plot import ScatterPlot
 from topotrace.gui.widgets.track_plot import TrackPlot
@@ -23,8 +24,10 @@ from topotrace.jobs.units import distance_in
 from topotrace.metrics.columns import unit_symbol
 from topotrace.metrics.units import Sampling
 from topotrace.parameters.job import ImageSettings
+from topotrace.words import counted_objects
 
 _BY_DISTANCE = "by a distance"
+_OVER_TIME = "Over time"
 
 
 class MeasureDock(Dock):
@@ -60,19 +63,33 @@ class MeasureDock(Dock):
         )
         columns.setMenu(self.table.menu)
         copy = "Copy the table, to paste it in a spreadsheet."
-        self.add(
-            self.image_row(),
-            heading("Cells round nuclei"),
-            row(self.extent, self.distance, self.unit),
-            row(expand, self.stop_button(expanding.runner)),
-            heading("Classes"),
-            self.classes,
-            heading("Table"),
-            self.formulas,
-            self.whole,
+        self.cells = row(
+            heading("Cells"),
+            self.extent,
+            self.distance,
+            self.unit,
+            expand,
+            self.stop_button(expanding.runner),
         )
+        self.cells.layout().setStretch(1, 1)
+        self.count = note()
+        count_row = row(self.count, self.whole)
+        count_row.layout().setStretch(0, 1)
+        pages = {
+            "Classes": ("Sort the objects, as into positive and negative.", self.classes),
+            "Formulas": ("Work out new columns, and leave objects out.", self.formulas),
+            "Plot": ("A scatter of two measurements, or a histogram.", self.plot),
+            _OVER_TIME: ("The lineage, or a measurement against time.", self.track_plot),
+            "Colours": ("Colour the outlines by a measurement, and show their ids.", self.colours),
+            "Pixel size": (
+                "The image's calibration, which gives the table its units.",
+                column(self.calibration, self.white),
+            ),
+        }
+        self.pages = Pages(self, pages, may_close=True)
+        self.add(self.image_row(), self.cells, count_row, self.formulas.left_out)
         self.body.addWidget(self.table, 1)
-        self.add(self.plot, self.track_plot, self.colours, self.white, self.calibration)
+        self.add(self.pages.widget)
         self.add_footer(
             row(
                 columns,
@@ -95,11 +112,16 @@ class MeasureDock(Dock):
             self.measure_tool.wanted_by.remove(self.isVisible)
 
     def next_action(self) -> str:
-        return "Export"
+        return "Expand" if self.expand_tool.is_likely_next else "Export"
 
     def refresh(self) -> None:
         super().refresh()
         self._list_extents()
+        self._show_count()
+        is_growing = self.expand_tool.runner.busy
+        self.buttons["Expand"].setVisible(not is_growing)
+        self.buttons["Stop"].setVisible(is_growing)
+        self.pages.offer(_OVER_TIME, self.track_plot.tool.has_tracks)
         self.whole.setVisible(self.measure_tool.has_linked_objects)
         self.white.setVisible(bool(self.session.view and self.session.view.source.rgb))
         self.white.show_automatic(ImageSettings(white=self.measure_tool.automatic_white))
@@ -113,6 +135,14 @@ class MeasureDock(Dock):
         ):
             part.refresh()
         self.plot.refresh()
+
+    def _show_count(self) -> None:
+        view, group = self.session.view, self.session.workspace.group
+        if view and view.document.work.accepted_in(group):
+            self.count.setText(counted_objects(len(self.measure_tool.rows()), group))
+        else:
+            self.count.setText("Nothing to measure yet. Accept outlines on the Trace tab.")
+        self.cells.setVisible(not self.session.workspace.settings_of(group).holds_regions)
 
     def _list_extents(self) -> None:
         """Offer first the channels that the nuclei were not outlined on."""

@@ -68,7 +68,7 @@ class HistogramPlot(Plot):
     line_moved = Signal(float)
 
     def __init__(self) -> None:
-        super().__init__("Drag the line, or click, to part the two classes.", 135)
+        super().__init__("Drag the line, or click, to part the two classes.", 105)
         self.bars = pg.BarGraphItem(x0=[0], x1=[0], height=[0], pen=None)
         self.addItem(self.bars)
         self.marker = pg.InfiniteLine(movable=True, pen=pg.mkPen(ORANGE, width=3))
@@ -77,7 +77,7 @@ class HistogramPlot(Plot):
         self.scene().sigMouseClicked.connect(self._on_click)
 
     def show_values(
-        self, values: np.ndarray, threshold: float, title: str, colours: tuple[str, str]
+        self, values: np.ndarray, threshold: float, colours: tuple[str, str]
     ) -> None:
         """Draw the values in the first colour below the threshold, and in the second above it."""
         # numpy cannot make bins for values that differ only by their rounding.
@@ -85,7 +85,6 @@ class HistogramPlot(Plot):
         is_above = (edges[:-1] + edges[1:]) / 2 > threshold
         brushes = [colours[side] for side in is_above.astype(int)]
         self.bars.setOpts(x0=edges[:-1], x1=edges[1:], height=counts, brushes=brushes)
-        self.name_axes(title, "objects")
         if not self.marker.moving:
             self.marker.setValue(threshold)
             self.setXRange(min(edges[0], threshold), max(edges[-1], threshold))

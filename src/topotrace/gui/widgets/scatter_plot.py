@@ -8,37 +8,37 @@ from topotrace.curves.region import Region
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
-from topotrace.gui.widgets.controls import choice, set_choices
-from topotrace.gui.widgets.plot_fold import PlotFold
-from topotrace.metrics.columns import Row, describe, main_columns, numeric_columns
+from topotrace.gui.widgets.column_choice import ColumnChoice
+from topotrace.gui.widgets.plot_panel import PlotPanel
+from topotrace.metrics.column_lists import listed_columns, usual_columns
+from topotrace.metrics.columns import Row
 
 if TYPE_CHECKING:
     from topotrace.plots.objects import Scatter
 
-_HISTOGRAM = ""  # in the place of the column that goes up
+_HISTOGRAM = "Histogram"  # in the place of the column that goes up
+_ONE_COLUMN = {_HISTOGRAM: _HISTOGRAM}
 
 
-class ScatterPlot(PlotFold):
+class ScatterPlot(PlotPanel):
     def __init__(self, session: Session) -> None:
-        self.across = choice("The column that goes across.")
-        self.up = choice("The column that goes up. Click a point, or draw round several.")
-        super().__init__(session, "Plot", self.across, self.up)
+        self.across = ColumnChoice("The column that goes across.")
+        self.up = ColumnChoice("The column that goes up. Click a point, or draw round several.")
+        super().__init__(session, self.across, self.up)
         self.scatter: Scatter | None = None
         self._measuring = session.tool(MeasureTool)
         self._rows: dict[Region, Row] = {}
         self._colours: dict[str, str] = {}
         self._chosen: dict[int, str] = {}  # by axis, where the user has chosen
-        self._columns: list[str] = []
         self._shown = ["area", _HISTOGRAM]
         self._drawn: object = None
         self._selected: set[int] | None = None
         self._lasso: Any = None
-        self.across.activated.connect(lambda index: self._choose(0, index))
-        self.up.activated.connect(lambda index: self._choose(1, index))
-        self.toggled.connect(self.refresh)
+        self.across.chosen.connect(lambda column: self._choose(0, column))
+        self.up.chosen.connect(lambda column: self._choose(1, column))
 
-    def refresh(self, _: object = None) -> None:
-        if not (self.isVisible() and self.isExpanded()):
+    def refresh(self) -> None:
+        if not self.isVisible():
             return
         self._rows = self._measuring.rows()
         rows = list(self._rows.values())
@@ -71,20 +71,14 @@ class ScatterPlot(PlotFold):
             self._select(self.scatter.nearest(event.x, event.y, self.click_reach))
 
     def _list_columns(self, rows: list[Row]) -> None:
-        numeric = numeric_columns(rows) or ["area"]
-        usual = [name for name in main_columns(rows[:1]) if name in numeric]
-        ordered = list(dict.fromkeys([*usual, *numeric]))
-        self._columns = [*ordered, _HISTOGRAM]
-        headings = [describe(name, "").heading for name in ordered]
-        set_choices(self.across, headings)
-        set_choices(self.up, [*headings, "Histogram"])
-        for axis, box in enumerate((self.across, self.up)):
-            chosen = self._chosen.get(axis)
-            self._shown[axis] = chosen if chosen in self._columns else self._columns[axis]
-            box.setCurrentIndex(self._columns.index(self._shown[axis]))
+        listed, usual = listed_columns(rows), [*(usual_columns(rows) or ["area"]), _HISTOGRAM]
+        for axis, (box, first) in enumerate([(self.across, {}), (self.up, _ONE_COLUMN)]):
+            chosen = self._chosen.get(axis, usual[axis])
+            self._shown[axis] = chosen if chosen in (*listed, *first) else usual[axis]
+            box.offer(rows, self._shown[axis], first)
 
-    def _choose(self, axis: int, index: int) -> None:
-        self._chosen[axis] = self._columns[index]
+    def _choose(self, axis: int, column: str) -> None:
+        self._chosen[axis] = column
         self.refresh()
 
     def _draw(self) -> None:

@@ -8,7 +8,16 @@ from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QLabel
 
 from topotrace.gui.tools.cutting.tool import EDIT_COLOURS, CutTool
-from topotrace.gui.widgets.controls import Fold, captioned, choice, heading, note, row, set_choices
+from topotrace.gui.widgets.controls import (
+    Fold,
+    captioned,
+    choice,
+    heading,
+    note,
+    row,
+    set_choices,
+    set_entries,
+)
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.forms import Form
 from topotrace.gui.widgets.toolbar import LIT
@@ -24,6 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 _MODE_BUTTONS = {"erase": "Erase", "add_rectangle": "Box", "add_polygon_lasso": "Lasso"}
 _COUNTS = "Counts…"
+_STARTS: dict[str, str] = {x: x for x in Start} | {Start.REGIONS: "Selected objects or layer"}
 
 
 class TopoCutDock(Dock):
@@ -33,9 +43,9 @@ class TopoCutDock(Dock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self.tool = tool = self.session.tool(CutTool)
-        self.start = choice("What to start from. Strokes correct any of them.", list(Start))
-        self.start.setCurrentText(tool.start)
-        self.start.currentTextChanged.connect(self._on_start)
+        self.start = choice("What to start from. Strokes correct any of them.")
+        set_entries(self.start, {str(x): text for x, text in _STARTS.items()}, str(tool.start))
+        self.start.currentIndexChanged.connect(self._on_start)
         self.prediction = choice("An Image layer of probabilities, or a Labels layer.")
         self._prediction_row = captioned("Layer", self.prediction)
         self._picked: Layer | None = None  # until then, the newest layer
@@ -57,29 +67,25 @@ class TopoCutDock(Dock):
         )
         self.legend.hide()
         cut = "Find the object, with the topology chosen above."
-        connect = "Join the selected regions by the likeliest bridge."
+        connect = "Join the selected objects by the likeliest bridge."
         fresh = "Keep the result and clear the marks."
         self.add(
             self.image_row(),
-            captioned("Start from", self.start),
-            self._prediction_row,
             heading("1  Say what shape it has"),
             captioned("Result", self.preset),
             self.counts,
             heading("2  Mark it"),
+            captioned("Start from", self.start),
+            self._prediction_row,
             *self._mark_buttons(),
             heading("3  Cut, and paint to correct"),
             self.in_3d,
-            Form(self.session, "cut", ["smoothness"]),
             row(
                 self.button("Cut", cut, tool.cut, tool.require_request),
                 self.stop_button(tool.runner),
-            ),
-            row(
                 self.button("Next object", fresh, tool.next_object, self.session.require_plane),
-                self.button("Connect", connect, tool.connect, tool.require_pieces),
-                *self.history_buttons(),
             ),
+            Form(self.session, "cut", ["smoothness"]),
             self.outcome,
             self.legend,
             Fold(
@@ -88,6 +94,12 @@ class TopoCutDock(Dock):
                 Form(self.session, "topology", ["eagerness", "min_size", "strategy"]),
                 Form(self.session, "cut", ["evidence", "nearness", "band", "appearance"]),
             ),
+        )
+        self.add_footer(
+            row(
+                self.button("Connect", connect, tool.connect, tool.require_pieces),
+                *self.history_buttons(),
+            )
         )
         self.setStyleSheet(LIT)
         self.body.addStretch(1)
@@ -145,6 +157,7 @@ class TopoCutDock(Dock):
         if layers:
             self.prediction.setCurrentIndex(layers.index(self.tool.prediction))
         self._prediction_row.setVisible(self.tool.start is Start.PREDICTION)
+        self.outcome.setVisible(bool(self.outcome.text()))
         self.in_3d.setVisible(bool(self.session.view and self.session.view.image.ndim > 2))
         super().refresh()
 
@@ -182,8 +195,8 @@ class TopoCutDock(Dock):
         self.tool.in_3d = in_3d
         self.refresh()
 
-    def _on_start(self, text: str) -> None:
-        self.tool.start_from(Start(text))
+    def _on_start(self) -> None:
+        self.tool.start_from(Start(self.start.currentData()))
         self.refresh()
         self.tool.prefer_the_image()
 
@@ -209,4 +222,5 @@ class TopoCutDock(Dock):
 
     def _on_cut(self, result: CutResult) -> None:
         self.outcome.setText(str(result))
+        self.outcome.show()
         self.legend.setVisible(bool(result.edits.any()))

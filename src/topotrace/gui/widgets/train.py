@@ -8,7 +8,8 @@ from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget
 
 from topotrace.gui.tools.evaluating import EvaluateTool
-from topotrace.gui.tools.training import TrainTool
+from topotrace.gui.tools.proposing import ProposeTool
+from topotrace.gui.tools.training import FilePair, OutlinedPlane, TrainTool
 from topotrace.gui.widgets.controls import Fold, choice, heading, note, row, set_choices
 from topotrace.gui.widgets.dialogs import ask_path
 from topotrace.gui.widgets.dock import Dock
@@ -18,6 +19,7 @@ from topotrace.gui.widgets.weights import with_learner, with_weights
 from topotrace.io.models import SUFFIX, load_model, save_model
 from topotrace.metrics.evaluation import MEANINGS
 from topotrace.models.model import Model
+from topotrace.words import counted_objects
 
 _FILES = f"TopoTrace models (*{SUFFIX})"
 
@@ -30,7 +32,11 @@ class TrainDock(Dock):
         self.tool = tool = self.session.tool(TrainTool)
         self.evaluate_tool = self.session.tool(EvaluateTool)
         self.examples = QListWidget()
-        self.examples.setFixedHeight(80)
+        self.examples.setFixedHeight(64)
+        self.advice = note("Accept or draw about five objects on the Trace tab, or add a folder.")
+        self._lines: list[str] = []  # those of the list of examples
+        self._learnt_from: list[str] = []  # the lines when the model came into use
+        self._to_do: list[str] = []  # the buttons not yet pressed with this model
         self.complete = QCheckBox("Every object is outlined")
         self.complete.setToolTip("Tick it to let all that is not accepted count as background.")
         self.complete.setChecked(tool.complete)
@@ -38,17 +44,21 @@ class TrainDock(Dock):
         self.summary, self.densities, self.shapes = note(), DensityPlot(), ShapePlot()
         self.truth, self.scores = choice("The layer with the true outlines."), note()
         self.scores.setToolTip("\n".join(f"{name}: {words}" for name, words in MEANINGS.items()))
-        accepted = "Add the accepted regions of all open images."
+        accepted = "Add the accepted objects of all open images."
         folder = "Add a folder that holds images/ and masks/, or masks named like cell_mask.png."
-        compare = "Compare the accepted regions on this plane with that layer."
+        compare = "Compare the accepted objects on this plane with that layer."
+        use = "Go to the Trace tab, and find the objects with this model."
+        self.learnt = Fold("What it has learnt", self.densities, self.shapes)
         self.add(
+            self.image_row(),
             heading("1  Examples"),
+            self.advice,
+            self.examples,
             row(
                 self.button("Add accepted", accepted, tool.add_accepted, tool.require_outlined),
                 self.button("Add folder", folder, self._add_folder),
                 self.button("Clear", "Empty the list of examples.", tool.clear),
             ),
-            self.examples,
             self.complete,
             heading("2  Learn"),
             row(
@@ -66,7 +76,10 @@ class TrainDock(Dock):
                 ),
                 self.stop_button(tool.runner),
             ),
+            heading("3  Use the model"),
+            self.summary,
             row(
+                self.button("Propose", use, self._propose, self._require_image_and_model),
                 self.button("Save", "Save the model.", self._save, tool.require_model),
                 self.button("Load", "Load a model.", self._load),
                 self.button(
@@ -76,8 +89,7 @@ class TrainDock(Dock):
                     tool.require_model,
                 ),
             ),
-            self.summary,
-            Fold("What it has learnt", self.densities, self.shapes),
+            self.learnt,
             Fold("More on training", Form(self.session, "train", ["learner", "bandwidth"])),
             Fold(
                 "Compare with true outlines",
@@ -96,16 +108,45 @@ class TrainDock(Dock):
         self.refresh()
 
     def next_action(self) -> str:
-        if self.session.workspace.model:
-            return "Save"
-        return "Train" if self.buttons["Train"].isEnabled() else "Add folder"
+        if self.tool.training.busy:
+            return ""
+        if self.session.workspace.model and self._lines == self._learnt_from:
+            return next((text for text in self._to_do if self.buttons[text].isEnabled()), "")
+        return "Train" if self._lines else "Add folder"
 
     def refresh(self) -> None:
-        self.examples.clear()
-        self.examples.addItems([str(example) for example in self.tool.examples])
+        if (lines := self._example_lines()) != self._lines:
+            self._lines = lines
+            self.examples.clear()
+            self.examples.addItems(lines)
+        self.advice.setVisible(not lines)
+        for widget in (self.examples, self.complete):
+            widget.setVisible(bool(lines))
         self.complete.setChecked(self.tool.complete)
         set_choices(self.truth, [layer.name for layer in self._truths()])
         super().refresh()
+
+    def _example_lines(self) -> list[str]:
+        return [self._line_of(example) for example in self.tool.next_examples]
+
+    def _line_of(self, example: FilePair | OutlinedPlane) -> str:
+        if isinstance(example, FilePair):
+            return str(example)
+        group = self.session.workspace.group
+        number = len({region.label for region in example.regions(group)})
+        return f"{example}: {counted_objects(number, group)}"
+
+    def _require_image_and_model(self) -> None:
+        self.tool.require_model()
+        self.session.require_plane()
+
+    def _propose(self) -> None:
+        self._did("Propose")
+        self.session.tool(ProposeTool).propose()
+        self.show_dock("Trace")
+
+    def _did(self, text: str) -> None:
+        self._to_do = [each for each in self._to_do if each != text]
 
     def _truths(self) -> list[Layer]:
         channels = self.session.view.source.layers if self.session.view else []
@@ -131,6 +172,7 @@ class TrainDock(Dock):
     def _save(self) -> None:
         if path := ask_path(self, "Save the model", f"model{SUFFIX}", _FILES, SUFFIX):
             save_model(path, self.tool.require_model())
+            self._did("Save")
             self.session.said.emit(f"Saved {path.name}.")
 
     def _load(self) -> None:
@@ -145,8 +187,9 @@ class TrainDock(Dock):
         if step != "model":
             return
         model = self.session.workspace.model
-        self.summary.setText(_description(model) if model else "No model is in use.")
-        self.densities.setVisible(model is not None)
+        self.summary.setText(_description(model) if model else "None yet: the shipped network is in use.")
+        self._learnt_from, self._to_do = self._example_lines(), ["Propose", "Save"]
+        self.learnt.setVisible(model is not None)
         self.shapes.setVisible(bool(model and model.outline_prior))
         if model:
             self.densities.show_model(model)

@@ -1,4 +1,4 @@
-"""A fold with a matplotlib plot, which can be saved for a paper."""
+"""A matplotlib plot, which can be saved for a paper."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.exporting import ExportTool
-from topotrace.gui.widgets.controls import Fold, row
+from topotrace.gui.widgets.controls import column, row
 from topotrace.gui.widgets.dialogs import ask_stem, may_replace
 
 _HEIGHT = 200  # pixels
@@ -24,14 +24,16 @@ _SAVED_SIZE = (4.5, 3.5)  # inches
 _FORMATS = ("svg", "png")
 
 
-class PlotFold(Fold):
+class PlotPanel(QWidget):
     """A subclass says what to draw, and the same is drawn in the dock and in a file."""
 
-    def __init__(self, session: Session, title: str, *choices: QWidget) -> None:
+    def __init__(self, session: Session, *choices: QWidget) -> None:
+        super().__init__()
         self.save = QPushButton("Save plot")
         self.save.setToolTip("Write this plot as SVG and as PNG.")
         self.save.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        super().__init__(title, row(*choices, self.save))
+        parts = column(row(*choices, self.save))
+        self.setLayout(parts.layout())
         self.session = session
         self.canvas: Any = None  # made when first shown, since matplotlib is slow to import
         self.save.clicked.connect(lambda: session.attempt(self._save))
@@ -67,8 +69,7 @@ class PlotFold(Fold):
         self.canvas.setStyleSheet("background: transparent;")
         self.canvas.setFixedHeight(_HEIGHT)
         self.canvas.mpl_connect("button_press_event", lambda event: self.on_click(event))
-        self.addWidget(self.canvas)
-        self.expand(animate=False)  # to the new height
+        self.layout().addWidget(self.canvas)
 
     def _save(self) -> None:
         from topotrace.io.figures import new_figure, save_figure

@@ -1,0 +1,98 @@
+"""Which columns a list or a table offers, and under which headings it sorts them."""
+
+from collections.abc import Iterable, Sequence
+
+from topotrace.metrics.columns import (
+    FRAME_COLUMNS,
+    NEIGHBOUR_COLUMNS,
+    OF_CONTENTS,
+    POSITIONS,
+    TRACK_COLUMNS,
+    Row,
+    is_own_column,
+    main_columns,
+    numeric_columns,
+    statistic_of,
+)
+from topotrace.metrics.intensities import BACKGROUND, CORRELATION, CYTOPLASM, NUCLEUS
+
+_FORMULAS, _BRIGHTNESS, _CYTOPLASM, _NUCLEUS = "Formulas", "Brightness", "Cytoplasm", "Nucleus"
+_CONTENTS, _SHAPE, _MOTION = "Contents", "Size and shape", "Time and motion"
+_PLACE, _OTHER = "Position", "Identity and quality"
+_SECTIONS = _FORMULAS, _CONTENTS, _BRIGHTNESS, _CYTOPLASM, _NUCLEUS, _SHAPE, _MOTION, _PLACE, _OTHER
+_OF_IDENTITY = ("id", "name", "class", "group", "parent", "mother", "unit", "score", "doubt")
+_USUAL_SHAPES = ("perimeter", "circularity")
+
+
+def by_section(columns: Iterable[str]) -> dict[str, list[str]]:
+    """Sort columns under a few headings, such as Brightness."""
+    sections: dict[str, list[str]] = {section: [] for section in _SECTIONS}
+    for column in columns:
+        sections[_section_of(column)].append(column)
+    return {section: names for section, names in sections.items() if names}
+
+
+def listed_columns(rows: Sequence[Row]) -> list[str]:
+    """List all that is worth a threshold, a colour or a plot."""
+    return [name for name in numeric_columns(_merged(rows)) if not name.startswith("box_")]
+
+
+def usual_columns(rows: Sequence[Row]) -> list[str]:
+    """List the few measurements that most jobs need."""
+    shown, listed = table_columns(rows), listed_columns(rows)
+    of_nucleus = [x for x in listed if x.startswith(NUCLEUS) and statistic_of(x) == "mean"]
+    return [name for name in (*shown, *of_nucleus, *_USUAL_SHAPES) if name in listed]
+
+
+def table_columns(rows: Sequence[Row]) -> list[str]:
+    """List the columns that a table shows at first, without those that say nothing."""
+    merged = _merged(rows)
+    main = main_columns(rows[:20]) if "g_ratio" in numeric_columns(merged) else []
+    main = [x for x in dict.fromkeys([*main, *main_columns(merged)]) if _is_telling(x, rows)]
+    formulas = by_section(numeric_columns(merged)).get(_FORMULAS, [])
+    leading = [name for name in main if name in ("id", "class", "mother")]
+    counts = [name for name in main if name.startswith(OF_CONTENTS)]
+    return list(dict.fromkeys([*leading, *formulas, *counts, *main]))
+
+
+def filled_columns(rows: Sequence[Row]) -> list[str]:
+    """List the columns in which any row has a value."""
+    return [name for row in _merged(rows) for name, value in row.items() if value is not None]
+
+
+def _is_telling(column: str, rows: Sequence[Row]) -> bool:
+    if column == "class" or column.startswith(OF_CONTENTS) or column == "invented_wall":
+        # That each cell has its one nucleus is no news.
+        return any(
+            row.get(column) and not (row[column] == 1 and row.get(NUCLEUS + "area")) for row in rows
+        )
+    return True
+
+
+def _merged(rows: Sequence[Row]) -> list[Row]:
+    """Return one row with the first value of each column. All rows have the same columns."""
+    if not rows:
+        return []
+    return [
+        {
+            name: next((row[name] for row in rows if row.get(name) not in (None, "")), None)
+            for name in rows[0]
+        }
+    ]
+
+
+def _section_of(column: str) -> str:
+    if column in _OF_IDENTITY:
+        return _OTHER
+    if column.startswith(OF_CONTENTS):
+        return _CONTENTS
+    if not is_own_column(column):
+        return _FORMULAS
+    if column.startswith((CYTOPLASM, NUCLEUS)):
+        return _CYTOPLASM if column.startswith(CYTOPLASM) else _NUCLEUS
+    if statistic_of(column) or column.startswith((BACKGROUND, CORRELATION)):
+        return _BRIGHTNESS
+    if column in (*FRAME_COLUMNS, *TRACK_COLUMNS):
+        return _MOTION
+    is_place = column in (*POSITIONS, *NEIGHBOUR_COLUMNS, "plane", "touches_frame")
+    return _PLACE if is_place else _SHAPE

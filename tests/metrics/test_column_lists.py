@@ -1,0 +1,37 @@
+import numpy as np
+from scenes import circle
+
+import topotrace as tt
+from topotrace.metrics.column_lists import by_section, listed_columns, table_columns, usual_columns
+from topotrace.metrics.columns import headings
+
+IMAGE = np.random.default_rng(0).random((60, 120, 2))
+
+
+def rows_of(group, **radii):
+    regions = [
+        tt.Region(circle((30, across), radius), group=None if name == "objects" else name)
+        for name, radius in radii.items()
+        for across in ((30,) if name == "foci" else (30, 90))
+    ]
+    rows = tt.measure(regions, IMAGE, channels=["DAPI", "GFP"])
+    return [row | {"ratio": 1.0} for row in rows if row["group"] == group]
+
+
+def test_a_nucleus_with_foci_shows_their_count_first_and_has_no_cytoplasm():
+    for others in ({}, {"cells": 25}):
+        rows = rows_of("nuclei", nuclei=12, foci=2, **others)
+        assert table_columns(rows) == ["id", "ratio", "count_foci", "area", "mean_DAPI", "mean_GFP"]
+        assert not [name for name in listed_columns(rows) if name.startswith(("cyto", "box"))]
+
+
+def test_a_cells_list_is_short_and_grouped_and_does_not_count_its_one_nucleus():
+    rows = rows_of("cells", objects=12, cells=25)
+    assert by_section(usual_columns(rows)) == {
+        "Formulas": ["ratio"],
+        "Brightness": ["mean_DAPI", "mean_GFP"],
+        "Cytoplasm": ["cytoplasm_mean_DAPI", "cytoplasm_mean_GFP"],
+        "Nucleus": ["nucleus_mean_DAPI", "nucleus_mean_GFP"],
+        "Size and shape": ["area", "perimeter", "circularity"],
+    }
+    assert headings(["count_main"], rows) == {"count_main": "objects count"}
