@@ -86,7 +86,9 @@ class Record:
         for group, classes in groups.items():
             total = classes.total()
             named = ", ".join(f"{classes[name]} {name}" for name in sorted(filter(None, classes)))
-            parts.append(counted_objects(total, group) + (f" ({named})" if with_classes and named else ""))
+            parts.append(
+                counted_objects(total, group) + (f" ({named})" if with_classes and named else "")
+            )
         return ", ".join(parts) or counted(0, "object")
 
     def was_made_by(self, job: dict[str, Any]) -> bool:

@@ -81,9 +81,7 @@ class Listing:
             return
 
         def work() -> tuple[_Folder, str | None, Experiment | str]:
-            folder = (
-                known if known and known.path == path else _search(path, fields)
-            )
+            folder = known if known and known.path == path else _search(path, fields)
             pattern = _pattern_for(folder, fields) if needs_pattern else fields.pattern
             try:
                 return folder, pattern, arrange(folder.images, pattern, fields.plate_map)

@@ -76,9 +76,7 @@ class HistogramPlot(Plot):
         self.marker.sigDragged.connect(lambda: self.line_moved.emit(self.marker.value()))
         self.scene().sigMouseClicked.connect(self._on_click)
 
-    def show_values(
-        self, values: np.ndarray, threshold: float, colours: tuple[str, str]
-    ) -> None:
+    def show_values(self, values: np.ndarray, threshold: float, colours: tuple[str, str]) -> None:
         """Draw the values in the first colour below the threshold, and in the second above it."""
         # numpy cannot make bins for values that differ only by their rounding.
         counts, edges = np.histogram(values.astype(np.float32).astype(float), _BINS)

@@ -187,7 +187,9 @@ class TrainDock(Dock):
         if step != "model":
             return
         model = self.session.workspace.model
-        self.summary.setText(_description(model) if model else "None yet: the shipped network is in use.")
+        self.summary.setText(
+            _description(model) if model else "None yet: the shipped network is in use."
+        )
         self._learnt_from, self._to_do = self._example_lines(), ["Propose", "Save"]
         self.learnt.setVisible(model is not None)
         self.shapes.setVisible(bool(model and model.outline_prior))
