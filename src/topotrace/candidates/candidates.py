@@ -12,7 +12,7 @@ from topotrace.curves.search_area import SearchArea
 from topotrace.imaging.grid import to_pixels
 from topotrace.shape.registration import shape_distance
 
-_TRACED_AT_ONCE = 40
+_TRACED_AT_ONCE = 50
 _MATCHING_IOU = 0.5
 _CONTAINED = 0.9  # the share of one region that must lie in another to count as within it
 _MIN_GROWTH = 1.08  # the ratio of areas that makes a visible step
@@ -96,9 +96,11 @@ class Candidates(Sequence[Region]):
         rows, masks, known = np.asarray(indices, int), self.table.masks, self.cache.regions
         columns = (column[rows].tolist() for column in (masks.raster, masks.low, masks.high))
         keys = list(zip(*columns, strict=True))
-        if new := [place for place, key in enumerate(keys) if key not in known]:
-            traced = self.table.trace(rows[new], self.own_scores.rank[rows[new]])
-            for place, region in zip(new, traced, strict=True):
+        new = [place for place, key in enumerate(keys) if key not in known]
+        for start in range(0, len(new), _TRACED_AT_ONCE):
+            places = new[start : start + _TRACED_AT_ONCE]
+            traced = self.table.trace(rows[places], self.own_scores.rank[rows[places]])
+            for place, region in zip(places, traced, strict=True):
                 known.setdefault(keys[place], region)
         return [known[key] for key in keys]
 

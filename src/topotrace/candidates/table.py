@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate, islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from topotrace.candidates.overlaps import best_disjoint, first_duplicates
 from topotrace.candidates.properties import RegionProperties, measure_masks
 from topotrace.candidates.sources import MaskTable
 from topotrace.curves.region import Region, polygons_of
-from topotrace.curves.trace import trace_piece
+from topotrace.curves.trace import trace_rings
 from topotrace.threads import run_in_parallel
 from topotrace.topology.betti import largest_piece
 
@@ -145,20 +145,19 @@ class CandidateTable:
         """Return some candidates as regions of the full image, with only their true holes."""
         grid, found = self.grid, self.properties
         has_gaps = (found.area[rows] != found.pixels[rows]).tolist()
-        traced = [
-            trace_piece(self._piece(*each)) for each in zip(rows.tolist(), has_gaps, strict=True)
-        ]
-        # All the points are moved to the image at once, and then dealt out to their rings.
-        counts = [sum(map(len, rings)) for rings in traced]
-        points = np.concatenate([ring for rings in traced for ring in rings])
-        points = grid.ring_to_image(points + found.box[rows, :2].repeat(counts, axis=0))
+        pieces = list(map(self._piece, rows.tolist(), has_gaps))
+        points, ends, owners, _ = trace_rings(pieces, smooth=True)
+        corners = found.box[rows[owners], :2].astype(float)
+        points = grid.ring_to_image(points + corners.repeat(np.diff(ends, prepend=0), axis=0))
         points.flags.writeable = False
-        spans = pairwise(accumulate((len(ring) for rings in traced for ring in rings), initial=0))
-        moved = (points[start:stop] for start, stop in spans)
-        regions = []
-        for rings, score in zip(traced, scores.tolist(), strict=True):
-            outline, *holes = islice(moved, len(rings))
-            regions.append(Region.unchecked(outline, holes, score))
+        rings: list[list[np.ndarray]] = [[] for _ in pieces]
+        spans = pairwise([0, *ends.tolist()])
+        for owner, (start, stop) in zip(owners.tolist(), spans, strict=True):
+            rings[owner].append(points[start:stop])
+        regions = [
+            Region.unchecked(outline, holes, score)
+            for (outline, *holes), score in zip(rings, scores.tolist(), strict=True)
+        ]
         if grid.hollow is None:
             return regions
         polygons_of(regions)  # which gives them their areas and bounds

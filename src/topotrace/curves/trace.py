@@ -1,5 +1,9 @@
 """Pixels to regions, such that painting the regions gives the same pixels back."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 from skimage import measure
 
@@ -9,6 +13,16 @@ from topotrace.errors import TopoTraceError
 
 # Where two pixels meet only at a corner, each gives up this much so that polygons stay valid.
 _CHAMFER = 1 / 32
+
+
+class Rings(NamedTuple):
+    """Rings in the order of their images. A piece's outline comes before its holes."""
+
+    points: np.ndarray  # of all the rings, end to end
+    # These have an entry for each ring.
+    ends: np.ndarray
+    images: np.ndarray
+    pieces: np.ndarray
 
 
 def from_labels(labels: np.ndarray, *, smooth: bool = False) -> list[Region]:
@@ -44,7 +58,7 @@ def from_labels(labels: np.ndarray, *, smooth: bool = False) -> list[Region]:
     if not labels.any():
         return []
     pieces = measure.label(labels, connectivity=1).astype(np.int32)
-    points, ends, owners = _trace_pieces(np.pad(pieces, 1), 0.5 if smooth else _CHAMFER, smooth)
+    points, ends, _, owners = trace_rings([np.pad(pieces, 1)], smooth=smooth)
     rings: dict[int, list[np.ndarray]] = {}
     for ring, owner in zip(np.split(points, ends[:-1]), owners.tolist(), strict=True):
         rings.setdefault(owner, []).append(ring)
@@ -59,7 +73,7 @@ def from_labels(labels: np.ndarray, *, smooth: bool = False) -> list[Region]:
 
 def trace_piece(padded: np.ndarray) -> list[np.ndarray]:
     """Return the smooth rings of one piece, which is given as int32 ones in a margin of zeros."""
-    points, ends, _ = _trace_pieces(padded, 0.5, True)
+    points, ends, _, _ = trace_rings([padded], smooth=True)
     return np.split(points, ends[:-1]) if len(ends) > 1 else [points]
 
 
@@ -77,42 +91,51 @@ def as_labels(labels: np.ndarray) -> np.ndarray:
     return labels.astype(np.uint8) if labels.dtype == bool else labels
 
 
-def _trace_pieces(
-    pieces: np.ndarray, cut: float, smooth: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Walk round every ring of a padded image of pieces. A piece's outline comes first.
+def trace_rings(images: Sequence[np.ndarray], *, smooth: bool) -> Rings:
+    """Walk round every ring in some int32 images of numbered pieces, each with a margin of zeros.
 
-    Return all the points, and each ring's end among them and its piece.
+    Many small images are traced much sooner together than one by one.
     """
-    flat, width = pieces.ravel(), pieces.shape[1]
+    flat = np.concatenate(images, axis=None)
+    offsets = np.cumsum([0, *(image.size for image in images)])
+    widths = np.array([image.shape[1] for image in images])
     unwalked = np.zeros(len(flat), bool)  # marks the pixels whose top side is on a ring
-    np.not_equal(flat[width:], flat[:-width], out=unwalked[width:])
-    (starts,) = unwalked.nonzero()
+    for (first, stop), width in zip(pairwise(offsets.tolist()), widths.tolist(), strict=True):
+        below = slice(first + width, stop)
+        np.not_equal(flat[below], flat[first : stop - width], out=unwalked[below])
+    starts = np.flatnonzero(unwalked)
     # Such a side is on two rings at most, and has a corner of two points at each end.
     points = np.empty((8 * len(starts), 2))
-    ends, owners = np.empty((2, len(starts)), np.int64)
-    rings = _walk_rings(flat, width, starts, cut, smooth, unwalked, points, ends, owners)
-    return points[: ends[rings - 1] if rings else 0], ends[:rings], owners[:rings]
+    ends, firsts = np.zeros((2, len(starts) + 1), np.int64)
+    cut = 0.5 if smooth else _CHAMFER
+    rings = _walk_rings(flat, offsets, widths, starts, cut, smooth, unwalked, points, ends, firsts)
+    ends, firsts = ends[:rings], firsts[:rings]
+    in_image = np.searchsorted(offsets, firsts, side="right") - 1
+    return Rings(points[: ends.max(initial=0)], ends, in_image, flat[firsts])
 
 
 @kernel
 def _walk_rings(
     pieces: np.ndarray,
-    width: int,
+    offsets: np.ndarray,
+    widths: np.ndarray,
     starts: np.ndarray,
     cut: float,
     smooth: bool,
     unwalked: np.ndarray,
     points: np.ndarray,
     ends: np.ndarray,
-    owners: np.ndarray,
+    firsts: np.ndarray,
 ) -> int:
     """Fill the last three arrays, and return the number of rings. The walk heads along (dr, dc)."""
-    count = rings = 0
+    count = rings = image = 0
     for start in starts:
         piece = pieces[start]
         if piece == 0 or not unwalked[start]:
             continue
+        while start >= offsets[image + 1]:
+            image += 1
+        offset, width = offsets[image], widths[image]
         pixel, dr, dc = start, 0, -1
         last_row = last_column = np.nan
         while True:
@@ -123,8 +146,8 @@ def _walk_rings(
             if is_convex or across:
                 turn = -1 if is_convex else 1
                 gap = cut if smooth or (across and is_convex) else 0.0
-                row = pixel // width - 1 + (dr + dc) / 2
-                column = pixel % width - 1 + (dc - dr) / 2
+                row = (pixel - offset) // width - 1 + (dr + dc) / 2
+                column = (pixel - offset) % width - 1 + (dc - dr) / 2
                 before_row, before_column = row - gap * dr, column - gap * dc
                 if before_row != last_row or before_column != last_column:
                     points[count, 0], points[count, 1] = before_row, before_column
@@ -137,6 +160,6 @@ def _walk_rings(
                 pixel = ahead + across * outwards
             if pixel == start and dc == -1:
                 break
-        ends[rings], owners[rings] = count, piece
+        ends[rings], firsts[rings] = count, start
         rings += 1
     return rings
