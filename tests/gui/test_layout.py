@@ -6,7 +6,9 @@ from driver import LEFT, PLAIN, RIGHT, Driver
 from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QScrollArea, QTabBar
-from scenes import CENTRES, circle, discs
+from scenes import CENTRES, circle, disc, disc_labels, discs
+from scipy.ndimage import gaussian_filter
+from scipy.spatial.distance import cdist
 
 from topotrace import Region
 from topotrace.gui.tools.grouping import GroupTool
@@ -65,7 +67,7 @@ def test_the_window_fits_leads_and_keeps_its_buttons_in_place(make_napari_viewer
     app.click(CENTRES[0])
     before = app.document.work
     app.click(CENTRES[0])
-    assert app.document.work is before and len(app.document.selection) == 1
+    assert app.document.work is before and {x.label for x in app.document.selection} == {1}
     app.session.close()
     app.wait()
 
@@ -74,11 +76,7 @@ def test_the_green_button_follows_the_work(start_model):
     app = start_model(discs())
     app.press("Segment")
     assert app.status == "4 objects refined." and green(app) == "Export"
-    app.session.tool(GroupTool).add("spots")
-    app.press("Segment")
-    assert "the objects again" in app.status and len(app.accepted) == 4
-    assert app.dock.next_action() != "Accept all"
-    app.press("Undo")
+    assert app.dock.table.rows.columns == ["id", "area", "doubt"]
     app.press("Undo")
     assert green(app) == "Refine"
     app.press("Undo")
@@ -97,6 +95,40 @@ def test_the_green_button_follows_the_work(start_model):
     app.dock.scales.rows["threshold"].slider.setValue(0.3)
     app.wait()
     assert app.document.candidates
+
+
+def test_the_green_button_leads_from_nuclei_to_their_foci(start_model):
+    places = [np.add(centre, (0, side)) for centre in CENTRES[:3] for side in (-7, 7)]
+    foci = 0.4 * discs() + gaussian_filter(sum(disc((160, 180), at, 2) for at in places), 1)
+    app = start_model()
+    app.viewer.add_image(np.stack([discs(), foci]), channel_axis=0, name=["DAPI", "H2AX"])
+    for group, channel in (("nuclei", "DAPI"), ("foci", "H2AX")):
+        app.wait()
+        app.session.tool(GroupTool).add(group)
+        app.tick(app.dock.channels.menu(), channel)
+        app.press("Segment")
+    assert "the nuclei again" in app.status and len(app.accepted) == 4
+    for name in ("Other size", "Accept all", "Refine"):
+        assert green(app) == name
+        app.press(name)
+    assert app.status == "6 foci refined." and green(app) == "Measure"
+    found = [region.outline.mean(axis=0) for region in app.document.work.accepted_in("foci")]
+    assert cdist(places, found).min(axis=1).max() < 1
+
+
+def test_the_green_button_leads_to_the_wrong_outline_of_an_imported_mask(start_model, tmp_path):
+    labels = disc_labels().astype(np.uint8)
+    labels[70:90, 75:100] = 5
+    iio.imwrite(tmp_path / "mask.png", labels)
+    app = start_model(discs())
+    app.session.tool(GroupTool).add("nuclei")
+    app.dock.import_tool.import_regions(tmp_path / "mask.png")
+    app.wait()
+    assert app.status.startswith("5 nuclei imported.") and green(app) == "Next doubtful"
+    app.press("Next doubtful")
+    assert [region.label for region in app.document.selection] == [5] and green(app) == "Export"
+    app.press("Reject")
+    assert app.status.startswith("1 nucleus rejected.") and green(app) == "Export"
 
 
 def test_only_the_image_in_use_has_helper_layers_and_they_come_back(start_model):

@@ -93,7 +93,7 @@ def test_an_annotation_with_cells_imports_exports_and_reopens_whole(
     app = start_model(discs())
     choose_file(tmp_path / "all.geojson")
     app.press("Import")
-    assert "Imported 5 of 5" in app.status and app.dock.group.isVisible()
+    assert "5 objects imported" in app.status and app.dock.group.isVisible()
     objects = app.document.work.objects
     (nucleus,) = (each for each in related(app.document.work.accepted) if each.group == "nuclei")
     assert objects[nucleus.parent].group == "cells"

@@ -68,7 +68,7 @@ def test_deleting_a_nucleus_or_a_cell_takes_the_other(start_model):
     app.dock.distance.setText("4")
     app.press("Expand")
     app.click(CENTRES[0], RIGHT)
-    assert group_counts(app) == [3, 3] and "and 1 in objects" in app.status
+    assert group_counts(app) == [3, 3] and "and 1 object rejected" in app.status
     app.session.workspace.use_group(None)
     app.click(CENTRES[1], RIGHT)
     assert group_counts(app) == [2, 2]

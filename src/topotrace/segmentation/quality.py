@@ -21,12 +21,15 @@ def is_probably_poor(
     Only the shipped network's scores predict quality, so no other result is called poor.
     Nor is an empty one, or one of spots that were asked for by their width.
     """
-    if settings.diameter and settings.diameter < _MIN_JUDGED_WIDTH:
-        return False
-    if model or not settings.uses_network:
+    if model or not settings.uses_network or asks_for_spots(settings):
         return False
     scored = [region for region in regions if region.score is not None]
     return bool(scored) and mean_score(scored) < MIN_MEAN_SCORE
+
+
+def asks_for_spots(settings: ProposeSettings) -> bool:
+    """Say whether the objects that are wanted are too narrow for their outlines to be judged."""
+    return bool(settings.diameter and settings.diameter < _MIN_JUDGED_WIDTH)
 
 
 def mean_score(regions: Sequence[Region]) -> float:

@@ -23,6 +23,7 @@ from topotrace.workspace.workspace import Group
 
 _DEBOUNCE_MS = 250  # after the last edit, when new outlines are assessed
 _BATCH_SIZE = 200  # regions, after which a newer request may take over
+_LIKELY_WRONG = 0.5  # the doubt above which an outline should be looked at
 
 
 class DoubtTool:
@@ -41,6 +42,7 @@ class DoubtTool:
         self._seen: WeakKeyDictionary[ImageView, set[int | None]] = WeakKeyDictionary()
         self._seen_links: WeakKeyDictionary[ImageView, set[object]] = WeakKeyDictionary()
         self._links: WeakKeyDictionary[Work, tuple[object, list[LinkDoubt]]] = WeakKeyDictionary()
+        self._likely_wrong: list[Region] = []  # on the plane that was last assessed
         self._doubter: tuple[object, Doubter] | None = None
         self._using = threading.Lock()
         self._shown: object = None
@@ -54,6 +56,17 @@ class DoubtTool:
             return 0.0
         known = self._doubts.get(region)
         return region.doubt if known is None or region.doubt is not None else known.value
+
+    def has_unseen_doubts(self) -> bool:
+        """Say whether an outline in view is likelier wrong than right, and was not visited."""
+        view, plane = self.session.require_plane()
+        document, seen = view.document, self._seen.get(view, ())
+        return any(
+            region.label not in seen
+            and (region.group, region.lies_in) == (document.group, plane)
+            and document.work.is_accepted(region)
+            for region in self._likely_wrong
+        )
 
     def require_accepted(self) -> list[Region]:
         view, plane = self.session.require_plane()
@@ -165,6 +178,9 @@ class DoubtTool:
     def _assess_plane(self) -> None:
         def done(_: object) -> None:
             self._show_band()
+            with suppress(TopoTraceError):
+                accepted = self.require_accepted()
+                self._likely_wrong = [r for r in accepted if (self.value(r) or 0) > _LIKELY_WRONG]
             self.assessed.emit()
 
         with suppress(TopoTraceError):

@@ -14,6 +14,7 @@ from topotrace.io.recipes import unpack_job
 from topotrace.io.regions import read_found
 from topotrace.jobs.analysis import with_classes
 from topotrace.jobs.groups import Groups
+from topotrace.words import counted_objects
 from topotrace.workspace.objects import GroupName, objects_from
 from topotrace.workspace.work import Work
 
@@ -64,8 +65,10 @@ class ImportTool:
             count = len(document.work.objects) - len(now.objects)
             total = len(objects_from(imported.regions))
             skipped = f" Skipped {imported.skipped} without an area." if imported.skipped else ""
-            said = f"Imported {count} of {total} objects; overlaps in a group are clipped."
-            self.session.said.emit(said + skipped + rules)
+            lost = f" {total - count} had no room beside others." if count < total else ""
+            named = None if any(region.group for region in imported.regions) else group
+            said = f"{counted_objects(count, named)} imported. Any overlaps are clipped."
+            self.session.said.emit(said + lost + skipped + rules)
 
         self.runner.start(read, done, image=view)
 

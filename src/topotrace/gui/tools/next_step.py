@@ -8,10 +8,12 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.read_window import is_large
 from topotrace.gui.session.session import Session
+from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.expanding import ExpandTool
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.regions import RegionTool
 from topotrace.metrics.stacks import is_linked
+from topotrace.segmentation.quality import asks_for_spots
 
 TEACH = "Find more like these"
 _SAMPLE = 50  # objects that stand for all, since this is asked after every edit
@@ -49,6 +51,8 @@ def next_step(session: Session) -> str:
         return "Propose"
     if workspace.recipe.refine.skip_refine and not workspace.recipe.expand.enabled:
         return "Refine"
+    if session.tool(DoubtTool).has_unseen_doubts() and not asks_for_spots(workspace.recipe.propose):
+        return "Next doubtful"
     return "Measure" if _has_more_to_measure(session, view, accepted) else "Export"
 
 

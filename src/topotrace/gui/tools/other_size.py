@@ -9,6 +9,8 @@ from topotrace.gui.tools.proposing import Proposal, ProposeTool
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.segmentation.other_size import OtherSize, find_other_size
 
+_SPOT_DIAMETER = 5  # pixels; it finds spots of less than half and more than twice that width
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -39,6 +41,8 @@ class OtherSizeTool:
         if image not in self._found:
             raise TopoTraceError("Objects of another size are still being sought.")
         if (other := self._found[image]) is None:
+            if self._proposer.repeats_a_group:
+                return Offer("Spots", _SPOT_DIAMETER)
             raise TopoTraceError("The network sees no objects of another size here.")
         caption = "Smaller objects" if other.is_smaller else "Larger objects"
         return Offer(caption, other.diameter * proposal.window.step)

@@ -267,17 +267,14 @@ class ProposeTool:
 def _summary(proposal: Proposal) -> str:
     if waiting := on_plane(proposal.view.document.candidates, proposal.window.plane):
         if proposal.repeated:
-            return (
-                f"These are the {proposal.repeated} again. For other objects, such as spots, "
-                "choose their channel and set About this wide."
-            )
+            return f"These are the {proposal.repeated} again. Try another size or channel."
         if proposal.is_poor:
-            teach = "Click or draw five right ones, and press Find more like these."
+            teach = "Outline five right ones, and press Find more like these."
             return f"{counted(len(waiting), 'candidate')}, probably poor. {teach}"
         found = counted_objects(len(waiting), proposal.view.document.group)
         return f"{found} found. Click an outline to accept it, or right-click to reject it."
     if proposal.shown:
-        return "You have dealt with all that it finds. Click any that was missed."
+        return "Nothing new was found, and the settings leave accepted outlines as they are."
     return "Nothing was found at these settings. A click still outlines what is under it."
 
 

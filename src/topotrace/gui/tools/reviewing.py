@@ -11,8 +11,9 @@ from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_world
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.proposing import ProposeTool
-from topotrace.words import counted_objects, group_title
+from topotrace.words import counted_objects
 from topotrace.workspace.document import Document
+from topotrace.workspace.objects import objects_from
 from topotrace.workspace.work import Work
 
 _CLICK_REACH = 3  # pixels on the screen by which a click may miss an outline
@@ -175,9 +176,10 @@ class ReviewTool:
         work = self.document.work.reject(regions, self.document.group)
         self.document.commit(work)
         others = Counter(x.group for x in self.document.work.rejected[len(work.rejected) :])
-        too = "".join(f", and {n} in {group_title(group)}" for group, n in others.items())
+        counts = [(self.document.group, len(objects_from(regions))), *others.items()]
+        rejected = " and ".join(counted_objects(count, group) for group, count in counts)
         self._rerank()
-        self.session.said.emit(f"Rejected {len(regions)}{too}; Ctrl+Z takes it back.")
+        self.session.said.emit(f"{rejected} rejected. Undo takes that back.")
 
     def _rerank(self) -> None:
         if len(self.document.candidates) > 1:

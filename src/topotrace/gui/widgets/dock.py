@@ -82,7 +82,8 @@ class Dock(QWidget):
         layout.setSpacing(3)
         layout.addWidget(scroll, 1)
         layout.addWidget(self.progress)
-        layout.addWidget(self._status_area())
+        self._status_area = self._scrolled_status()
+        layout.addWidget(self._status_area)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         layout.insertWidget(0, self._recovery_row())
         layout.insertWidget(0, self._missing_image_row())
@@ -95,13 +96,11 @@ class Dock(QWidget):
         self.session.progressed.connect(self.progress.set_share)
         self.session.compile_kernels()
 
-    def _status_area(self) -> QWidget:
-        """The status has a fixed height, so that no button moves when it wraps."""
+    def _scrolled_status(self) -> QWidget:
         area = QScrollArea()
         area.setWidget(self.status)
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setFixedHeight(_STATUS_LINES * self.status.fontMetrics().lineSpacing() + 4)
         self.status.setAlignment(Qt.AlignmentFlag.AlignTop)
         return area
 
@@ -242,6 +241,9 @@ class Dock(QWidget):
             self.closed()
 
     def showEvent(self, event: Any) -> None:
+        # A fixed height keeps the buttons in place. napari's font is known only by now.
+        line = self.status.fontMetrics().lineSpacing()
+        self._status_area.setFixedHeight(_STATUS_LINES * line + 2 * SPACING)
         self.session.open_docks.add(self)
         self.session.tool(CalibrateTool).look_at_new_images()
         self._on_visibility(True)

@@ -19,7 +19,7 @@ from topotrace.gui.widgets.controls import choice
 from topotrace.parameters import Settings
 
 _AUTO = "auto"
-_LABEL_WIDTH, _BOX_WIDTH = 136, 72  # pixels, so that forms above each other line up
+_LABEL_WIDTH, _BOX_WIDTH = 144, 72  # pixels, so that forms above each other line up
 _KEY_STEP, _PAGE_STEP = 0.005, 0.05  # of a slider's length
 
 
@@ -56,8 +56,6 @@ class NumberRow:
         self._is_optional = NoneType in get_args(field.annotation)
         for widget in (self.slider, self.box):
             widget.setToolTip(field.description)
-        if self._is_optional and self._unset == _AUTO:
-            self.slider.setValue(0.5)
         self.slider.valueChanged.connect(self._on_slider)
         self.box.editingFinished.connect(self._on_typed)
         self.reset.clicked.connect(lambda: self.changed.emit(None))
@@ -69,8 +67,10 @@ class NumberRow:
         self.box.setText("" if value is None else text)
         self.box.setPlaceholderText(f"{self._unset} {text}".strip() if value is None else "")
         self.reset.setVisible(self._is_optional and value is not None)
-        if number is not None and number != self._value_at(self.slider.value()):
-            with signals_blocked(self.slider):
+        with signals_blocked(self.slider):
+            if number is None:
+                self.slider.setValue(0.5 if self._unset == _AUTO else 0)
+            elif number != self._value_at(self.slider.value()):
                 self.slider.setValue(self._share_of(number))
 
     def _share_of(self, value: float) -> float:

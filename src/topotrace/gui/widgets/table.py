@@ -1,6 +1,7 @@
 """The regions of the plane in view, linked both ways with the canvas."""
 
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, Qt
@@ -15,7 +16,7 @@ from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.metrics.columns import describe
 
-_ALWAYS_LISTED = ["id", "area", "holes"]
+_ALWAYS_LISTED = ["id", "area"]
 _ROLE = Qt.ItemDataRole
 
 
@@ -74,9 +75,13 @@ class ReviewedRows(Rows):
 
     def listed(self) -> tuple[list[Region], list[str]]:
         with suppress(TopoTraceError):
-            document = self.tool.document
-            wanted = {"score": document.candidates, "doubt": document.group in document.work.groups}
-            return self.tool.require_regions(), [*_ALWAYS_LISTED, *filter(wanted.get, wanted)]
+            document, regions = self.tool.document, self.tool.require_regions()
+            wanted = {
+                "holes": any(map(attrgetter("holes"), regions)),
+                "score": document.candidates,
+                "doubt": document.group in document.work.groups,
+            }
+            return regions, [*_ALWAYS_LISTED, *filter(wanted.get, wanted)]
         return [], _ALWAYS_LISTED
 
     def value(self, region: Region, column: str) -> Any:
@@ -99,7 +104,10 @@ class ReviewedRows(Rows):
             ).darker(115)
         if role != _ROLE.DisplayRole:
             return None
-        return as_cell(self.value(region, column)) or ("new" if column == "id" else "")
+        value = self.value(region, column)
+        if column == "doubt" and value is not None:
+            return f"{value:.2f}"
+        return as_cell(value) or ("candidate" if column == "id" else "")
 
     def _is_accepted(self, region: Region) -> bool:
         view = self.session.view
@@ -201,4 +209,3 @@ class RegionTable(LinkedTable):
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.setMinimumHeight(1)  # it takes what room is left, so that the dock need not scroll
         tool.order = self.in_order
-        tool.session.tool(DoubtTool).assessed.connect(self.refresh)

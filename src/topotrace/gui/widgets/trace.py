@@ -70,6 +70,7 @@ class TraceDock(Dock):
         to_measure = self.button("Measure", measure, partial(self.show_dock, "Measure"), check)
         self.add_footer(row(to_measure, export_button(self), save, reopen))
         self.session.images.switched.connect(self._clear_plots)
+        self.session.tool(DoubtTool).assessed.connect(self._on_change)
         self.refresh()
 
     def _add_finding(self) -> None:
