@@ -3,7 +3,7 @@
 python benchmarks/compare.py DATA OTHER
 
 OTHER is a git revision or a checkout, which must work in this environment. Each version runs its
-own `window.py` and `startup.py`. It needs a screen or Xvfb, and an otherwise idle machine.
+own `window.py`, and this `startup.py`. It needs a screen or Xvfb, and an otherwise idle machine.
 """
 
 import argparse
@@ -16,15 +16,6 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parents[1]
 FIGURE = re.compile(r"^(.+): (?:median )?([\d.]+) (m?s)\b", re.MULTILINE)
-FIRST_PROPOSE = """
-import os, startup, sys
-os.environ.pop("NUMBA_CACHE_LOCATOR_CLASSES", None)  # so that the caches below are used
-dock, script = (os.path.join(sys.argv[1], name) for name in ("dock", "script"))
-for state in ("after installing", "from then on"):
-    print(f"the first Propose in the dock, {state}:", startup.first_propose_in_dock(dock))
-    taken = startup.seconds("-c", startup.FIRST.format("propose"), NUMBA_CACHE_DIR=script)
-    print(f"a script's first propose, {state}:", taken)
-"""
 
 
 def checkout(other, scratch):
@@ -55,8 +46,7 @@ def window(root, data):
 
 
 def startup(root, _):
-    with tempfile.TemporaryDirectory() as caches:
-        return seconds_by_name(root, "-c", FIRST_PROPOSE, caches)
+    return seconds_by_name(root, HERE / "benchmarks" / "startup.py", "--propose")
 
 
 def print_ratios(ours, theirs):

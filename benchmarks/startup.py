@@ -1,6 +1,8 @@
 """Start-up: help, the first result cold and warm, a read-only install, and memory per pixel.
 
-python benchmarks/startup.py
+python benchmarks/startup.py [--propose]
+
+With `--propose` it times only the first Propose. `compare.py` gives that as ratios.
 """
 
 import os
@@ -13,7 +15,20 @@ from pathlib import Path
 
 import topotrace
 
-FIRST = "import topotrace as tt, skimage.data as d; tt.{}(d.coins())[:1]"
+IMAGES = {"grey": "skimage.data.coins()", "colour": "skimage.data.immunohistochemistry()"}
+IN_SCRIPT = """
+import time
+start = time.perf_counter()
+import skimage.data, topotrace as tt
+{}
+print(time.perf_counter() - start, time.process_time())
+"""
+OTHER_CALLS = {
+    "a script's first segment": "tt.segment(skimage.data.coins())",
+    "a script's first click": "tt.Picker(skimage.data.coins()).outline([(50, 100, True)])",
+    "all kernels": "from topotrace.warm_up import warm_up; list(warm_up())",
+}
+# From opening the dock until the candidates are shown. napari's own kernels count too.
 IN_DOCK = """
 import time, skimage.data
 from napari.components import ViewerModel
@@ -22,14 +37,14 @@ from qtpy.QtWidgets import QApplication
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.widgets.trace import TraceDock
 application, viewer = QApplication([]), ViewerModel()
-viewer.add_image(skimage.data.coins())
+viewer.add_image({})
 start, busy = time.perf_counter(), time.process_time()
 dock = TraceDock(viewer)
 tool = dock.session.tool(ProposeTool)
 tool.propose()
 while not (tool.last and dock.session.view.settled):
     application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-print(f"{time.perf_counter() - start:.2f} s ({time.process_time() - busy:.2f} s of processor)")
+print(time.perf_counter() - start, time.process_time() - busy)
 dock.session.close()
 """
 MEMORY = """
@@ -49,41 +64,51 @@ print(round((peak() - before) / (image.size - tile.size)))
 """
 
 
-def seconds(*arguments, **environment):
-    start = time.perf_counter()
-    command = [sys.executable, *arguments]
-    subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
-    return f"{time.perf_counter() - start:.2f} s"
-
-
-def first_propose_in_dock(cache):
-    """From opening the dock until the candidates are shown. napari's own kernels count too."""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "QT_QPA_PLATFORM": "offscreen"}
-    command = [sys.executable, "-c", IN_DOCK]
-    return subprocess.check_output(command, env=environment, text=True).strip()
-
-
-def main(scratch):
-    print("topotrace --help:", min(seconds("-m", "topotrace", "--help") for _ in range(5)))
-    cold, warm = (first_propose_in_dock(scratch / "dock") for _ in range(2))
-    print(f"the first Propose in the dock: cold {cold}, warm {warm}")
+def install(folder):
+    """Copy the package as a read-only install, and return the environment that runs it cold."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    package = shutil.copytree(Path(topotrace.__file__).parent, folder / "topotrace", ignore=ignored)
     # A file in the place of each __pycache__ stops even root from writing there.
-    package = shutil.copytree(
-        Path(topotrace.__file__).parent,
-        scratch / "topotrace",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
     for module in package.rglob("__init__.py"):
         (module.parent / "__pycache__").touch()
-    fresh = {"PYTHONPATH": str(scratch), "XDG_CACHE_HOME": str(scratch / "cache")}
-    for name in ("propose", "segment"):
-        fresh["XDG_CACHE_HOME"] += name
-        cold, warm = (seconds("-c", FIRST.format(name), **fresh) for _ in range(2))
-        print(f"the first {name}, read-only install: cold {cold}, warm {warm}")
-    fresh["XDG_CACHE_HOME"] += "all"
-    every = "from topotrace.warm_up import warm_up; list(warm_up())"
-    cold, warm = (seconds("-c", every, **fresh) for _ in range(2))
-    print(f"all kernels, as when a dock opens: cold {cold}, warm {warm}")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    return kept | {"PYTHONPATH": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+
+
+def print_times(name, code, *, in_dock=False):
+    """Run the code twice in a new install. The processor's time leaves out child processes."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = install(Path(folder))
+        if in_dock:  # napari would find its kernels in its own folder
+            environment |= {"NUMBA_CACHE_DIR": f"{folder}/cache", "QT_QPA_PLATFORM": "offscreen"}
+        for state in ("after installing", "from then on"):
+            output = subprocess.check_output([sys.executable, "-c", code], env=environment)
+            waited, busy = map(float, output.split())
+            print(f"{name}, {state}: {waited:.2f} s")
+            print(f"{name}, {state}, processor: {busy:.2f} s", flush=True)
+
+
+def time_propose():
+    for kind, image in IMAGES.items():
+        print_times(f"the first Propose in the dock, {kind}", IN_DOCK.format(image), in_dock=True)
+        print_times(
+            f"a script's first propose, {kind}", IN_SCRIPT.format(f"tt.propose({image})[:1]")
+        )
+
+
+def help_seconds():
+    start = time.perf_counter()
+    subprocess.check_output([sys.executable, "-m", "topotrace", "--help"])
+    return time.perf_counter() - start
+
+
+def main():
+    time_propose()
+    if "--propose" in sys.argv:
+        return
+    for name, call in OTHER_CALLS.items():
+        print_times(name, IN_SCRIPT.format(call))
+    print(f"topotrace --help: {min(help_seconds() for _ in range(5)):.2f} s")
     for call in ("propose(image)", "segment(image)", "cut(image, seeds(image))"):
         code = [sys.executable, "-c", MEMORY.format(call=call)]
         peak = subprocess.check_output(code, cwd=Path(__file__).parent, text=True)
@@ -91,5 +116,4 @@ def main(scratch):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    main()

@@ -1,5 +1,8 @@
 import gc
+import importlib
+import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded to be listed.
@@ -11,18 +14,35 @@ import topotrace as tt
 from topotrace import warm_up
 
 
-def compiled_signatures():
+def kernels():
     modules = [module for name, module in sys.modules.items() if name.startswith("topotrace.")]
-    kernels = [value for module in modules for value in vars(module).values() if is_jitted(value)]
-    return {(kernel, signature) for kernel in kernels for signature in kernel.signatures}
+    jitted = {value for module in modules for value in vars(module).values() if is_jitted(value)}
+    return {each for each in jitted if each.targetoptions.get("nogil")}
 
 
-def test_the_second_process_compiles_only_what_propose_uses():
-    for evidence in ("network", "image"):
-        tt.propose(skimage.data.coins(), evidence=evidence)[:50]
-    used = compiled_signatures()
+def check_coverage():
+    tt.propose(skimage.data.coins())[:50]
+    warm_up._propose()
+    used = {(kernel, len(kernel.signatures)) for kernel in kernels()}
     warm_up._propose_backwards()
-    assert used and compiled_signatures() == used
+    assert used == {(kernel, len(kernel.signatures)) for kernel in kernels()}
+
+    list(warm_up.warm_up())
+    root = Path(tt.__file__).parent
+    for path in root.rglob("*.py"):
+        if "\n@kernel" in path.read_text(encoding="utf-8"):
+            importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
+    # A kernel that another calls is cached as a part of its caller.
+    inner = {name for kernel in kernels() for name in kernel.py_func.__code__.co_names}
+    missed = [each for each in kernels() if not each.signatures and each.__name__ not in inner]
+    assert not missed, missed
+    repeated = [(each, each.signatures) for each in kernels() if len(each.signatures) > 1]
+    assert not repeated, repeated
+
+
+def test_warming_up_compiles_every_kernel_once_and_begins_with_those_of_propose():
+    # Other tests have called kernels in this process.
+    subprocess.run([sys.executable, __file__], check=True)
 
 
 def test_the_hosts_collector_numba_settings_and_threads_stay_as_they_were():
@@ -41,3 +61,7 @@ def test_the_hosts_collector_numba_settings_and_threads_stay_as_they_were():
                 assert state() == before
     finally:
         gc.unfreeze()
+
+
+if __name__ == "__main__":
+    check_coverage()

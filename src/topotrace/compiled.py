@@ -2,6 +2,7 @@
 
 numba compiles each NumPy function that a kernel calls, for each type, after every install. A sort
 costs seconds and even `np.full` a sixth of one, so such steps are best left to the kernel's caller.
+That caller also gives the kernel one set of types: layout and being read-only count as types.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from topotrace import machine
 
@@ -37,6 +39,13 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small part of a kernel's inner loop, where a call would cost more than the work."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return an array as contiguous read-only floats, whether it is a region's own or not."""
+    view = np.ascontiguousarray(array, float).view()
+    view.setflags(write=False)
+    return view
 
 
 def was_compiled(function: Any) -> bool:

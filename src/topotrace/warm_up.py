@@ -1,86 +1,73 @@
 """Compile the hot loops before they are needed, by running each on a tiny image.
 
-numba compiles one function at a time, so after an install a second process helps, through
-numba's cache on disk. It starts from the last of Propose's kernels while this one starts from the
-first, so that they meet wherever their speeds have it. Then it takes Refine's and the cuts'.
+numba compiles one function at a time in each process, and holds the GIL for most of it. So after
+an install two other processes do the work, and this one finds it in numba's cache on disk. The
+window stays smooth, and a press waits only for its own kernels.
+
+Each kernel must be called with one set of types only, since two processes that save different
+versions of a kernel at once can spoil its cache.
 """
 
 import atexit
 import gc
+import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from topotrace.candidates.holes import fill_false_holes
+import topotrace as tt  # its names load on first use, so a helper starts quickly
 from topotrace.candidates.masks import NO_LEAF, masks_of_raster
 from topotrace.candidates.outline_walk import mean_values, walk_outlines
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
-from topotrace.compiled import was_compiled
-from topotrace.curves.raster import to_labels
-from topotrace.curves.rings import signed_area
-from topotrace.curves.trace import from_labels, trace_piece
-from topotrace.imaging.filters import depths
-from topotrace.imaging.normalised import NormalisedImage
-from topotrace.interactive.cutting import cut
-from topotrace.interactive.picking.picker import Picker
-from topotrace.learning.examples import Example
-from topotrace.learning.fine_tuning import FineTuning
-from topotrace.learning.training import train
-from topotrace.methods.top.height_maps import basins
-from topotrace.metrics.measurements import measure
-from topotrace.models.model import Model
+from topotrace.compiled import kernel, was_compiled
+from topotrace.curves.trace import trace_piece
+from topotrace.imaging.filters import curvatures, depths
+from topotrace.methods.top.volumes import VolumeBasins
 from topotrace.samples import donut_mask
-from topotrace.segmentation.doubt import doubt
-from topotrace.segmentation.expansion.cells import expand
-from topotrace.segmentation.objects import segment
-from topotrace.segmentation.proposing import propose
-from topotrace.stacks.propagation import propagate
+
+_Step = Callable[[], None]
 
 _RING = 200 * donut_mask((48, 64)).astype(np.uint8)
 _IN_COLOUR = np.dstack([_RING, _RING // 2, _RING])
-_VALUES = _RING[..., None].astype(np.float32)
+_POLL_SECONDS = 0.2
+_LOW_PRIORITY = 10
 
 
 def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
     """Compile the kernels, those of the default Propose first, and yield the share that is done.
 
-    `meanwhile` compiles what else the caller needs first, once the second process is at work.
+    `meanwhile` compiles what else the caller needs first, once a helper is at work.
     """
     yield 0.0
-    signed_area(np.zeros((3, 2)))
-    helper = _start_helper() if was_compiled(signed_area) else None
+    _probe_cache()
+    is_cold = was_compiled(_probe_cache)
+    # This process starts from Propose's first kernel and the helper from its last, so they meet.
+    helpers = [_start_helper(_propose_backwards, _refine, _constrain, _train)] if is_cold else []
     meanwhile()
-    # Both processes need these, and must not write one kernel's cache for two types at once.
-    for image in (_RING, _RING.astype(float)):
-        NormalisedImage(image).denoised(2)
-    yield 0.2
-    propose(_RING)[:]
-    propose(_IN_COLOUR)[:]
-    yield 0.4
-    propose(_RING, evidence="image")[:]
-    propose(_IN_COLOUR, evidence="image")[:]
-    yield 0.5
-    if helper:
-        helper.wait()
-    _refine_and_cut()
-    yield 0.65
-    Picker(_IN_COLOUR).outline([(24, 20, True), (24, 18, False)])
-    doubt(_RING, from_labels(_RING))
-    expand(_RING, from_labels(_RING))
-    measure(from_labels(_RING), _RING)
-    yield 0.8
-    model = train([_RING], [_RING], learner="densities")
-    segment(_RING, model=model)
-    yield 0.9
-    _step_network(model)
-    yield 1.0
+    _propose()
+    if is_cold:
+        helpers.append(_start_helper(_yield_the_processor, _click_and_cut, _measure, _follow))
+    while any(helper.poll() is None for helper in helpers):
+        yield 0.3
+        time.sleep(_POLL_SECONDS)
+    # These load the helpers' work, or do it where there is no cache.
+    steps = _refine, _click_and_cut, _constrain, _measure, _follow, _train
+    for step, share in zip(steps, np.linspace(0.6, 1, len(steps)).tolist(), strict=True):
+        step()
+        yield share
 
 
-def _start_helper() -> subprocess.Popen[bytes]:
+@kernel
+def _probe_cache() -> None:
+    """Do nothing. If this has to be compiled, so have the other kernels."""
+
+
+def _start_helper(*steps: _Step) -> subprocess.Popen[bytes]:
     helper = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", __name__, *(step.__name__ for step in steps)],
         stdin=subprocess.DEVNULL,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
@@ -88,41 +75,85 @@ def _start_helper() -> subprocess.Popen[bytes]:
     return helper
 
 
+def _yield_the_processor() -> None:
+    if hasattr(os, "nice"):
+        os.nice(_LOW_PRIORITY)
+
+
+def _propose() -> None:
+    tt.propose(_RING)[:]
+
+
 def _propose_backwards() -> None:
     """Call Propose's later kernels, the last first, with the types that it gives them."""
-    inside = _RING > 0
+    inside, values = _RING > 0, _RING[..., None].astype(np.float32)
     padded = np.pad(np.where(inside, 0, NO_LEAF), 1, constant_values=NO_LEAF)
     low, first = np.array([0]), np.flatnonzero(padded == 0)[:1]
     masks = masks_of_raster(padded, low, low + 1, first, np.array([inside.sum()]))
-    boxes, one = np.array([[0, 0, *_RING.shape]]), np.ones(1)
-    piece = masks.crop(0, boxes[0])
-    fill_false_holes(piece, boxes[0, :2], _VALUES, one, one, 1.0, 1.0, False)
-    trace_piece(piece)
+    boxes = np.array([[0, 0, *_RING.shape]])
+    trace_piece(masks.crop(0, boxes[0]))
     first_duplicates(masks, boxes, _RING.shape[1], 0.5)
-    best_disjoint(masks, boxes, one, np.full(_RING.shape, -1, np.int32))
+    best_disjoint(masks, boxes, np.ones(1), np.full(_RING.shape, -1, np.int32))
     depths(inside)
-    mean_values(masks, _VALUES)
-    walk_outlines(masks, _VALUES)
-    basins(_VALUES[..., 0], inside, 1.0).distinct(1)
+    mean_values(masks, values)
+    walk_outlines(masks, values)
 
 
-def _refine_and_cut() -> None:
-    to_labels(from_labels(_RING), _RING.shape)
-    propagate(np.stack([_RING, _RING]), from_labels(_RING), 0)
-    cut(_RING, np.pad(np.zeros((44, 60), int), 2, constant_values=1), holes=1, exact=True)
+def _refine() -> None:
+    tt.segment(_IN_COLOUR)
+    outlines = tt.from_labels(_RING)
+    tt.doubt(_RING, outlines)
+    _ = [state.energy for state in tt.evolve(_RING, outlines)]
+
+
+def _click_and_cut() -> None:
+    tt.Picker(_IN_COLOUR).outline([(24, 20, True), (24, 18, False)])
+    for image in (_IN_COLOUR, _RING):
+        tt.propose(image, evidence="image")[:]
+    tt.cut(_RING, np.pad(np.zeros((44, 60), int), 2, constant_values=1), holes=1, exact=True)
     seeds = np.zeros(_RING.shape, int)
     seeds[24, 20] = 2
-    cut(_RING, seeds, holes=0)
+    tt.cut(_RING, seeds, holes=0)
 
 
-def _step_network(model: Model) -> None:
+def _constrain() -> None:
+    """Reach the kernels that bridge pieces, open holes, close tunnels and build cavities."""
+    pieces = np.hstack([_RING, _RING, _RING]) > 0
+    unary = np.where(pieces, -5.0, 0.5)
+    tt.topocut(unary, 0.2, components=1, holes=1)
+    tt.topocut(unary, 0.2, components=4, holes=5, exact=True)
+    tt.toposimp(unary, components=1, holes=0)
+    tt.topocut(np.stack([unary[::2, :64:2]] * 3), 0.2, tunnels=0)
+    tt.topocut(np.full((9, 9, 9), -1.0), 0.2, components=1, holes=1, exact=True)
+
+
+def _measure() -> None:
+    tt.measure(tt.from_labels(_RING), _RING)
+    tt.expand(_RING, tt.from_labels(_RING))
+
+
+def _follow() -> None:
+    tt.propagate(np.stack([_RING, _RING]), tt.from_labels(_RING), 0)
+    VolumeBasins().add(np.stack([_RING, _RING]).astype(np.float32))
+
+
+def _train() -> None:
+    from topotrace.imaging.normalised import NormalisedImage
+    from topotrace.learning.examples import Example
+    from topotrace.learning.fine_tuning import FineTuning
+    from topotrace.shape.completion import complete, signed_distance
+
+    model = tt.train([_RING], [_RING], learner="densities")
+    tt.segment(_RING, model=model)
     image = NormalisedImage(_RING)
-    training = FineTuning([Example(image, _RING)], model, quick=True)
-    training.step()
-    training.network().evidence(image, model.prior_in(image))
+    FineTuning([Example(image, _RING)], model, quick=True).step()
+    circle = np.exp(1j * np.linspace(0, 6, 40))
+    complete(circle[None], circle, circle.real < 0.5, lambda _: 0.0)
+    signed_distance(circle, circle)
+    curvatures(_RING.astype(np.float32))
 
 
 if __name__ == "__main__":
-    gc.freeze()  # compiling sets off many collections, which need not search the imports
-    _propose_backwards()
-    _refine_and_cut()
+    for name in sys.argv[1:]:
+        gc.freeze()  # compiling sets off many collections, which need not search what came before
+        globals()[name]()

@@ -1,15 +1,21 @@
 """Finding duplicates among masks, and the best set of masks that do not overlap."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from topotrace.candidates.masks import MaskSet
-from topotrace.compiled import inlined, kernel
+from topotrace.compiled import kernel
 
 _STRIPE_PIXELS = 300_000  # so many fit the processor's cache
 _MIN_STRIPE_ROWS = 32
 _DUPLICATE_SAMPLES = 50  # an overlap is estimated from a lattice of at least so many pixels
 _RIVAL_SAMPLES, _ROUGH_SAMPLES = 400, 60
 _TOLERATED_OVERLAP = 0.2  # of the smaller of two chosen masks
+_NEAREST_CELLS = (-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5)
+
+# Columns of the table of masks. The step is that of the lattice on which a mask is sampled.
+_TOP, _LEFT, _BOTTOM, _RIGHT, _LOW, _HIGH, _ORIGIN, _STRIDE, _RASTER, _PIXELS, _STEP = range(11)
 
 
 def _sort_by_stripe(boxes: np.ndarray, order: np.ndarray, width: int) -> np.ndarray:
@@ -19,91 +25,99 @@ def _sort_by_stripe(boxes: np.ndarray, order: np.ndarray, width: int) -> np.ndar
     return order[np.argsort(stripes, kind="stable")]
 
 
-@inlined
-def _lattice_step(pixels: int, samples: int) -> int:
-    return max(int(np.sqrt(pixels / samples)), 1)
-
-
-@inlined
-def _hash_cell(level: int, row: int, column: int, slots: int) -> int:
-    return (level + 61 * row + 60_013 * column) % slots
-
-
-@kernel
-def _share_within(masks: MaskSet, boxes: np.ndarray, n: int, m: int) -> float:
-    """Estimate the share of mask n that lies in mask m."""
-    leaves = masks.leaves
-    low_n, high_n = masks.low[n], masks.high[n]
-    low_m, high_m = masks.low[m], masks.high[m]
-    left_m, right_m = boxes[m, 1], boxes[m, 3]
-    step = _lattice_step(masks.pixels[n], _DUPLICATE_SAMPLES)
-    in_both = in_n = 0
-    for r in range(boxes[n, 0], boxes[n, 2], step):
-        row_n = masks.origins[masks.raster[n]] + r * masks.strides[masks.raster[n]]
-        row_m = masks.origins[masks.raster[m]] + r * masks.strides[masks.raster[m]]
-        row_meets_m = boxes[m, 0] <= r < boxes[m, 2]
-        for c in range(boxes[n, 1], boxes[n, 3], step):
-            held = (low_n <= leaves[row_n + c]) & (leaves[row_n + c] < high_n)
-            in_n += held
-            if row_meets_m and left_m <= c < right_m:
-                in_both += held & (low_m <= leaves[row_m + c]) & (leaves[row_m + c] < high_m)
-    return in_both / max(in_n, 1)
+def _table(masks: MaskSet, boxes: np.ndarray, samples: int) -> np.ndarray:
+    """Return a row for each mask. Kernels compile and run faster on one array than on many."""
+    steps = np.maximum(np.sqrt(masks.pixels / samples).astype(np.int64), 1)
+    origins, strides = masks.origins[masks.raster], masks.strides[masks.raster]
+    columns = masks.low, masks.high, origins, strides, masks.raster, masks.pixels, steps
+    return np.column_stack([boxes, *columns])
 
 
 def first_duplicates(masks: MaskSet, boxes: np.ndarray, width: int, min_iou: float) -> np.ndarray:
     """For each mask, find the first whose IoU with it is above `min_iou`. That may be itself."""
     count = len(masks.pixels)
     first = np.arange(count)
-    head, following = np.full(2 * count + 1, -1), np.full(count, -1)
-    order = _sort_by_stripe(boxes, first, width)
-    _link_duplicates(masks, boxes, order, min_iou, head, following, first)
+    head, following = np.full(2 << count.bit_length(), -1), np.full(count, -1)
+    order, table = _sort_by_stripe(boxes, first, width), _table(masks, boxes, _DUPLICATE_SAMPLES)
+    own_slots, near_slots = _hash_masks(masks.pixels, boxes, min_iou, len(head))
+    _link_duplicates(
+        masks.leaves, table, order, min_iou, own_slots, near_slots, head, following, first
+    )
+    while not np.array_equal(first, first[first]):
+        first = first[first]
     return first
+
+
+def _hash_masks(
+    pixels: np.ndarray, boxes: np.ndarray, min_iou: float, slots: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hash masks by size and place. Return each one's slot, and those its duplicates may have.
+
+    The number of `slots` is a power of two.
+    """
+    size, reach = np.log2(pixels), -np.log2(min_iou)
+    places = boxes[:, :2].T + boxes[:, 2:].T
+
+    def slot(level: np.ndarray, shifts: Iterable[tuple[float, float]]) -> list[np.ndarray]:
+        y, x = places / np.exp2(level / 2 + 1)
+        cells = (((y + down).astype(int), (x + across).astype(int)) for down, across in shifts)
+        return [(level + 61 * row + 60_013 * column) & (slots - 1) for row, column in cells]
+
+    near, lowest, highest = [], (size - reach).astype(int), (size + reach).astype(int)
+    for offset in range(int(2 * reach) + 2):
+        level = lowest + offset
+        near += [np.where(level <= highest, each, -1) for each in slot(level, _NEAREST_CELLS)]
+    return slot(size.astype(int), [(0, 0)])[0], np.column_stack(near)
 
 
 @kernel
 def _link_duplicates(
-    masks: MaskSet,
-    boxes: np.ndarray,
+    leaves: np.ndarray,
+    table: np.ndarray,
     order: np.ndarray,
     min_iou: float,
+    own_slots: np.ndarray,
+    near_slots: np.ndarray,
     head: np.ndarray,
     following: np.ndarray,
     first: np.ndarray,
 ) -> None:
-    """Fill `first`. The masks kept so far are hashed by size and place, in linked lists."""
-    pixels, raster = masks.pixels, masks.raster
-    low, high = masks.low, masks.high
-    slots = len(head)
+    """Fill `first`. The masks kept so far are in a linked list for each slot."""
     for n in order:
-        top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
-        size = np.log2(pixels[n])
-        for level in range(int(size + np.log2(min_iou)), int(size - np.log2(min_iou)) + 1):
-            cell = 2 ** (level / 2 + 1)
-            y, x = (top + bottom) / cell, (left + right) / cell
-            for corner in range(4):
-                v, u = int(y + corner // 2 - 0.5), int(x + corner % 2 - 0.5)
-                m = head[_hash_cell(level, v, u, slots)]
-                while m >= 0 and first[n] == n:
-                    needed = min_iou * (pixels[n] + pixels[m]) / (1 + min_iou)
-                    rows = min(bottom, boxes[m, 2]) - max(top, boxes[m, 0])
-                    columns = min(right, boxes[m, 3]) - max(left, boxes[m, 1])
-                    possible = min(pixels[n], pixels[m], max(rows, 0) * max(columns, 0))
-                    if possible > needed and first[m] == m:
-                        if raster[n] == raster[m]:  # then they nest or lie apart
-                            duplicate = low[n] < high[m] and low[m] < high[n]
-                        else:
-                            duplicate = _share_within(masks, boxes, n, m) * pixels[n] > needed
-                        if duplicate:
-                            first[max(n, m)] = min(n, m)
-                    m = following[m]
+        own = table[n]
+        for slot in near_slots[n]:
+            m = head[slot] if slot >= 0 else -1
+            while m >= 0 and first[n] == n:
+                if first[m] == m and _is_duplicate(leaves, own, table[m], min_iou):
+                    first[max(n, m)] = min(n, m)
+                m = following[m]
         if first[n] == n:
-            cell = 2 ** (int(size) / 2 + 1)
-            v, u = int((top + bottom) / cell), int((left + right) / cell)
-            slot = _hash_cell(int(size), v, u, slots)
-            following[n] = head[slot]
-            head[slot] = n
-    for n in range(len(first)):
-        first[n] = first[first[n]]
+            following[n] = head[own_slots[n]]
+            head[own_slots[n]] = n
+
+
+@kernel
+def _is_duplicate(leaves: np.ndarray, own: np.ndarray, other: np.ndarray, min_iou: float) -> bool:
+    """Compare two rows of the table. Across rasters, the overlap is estimated on a lattice."""
+    needed = min_iou * (own[_PIXELS] + other[_PIXELS]) / (1 + min_iou)
+    top, bottom = max(own[_TOP], other[_TOP]), min(own[_BOTTOM], other[_BOTTOM])
+    left, right = max(own[_LEFT], other[_LEFT]), min(own[_RIGHT], other[_RIGHT])
+    if min(min(own[_PIXELS], other[_PIXELS]), max(bottom - top, 0) * (right - left)) <= needed:
+        return False
+    low, high, other_low, other_high = own[_LOW], own[_HIGH], other[_LOW], other[_HIGH]
+    if own[_RASTER] == other[_RASTER]:  # then they nest or lie apart
+        return (low < other_high) & (other_low < high)
+    in_both = in_own = 0
+    for r in range(own[_TOP], own[_BOTTOM], own[_STEP]):
+        start, other_start = own[_ORIGIN] + r * own[_STRIDE], other[_ORIGIN] + r * other[_STRIDE]
+        for c in range(own[_LEFT], own[_RIGHT], own[_STEP]):
+            leaf = leaves[start + c]
+            is_held = (low <= leaf) & (leaf < high)
+            in_own += is_held
+            if (top <= r) & (r < bottom) & (left <= c) & (c < right):
+                leaf = leaves[other_start + c]
+                in_both += is_held & (other_low <= leaf) & (leaf < other_high)
+    return in_both / max(in_own, 1) * own[_PIXELS] > needed
 
 
 def best_disjoint(
@@ -120,32 +134,31 @@ def best_disjoint(
     chosen = np.zeros(count, bool)
     shared, rivals = np.zeros(count, np.int64), np.empty(count + 1, np.int64)
     ascending = _sort_by_stripe(boxes, np.argsort(masks.pixels, kind="stable"), owner.shape[1])
-    for samples in [_ROUGH_SAMPLES] if rough else 2 * [_RIVAL_SAMPLES]:
-        _replace_rivals(masks, boxes, worth, ascending, samples, owner, shared, rivals, chosen)
+    table = _table(masks, boxes, _ROUGH_SAMPLES if rough else _RIVAL_SAMPLES)
+    for _ in range(1 if rough else 2):
+        _replace_rivals(masks.leaves, table, worth, ascending, owner, shared, rivals, chosen)
     return chosen
 
 
 @kernel
 def _replace_rivals(
-    masks: MaskSet,
-    boxes: np.ndarray,
+    leaves: np.ndarray,
+    table: np.ndarray,
     worth: np.ndarray,
     order: np.ndarray,
-    samples: int,
     owner: np.ndarray,
     shared: np.ndarray,
     rivals: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
     """Update `chosen` and `owner` by one pass. `shared`, of zeros, and `rivals` are scratch."""
-    leaves, pixels = masks.leaves, masks.pixels
     for n in order:
         if chosen[n]:
             continue
-        low, high = masks.low[n], masks.high[n]
-        origin, stride = masks.origins[masks.raster[n]], masks.strides[masks.raster[n]]
-        top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
-        step = _lattice_step(pixels[n], samples)
+        own = table[n]
+        top, left, bottom, right = own[_TOP], own[_LEFT], own[_BOTTOM], own[_RIGHT]
+        low, high, origin, stride = own[_LOW], own[_HIGH], own[_ORIGIN], own[_STRIDE]
+        pixels, step = own[_PIXELS], own[_STEP]
         count = 0
         for r in range(top, bottom, step):
             # Unsigned indices need no test for wrapping round. Owners come in runs along a row.
@@ -164,12 +177,12 @@ def _replace_rivals(
                     last, since = m, c
             if count:
                 m = rivals[0]
-                if worth[m] >= worth[n] and shared[m] > _TOLERATED_OVERLAP * pixels[n]:
+                if worth[m] >= worth[n] and shared[m] > _TOLERATED_OVERLAP * pixels:
                     break  # it is beaten already
         rivals_worth = 0.0
         for i in range(count):
             m = rivals[i]
-            if shared[m] > _TOLERATED_OVERLAP * min(pixels[m], pixels[n]):
+            if shared[m] > _TOLERATED_OVERLAP * min(table[m, _PIXELS], pixels):
                 rivals_worth += worth[m]
             else:
                 shared[m] = 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from topotrace.compiled import inlined, kernel
+from topotrace.compiled import inlined, kernel, read_only
 from topotrace.curves.region import Region, numbered
 from topotrace.errors import TopoTraceError
 
@@ -77,7 +77,7 @@ def mask_in(region: Region, window: Window) -> np.ndarray:
     rows, columns = window
     mask = np.zeros((rows.stop - rows.start, columns.stop - columns.start), bool)
     for ring in region.rings:
-        _mark_crossings(ring, rows.start, columns.start, mask)
+        _mark_crossings(read_only(ring), rows.start, columns.start, mask)
     _fill_between_crossings(mask)
     return mask
 

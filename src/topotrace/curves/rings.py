@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from topotrace.compiled import kernel
+from topotrace.compiled import kernel, read_only
+
+
+def signed_area(ring: np.ndarray) -> float:
+    """Return a ring's area, which is positive if its outward normal is (d_column, -d_row)."""
+    return _signed_area(read_only(ring))
 
 
 @kernel
-def signed_area(ring: np.ndarray) -> float:
-    """Return a ring's area, which is positive if its outward normal is (d_column, -d_row)."""
+def _signed_area(ring: np.ndarray) -> float:
     total = 0.0
     for i in range(len(ring)):
         total += (ring[i - 1, 0] - ring[0, 0]) * (ring[i, 1] - ring[0, 1])

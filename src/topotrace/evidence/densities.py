@@ -39,71 +39,85 @@ def fit_densities(
     channels = inside.shape[1]
     axis, densities = np.zeros(channels + 1), np.zeros((2, BINS))
     if len(inside) == 0 or len(outside) == 0:
-        return axis, densities + 1 / BINS
+        for a in range(BINS):
+            densities[0, a] = densities[1, a] = 1 / BINS
+        return axis, densities
     means, scatter = np.zeros((2, channels)), np.zeros((channels, channels))
-    for side, samples in enumerate((inside, outside)):
-        for i in range(len(samples)):
-            for k in range(channels):
-                means[side, k] += samples[i, k] / len(samples)
-        for i in range(len(samples)):
-            for j in range(channels):
-                for k in range(channels):
-                    product = (samples[i, j] - means[side, j]) * (samples[i, k] - means[side, k])
-                    scatter[j, k] += product / (2 * len(samples))
-    direction = _fisher_direction(means[0] - means[1], scatter)
+    for side in range(2):
+        samples = outside if side else inside
+        for j in range(channels):
+            total = 0.0
+            for i in range(len(samples)):
+                total += samples[i, j]
+            means[side, j] = total / len(samples)
+            for k in range(j + 1):
+                total = 0.0
+                for i in range(len(samples)):
+                    total += (samples[i, j] - means[side, j]) * (samples[i, k] - means[side, k])
+                scatter[j, k] = scatter[k, j] = scatter[j, k] + total / (2 * len(samples))
+    _fisher_direction(means, scatter, axis)
     middle = contrast = variance = 0.0
     for j in range(channels):
-        middle += direction[j] * (means[0, j] + means[1, j]) / 2
-        contrast += direction[j] * (means[0, j] - means[1, j])
+        middle += axis[j] * (means[0, j] + means[1, j]) / 2
+        contrast += axis[j] * (means[0, j] - means[1, j])
         for k in range(channels):
-            variance += direction[j] * scatter[j, k] * direction[k]
+            variance += axis[j] * scatter[j, k] * axis[k]
     spread = np.sqrt(variance)
-    bandwidth = bandwidth or max(_CONTRAST_SHARE * contrast, _SPREAD_SHARE * spread, 1e-3)
+    bandwidth = bandwidth or max(max(_CONTRAST_SHARE * contrast, _SPREAD_SHARE * spread), 1e-3)
     width = (contrast + _SPREADS_COVERED * spread + 2 * bandwidth) / (BINS - 1)
     for k in range(channels):
-        axis[k] = direction[k] / width
+        axis[k] /= width
     axis[channels] = (BINS - 1) / 2 - middle / width
-    bell = np.exp(-0.5 * (np.arange(BINS) * width / bandwidth) ** 2)
-    for side, samples in enumerate((inside, outside)):
-        counts = np.zeros(BINS)
+    bell, bell_sum = np.zeros(BINS), -1.0
+    for a in range(BINS):
+        distance = a * width / bandwidth
+        bell[a] = np.exp(-0.5 * distance * distance)
+        bell_sum += 2 * bell[a]
+    for side in range(2):
+        samples, counts = outside if side else inside, np.zeros(BINS)
         for i in range(len(samples)):
-            position = float(axis[channels])
+            position = axis[channels]
             for k in range(channels):
                 position += axis[k] * samples[i, k]
             position = min(max(position, 0.0), BINS - 1.001)
-            counts[int(position)] += 1 - position % 1
-            counts[int(position) + 1] += position % 1
-        total = 2 * bell.sum() - 1
+            below = int(position)
+            counts[below] += 1 - (position - below)
+            counts[below + 1] += position - below
         for a in range(BINS):
+            total = 0.0
             for b in range(BINS):
-                densities[side, a] += counts[b] * bell[abs(a - b)] / (total * len(samples))
+                total += counts[b] * bell[abs(a - b)]
+            densities[side, a] = total / (bell_sum * len(samples))
     return axis, densities
 
 
 @kernel
-def _fisher_direction(difference: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """Return Fisher's unit discriminant, damped so that a quiet channel cannot take over."""
-    channels = len(difference)
+def _fisher_direction(means: np.ndarray, scatter: np.ndarray, direction: np.ndarray) -> None:
+    """Turn zeros into Fisher's unit discriminant, damped so that a quiet channel cannot lead."""
+    channels = len(scatter)
     damping = 1e-6
     for k in range(channels):
         damping += _DAMPING * scatter[k, k] / channels
-    direction = np.zeros(channels)
+    length = 0.0
     for _ in range(1 if channels == 1 else _SOLVER_ROUNDS):  # Gauss-Seidel
+        length = 0.0
         for j in range(channels):
-            residual = difference[j] - damping * direction[j]
+            residual = means[0, j] - means[1, j] - damping * direction[j]
             for k in range(channels):
                 residual -= scatter[j, k] * direction[k]
             direction[j] += residual / (scatter[j, j] + damping)
-    length = np.sqrt((direction**2).sum())
+            length += direction[j] * direction[j]
+    length = np.sqrt(length)
     if length < 1e-12:
         direction[0] = length = 1.0
-    return direction / length
+    for j in range(channels):
+        direction[j] /= length
 
 
 @kernel
 def log_ratio_table(densities: np.ndarray) -> np.ndarray:
     """Return log(p_inside / p_outside) for each bin, softly bounded."""
-    table = np.empty(densities.shape[1])
+    table = np.zeros(densities.shape[1])
     for i in range(len(table)):
         ratio = np.log((densities[0, i] + 1e-9) / (densities[1, i] + 1e-9))
         table[i] = MAX_LOG_RATIO * np.tanh(ratio / MAX_LOG_RATIO)

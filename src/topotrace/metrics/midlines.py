@@ -73,9 +73,12 @@ def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
         share = (place - along[side]) / (along[side + 1] - along[side])
         for axis in range(2):
             points[i, axis] = ring[side, axis] + share * (ring[side + 1, axis] - ring[side, axis])
-    tip, span = _best_tips(points, 0, _PLACES - 1, _PLACES // 4, _PLACES // 2, _COARSE_STEP)
-    reach = _COARSE_STEP
-    tip, span = _best_tips(points, tip - reach, tip + reach, span - reach, span + reach, 1)
+    # Plain constants would make numba compile the search once more, for their values.
+    limits = np.int64(0), np.int64(_PLACES - 1), _PLACES // 4, _PLACES // 2
+    step = np.int64(_COARSE_STEP)
+    for _ in range(2):  # coarse, then fine
+        tip, span = _best_tips(points, limits, step)
+        limits, step = (tip - step, tip + step, span - step, span + step), 1
     segments = min(max(int(length / 2 / segment), 2), _MAX_SEGMENTS)
     line = np.empty((segments + 1, 2))
     for i in range(segments + 1):
@@ -87,10 +90,9 @@ def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
 
 
 @kernel
-def _best_tips(
-    points: np.ndarray, min_tip: int, max_tip: int, min_span: int, max_span: int, step: int
-) -> tuple[int, int]:
+def _best_tips(points: np.ndarray, limits: tuple[int, int, int, int], step: int) -> tuple[int, int]:
     """Return the place of one tip, and how many places further the other is."""
+    min_tip, max_tip, min_span, max_span = limits
     least, best = np.inf, (min_tip, min_span)
     for tip in range(min_tip, max_tip + 1, step):
         for span in range(min_span, max_span + 1, step):

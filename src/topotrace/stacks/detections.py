@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from topotrace.compiled import kernel
 from topotrace.curves.overlap import valid_area
 from topotrace.curves.region import Region
 
@@ -113,28 +112,23 @@ def has_neck(area: shapely.Geometry) -> bool:
 
 def _moments(regions: Sequence[Region]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the area, centre and covariance of what each outline encloses."""
-    measured = [_ring_moments(region.outline) for region in regions]
-    areas, centres, covariances = map(np.array, zip(*measured, strict=True))
-    return areas, centres, covariances
-
-
-@kernel
-def _ring_moments(ring: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """Sum the moments of the triangles between the first point and each edge."""
-    area, centre, squares = 0.0, np.zeros(2), np.zeros((2, 2))
-    points = ring - ring[0]
-    for index in range(1, len(points) - 1):
-        start, end = points[index], points[index + 1]
-        triangle = (start[0] * end[1] - start[1] * end[0]) / 2
-        area += triangle
-        for i in range(2):
-            centre[i] += triangle * (start[i] + end[i]) / 3
-            for j in range(2):
-                own = start[i] * start[j] + end[i] * end[j]
-                squares[i, j] += triangle * (own + (start[i] + end[i]) * (start[j] + end[j])) / 12
-    centre /= area
-    covariance = squares / area - np.outer(centre, centre) + _UNIT_VARIANCE * np.eye(2)
-    return abs(area), ring[0] + centre, covariance
+    sizes = np.array([len(region.outline) for region in regions])
+    starts = np.cumsum(sizes) - sizes
+    points = np.concatenate([region.outline for region in regions])
+    origins = points[starts]
+    # Sum the triangles between an outline's first point and each side. The point after its last
+    # is the next outline's first, which is at zero too.
+    start = points - origins.repeat(sizes, axis=0)
+    end = np.roll(start, -1, axis=0)
+    triangles = (start[:, 0] * end[:, 1] - start[:, 1] * end[:, 0]) / 2
+    corners = np.stack([start, end, start + end])
+    squares = np.einsum("n,kni,knj->nij", triangles / 12, corners, corners)
+    areas = np.add.reduceat(triangles, starts)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        centres = np.add.reduceat(triangles[:, None] * corners[2] / 3, starts) / areas[:, None]
+        covariances = np.add.reduceat(squares, starts) / areas[:, None, None]
+    covariances += _UNIT_VARIANCE * np.eye(2) - centres[:, :, None] * centres[:, None]
+    return abs(areas), origins + centres, covariances
 
 
 def _pooled(

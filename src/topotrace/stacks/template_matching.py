@@ -51,7 +51,8 @@ def sample_template(image: np.ndarray, pixels: np.ndarray) -> Template:
     """Return a template of these (N, 2) pixels of an (H, W, channels) image."""
     values, centre = image[tuple(pixels.T)].astype(float), pixels.mean(axis=0)
     values -= values.mean(axis=0)
-    return Template(values / (np.linalg.norm(values) + 1e-9), pixels - centre, centre)
+    offsets = np.ascontiguousarray(pixels - centre)
+    return Template(values / (np.linalg.norm(values) + 1e-9), offsets, centre)
 
 
 def match_template(

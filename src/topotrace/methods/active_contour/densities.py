@@ -9,17 +9,16 @@ import shapely
 from topotrace.compiled import kernel
 from topotrace.curves.raster import rasterise
 from topotrace.curves.region import Region
-from topotrace.evidence.densities import fit_densities, log_ratio_table
+from topotrace.evidence.densities import BINS, fit_densities, log_ratio_table
 from topotrace.imaging.grid import sample_shrunk
 from topotrace.methods.active_contour.forces import Appearance, Forces, log_ratio_at
 from topotrace.methods.active_contour.mesh import (
     HEAD,
+    NEXT,
     REGION,
-    RING,
     SIZE,
     Mesh,
     outward_normal,
-    ring_vertices,
 )
 
 AUTOMATIC_BANDWIDTH = 0.0  # as `fit_densities` takes it
@@ -36,13 +35,6 @@ _MIN_GAIN = 1.5  # and only if they have this many times the contrast of narrowe
 _PROBES_PER_BAND = 3  # an edge is probed at a third of the inner band
 _MIN_PROBE = 2  # pixels
 _CONTOUR_SAMPLES = 4000  # roughly, on each side of a whole contour
-
-
-class Samples(NamedTuple):
-    """Image values from the inside and the outside of outlines."""
-
-    values: np.ndarray  # (2, capacity, channels)
-    counts: np.ndarray  # how many of each side are filled
 
 
 class EdgeClarity(NamedTuple):
@@ -93,7 +85,6 @@ def fit_to_contours(
         appearance.tables[members] = log_ratio_table(densities)
 
 
-@kernel
 def fit_to_bands(
     mesh: Mesh,
     appearance: Appearance,
@@ -107,31 +98,55 @@ def fit_to_bands(
     Region i has the rings from `first_ring[i]` up to `first_ring[i + 1]`.
     """
     regions = len(first_ring) - 1
+    # A pool is a range of regions that share their densities.
+    if pooled:
+        pools = np.array([[0, regions]])[: int(forces.moving.any())]
+    else:
+        pools = np.add.outer(np.flatnonzero(forces.moving), (0, 1))
     capacity = _SAMPLES_PER_NORMAL * (len(mesh.points) if pooled else _MAX_NORMALS)
-    samples = Samples(np.empty((2, capacity, appearance.values.shape[2])), np.zeros(2, np.int64))
-    for first in range(1 if pooled else regions):
-        last = regions if pooled else first + 1
-        if not forces.moving[first:last].any():
-            continue
+    samples = np.empty((2, capacity, appearance.values.shape[2]))
+    counts = np.zeros(2, np.int64)
+    bands = np.column_stack([-forces.inner_band, forces.outer_band])
+    _fit_pools(mesh, appearance, first_ring, bands, pools, float(bandwidth), samples, counts)
+
+
+@kernel
+def _fit_pools(
+    mesh: Mesh,
+    appearance: Appearance,
+    first_ring: np.ndarray,
+    bands: np.ndarray,
+    pools: np.ndarray,
+    bandwidth: float,
+    samples: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    axes, tables = appearance.axes, appearance.tables
+    for pool in range(len(pools)):
+        first, last = pools[pool, 0], pools[pool, 1]
         # An outline far from any edge has no contrast nearby, so its bands are widened.
         widening = 1.0
         best = -1.0
         while best < _EDGE_CONTRAST and widening <= _MAX_WIDENING:
-            samples.counts[:] = 0
+            counts[_INSIDE] = counts[_OUTSIDE] = 0
             for region in range(first, last):
-                _sample_bands(mesh, appearance, forces, first_ring, region, widening, samples)
-            inside = samples.values[_INSIDE, : samples.counts[_INSIDE]]
-            outside = samples.values[_OUTSIDE, : samples.counts[_OUTSIDE]]
+                _sample_bands(
+                    mesh, appearance, first_ring, bands, region, widening, samples, counts
+                )
+            inside = samples[_INSIDE, : counts[_INSIDE]]
+            outside = samples[_OUTSIDE, : counts[_OUTSIDE]]
             axis, densities = fit_densities(inside, outside, bandwidth)
-            contrast = np.abs(densities[_INSIDE] - densities[_OUTSIDE]).sum() / 2
+            contrast = 0.0
+            for k in range(BINS):
+                contrast += abs(densities[_INSIDE, k] - densities[_OUTSIDE, k]) / 2
             if widening == 1 or contrast > max(_MIN_GAIN * best, _MIN_CONTRAST):
                 best = contrast
                 table = log_ratio_table(densities)
                 for region in range(first, last):  # loops compile faster than slices
                     for k in range(len(axis)):
-                        appearance.axes[region, k] = axis[k]
-                    for k in range(len(table)):
-                        appearance.tables[region, k] = table[k]
+                        axes[region, k] = axis[k]
+                    for k in range(BINS):
+                        tables[region, k] = table[k]
             widening *= 2
 
 
@@ -139,68 +154,80 @@ def fit_to_bands(
 def _sample_bands(
     mesh: Mesh,
     appearance: Appearance,
-    forces: Forces,
     first_ring: np.ndarray,
+    bands: np.ndarray,
     region: int,
     widening: float,
-    samples: Samples,
+    samples: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    """Add the values on both sides of one region's rings. Other regions count as neither."""
-    points, links, owner = mesh.points, mesh.links, mesh.owner
+    """Add the values on both sides of one region's rings. Other regions count as neither.
+
+    `samples` is (2, capacity, channels), and `counts` says how many of each side are filled.
+    """
+    points, links, rings, owner = mesh.points, mesh.links, mesh.rings, mesh.owner
     values, step = appearance.values, appearance.step
-    sampled, counts = samples
     first, last = first_ring[region], first_ring[region + 1]
-    bands = (-widening * forces.inner_band[region], widening * forces.outer_band[region])
-    owners = (region + 1, 0)  # inside and outside
-    stride = mesh.rings[first:last, SIZE].sum() // _NORMALS + 1
+    vertices = 0
     for ring in range(first, last):
-        vertices = ring_vertices(links, mesh.rings[ring, HEAD], mesh.rings[ring, SIZE])
-        for vertex in vertices[::stride]:
-            out_r, out_c = outward_normal(points, links, vertex)
-            for side in range(2):
-                for depth in range(_SAMPLES_PER_NORMAL):
-                    offset = (depth + 0.5) / _SAMPLES_PER_NORMAL * bands[side]
-                    row = points[vertex, 0] + offset * out_r
-                    column = points[vertex, 1] + offset * out_c
-                    r, c = int(row + 1.5), int(column + 1.5)  # rounded, and past the margin
-                    if not (0 < r < owner.shape[0] - 1 and 0 < c < owner.shape[1] - 1):
-                        break
-                    if depth > 0 and owner[r, c] != owners[side]:
-                        break
-                    if counts[side] < sampled.shape[1]:
-                        for channel in range(values.shape[2]):
-                            value = sample_shrunk(values, step, row, column, channel)
-                            sampled[side, counts[side], channel] = value
+        vertices += rings[ring, SIZE]
+    stride = vertices // _NORMALS + 1
+    for ring in range(first, last):
+        vertex = rings[ring, HEAD]
+        for i in range(rings[ring, SIZE]):
+            if i % stride == 0:
+                out_r, out_c = outward_normal(points, links, vertex)
+                for side in range(2):
+                    band = widening * bands[region, side]
+                    own = region + 1 if side == _INSIDE else 0
+                    for depth in range(_SAMPLES_PER_NORMAL):
+                        offset = (depth + 0.5) / _SAMPLES_PER_NORMAL * band
+                        row = points[vertex, 0] + offset * out_r
+                        column = points[vertex, 1] + offset * out_c
+                        r, c = int(row + 1.5), int(column + 1.5)  # rounded, and past the margin
+                        if not (0 < r < owner.shape[0] - 1 and 0 < c < owner.shape[1] - 1):
+                            break
+                        count = counts[side]
+                        if (depth > 0 and owner[r, c] != own) or count == samples.shape[1]:
+                            break
+                        for k in range(values.shape[2]):
+                            samples[side, count, k] = sample_shrunk(values, step, row, column, k)
                         counts[side] += 1
+            vertex = links[vertex, NEXT]
+
+
+def edge_clarity(mesh: Mesh, appearance: Appearance, forces: Forces) -> EdgeClarity:
+    """Measure the edge under each moving region. The others get zeros."""
+    probes = np.maximum(forces.inner_band / _PROBES_PER_BAND, _MIN_PROBE)
+    totals = np.zeros((3, len(probes)))
+    rings = np.flatnonzero(forces.moving[mesh.rings[: len(appearance.pair_of_ring), REGION]])
+    _probe_edges(mesh.points, mesh.links, mesh.rings, appearance, rings, probes, totals)
+    coverage, strength = totals[1:] / np.maximum(totals[0], 1)
+    return EdgeClarity(coverage, strength)
 
 
 @kernel
-def edge_clarity(mesh: Mesh, appearance: Appearance, forces: Forces) -> EdgeClarity:
-    """Measure the edge under each moving region. The others get zeros."""
-    points, links = mesh.points, mesh.links
+def _probe_edges(
+    points: np.ndarray,
+    links: np.ndarray,
+    rings: np.ndarray,
+    appearance: Appearance,
+    probed: np.ndarray,
+    probes: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """For each region, total its vertices, those on an edge, and the size of the log ratio."""
     values, step = appearance.values, appearance.step
-    coverage = np.zeros(len(forces.moving))
-    strength = np.zeros(len(forces.moving))
-    counts = np.zeros(len(forces.moving))
-    for vertex in range(len(points)):
-        ring = links[vertex, RING]
-        if not 0 <= ring < len(appearance.pair_of_ring):  # it is free, or an obstacle's
-            continue
-        region = mesh.rings[ring, REGION]
-        if not forces.moving[region]:
-            continue
-        pair = appearance.pair_of_ring[ring]
+    for ring in probed:
+        pair, region, vertex = appearance.pair_of_ring[ring], rings[ring, REGION], rings[ring, HEAD]
         axis, table = appearance.axes[pair], appearance.tables[pair]
-        probe = max(forces.inner_band[region] / _PROBES_PER_BAND, _MIN_PROBE)
-        row, column = points[vertex, 0], points[vertex, 1]
-        out_r, out_c = outward_normal(points, links, vertex)
-        offset_r, offset_c = probe * out_r, probe * out_c
-        inner = log_ratio_at(values, step, axis, table, row - offset_r, column - offset_c)
-        outer = log_ratio_at(values, step, axis, table, row + offset_r, column + offset_c)
-        coverage[region] += inner > 0 > outer
-        strength[region] += (inner - outer) / 2
-        counts[region] += 1
-    for region in range(len(counts)):
-        coverage[region] /= max(counts[region], 1)
-        strength[region] /= max(counts[region], 1)
-    return EdgeClarity(coverage, strength)
+        for _ in range(rings[ring, SIZE]):
+            row, column = points[vertex, 0], points[vertex, 1]
+            out_r, out_c = outward_normal(points, links, vertex)
+            offset_r, offset_c = probes[region] * out_r, probes[region] * out_c
+            inner = log_ratio_at(values, step, axis, table, row - offset_r, column - offset_c)
+            outer = log_ratio_at(values, step, axis, table, row + offset_r, column + offset_c)
+            totals[0, region] += 1
+            totals[1, region] += inner > 0 > outer
+            totals[2, region] += (inner - outer) / 2
+            vertex = links[vertex, NEXT]

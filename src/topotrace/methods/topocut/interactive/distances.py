@@ -44,31 +44,34 @@ def geodesic_distance(values: np.ndarray, seeds: np.ndarray, contrast_weight: fl
     return distance[1:-1, 1:-1]
 
 
-@kernel
 def barrier_distance(values: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """Approximate the least range of values on any path from the seeds.
 
     This is the minimum barrier distance, by Zhang et al.'s raster scans. Unlike a path's length
     it does not grow through texture, so it is low all over a background.
     """
-    height, width, channels = values.shape
-    total = np.zeros((height, width), np.float32)
-    for k in range(channels):
-        high, low = values[:, :, k].copy(), values[:, :, k].copy()
-        span = np.where(seeds, np.float32(0), np.float32(_ABOVE_ANY_RANGE))
-        for sweep in range(_BARRIER_SWEEPS):
-            step = 1 if sweep % 2 else -1
-            for i in range(height):
-                r = i if step < 0 else height - 1 - i
-                for j in range(width):
-                    c = j if step < 0 else width - 1 - j
-                    for v, u in ((r + step, c), (r, c + step)):
-                        if 0 <= v < height and 0 <= u < width and span[v, u] < span[r, c]:
-                            top = max(high[v, u], values[r, c, k])
-                            bottom = min(low[v, u], values[r, c, k])
-                            if top - bottom < span[r, c]:
-                                span[r, c] = top - bottom
-                                high[r, c] = top
-                                low[r, c] = bottom
+    total = np.zeros(seeds.shape, np.float32)
+    for channel in np.moveaxis(values, 2, 0):
+        plane = np.array(channel, np.float32, order="C")
+        span = np.full(seeds.shape, _ABOVE_ANY_RANGE, np.float32)
+        span[seeds] = 0
+        _sweep_barriers(plane, plane.copy(), plane.copy(), span)
         total += span**2
     return np.sqrt(total)
+
+
+@kernel
+def _sweep_barriers(plane: np.ndarray, high: np.ndarray, low: np.ndarray, span: np.ndarray) -> None:
+    """Update the highest and lowest value on each pixel's best path, and their difference."""
+    height, width = plane.shape
+    for sweep in range(_BARRIER_SWEEPS):
+        step = 1 if sweep % 2 else -1
+        for i in range(height):
+            r = i if step < 0 else height - 1 - i
+            for j in range(width):
+                c = j if step < 0 else width - 1 - j
+                for v, u in ((r + step, c), (r, c + step)):
+                    if 0 <= v < height and 0 <= u < width and span[v, u] < span[r, c]:
+                        top, bottom = max(high[v, u], plane[r, c]), min(low[v, u], plane[r, c])
+                        if top - bottom < span[r, c]:
+                            span[r, c], high[r, c], low[r, c] = top - bottom, top, bottom
