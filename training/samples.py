@@ -11,7 +11,7 @@ from scipy import ndimage as ndi
 from skimage import measure
 
 from topotrace.evidence.generalist.inputs import input_planes
-from topotrace.imaging.value_range import SPREAD_PERCENTILES, ChannelStatistics, percentiles
+from topotrace.imaging.channel_statistics import SPREAD_PERCENTILES, ChannelStatistics, percentiles
 from training import acquisition, scene_kinds
 from training.fields import distance_to_zero, log_uniform, sometimes
 from training.targets import WEIGHT, inner_distances, make_targets, object_radii

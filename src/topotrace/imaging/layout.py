@@ -1,9 +1,14 @@
-"""Whether an image is grey, a colour picture or a set of independent channels."""
+"""Whether an array is an image, and if so whether grey, colour or independent channels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from topotrace.errors import TopoTraceError
+
+MAX_PIXELS = 150_000_000
+MAX_CHANNELS = 64
 
 
 class Layout(NamedTuple):
@@ -19,6 +24,24 @@ class Layout(NamedTuple):
 
 
 GREY = Layout(1, False)
+
+
+def checked_image(image: np.ndarray) -> np.ndarray:
+    """Return one plane as an array, or say why it cannot be worked on."""
+    shape = np.shape(image)
+    if len(shape) not in (2, 3) or 0 in shape or (len(shape) == 3 and shape[2] > MAX_CHANNELS):
+        raise TopoTraceError(
+            f"An image is (height, width) or (height, width, up to {MAX_CHANNELS} channels), "
+            f"not {shape}. Give one plane, with its channels last."
+        )
+    if shape[0] * shape[1] > MAX_PIXELS:
+        raise TopoTraceError(
+            f"The image has {shape[0]} × {shape[1]} pixels; the limit is {MAX_PIXELS:,}. Crop it."
+        )
+    image = np.asarray(image)
+    if image.dtype.kind not in "biuf":
+        raise TopoTraceError(f"An image must hold real numbers, not {image.dtype}.")
+    return image
 
 
 def is_rgb_by_default(image: np.ndarray) -> bool:

@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.cluster.hierarchy import fclusterdata
 
+from topotrace.imaging.channel_statistics import ChannelStatistics
 from topotrace.imaging.filters import shrink
 from topotrace.imaging.normalised import NormalisedImage
-from topotrace.imaging.preprocessing import AUTOMATIC, ChannelGroups, Preprocessing
+from topotrace.imaging.preprocessing import AUTOMATIC, ChannelGroups, Preprocessing, ValueRange
 from topotrace.imaging.stains import Stain, shows_haematoxylin, stain_amount
-from topotrace.imaging.value_range import ChannelStatistics, ValueRange
 from topotrace.parameters import Look
 
 logger = logging.getLogger(__name__)

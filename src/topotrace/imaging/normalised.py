@@ -9,34 +9,29 @@ import numpy as np
 
 from topotrace.curves.calibration import METRES, Step
 from topotrace.errors import TopoTraceError
+from topotrace.imaging.channel_statistics import (
+    ChannelStatistics,
+    measure_channels,
+    noise_channels,
+)
 from topotrace.imaging.colour import grey_lightness, to_lab
-from topotrace.imaging.extremes import holds_only_noise, without_extremes
+from topotrace.imaging.extremes import without_extremes
 from topotrace.imaging.filters import blur, noise_level, shrink
 from topotrace.imaging.layout import (
     GREY,
     Layout,
-    are_alike,
+    checked_image,
     constant_values,
     grey_if_possible,
     is_rgb_by_default,
 )
 from topotrace.imaging.no_data import Box, box_round, fill_no_data
-from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing
-from topotrace.imaging.value_range import (
-    SPREAD_PERCENTILES,
-    ChannelStatistics,
-    ValueRange,
-    narrowed,
-    offset_and_unit,
-    percentiles,
-    robust_range,
-)
+from topotrace.imaging.preprocessing import AUTOMATIC, Preprocessing, ValueRange
+from topotrace.imaging.value_range import check_given_range, narrowed, offset_and_unit, robust_range
 from topotrace.parameters import ImageSettings
 
 logger = logging.getLogger(__name__)
 
-MAX_PIXELS = 150_000_000
-MAX_CHANNELS = 64
 _CHEAP_TO_KEEP = 4_000_000  # values; a small image is converted once for all its parts
 _MAX_PERCENT = 500  # a few wild pixels must not swamp the sums that they fall in
 _NOISE_CHANNEL_SPANS = 16  # which leaves such a channel a noise of about one percent
@@ -68,7 +63,7 @@ class NormalisedImage:
     def __init__(
         self, image: np.ndarray, rgb: bool | None = None, settings: ImageSettings = AUTOMATIC
     ) -> None:
-        self.raw = _checked(image)
+        self.raw = checked_image(image)
         self.shape: tuple[int, int] = self.raw.shape[:2]
         stored = np.atleast_3d(self.raw).shape[2]
         if settings.colour != "auto":
@@ -383,66 +378,16 @@ class NormalisedImage:
                     (1, 1, self.channels), (given - self._offset) / self._unit, np.float32
                 )
                 ends[set_by_user] = self._unstretched(grey)[0, 0, set_by_user]
-        _check_given_range(low[set_by_user], high[set_by_user])
+        check_given_range(low[set_by_user], high[set_by_user])
         return low, high
 
     @cached_property
     def _only_noise(self) -> np.ndarray:
-        """Which channels hold only noise, beside others that show something."""
-        if self.channels == 1:
-            return np.zeros(1, bool)
-        found = holds_only_noise(np.ascontiguousarray(self._planes[self.data_box]))
-        if found.all():
-            return ~found
-        if found.any():
-            logger.info("These channels hold only noise: %s.", np.flatnonzero(found) + 1)
-        return found
+        return noise_channels(self._planes[self.data_box])
 
     @cached_property
     def _statistics(self) -> ChannelStatistics:
         if self._whole:
             return self._whole[0]._statistics
-        planes = self._planes[self.data_box]
-        low, median, high = self._offset + self._unit * percentiles(planes, SPREAD_PERCENTILES)
-        varies = np.isnan(self._constants)
-        informative = varies & ~self._only_noise
-        if not informative.any():
-            informative = varies.copy()
-        first, *others = np.flatnonzero(informative).tolist() or [0]
-        if self.channels == 1 or are_alike(planes, first, others):
-            informative = np.arange(len(varies)) == first
-        if self.settings.range_min is not None:
-            low[:] = self.settings.range_min
-        if self.settings.range_max is not None:
-            high[:] = self.settings.range_max
-        if self.settings.has_range:
-            _check_given_range(low, high)
-        spread = varies * np.maximum(high - low, 0)
-        if not spread[informative].any():
-            spread = varies * (self._unit * np.ptp(planes, axis=(0, 1)).astype(float))
-        return ChannelStatistics(np.where(varies, median, self._constants), spread, informative)
-
-
-def _check_given_range(low: np.ndarray, high: np.ndarray) -> None:
-    if (high <= low).all():
-        raise TopoTraceError(
-            "The range of values is empty on this image. Lower range_min (Range from), raise "
-            "range_max (Range to), or leave them automatic."
-        )
-
-
-def _checked(image: np.ndarray) -> np.ndarray:
-    shape = np.shape(image)
-    if len(shape) not in (2, 3) or 0 in shape or (len(shape) == 3 and shape[2] > MAX_CHANNELS):
-        raise TopoTraceError(
-            f"An image is (height, width) or (height, width, up to {MAX_CHANNELS} channels), "
-            f"not {shape}. Give one plane, with its channels last."
-        )
-    if shape[0] * shape[1] > MAX_PIXELS:
-        raise TopoTraceError(
-            f"The image has {shape[0]} × {shape[1]} pixels; the limit is {MAX_PIXELS:,}. Crop it."
-        )
-    image = np.asarray(image)
-    if image.dtype.kind not in "biuf":
-        raise TopoTraceError(f"An image must hold real numbers, not {image.dtype}.")
-    return image
+        planes, scale = self._planes[self.data_box], (self._offset, self._unit)
+        return measure_channels(planes, scale, self._constants, self._only_noise, self.settings)

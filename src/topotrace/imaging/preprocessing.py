@@ -1,13 +1,14 @@
 """What was decided about an image, as one value that its tiles and planes share."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from topotrace.curves.calibration import METRES, Calibration
 from topotrace.curves.plane import Plane
+from topotrace.imaging.channel_statistics import ChannelStatistics
 from topotrace.imaging.source import ImageSource
-from topotrace.imaging.value_range import ValueRange
 from topotrace.parameters import ImageSettings, Look, Padding, Recipe
 
 AUTOMATIC = ImageSettings()
@@ -28,6 +29,15 @@ def calibrated_recipe(recipe: Recipe, source: ImageSource) -> Recipe:
     """Return the recipe with the size of a source's pixels, which a model follows."""
     pixel = source.calibration(Plane.at([0] * (len(source.shape) - 2)))
     return recipe.model_copy(update={"image": with_calibration(recipe.image, pixel)})
+
+
+class ValueRange(NamedTuple):
+    """What 0 and 100 percent stand for, in a form that other images of one source can take."""
+
+    low: np.ndarray  # by channel, in the stored units or, for colour, in Lab
+    span: np.ndarray
+    white: float  # in the stored units
+    statistics: ChannelStatistics
 
 
 @dataclass(frozen=True, eq=False)

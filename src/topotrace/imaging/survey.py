@@ -8,17 +8,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from topotrace.imaging.channel_statistics import SPREAD_PERCENTILES, ChannelStatistics, percentiles
 from topotrace.imaging.extremes import few_blocks, without_extremes
 from topotrace.imaging.filters import shrink
 from topotrace.imaging.no_data import box_round, fill_no_data
-from topotrace.imaging.value_range import (
-    BLOCK,
-    SPREAD_PERCENTILES,
-    ChannelStatistics,
-    narrowed,
-    offset_and_unit,
-    percentiles,
-)
+from topotrace.imaging.value_range import BLOCK, narrowed, offset_and_unit
 from topotrace.parameters import Padding
 
 Key = TypeVar("Key")

@@ -17,7 +17,8 @@ from topotrace.errors import FileError
 from topotrace.imaging.arrays import ArraySource, in_memory
 from topotrace.imaging.channels import ChannelView
 from topotrace.imaging.colour import over_black
-from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
+from topotrace.imaging.layout import MAX_PIXELS
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import AUTOMATIC, with_calibration
 from topotrace.imaging.source import AxisTransform, PatientSpace
 from topotrace.io import readers

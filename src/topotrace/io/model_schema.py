@@ -28,7 +28,7 @@ from topotrace.evidence.network_layers import LEVELS, STRIDE, layer_shapes
 from topotrace.evidence.network_view import NetworkView
 from topotrace.evidence.patch_head import HEAD_SHAPES
 from topotrace.evidence.value_densities import ValueDensities
-from topotrace.imaging.normalised import MAX_CHANNELS
+from topotrace.imaging.layout import MAX_CHANNELS
 from topotrace.models.familiarity import Familiarity, count_statistics
 from topotrace.models.model import Model
 from topotrace.models.object_topology import ObjectTopology

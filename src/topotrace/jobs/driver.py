@@ -15,8 +15,9 @@ import numpy as np
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_label, by_plane, by_volume
 from topotrace.generators import run_to_end
+from topotrace.imaging.layout import MAX_PIXELS
 from topotrace.imaging.looks import MAX_SEARCHED
-from topotrace.imaging.normalised import MAX_PIXELS, NormalisedImage
+from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import calibrated_recipe
 from topotrace.imaging.source import ImageSource
 from topotrace.imaging.stacks import depth_axis_of, voxel_size

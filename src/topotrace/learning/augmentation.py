@@ -8,8 +8,8 @@ from scipy.special import expit
 from topotrace.evidence.generalist.fine_tuned import FineTunedNetwork, channel_values
 from topotrace.evidence.generalist.layers import FILLED
 from topotrace.evidence.network_view import mirrored
+from topotrace.imaging.channel_statistics import SPREAD_PERCENTILES
 from topotrace.imaging.grid import interpolate
-from topotrace.imaging.value_range import SPREAD_PERCENTILES
 from topotrace.learning.examples import Example
 from topotrace.learning.network_targets import (
     INSTANCE,

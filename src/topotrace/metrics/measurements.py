@@ -14,7 +14,7 @@ from topotrace.curves.calibration import PIXELS, Calibration
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, greatest_doubt
 from topotrace.errors import TopoTraceError
-from topotrace.imaging.normalised import MAX_CHANNELS
+from topotrace.imaging.layout import MAX_CHANNELS
 from topotrace.imaging.source import ImageSource, PlaneReader
 from topotrace.imaging.white import white_of, white_of_planes
 from topotrace.metrics.columns import NEIGHBOUR_COLUMNS, SHAPE_COLUMNS, Row, count_columns

@@ -12,7 +12,7 @@ import numpy as np
 from topotrace.errors import FileError
 from topotrace.gui.canvas.file_layers import READER, channel_levels
 from topotrace.imaging.fingerprint import fingerprint, has_fingerprint
-from topotrace.imaging.normalised import MAX_CHANNELS
+from topotrace.imaging.layout import MAX_CHANNELS
 from topotrace.imaging.source import PatientSpace
 from topotrace.io.files import reading
 from topotrace.io.images import ImageFile, open_format_2_images, open_images

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
 from topotrace.errors import FileError
-from topotrace.imaging.normalised import MAX_PIXELS
+from topotrace.imaging.layout import MAX_PIXELS
 from topotrace.io.readers.stored import UPRIGHT, Series, Stored, is_opacity
 
 _PALETTE_ENTRIES = 256
