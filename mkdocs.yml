@@ -47,5 +47,4 @@ nav:
       - The shipped network: model.md
       - Methods: methods.md
       - Measured figures: figures.md
-      - Architecture: architecture.md
       - What to cite: citing.md
