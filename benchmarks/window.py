@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,7 +22,9 @@ from skimage.transform import resize
 
 import topotrace as tt
 from topotrace.gui.session.jobs import JobRunner
+from topotrace.gui.tools.editing import EditTool
 from topotrace.gui.tools.pointer import MouseTool
+from topotrace.gui.tools.reviewing import ReviewTool
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from driver import Driver
@@ -155,17 +158,42 @@ def stalls(viewer, photo, field):
     longest_stall(app, "2048² lesion", "Cut")
 
 
-def crowded(app):
+def crowded(viewer, count, dock):
+    """Time Accept and an edit among many objects, all in view, and what follows in the background."""
+    side = int(np.ceil(np.sqrt(count + 12)))
     ring = 6 * np.column_stack([f(np.linspace(0, 6.1, 30)) for f in (np.sin, np.cos)])
-    regions = [tt.Region(ring + 20 * np.array(at) + 10) for at in np.ndindex(71, 71)]
+    regions = [tt.Region(ring + 16 * np.array(at) + 8, doubt=0.1) for at in np.ndindex(side, side)]
+    app = opened(viewer, np.zeros((16 * side, 16 * side), np.uint8))
     app.open("Trace")
-    app.document.commit(app.document.work.accept(regions[:5000]))
-    app.document.propose(regions[5000:])
-    seconds = []
-    for region in regions[5000:5015]:
-        app.document.select([region])
-        seconds.append(until_shown(app, lambda: app.press("Accept", wait=False)))
-    report("Accept among 5,000 accepted", seconds)
+    review, editing = app.session.tool(ReviewTool), app.session.tool(EditTool)
+    app.open(dock)
+    app.accept(*regions[:count])
+    app.document.propose(regions[count : count + 12])
+    gestures = {"Accept": [], "a nudge": []}
+    for number, region in enumerate(regions[count : count + 12]):
+        middle = regions[number * count // 12].outline.mean(axis=0)
+        stroke = middle + np.array([(0, 0), (0, 6)])
+        gestures["Accept"].append(([region], review.accept))
+        gestures["a nudge"].append(([], partial(editing.nudge, stroke)))
+    for name, each in gestures.items():
+        shown, busy, in_all = [], [], []
+        for selection, gesture in each:
+            app.document.select(selection)
+            app.wait()
+            begun = time.thread_time(), time.process_time()
+            shown.append(until_shown(app, gesture))
+            sleep_until_settled(app)
+            busy.append(time.thread_time() - begun[0])
+            in_all.append(time.process_time() - begun[1])
+        title = f"{dock}, {name} among {count:,}"
+        report(f"{title}, until shown", shown)
+        report(f"{title}, the main thread's time until all is measured and saved", busy)
+        report(f"{title}, all threads' time", in_all)
+
+
+def sleep_until_settled(app):
+    while not app.session.settled:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
 
 
 def opened(viewer, image):
@@ -196,7 +224,8 @@ def main(data):
     app.open("Trace")
     live_frames(app, "300 nuclei")
     stalls(viewer, photo, field)
-    crowded(opened(viewer, np.zeros((1440, 1440), np.uint8)))
+    for dock, count in product(("Trace", "Measure"), (200, 20_000)):
+        crowded(viewer, count, dock)
     viewer.close()
 
 

@@ -31,7 +31,7 @@ def test_hover_click_correct_and_box_with_no_propose(start):
     assert app.dock.buttons["Outline"].isChecked()
     app.hover(CENTRES[1])
     app.hover(CENTRES[0])
-    previewed = app.session.view.guides.parts["hover"][:, 0]
+    previewed = app.session.view.guides.parts["hover"].sides[:, 0]
     assert_is_one_undo_step(app, lambda: app.click(CENTRES[0]))
     assert np.array_equal(app.accepted[0].outline, previewed)
     assert radial_error(app.accepted[0], CENTRES[0], RADII[0]) < 1
@@ -127,7 +127,7 @@ def test_the_wrong_outline_is_visited_first_coloured_and_exported(start, choose_
     app.accept(*right, Region(circle(np.add(CENTRES[3], (0, -RADII[3])), RADII[3])))
     app.key("W")
     assert [region.label for region in app.document.selection] == [4]
-    assert len(app.session.view.guides.parts["band"]) > 0
+    assert "band" in app.session.view.guides.parts
     visited = set()
     for _ in right:
         app.press("Next doubtful")

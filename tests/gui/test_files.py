@@ -53,7 +53,7 @@ def test_a_project_reopens_whole_twice_after_its_folder_moves(start, choose_file
         app.wait()
         assert state(app) == before and len(app.document.candidates) == 2
         assert np.array_equal(app.viewer.layers["a"].data, IMAGE)
-        assert np.array_equal(app.viewer.layers["a strokes"].data, strokes)
+        assert np.array_equal(app.session.view.marks.strokes().data, strokes)
         app.press("Save")
 
 

@@ -148,7 +148,14 @@ def test_only_the_image_in_use_has_helper_layers_and_they_come_back(start_model)
     app.viewer.layers.selection.active = first.image
     app.wait()
     assert app.viewer.layers["cells candidates"].nshapes == 3
+    ours = {layer.name for layer in first.layers}
+    assert ours == {"cells", "cells candidates", "cells accepted"}
+    app.open("TopoCut")
     assert np.array_equal(app.viewer.layers["cells strokes"].data, painted)
+    app.dock.hide()
+    app.docks["Trace"].hide()
+    app.open("Trace")
+    assert {layer.name for layer in first.layers} == ours
     assert app.dock.propose_tool.require_proposal().view is first
 
 

@@ -6,7 +6,6 @@ from scenes import CENTRES, circle, discs, plate
 from topotrace import Region, samples
 from topotrace.gui.canvas.coordinates import visible_box
 from topotrace.gui.canvas.file_layers import layers_of
-from topotrace.gui.canvas.line_layer import ring_sides
 from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.io.images import open_images
 from topotrace.metrics.measurements import measure_source
@@ -45,18 +44,6 @@ def test_a_repaired_map_is_outlined_on_the_image_under_it(start_model):
     app.wait()
     app.press("Cut")
     assert app.viewer.layers["cells accepted"].nshapes == 1
-
-
-def test_fewer_lines_can_follow_many_on_a_layer_that_the_user_hid(start_model):
-    app = start_model(discs())
-    view = app.session.view
-    ring = np.random.default_rng(0).uniform(0, 50, (12_000, 2))
-    view.live.show(ring_sides([ring]), view.plane())
-    app.wait()
-    view.guides.lines.layer.visible = False
-    view.live.show(ring_sides([ring[:9]]), view.plane())
-    assert np.count_nonzero(view.guides.lines.layer.data[:, 1].any(axis=1)) == 9
-    assert len(np.unique(view.guides.lines.layer.edge_color, axis=0)) == 1
 
 
 def test_one_lesion_of_one_proposed_is_a_complete_example_and_training_again_sees_more(start_model):

@@ -96,4 +96,4 @@ def test_a_clicked_slice_joins_its_solid_which_3d_shows_without_contours(start):
     assert layers["cells volume"].visible and not layers["cells accepted"].visible
     app.viewer.dims.ndisplay = 2
     app.wait()
-    assert layers["cells accepted"].visible and not layers["cells volume"].visible
+    assert layers["cells accepted"].visible and "cells volume" not in layers

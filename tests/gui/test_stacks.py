@@ -3,11 +3,13 @@ import threading
 import dask.array as da
 import numpy as np
 import pytest
-from scenes import circle, discs, drifting_ring, iou, square
+from driver import RIGHT, SHIFT
+from scenes import discs, drifting_ring, iou, square
 
 import topotrace as tt
 from topotrace.gui.canvas import read_window
-from topotrace.gui.canvas.overflow_lines import MAX_SHAPES
+from topotrace.gui.canvas.region_layer import NEAREST_SHAPES
+from topotrace.parameters.colours import FILL_OPACITY
 
 
 def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start_model):
@@ -95,14 +97,35 @@ def test_a_huge_multiscale_image_is_read_only_in_view_and_off_the_gui_thread(
     assert found.area == pytest.approx(np.pi * 88**2, rel=0.03)
 
 
-def test_thousands_of_regions_are_all_drawn_and_those_in_view_editable(start):
-    app = start(np.zeros((800, 800), np.uint8))
-    app.accept(*(tt.Region(square(r, c, 8)) for r in range(0, 800, 20) for c in range(0, 800, 20)))
-    shapes, rest = (app.viewer.layers[f"cells accepted{end}"] for end in ("", " (rest)"))
-    assert shapes.nshapes == MAX_SHAPES
-    assert np.count_nonzero(rest.data[:, 1].any(axis=1)) == 4 * (1600 - MAX_SHAPES)
-    app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (0, 0), 8
-    app.wait()
+def painted(app, point):
+    """The colour on the screen at a point, with what is painted over the canvas."""
+    at = app.canvas.mapTo(app.window, app.on_screen(point))
+    return np.array(app.window.grab().toImage().pixelColor(at).getRgb()[:3])
+
+
+def test_thousands_of_objects_are_all_drawn_in_one_layer_filled_and_hidden(start):
+    app = start(np.zeros((400, 400), np.uint8), scale=(1, 2))
+    rings = [
+        tt.Region(square(r, c, 12), [square(r + 3, c + 3, 6)])
+        for r, c in np.array(list(np.ndindex(28, 28))) * 14
+    ]
+    app.accept(*rings)
+    shapes = app.viewer.layers["cells accepted"]
+    assert len(app.viewer.layers) == 2 and shapes.nshapes == NEAREST_SHAPES
+    app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (20, 40), 6
+    app.key("F", SHIFT)
     assert 1 in shapes.features["id"].tolist()
-    app.accept(tt.Region(circle((14, 14), 3)))
-    assert shapes.nshapes == MAX_SHAPES + 1
+    green = FILL_OPACITY * 255
+    assert painted(app, (15.5, 40))[1] == pytest.approx(green, abs=3)
+    assert not painted(app, (20, 40)).any()  # the hole
+    app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (200, 400), 0.5
+    app.wait()
+    corner = (1.5, 12)
+    assert 1 not in shapes.features["id"].tolist() and painted(app, corner)[1] > green
+    app.key("H")
+    assert not shapes.visible and not painted(app, corner).any()
+    app.click(corner, RIGHT)
+    assert shapes.visible and len(app.accepted) == len(rings) - 1
+    assert not painted(app, corner).any() and painted(app, (29.5, 12))[1] > green
+    app.press("Undo")
+    assert painted(app, corner)[1] > green

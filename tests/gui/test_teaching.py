@@ -34,11 +34,16 @@ def test_a_training_is_previewed_and_stop_keeps_what_was_learnt(start_model, mon
     app.dock.complete.setChecked(True)
     app.set("train", learner="network")
     app.press("Train", wait=False)
-    app.until(lambda: "cells learnt" in app.viewer.layers)
-    preview = app.viewer.layers["cells learnt"]
-    app.until(lambda: preview.get_value((40, 40), world=True) > 0.5 > preview.data[0, 0])
+    guides = app.session.view.guides.parts
+    app.until(lambda: "learnt" in guides)
+
+    def opacity_at(*point):
+        _, pixels, grid = guides["learnt"]
+        return pixels[tuple(grid.from_image(np.array(point)).round().astype(int))][3]
+
+    app.until(lambda: opacity_at(40, 40) > 127 * training_job._PREVIEW_OPACITY > opacity_at(1, 1))
     app.press("Stop")
-    assert app.session.workspace.model.objects == 4 and not preview.visible
+    assert app.session.workspace.model.objects == 4 and "learnt" not in guides
     assert "4 objects" in app.dock.summary.text()
 
 

@@ -33,7 +33,7 @@ def test_strokes_give_a_guaranteed_ring_and_a_new_stroke_cuts_again(start):
     app.press("Cut")
     assert betti(result(app)) == (1, 1) and iou(result(app), ring > 0.5) > 0.9
     assert app.dock.outcome.text() == "Pieces: 1 → 1. Holes: 0 → 1."
-    assert (app.viewer.layers["cells repairs"].data == 1).sum() >= 18
+    assert app.session.view.guides.parts["repairs"].pixels[..., 3].astype(bool).sum() >= 18
     app.press("Object")
     app.drag((135, 90), (142, 90), (150, 90))
     assert len(app.accepted) == 1 and result(app)[148, 90] and betti(result(app)) == (1, 1)

@@ -165,16 +165,16 @@ def start_endless_run(app):
     app.press("Propose")
     app.press("Accept all")
     app.press("Refine", wait=False)
-    app.until(lambda: app.session.view.guides.lines.showing)
+    app.until(lambda: app.session.view.live.showing)
 
 
 def test_weights_act_mid_run_and_stop_keeps_what_is_shown(start_model):
     app = start_model(discs())
     start_endless_run(app)
-    live = app.viewer.layers["cells guides"]
+    guides = app.session.view.guides.parts
     app.dock.weights.rows["lambda_image"].slider.setValue(0)
-    app.until(lambda: live.data[:, 0, 0].min() > 25)
-    shown = {tuple(point) for point in live.data[:, 0].astype(np.float32)}
+    app.until(lambda: guides["live"].sides[:, 0, 0].min() > 25)
+    shown = {tuple(point) for point in guides["live"].sides[:, 0].astype(np.float32)}
     app.dock.buttons["Stop"].click()
     app.wait()
     assert {tuple(p) for region in app.accepted for p in region.outline.astype(np.float32)} == shown

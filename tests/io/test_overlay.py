@@ -7,10 +7,11 @@ import tifffile
 from PIL import Image, ImageColor
 
 from topotrace import Region
-from topotrace.io.drawings import GROUP_COLOURS, read_thumbnail, write_overlay
+from topotrace.io.drawings import read_thumbnail, write_overlay
 from topotrace.io.images import open_image
 from topotrace.io.legend import bar_length
 from topotrace.io.objects import Contents, OverlayStyle
+from topotrace.parameters.colours import GROUP_COLOURS
 from topotrace.parameters.figure import ChannelDisplay, FigureSettings
 
 

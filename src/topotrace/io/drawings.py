@@ -9,8 +9,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+from PIL import Image, ImageColor, ImageDraw, ImageFont, PngImagePlugin
 
+from topotrace.curves.paths import to_path
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, by_plane
 from topotrace.curves.rings import closed
@@ -18,11 +19,11 @@ from topotrace.imaging.display import display_for, rendered
 from topotrace.io.legend import LegendEntry, with_legend
 from topotrace.io.objects import Contents, objects_of, title
 from topotrace.io.recipes import job_entries
+from topotrace.parameters.colours import FILL_OPACITY, GROUP_COLOURS
 from topotrace.words import group_title
 
-GROUP_COLOURS = ("#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2")  # in the job's order
 THUMBNAIL_SIDE = 240
-_COLOUR = GROUP_COLOURS[0]
+_SVG_COLOUR = "#0072b2"  # it is seen on white
 _LARGEST_OVERLAY = 2048  # pixels on a side; larger images are shrunk to this
 _SMALLEST_OVERLAY = 800  # smaller ones are enlarged towards this, so that outlines stay thin
 _LINE_WIDTH, _EDGE_WIDTH = 2, 4  # the dark edge shows a line on any background
@@ -42,7 +43,12 @@ def write_svg(path: Path, contents: Contents) -> None:
         viewBox=f"0 0 {width} {height}",
     )
     ElementTree.SubElement(root, "metadata").text = json.dumps(contents.provenance)
-    style = {"fill": _COLOUR, "fill-opacity": "0.15", "fill-rule": "evenodd", "stroke": _COLOUR}
+    style = {
+        "fill": _SVG_COLOUR,
+        "fill-opacity": "0.15",
+        "fill-rule": "evenodd",
+        "stroke": _SVG_COLOUR,
+    }
     for plane, regions in by_plane(contents.regions).items():
         name = "-".join(["plane", *map(str, plane.position)])
         if not plane.spans_last_axes:
@@ -83,13 +89,14 @@ def write_overlay(path: Path, contents: Contents) -> None:
         legend += [LegendEntry(name, x.colours[-1], is_filled=True) for name, x in shown]
 
     zoom = max(round(_SMALLEST_OVERLAY / max(plain.size)), 1)
-    overlay = _outlined(plain, colours, stride, zoom)
+    overlay = _outlined(plain, colours, stride, zoom, style.figure.fill_outlines)
     if style.figure.show_ids:
         _write_ids(overlay, list(colours), stride, zoom)
     pixel = source.calibration(plane)
     overlay = with_legend(overlay, legend, pixel.spacing[1] * stride / zoom, pixel.unit)
     # Thin outlines vanish when a picture is shrunk, so the file carries a thumbnail with its own.
-    small = _outlined(plain, colours, stride, _SMOOTHING * THUMBNAIL_SIDE / max(plain.size))
+    small_zoom = _SMOOTHING * THUMBNAIL_SIDE / max(plain.size)
+    small = _outlined(plain, colours, stride, small_zoom, style.figure.fill_outlines)
     notes = PngImagePlugin.PngInfo()
     notes.add_text("topotrace", json.dumps(contents.provenance))
     notes.add_text("thumbnail", _as_thumbnail(small))
@@ -133,11 +140,16 @@ def _outline_colours(
 
 
 def _outlined(
-    plain: Image.Image, colours: dict[Region, str], stride: int, zoom: float
+    plain: Image.Image, colours: dict[Region, str], stride: int, zoom: float, is_filled: bool
 ) -> Image.Image:
     """Return a picture of every `stride`-th pixel, resized by `zoom` and with outlines on it."""
     size = max(round(plain.width * zoom), 1), max(round(plain.height * zoom), 1)
     picture = plain.resize(size, Image.Resampling.BOX)
+    if is_filled:
+        blending = ImageDraw.Draw(picture, "RGBA")
+        for region, colour in colours.items():
+            fill = (*ImageColor.getrgb(colour)[:3], round(255 * FILL_OPACITY))
+            blending.polygon(_in_picture(to_path(region), stride, zoom).ravel().tolist(), fill)
     drawing = ImageDraw.Draw(picture)
     lines = [
         (_in_picture(closed(ring), stride, zoom).ravel().tolist(), colour)

@@ -9,9 +9,7 @@ from pydantic import StringConstraints, model_validator
 
 from topotrace.errors import TopoTraceError
 from topotrace.parameters.base import Settings, setting
-
-# The colour-blind tell these apart. Yellow and orange are the selection's and the candidates'.
-CLASS_COLOURS = ("#ee3377", "#7799ff", "#44bb77", "#33bbee", "#dddddd", "#0077bb", "#aa4499")
+from topotrace.parameters.colours import CLASS_COLOURS
 
 GRADES = ("0", "1+", "2+", "3+")  # the classes that give an H-score
 LEFT_OUT = "left out"  # the class of the outlines that a filter leaves out of the tables

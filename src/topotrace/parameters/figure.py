@@ -22,6 +22,7 @@ class FigureSettings(Settings):
     """These settings say how the picture of the outlines is drawn."""
 
     show_ids: bool = setting(False, "Show ids", "Write each object's id on the picture.")
+    fill_outlines: bool = setting(False, "Fill outlines", "Tint each object. Holes stay clear.")
     display: tuple[ChannelDisplay, ...] = setting(
         (),
         "Channels as shown",

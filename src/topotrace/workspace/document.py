@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import shapely
 from psygnal import Signal
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.curves.region_index import RegionIndex
 from topotrace.jobs.analysis import nesting_of
 from topotrace.jobs.groups import Group, Groups
 from topotrace.parameters import Recipe
@@ -58,6 +60,24 @@ class Document:
         """The candidates, and the accepted regions of the group in use."""
         return [*self.candidates, *self.work.accepted_in(self.group)]
 
+    def regions_on(self, plane: Plane) -> list[Region]:
+        return [*on_plane(self.candidates, plane), *self.work.index(self.group).on(plane).regions]
+
+    def regions_near(self, points: np.ndarray, plane: Plane, reach: float) -> list[Region]:
+        """Return those of a plane's regions that may be within reach of some points."""
+        box = [*(points.min(axis=0) - reach), *(points.max(axis=0) + reach)]
+        indexes = RegionIndex(self.candidates), self.work.index(self.group)
+        return [region for index in indexes for region in index.on(plane).in_box(box)]
+
+    def still_there(self, regions: Iterable[Region]) -> list[Region]:
+        """Return those that are candidates, or accepted in the group in use."""
+        waiting = set(self.candidates)
+        return [
+            region
+            for region in regions
+            if region in waiting or (region.group == self.group and self.work.is_accepted(region))
+        ]
+
     def commit(self, work: Work, gesture: object = None) -> None:
         """Replace the work, as one undo step. `History.record` explains `gesture`."""
         if work is not self.work:
@@ -89,6 +109,7 @@ class Document:
         self._update()
 
     def restore(self, value: Work) -> None:
+        self.work.drop_indexes()
         self.work = self._with_ids_spent(value)
         self._update()
         self.edited.emit()
@@ -119,7 +140,7 @@ class Document:
 
     def region_at(self, point: Sequence[float], plane: Plane, reach: float) -> Region | None:
         """Return the smallest region at a point, or else the nearest within reach of it."""
-        regions = on_plane(self.regions, plane)
+        regions = self.regions_near(np.array([point]), plane, reach)
         distances = shapely.distance([region.polygon for region in regions], shapely.Point(point))
         near = [index for index, distance in enumerate(distances) if distance <= reach]
         best = min(near, key=lambda index: (distances[index], regions[index].area), default=None)
@@ -140,7 +161,6 @@ class Document:
 
     def _update(self) -> None:
         self.candidates = [*self.work.kept, *self.work.undecided(self.proposed, self.group)]
-        present = set(self.regions)
-        self.selection = [region for region in self.selection if region in present]
+        self.selection = self.still_there(self.selection)
         self.changed.emit()
         self.selection_changed.emit()

@@ -4,7 +4,7 @@ A candidate that is edited is thereby accepted into the group that is given. An 
 stays in its own group. What was estimated about an outline, such as its score, goes with the edit.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from topotrace.curves.joining import joined
 from topotrace.curves.overlap import polygons_in, valid_area, without
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.curves.region_index import RegionIndex
 from topotrace.curves.specks import apart_from, without_specks
 from topotrace.errors import TopoTraceError
 from topotrace.workspace.objects import Change, GroupName
@@ -40,7 +41,9 @@ def split_along(
 ) -> Edited:
     """Split each of the regions that a line crosses. `split_into` gives the rules for ids."""
     stroke = as_stroke(as_points(line))
-    touched = [r for r in _near(regions, stroke.bounds) if valid_area(r).intersects(stroke)]
+    touched = [
+        r for r in RegionIndex(regions).in_box(stroke.bounds) if valid_area(r).intersects(stroke)
+    ]
     splits = {region: parts for region in touched if len(parts := parts_along(region, line)) > 1}
     if splits:
         return _split(work, splits, group)
@@ -207,13 +210,12 @@ def edit_between(before: Work, after: Work) -> Edited:
 
     New outlines are trimmed, so that a label image shows the same pieces and holes.
     """
-    old = {id(region.outline) for region in before.accepted}
-    new = [region for region in after.accepted if id(region.outline) not in old]
+    old = {id(region.outline) for region in before.regions_not_in(after)}
+    new = [region for region in after.regions_not_in(before) if id(region.outline) not in old]
     trimmed = {r: without_specks(apart_from(r, _other_pieces(after, r))) for r in new}
     if changes := [Change(pieces, [r]) for r, pieces in trimmed.items() if pieces != [r]]:
         after = after.apply(changes)
-    changed = [each for key, each in after.objects.items() if each is not before.objects.get(key)]
-    made = [region for each in changed for region in each.regions if not before.is_accepted(region)]
+    made = after.regions_not_in(before)
     if not made:
         raise TopoTraceError(_NO_ROOM)
     return Edited(after, made)
@@ -252,21 +254,9 @@ def _neighbours(
     work: Work, region: Region, bounds: Sequence[float], but: Sequence[Region] = ()
 ) -> list[Region]:
     """Return the accepted regions of a region's group and plane that may lie within bounds."""
-    near = on_plane(_near(work.accepted, bounds), region.lies_in)
+    near = work.index(region.group).on(region.lies_in).in_box(bounds)
     left_out = set(but)
-    return [other for other in near if other.group == region.group and other not in left_out]
-
-
-def _near(regions: Iterable[Region], bounds: Sequence[float]) -> list[Region]:
-    top, left, bottom, right = map(float, bounds)
-    return [
-        region
-        for region in regions
-        if (box := region.bounds)[0] <= bottom
-        and box[1] <= right
-        and box[2] >= top
-        and box[3] >= left
-    ]
+    return [other for other in near if other not in left_out]
 
 
 def _is_speck(area: shapely.Geometry) -> bool:

@@ -1,12 +1,16 @@
 """What the user has decided about one image. It is a value: an edit gives a new one."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, compress, repeat
+from operator import attrgetter, eq, is_not
 
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.plane import Plane
-from topotrace.curves.region import Region, on_plane
+from topotrace.curves.region import Region
+from topotrace.curves.region_index import RegionIndex
 from topotrace.curves.specks import is_same_in_pixels, without_specks
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName, Object, objects_from
@@ -36,19 +40,52 @@ class Work:
     @cached_property
     def accepted(self) -> tuple[Region, ...]:
         """The regions of all objects."""
-        return tuple(region for each in self.objects.values() for region in each.regions)
+        return tuple(chain.from_iterable(map(attrgetter("regions"), self.objects.values())))
+
+    @cached_property
+    def counts(self) -> Counter[GroupName]:
+        """The number of objects in each group that has any."""
+        return Counter(map(attrgetter("group"), self.objects.values()))
 
     @property
     def groups(self) -> list[GroupName]:
-        return list(dict.fromkeys(each.group for each in self.objects.values()))
+        return list(self.counts)
+
+    @cached_property
+    def _indexes(self) -> dict[GroupName, RegionIndex]:
+        return {}
+
+    def index(self, group: GroupName) -> RegionIndex:
+        """Return the index of a group's regions, which is made once."""
+        if (index := self._indexes.get(group)) is None:
+            regions: Iterable[Region] = self.accepted
+            if self.groups != [group]:
+                regions = compress(
+                    regions, map(eq, map(attrgetter("group"), regions), repeat(group))
+                )
+            index = self._indexes[group] = RegionIndex(regions)
+        return index
+
+    def drop_indexes(self) -> None:
+        """Free memory, for a work that is kept only for Undo."""
+        for name in ("accepted", "_indexes"):
+            vars(self).pop(name, None)
 
     @property
     def is_empty(self) -> bool:
         return not (self.objects or self.kept or self.rejected or self.marks)
 
     def accepted_in(self, group: GroupName, plane: Plane | None = None) -> list[Region]:
-        regions = [region for region in self.accepted if region.group == group]
-        return regions if plane is None else on_plane(regions, plane)
+        index = self.index(group)
+        return list((index if plane is None else index.on(plane)).regions)
+
+    def regions_not_in(self, other: "Work") -> list[Region]:
+        """Return the accepted regions that another work lacks."""
+        differs = map(is_not, self.objects.values(), map(other.objects.get, self.objects))
+        changed = compress(self.objects.values(), differs)
+        return [
+            region for each in changed for region in each.regions if not other.is_accepted(region)
+        ]
 
     def is_accepted(self, region: Region) -> bool:
         owner = self.objects.get(region.label or 0)
@@ -70,11 +107,11 @@ class Work:
                 owner.group if owner else next((r.group for r in change.new if r.group), group)
                 for change, owner in zip(changes, owners, strict=True)
             ]
-            work = self.without(region for change in changes for region in change.old)
-            clipped = work._clipped(changes, groups)
+            old = {region for change in changes for region in change.old}
+            clipped = self._clipped(changes, groups, old)
             has_room = [bool(pieces) for pieces in clipped]
             if all(room or not change.old for change, room in zip(changes, has_room, strict=True)):
-                return work._with_pieces(owners, groups, clipped)
+                return self.without(old)._with_pieces(owners, groups, clipped)
             # The old regions of those changes stay, so the others are clipped round them too.
             changes = [change for change, room in zip(changes, has_room, strict=True) if room]
 
@@ -131,8 +168,8 @@ class Work:
         """Return the work in which no object names a mother that has gone."""
         orphans = {
             each.id: replace(each, mother=None).with_regions(each.regions)
-            for each in self.objects.values()
-            if each.mother and each.mother not in self.objects
+            for each in filter(attrgetter("mother"), self.objects.values())
+            if each.mother not in self.objects
         }
         return replace(self, objects={**self.objects, **orphans}) if orphans else self
 
@@ -140,19 +177,20 @@ class Work:
         self, earlier: "Work", candidates: Sequence[Region], group: GroupName
     ) -> set[Region]:
         """Return the candidates that the user has accepted, edited or rejected since then."""
-        known = {*earlier.accepted, *earlier.kept, *earlier.rejected}
+        accepted = [region for region in self.regions_not_in(earlier) if region.group == group]
+        known = {*earlier.kept, *earlier.rejected}
         rejected = [region for region in self.rejected if region.group == group]
-        new = [r for r in (*self.accepted_in(group), *self.kept, *rejected) if r not in known]
+        new = [r for r in (*accepted, *self.kept, *rejected) if r not in known]
         return {each.region for each in large_overlaps(candidates, new) if each.is_most_of_both}
 
     def removed_since(self, earlier: "Work") -> set[Region]:
         """Return the regions that the user has changed, removed or rejected since then."""
-        gone = {*earlier.accepted, *earlier.kept} - {*self.accepted, *self.kept}
+        gone = {*earlier.regions_not_in(self), *earlier.kept} - set(self.kept)
         return gone | (set(self.rejected) - set(earlier.rejected))
 
     def covered_by(self, regions: Sequence[Region], group: GroupName = None) -> list[Region]:
         """Return the group's accepted regions that these mostly cover, or mostly lie in."""
-        overlaps = large_overlaps(regions, self.accepted_in(group))
+        overlaps = large_overlaps(regions, self.index(group).near(regions))
         return list(dict.fromkeys(each.other for each in overlaps if each.is_most_of_either))
 
     def unrejected(self, proposed: Sequence[Region], group: GroupName = None) -> list[Region]:
@@ -163,7 +201,7 @@ class Work:
 
     def undecided(self, proposed: Sequence[Region], group: GroupName = None) -> list[Region]:
         """Return the proposed regions that no decision or edit has dealt with."""
-        overlaps = large_overlaps(proposed, [*self.accepted_in(group), *self.kept])
+        overlaps = large_overlaps(proposed, [*self.index(group).near(proposed), *self.kept])
         taken = {each.region for each in overlaps if each.is_most_of_either}
         return self.unrejected([region for region in proposed if region not in taken], group)
 
@@ -172,19 +210,20 @@ class Work:
             return self.objects.get(change.id)
         return next((self.objects[r.label or 0] for r in change.old if self.is_accepted(r)), None)
 
-    def _clipped(self, changes: list[Change], groups: list[GroupName]) -> list[list[Region]]:
+    def _clipped(
+        self, changes: list[Change], groups: list[GroupName], old: set[Region]
+    ) -> list[list[Region]]:
         """Return what is left of each change's new regions."""
         places: dict[tuple[GroupName, Plane], list[tuple[int, Region]]] = {}
         for number, (change, group) in enumerate(zip(changes, groups, strict=True)):
             for region in change.new:
                 places.setdefault((group, region.lies_in), []).append((number, region))
-        fixed: dict[tuple[GroupName, Plane], list[Region]] = {place: [] for place in places}
-        for region in self.accepted:
-            if (place := (region.group, region.lies_in)) in fixed:
-                fixed[place].append(region)
         left: list[list[Region]] = [[] for _ in changes]
-        for place, entries in places.items():
-            pieces = disjoint([region for _, region in entries], fixed[place])
+        for (group, _), entries in places.items():
+            new = [region for _, region in entries]
+            pieces = disjoint(
+                new, [each for each in self.index(group).near(new) if each not in old]
+            )
             for (number, region), parts in zip(entries, pieces, strict=True):
                 # Only the specks that clipping makes are trimmed: an import keeps its own pixels.
                 is_spoilt = parts != [region] and not all(map(is_same_in_pixels, parts))

@@ -1,54 +1,108 @@
-"""Lines that come and go: a run under way, what the mouse would do, and where doubt lies."""
+"""Drawings that come and go: a run under way, what the mouse would do, and where doubt lies."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from psygnal import Signal
+from qtpy.QtCore import QRectF
+from qtpy.QtGui import QColor, QImage, QPainter, QPainterPath, QTransform
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
-from topotrace.curves.rings import closed, side_lengths
-from topotrace.gui.canvas.debouncer import Debouncer
-from topotrace.gui.canvas.line_layer import LineLayer, in_stack
+from topotrace.curves.rings import closed
+from topotrace.gui.canvas.painting import draw_lines, path_of_rings, path_of_sides, round_pen
+from topotrace.imaging.grid import Grid
+from topotrace.parameters.colours import SELECTED
 
-_PAUSE_MS = 8  # between making the layer, adding it and filling it
-_CIRCLE_SIDES = 32
-_BAND_WIDTH = 14  # pixels on the screen, where the doubt is complete
-_BAND_STEP = 7  # pixels on the screen between the band's lines, so that the edge shows through
+_MAX_SIDES = 30_000  # more are thinned to a dashed line
+_BAND_WIDTH = 7  # pixels on the screen
+_BAND_SHARE = 0.2  # the most of a small object's width that its band takes
+_BAND_OPACITY = 0.45
 _MIN_DOUBT = 0.3  # the band leaves out what is less doubtful
 
 
-class Guides:
-    """Several drawings share one layer, each under its own name."""
+class Lines(NamedTuple):
+    plane: Plane
+    sides: np.ndarray
 
-    def __init__(self, lines: LineLayer) -> None:
-        self.lines = lines
-        self.parts: dict[str, np.ndarray] = {}  # sides, in the coordinates of the whole stack
-        self.is_put_away = False
-        self.drawing = Debouncer(self.draw, _PAUSE_MS)
+    def paint(self, painter: QPainter, transform: QTransform) -> None:
+        if len(self.sides):
+            thinned = self.sides[:: math.ceil(len(self.sides) / _MAX_SIDES)]
+            draw_lines(painter, transform.map(path_of_sides(thinned)), SELECTED)
+
+
+class Picture(NamedTuple):
+    """RGBA bytes that lie on a grid of the plane."""
+
+    plane: Plane
+    pixels: np.ndarray
+    grid: Grid
+
+    def paint(self, painter: QPainter, transform: QTransform) -> None:
+        height, width = self.pixels.shape[:2]
+        pixels = np.ascontiguousarray(self.pixels)
+        image = QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_RGBA8888)
+        corner, opposite = self.grid.to_image(np.array([[0, 0], [height, width]]) - 0.5)
+        painter.setTransform(QTransform(0, 1, 1, 0, 0, 0) * transform)  # a QImage's x is our column
+        painter.drawImage(QRectF(*corner[::-1], *(opposite - corner)[::-1]), image)
+
+
+class DoubtBand(NamedTuple):
+    """A see-through band beside the doubtful parts of an outline. It stays off the object."""
+
+    plane: Plane
+    region: Region
+    doubts: Sequence[np.ndarray]  # at each vertex of each ring
+
+    def paint(self, painter: QPainter, transform: QTransform) -> None:
+        band = QPainterPath()
+        for ring, doubts in zip(self.region.rings, self.doubts, strict=True):
+            was_doubtful = False
+            for point, is_doubtful in zip(
+                closed(ring), np.append(doubts, doubts[0]) >= _MIN_DOUBT, strict=True
+            ):
+                if is_doubtful:
+                    (band.lineTo if was_doubtful else band.moveTo)(*point)
+                was_doubtful = is_doubtful
+        outside = transform.map(path_of_rings(self.region.rings))
+        box = outside.boundingRect()
+        width = min(_BAND_WIDTH, 1 + _BAND_SHARE * min(box.width(), box.height()))
+        outside.addRect(box.adjusted(-2 * width, -2 * width, 2 * width, 2 * width))
+        painter.setClipPath(outside)
+        painter.setOpacity(_BAND_OPACITY)
+        painter.strokePath(transform.map(band), round_pen(QColor(SELECTED), 2 * width))
+
+
+Drawing = Lines | Picture | DoubtBand
+
+
+class Guides:
+    """An image's drawings, each under its own name."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        self.parts: dict[str, Drawing] = {}
+
+    def put(self, name: str, drawing: Drawing) -> None:
+        self.parts[name] = drawing
+        self.changed.emit()
 
     def show(self, name: str, sides: np.ndarray, plane: Plane) -> None:
-        self.parts[name] = in_stack(sides, plane)
-        self.draw()
+        self.put(name, Lines(plane, sides))
 
     def hide(self, name: str) -> None:
         if self.parts.pop(name, None) is not None:
-            self.draw()
+            self.changed.emit()
 
-    def show_band(self, region: Region, doubts: Sequence[np.ndarray]) -> None:
-        """Draw a band along a region's rings that is as wide as each vertex is doubtful."""
-        pixel = self.lines.line_width(1)
-        bands = [_band(*pair, pixel) for pair in zip(region.rings, doubts, strict=True)]
-        self.show("band", np.concatenate(bands), region.lies_in)
-
-    def draw(self) -> None:
-        if not self.parts or self.is_put_away or self.lines.image not in self.lines.viewer.layers:
-            self.lines.hide()
-        elif self.lines.layer is None:
-            if not self.lines.make_ready():
-                self.lines.open()
-            self.drawing.request()
-        else:
-            self.lines.draw(np.concatenate(list(self.parts.values())))
+    def paint(self, painter: QPainter, plane: Plane, transform: QTransform) -> None:
+        for drawing in self.parts.values():
+            if drawing.plane == plane:
+                painter.save()
+                drawing.paint(painter, transform)
+                painter.restore()
 
 
 class Guide:
@@ -59,39 +113,10 @@ class Guide:
 
     @property
     def showing(self) -> bool:
-        return len(self._guides.parts.get(self._name, ())) > 0
+        return self._name in self._guides.parts
 
     def show(self, sides: np.ndarray, plane: Plane) -> None:
         self._guides.show(self._name, sides, plane)
 
     def hide(self) -> None:
         self._guides.hide(self._name)
-
-
-def path_sides(path: np.ndarray) -> np.ndarray:
-    return np.stack([path[:-1], path[1:]], axis=1)
-
-
-def circle_sides(centre: np.ndarray, radius: float) -> np.ndarray:
-    angles = np.linspace(0, 2 * np.pi, _CIRCLE_SIDES + 1)
-    return path_sides(centre + radius * np.column_stack([np.sin(angles), np.cos(angles)]))
-
-
-def box_sides(corner: np.ndarray, opposite: np.ndarray) -> np.ndarray:
-    (top, left), (bottom, right) = corner, opposite
-    return path_sides(
-        closed(np.array([(top, left), (top, right), (bottom, right), (bottom, left)]))
-    )
-
-
-def _band(ring: np.ndarray, doubts: np.ndarray, pixel: float) -> np.ndarray:
-    """Return lines across a ring. `pixel` is the size of one of the screen's in the image."""
-    travelled = np.append(0, np.cumsum(side_lengths(ring)))
-    places = np.arange(0, travelled[-1], _BAND_STEP * pixel)
-    points = np.column_stack([np.interp(places, travelled, axis) for axis in closed(ring).T])
-    doubt = np.interp(places, travelled, np.append(doubts, doubts[0]))
-    along = np.roll(points, -1, axis=0) - np.roll(points, 1, axis=0)
-    angles = np.arctan2(*along.T)
-    across = np.column_stack([np.cos(angles), -np.sin(angles)])
-    across *= (doubt * _BAND_WIDTH * pixel / 2)[:, None]
-    return np.stack([points - across, points + across], axis=1)[doubt >= _MIN_DOUBT]

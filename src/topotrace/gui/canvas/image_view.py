@@ -10,25 +10,25 @@ import numpy as np
 from napari.layers import Image, Layer
 from napari.viewer import ViewerModel
 from psygnal import Signal
+from qtpy.QtGui import QPainter
 
 from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
+from topotrace.curves.region_index import RegionIndex
 from topotrace.errors import TopoTraceError
-from topotrace.gui.canvas.colours import ORANGE
 from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
 from topotrace.gui.canvas.guides import Guide, Guides
 from topotrace.gui.canvas.layer_source import CHANNEL, LayerSource
-from topotrace.gui.canvas.line_layer import LineLayer
 from topotrace.gui.canvas.mark_layers import MarkLayers
 from topotrace.gui.canvas.overlay import Overlay
+from topotrace.gui.canvas.painting import to_screen
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.canvas.region_layer import Edits, RegionLayer
 from topotrace.imaging.channels import channel_numbers, named_channels
 from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import with_calibration
-from topotrace.imaging.source import PlaneReader
 from topotrace.jobs.groups import Group
-from topotrace.metrics.measurements import mean_values
+from topotrace.parameters.colours import CANDIDATE
 from topotrace.workspace.document import Document
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName
@@ -45,6 +45,7 @@ class ImageView:
     layer_created = Signal(Layer)  # one that the user can act on
     marked = Signal(object)  # the gesture, so that a cut can share the mark's undo step
     pixels_changed = Signal()
+    needs_painting = Signal()
 
     def __init__(
         self,
@@ -60,19 +61,19 @@ class ImageView:
         self._colour_of = colour_of
         self._settings_of = settings_of
         self._is_in_use = True
+        self._shows_marks = False
         self.overlays: list[Overlay] = []
         self._named: dict[str, Overlay] = {}
         self.groups: dict[GroupName, RegionLayer] = {}
-        self.candidates = self._add_region_layer("candidates", ORANGE)
-        self.guides = Guides(LineLayer(viewer, source, "guides"))
+        self.candidates = self._add_region_layer("candidates", CANDIDATE)
+        self.guides = Guides()
+        self.guides.changed.connect(self.needs_painting)
         self.live, self.preview = Guide(self.guides, "live"), Guide(self.guides, "preview")
-        self.overlays.append(self.guides.lines)
         self.marks = MarkLayers(self.overlay("strokes"), self.overlay("box"))
         self._last_read: tuple[ReadWindow, NormalisedImage] | None = None
         self._reading = threading.Lock()
         document.changed.connect(self._show)
         document.selection_changed.connect(self._highlight)
-        self.candidates.drawn.connect(self.preview.hide)
         self.candidates.edited.connect(self._on_candidate_edits)
         self.marks.marked.connect(self._on_marks)
         self.marks.created.connect(self.layer_created)
@@ -100,8 +101,21 @@ class ImageView:
     @property
     def settled(self) -> bool:
         """Whether the layers and the document agree."""
-        are_drawn = self.marks.settled and not self.guides.drawing.pending
-        return are_drawn and all(each.settled for each in self.region_layers)
+        return self.marks.settled and all(each.settled for each in self.region_layers)
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the canvas agrees with the document, though the layers may lag behind."""
+        return all(each.is_drawn for each in self.region_layers)
+
+    def paint(self, painter: QPainter) -> None:
+        """Paint what no layer shows."""
+        plane = self.plane()
+        transform = to_screen(self.viewer, self.image, plane)
+        for shapes in self.region_layers:
+            shapes.paint(painter, plane, transform)
+        if self._is_in_use:
+            self.guides.paint(painter, plane, transform)
 
     def set_channels(self, layers: list[Image]) -> None:
         self.source.layers = layers
@@ -175,18 +189,6 @@ class ImageView:
         """Say whether `read` would return at once."""
         return self._last_read is not None and self._last_read[0] == window
 
-    def mean_value(self, region: Region) -> float | None:
-        """Return a region's mean intensity, or None if that would mean waiting for a disk."""
-        if self.source.is_stand_in:
-            return None
-        if self.source.is_in_memory:
-            return float(mean_values([region], PlaneReader(self.source, region.lies_in)).mean())
-        if last := self._last_read:
-            window, image = last
-            if window.plane == region.lies_in and window.meets(region) and not window.channels:
-                return float(mean_values([window.local(region)], image.raw).mean())
-        return None
-
     def overlay(self, suffix: str) -> Overlay:
         """Return the helper layer that is named after the image with this suffix."""
         if suffix not in self._named:
@@ -206,24 +208,28 @@ class ImageView:
         if is_in_use == self._is_in_use:
             return
         self.marks.read()
-        self._is_in_use, self.guides.is_put_away = is_in_use, not is_in_use
-        if is_in_use:
-            self._show()
-            self.guides.draw()
-            self.marks.reopen()
-            return
-        self.candidates.show([])
-        staying = [part for shapes in self.groups.values() for part in (shapes, shapes.rest.lines)]
-        for overlay in self.overlays:
-            if overlay not in staying:
-                overlay.remove()
+        self._is_in_use = is_in_use
+        self._show()
+        self.needs_painting.emit()
+        if not is_in_use:
+            for overlay in self.overlays:
+                if overlay not in self.groups.values():
+                    overlay.remove()
+
+    def show_marks(self, shown: bool) -> None:
+        """Give the marks their layers, or take those away. The marks stay in the work."""
+        self.marks.read()
+        self._shows_marks = shown
+        if not shown:
+            self.marks.remove()
+            self.guides.hide("repairs")
+        self._show()
 
     def fit_to_view(self) -> None:
         for shapes in self.region_layers:
             shapes.fit_to_view()
 
     def close(self) -> None:
-        self.guides.drawing.cancel()
         for shapes in self.region_layers:
             shapes.close()
 
@@ -231,7 +237,8 @@ class ImageView:
         shapes = RegionLayer(self.viewer, self.source, suffix, colour)
         shapes.picked.connect(self.document.select)
         shapes.created.connect(self.layer_created)
-        self.overlays += [shapes, shapes.rest.lines]
+        shapes.needs_painting.connect(self.needs_painting)
+        self.overlays.append(shapes)
         return shapes
 
     def _watch_layers(self) -> None:
@@ -245,9 +252,12 @@ class ImageView:
     def _show(self) -> None:
         work = self.document.work
         for group in dict.fromkeys([*self.groups, *work.groups]):
-            self.group_layer(group).show(work.accepted_in(group))
-        self.candidates.show(self.document.candidates if self._is_in_use else [])
-        self.marks.show(work.marks, makes_layers=self._is_in_use)
+            self.group_layer(group).show(work.index(group))
+        self.candidates.show(RegionIndex(self.document.candidates if self._is_in_use else ()))
+        self._highlight()
+        self.marks.show(work.marks)
+        if self._shows_marks and self._is_in_use:
+            self.marks.reopen()
 
     def _highlight(self) -> None:
         for shapes in self.region_layers:

@@ -12,7 +12,7 @@ from topotrace.curves.paths import from_vertices, to_vertices
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.colours import BLUE, GREEN, ORANGE, SKY_BLUE, YELLOW
 from topotrace.gui.canvas.debouncer import Debouncer
-from topotrace.gui.canvas.overlay import Overlay
+from topotrace.gui.canvas.overlay import Overlay, empty_shapes
 from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.workspace.marks import HOLE, Marks, strokes_of
 
@@ -67,7 +67,7 @@ class MarkLayers:
         """Return the layer of boxes and lassos, after making it if need be."""
         if self._boxes.layer is None:
             layer = self._boxes.ensure(
-                Shapes, ndim=self._boxes.image.ndim, edge_color=BLUE, face_color="transparent"
+                empty_shapes, ndim=self._boxes.image.ndim, edge_color=BLUE, face_color="transparent"
             )
             layer.current_edge_width = self._boxes.line_width()
             self._draw_boxes(layer)
@@ -84,7 +84,7 @@ class MarkLayers:
     def pick_shape(self, mode: str) -> None:
         self._activate(self.boxes()).mode = mode
 
-    def show(self, marks: Marks, makes_layers: bool = True) -> None:
+    def show(self, marks: Marks) -> None:
         before, self._shown = self._shown, marks
         if marks is before:
             return
@@ -94,8 +94,10 @@ class MarkLayers:
             layer.refresh()
         if self._boxes.layer is not None and marks.boxes is not before.boxes:
             self._draw_boxes(self._boxes.layer)
-        if makes_layers:
-            self.reopen()
+
+    def remove(self) -> None:
+        self._strokes.remove()
+        self._boxes.remove()
 
     def reopen(self) -> None:
         """Make any layer that is missing and has marks to show."""

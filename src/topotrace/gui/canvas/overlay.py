@@ -1,21 +1,21 @@
 """A layer of ours that lies on an image."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Layer, Shapes
 from napari.viewer import ViewerModel
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QWidget
 
 from topotrace.gui.canvas.coordinates import placement, placement_along_last, to_world
 from topotrace.gui.canvas.layer_source import LayerSource
+from topotrace.gui.canvas.painting import LINE_WIDTH
 
 
 class Overlay:
-    """The layer is made when first needed and then reused, since replacing layers can crash some
-    OpenGL drivers."""
+    """The layer is made when it is needed."""
 
     def __init__(self, viewer: ViewerModel, source: LayerSource, suffix: str) -> None:
         self.viewer = viewer
@@ -34,6 +34,10 @@ class Overlay:
         return (
             self._layer if self._layer is not None and self._layer in self.viewer.layers else None
         )
+
+    @property
+    def is_visible(self) -> bool:
+        return self.layer is not None and self.layer.visible
 
     def ensure(self, make: Callable[..., Layer], *data: Any, **options: Any) -> Layer:
         """Return the layer, after making it from these arguments if there is none."""
@@ -56,8 +60,11 @@ class Overlay:
         return True
 
     def remove(self) -> None:
-        if self.layer is not None:
-            self.viewer.layers.remove(self.layer)
+        """Remove the layer. If it was selected, the image is, or napari would pick another's."""
+        if (layer := self.layer) is not None:
+            if layer in self.viewer.layers.selection and self.image in self.viewer.layers:
+                self.viewer.layers.selection.active = self.image
+            self.viewer.layers.remove(layer)
 
     def follow_image(self) -> None:
         self._prepared = None
@@ -75,7 +82,7 @@ class Overlay:
             shift = self.image.affine.inverse(self.image.data_to_world(origin))
             self.layer.translate = shift
 
-    def line_width(self, screen_pixels: float = 2.5) -> float:
+    def line_width(self, screen_pixels: float = LINE_WIDTH) -> float:
         """Return the width, in the image's pixels, that looks this wide at the present zoom."""
         shown = sorted(
             max(a - self.viewer.dims.ndim, -self.image.ndim) for a in self.viewer.dims.displayed
@@ -84,6 +91,22 @@ class Overlay:
         step[shown[-2:]] = np.sqrt(0.5)
         ends = [to_world(self.viewer, self.image, point) for point in (origin, step)]
         return screen_pixels / (self.viewer.scene.camera.zoom * np.linalg.norm(ends[1] - ends[0]))
+
+
+def empty_shapes(ndim: int = 2, **options: Any) -> Shapes:
+    """Return a Shapes layer. Made without a shape, it has napari compile four kernels, not one."""
+    triangle = np.pad([[0.0, 0], [0, 1], [1, 0]], ((0, 0), (ndim - 2, 0)))
+    layer = Shapes([triangle], shape_type="polygon", **options)
+    layer.remove([0])
+    return layer
+
+
+def canvases_among(widgets: Iterable[QWidget]) -> list[QWidget]:
+    return [
+        widget
+        for widget in widgets
+        if type(widget).__module__.startswith("vispy") and widget.inherits("QOpenGLWidget")
+    ]
 
 
 @contextmanager
@@ -100,11 +123,7 @@ def use_canvas_context() -> None:
     napari deletes a layer's shader programs in whichever context is current. After a repaint that
     is Qt's own, and Mesa then crashes at the canvas's next draw. So call this before removing one.
     """
-    canvases = [
-        widget
-        for widget in QApplication.allWidgets()
-        if type(widget).__module__.startswith("vispy") and widget.inherits("QOpenGLWidget")
-    ]
+    canvases = canvases_among(QApplication.allWidgets())
     for canvas in sorted(canvases, key=lambda each: (each.isActiveWindow(), each.isVisible())):
         if canvas.isValid():
             canvas.makeCurrent()

@@ -1,7 +1,7 @@
 """A Shapes layer that shows regions, and reports what the user does to it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -13,21 +13,32 @@ from napari.utils.colormaps.standardize_color import transform_color
 from napari.viewer import ViewerModel
 from psygnal import Signal
 from qtpy.QtCore import QTimer
+from qtpy.QtGui import QPainter, QTransform
 
 from topotrace.curves.paths import edited_path, from_vertices, to_vertices
-from topotrace.curves.region import Region
+from topotrace.curves.plane import Plane
+from topotrace.curves.region import Region, on_plane
+from topotrace.curves.region_index import RegionIndex
 from topotrace.curves.specks import without_specks
-from topotrace.gui.canvas.colours import YELLOW, Tints, colours_of
+from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.colours import Tints
+from topotrace.gui.canvas.coordinates import plane_in_view, visible_box
 from topotrace.gui.canvas.layer_source import LayerSource
-from topotrace.gui.canvas.line_layer import LineLayer
-from topotrace.gui.canvas.overflow_lines import OverflowLines
-from topotrace.gui.canvas.overlay import Overlay
+from topotrace.gui.canvas.overlay import Overlay, empty_shapes
+from topotrace.gui.canvas.overview import Overview
+from topotrace.gui.canvas.painting import draw_outlines, to_screen
+from topotrace.parameters.colours import FILL_OPACITY, SELECTED
 
 REGIONS = "topotrace regions"  # the key in a layer's metadata of all that it stands for
+MAX_SHAPES = 600  # napari crawls with more, so of a larger number only the nearest are shapes
+NEAREST_SHAPES = 200
+_MAX_VERTICES = 12_000  # of one shape
+_FEW_CHANGES = 50  # regions, whose places in the overview are drawn anew one by one
 _ID_TEXT = {"string": "{id}", "color": "white", "size": 9, "anchor": "center"}
 _SIMPLIFY = 0.15  # pixels; fewer vertices draw faster and are easier to drag
 _BATCH_SHAPES, _BATCH_VERTICES = 50, 3000  # added between two turns of the event loop
 _PAUSE_MS = 8  # between heavy steps, in which the window can answer the user
+_REST_MS = 200  # before many shapes are added, in case a slider is about to replace them
 _GESTURE_POLL = 50  # ms between looks at whether the user has finished drawing
 
 
@@ -48,21 +59,28 @@ class _Shape:
 
 
 class RegionLayer(Overlay):
-    """The shapes are brought up to date a few at a time, so that the window stays alive."""
+    """The shapes are brought up to date a few at a time, so that the window stays alive.
+
+    Those that are still to come are painted meanwhile. Those that have no room are in `overview`.
+    """
 
     edited = Signal(Edits)
     picked = Signal(list)
     created = Signal(Layer)
-    drawn = Signal()  # everything that was to be shown is now on the canvas
+    needs_painting = Signal()
 
     def __init__(self, viewer: ViewerModel, source: LayerSource, suffix: str, colour: str) -> None:
         super().__init__(viewer, source, suffix)
-        self._colours = transform_color([colour, YELLOW])
-        self.rest = OverflowLines(LineLayer(viewer, source, f"{suffix} (rest)", colour))
-        self._all: list[Region] = []
-        self._wanted: list[Region] = []
+        self.colour = colour
+        self.overview: Overview | None = None
+        self._drawing: Iterator[None] | None = None  # the next overview
+        self._all = RegionIndex()
+        self._present: set[Region] = set()
+        self._editable: dict[Region, None] = {}  # those that are to be shapes, in order
+        self._missing: list[Region] = []  # those of them that are no shapes yet
+        self._needs_rest = False
         self._tints: Tints = {}
-        self._shows_ids = False
+        self._shows_ids = self._is_filled = False
         self._selected: set[Region] = set()
         self._shapes: list[_Shape] = []
         self._keys = count(1)
@@ -75,18 +93,41 @@ class RegionLayer(Overlay):
     def settled(self) -> bool:
         return not self._timer.isActive()
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether some regions are not shapes."""
+        return len(self._editable) < len(self._present)
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the canvas shows the regions and no others, as shapes or painted."""
+        return not self._drawing and all(shape.region in self._editable for shape in self._shapes)
+
+    def paint(self, painter: QPainter, plane: Plane, transform: QTransform) -> None:
+        """Paint the regions that are not shapes."""
+        if not (self.is_visible or (self.layer is None and not self.settled)):
+            return
+        painter.save()
+        painter.setOpacity(1 if self.layer is None else self.layer.opacity)
+        if self.overview and self.overview.plane == plane:
+            self.overview.paint(painter, transform)
+        colours = {region: self._colour_of(region) for region in on_plane(self._missing, plane)}
+        draw_outlines(painter, colours, transform, self._is_filled)
+        painter.restore()
+
     def open(self) -> Layer:
         if self.layer is None:
             self._shapes = []
             self._in_gesture = self._unread = self._is_wanted = False
-            layer = self.ensure(Shapes, **self._style())
+            layer = self.ensure(empty_shapes, **self._style())
+            layer.events.data.connect(self._on_data)
+            layer.selected_data.events.items_changed.connect(self._on_selection)
+            for event in (layer.events.visible, layer.events.opacity):
+                event.connect(self._on_look)
             self._write_features(layer)
             if self._shows_ids:
                 self._write_ids()
             layer.help = ""  # napari's names keys that are ours on this layer
-            layer.events.data.connect(self._on_data)
-            layer.selected_data.events.items_changed.connect(self._on_selection)
-            self._fit_lines()
             self.created.emit(layer)
             self._timer.start(_PAUSE_MS)
         return self.layer
@@ -98,50 +139,129 @@ class RegionLayer(Overlay):
             self._timer.start(_PAUSE_MS)
 
     def _style(self) -> dict[str, Any]:
-        colours = {"edge_color": self._colours[0], "face_color": "transparent"}
-        return {"ndim": self.image.ndim, "opacity": 1, **colours}
+        look = {"edge_color": self.colour, "face_color": "transparent", "opacity": 1}
+        return {"ndim": self.image.ndim, "edge_width": self.line_width(), **look}
 
-    def show(self, regions: Sequence[Region]) -> None:
-        self._all = list(regions)
-        self._wanted = self.rest.editable_of(self._all)
+    def show(self, regions: RegionIndex) -> None:
+        """Show these regions. Few of them change sides, so that one more costs only itself."""
         self._timer.start(0)
+        if regions.regions == self._all.regions:
+            return
+        before, self._all, self._present = self._present, regions, set(regions.regions)
+        changed = before ^ self._present
+        gone, new = changed & before, changed - before
+        was_editable = self._editable
+        self._editable = dict.fromkeys(region for region in was_editable if region not in gone)
+        is_few = len(changed) <= _FEW_CHANGES and len(self._editable) < 2 * NEAREST_SHAPES
+        if is_few and len(self._present) > MAX_SHAPES and all(map(_fits_a_shape, new)):
+            self._editable |= dict.fromkeys(new)
+            self._find_missing()
+            self._redraw(gone.difference(was_editable))
+        else:
+            self._choose_shapes()
 
     def highlight(self, regions: Sequence[Region]) -> None:
-        self._selected = set(regions)
-        if self.layer is not None and self.settled and not self._in_gesture:
-            self._paint_selection(self.layer)
+        before, self._selected = self._selected, self._present.intersection(regions)
+        if changed := before ^ self._selected:
+            self._redraw(changed.difference(self._editable))
+            if self.layer is not None and self.settled and not self._in_gesture:
+                self._write_colours(self.layer)
 
     def tint(self, tints: Tints) -> None:
         """Give some regions colours of their own."""
-        is_same = tints.keys() == self._tints.keys()
-        if not (is_same and np.array_equal([*tints.values()], [*self._tints.values()])):
-            self._tints = tints
-            self.rest.tint(tints)
+        before, self._tints = self._tints, tints
+        if changed := {region for region, _ in before.items() ^ tints.items()} & self._present:
+            self._redraw(changed.difference(self._editable))
             self._timer.start(0)
 
     def show_ids(self, shown: bool) -> None:
         if shown != self._shows_ids:
             self._shows_ids = shown
             self._write_ids()
+            self.draw_overview()
 
-    def _write_ids(self) -> None:
-        if self.layer is not None:
-            self.layer.text = _ID_TEXT if self._shows_ids else None
+    def fill(self, is_filled: bool) -> None:
+        if is_filled != self._is_filled:
+            self._is_filled = is_filled
+            self.draw_overview()
 
     def fit_to_view(self) -> None:
-        if self.rest.regions:
-            self.rest.forget()
-            self.show(self._all)
-        self._fit_lines()
-
-    def _fit_lines(self) -> None:
+        if self.is_crowded:
+            self._choose_shapes()
         if self.layer is not None and self.layer.current_edge_width != self.line_width():
             with self._quietly(self.layer):
                 self.layer.edge_width = self.layer.current_edge_width = self.line_width()
                 self.layer.refresh(extent=False)
 
+    def draw_overview(self) -> None:
+        """Begin a new overview, of what is in view now."""
+        self._drawing = self._overview_steps()
+        self._timer.start(0)
+
     def close(self) -> None:
         self._timer.stop()
+
+    def _write_ids(self) -> None:
+        if self.layer is not None:
+            self.layer.text = _ID_TEXT if self._shows_ids else None
+
+    def _choose_shapes(self) -> None:
+        regions: Sequence[Region] = self._all.regions
+        if len(regions) > MAX_SHAPES:
+            regions = regions[:NEAREST_SHAPES]
+            with suppress(TopoTraceError):  # no plane is in view in 3D
+                plane = plane_in_view(self.viewer, self.image)
+                middle = visible_box(self.viewer, self.image, plane).mean(axis=0)
+                regions = self._all.on(plane).nearest(middle, NEAREST_SHAPES)
+        self._editable = dict.fromkeys(filter(_fits_a_shape, regions))
+        self._find_missing()
+        self._needs_rest = len(self._missing) > _BATCH_SHAPES
+        if self.is_crowded or self.overview:
+            self.draw_overview()
+
+    def _find_missing(self) -> None:
+        shown = {shape.region for shape in self._shapes}
+        self._missing = [region for region in self._editable if region not in shown]
+        self.needs_painting.emit()
+
+    def _overview_steps(self) -> Iterator[None]:
+        overview = None
+        with suppress(TopoTraceError):
+            if self.is_crowded:
+                plane = plane_in_view(self.viewer, self.image)
+                overview = Overview(
+                    self._all.on(plane),
+                    plane,
+                    to_screen(self.viewer, self.image, plane),
+                    self.viewer.canvas.size,
+                    self._colour_in_overview,
+                    self._is_filled,
+                    self._shows_ids,
+                )
+                yield from overview.draw()
+        if overview or self.overview:
+            self.overview = overview
+            self.needs_painting.emit()
+
+    def _redraw(self, regions: Collection[Region]) -> None:
+        """Bring regions of the overview up to date."""
+        if self.overview and 0 < len(regions) <= _FEW_CHANGES:
+            self.overview.redraw(regions)
+            self.needs_painting.emit()
+        if len(regions) > (0 if self._drawing else _FEW_CHANGES):
+            self.draw_overview()
+
+    def _colour_of(self, region: Region | None) -> str:
+        if region in self._selected:
+            return SELECTED
+        return self._tints.get(region, self.colour) if region else self.colour
+
+    def _colour_in_overview(self, region: Region) -> str | None:
+        is_drawn = region in self._present and region not in self._editable
+        return self._colour_of(region) if is_drawn else None
+
+    def _on_look(self, _: Any) -> None:
+        self.needs_painting.emit()
 
     @contextmanager
     def _quietly(self, layer: Shapes) -> Iterator[None]:
@@ -156,8 +276,8 @@ class RegionLayer(Overlay):
     def _update(self) -> None:
         layer = self.layer
         if layer is None:
-            if (self._all or self._is_wanted) and self.image in self.viewer.layers:
-                if self.prepare(Shapes, **self._style()):
+            if (self._present or self._is_wanted) and self.image in self.viewer.layers:
+                if self.prepare(empty_shapes, **self._style()):
                     self._timer.start(_PAUSE_MS)
                 else:
                     self.open()
@@ -166,27 +286,32 @@ class RegionLayer(Overlay):
             self._timer.start(_GESTURE_POLL)
             return
         self._in_gesture = False
-        layer.metadata[REGIONS] = self._all
         if self._unread:
             self._unread = False
             self.edited.emit(self._read_edits(layer))
+        layer.metadata[REGIONS] = self._all.regions
+        if self._drawing:
+            for _ in self._drawing:
+                self._timer.start(0)
+                return
+            self._drawing = None
         with self._quietly(layer):
-            wanted = set(self._wanted)
+            wanted = self._editable
             stale = [i for i, shape in enumerate(self._shapes) if shape.region not in wanted]
             self._shapes = [shape for shape in self._shapes if shape.region in wanted]
             if stale:
                 layer.selected_data = set()
                 layer.remove(stale)
-            shown = {shape.region for shape in self._shapes}
-            missing = [region for region in self._wanted if region not in shown]
-            added = self._add_some(layer, missing)
+            self._find_missing()
+            added = 0 if self._needs_rest else self._add_some(layer, self._missing)
+            del self._missing[:added]
             if stale or added:
                 self._write_features(layer)
-        if added < len(missing) or self.rest.draw():
-            self._timer.start(_PAUSE_MS)
+        if self._missing:
+            self._timer.start(_REST_MS if self._needs_rest else _PAUSE_MS)
         else:
-            self._paint_selection(layer)
-            self.drawn.emit()
+            self._write_colours(layer)
+        self._needs_rest = False
 
     def _add_some(self, layer: Shapes, regions: Sequence[Region]) -> int:
         paths: list[np.ndarray] = []
@@ -197,13 +322,17 @@ class RegionLayer(Overlay):
             if sum(map(len, paths)) > _BATCH_VERTICES:
                 break
         if paths:
-            layer.add_polygons(
-                paths,
-                edge_width=layer.current_edge_width,
-                edge_color=self._colours[0],
-                face_color="transparent",
-            )
+            edges, faces = self._colours_of(self._shapes[-len(paths) :])
+            width = layer.current_edge_width
+            layer.add_polygons(paths, edge_width=width, edge_color=edges, face_color=faces)
         return len(paths)
+
+    def _colours_of(self, shapes: Sequence[_Shape]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the RGBA of the edges and of the faces."""
+        names = [self._colour_of(shape.region) for shape in shapes]
+        distinct, places = np.unique(names, return_inverse=True)
+        edges = transform_color(distinct.tolist())[places]
+        return edges, edges * (1, 1, 1, FILL_OPACITY) * self._is_filled
 
     def _write_features(self, layer: Shapes) -> None:
         ids = [(shape.region and shape.region.label) or 0 for shape in self._shapes]
@@ -211,18 +340,17 @@ class RegionLayer(Overlay):
         layer.features = {"id": np.array(ids, int), "key": np.array(keys, int)}
         layer.feature_defaults = {"id": 0, "key": 0}
 
-    def _paint_selection(self, layer: Shapes) -> None:
-        chosen = np.array([shape.region in self._selected for shape in self._shapes], int)
-        if len(chosen) != layer.nshapes or not len(chosen):
+    def _write_colours(self, layer: Shapes) -> None:
+        if len(self._shapes) != layer.nshapes or not self._shapes:
             return
         with self._quietly(layer):
-            regions = [shape.region for shape in self._shapes]
-            colours = colours_of(regions, self._tints, self.rest.lines.colour)
-            colours[chosen > 0] = self._colours[1]
-            if not np.allclose(layer.edge_color, colours):
-                layer.edge_color = colours
+            edges, faces = self._colours_of(self._shapes)
+            if not np.allclose(layer.edge_color, edges):
+                layer.edge_color = edges
+            if not np.allclose(layer.face_color, faces):
+                layer.face_color = faces
             # napari can box only the shapes of the plane in view, so it selects just when editing.
-            rows = set(np.flatnonzero(chosen).tolist())
+            rows = {row for row, shape in enumerate(self._shapes) if shape.region in self._selected}
             if set(layer.selected_data) - rows:
                 layer.selected_data = set(layer.selected_data) & rows
 
@@ -257,3 +385,7 @@ class RegionLayer(Overlay):
                 edits.drawn.append([piece.with_attributes(by_hand=True) for piece in pieces])
         edits.removed = [shape.region for shape in before.values() if shape.region]
         return edits
+
+
+def _fits_a_shape(region: Region) -> bool:
+    return sum(map(len, region.rings)) <= _MAX_VERTICES

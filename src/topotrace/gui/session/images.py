@@ -18,7 +18,7 @@ from topotrace.gui.canvas.layer_units import restore_units
 from topotrace.gui.canvas.overlay import use_canvas_context
 from topotrace.gui.session.group_memory import GroupMemory
 from topotrace.gui.session.runners import Runners
-from topotrace.io.drawings import GROUP_COLOURS
+from topotrace.parameters.colours import GROUP_COLOURS
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Workspace
 
@@ -42,6 +42,7 @@ class OpenImages:
         self._workspace = workspace
         self._runners = runners
         self._paused = False
+        self._shows_marks = False
         self._made_out_of_sight: Layer | None = None  # our newest layer on an image not in use
         self._focus = ImageFocus(viewer)
         self._groups = GroupMemory(workspace)
@@ -59,7 +60,7 @@ class OpenImages:
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.layers.selection.events.active.connect(self._on_active_layer)
         camera, dims = viewer.scene.camera.events, viewer.dims.events
-        for event in (camera.zoom, camera.center):
+        for event in (camera.zoom, camera.center, viewer.canvas.events.size):
             event.connect(self._on_camera)
         for event in (dims.point, dims.order, dims.ndisplay):
             event.connect(self._on_dims)
@@ -101,6 +102,12 @@ class OpenImages:
         """Use an image and bring it on screen at once, so that the caller may move the camera."""
         self.use(view)
         self._focus.bring_forward(view, self.views)
+
+    def show_marks(self, shown: bool) -> None:
+        """Say whether a dock with brushes is in front. Only then do marks have layers."""
+        self._shows_marks = shown
+        for view in self.views:
+            view.show_marks(shown)
 
     def add(self, layers: Sequence[Image]) -> ImageView:
         """Put new layers in the viewer as the channels of one image, and use that."""
@@ -184,6 +191,7 @@ class OpenImages:
         document.selection_changed.connect(self.changed)
         view.pixels_changed.connect(partial(self._on_pixels, view))
         view.image.events.units.connect(self._on_units)
+        view.show_marks(self._shows_marks)
         self.views.append(view)
         self.added.emit(view)
         return view
@@ -248,6 +256,9 @@ class OpenImages:
         self._groups.note(self.in_use)
 
     def _on_dims(self, event: Any) -> None:
+        for shapes in self.in_use.region_layers if self.in_use else ():
+            if shapes.is_crowded:
+                shapes.draw_overview()  # at once, so that outlines follow a film that is playing
         self.changed.emit()
         self._on_camera(event)
 
@@ -284,7 +295,6 @@ class OpenImages:
         names, selection = self._workspace.group_names, self.viewer.layers.selection
         for view in self.views:
             for shapes in [shapes for name, shapes in view.groups.items() if name not in names]:
-                for overlay in (shapes, shapes.rest.lines):
-                    if self.in_use and overlay.layer in selection:
-                        selection.active = self.in_use.image  # or napari would pick another's
-                    overlay.remove()
+                if self.in_use and shapes.layer in selection:
+                    selection.active = self.in_use.image
+                shapes.remove()

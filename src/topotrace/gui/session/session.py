@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
-from napari.layers import Shapes
 from napari.viewer import ViewerModel
 from psygnal import Signal
 from qtpy.QtCore import QCoreApplication
@@ -13,6 +12,7 @@ from qtpy.QtCore import QCoreApplication
 from topotrace.curves.plane import Plane
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
+from topotrace.gui.canvas.overlay import empty_shapes
 from topotrace.gui.session.images import OpenImages
 from topotrace.gui.session.runners import Runners
 from topotrace.warm_up import warm_up
@@ -108,7 +108,8 @@ class Session:
             return
 
         def work() -> Iterator[float]:
-            yield from warm_up(meanwhile=Shapes)  # napari compiles its triangulation for the first
+            # napari compiles its triangulation for the first Shapes layer.
+            yield from warm_up(meanwhile=empty_shapes)
             Session.is_compiled = True
 
         self.said.emit("Getting ready. Only the first start after installing takes long.")

@@ -16,6 +16,7 @@ from topotrace.gui.tools.batching import BatchTool
 from topotrace.gui.tools.classifying import MAX_CLASSES, ClassTool
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.editing import EditTool
+from topotrace.gui.tools.outline_display import FILL_KEY, HIDE_KEY, OutlineDisplay
 from topotrace.gui.tools.pointer import MouseTool, Pointer
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.tools.undoing import UndoTool
@@ -36,7 +37,7 @@ class Bindings:
         self._review = review = session.tool(ReviewTool)
         self._pointer = pointer = session.tool(Pointer)
         self._is_space_held = False
-        undo = session.tool(UndoTool)
+        undo, display = session.tool(UndoTool), session.tool(OutlineDisplay)
         self.undo_keys: dict[Any, Callable[[], None]] = {
             KeyMod.CtrlCmd | KeyCode.KeyZ: undo.undo,
             KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: undo.redo,
@@ -52,6 +53,8 @@ class Bindings:
             "[": partial(self._resize, review.shrink, 1 / _BRUSH_STEP),
             "W": self._next_doubtful,
             "Escape": self._escape,
+            HIDE_KEY: display.toggle_hidden,
+            FILL_KEY: display.toggle_fill,
         }
         self.review_keys |= {tool.key: partial(pointer.use, tool) for tool in MouseTool}
         session.viewer.mouse_drag_callbacks.append(self._on_press)

@@ -8,7 +8,7 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import planes_through
-from topotrace.gui.canvas.line_layer import sides_of
+from topotrace.gui.canvas.sides import sides_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.targets import Targets, require_targets
 from topotrace.stacks.propagation import iter_propagate

@@ -18,13 +18,14 @@ from topotrace.metrics.formulas import Formula, check_formulas, require_column
 from topotrace.metrics.intensities import CYTOPLASM, NUCLEUS
 from topotrace.metrics.units import Units
 from topotrace.parameters import ClassSettings, Filter, Threshold, Thresholds
-from topotrace.parameters.classes import CLASS_COLOURS, GRADES
+from topotrace.parameters.classes import GRADES
+from topotrace.parameters.colours import CLASS_COLOURS
 from topotrace.workspace.edits import with_class
 
 MAX_CLASSES = 9  # each has a digit for its key
 _FIRST_CLASSES = ("positive", "negative")
 _HIGH_PERCENT = 99
-_RISING_COLOURS = tuple(CLASS_COLOURS[place] for place in (1, 2, 6, 0))  # negative to positive
+_RISING_COLOURS = tuple(CLASS_COLOURS[place] for place in (1, 3, 2, 0))  # negative to positive
 
 
 class ClassTool:

@@ -2,24 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 from napari.layers import Image
-from napari.utils.colormaps.standardize_color import transform_color
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.gui.canvas.colours import Tints, as_hex, diverging_colours, label_colours
+from topotrace.gui.canvas.colours import Tints, diverging_colours, label_colours
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.layer_display import display_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.measuring import MeasureTool
+from topotrace.gui.tools.outline_display import OutlineDisplay
 from topotrace.io.legend import LegendEntry
 from topotrace.io.objects import OverlayStyle
 from topotrace.metrics.columns import describe, is_number
 from topotrace.parameters.classes import LEFT_OUT
-from topotrace.parameters.figure import FigureSettings
+from topotrace.parameters.figure import ChannelDisplay, FigureSettings
 
 PLAIN_MODES = ("class", "group", "id", "doubt")
 _TAILS = (2, 98)  # percentiles that get the scale's two ends
@@ -56,7 +57,11 @@ class ColourTool:
         if (view := self.session.view) is None:
             return recorded
         display = display_of(view.source, self._has_new_limits)
-        return FigureSettings(show_ids=self.shows_ids, display=display or recorded.display)
+        return self._figure(display or recorded.display)
+
+    def _figure(self, display: tuple[ChannelDisplay, ...]) -> FigureSettings:
+        is_filled = self.session.tool(OutlineDisplay).is_filled
+        return FigureSettings(show_ids=self.shows_ids, fill_outlines=is_filled, display=display)
 
     def _has_new_limits(self, layer: Image) -> bool:
         limits = list(layer.contrast_limits)
@@ -64,14 +69,14 @@ class ColourTool:
 
     def overlay_style(self, view: ImageView) -> OverlayStyle:
         """Return what makes an exported picture look as the canvas does."""
-        figure = FigureSettings(show_ids=self.shows_ids, display=display_of(view.source))
+        figure = self._figure(display_of(view.source))
         style = OverlayStyle(figure, shows_classes=self.mode == "class")
         with suppress(TopoTraceError):  # no plane is in view in 3D
             style = replace(style, plane=view.plane())
         if self.mode == "class":
             return style
         tints = self._tints(view.document.work.accepted_in(view.document.group))
-        colours = {region.label or 0: as_hex(colour) for region, colour in tints.items()}
+        colours = {region.label or 0: colour for region, colour in tints.items()}
         return replace(style, colours=colours, legend=self._colour_scale() if tints else ())
 
     def _colour_scale(self) -> list[LegendEntry]:
@@ -86,7 +91,7 @@ class ColourTool:
         steps = zip(
             np.linspace(ends[0], ends[1], 3), diverging_colours(np.linspace(0, 1, 3)), strict=True
         )
-        return [LegendEntry(f"{heading}: {value:.4g}", as_hex(colour)) for value, colour in steps]
+        return [LegendEntry(f"{heading}: {value:.4g}", colour) for value, colour in steps]
 
     def _needs_measurements(self) -> bool:
         return self.mode not in PLAIN_MODES or (self.mode == "class" and self._measuring.has_rule)
@@ -105,12 +110,15 @@ class ColourTool:
         if self.mode == "group" or not regions:
             return {}
         if self.mode == "id":
-            return dict(zip(regions, label_colours([r.label or 0 for r in regions]), strict=True))
+            colours = label_colours([region.label or 0 for region in regions])
+            return dict(zip(regions, colours, strict=True))
         if self.mode == "doubt":
             return _colours_by_value(
                 {region: self._doubts.value(region) for region in regions}, (0, 1)
             )
         group = regions[0].group
+        if not self._needs_measurements():
+            regions = list(filter(attrgetter("category"), regions))
         rows = self._measuring.rows_of(group) if self._needs_measurements() else {}
         values = {region.label: row.get(self.mode) for region, row in rows.items()}
         if self.mode != "class":
@@ -122,8 +130,8 @@ class ColourTool:
         classes |= {region: LEFT_OUT for region in regions if region.label in left_out}
         settings = self._measuring.classes_of(group)
         names = filter(None, set(classes.values()))
-        colours = {name: transform_color(settings.colour_of(name))[0] for name in names}
-        return {region: colours[name] for region, name in classes.items() if name}
+        by_name = {name: settings.colour_of(name) for name in names}
+        return {region: by_name[name] for region, name in classes.items() if name}
 
 
 def _colours_by_value(

@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from topotrace.curves.region import Region, by_plane
 from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.guides import DoubtBand
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.read_window import ReadWindow, is_large
 from topotrace.gui.session.session import Session
@@ -47,7 +48,6 @@ class DoubtTool:
         self._using = threading.Lock()
         self._shown: object = None
         session.rested.connect(self._on_change)
-        session.viewer.scene.camera.events.zoom.connect(self._show_band)
         session.images.pixels_changed.connect(self._forget)
 
     def value(self, region: Region) -> float | None:
@@ -186,14 +186,14 @@ class DoubtTool:
         with suppress(TopoTraceError):
             self._runner.start(self._assessment(), done, image=self.session.view)
 
-    def _show_band(self, _: object = None) -> None:
+    def _show_band(self) -> None:
         selection = []
         with suppress(TopoTraceError):
             selection = self._review.selected_here()
         doubt = self._doubts.get(selection[0]) if len(selection) == 1 else None
         for view in self.session.images.views:
             if doubt and view is self.session.view:
-                view.guides.show_band(selection[0], doubt.along)
+                view.guides.put("band", DoubtBand(selection[0].lies_in, selection[0], doubt.along))
             else:
                 view.guides.hide("band")
 

@@ -66,7 +66,7 @@ class EditTool:
             return list(map(window.placed, parts))
 
         def done(parts: list[Region]) -> None:
-            if document is self.document and region in document.regions:
+            if document is self.document and document.still_there([region]):
                 self._commit_split(edits.split_into(document.work, region, parts, group), scope)
 
         if view.has_read(window) and not model:  # then it is quicker than handing it to a worker
@@ -159,11 +159,15 @@ class EditTool:
                 lambda: edit(before), lambda x: self.session.attempt(lambda: done(x)), image=view
             )
 
+    def _near(self, path: np.ndarray, reach: float) -> list[Region]:
+        self._review.require_regions()
+        return self.document.regions_near(path, self.session.require_plane()[1], reach)
+
     def _require_under(self, path: np.ndarray) -> list[Region]:
         if len(path) == 1:
             regions = list(filter(None, [self._review.region_at(path[0])]))
         else:
-            present = self._review.require_regions()
+            present = self._near(path, 0)
             crossed = shapely.intersects([region.polygon for region in present], _track(path))
             regions = [present[index] for index in np.flatnonzero(crossed)]
         if not regions:
@@ -172,8 +176,8 @@ class EditTool:
 
     def _pushed_by(self, path: np.ndarray) -> Region | None:
         """Return the selected region or else the one that the brush began in or met first."""
-        present = self._review.require_regions()
-        polygons = np.array([region.polygon for region in present])
+        present = self._near(path, self.brush_radius)
+        polygons = np.array([region.polygon for region in present], object)
         touched = np.flatnonzero(shapely.dwithin(polygons, _track(path), self.brush_radius))
         selected = [present[i] for i in touched if present[i] in self.document.selection]
         if selected or not len(touched):

@@ -12,8 +12,8 @@ from topotrace.curves.region import Region, by_label, by_plane, by_volume
 from topotrace.errors import TopoTraceError
 from topotrace.generators import map_yields, run_to_end
 from topotrace.gui.canvas.image_view import ImageView
-from topotrace.gui.canvas.line_layer import sides_between
 from topotrace.gui.canvas.read_window import ReadWindow, is_large
+from topotrace.gui.canvas.sides import sides_between
 from topotrace.gui.session.session import Session
 from topotrace.imaging.stacks import depth_axis_of, voxel_size
 from topotrace.metrics.stacks import is_linked

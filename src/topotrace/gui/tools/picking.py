@@ -12,8 +12,8 @@ import shapely
 from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
-from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import ReadWindow
+from topotrace.gui.canvas.sides import sides_of
 from topotrace.gui.session.jobs import GestureQueue
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.encoding import EncoderTool

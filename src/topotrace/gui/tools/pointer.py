@@ -10,8 +10,7 @@ import shapely
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.coordinates import to_data
-from topotrace.gui.canvas.guides import box_sides, circle_sides, path_sides
-from topotrace.gui.canvas.line_layer import sides_of
+from topotrace.gui.canvas.sides import box_sides, circle_sides, path_sides, sides_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.editing import EditTool
 from topotrace.gui.tools.picking import PickTool
@@ -67,13 +66,6 @@ class Pointer:
         """Whether the selected layer is one that the tools act on."""
         view, layer = self.session.view, self.session.viewer.layers.selection.active
         return view is not None and layer in view.layers and layer not in view.marks.layers
-
-    def drop_brush(self) -> None:
-        """Take the mouse back from TopoCut's brushes and boxes, if they have it."""
-        view, selection = self.session.view, self.session.viewer.layers.selection
-        if view and selection.active in view.marks.layers:
-            selection.active.mode = "pan_zoom"
-            selection.active = view.image
 
     def use(self, tool: MouseTool) -> None:
         self.tool = tool

@@ -14,8 +14,8 @@ from topotrace.candidates.feedback import reranked, scores_after
 from topotrace.curves.region import Region, on_plane
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
-from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import ReadWindow
+from topotrace.gui.canvas.sides import sides_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
 from topotrace.gui.tools.regions import RegionTool
@@ -217,6 +217,7 @@ class ProposeTool:
             self.session.attempt(self.propose)
 
     def _show(self, proposal: Proposal) -> None:
+        proposal.view.preview.hide()
         is_in_use, group = self.session.view is proposal.view, self.session.workspace.group
         if is_in_use and self._regions.adopt_drawn(
             proposal.view, proposal.window.plane, proposal.shown
@@ -260,8 +261,8 @@ class ProposeTool:
             layer.data = data
             origin = window.full_points(to_pixels(np.zeros((1, 2)), factor))
             overlay.lay_on(window.plane.embed(origin)[0], window.plane.axes, factor * window.step)
-        if overlay.layer is not None:
-            overlay.layer.visible = proposal.boundaries is not None
+        else:
+            overlay.remove()
 
 
 def _summary(proposal: Proposal) -> str:

@@ -58,7 +58,7 @@ class ReviewTool:
     def require_regions(self) -> list[Region]:
         """Return the regions of the plane in view."""
         view, plane = self.session.require_plane()
-        if regions := on_plane(view.document.regions, plane):
+        if regions := view.document.regions_on(plane):
             return regions
         raise TopoTraceError("There are no outlines here. Press Propose.")
 
@@ -168,7 +168,7 @@ class ReviewTool:
                 workspace.set_skip_refine(group, True)
             self.document.commit(work)
         self._rerank()
-        count = sum(each.group == group for each in work.objects.values())
+        count = work.counts[group]
         clipped = f" Clipped round {len(covered)} accepted; Replace swaps them." if covered else ""
         self.session.said.emit(f"{counted_objects(count, group)} accepted.{clipped}")
 
@@ -195,7 +195,7 @@ class ReviewTool:
         decide(regions)
         if len(regions) == 1 and was_candidate:
             waiting = set(self.document.candidates)
-            self._visit([r for r in listed[at + 1 :] + listed[:at] if r in waiting][:1])
+            self._visit(list(filter(waiting.__contains__, listed[at + 1 :] + listed[:at]))[:1])
 
     def _step(self, step: int) -> None:
         listed = self.order(self.require_regions())

@@ -62,12 +62,12 @@ class StackLayers:
                     self._show_contours(view, False)  # their layer may be newer than the edit
 
             self._solids.start(lambda: _solids_of(regions, shape), show, image=view)
-        elif layer := view.overlay("volume").layer:
-            layer.visible = False
+        else:
+            view.overlay("volume").remove()
 
     def _show_contours(self, view: ImageView, shown: bool) -> None:
-        """Hide the accepted outlines, or show again those that were hidden here."""
-        layers = [x.layer for shapes in view.groups.values() for x in (shapes, shapes.rest.lines)]
+        """Hide the outlines, or show again those that were hidden here."""
+        layers = [shapes.layer for shapes in view.region_layers]
         for layer in (layer for layer in layers if layer is not None):
             if shown and layer in self._hidden:
                 self._hidden.remove(layer)

@@ -7,8 +7,8 @@ from topotrace.curves.plane import Plane
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
-from topotrace.gui.canvas.line_layer import sides_of
 from topotrace.gui.canvas.read_window import is_large
+from topotrace.gui.canvas.sides import sides_of
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.calibrating import CalibrateTool
 from topotrace.gui.tools.regions import RegionTool

@@ -6,14 +6,14 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 import numpy as np
-from napari.layers import Image
 from scipy.special import expit
 
 from topotrace.errors import TopoTraceError
+from topotrace.gui.canvas.guides import Picture
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
-from topotrace.imaging.grid import to_pixels
+from topotrace.imaging.grid import Grid
 from topotrace.learning.training import TrainingProgress
 from topotrace.models.model import Model
 
@@ -82,8 +82,8 @@ class TrainingRunner:
                 _show(view, window, shown)
 
         def hide() -> None:
-            if view and (layer := view.overlay("learnt").layer):
-                layer.visible = False
+            if view:
+                view.guides.hide("learnt")
 
         def stopped() -> None:
             if learnt:
@@ -105,11 +105,7 @@ def _preview_of(model: Model, view: ImageView, window: ReadWindow) -> _Preview |
 
 
 def _show(view: ImageView, window: ReadWindow, preview: _Preview) -> None:
-    overlay, plane = view.overlay("learnt"), window.plane
-    data = np.expand_dims(preview.chances, plane.other_axes)
-    style = {"colormap": "yellow", "blending": "additive", "opacity": _PREVIEW_OPACITY}
-    layer = overlay.ensure(Image, data, contrast_limits=(0, 1), rgb=False, **style)
-    layer.data = data
-    layer.visible = True
-    origin = window.full_points(to_pixels(np.zeros((1, 2)), preview.factor))
-    overlay.lay_on(plane.embed(origin)[0], plane.axes, preview.factor * window.step)
+    pixels = np.full((*preview.chances.shape, 4), (255, 255, 0, 0), np.uint8)
+    pixels[..., 3] = 255 * _PREVIEW_OPACITY * preview.chances
+    grid = Grid.of(pixels, preview.factor * window.step, window.corner)
+    view.guides.put("learnt", Picture(window.plane, pixels, grid))

@@ -28,7 +28,6 @@ from topotrace.gui.tools.clearing import ClearTool
 from topotrace.gui.tools.colouring import ColourTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.gui.tools.mask_offer import MaskOffer
-from topotrace.gui.tools.pointer import Pointer
 from topotrace.gui.tools.saving import SaveTool
 from topotrace.gui.tools.stack_layers import StackLayers
 from topotrace.gui.tools.undoing import UndoTool
@@ -246,7 +245,7 @@ class Dock(QWidget):
         self._status_area.setFixedHeight(_STATUS_LINES * line + 2 * SPACING)
         self.session.open_docks.add(self)
         self.session.tool(CalibrateTool).look_at_new_images()
-        self._on_visibility(True)
+        self._on_visibility(not event.spontaneous())
         if not self._placed:
             self._placed = True
             self._placing.request()
@@ -275,8 +274,8 @@ class Dock(QWidget):
                 return
 
     def _on_visibility(self, is_in_front: bool) -> None:
-        if is_in_front and not self.has_brushes:
-            self.session.tool(Pointer).drop_brush()
+        if is_in_front:
+            self.session.images.show_marks(self.has_brushes)
 
     def _press(self, action: Callable[[], Any]) -> None:
         self.session.attempt(action)

@@ -11,10 +11,10 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 from topotrace.curves.calibration import PIXELS
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
-from topotrace.gui.canvas.colours import ORANGE
 from topotrace.gui.tools.doubting import DoubtTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.metrics.columns import describe
+from topotrace.parameters.colours import CANDIDATE
 
 _ALWAYS_LISTED = ["id", "area"]
 _ROLE = Qt.ItemDataRole
@@ -100,7 +100,9 @@ class ReviewedRows(Rows):
         region, column = self.regions[index.row()], self.columns[index.column()]
         if role == _ROLE.ForegroundRole and column == "id":
             return QColor(
-                self.session.images.colour_of(region.group) if self._is_accepted(region) else ORANGE
+                self.session.images.colour_of(region.group)
+                if self._is_accepted(region)
+                else CANDIDATE
             ).darker(115)
         if role != _ROLE.DisplayRole:
             return None

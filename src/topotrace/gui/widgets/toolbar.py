@@ -14,6 +14,7 @@ from topotrace.gui.canvas.colours import BLUE
 from topotrace.gui.tools.pointer import MouseTool, Pointer
 from topotrace.gui.widgets.controls import SPACING, Button
 from topotrace.gui.widgets.dock import Dock
+from topotrace.gui.widgets.outline_switches import OutlineSwitches
 
 LIT = f"QPushButton:checked {{ background: {BLUE}; color: white; font-weight: bold; }}"
 MAKING_TOOLS = (MouseTool.OUTLINE, MouseTool.DRAW)  # the others need an outline to act on
@@ -78,13 +79,17 @@ class Toolbar(QWidget):
         for button in self.buttons:
             dock.register(button, partial(pointer.use, button.tool))
             layout.addWidget(button)
+        self.switches = OutlineSwitches(dock)
+        layout.addWidget(self.switches)
         dock.toolbar = self
 
     def show_all(self, shown: bool) -> None:
         """Show every tool, or only those that make a new outline and the one in use."""
         for button in self.buttons:
             button.setVisible(shown or button.tool in (*MAKING_TOOLS, self.pointer.tool))
+        self.switches.setVisible(shown)
 
     def refresh(self) -> None:
+        self.switches.refresh()
         for button in self.buttons:
             button.setChecked(button.tool is self.pointer.tool and self.pointer.has_layer)

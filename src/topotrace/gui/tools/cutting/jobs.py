@@ -14,8 +14,8 @@ from topotrace.curves.region import Region, numbered, on_plane
 from topotrace.curves.trace import from_labels
 from topotrace.generators import map_yields
 from topotrace.gui.canvas.coordinates import planes_through
-from topotrace.gui.canvas.line_layer import sides_round
 from topotrace.gui.canvas.read_window import ReadWindow
+from topotrace.gui.canvas.sides import sides_round
 from topotrace.gui.tools.cutting.requests import CutRequest
 from topotrace.interactive.cutting import iter_cut
 from topotrace.interactive.repairing import iter_repair

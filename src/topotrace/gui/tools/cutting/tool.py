@@ -2,22 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from napari.layers import Labels, Layer
-from napari.utils.colormaps import DirectLabelColormap
+from napari.layers import Layer
+from napari.utils.colormaps.standardize_color import transform_color
 from psygnal import Signal
 
 from topotrace.curves.region import Region
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.colours import GREEN, ORANGE, PINK, YELLOW
 from topotrace.gui.canvas.coordinates import data_shape
+from topotrace.gui.canvas.guides import Picture
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.canvas.read_window import ReadWindow
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools.cutting import requests
-from topotrace.gui.tools.cutting import tool as layers
 from topotrace.gui.tools.cutting.jobs import CutJob, Finished
 from topotrace.gui.tools.cutting.requests import CutRequest
 from topotrace.gui.tools.encoding import EncoderTool
@@ -29,6 +29,7 @@ from topotrace.workspace.objects import Change
 from topotrace.workspace.overlaps import matched_changes
 
 _QUIET_SECONDS = 0.6  # a cut that ends sooner is not drawn on the way
+_REPAIRS_OPACITY = 0.6
 _REPAIRS_DELAY = 30  # ms, so that the outline is drawn first
 
 EDIT_COLOURS = {Edit.BRIDGED: YELLOW, Edit.REMOVED: ORANGE, Edit.FILLED: GREEN, Edit.OPENED: PINK}
@@ -109,7 +110,7 @@ class CutTool:
         work = view.document.work
         if work.marks or work.marks.result:
             view.document.commit(work.with_marks(work.marks.cleared(plane)))
-        layers.hide_repairs(view)
+        view.guides.hide("repairs")
 
     def prefer_the_image(self) -> None:
         """Use the image under a map that was opened last, since the outlines belong on that."""
@@ -256,24 +257,16 @@ class CutTool:
     def _show_repairs(self) -> None:
         if self._repairs and self._repairs[0].view is self.session.view:
             request, result = self._repairs
-            layers.show_repairs(request.view, request.window, result.edits)
+            _show_repairs_on(request.view, request.window, result.edits)
         self._repairs = None
 
 
-def show_repairs(view: ImageView, window: ReadWindow, edits: np.ndarray) -> None:
+def _show_repairs_on(view: ImageView, window: ReadWindow, edits: np.ndarray) -> None:
     """Show the pixels that were changed for the sake of the topology."""
-    overlay, plane = view.overlay("repairs"), window.plane
-    if overlay.layer is None and not edits.any():
+    if not edits.any():
+        view.guides.hide("repairs")
         return
-    colours: dict[Any, str] = {int(edit): colour for edit, colour in EDIT_COLOURS.items()}
-    colormap = DirectLabelColormap(color_dict={0: "transparent", None: "transparent", **colours})
-    data = np.expand_dims(edits, plane.other_axes)
-    layer = overlay.ensure(Labels, data, colormap=colormap, opacity=0.6)
-    layer.data = data
-    layer.visible = True
-    overlay.lay_on(plane.embed(window.origin[None])[0], plane.axes, window.step)
-
-
-def hide_repairs(view: ImageView) -> None:
-    if layer := view.overlay("repairs").layer:
-        layer.visible = False
+    pixels = np.zeros((*edits.shape, 4), np.uint8)
+    for edit, colour in EDIT_COLOURS.items():
+        pixels[edits == edit] = 255 * transform_color(colour)[0] * (1, 1, 1, _REPAIRS_OPACITY)
+    view.guides.put("repairs", Picture(window.plane, pixels, window.grid))
