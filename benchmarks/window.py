@@ -159,7 +159,7 @@ def stalls(viewer, photo, field):
 
 
 def crowded(viewer, count, dock):
-    """Time Accept and an edit among many objects, all in view, and what follows in the background."""
+    """Time Accept and an edit among many objects, all in view, and the work that follows."""
     side = int(np.ceil(np.sqrt(count + 12)))
     ring = 6 * np.column_stack([f(np.linspace(0, 6.1, 30)) for f in (np.sin, np.cos)])
     regions = [tt.Region(ring + 16 * np.array(at) + 8, doubt=0.1) for at in np.ndindex(side, side)]

@@ -40,7 +40,7 @@ class ToolButton(Button):
     def sizeHint(self) -> QSize:
         name = QFontMetrics(self._font).size(0, self.tool.title)
         width = max(name.width(), _ICON_SIZE + _FONT_SIZE)
-        return QSize(width + 2 * _MARGIN, _ICON_SIZE + name.height() + 2 * _MARGIN)
+        return QSize(width + _MARGIN, _ICON_SIZE + name.height() + 2 * _MARGIN)
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()
@@ -75,7 +75,7 @@ class Toolbar(QWidget):
         self.setStyleSheet(LIT)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(SPACING)
+        layout.setSpacing(SPACING // 2)
         for button in self.buttons:
             dock.register(button, partial(pointer.use, button.tool))
             layout.addWidget(button)
