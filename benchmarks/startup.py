@@ -81,7 +81,7 @@ def print_times(name, code, *, in_dock=False):
         environment = install(Path(folder))
         if in_dock:  # napari would find its kernels in its own folder
             environment |= {"NUMBA_CACHE_DIR": f"{folder}/cache", "QT_QPA_PLATFORM": "offscreen"}
-        for state in ("after installing", "from then on"):
+        for state in ("after installing", "at the next start"):
             output = subprocess.check_output([sys.executable, "-c", code], env=environment)
             waited, busy = map(float, output.split())
             print(f"{name}, {state}: {waited:.2f} s")

@@ -45,6 +45,22 @@ def test_warming_up_compiles_every_kernel_once_and_begins_with_those_of_propose(
     subprocess.run([sys.executable, __file__], check=True)
 
 
+def test_helpers_start_again_until_they_have_finished_and_after_an_upgrade(tmp_path, monkeypatch):
+    monkeypatch.setattr(warm_up, "cache_folder", lambda _: tmp_path)
+    monkeypatch.setattr(warm_up, "_start_helper", lambda finished, _: finished)
+
+    def start(is_new):
+        monkeypatch.setattr(warm_up, "was_compiled", lambda _: is_new)
+        return warm_up._start_helpers.__wrapped__()
+
+    first, second = start(is_new=True)
+    subprocess.run([sys.executable, "-m", warm_up.__name__, first], check=True)
+    assert start(is_new=False) == [second]
+    second.touch()
+    assert start(is_new=False) == []
+    assert start(is_new=True) == start(is_new=False) == [first, second]
+
+
 def test_the_hosts_collector_numba_settings_and_threads_stay_as_they_were():
     def state():
         settings = {name: value for name, value in vars(numba.config).items() if name.isupper()}

@@ -7,6 +7,7 @@ That caller also gives the kernel one set of types: layout and being read-only c
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -51,3 +52,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def was_compiled(function: Any) -> bool:
     """Whether this process had to compile a kernel, having found it in no cache."""
     return bool(function.stats.cache_misses)
+
+
+def cache_folder(function: Any) -> Path | None:
+    """Return where a kernel is saved, unless nothing can be written."""
+    return Path(function.stats.cache_path) if function.stats.cache_path else None

@@ -14,18 +14,20 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 import topotrace as tt  # its names load on first use, so a helper starts quickly
+from topotrace.candidates.holes import fill_false_holes
 from topotrace.candidates.masks import NO_LEAF, masks_of_raster
 from topotrace.candidates.outline_walk import mean_values, walk_outlines
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
-from topotrace.compiled import kernel, was_compiled
+from topotrace.compiled import cache_folder, kernel, was_compiled
 from topotrace.curves.trace import trace_piece
 from topotrace.imaging.filters import curvatures, depths
-from topotrace.methods.top.volumes import VolumeBasins
 from topotrace.samples import donut_mask
 
 _Step = Callable[[], None]
@@ -33,31 +35,52 @@ _Step = Callable[[], None]
 _RING = 200 * donut_mask((48, 64)).astype(np.uint8)
 _IN_COLOUR = np.dstack([_RING, _RING // 2, _RING])
 _POLL_SECONDS = 0.2
-_LOW_PRIORITY = 10
+_LOW_PRIORITY = 19
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def warm_up(meanwhile: Callable[[], object] = lambda: None) -> Iterator[float]:
-    """Compile the kernels, those of the default Propose first, and yield the share that is done.
+    """Compile the kernels in the order that a user meets them, and yield the share that is done.
 
-    `meanwhile` compiles what else the caller needs first, once a helper is at work.
+    `meanwhile` compiles what else the caller needs first, once the helpers are at work.
     """
     yield 0.0
-    _probe_cache()
-    is_cold = was_compiled(_probe_cache)
-    # This process starts from Propose's first kernel and the helper from its last, so they meet.
-    helpers = [_start_helper(_propose_backwards, _refine, _constrain, _train)] if is_cold else []
+    helpers = _start_helpers()
     meanwhile()
-    _propose()
-    if is_cold:
-        helpers.append(_start_helper(_yield_the_processor, _click_and_cut, _measure, _follow))
     while any(helper.poll() is None for helper in helpers):
         yield 0.3
         time.sleep(_POLL_SECONDS)
     # These load the helpers' work, or do it where there is no cache.
-    steps = _refine, _click_and_cut, _constrain, _measure, _follow, _train
-    for step, share in zip(steps, np.linspace(0.6, 1, len(steps)).tolist(), strict=True):
+    steps = _propose, _refine, _click, _measure, _cut, _constrain, _follow, _train
+    for step, share in zip(steps, np.linspace(0.5, 1, len(steps)).tolist(), strict=True):
         step()
         yield share
+
+
+@cache
+def _start_helpers() -> list[subprocess.Popen[bytes]]:
+    """Start the helpers that have not finished since the install. Quitting ends them early."""
+    if not (folder := cache_folder(_probe_cache)):
+        return []
+    # A press compiles Propose from its first kernel and the first helper from its last, so they
+    # meet. The second helper uses only a core that is left over.
+    plans = (
+        (_propose_backwards, _refine, _measure, _constrain, _train),
+        (_yield_the_processor, _propose, _click, _cut, _follow),
+    )
+    helpers = []
+    for number, steps in enumerate(plans):
+        finished = folder / f"helper-{number}.finished"
+        if not finished.exists() or _is_cache_new():
+            finished.unlink(missing_ok=True)
+            helpers.append(_start_helper(finished, steps))
+    _probe_cache()  # for the next start; numba's own start would have kept the helpers waiting
+    return helpers
+
+
+def _is_cache_new() -> bool:
+    _probe_cache()
+    return was_compiled(_probe_cache)
 
 
 @kernel
@@ -65,9 +88,9 @@ def _probe_cache() -> None:
     """Do nothing. If this has to be compiled, so have the other kernels."""
 
 
-def _start_helper(*steps: _Step) -> subprocess.Popen[bytes]:
+def _start_helper(finished: Path, steps: Sequence[_Step]) -> subprocess.Popen[bytes]:
     helper = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *(step.__name__ for step in steps)],
+        [sys.executable, "-P", "-m", __name__, finished, *(step.__name__ for step in steps)],
         stdin=subprocess.DEVNULL,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
@@ -81,7 +104,8 @@ def _yield_the_processor() -> None:
 
 
 def _propose() -> None:
-    tt.propose(_RING)[:]
+    for image in (_RING, _IN_COLOUR):
+        tt.propose(image)[:]
 
 
 def _propose_backwards() -> None:
@@ -90,10 +114,12 @@ def _propose_backwards() -> None:
     padded = np.pad(np.where(inside, 0, NO_LEAF), 1, constant_values=NO_LEAF)
     low, first = np.array([0]), np.flatnonzero(padded == 0)[:1]
     masks = masks_of_raster(padded, low, low + 1, first, np.array([inside.sum()]))
-    boxes = np.array([[0, 0, *_RING.shape]])
-    trace_piece(masks.crop(0, boxes[0]))
+    boxes, one = np.array([[0, 0, *_RING.shape]]), np.ones(1)
+    piece = masks.crop(0, boxes[0])
+    trace_piece(piece)
+    fill_false_holes(piece, boxes[0, :2], values, one, one, 1.0, 1.0, False)
     first_duplicates(masks, boxes, _RING.shape[1], 0.5)
-    best_disjoint(masks, boxes, np.ones(1), np.full(_RING.shape, -1, np.int32))
+    best_disjoint(masks, boxes, one, np.full(_RING.shape, -1, np.int32))
     depths(inside)
     mean_values(masks, values)
     walk_outlines(masks, values)
@@ -106,8 +132,11 @@ def _refine() -> None:
     _ = [state.energy for state in tt.evolve(_RING, outlines)]
 
 
-def _click_and_cut() -> None:
+def _click() -> None:
     tt.Picker(_IN_COLOUR).outline([(24, 20, True), (24, 18, False)])
+
+
+def _cut() -> None:
     for image in (_IN_COLOUR, _RING):
         tt.propose(image, evidence="image")[:]
     tt.cut(_RING, np.pad(np.zeros((44, 60), int), 2, constant_values=1), holes=1, exact=True)
@@ -133,6 +162,8 @@ def _measure() -> None:
 
 
 def _follow() -> None:
+    from topotrace.methods.top.volumes import VolumeBasins
+
     tt.propagate(np.stack([_RING, _RING]), tt.from_labels(_RING), 0)
     VolumeBasins().add(np.stack([_RING, _RING]).astype(np.float32))
 
@@ -154,6 +185,7 @@ def _train() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        gc.freeze()  # compiling sets off many collections, which need not search what came before
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)  # collecting would take a tenth of the time
+    for name in sys.argv[2:]:
         globals()[name]()
+    Path(sys.argv[1]).touch()

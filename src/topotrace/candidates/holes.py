@@ -13,7 +13,6 @@ _MIN_NARROW_MEAN_DEPTH = 0.85
 _EXPECTED_DEPTHS = 0.6  # the share of the first two depths that is enough where holes are expected
 
 
-@kernel
 def fill_false_holes(
     piece: np.ndarray,
     corner: np.ndarray,
@@ -29,41 +28,55 @@ def fill_false_holes(
     `piece` holds ones within a margin of zeros, and its box begins at `corner` in `values`. `area`
     is that within its outline.
     """
-    top, left = corner[0], corner[1]
+    ease = _EXPECTED_DEPTHS if expected else 1.0
+    min_wide = 0.0 if expected else _RING_SHARE * area
+    seen, queue = piece.astype(bool).ravel(), np.empty(piece.size, np.int64)
+    _fill_gaps(piece, corner, values, inside, outside, min_hole, min_wide, ease, seen, queue)
+
+
+@kernel
+def _fill_gaps(
+    piece: np.ndarray,
+    corner: np.ndarray,
+    values: np.ndarray,
+    inside: np.ndarray,
+    outside: np.ndarray,
+    min_hole: float,
+    min_wide: float,
+    ease: float,
+    seen: np.ndarray,
+    queue: np.ndarray,
+) -> None:
     height, width = piece.shape
-    seen = piece.astype(np.bool_)
-    queue = np.empty(height * width, np.int32)
     squared_contrast = 1e-12
     for k in range(len(inside)):
-        squared_contrast += (outside[k] - inside[k]) ** 2
-    for start in range(height * width):
-        if seen[start // width, start % width]:
+        squared_contrast += (outside[k] - inside[k]) * (outside[k] - inside[k])
+    for start in range(len(seen)):
+        if seen[start]:
             continue
-        seen[start // width, start % width] = True
+        seen[start] = True
         is_hole = start > 0  # the first gap is the margin
         queue[0] = start
         done, size = 0, 1
         deepest = total_depth = 0.0
         while done < size:
-            r, c = queue[done] // width, queue[done] % width
+            r, c = divmod(queue[done], width)
             done += 1
             if is_hole:
                 depth = 0.0
                 for k in range(len(inside)):
-                    value = values[top + r - 1, left + c - 1, k]
+                    value = values[corner[0] + r - 1, corner[1] + c - 1, k]
                     depth += (value - inside[k]) * (outside[k] - inside[k]) / squared_contrast
                 deepest = max(deepest, depth)
                 total_depth += depth
             for v in range(max(r - 1, 0), min(r + 2, height)):
-                for u in range(max(c - 1, 0), min(c + 2, width)):
-                    if not seen[v, u]:
-                        seen[v, u] = True
-                        queue[size] = v * width + u
+                for index in range(v * width + max(c - 1, 0), v * width + min(c + 2, width)):
+                    if not seen[index]:
+                        seen[index] = True
+                        queue[size] = index
                         size += 1
-        ease = _EXPECTED_DEPTHS if expected else 1.0
-        is_wide = expected or size >= _RING_SHARE * area
-        least_mean = ease * _MIN_MEAN_DEPTH if is_wide else _MIN_NARROW_MEAN_DEPTH
-        shallow = deepest < ease * _MIN_DEEPEST or total_depth < least_mean * size
-        if is_hole and (size < min_hole or shallow):
-            for index in queue[:size]:
-                piece[index // width, index % width] = 1
+        least_mean = ease * _MIN_MEAN_DEPTH if size >= min_wide else _MIN_NARROW_MEAN_DEPTH
+        shallow = (deepest < ease * _MIN_DEEPEST) | (total_depth < least_mean * size)
+        if is_hole & ((size < min_hole) | shallow):
+            for i in range(size):
+                piece[divmod(queue[i], width)] = 1
