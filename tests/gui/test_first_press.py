@@ -141,3 +141,4 @@ def test_an_empty_field_says_that_nothing_was_found(start_model):
     app = start_model(np.random.default_rng(0).poisson(100, (160, 180)).astype(np.uint16))
     app.press("Propose")
     assert app.status.startswith("Nothing was found") and not app.document.candidates
+    assert app.dock.next_action() == ""

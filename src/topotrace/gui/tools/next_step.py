@@ -22,7 +22,7 @@ _MIN_SUBJECT_SHARE = 0.03  # of a plane, which a lone object covers if it is the
 
 
 def next_step(session: Session) -> str:
-    """Return the name of the button, or nothing if no plane is in view."""
+    """Return the name of the button, or nothing if no button would help."""
     try:
         view, plane = session.require_plane()
     except TopoTraceError:
@@ -47,7 +47,10 @@ def next_step(session: Session) -> str:
         return "Carry" if is_subject and not has_candidates else "Whole stack"
     if has_candidates:
         return "Other size" if proposer.repeats_a_group else "Accept all"
-    if not accepted or (are_examples and not is_subject and not was_proposed):
+    if proposer.found_nothing:
+        if not accepted:
+            return ""  # the status says to outline one by hand
+    elif not accepted or (are_examples and not is_subject and not was_proposed):
         return "Propose"
     if workspace.recipe.refine.skip_refine and not workspace.recipe.expand.enabled:
         return "Refine"

@@ -90,6 +90,14 @@ class ProposeTool:
         """Whether the candidates that wait are another group's objects over again."""
         return bool(self.last and self.last.repeated and self._waiting())
 
+    @property
+    def found_nothing(self) -> bool:
+        """Whether the plane in view was searched at these settings, in vain."""
+        try:
+            return not self.require_proposal().shown
+        except TopoTraceError:
+            return False
+
     def require_proposal(self) -> Proposal:
         view, plane = self.session.require_plane()
         if self.last is None or (self.last.view, self.last.window.plane) != (view, plane):
