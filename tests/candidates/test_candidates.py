@@ -1,11 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scenes import CENTRES, RADII, circle, disc, discs, smooth_noise
 from scipy import ndimage as ndi
 
-from topotrace import Region
+from topotrace import Region, to_labels
 from topotrace.candidates.choice import choose
 from topotrace.candidates.feedback import reranked, scores_after
 from topotrace.candidates.grid import WorkingGrid
@@ -73,6 +74,18 @@ def test_walking_round_a_mask_measures_its_filled_pixels():
         assert np.allclose(found.centre[index], ndi.center_of_mass(filled))
         assert found.inside[index, 0] == pytest.approx(table.grid.values[mask].mean(), abs=1e-3)
         assert found.on_frame[index] == mask[[0, -1]].sum() + mask[:, [0, -1]].sum()
+
+
+@pytest.mark.parametrize("min_hole", [0, np.inf])
+def test_a_traced_outline_holds_its_mask_with_the_gaps_filled(min_hole):
+    table = mixed_table()
+    table = replace(table, grid=replace(table.grid, min_hole=min_hole))
+    regions = table.trace(np.arange(len(table)), np.zeros(len(table)))
+    for region, mask in zip(regions, full_masks(table), strict=True):
+        filled = ndi.binary_fill_holes(mask, np.ones((3, 3)))
+        assert np.array_equal(to_labels([Region(region.outline)], SHAPE) > 0, filled)
+        assert to_labels([region], SHAPE)[mask].all()
+    assert (table.properties.area > table.properties.pixels).any()
 
 
 def test_points_and_regions_meet_the_masks_that_brute_force_finds():

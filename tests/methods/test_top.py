@@ -55,6 +55,32 @@ def test_modes_are_the_maxima_of_the_dense_density(channels):
     assert np.allclose(np.unique(found.round(6)), np.unique(summits.round(6)))
 
 
+@pytest.mark.parametrize(("channels", "shape"), [(1, (40, 50)), (2, (40, 50)), (1, (200, 200))])
+def test_basins_and_saddles_are_those_of_the_dense_density(channels, shape):
+    values = np.random.default_rng(0).uniform(0, 30, (*shape, channels)).astype(np.float32)
+    bins = ((values - values.min((0, 1))) / np.float32(6) + 0.5).astype(int)
+    cells = (*(np.indices(shape) / 3 + 0.5).astype(int), *np.moveaxis(bins, 2, 0))
+    density = np.zeros([axis.max() + 1 for axis in cells])
+    np.add.at(density, cells, 1)
+    for axis in range(density.ndim):
+        density = ndi.convolve1d(density, np.array([1, 4, 6, 4, 1]) / 6, axis, mode="constant")
+    modes, mode_of = find_modes(values, 6, 3), np.full(density.shape, -1)
+    mode_of[cells] = modes.image
+    density[mode_of < 0] = 0
+    saddles, highest = np.zeros((len(modes.heights),) * 2), ndi.maximum_filter(density, 3)
+    goes_uphill = mode_of < 0
+    for shift in np.ndindex((3,) * density.ndim):
+        moved = tuple(map(slice, shift, np.add(shift, density.shape)))
+        other, height = np.pad(mode_of, 1, constant_values=-1)[moved], np.pad(density, 1)[moved]
+        goes_uphill |= (other == mode_of) & np.isclose(height, highest)
+        border = (mode_of >= 0) & (mode_of < other)
+        passes = np.minimum(density, height)[border]
+        np.maximum.at(saddles, (mode_of[border], other[border]), passes)
+    assert goes_uphill.all()
+    assert np.array_equal(modes.pairs, np.argwhere(saddles))
+    assert np.allclose(modes.saddles, saddles[saddles > 0])
+
+
 @pytest.mark.parametrize("threshold", [0.05, 0.5, 2])
 def test_the_tree_holds_the_pieces_of_a_brute_force_merge(threshold):
     values = field(1)

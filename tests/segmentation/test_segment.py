@@ -3,7 +3,8 @@ import pytest
 from scenes import disc, disc_labels, discs, iou
 from skimage import data
 
-from topotrace import evaluate, samples, segment, to_labels
+from topotrace import evaluate, refine, samples, segment, to_labels
+from topotrace.evidence.generalist.source import Generalist
 from topotrace.topology.betti import betti
 
 with_each_evidence = pytest.mark.parametrize("evidence", ["network", "image"])
@@ -82,3 +83,10 @@ def test_in_the_pixels_the_lumen_of_a_broken_ring_is_no_object():
     wall[45:51, :64] = 0
     image = wall + np.random.default_rng(0).normal(0, 0.03, wall.shape)
     assert iou(to_labels(segment(image, evidence="image"), wall.shape) > 0, wall > 0.5) > 0.85
+
+
+def test_refining_takes_the_objects_size_from_their_outlines(monkeypatch):
+    proposed, whole = segment(discs(), skip_refine=True), segment(discs())
+    monkeypatch.delattr(Generalist, "summaries")  # the search for the size
+    for ours, theirs in zip(refine(discs(), proposed), whole, strict=True):
+        assert ours.polygon.symmetric_difference(theirs.polygon).area < 0.01 * theirs.area

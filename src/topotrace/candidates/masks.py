@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topotrace.curves.raster import Window
+from topotrace.curves.trace import trace_outlines
 
 NO_LEAF = -1
 
@@ -62,6 +63,13 @@ class MaskSet(NamedTuple):
         leaves: np.ndarray = np.ndarray(shape, rows.dtype, rows, strides=(stride * step, step))
         is_held = (leaves >= int(self.low[index])) & (leaves < int(self.high[index]))
         return is_held.astype(np.int32)
+
+    def outlines(self, sides: int) -> tuple[np.ndarray, ...]:
+        """Return the masks' outer edges as `trace_outlines` does, in working pixels."""
+        (rows, columns), strides = self.first_pixel.T, self.strides[self.raster]
+        starts = self.origins[self.raster] + rows * strides + columns
+        walks = np.column_stack([starts, rows, columns, strides, self.low, self.high])
+        return trace_outlines(self.leaves, walks, sides)
 
     def leaves_under(self, raster: int, window: Window, mask: np.ndarray) -> np.ndarray:
         """Return a raster's leaves under a cropped mask, whose window must meet the raster's."""

@@ -28,6 +28,7 @@ _FILLING_SHARE, _FILLING_COMPACTNESS, _MAX_FILLING_ON_FRAME = 0.6, 0.88, 0.6
 _MIN_CORNER_SOLIDITY = 0.95  # a hollower shape in a corner is what lies outside a round field
 # An object that the data's edge cuts is joined to its mirror image, so half of it is valid.
 _MIN_VALID_SHARE = 0.35
+_SIDES_PER_PERIMETER = 2  # more than the √2 of a staircase of pixels
 
 
 @dataclass(frozen=True)
@@ -144,13 +145,24 @@ class CandidateTable:
     def trace(self, rows: np.ndarray, scores: np.ndarray) -> list[Region]:
         """Return some candidates as regions of the full image, with only their true holes."""
         grid, found = self.grid, self.properties
-        has_gaps = (found.area[rows] != found.pixels[rows]).tolist()
-        pieces = list(map(self._piece, rows.tolist(), has_gaps))
-        points, ends, owners, _ = trace_rings(pieces, smooth=True)
-        corners = found.box[rows[owners], :2].astype(float)
-        points = grid.ring_to_image(points + corners.repeat(np.diff(ends, prepend=0), axis=0))
+        min_holes = self._min_holes(rows)
+        # Most have no room for a true hole, and are traced with no need to write out their pixels.
+        is_solid = (found.area[rows] - found.pixels[rows] < min_holes) & (grid.valid is None)
+        solid, others = np.flatnonzero(is_solid), np.flatnonzero(~is_solid)
+        sides = int(_SIDES_PER_PERIMETER * found.perimeter[rows[solid]].sum())
+        points, ends = self.masks.take(rows[solid]).outlines(sides)
+        owners = solid
+        if len(others):
+            pieces = list(map(self._piece, rows[others].tolist(), min_holes[others].tolist()))
+            more = trace_rings(pieces, smooth=True)
+            corners = found.box[rows[others[more.images]], :2]
+            moved = more.points + corners.repeat(np.diff(more.ends, prepend=0), axis=0)
+            ends = np.append(ends, len(points) + more.ends)
+            owners = np.append(solid, others[more.images])
+            points = np.concatenate([points, moved])
+        points = grid.ring_to_image(points)
         points.flags.writeable = False
-        rings: list[list[np.ndarray]] = [[] for _ in pieces]
+        rings: list[list[np.ndarray]] = [[] for _ in rows]
         spans = pairwise([0, *ends.tolist()])
         for owner, (start, stop) in zip(owners.tolist(), spans, strict=True):
             rings[owner].append(points[start:stop])
@@ -163,16 +175,19 @@ class CandidateTable:
         polygons_of(regions)  # which gives them their areas and bounds
         return list(map(grid.hollow, regions))
 
-    def _piece(self, index: int, has_gaps: bool) -> np.ndarray:
+    def _min_holes(self, rows: np.ndarray) -> np.ndarray:
+        """Return the area from which a gap in each of some candidates may be a hole."""
+        grid, found = self.grid, self.properties
+        is_mottled = found.contrast[rows] < _MOTTLED_BELOW * found.spread[rows]
+        has_texture = is_mottled & (not grid.holes_expected)
+        return np.maximum(grid.min_hole, has_texture * _MIN_MOTTLED_HOLE * found.area[rows])
+
+    def _piece(self, index: int, min_hole: float) -> np.ndarray:
         """Return a `cropped_mask` with its false holes filled, and only where there is data."""
         properties, grid = self.properties, self.grid
-        piece = self.cropped_mask(index)
-        if has_gaps:
-            min_hole = float(grid.min_hole)
-            corner, area = properties.box[index, :2], properties.area[index]
-            is_mottled = properties.contrast[index] < _MOTTLED_BELOW * properties.spread[index]
-            if is_mottled and not grid.holes_expected:
-                min_hole = max(min_hole, _MIN_MOTTLED_HOLE * area)
+        piece, area = self.cropped_mask(index), properties.area[index]
+        if area != properties.pixels[index]:
+            corner = properties.box[index, :2]
             inside, outside = properties.inside[index], properties.outside[index]
             fill_false_holes(
                 piece, corner, grid.values, inside, outside, min_hole, area, grid.holes_expected

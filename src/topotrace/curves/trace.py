@@ -103,51 +103,64 @@ def trace_rings(images: Sequence[np.ndarray], *, smooth: bool) -> Rings:
     for (first, stop), width in zip(pairwise(offsets.tolist()), widths.tolist(), strict=True):
         below = slice(first + width, stop)
         np.not_equal(flat[below], flat[first : stop - width], out=unwalked[below])
+    unwalked &= flat != 0
     starts = np.flatnonzero(unwalked)
-    # Such a side is on two rings at most, and has a corner of two points at each end.
-    points = np.empty((8 * len(starts), 2))
-    ends, firsts = np.zeros((2, len(starts) + 1), np.int64)
-    cut = 0.5 if smooth else _CHAMFER
-    rings = _walk_rings(flat, offsets, widths, starts, cut, smooth, unwalked, points, ends, firsts)
-    ends, firsts = ends[:rings], firsts[:rings]
-    in_image = np.searchsorted(offsets, firsts, side="right") - 1
-    return Rings(points[: ends.max(initial=0)], ends, in_image, flat[firsts])
+    in_image, pieces = np.searchsorted(offsets, starts, side="right") - 1, flat[starts]
+    strides = widths[in_image]
+    rows, columns = np.divmod(starts - offsets[in_image], strides)
+    walks = np.column_stack([starts, rows - 1, columns - 1, strides, pieces, pieces + 1])
+    # A ring has as many bottom sides as top sides, and each has a corner of two points at each end.
+    points, ends = np.empty((8 * len(starts), 2)), np.zeros(len(walks), np.int64)
+    _walk_rings(flat, walks, 0.5 if smooth else _CHAMFER, smooth, unwalked, points, ends)
+    walked = np.flatnonzero(ends)
+    return Rings(points[: ends.max(initial=0)], ends[walked], in_image[walked], pieces[walked])
+
+
+def trace_outlines(values: np.ndarray, walks: np.ndarray, sides: int) -> tuple[np.ndarray, ...]:
+    """Return the points of some pieces' smooth outlines, end to end, and where each outline ends.
+
+    The pieces may nest, and have no more than so many `sides` of pixels along all their outlines.
+    Each has a row of `walks`: the index in the flat int32 `values` of its first pixel, that
+    pixel's row and column, the step from row to row, and the start and end of its range of values.
+    """
+    points, ends = np.empty((2 * sides, 2)), np.zeros(len(walks), np.int64)
+    _walk_rings(values, walks, 0.5, True, np.empty(0, bool), points, ends)
+    return points[: ends.max(initial=0)], ends
 
 
 @kernel
 def _walk_rings(
-    pieces: np.ndarray,
-    offsets: np.ndarray,
-    widths: np.ndarray,
-    starts: np.ndarray,
+    values: np.ndarray,
+    walks: np.ndarray,
     cut: float,
     smooth: bool,
     unwalked: np.ndarray,
     points: np.ndarray,
     ends: np.ndarray,
-    firsts: np.ndarray,
-) -> int:
-    """Fill the last three arrays, and return the number of rings. The walk heads along (dr, dc)."""
-    count = rings = image = 0
-    for start in starts:
-        piece = pieces[start]
-        if piece == 0 or not unwalked[start]:
+) -> None:
+    """Fill the last two arrays. Unless `unwalked` is empty, no ring is walked twice.
+
+    The walk is at pixel (r, c), and heads along (dr, dc).
+    """
+    count = 0
+    for n in range(len(walks)):
+        start, r, c = walks[n, 0], walks[n, 1], walks[n, 2]
+        width, low, high = walks[n, 3], walks[n, 4], walks[n, 5]
+        if len(unwalked) and not unwalked[start]:
             continue
-        while start >= offsets[image + 1]:
-            image += 1
-        offset, width = offsets[image], widths[image]
         pixel, dr, dc = start, 0, -1
         last_row = last_column = np.nan
         while True:
-            if dc == -1:
+            if len(unwalked) and dc == -1:
                 unwalked[pixel] = False
             ahead, outwards = pixel + dr * width + dc, dc * width - dr
-            is_convex, across = pieces[ahead] != piece, pieces[ahead + outwards] == piece
+            is_convex = (values[ahead] < low) | (values[ahead] >= high)
+            across = (low <= values[ahead + outwards]) & (values[ahead + outwards] < high)
+            next_r, next_c = r + dr + across * dc, c + dc - across * dr
             if is_convex or across:
                 turn = -1 if is_convex else 1
                 gap = cut if smooth or (across and is_convex) else 0.0
-                row = (pixel - offset) // width - 1 + (dr + dc) / 2
-                column = (pixel - offset) % width - 1 + (dc - dr) / 2
+                row, column = r + (dr + dc) / 2, c + (dc - dr) / 2
                 before_row, before_column = row - gap * dr, column - gap * dc
                 if before_row != last_row or before_column != last_column:
                     points[count, 0], points[count, 1] = before_row, before_column
@@ -157,9 +170,7 @@ def _walk_rings(
                 points[count, 0], points[count, 1] = last_row, last_column
                 count += gap > 0
             if not is_convex:
-                pixel = ahead + across * outwards
+                pixel, r, c = ahead + across * outwards, next_r, next_c
             if pixel == start and dc == -1:
                 break
-        ends[rings], firsts[rings] = count, start
-        rings += 1
-    return rings
+        ends[n] = count

@@ -4,7 +4,7 @@ This is the density D of Paris and Durand, as in Luo and Strait, Section 2.2, on
 cell for each σ₁ of value and each σ₂ of position. Climbing the grid stands for the mean shift.
 
 Only occupied cells of the grid are stored, listed by spatial tile. They never outnumber the
-pixels, so memory does not depend on the bandwidths or on the number of channels.
+pixels, whatever the bandwidths and the number of channels.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ import numpy as np
 
 from topotrace.compiled import inlined, kernel
 
-_BINOMIAL = np.array([6.0, 4.0, 1.0, 0.0]) / 6  # a variance of one cell
+_BINOMIAL = np.array([6.0, 4.0, 1.0, 0.0])  # a variance of one cell; whole, so that sums are exact
+_TILES_AHEAD = 5  # a tile, and the later ones that touch it
+_PAIRS_AT_ONCE = 100_000
 
 
 class Cells(NamedTuple):
@@ -26,13 +28,6 @@ class Cells(NamedTuple):
     sums: np.ndarray  # of their values, by channel
     rows: int  # of tiles
     columns: int
-
-
-class Contacts(NamedTuple):
-    """A row for each cell and each other mode that it touches."""
-
-    pairs: np.ndarray  # the two modes, the lower in the upper 32 bits
-    heights: np.ndarray  # the lower density of the two cells
 
 
 @dataclass(frozen=True)
@@ -49,24 +44,19 @@ def find_modes(values: np.ndarray, sigma_value: float, sigma_space: float) -> Mo
     low = np.array([channel.min() for channel in np.moveaxis(values, 2, 0)], np.float32)
     scaled = (values - low) / np.float32(sigma_value)
     cell_of, cells = _occupy(scaled, max(sigma_space, 1.0))
-    density = np.zeros(len(cells.counts))
-    _smooth(cells, density)
-    mode_of = np.full(len(density), -1, np.int32)
-    summits = _climb(cells, density, mode_of)
-    contacts = _find_contacts(cells, density, mode_of, np.full_like(mode_of, -1))
+    in_tile = np.diff(cells.starts)
+    column_of = np.tile(np.arange(cells.columns, dtype=np.int32), cells.rows).repeat(in_tile)
+    own_weight = _BINOMIAL[0] ** (2 + values.shape[2])
+    density = own_weight * cells.counts.astype(float)
+    _smooth(cells, column_of, density)
+    density /= own_weight
+    neighbours = _neighbours(cells, int(in_tile.max()))
+    mode_of, summits = _climb(neighbours, density)
     colours = np.zeros((len(summits), values.shape[2]))
     tiles = np.searchsorted(cells.starts, summits, side="right") - 1
     _average_round_summits(cells, summits, tiles, colours)
-    order = np.argsort(contacts.pairs)
-    keys, firsts = np.unique(contacts.pairs[order], return_index=True)
-    heights = contacts.heights[order]
-    return Modes(
-        image=mode_of[cell_of],
-        heights=density[summits],
-        colours=colours,
-        pairs=np.column_stack([keys >> 32, keys & 0xFFFFFFFF]),
-        saddles=np.maximum.reduceat(heights, firsts) if len(keys) else heights,
-    )
+    pairs, saddles = _saddles(neighbours, density, mode_of)
+    return Modes(mode_of.take(cell_of), density[summits], colours, pairs, saddles)
 
 
 def _occupy(scaled: np.ndarray, tile: float) -> tuple[np.ndarray, Cells]:
@@ -97,7 +87,7 @@ def _fill_cells(scaled: np.ndarray, tile: float, cells: Cells, cell_of: np.ndarr
                 for k in range(channels):
                     bins[total, k] = int(scaled[r, c, k] + 0.5)
                 cell = np.int64(starts[index])
-                while cell < total and not _within(bins, cell, total, 0):
+                while cell < total and not _same_bins(bins, cell, total):
                     cell += 1
                 if cell == total:
                     counts[cell] = 0
@@ -112,94 +102,118 @@ def _fill_cells(scaled: np.ndarray, tile: float, cells: Cells, cell_of: np.ndarr
     return total
 
 
-# These two take the first channel by itself, since starting a loop costs more than it does.
 @inlined
-def _within(bins: np.ndarray, a: int, b: int, reach: int) -> bool:
-    apart = abs(bins[a, 0] - bins[b, 0])
+def _same_bins(bins: np.ndarray, a: int, b: int) -> bool:
+    same = bins[a, 0] == bins[b, 0]  # by itself, since starting a loop costs more than this
     for k in range(1, bins.shape[1]):
-        apart = max(apart, abs(bins[a, k] - bins[b, k]))
-    return apart <= reach
+        same &= bins[a, k] == bins[b, k]
+    return same
 
 
 @inlined
-def _value_weight(bins: np.ndarray, a: int, b: int) -> float:
-    weight = _BINOMIAL[np.uint64(min(abs(bins[a, 0] - bins[b, 0]), 3))]
-    for k in range(1, bins.shape[1]):
-        weight *= _BINOMIAL[min(abs(bins[a, k] - bins[b, k]), 3)]
-    return weight
+def _binomial(apart: int) -> float:
+    return _BINOMIAL[np.uint64(min(abs(apart), 3))]
 
 
 @kernel
-def _smooth(cells: Cells, density: np.ndarray) -> None:
-    """Add the density at each cell: the counts, convolved with a binomial kernel."""
+def _smooth(cells: Cells, column_of: np.ndarray, density: np.ndarray) -> None:
+    """Add to each cell's density the other cells' counts, weighted by a binomial kernel."""
     starts, bins, counts, _, rows, columns = cells
-    for index in range(rows * columns):
-        y, x = index // columns, index % columns
-        for v in range(y, min(y + 3, rows)):  # each pair of tiles once
-            for u in range(x if v == y else max(x - 2, 0), min(x + 3, columns)):
-                near = _BINOMIAL[v - y] * _BINOMIAL[abs(u - x)]
-                other = v * columns + u
-                for a in range(starts[index], starts[index + 1]):
-                    for b in range(starts[other], starts[other + 1]):
-                        weight = near * _value_weight(bins, a, b)
-                        density[a] += weight * counts[b]
-                        if other != index:
-                            density[b] += weight * counts[a]
+    for tile in range(rows * columns):
+        y, x = tile // columns, tile % columns
+        left, right = tile - min(x, 2), tile + min(columns - x, 3)
+        for a in range(starts[tile], starts[tile + 1]):
+            total, count, own = 0.0, np.float64(counts[a]), bins[a, 0]
+            for down in range(min(rows - y, 3)):  # each pair of cells once
+                first = starts[left + down * columns] if down else np.uint32(a + 1)
+                for b in range(first, starts[right + down * columns]):
+                    near = _BINOMIAL[down] * _binomial(column_of[b] - x)
+                    weight = near * _binomial(own - bins[b, 0])
+                    if bins.shape[1] > 1:
+                        for k in range(1, bins.shape[1]):
+                            weight *= _binomial(bins[a, k] - bins[b, k])
+                    total += weight * counts[b]
+                    density[b] += weight * count
+            density[a] += total
+
+
+def _neighbours(cells: Cells, most_in_tile: int) -> list[np.ndarray]:
+    """Return the pairs of cells that touch, in ascending order, as blocks of (N, 2) indices."""
+    blocks, tile = [], 0
+    room = _TILES_AHEAD * most_in_tile**2  # for the pairs of one tile
+    while tile < cells.rows * cells.columns:
+        pairs = np.empty((_PAIRS_AT_ONCE + room, 2), np.uint32)
+        tile, count = _list_neighbours(cells, tile, pairs)
+        blocks.append(pairs[:count].copy())
+    return blocks
 
 
 @kernel
-def _climb(cells: Cells, density: np.ndarray, mode_of: np.ndarray) -> np.ndarray:
-    """Follow the steepest ascent. Fill `mode_of`, which starts at -1. Return the summits."""
+def _list_neighbours(cells: Cells, tile: int, pairs: np.ndarray) -> tuple[int, int]:
+    """Fill `pairs` from a tile on, until it is full. Return the next tile and the pairs' number."""
     starts, bins, _, _, rows, columns = cells
-    uphill = np.empty(len(density), np.int32)
-    for index in range(rows * columns):
-        y, x = index // columns, index % columns
-        for a in range(starts[index], starts[index + 1]):
-            best, highest = a, density[a]
-            for v in range(max(y - 1, 0), min(y + 2, rows)):
-                row = v * columns
-                for b in range(starts[row + max(x - 1, 0)], starts[row + min(x + 2, columns)]):
-                    # Branches would be mispredicted here.
-                    height = density[b] * _within(bins, a, b, 1)
-                    is_higher = (height > highest) | ((height == highest) & (b < best))
-                    best, highest = b if is_higher else best, max(height, highest)
-            uphill[a] = best
-    summits = np.empty(len(density), np.int32)
     count = 0
-    for a in range(len(density)):
-        top = a
-        while mode_of[top] < 0 and uphill[top] != top:
-            top = uphill[top]
-        if mode_of[top] < 0:
-            mode_of[top] = count
-            summits[count] = top
-            count += 1
-        cell = a
-        while mode_of[cell] < 0:
-            mode_of[cell] = mode_of[top]
-            cell = uphill[cell]
-    return summits[:count]
+    while tile < rows * columns and count < _PAIRS_AT_ONCE:
+        y, x = tile // columns, tile % columns
+        left, right = tile - min(x, 1), tile + min(columns - x, 2)
+        for a in range(starts[tile], starts[tile + 1]):
+            for down in range(min(rows - y, 2)):
+                first = starts[left + columns] if down else np.uint32(a + 1)
+                for b in range(first, starts[right + down * columns]):
+                    # Every pair is written, since a branch would be mispredicted.
+                    pairs[np.uint64(count), 0], pairs[np.uint64(count), 1] = a, b
+                    count += abs(bins[a, 0] - bins[b, 0]) <= 1
+        tile += 1
+    for k in range(1, bins.shape[1]):
+        listed, count = count, 0
+        for i in range(listed):
+            cell, other = pairs[i, 0], pairs[i, 1]
+            pairs[count, 0], pairs[count, 1] = cell, other
+            count += abs(bins[cell, k] - bins[other, k]) <= 1
+    return tile, count
 
 
 @kernel
-def _find_contacts(
-    cells: Cells, density: np.ndarray, mode_of: np.ndarray, last_seen_by: np.ndarray
-) -> Contacts:
-    starts, bins, _, _, rows, columns = cells
-    keys, heights = [np.int64(0)], [0.0]  # these first entries only tell numba the types
-    for index in range(rows * columns):
-        y, x = index // columns, index % columns
-        for a in range(starts[index], starts[index + 1]):
-            for v in range(max(y - 1, 0), min(y + 2, rows)):
-                row = v * columns
-                for b in range(starts[row + max(x - 1, 0)], starts[row + min(x + 2, columns)]):
-                    mine, theirs = np.int64(mode_of[a]), np.int64(mode_of[b])
-                    is_other = (mine != theirs) & (density[b] >= density[a])
-                    if is_other & _within(bins, a, b, 1) and last_seen_by[theirs] != a:
-                        last_seen_by[theirs] = a
-                        keys.append(min(mine, theirs) << 32 | max(mine, theirs))
-                        heights.append(density[a])
-    return Contacts(np.array(keys)[1:], np.array(heights)[1:])
+def _find_uphill(
+    pairs: np.ndarray, density: np.ndarray, highest: np.ndarray, uphill: np.ndarray
+) -> None:
+    """Point each cell to the densest that it touches. Of equals, it takes the first."""
+    for i in range(len(pairs)):
+        for side in range(2):
+            a, b = pairs[i, side], pairs[i, 1 - side]
+            height, best = density[b], uphill[a]
+            is_higher = (height > highest[a]) | ((height == highest[a]) & (b < best))
+            highest[a], uphill[a] = max(height, highest[a]), b if is_higher else best
+
+
+def _climb(neighbours: list[np.ndarray], density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Follow the steepest ascent. Return each cell's mode, and each mode's summit."""
+    uphill, highest = np.arange(len(density), dtype=np.uint32), density.copy()
+    for pairs in neighbours:
+        _find_uphill(pairs, density, highest, uphill)
+    tops = uphill.astype(np.intp)
+    is_summit = tops == np.arange(len(tops))
+    while not np.array_equal(tops, further := tops[tops]):
+        tops = further
+    return (is_summit.cumsum(dtype=np.int32) - 1)[tops], np.flatnonzero(is_summit)
+
+
+def _saddles(
+    neighbours: list[np.ndarray], density: np.ndarray, mode_of: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs of modes that touch, and the highest density on the border of each."""
+    borders = []
+    for pairs in neighbours:
+        modes = mode_of.take(pairs)
+        borders.append(pairs.compress(modes[:, 0] != modes[:, 1], axis=0))
+    cells = np.concatenate(borders).T
+    a, b = mode_of.take(cells).astype(np.int64)
+    keys = np.minimum(a, b) << 32 | np.maximum(a, b)
+    order = np.argsort(keys)
+    keys, heights = keys[order], np.minimum(*density.take(cells))[order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+    pairs = np.column_stack([keys[firsts] >> 32, keys[firsts] & 0xFFFFFFFF])
+    return pairs, np.maximum.reduceat(heights, firsts) if len(keys) else heights
 
 
 @kernel
@@ -215,7 +229,9 @@ def _average_round_summits(
             for u in range(max(x - 2, 0), min(x + 3, columns)):
                 near = _BINOMIAL[abs(v - y)] * _BINOMIAL[abs(u - x)]
                 for b in range(starts[v * columns + u], starts[v * columns + u + 1]):
-                    weight = near * _value_weight(bins, a, b)
+                    weight = near
+                    for k in range(bins.shape[1]):
+                        weight *= _binomial(bins[a, k] - bins[b, k])
                     total += weight * counts[b]
                     for k in range(bins.shape[1]):
                         colours[mode, k] += weight * sums[b, k]

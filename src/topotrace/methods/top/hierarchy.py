@@ -109,30 +109,29 @@ def components(across: np.ndarray, down: np.ndarray) -> np.ndarray:
     # Two runs of linked pixels need joining only once, where the links between them begin.
     to_above[1:, 1:] &= ~(down[:, :-1] & across[:-1] & across[1:])
     numbers, parent = np.empty(height * width, np.int32), np.empty(height * width, np.int64)
-    _number_components(to_left.ravel(), to_above.ravel(), width, parent, numbers)
+    _number_components(to_left.ravel(), np.flatnonzero(to_above), width, parent, numbers)
     return numbers.reshape(height, width)
 
 
 @kernel
 def _number_components(
-    to_left: np.ndarray, to_above: np.ndarray, width: int, parent: np.ndarray, numbers: np.ndarray
+    to_left: np.ndarray, linked_up: np.ndarray, width: int, parent: np.ndarray, numbers: np.ndarray
 ) -> None:
     run = -1
     for pixel in range(len(numbers)):
-        if not to_left[pixel]:
-            run += 1
-            parent[run] = run
-        numbers[pixel] = run
-        if to_above[pixel]:
-            a, b = find(parent, run), find(parent, np.int64(numbers[pixel - width]))
-            parent[max(a, b)] = min(a, b)
+        run += not to_left[pixel]
+        numbers[pixel] = parent[np.uint64(run)] = run
+    for pixel in linked_up:
+        a = find(parent, np.int64(numbers[pixel]))
+        b = find(parent, np.int64(numbers[pixel - width]))
+        parent[max(a, b)] = min(a, b)
     total = 0
     for item in range(run + 1):  # parents come first, so they hold their final numbers already
         is_root = parent[item] == item
         parent[item] = total if is_root else parent[parent[item]]
         total += is_root
     for pixel in range(len(numbers)):
-        numbers[pixel] = parent[numbers[pixel]]
+        numbers[pixel] = parent[np.uint32(numbers[pixel])]
 
 
 def merge_tree(

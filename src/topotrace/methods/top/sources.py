@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from topotrace.candidates.grid import WorkingGrid
 from topotrace.candidates.masks import MaskSet, masks_of_raster
@@ -128,7 +127,9 @@ def _part_at_ridges(height_map: np.ndarray, sigma_value: float, radius: float) -
     """Find what lies between lines: cells between membranes, or nuclei between dim gaps."""
     width = float(np.clip(radius / _RADIUS_PER_RIDGE_WIDTH, *_RIDGE_WIDTHS))
     smooth = blur(height_map, width)
-    curvature = ndi.laplace(smooth) * np.float32(width**2)
+    padded = np.pad(smooth, 1, "edge")
+    beside = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+    curvature = (beside - 4 * smooth) * np.float32(width**2)
     off_ridges = curvature < _RIDGE_LEVEL * abs(curvature).mean()
     heights = _RIDGE_OFFSET + _VALUE_WEIGHT * smooth - _RIDGE_WEIGHT * curvature
     return basins(heights, off_ridges, sigma_value)
