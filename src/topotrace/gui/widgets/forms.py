@@ -134,6 +134,7 @@ class Form(QWidget):
         self.session, self.step = session, step
         self.rows: dict[str, Any] = {}
         self._automatic: Settings | None = None
+        self._obstacle: str | None = None
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(3)
@@ -168,6 +169,9 @@ class Form(QWidget):
 
     def set_obstacle(self, reason: str | None) -> None:
         """Disable the form and say why, or with no reason enable it."""
+        if reason == self._obstacle:
+            return
+        self._obstacle = reason
         self.setEnabled(reason is None)
         for widget, tip in self._tips.items():
             widget.setToolTip(reason or tip)
