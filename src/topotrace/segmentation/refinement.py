@@ -125,9 +125,9 @@ def refine(
     """Settle outlines on the image by Bayesian active contours.
 
         The outlines descend λ₁·E_image + λ₂·E_smooth + λ₃·E_prior (Luo and Strait, equation 1).
-        At any weights the results are valid and disjoint, and each keeps its holes, as a polygon and
-        in `to_labels`. A region that collapses or runs away goes back to its start. A warning names
-        those, and any that has no room or whose hole shrinks to a point.
+        At any weights the results are valid and disjoint, and each keeps its holes, as a polygon
+        and in `to_labels`. A region that collapses or runs away goes back to its start. A warning
+        names those, and any that has no room or whose hole shrinks to a point.
 
         Parameters
         ----------
