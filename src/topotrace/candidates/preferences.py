@@ -65,6 +65,6 @@ def describe_choice(
         )
         settings = settings.replace(diameter=round(float(typical)))
     if settings.interior == "auto":
-        share = np.mean([bool(candidates[index].holes) for index in chosen[:_LEADERS]])
+        share = np.mean([bool(region.holes) for region in candidates.regions(chosen[:_LEADERS])])
         settings = settings.replace(interior="with holes" if share > _SHARE_WITH_HOLES else "solid")
     return settings

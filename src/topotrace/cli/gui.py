@@ -1,5 +1,6 @@
 """`topotrace gui`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,8 @@ def gui(
     is_ours = image is not None and (is_image(image) or any(map(is_dicom, image.glob("*"))))
     files = open_images(image, axes) if image and is_ours else []
     viewer = napari.Viewer(title=TITLE, show=False)
+    # All this lasts as long as the window. Searching it for garbage makes long pauses.
+    gc.freeze()
     if image is None:
         viewer.open_sample("topotrace", "coins")
     elif not is_ours:  # such as a project, or a file for another plugin

@@ -13,19 +13,27 @@ _HALF = 0.5
 
 
 class Overlap(NamedTuple):
-    """Two regions on one plane, and the area that they share."""
+    """Two regions on one plane that may share much of their areas."""
 
     region: Region
     other: Region
-    shared: float
 
     @property
     def is_most_of_either(self) -> bool:
-        return self.shared > _HALF * min(self.region.area, self.other.area)
+        return self._shares_over(_HALF * min(self.region.area, self.other.area))
 
     @property
     def is_most_of_both(self) -> bool:
-        return self.shared > _HALF * (self.region.area + self.other.area - self.shared)
+        """Whether their intersection over union is above a half."""
+        return self._shares_over((self.region.area + self.other.area) * _HALF / (1 + _HALF))
+
+    def _shares_over(self, area: float) -> bool:
+        a, b = self
+        if a.polygon is b.polygon:
+            return a.area > area
+        # What does not fit into their two boxes must be shared, which spares most intersections.
+        room = _shared_box_area(a, a) + _shared_box_area(b, b) - _shared_box_area(a, b)
+        return a.area + b.area - room > area or a.polygon.intersection(b.polygon).area > area
 
 
 def large_overlaps(regions: Sequence[Region], others: Sequence[Region]) -> list[Overlap]:
@@ -36,7 +44,7 @@ def large_overlaps(regions: Sequence[Region], others: Sequence[Region]) -> list[
     indices = tree.query([region.polygon for region in regions]).T.tolist()
     pairs = ((regions[i], others[j]) for i, j in indices)
     return [
-        Overlap(a, b, a.area if a.polygon is b.polygon else a.polygon.intersection(b.polygon).area)
+        Overlap(a, b)
         for a, b in pairs
         if a.lies_in == b.lies_in and _shared_box_area(a, b) >= _HALF * min(a.area, b.area)
     ]
