@@ -21,7 +21,6 @@ from pathlib import Path
 import numpy as np
 
 import topotrace as tt  # its names load on first use, so a helper starts quickly
-from topotrace.candidates.holes import fill_false_holes
 from topotrace.candidates.masks import NO_LEAF, masks_of_raster
 from topotrace.candidates.outline_walk import mean_values, walk_outlines
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
@@ -115,9 +114,7 @@ def _propose_backwards() -> None:
     low, first = np.array([0]), np.flatnonzero(padded == 0)[:1]
     masks = masks_of_raster(padded, low, low + 1, first, np.array([inside.sum()]))
     boxes, one = np.array([[0, 0, *_RING.shape]]), np.ones(1)
-    piece = masks.crop(0, boxes[0])
-    trace_piece(piece)
-    fill_false_holes(piece, boxes[0, :2], values, one, one, 1.0, 1.0, False)
+    trace_piece(masks.crop(0, boxes[0]))
     first_duplicates(masks, boxes, _RING.shape[1], 0.5)
     best_disjoint(masks, boxes, one, np.full(_RING.shape, -1, np.int32))
     depths(inside)

@@ -33,28 +33,27 @@ def evolve(
 ) -> Evolution:
     """Refine outlines a few steps at a time, to watch or steer them.
 
-        Parameters
-        ----------
-        image, regions, model, obstacles, lambda_image, lambda_smooth, lambda_prior, rgb, evidence
-            These are as in `refine`.
-        **options
-            The other fields of `RefineSettings`.
+    Parameters
+    ----------
+    image, regions, model, obstacles, lambda_image, lambda_smooth, lambda_prior, rgb, evidence
+        These are as in `refine`.
+    **options
+        The other fields of `RefineSettings`.
 
-        Returns
-        -------
-        evolution : Evolution
-            Iterating over it yields states, each with `regions`, `step`, `energy` and `outcomes`.
-            Its `finish()` returns the last state. Assign to its `settings` meanwhile to steer it.
+    Returns
+    -------
+    evolution : Evolution
+        Iterating over it yields states, each with `regions`, `step`, `energy` and `outcomes`.
+        Its `finish()` returns the last state. Assign to its `settings` meanwhile to steer it.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import shapely
-        >>> import topotrace as tt
-        >>> image = np.pad(np.ones((20, 20)), 20)
-        >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
-        >>> [state.step for state in tt.evolve(image, [rough], max_steps=8)]
-        [4, 8]
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> [state.step for state in tt.evolve(image, [rough], max_steps=8)]
+    [4, 8]
     """
     weights = {
         "lambda_image": lambda_image,
@@ -124,47 +123,46 @@ def refine(
 ) -> list[Region]:
     """Settle outlines on the image by Bayesian active contours.
 
-        The outlines descend λ₁·E_image + λ₂·E_smooth + λ₃·E_prior (Luo and Strait, equation 1).
-        At any weights the results are valid and disjoint, and each keeps its holes, as a polygon
-        and in `to_labels`. A region that collapses or runs away goes back to its start. A warning
-        names those, and any that has no room or whose hole shrinks to a point.
+    The outlines descend λ₁·E_image + λ₂·E_smooth + λ₃·E_prior (Luo and Strait, equation 1).
+    At any weights the results are valid and disjoint, and each keeps its holes, as a polygon and
+    in `to_labels`. A region that collapses or runs away goes back to its start. A warning names
+    those, and any that has no room or whose hole shrinks to a point.
 
-        Parameters
-        ----------
-        image : (H, W) or (H, W, channels) array
-            The image whose edges the outlines settle on.
-        regions : iterable of Region
-            The starting outlines. A self-crossing one is repaired, and contested area goes to the
-            earlier one.
-        model : Model, optional
-            Its appearance replaces the densities of the image, and its shapes act as a prior.
-        obstacles : iterable of Region
-            Fixed regions that the others stay out of.
-        lambda_image, lambda_smooth, lambda_prior : float, or one for each region
-            λ₁ pulls towards the image's edges; λ₂ straightens; λ₃ pulls towards the trained shape.
-        rgb : bool, optional
-            Whether three channels are colour. By default, only 8-bit or 0-to-1 triples are.
-        evidence : "network" or "image"
-            Without a model, the image's densities drive the outlines. With "network", one that lies
-            on the edge of an object that the shipped network sees moves only a little.
-        **options
-            The other fields of `RefineSettings`.
+    Parameters
+    ----------
+    image : (H, W) or (H, W, channels) array
+        The image whose edges the outlines settle on.
+    regions : iterable of Region
+        The starting outlines. A self-crossing one is repaired, and contested area goes to the
+        earlier one.
+    model : Model, optional
+        Its appearance replaces the densities of the image, and its shapes act as a prior.
+    obstacles : iterable of Region
+        Fixed regions that the others stay out of.
+    lambda_image, lambda_smooth, lambda_prior : float, or one for each region
+        λ₁ pulls towards the image's edges; λ₂ straightens; λ₃ pulls towards the trained shape.
+    rgb : bool, optional
+        Whether three channels are colour. By default, only 8-bit or 0-to-1 triples are.
+    evidence : "network" or "image"
+        Without a model, the image's densities drive the outlines. With "network", one that lies
+        on the edge of an object that the shipped network sees moves only a little.
+    **options
+        The other fields of `RefineSettings`.
 
-        Returns
-        -------
-        regions : list of Region
-            The refined regions, in the order given.
+    Returns
+    -------
+    regions : list of Region
+        The refined regions, in the order given.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import shapely
-        >>> import topotrace as tt
-        >>> image = np.pad(np.ones((20, 20)), 20)
-        >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
-        >>> (square,) = tt.refine(image, [rough])
-        >>> round(rough.area), round(square.area / 400, 1)
-        (729, 1.0)
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topotrace as tt
+    >>> image = np.pad(np.ones((20, 20)), 20)
+    >>> rough = tt.Region([[16, 16], [43, 16], [43, 43], [16, 43]])
+    >>> (square,) = tt.refine(image, [rough])
+    >>> round(rough.area), round(square.area / 400, 1)
+    (729, 1.0)
     """
     state = evolve(
         image,
