@@ -1,6 +1,7 @@
 """A batch's tables are exactly its images under its job, whatever happened between runs."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from topotrace.batch.migration import with_mothers
 from topotrace.batch.report_notes import without_folders
 from topotrace.batch.results import Results
 from topotrace.batch.run import find_inputs, run_batch
+from topotrace.io.recipes import unpack_job
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CELLS = {"cells": tt.Group(tt.Recipe(expand={"enabled": True, "distance": 3}))}
@@ -286,6 +288,25 @@ def test_results_of_format_2_resume_and_keep_only_a_persons_classes(tmp_path):
     run_groups(source, out, job | {"nuclei": tt.Group(tt.Recipe(classes={"rule": rule}))})
     classes = [row["class"] for row in table(out) if row["image"] == "b" and row["class"]]
     assert sorted(classes) == ["bright", "bright", "negative"]
+
+
+@pytest.mark.parametrize(
+    ("outer", "title", "column"), [("cells", "objects", "count_objects"), ("objects", "", "count_main")]
+)
+def test_the_unnamed_group_of_format_2_gets_todays_word_if_that_is_free(
+    tmp_path, out, outer, title, column
+):
+    shutil.unpack_archive(FIXTURES / "format-2.results.zip", tmp_path)
+    for path in (tmp_path / "job.recipe.json", *out.glob(".topotrace/*.json")):
+        text = path.read_text("utf-8").replace("count_nuclei", "count_main")
+        path.write_text(text.replace('"nuclei"', "null").replace('"cells"', f'"{outer}"'), "utf-8")
+    joining.write_tables(Results(out))
+    assert {(row["group"], row[column]) for row in table(out)} == {(title, ""), (outer, "1")}
+    assert {row["group"] for row in table(out, "summary.csv")} == {title, outer}
+
+    saved = json.loads((tmp_path / "job.recipe.json").read_text("utf-8"))
+    saved["further_groups"][0]["recipe"]["classes"]["rule"] = {"column": "count_main", "value": 1}
+    assert unpack_job(saved)[outer].recipe.classes.rule.column == column
 
 
 def test_a_parent_in_a_tracks_own_group_becomes_its_mother():

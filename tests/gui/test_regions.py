@@ -36,14 +36,14 @@ def test_a_drawn_region_confines_propose_and_a_script_repeats_it(
     app.open("Measure")
     app.pick(app.dock.group, "regions")
     (row,) = app.session.tool(MeasureTool).rows().values()
-    assert row["count_main"] == 12
+    assert row["count_objects"] == 12
 
     tifffile.imwrite(tmp_path / "a.tif", dots())
     (again,) = (
         x for x in tt.run_job(tmp_path / "a.tif", tmp_path / "a.recipe.json")[1] if x["group"]
     )
-    assert again["density_main_per_megapixel"] == pytest.approx(
-        row["density_main_per_megapixel"], rel=1e-3
+    assert again["density_objects_per_megapixel"] == pytest.approx(
+        row["density_objects_per_megapixel"], rel=1e-3
     )
 
 

@@ -7,8 +7,9 @@ import psutil
 import pytest
 from driver import SHIFT
 from scenes import CENTRES, disc, disc_labels, discs, iou
+from scipy import ndimage as ndi
 
-from topotrace import to_labels
+from topotrace import measure, to_labels
 from topotrace.topology.betti import betti
 from topotrace.workspace.marks import Start
 
@@ -42,6 +43,20 @@ def test_strokes_give_a_guaranteed_ring_and_a_new_stroke_cuts_again(start):
     app.open("Trace")
     app.press("Refine")
     assert betti(result(app)) == (1, 1)
+
+
+def test_a_full_turn_on_a_thin_wall_among_others_gives_its_g_ratio(start):
+    radius = np.hypot(*(np.indices((180, 180)) % 36 - 18))
+    walls = ndi.gaussian_filter(0.2 + 0.6 * ((radius >= 13) & (radius < 17)), 0.8)
+    app = start(walls + np.random.default_rng(0).normal(0, 0.04, walls.shape), "TopoCut")
+    app.viewer.scene.camera.zoom = 1  # the usual brush is then twice as wide as the wall
+    app.press("Object")
+    app.pick(app.dock.preset, "Ring")
+    app.drag(*((90 + 15 * np.sin(a), 90 + 15 * np.cos(a)) for a in np.linspace(0, 2 * np.pi, 17)))
+    app.press("Cut")
+    (row,) = measure(app.accepted)
+    assert row["g_ratio"] == pytest.approx(13 / 17, abs=0.06)
+    assert row["fibre_diameter"] == pytest.approx(34, abs=2)
 
 
 def test_boxes_one_after_another_then_connect(start):

@@ -121,7 +121,7 @@ def test_a_threshold_gives_the_region_on_each_slice():
         assert backgrounds == pytest.approx([100] * len(backgrounds), abs=5)
         assert set(middles(x for x in regions if x.group is None)) == {(30, 30), (90, 30)}
         for row in (row for row in rows if row["group"] == "tissue"):
-            assert row["area"] == pytest.approx(120 * 60, rel=0.02) and row["count_main"] == 2
+            assert row["area"] == pytest.approx(120 * 60, rel=0.02) and row["count_objects"] == 2
 
 
 def test_a_job_that_names_no_group_of_regions_is_refused():
@@ -143,7 +143,7 @@ def test_each_image_of_a_batch_has_its_own_regions_and_a_changed_one_is_done_ane
         assert done.exit_code == 1 and "There is no a.geojson" in done.output, done.output
         with (tmp_path / "out/measurements.csv").open(encoding="utf-8-sig") as file:
             rows = [row for row in csv.DictReader(file) if row["group"] == "regions"]
-        return {row["folder"]: row["count_main"] for row in rows}, done.output.count("already done")
+        return {row["folder"]: row["count_objects"] for row in rows}, done.output.count("already done")
 
     assert run() == ({"control": "2", "treated": "4"}, 0)
     tt.write_regions(tmp_path / "regions/control/a.zip", [box(0, 0, 60, 60)])

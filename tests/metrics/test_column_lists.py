@@ -34,4 +34,4 @@ def test_a_cells_list_is_short_and_grouped_and_does_not_count_its_one_nucleus():
         "Nucleus": ["nucleus_mean_DAPI", "nucleus_mean_GFP"],
         "Size and shape": ["area", "perimeter", "circularity"],
     }
-    assert headings(["count_main"], rows) == {"count_main": "objects count"}
+    assert headings(["count_objects"], rows) == {"count_objects": "objects count"}

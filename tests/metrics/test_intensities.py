@@ -25,7 +25,7 @@ def test_statistics_of_a_cell_and_of_its_cytoplasm():
     assert all(list(row) == list(rows[0]) for row in rows)
     assert main_columns(rows) == [
         *("id", "class", "area", "mean_DAPI", "mean_GFP"),
-        *("cytoplasm_mean_DAPI", "cytoplasm_mean_GFP", "count_main", "count_spots"),
+        *("cytoplasm_mean_DAPI", "cytoplasm_mean_GFP", "count_objects", "count_spots"),
     ]
     assert not {"id", "parent", "mean", "mean_1", "name"} & set(numeric_columns(rows))
     assert all(describe(column, "pixel").meaning for column in rows[0])

@@ -127,7 +127,7 @@ def test_a_cell_that_is_hardly_grown_is_still_its_nucleus_s_parent(distance):
     cells = [cell.replace(label=cell.label + 16, group="rims") for cell in cells]
     rows = analyse(nuclei + cells, SOURCE, {None: tt.Group(), "rims": grown(None)}).rows
     assert [row["parent"] for row in rows] == [*range(17, 33), *[None] * 16]
-    assert [row["count_main"] for row in rows[16:]] == [1] * 16 and "count_rims" not in rows[0]
+    assert [row["count_objects"] for row in rows[16:]] == [1] * 16 and "count_rims" not in rows[0]
 
 
 def test_groups_that_share_a_label_are_not_measured_as_one_object():

@@ -36,7 +36,7 @@ from topotrace.batch.shared_files import (
 from topotrace.batch.versions import version_note
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.recipes import job_entries
-from topotrace.io.tables import columns_of, write_table
+from topotrace.io.tables import columns_of, with_group_titles, write_table
 from topotrace.jobs.groups import Groups
 from topotrace.metrics.comparison import Comparison, ImageData, image_data
 from topotrace.metrics.measurements import Row
@@ -138,8 +138,11 @@ class _Joined:
         yield lambda: write_report(self._folder, self.findings, self._comparison, self._plots)
 
     def _write_rows(self, name: str, table: str | None) -> None:
+        self._write(name, columns_of(self._rows(table)), self._rows(table))
+
+    def _write(self, name: str, columns: list[str], rows: Iterable[Row]) -> None:
         with rewriting(self._folder, name) as path:
-            write_table(path, columns_of(self._rows(table)), self._rows(table))
+            write_table(path, columns, with_group_titles(rows, self.findings.counts))
 
     def _write_stack_table(self, name: str) -> None:
         """Write a table of linked objects or, if no result has any now, take ours away."""
@@ -160,8 +163,7 @@ class _Joined:
         notes = {stem: self._note_on(record) for stem, record in self._records.items()}
         if any(notes.values()):
             summary = [row | {"note": notes[row["image"]]} for row in summary]
-        with rewriting(self._folder, SUMMARY) as path:
-            write_table(path, columns_of(summary), summary)
+        self._write(SUMMARY, columns_of(summary), summary)
 
     @cached_property
     def _comparison(self) -> Comparison | None:
@@ -179,8 +181,8 @@ class _Joined:
 
     def _write_comparison(self, name: str, rows_of: Callable[[Comparison], list[Row]]) -> None:
         if self._comparison:
-            with rewriting(self._folder, name) as path:
-                write_table(path, columns_of(rows := rows_of(self._comparison)), rows)
+            rows = rows_of(self._comparison)
+            self._write(name, columns_of(rows), rows)
         elif (ledger := ledger_of(self._folder, name)).entries():
             ledger.move_in([])
 

@@ -22,6 +22,7 @@ from topotrace.batch.records import Record, count_objects, is_whole, read_rows, 
 from topotrace.batch.versions import earlier_version
 from topotrace.curves.region import Region
 from topotrace.errors import FileError, TopoTraceError
+from topotrace.io.recipes import job_entries, renamed_columns
 from topotrace.io.regions import read_regions
 from topotrace.io.tables import as_text
 from topotrace.metrics.measurements import Row, measure
@@ -47,6 +48,12 @@ def migrate(path: Path, header: dict[str, Any]) -> Record:
         reads_as_format_2=True,
         has_earlier_scale=any(is_scan or colour_column in row for row in rows),
     )
+
+
+def migrate_rows(rows: Iterable[Row], record: Record) -> list[Row]:
+    """Return the rows of a record of format 1 or 2 with today's columns."""
+    renamed = renamed_columns(job_entries(record.provenance))
+    return [{renamed.get(name, name): row[name] for name in row} for row in with_mothers(rows)]
 
 
 def with_mothers(rows: Iterable[Row]) -> list[Row]:

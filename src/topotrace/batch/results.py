@@ -117,8 +117,9 @@ class Results:
                     unchanged = set(record.files) - set(self.altered(record))
                     self.report_notes.keep_thumbnail(stem, [self.folder / x for x in unchanged])
                 if record and is_whole(path, record):
-                    tables = StackTables(*map(migration.with_mothers, read_tables(path)))
-                    write_record(path, record, migration.with_mothers(read_rows(path)), tables)
+                    earlier = read_rows(path), *read_tables(path)
+                    rows, *tables = (migration.migrate_rows(each, record) for each in earlier)
+                    write_record(path, record, rows, StackTables(*tables))
                     logger.info("The record of %s is migrated.", stem)
         for stem in (stem for stem in records if inputs and not records[stem].identity):
             with locked(self.folder):

@@ -6,7 +6,7 @@ A file holds a job. Its first group's `group` (the name), `recipe`, `model` (a d
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from topotrace.io.files import PathLike, reading, replacing
 from topotrace.io.formats import Format
 from topotrace.jobs.analysis import needs_cytoplasm, nesting_of, with_classes
 from topotrace.jobs.groups import Group, Groups, in_order
+from topotrace.metrics.columns import count_columns
 from topotrace.metrics.formulas import Formula
 from topotrace.models.model import Model
-from topotrace.parameters import Recipe
+from topotrace.parameters import Recipe, Threshold
 from topotrace.words import group_title
 
 
@@ -136,10 +137,30 @@ def job_facts(groups: Groups, model_files: Mapping[str, str] | None = None) -> d
 def unpack_job(wrapped: Mapping[str, Any]) -> dict[str | None, Group]:
     """Return the groups that a recipe file or a `provenance` records, without their models."""
     groups = {name: Group(unpack_recipe(entry)) for name, entry in job_entries(wrapped).items()}
-    return with_nuclei_stated(groups) if int(wrapped["format"]) < 3 else groups
+    return job_to_format_3(groups) if int(wrapped["format"]) < 3 else groups
 
 
-def with_nuclei_stated(groups: Groups) -> dict[str | None, Group]:
+def job_to_format_3(groups: Groups) -> dict[str | None, Group]:
+    """Migrate what a recipe of format 2 meant only together with the others of its job."""
+    migrated, renamed = _with_nuclei_stated(groups), renamed_columns(groups)
+    for name, group in migrated.items():
+        classes = group.recipe.classes
+        if classes.rule and renamed.keys() & classes.rule.columns:
+            columns = tuple(renamed.get(column, column) for column in classes.rule.columns)
+            is_single = isinstance(classes.rule, Threshold)
+            fields: dict[str, Any] = {"column": columns[0]} if is_single else {"columns": columns}
+            rule = classes.rule.replace(**fields)
+            migrated[name] = with_classes(group, classes.replace(rule=rule))
+    return migrated
+
+
+def renamed_columns(groups: Collection[str | None]) -> dict[str, str]:
+    """Return today's names for the columns that a job of these groups had in format 2."""
+    counts_unnamed = None in groups and "main" not in groups
+    return {"count_main": count_columns(groups)[None]} if counts_unnamed else {}
+
+
+def _with_nuclei_stated(groups: Groups) -> dict[str | None, Group]:
     """Migrate a job of format 2, which took the largest objects in a cell for its nuclei.
 
     Where a rule needs them, they are the group called nuclei, or the only one that fits in a cell.

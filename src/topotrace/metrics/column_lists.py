@@ -61,11 +61,10 @@ def filled_columns(rows: Sequence[Row]) -> list[str]:
 
 
 def _is_telling(column: str, rows: Sequence[Row]) -> bool:
-    if column == "class" or column.startswith(OF_CONTENTS) or column == "invented_wall":
-        # That each cell has its one nucleus is no news.
-        return any(
-            row.get(column) and not (row[column] == 1 and row.get(NUCLEUS + "area")) for row in rows
-        )
+    if column in ("class", "invented_wall"):
+        return any(row.get(column) for row in rows)
+    if column.startswith(OF_CONTENTS):  # that each cell has its one nucleus is no news
+        return not all(row.get(column) == 1 and row.get(NUCLEUS + "area") for row in rows)
     return True
 
 

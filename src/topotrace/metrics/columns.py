@@ -41,7 +41,7 @@ _GENERAL = {
     "id": _Column("id", "The object's number, which is the same in every exported file."),
     "name": _Column("name", "The object's name, if it was given one."),
     "class": _Column("class", "The object's class, such as positive or negative."),
-    "group": _Column("group", "Its group, such as nuclei. It is empty for the unnamed group."),
+    "group": _Column("group", "Its group, such as nuclei."),
     "parent": _Column("parent", "The id of the object that this one lies in."),
     "mother": _Column("mother", "The id of the track that this one divided from."),
     "plane": _Column("plane", "The frame and slice of a stack, counted from 0."),
@@ -140,9 +140,9 @@ _SYMBOLS = {
     "hour": "h",
 }
 _EXPONENTS = {1: "", 2: "²", 3: "³"}
-_COUNT = "count_"
-OF_CONTENTS = (_COUNT, "share_", "density_")  # of the objects in a parent or a region
-_UNNAMED = "main"  # in the name of the column that counts the unnamed group
+_COUNT, _SHARE, _DENSITY = "count_", "share_", "density_"
+OF_CONTENTS = (_COUNT, _SHARE, _DENSITY)  # of the objects in a parent or a region
+_SPARE_WORD = "main"  # for the unnamed group, if another group is called objects
 _OF_RINGS = ("g_ratio", "invented_wall", "axon_diameter", "fibre_diameter")
 
 SHAPE_COLUMNS = tuple(_SHAPES)
@@ -217,7 +217,8 @@ def time_power(column: str) -> int:
 def count_columns(groups: Iterable[str | None]) -> dict[str | None, str]:
     """Name the column that counts each group's objects in their parents."""
     ordered = sorted(set(groups), key=lambda group: (group is not None, group))
-    words = channel_words([_UNNAMED if group is None else group for group in ordered])
+    unnamed = _SPARE_WORD if UNNAMED_GROUP in ordered else UNNAMED_GROUP
+    words = channel_words([unnamed if group is None else group for group in ordered])
     return {group: _COUNT + word for group, word in zip(ordered, words, strict=True)}
 
 
@@ -245,6 +246,8 @@ def main_columns(rows: Sequence[Row]) -> list[str]:
         # A cell's colours would crowd out its stains.
         and not (is_colour and column.startswith(CYTOPLASM) and column.endswith(COLOURS))
     ]
+    if is_colour:
+        means.sort(key=lambda column: channel_of(column) not in STAINS)
     counts = [column for column in numeric if column.startswith(OF_CONTENTS)]
     rings = [column for column in _OF_RINGS if column in numeric]
     sizes = ["volume", "sphericity"] if "volume" in numeric else ["area"]
@@ -297,8 +300,13 @@ def _from_name(column: str) -> _Column:
     """Describe a column that is named after a channel or a group."""
     if column.startswith(_COUNT):
         group = column.removeprefix(_COUNT).replace("_", " ")
-        group = UNNAMED_GROUP if group == _UNNAMED else group
         return _Column(f"{group} count", f"How many objects of the group {group} lie in this one.")
+    if column.startswith(_SHARE):
+        subject = column.removeprefix(_SHARE).replace("_", " ")
+        return _Column(f"{subject} share", "That class's share of its group here, from 0 to 1.")
+    if column.startswith(_DENSITY):
+        title = column.removeprefix(_DENSITY).replace("_", " ").replace(" per mm2", " per mm²")
+        return _Column(title, "The count over the area that was searched.")
     if column.partition("_")[0] == BACKGROUND:
         meaning = "The median of the pixels round the object that are clear of other objects."
         return _Column(column.replace("_", " "), meaning)

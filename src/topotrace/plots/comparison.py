@@ -12,6 +12,7 @@ import numpy as np
 from topotrace.metrics.columns import describe, is_number, unit_symbol
 from topotrace.metrics.comparison import COUNT, PLATE_COLUMNS, SHARE, WELL, Comparison, Replicate
 from topotrace.metrics.summary import ALL_CLASSES, AVERAGE
+from topotrace.words import group_title
 
 if TYPE_CHECKING:  # matplotlib is slow to import, and the docks import this at their start
     from matplotlib.figure import Figure
@@ -42,7 +43,8 @@ class Measurement(NamedTuple):
         else:
             unit, time_unit = comparison.units[0] if len(comparison.units) == 1 else ("", None)
             words = describe(self.column.removeprefix(AVERAGE), unit or "", time_unit).heading
-        return f"{self.group}: {words}" if self.group else words
+        has_names = any(row["group"] for each in comparison.replicates for row in each.rows)
+        return f"{group_title(self.group)}: {words}" if has_names else words
 
     def of(self, replicate: Replicate) -> float | None:
         for row in replicate.rows:

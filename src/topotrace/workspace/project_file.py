@@ -9,7 +9,7 @@ from topotrace.curves.region import Region
 from topotrace.io.archive import read_archive, write_archive
 from topotrace.io.files import reading
 from topotrace.io.models import pack_model, unpack_model
-from topotrace.io.recipes import pack_recipe, unpack_recipe, with_nuclei_stated
+from topotrace.io.recipes import pack_recipe, unpack_recipe, job_to_format_3
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.project import ImageRecord, LayerRecord, Origin, Project
 from topotrace.workspace.project_schema import (
@@ -73,7 +73,7 @@ def load_project(path: Path) -> Project:
             for group in entry.groups
         }
         if int(wrapped["format"]) < 3:
-            groups = with_nuclei_stated(groups)
+            groups = job_to_format_3(groups)
         return Project(images, groups, entry.group, entry.training, entry.batch)
 
 

@@ -17,7 +17,7 @@ from topotrace.methods.topocut.solver import BACKGROUND, OBJECT
 from topotrace.workspace.marks import HOLE, Marks, strokes_of
 
 _MAX_PAINTABLE = 1e9  # pixels
-_BRUSH_WIDTH = 8  # pixels on the screen
+_BRUSH_WIDTH, _FINE_BRUSH_WIDTH = 8, 3  # pixels on the screen
 _OBJECT_COLOURS = 10 * (GREEN, ORANGE, SKY_BLUE)
 
 
@@ -33,6 +33,7 @@ class MarkLayers:
         self._shown = Marks()
         self._writing = False
         self._boxes_changed = False
+        self._is_fine = False
         # napari announces a stroke before it has painted it.
         self._reading = Debouncer(self.read)
 
@@ -57,7 +58,7 @@ class MarkLayers:
             layer = self._strokes.ensure(
                 Labels, data, colormap=DirectLabelColormap(color_dict=colours), opacity=0.9
             )
-            layer.brush_size = max(round(self._strokes.line_width(_BRUSH_WIDTH)), 1)
+            self._size_brush(layer)
             layer.events.paint.connect(self._on_strokes)
             layer.events.data.connect(self._on_strokes)
             self.created.emit(layer)
@@ -74,6 +75,16 @@ class MarkLayers:
             layer.events.data.connect(self._on_boxes)
             self.created.emit(layer)
         return self._boxes.layer
+
+    def set_fine_brush(self, is_fine: bool) -> None:
+        """Change between the usual brush and one that fits in a ring's wall."""
+        was_fine, self._is_fine = self._is_fine, is_fine
+        if is_fine != was_fine and self._strokes.layer is not None:
+            self._size_brush(self._strokes.layer)
+
+    def _size_brush(self, layer: Labels) -> None:
+        width = _FINE_BRUSH_WIDTH if self._is_fine else _BRUSH_WIDTH
+        layer.brush_size = max(round(self._strokes.line_width(width)), 1)
 
     def pick_brush(self, label: int) -> None:
         """Let the mouse paint this value; 0 is the eraser."""

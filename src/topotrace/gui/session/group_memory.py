@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from topotrace.errors import TopoTraceError
 from topotrace.gui.canvas.image_view import ImageView
+from topotrace.words import UNNAMED_GROUP
 from topotrace.workspace.objects import GroupName
 from topotrace.workspace.workspace import Workspace
 
@@ -42,7 +43,8 @@ class GroupMemory:
             is_outlined = not (group.recipe.expand.enabled or group.holds_regions)
             if name in workspace.group_names and is_outlined and _suits(name, view):
                 return name
-        names = chain(["objects"], (f"objects {number}" for number in count(2)))
+        first = [] if None in workspace.group_names else [UNNAMED_GROUP]  # which reads the same
+        names = chain(first, (f"{UNNAMED_GROUP} {number}" for number in count(2)))
         return next(name for name in names if _suits(name, view))
 
 

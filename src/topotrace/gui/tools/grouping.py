@@ -86,7 +86,7 @@ class GroupTool:
 
     def _require_free(self, name: str) -> str:
         name = name.strip()
-        if not name or name in self._workspace.group_names:
+        if not name or name in map(group_title, self._workspace.group_names):
             raise TopoTraceError("Each group needs a name of its own.")
         return name
 

@@ -160,7 +160,7 @@ class ClassPanel(QWidget):
             self.histogram.show_values(self.tool.values(self._plotted), values[0], colours)
             # With one column, the list above names it.
             title = headings([self._plotted], rows)[self._plotted]
-            self.histogram.name_axes(title, "objects")
+            self.histogram.name_axes(title, group_title(self.tool.session.workspace.group))
             self.histogram.showLabel("bottom", len(thresholds) > 1)
 
     def _list_nuclei(self) -> None:

@@ -22,6 +22,7 @@ class ResultList(QListWidget):
         self._listed: object = None
         self._lines: dict[str, str] = {}
         self.setMinimumHeight(80)
+        self.setSpacing(2)  # or wrapped lines run together
         self.setWordWrap(True)  # or the mark at the end of a long line is out of sight
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # a click leaves the keys with the canvas

@@ -179,6 +179,9 @@ class TopoCutDock(Dock):
         for name in ("Object", "Background", "Hole", *_MODE_BUTTONS.values()):
             self.buttons[name].setCheckable(True)
             self.buttons[name].setChecked(name == lit)
+        if view:  # all that is painted becomes wall, so a wide stroke would lower a ring's g-ratio
+            has_wall = bool(self.session.workspace.recipe.topology.holes)
+            view.marks.set_fine_brush(has_wall and lit == "Object")
 
     def _layers(self) -> list[Layer]:
         return [
