@@ -291,7 +291,8 @@ def test_results_of_format_2_resume_and_keep_only_a_persons_classes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("outer", "title", "column"), [("cells", "objects", "count_objects"), ("objects", "", "count_main")]
+    ("outer", "title", "column"),
+    [("cells", "objects", "count_objects"), ("objects", "", "count_main")],
 )
 def test_the_unnamed_group_of_format_2_gets_todays_word_if_that_is_free(
     tmp_path, out, outer, title, column

@@ -97,6 +97,12 @@ def test_log_and_list_count_alike_and_the_report_has_the_last_correction(
     keep_one(app)
     app.press("Report")
     assert len(pages) == 1 and b"2 of them corrected" in pages[0]
+    app.press("Undo")
+    app.pick(app.dock.group, "cells")
+    app.click(app.accepted[0].outline.mean(axis=0), RIGHT)
+    app.dock.refresh()
+    app.wait()
+    assert app.dock.results.item(0).text().startswith("a: 2 nuclei (2 positive), 2 cells")
 
 
 def test_a_deleted_id_is_not_given_again_after_stepping_away(start_model, choose_file, tmp_path):

@@ -135,7 +135,7 @@ def test_the_wrong_outline_is_visited_first_coloured_and_exported(start, choose_
     assert visited == {1, 2, 3}
     app.key("Escape")
     app.pick(app.dock.colours.mode, "doubt")
-    colours = app.viewer.layers["cells accepted"].edge_color
+    colours = app.viewer.layers["cells objects"].edge_color
     assert np.argmax(colours[:, 0] - colours[:, 2]) == 3
     choose_file(tmp_path / "out.geojson")
     app.press("Export")

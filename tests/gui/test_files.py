@@ -89,7 +89,7 @@ def test_napari_opens_and_saves_outlines_and_the_dock_imports_them(
     (layer,) = app.viewer.open(path, plugin="topotrace")
     choose_file(path)
     app.press("Import")
-    for saved in (layer, app.viewer.layers["cells accepted"]):
+    for saved in (layer, app.viewer.layers["cells objects"]):
         saved.save(str(tmp_path / f"out{suffix}"), plugin="topotrace")
         (back,) = tt.read_regions(tmp_path / f"out{suffix}")
         assert (back.area, back.label, back.name) == (1400, 5, "plate")

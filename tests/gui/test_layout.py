@@ -144,12 +144,12 @@ def test_only_the_image_in_use_has_helper_layers_and_they_come_back(start_model)
     assert app.status == ""
     app.press("Propose")
     names = {layer.name for layer in app.viewer.layers}
-    assert {name for name in names if name.startswith("cells")} == {"cells", "cells accepted"}
+    assert {name for name in names if name.startswith("cells")} == {"cells", "cells objects"}
     app.viewer.layers.selection.active = first.image
     app.wait()
     assert app.viewer.layers["cells candidates"].nshapes == 3
     ours = {layer.name for layer in first.layers}
-    assert ours == {"cells", "cells candidates", "cells accepted"}
+    assert ours == {"cells", "cells candidates", "cells objects"}
     app.open("TopoCut")
     assert np.array_equal(app.viewer.layers["cells strokes"].data, painted)
     app.dock.hide()

@@ -93,7 +93,9 @@ def test_the_whole_job_gives_known_numbers_in_dock_batch_and_script(
 
 def test_classes_by_dragging_by_key_and_by_example_and_the_table_copies(start):
     app = start(discs(), "Measure")
+    assert app.dock.next_action() == "Trace" and not app.dock.cells.isVisible()
     app.accept(*(tt.Region(circle(*pair)) for pair in zip(CENTRES, RADII, strict=True)))
+    assert app.dock.next_action() == "Export" and not app.dock.buttons["Trace"].isVisible()
     assert app.dock.classes.column.findData("solidity") < 0
     app.pick(app.dock.classes.column, "More measurements…")
     app.pick(app.dock.classes.column, "solidity")
@@ -115,7 +117,7 @@ def test_classes_by_dragging_by_key_and_by_example_and_the_table_copies(start):
     QTest.mouseRelease(plot.viewport(), LEFT, PLAIN, places[-1])
     app.wait()
     assert shown_counts(app) == {"positive": "3", "negative": "1"}
-    colours = app.viewer.layers["cells accepted"].edge_color
+    colours = app.viewer.layers["cells objects"].edge_color
     assert len(np.unique(colours[:3], axis=0)) == 1 and len(np.unique(colours, axis=0)) == 2
 
     app.click(CENTRES[0])
@@ -139,10 +141,9 @@ def test_classes_by_dragging_by_key_and_by_example_and_the_table_copies(start):
     assert [row["class"] for row in copied] == ["negative", "'=big", "'=big", "'=big"]
     assert float(copied[0]["area px²"]) == pytest.approx(app.accepted[0].area)
     assert float(copied[0]["solidity"]) == pytest.approx(1, abs=0.01)
-    app.press("Colours")
     app.dock.colours.ids.click()
     app.wait()
-    assert sorted(app.viewer.layers["cells accepted"].text.values) == list("1234")
+    assert sorted(app.viewer.layers["cells objects"].text.values) == list("1234")
 
 
 def test_expanding_again_keeps_ids_and_corrected_cells(start_model):

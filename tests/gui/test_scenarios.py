@@ -35,7 +35,7 @@ def test_whiskers_bow_ties_and_collapsed_outlines_are_shown_and_exported(
     app.accept(*map(tt.Region, (whisker, bow_tie, [(5, 90), (6, 91), (7, 92)])))
     choose_file(tmp_path / "odd.geojson")
     app.press("Export")
-    assert app.viewer.layers["cells accepted"].nshapes == 3
+    assert app.viewer.layers["cells objects"].nshapes == 3
     for name in ("odd.geojson", "odd.rois.zip"):
         assert sorted(r.area for r in tt.read_regions(tmp_path / name)) == [225, 225, 400]
 

@@ -43,7 +43,7 @@ def test_a_repaired_map_is_outlined_on_the_image_under_it(start_model):
     app.dock.start.setCurrentIndex(2)
     app.wait()
     app.press("Cut")
-    assert app.viewer.layers["cells accepted"].nshapes == 1
+    assert app.viewer.layers["cells objects"].nshapes == 1
 
 
 def test_one_lesion_of_one_proposed_is_a_complete_example_and_training_again_sees_more(start_model):

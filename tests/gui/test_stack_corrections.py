@@ -93,7 +93,7 @@ def test_a_clicked_slice_joins_its_solid_which_3d_shows_without_contours(start):
     app.viewer.dims.ndisplay = 3
     app.wait()
     layers = app.viewer.layers
-    assert layers["cells volume"].visible and not layers["cells accepted"].visible
+    assert layers["cells volume"].visible and not layers["cells objects"].visible
     app.viewer.dims.ndisplay = 2
     app.wait()
-    assert layers["cells accepted"].visible and "cells volume" not in layers
+    assert layers["cells objects"].visible and "cells volume" not in layers

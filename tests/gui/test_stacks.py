@@ -110,7 +110,7 @@ def test_thousands_of_objects_are_all_drawn_in_one_layer_filled_and_hidden(start
         for r, c in np.array(list(np.ndindex(28, 28))) * 14
     ]
     app.accept(*rings)
-    shapes = app.viewer.layers["cells accepted"]
+    shapes = app.viewer.layers["cells objects"]
     assert len(app.viewer.layers) == 2 and shapes.nshapes == NEAREST_SHAPES
     app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (20, 40), 6
     app.key("F", SHIFT)

@@ -68,7 +68,7 @@ def test_boxes_one_after_another_then_connect(start):
         app.press("Next object")
     assert [region.label for region in app.accepted] == [1, 2]
     assert iou(result(app), np.isin(TRUTH, (1, 2))) > 0.93
-    app.viewer.layers.selection.active = app.viewer.layers["cells accepted"]
+    app.viewer.layers.selection.active = app.viewer.layers["cells objects"]
     for centre in CENTRES[:2]:
         app.click(centre, modifier=SHIFT)
     app.press("Connect")

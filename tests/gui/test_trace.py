@@ -120,7 +120,7 @@ def test_a_dragged_vertex_survives_sliders_and_deletion_undoes(start):
     app.click(CENTRES[0])
     (edited,) = app.accepted
     assert edited.bounds[2] == pytest.approx(80, abs=0.5)
-    accepted = app.viewer.layers.selection.active = app.viewer.layers["cells accepted"]
+    accepted = app.viewer.layers.selection.active = app.viewer.layers["cells objects"]
     accepted.mode = "select"
     app.click(CENTRES[0])
     app.key("3")
@@ -135,7 +135,7 @@ def test_a_shape_with_holes_keeps_them_when_drawn_and_edited(start_model):
     app.press("Propose")
     app.press("Accept all")
     app.press("Undo")
-    layer = app.viewer.layers["cells accepted"]
+    layer = app.viewer.layers["cells objects"]
     layer.add_polygons([to_path(plate())])
     app.wait()
     assert [region.area for region in app.accepted] == [1400]
@@ -194,11 +194,11 @@ def test_removing_things_mid_run_loses_nothing(start, what):
         app.open("Trace")
         app.press("Stop")
     else:
-        app.viewer.layers.remove("cells" if what == "image" else "cells accepted")
+        app.viewer.layers.remove("cells" if what == "image" else "cells objects")
         if what == "accepted":
             app.press("Stop")
     app.wait()
-    assert len(document.work.accepted) == app.viewer.layers["cells accepted"].nshapes == 4
+    assert len(document.work.accepted) == app.viewer.layers["cells objects"].nshapes == 4
 
 
 def test_results_land_on_the_plane_in_view_with_rolled_axes_and_mixed_units(start_model):

@@ -17,7 +17,7 @@ def test_a_vertex_is_dragged_and_removed_and_the_bay_stays_empty(start):
     document = app.session.view.document
     document.commit(document.work.accept([HORSESHOE]))
     app.wait()
-    layer = app.viewer.layers["cells accepted"]
+    layer = app.viewer.layers["cells objects"]
     app.viewer.layers.selection.active = layer
 
     def use(mode, *points):

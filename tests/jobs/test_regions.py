@@ -143,7 +143,9 @@ def test_each_image_of_a_batch_has_its_own_regions_and_a_changed_one_is_done_ane
         assert done.exit_code == 1 and "There is no a.geojson" in done.output, done.output
         with (tmp_path / "out/measurements.csv").open(encoding="utf-8-sig") as file:
             rows = [row for row in csv.DictReader(file) if row["group"] == "regions"]
-        return {row["folder"]: row["count_objects"] for row in rows}, done.output.count("already done")
+        return {row["folder"]: row["count_objects"] for row in rows}, done.output.count(
+            "already done"
+        )
 
     assert run() == ({"control": "2", "treated": "4"}, 0)
     tt.write_regions(tmp_path / "regions/control/a.zip", [box(0, 0, 60, 60)])

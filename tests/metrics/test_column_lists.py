@@ -34,4 +34,16 @@ def test_a_cells_list_is_short_and_grouped_and_does_not_count_its_one_nucleus():
         "Nucleus": ["nucleus_mean_DAPI", "nucleus_mean_GFP"],
         "Size and shape": ["area", "perimeter", "circularity"],
     }
-    assert headings(["count_objects"], rows) == {"count_objects": "objects count"}
+
+
+def test_what_a_region_holds_has_headings_in_words():
+    columns = ["count_objects", "share_nuclei_positive", "density_nuclei_per_mm2"]
+    titles = ["objects count", "nuclei positive share", "nuclei per mm²"]
+    assert list(headings(columns, []).values()) == titles
+
+
+def test_a_colour_pictures_stains_come_before_its_colours():
+    rows = tt.measure(
+        [tt.Region(circle((30, 30), 9))], np.full((60, 60, 3), 90, np.uint8), rgb=True
+    )
+    assert table_columns(rows)[:4] == ["id", "area", "mean_haematoxylin", "mean_DAB"]

@@ -11,8 +11,10 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from topotrace.metrics.columns import Row, describe, is_number
+from topotrace.words import group_title
 
 _PLAIN, _SELECTED = "#56b4e9", "#e69f00"
+_EDGE = "#777777"  # a pale class would not show on paper without it
 _NO_CLASS = "no class"
 _BINS = 30
 
@@ -52,7 +54,8 @@ def draw_scatter(
             "o",
             color=colours.get(name, _PLAIN),
             markersize=4,
-            markeredgewidth=0,
+            markeredgewidth=0.5,
+            markeredgecolor=_EDGE,
             alpha=0.8,
         )[0]
         for name, own in classes.items()
@@ -73,9 +76,11 @@ def draw_histogram(
         np.array([row[column] for row in own], np.float32).astype(float) for own in classes.values()
     ]
     if values:
-        axes.hist(values, _BINS, stacked=True, color=[colours.get(x, _PLAIN) for x in classes])
+        fills = [colours.get(name, _PLAIN) for name in classes]
+        axes.hist(values, _BINS, stacked=True, color=fills, edgecolor=_EDGE, linewidth=0.5)
     axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    _finish(axes, _heading(column, rows), "objects", axes.containers, list(classes))
+    counted = group_title(rows[0].get("group") if rows else None)
+    _finish(axes, _heading(column, rows), counted, axes.containers, list(classes))
 
 
 def _by_class(rows: Sequence[Row]) -> dict[str, list[Row]]:

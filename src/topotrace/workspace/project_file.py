@@ -9,7 +9,7 @@ from topotrace.curves.region import Region
 from topotrace.io.archive import read_archive, write_archive
 from topotrace.io.files import reading
 from topotrace.io.models import pack_model, unpack_model
-from topotrace.io.recipes import pack_recipe, unpack_recipe, job_to_format_3
+from topotrace.io.recipes import job_to_format_3, pack_recipe, unpack_recipe
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.project import ImageRecord, LayerRecord, Origin, Project
 from topotrace.workspace.project_schema import (

@@ -29,6 +29,7 @@ from topotrace.imaging.normalised import NormalisedImage
 from topotrace.imaging.preprocessing import with_calibration
 from topotrace.jobs.groups import Group
 from topotrace.parameters.colours import CANDIDATE
+from topotrace.words import group_title
 from topotrace.workspace.document import Document
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName
@@ -198,7 +199,7 @@ class ImageView:
 
     def group_layer(self, group: GroupName) -> RegionLayer:
         if group not in self.groups:
-            shapes = self._add_region_layer(group or "accepted", self._colour_of(group))
+            shapes = self._add_region_layer(group_title(group), self._colour_of(group))
             shapes.edited.connect(partial(self._on_accepted_edits, group))
             self.groups[group] = shapes
         return self.groups[group]

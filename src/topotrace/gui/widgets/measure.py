@@ -1,6 +1,7 @@
 """The Measure dock: cells round nuclei, the table, and classes."""
 
 from contextlib import suppress
+from functools import partial
 
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit
@@ -73,14 +74,17 @@ class MeasureDock(Dock):
         )
         self.cells.layout().setStretch(1, 1)
         self.count = note()
-        count_row = row(self.count, self.whole)
+        trace = self.button("Trace", "Go to the Trace tab.", partial(self.show_dock, "Trace"))
+        count_row = row(self.count, self.whole, trace)
         count_row.layout().setStretch(0, 1)
         pages = {
-            "Classes": ("Sort the objects, as into positive and negative.", self.classes),
+            "Classes": (
+                "Sort the objects, as into positive and negative, and colour their outlines.",
+                column(self.classes, self.colours),
+            ),
             "Formulas": ("Work out new columns, and leave objects out.", self.formulas),
             "Plot": ("A scatter of two measurements, or a histogram.", self.plot),
             _OVER_TIME: ("The lineage, or a measurement against time.", self.track_plot),
-            "Colours": ("Colour the outlines by a measurement, and show their ids.", self.colours),
             "Pixel size": (
                 "The image's calibration, which gives the table its units.",
                 column(self.calibration, self.white),
@@ -112,6 +116,9 @@ class MeasureDock(Dock):
             self.measure_tool.wanted_by.remove(self.isVisible)
 
     def next_action(self) -> str:
+        if not self._has_objects():  # cells that were all deleted can be grown again
+            is_grown = self.session.workspace.recipe.expand.enabled
+            return "Expand" if is_grown and self.buttons["Expand"].isEnabled() else "Trace"
         return "Expand" if self.expand_tool.is_likely_next else "Export"
 
     def refresh(self) -> None:
@@ -136,13 +143,19 @@ class MeasureDock(Dock):
             part.refresh()
         self.plot.refresh()
 
+    def _has_objects(self) -> bool:
+        view = self.session.view
+        return view is not None and self.session.workspace.group in view.document.work.groups
+
     def _show_count(self) -> None:
         view, group = self.session.view, self.session.workspace.group
-        if view and view.document.work.accepted_in(group):
+        self.buttons["Trace"].setVisible(not self._has_objects())
+        if self._has_objects():
             self.count.setText(counted_objects(len(self.measure_tool.rows()), group))
         else:
-            self.count.setText("Nothing to measure yet. Accept outlines on the Trace tab.")
-        self.cells.setVisible(not self.session.workspace.settings_of(group).holds_regions)
+            self.count.setText("Nothing to measure until outlines are accepted.")
+        holds_regions = self.session.workspace.settings_of(group).holds_regions
+        self.cells.setVisible(bool(view and view.document.work.objects) and not holds_regions)
 
     def _list_extents(self) -> None:
         """Offer first the channels that the nuclei were not outlined on."""

@@ -6,7 +6,7 @@ import textwrap
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QKeySequence
 from qtpy.QtWidgets import QApplication, QMenu
 
@@ -24,7 +24,7 @@ from topotrace.parameters import Threshold, Thresholds
 _ROLE = Qt.ItemDataRole
 _ROWS_MEASURED = 20  # to choose the columns' widths
 _MAX_HEADING = 7  # letters on one line
-_MIN_HEIGHT, _PADDING = 100, 8  # pixels
+_MIN_HEIGHT, _PADDING, _SWATCH = 100, 8, 8  # pixels
 
 
 class MeasuredRows(Rows):
@@ -70,7 +70,7 @@ class MeasuredRows(Rows):
     def data(self, index: Any, role: Any = _ROLE.DisplayRole) -> Any:
         column = self.columns[index.column()]
         value = self.value(self.regions[index.row()], column)
-        if role == _ROLE.ForegroundRole and column == "class" and value:
+        if role == _ROLE.DecorationRole and column == "class" and value:
             return QColor(self.session.workspace.recipe.classes.colour_of(value))
         if role == _ROLE.TextAlignmentRole and not isinstance(value, str):
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -87,6 +87,7 @@ class MeasureTable(LinkedTable):
         self.measured = MeasuredRows(tool)
         super().__init__(tool, self.measured)
         self.setMinimumHeight(_MIN_HEIGHT)
+        self.setIconSize(QSize(_SWATCH, _SWATCH))
         self.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.menu = QMenu(self)
         self.menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
@@ -102,10 +103,12 @@ class MeasureTable(LinkedTable):
         for place, column in enumerate(model.columns):
             texts = _wrapped(model.heading(column)[0]).splitlines()
             texts += [as_cell(model.value(x, column)) for x in model.regions[-_ROWS_MEASURED:]]
+            margin = metrics.averageCharWidth() + _PADDING
             if column == "class":
                 texts += self.tool.session.workspace.recipe.classes.names
+                margin += 2 * _SWATCH
             widest = max(map(metrics.horizontalAdvance, texts), default=0)
-            self.setColumnWidth(place, widest + metrics.averageCharWidth() + _PADDING)
+            self.setColumnWidth(place, widest + margin)
 
     def keyPressEvent(self, event: Any) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):

@@ -69,7 +69,7 @@ class HistogramPlot(Plot):
 
     def __init__(self) -> None:
         super().__init__("Drag the line, or click, to part the two classes.", 105)
-        self.bars = pg.BarGraphItem(x0=[0], x1=[0], height=[0], pen=None)
+        self.bars = pg.BarGraphItem(x0=[0], x1=[0], height=[0], pen=_GREY)
         self.addItem(self.bars)
         self.marker = pg.InfiniteLine(movable=True, pen=pg.mkPen(ORANGE, width=3))
         self.addItem(self.marker, ignoreBounds=True)
