@@ -1,10 +1,11 @@
-"""Start-up: help, the first result cold and warm, a read-only install, and memory per pixel.
+"""Start-up: help, the first result cold and warm, and memory per pixel.
 
 python benchmarks/startup.py [--propose]
 
 With `--propose` it times only the first Propose. `compare.py` gives that as ratios.
 """
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -65,22 +66,19 @@ print(round((peak() - before) / (image.size - tile.size)))
 
 
 def install(folder):
-    """Copy the package as a read-only install, and return the environment that runs it cold."""
+    """Copy the package as pip installs it, and return the environment that runs it cold."""
     ignored = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(Path(topotrace.__file__).parent, folder / "topotrace", ignore=ignored)
-    # A file in the place of each __pycache__ stops even root from writing there.
-    for module in package.rglob("__init__.py"):
-        (module.parent / "__pycache__").touch()
+    compileall.compile_dir(package, quiet=1)
     kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    return kept | {"PYTHONPATH": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+    own = {"PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(folder / "cache")}
+    return kept | own | {"QT_QPA_PLATFORM": "offscreen"}
 
 
-def print_times(name, code, *, in_dock=False):
+def print_times(name, code):
     """Run the code twice in a new install. The processor's time leaves out child processes."""
     with tempfile.TemporaryDirectory() as folder:
         environment = install(Path(folder))
-        if in_dock:  # napari would find its kernels in its own folder
-            environment |= {"NUMBA_CACHE_DIR": f"{folder}/cache", "QT_QPA_PLATFORM": "offscreen"}
         for state in ("after installing", "at the next start"):
             output = subprocess.check_output([sys.executable, "-c", code], env=environment)
             waited, busy = map(float, output.split())
@@ -90,7 +88,7 @@ def print_times(name, code, *, in_dock=False):
 
 def time_propose():
     for kind, image in IMAGES.items():
-        print_times(f"the first Propose in the dock, {kind}", IN_DOCK.format(image), in_dock=True)
+        print_times(f"the first Propose in the dock, {kind}", IN_DOCK.format(image))
         print_times(
             f"a script's first propose, {kind}", IN_SCRIPT.format(f"tt.propose({image})[:1]")
         )

@@ -27,6 +27,7 @@ def check_coverage():
     warm_up._propose_backwards()
     assert used == {(kernel, len(kernel.signatures)) for kernel in kernels()}
 
+    warm_up._fill_holes()
     list(warm_up.warm_up())
     root = Path(tt.__file__).parent
     for path in root.rglob("*.py"):

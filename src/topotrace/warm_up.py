@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 import topotrace as tt  # its names load on first use, so a helper starts quickly
+from topotrace.candidates.holes import fill_false_holes
 from topotrace.candidates.masks import NO_LEAF, masks_of_raster
 from topotrace.candidates.outline_walk import mean_values, walk_outlines
 from topotrace.candidates.overlaps import best_disjoint, first_duplicates
@@ -64,7 +65,7 @@ def _start_helpers() -> list[subprocess.Popen[bytes]]:
     # A press compiles Propose from its first kernel and the first helper from its last, so they
     # meet. The second helper uses only a core that is left over.
     plans = (
-        (_propose_backwards, _refine, _measure, _constrain, _train),
+        (_propose_backwards, _fill_holes, _refine, _measure, _constrain, _train),
         (_yield_the_processor, _propose, _click, _cut, _follow),
     )
     helpers = []
@@ -120,6 +121,14 @@ def _propose_backwards() -> None:
     depths(inside)
     mean_values(masks, values)
     walk_outlines(masks, values)
+
+
+def _fill_holes() -> None:
+    """Call the kernels that Propose needs only for candidates with gaps."""
+    tt.to_labels(tt.from_labels(_RING), _RING.shape)
+    piece, one = np.pad(_RING > 0, 1).astype(np.int32), np.ones(1)
+    values = _RING[..., None].astype(np.float32)
+    fill_false_holes(piece, np.zeros(2, np.int64), values, one, one, 1.0, 1.0, False)
 
 
 def _refine() -> None:
