@@ -1,4 +1,4 @@
-"""From a gesture to the updated layer, in a real window. Needs a screen or Xvfb.
+"""From a gesture to the updated canvas, in a real window. Needs a screen or Xvfb.
 
 python benchmarks/window.py DATA
 """
@@ -35,15 +35,16 @@ def report(name, seconds):
 
 
 def until_shown(app, gesture, signal=None):
-    """Seconds until the document has changed and the layers hold all of it."""
+    """Seconds until the document has changed and the canvas has been painted with all of it."""
     view, changed = app.session.view, []
     signal = signal or view.document.changed
     app.wait()
     signal.connect(note := lambda *_: changed.append(True))
     start = time.perf_counter()
     gesture()
-    while not (changed and view.settled):
+    while not (changed and view.is_drawn):
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()  # the painting
     seconds = time.perf_counter() - start
     signal.disconnect(note)
     return seconds
@@ -169,12 +170,12 @@ def crowded(viewer, count, dock):
     app.open(dock)
     app.accept(*regions[:count])
     app.document.propose(regions[count : count + 12])
-    gestures = {"Accept": [], "a nudge": []}
+    gestures = {"Accept": [], "Split": []}
     for number, region in enumerate(regions[count : count + 12]):
         middle = regions[number * count // 12].outline.mean(axis=0)
-        stroke = middle + np.array([(0, 0), (0, 6)])
+        stroke = middle + np.array([(0, -7), (0, 7)])
         gestures["Accept"].append(([region], review.accept))
-        gestures["a nudge"].append(([], partial(editing.nudge, stroke)))
+        gestures["Split"].append(([], partial(editing.split, stroke)))
     for name, each in gestures.items():
         shown, busy, in_all = [], [], []
         for selection, gesture in each:

@@ -12,10 +12,7 @@ from topotrace.curves.region import Region, by_plane
 
 
 class RegionIndex:
-    """A list of regions that does not change. All look-ups keep its order.
-
-    An edit makes a new index, so nothing here loops over one plane's regions in Python.
-    """
+    """A list of regions that does not change. All look-ups keep its order."""
 
     def __init__(self, regions: Iterable[Region] = ()) -> None:
         self.regions = tuple(regions)
@@ -33,6 +30,19 @@ class RegionIndex:
         if planes and planes.count(planes[0]) == len(planes):
             return None
         return {plane: RegionIndex(own) for plane, own in by_plane(self.regions).items()}
+
+    def changed(self, gone: Sequence[Region], new: Sequence[Region]) -> "RegionIndex":
+        """Return the index without a few regions and with others last, reusing what it knows."""
+        rows, regions = sorted(map(self.regions.index, gone), reverse=True), list(self.regions)
+        for row in rows:
+            del regions[row]
+        index, known = RegionIndex([*regions, *new]), vars(self)
+        if "bounds" in known:
+            index.bounds = np.vstack([np.delete(self.bounds, rows, 0), RegionIndex(new).bounds])
+        is_flat = regions and known.get("_planes", {}) is None
+        if is_flat and all(region.lies_in == regions[0].lies_in for region in new):
+            index._planes = None
+        return index
 
     def on(self, plane: Plane) -> "RegionIndex":
         if self._planes is None:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, compress, repeat
+from itertools import chain, compress, islice, repeat
 from operator import attrgetter, eq, is_not
+from typing import Any
 
 from topotrace.curves.overlap import disjoint
 from topotrace.curves.plane import Plane
@@ -15,6 +16,8 @@ from topotrace.curves.specks import is_same_in_pixels, without_specks
 from topotrace.workspace.marks import Marks
 from topotrace.workspace.objects import Change, GroupName, Object, objects_from
 from topotrace.workspace.overlaps import large_overlaps
+
+_FEW_OBJECTS = 50  # for an edit of more, making the indexes anew is quicker than changing them
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,14 +141,14 @@ class Work:
         return self.without(candidates).apply(changes).keep(kept)
 
     def keep(self, regions: Sequence[Region]) -> "Work":
-        return replace(self, kept=(*self.kept, *regions)) if regions else self
+        return self._with_same_objects(kept=(*self.kept, *regions)) if regions else self
 
     def reject(self, regions: Sequence[Region], group: GroupName = None) -> "Work":
         """Remove regions, and remember them so that `group` is not offered their like again."""
         if not regions:
             return self
         noted = (r if self.is_accepted(r) else r.with_attributes(group=group) for r in regions)
-        return replace(self.without(regions), rejected=(*self.rejected, *noted))
+        return self.without(regions)._with_same_objects(rejected=(*self.rejected, *noted))
 
     def without(self, regions: Iterable[Region]) -> "Work":
         """Remove regions. An object goes with its last region."""
@@ -153,16 +156,20 @@ class Work:
         if not gone:
             return self
         objects = dict(self.objects)
-        for owner in [objects[i] for i in {region.label for region in gone} if i in objects]:
+        owners = [objects[i] for i in {region.label for region in gone} if i in objects]
+        for owner in owners:
             if left := tuple(region for region in owner.regions if region not in gone):
                 objects[owner.id] = replace(owner, regions=left)
             else:
                 del objects[owner.id]
         kept = tuple(region for region in self.kept if region not in gone)
-        return replace(self, objects=objects, kept=kept)
+        work = replace(self, objects=objects, kept=kept)
+        if all(owner.id not in objects for owner in owners):
+            self._pass_indexes_to(work, gone=owners)
+        return work
 
     def with_marks(self, marks: Marks) -> "Work":
-        return replace(self, marks=marks)
+        return self._with_same_objects(marks=marks)
 
     def without_lost_mothers(self) -> "Work":
         """Return the work in which no object names a mother that has gone."""
@@ -248,7 +255,34 @@ class Work:
                 owner = Object(next(unused), (), group, first.name, first.own_category, mother)
             others = objects[owner.id].regions if owner.id in objects else ()
             objects[owner.id] = owner.with_regions([*others, *pieces])
-        return replace(self, objects=objects, next_id=max([self.next_id - 1, *ids]) + 1)
+        work = replace(self, objects=objects, next_id=max([self.next_id - 1, *ids]) + 1)
+        if len(objects) == len(self.objects) + len(entries):
+            newest = list(islice(reversed(objects.values()), len(entries)))
+            self._pass_indexes_to(work, new=newest[::-1])
+        return work
+
+    def _with_same_objects(self, **changes: Any) -> "Work":
+        work = replace(self, **changes)
+        self._pass_indexes_to(work)
+        return work
+
+    def _pass_indexes_to(
+        self, work: "Work", gone: Sequence[Object] = (), new: Sequence[Object] = ()
+    ) -> None:
+        """Spare a work that differs by a few whole objects from going through all the others."""
+        if len(gone) + len(new) > _FEW_OBJECTS:
+            return
+        lost, gained = (Counter(each.group for each in some) for some in (gone, new))
+        # Groups are in the order of their first objects, which a removal may change.
+        if not gone or len(self.counts) == 1:
+            vars(work)["counts"] = self.counts - lost + gained
+        for group, index in list(self._indexes.items()):
+            old, fresh = (
+                [region for each in some if each.group == group for region in each.regions]
+                for some in (gone, new)
+            )
+            if len(old) <= _FEW_OBJECTS:
+                work._indexes[group] = index.changed(old, fresh) if old or fresh else index
 
     def _new_ids(self, labels: list[int | None]) -> list[int]:
         free = {label for label in labels if label and label >= self.next_id}

@@ -12,7 +12,7 @@ from napari.layers import Layer, Shapes
 from napari.utils.colormaps.standardize_color import transform_color
 from napari.viewer import ViewerModel
 from psygnal import Signal
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QDeadlineTimer, QTimer
 from qtpy.QtGui import QPainter, QTransform
 
 from topotrace.curves.paths import edited_path, from_vertices, to_vertices
@@ -38,7 +38,7 @@ _ID_TEXT = {"string": "{id}", "color": "white", "size": 9, "anchor": "center"}
 _SIMPLIFY = 0.15  # pixels; fewer vertices draw faster and are easier to drag
 _BATCH_SHAPES, _BATCH_VERTICES = 50, 3000  # added between two turns of the event loop
 _PAUSE_MS = 8  # between heavy steps, in which the window can answer the user
-_REST_MS = 200  # before many shapes are added, in case a slider is about to replace them
+_REST_MS = 250  # before shapes are added, in case another edit or a slider's move follows
 _GESTURE_POLL = 50  # ms between looks at whether the user has finished drawing
 
 
@@ -78,10 +78,11 @@ class RegionLayer(Overlay):
         self._present: set[Region] = set()
         self._editable: dict[Region, None] = {}  # those that are to be shapes, in order
         self._missing: list[Region] = []  # those of them that are no shapes yet
-        self._needs_rest = False
+        self._rest_ends = QDeadlineTimer(0)
         self._tints: Tints = {}
         self._shows_ids = self._is_filled = False
         self._selected: set[Region] = set()
+        self._recoloured: set[Region] = set()  # a selection that is too large to paint on top
         self._shapes: list[_Shape] = []
         self._keys = count(1)
         self._writing = self._in_gesture = self._unread = self._is_wanted = False
@@ -113,6 +114,9 @@ class RegionLayer(Overlay):
             self.overview.paint(painter, transform)
         colours = {region: self._colour_of(region) for region in on_plane(self._missing, plane)}
         draw_outlines(painter, colours, transform, self._is_filled)
+        if not self._recoloured:
+            selected = dict.fromkeys(on_plane(self._selected, plane), SELECTED)
+            draw_outlines(painter, selected, transform, is_filled=False)
         painter.restore()
 
     def open(self) -> Layer:
@@ -147,6 +151,7 @@ class RegionLayer(Overlay):
         self._timer.start(0)
         if regions.regions == self._all.regions:
             return
+        self._rest_ends.setRemainingTime(_REST_MS)
         before, self._all, self._present = self._present, regions, set(regions.regions)
         changed = before ^ self._present
         gone, new = changed & before, changed - before
@@ -161,11 +166,13 @@ class RegionLayer(Overlay):
             self._choose_shapes()
 
     def highlight(self, regions: Sequence[Region]) -> None:
-        before, self._selected = self._selected, self._present.intersection(regions)
-        if changed := before ^ self._selected:
-            self._redraw(changed.difference(self._editable))
-            if self.layer is not None and self.settled and not self._in_gesture:
-                self._write_colours(self.layer)
+        selected = self._present.intersection(regions)
+        if selected != self._selected:
+            before, self._selected = self._recoloured, selected
+            self._recoloured = selected if len(selected) > _FEW_CHANGES else set()
+            self._redraw((before ^ self._recoloured).difference(self._editable))
+            self.needs_painting.emit()
+            self._timer.start(0)
 
     def tint(self, tints: Tints) -> None:
         """Give some regions colours of their own."""
@@ -187,6 +194,7 @@ class RegionLayer(Overlay):
 
     def fit_to_view(self) -> None:
         if self.is_crowded:
+            self._rest_ends.setRemainingTime(_REST_MS)
             self._choose_shapes()
         if self.layer is not None and self.layer.current_edge_width != self.line_width():
             with self._quietly(self.layer):
@@ -215,7 +223,6 @@ class RegionLayer(Overlay):
                 regions = self._all.on(plane).nearest(middle, NEAREST_SHAPES)
         self._editable = dict.fromkeys(filter(_fits_a_shape, regions))
         self._find_missing()
-        self._needs_rest = len(self._missing) > _BATCH_SHAPES
         if self.is_crowded or self.overview:
             self.draw_overview()
 
@@ -252,7 +259,7 @@ class RegionLayer(Overlay):
             self.draw_overview()
 
     def _colour_of(self, region: Region | None) -> str:
-        if region in self._selected:
+        if region in self._recoloured:
             return SELECTED
         return self._tints.get(region, self.colour) if region else self.colour
 
@@ -303,15 +310,14 @@ class RegionLayer(Overlay):
                 layer.selected_data = set()
                 layer.remove(stale)
             self._find_missing()
-            added = 0 if self._needs_rest else self._add_some(layer, self._missing)
+            rest = self._rest_ends.remainingTime()
+            added = 0 if rest else self._add_some(layer, self._missing)
             del self._missing[:added]
             if stale or added:
                 self._write_features(layer)
+        self._write_colours(layer)
         if self._missing:
-            self._timer.start(_REST_MS if self._needs_rest else _PAUSE_MS)
-        else:
-            self._write_colours(layer)
-        self._needs_rest = False
+            self._timer.start(max(rest, _PAUSE_MS))
 
     def _add_some(self, layer: Shapes, regions: Sequence[Region]) -> int:
         paths: list[np.ndarray] = []
