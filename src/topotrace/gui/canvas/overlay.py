@@ -114,7 +114,10 @@ def keeping_selection(viewer: ViewerModel) -> Iterator[None]:
     """Keep the user's choice of layer while layers are added."""
     selected = list(viewer.layers.selection)
     yield
-    viewer.layers.selection = selected
+    if len(selected) == 1:  # this way napari changes its controls once, and not twice
+        viewer.layers.selection.active = selected[0]
+    else:
+        viewer.layers.selection = selected
 
 
 def use_canvas_context() -> None:

@@ -128,18 +128,20 @@ class DoubtTool:
         view, plane = self.session.require_plane()
         window, selection = view.window_in_sight(plane), set(view.document.selection)
         settings = self.session.workspace.settings_of(view.document.group)
-        among = list(filter(window.meets, self.require_accepted()))
-        wanted = [
-            region
-            for region in among
-            if not (region.by_hand or region in self._doubts)
-            and (region.doubt is None or region in selection)
-        ]
+        accepted = self.require_accepted()
 
         def work() -> Iterator[None]:
+            among = list(filter(window.meets, accepted))
+            wanted = [
+                region
+                for region in among
+                if not (region.by_hand or region in self._doubts)
+                and (region.doubt is None or region in selection)
+            ]
             for start in range(0, len(wanted), _BATCH_SIZE):
                 self._assess(view, window, settings, wanted[start : start + _BATCH_SIZE], among)
                 yield
+            self._likely_wrong = [r for r in accepted if (self.value(r) or 0) > _LIKELY_WRONG]
 
         return work
 
@@ -178,9 +180,6 @@ class DoubtTool:
     def _assess_plane(self) -> None:
         def done(_: object) -> None:
             self._show_band()
-            with suppress(TopoTraceError):
-                accepted = self.require_accepted()
-                self._likely_wrong = [r for r in accepted if (self.value(r) or 0) > _LIKELY_WRONG]
             self.assessed.emit()
 
         with suppress(TopoTraceError):
