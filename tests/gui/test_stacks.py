@@ -60,6 +60,10 @@ def test_a_volume_is_cut_from_one_stroke(start):
     assert np.array_equal(
         tt.to_labels(app.accepted, ball.shape) > 0, app.viewer.layers["cells volume"].data > 0
     )
+    marks, angles = app.document.work.marks, app.viewer.scene.camera.angles
+    app.drag(*((30, column) for column in range(10, 50, 8)))
+    app.until(lambda: app.viewer.scene.camera.angles != angles, 20)
+    assert app.document.work.marks is marks
 
 
 @pytest.mark.parametrize("zoom", [2.0, 0.15])

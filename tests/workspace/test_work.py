@@ -18,6 +18,29 @@ def test_accepting_clips_within_a_group_and_a_plane_only():
     assert [region.label for region in work.covered_by([Region(square(0, 0, 9))])] == [1]
 
 
+def test_indexes_that_are_passed_through_edits_equal_new_ones():
+    rng, work = np.random.default_rng(0), Work()
+    for step in range(150):
+        group, plane = rng.choice([None, "cells"]), (int(step > 75 and rng.integers(2)),)
+        new = Region(square(*rng.integers(200, size=2), 10), plane=plane)
+        old = [work.accepted[rng.integers(len(work.accepted))]] if work.objects else []
+        match rng.integers(6) if old else 0:
+            case 0 | 1:
+                work = work.accept([new], group)
+            case 2:
+                work = work.reject(old).keep([new])
+            case 3:
+                work = work.apply([Change([new], old)])
+            case _:
+                work = work.apply([Change([new], id=old[0].label)])
+        fresh = Work(work.objects)
+        assert list(work.counts.items()) == list(fresh.counts.items())
+        for name in (None, "cells"):
+            assert work.accepted_in(name) == [r for r in work.accepted if r.group == name]
+            assert np.array_equal(work.index(name).bounds, fresh.index(name).bounds)
+            assert work.accepted_in(name, new.lies_in) == fresh.accepted_in(name, new.lies_in)
+
+
 def test_the_highest_id_is_not_freed_by_deleting_it():
     work = Work().accept([A, B])
     assert list(work.reject(work.objects[2].regions).accept([C]).objects) == [1, 3]

@@ -64,6 +64,7 @@ class OpenImages:
             event.connect(self._on_camera)
         for event in (dims.point, dims.order, dims.ndisplay):
             event.connect(self._on_dims)
+        dims.ndisplay.connect(self._drop_brushes)
         for layer in viewer.layers:
             self._adopt(layer)
         self.use(self.views[-1] if self.views else None)
@@ -261,6 +262,12 @@ class OpenImages:
                 shapes.draw_overview()  # at once, so that outlines follow a film that is playing
         self.changed.emit()
         self._on_camera(event)
+
+    def _drop_brushes(self, _: Any) -> None:
+        """In the 3D view a drag should turn the volume, and not paint in it."""
+        if self.in_use and self.viewer.dims.ndisplay == 3:
+            for layer in self.in_use.marks.layers:
+                layer.mode = "pan_zoom"
 
     def _on_camera(self, _: Any) -> None:
         if self.views:
