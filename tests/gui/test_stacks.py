@@ -4,12 +4,13 @@ import dask.array as da
 import numpy as np
 import pytest
 from driver import RIGHT, SHIFT
+from qtpy.QtGui import QColor
 from scenes import discs, drifting_ring, iou, square
 
 import topotrace as tt
 from topotrace.gui.canvas import read_window
 from topotrace.gui.canvas.region_layer import NEAREST_SHAPES
-from topotrace.parameters.colours import FILL_OPACITY
+from topotrace.parameters.colours import FILL_OPACITY, GROUP_COLOURS
 
 
 def test_carry_keeps_a_corrected_slice_and_goes_on_from_it(start_model):
@@ -119,7 +120,7 @@ def test_thousands_of_objects_are_all_drawn_in_one_layer_filled_and_hidden(start
     app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (20, 40), 6
     app.key("F", SHIFT)
     assert 1 in shapes.features["id"].tolist()
-    green = FILL_OPACITY * 255
+    green = FILL_OPACITY * QColor(GROUP_COLOURS[0]).green()
     assert painted(app, (15.5, 40))[1] == pytest.approx(green, abs=3)
     assert not painted(app, (20, 40)).any()  # the hole
     app.viewer.scene.camera.center, app.viewer.scene.camera.zoom = (200, 400), 0.5
