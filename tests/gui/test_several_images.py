@@ -129,6 +129,7 @@ def test_an_image_without_the_jobs_channels_says_so(start_model):
     app.viewer.add_image(discs(), name="other")
     app.wait()
     assert "New job" in app.status
+    assert [app.dock.group.itemText(place) for place in range(2)] == ["objects", "objects 2"]
 
 
 def test_a_click_outlines_once_trace_is_in_front_of_topocut(start):

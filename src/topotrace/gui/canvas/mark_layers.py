@@ -89,6 +89,8 @@ class MarkLayers:
     def pick_brush(self, label: int) -> None:
         """Let the mouse paint this value; 0 is the eraser."""
         layer = self._activate(self.strokes())
+        if self._is_fine:  # the user may have zoomed in on the wall since
+            self._size_brush(layer)
         layer.mode = "paint" if label else "erase"
         layer.selected_label = label or layer.selected_label
 

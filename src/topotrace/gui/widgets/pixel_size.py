@@ -43,8 +43,8 @@ class StepRow(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
         layout.addWidget(label)
-        layout.addWidget(self.box, 1)
-        layout.addWidget(self.unit, 1)
+        layout.addWidget(self.box, 2)
+        layout.addWidget(self.unit, 3)
 
     def show_step(self, source: ImageSource) -> None:
         axis = self._axis_of(source)
