@@ -76,7 +76,7 @@ def fit_densities(
     for side in range(2):
         samples, counts = outside if side else inside, np.zeros(BINS)
         for i in range(len(samples)):
-            position = axis[channels]
+            position = float(axis[channels])
             for k in range(channels):
                 position += axis[k] * samples[i, k]
             position = min(max(position, 0.0), BINS - 1.001)

@@ -15,7 +15,8 @@ def shrink(values: np.ndarray, factor: int) -> np.ndarray:
     if factor == 1:
         return np.array(values, np.float32, order="C")
     rows, columns = (
-        np.minimum(np.arange(size, 0, -factor, np.float32), factor) for size in values.shape[:2]
+        np.minimum(np.arange(size, 0, -factor, dtype=np.float32), factor)
+        for size in values.shape[:2]
     )
     counts = np.outer(rows, columns)
     means = np.empty((*counts.shape, values.shape[2]), np.float32)

@@ -1,5 +1,7 @@
 """The length of a bent object, such as a worm or a bacterium, along its middle."""
 
+from typing import Any
+
 import numpy as np
 
 from topotrace.compiled import kernel
@@ -74,8 +76,8 @@ def _midline(ring: np.ndarray, segment: float) -> np.ndarray:
         for axis in range(2):
             points[i, axis] = ring[side, axis] + share * (ring[side + 1, axis] - ring[side, axis])
     # Plain constants would make numba compile the search once more, for their values.
-    limits = np.int64(0), np.int64(_PLACES - 1), _PLACES // 4, _PLACES // 2
-    step = np.int64(_COARSE_STEP)
+    limits: Any = np.int64(0), np.int64(_PLACES - 1), _PLACES // 4, _PLACES // 2
+    step: Any = np.int64(_COARSE_STEP)
     for _ in range(2):  # coarse, then fine
         tip, span = _best_tips(points, limits, step)
         limits, step = (tip - step, tip + step, span - step, span + step), 1

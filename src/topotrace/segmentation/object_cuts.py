@@ -128,11 +128,9 @@ class ObjectCutter:
         """Return whether the evidence shows no hole anywhere in a region's box."""
         if self._evidence is None:
             return False
-        origin, step = 2 * self._grid.origin, 2 * self._evidence.grid.step
-        top, left, bottom, right = (
-            int(to_cells(place - start, size))
-            for place, start, size in zip(region.bounds, origin, step, strict=True)
-        )
+        step = np.array(self._evidence.grid.step)
+        corners = np.reshape(region.bounds, (2, 2)) - self._grid.origin
+        top, left, bottom, right = to_cells(corners, step).astype(int).ravel().tolist()
         box = np.s_[max(top, 0) : bottom + 2, max(left, 0) : right + 2]
         return not ((self._evidence.inside[box] < 0) & (self._evidence.filled[box] > 0)).any()
 

@@ -103,7 +103,7 @@ def _fill_cells(scaled: np.ndarray, tile: float, cells: Cells, cell_of: np.ndarr
 
 
 @inlined
-def _same_bins(bins: np.ndarray, a: int, b: int) -> bool:
+def _same_bins(bins: np.ndarray, a: np.int64, b: int) -> bool:
     same = bins[a, 0] == bins[b, 0]  # by itself, since starting a loop costs more than this
     for k in range(1, bins.shape[1]):
         same &= bins[a, k] == bins[b, k]

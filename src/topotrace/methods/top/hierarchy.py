@@ -122,8 +122,8 @@ def _number_components(
         run += not to_left[pixel]
         numbers[pixel] = parent[np.uint64(run)] = run
     for pixel in linked_up:
-        a = find(parent, np.int64(numbers[pixel]))
-        b = find(parent, np.int64(numbers[pixel - width]))
+        a = find(parent, np.int64(numbers[pixel]))  # type: ignore[arg-type]
+        b = find(parent, np.int64(numbers[pixel - width]))  # type: ignore[arg-type]
         parent[max(a, b)] = min(a, b)
     total = 0
     for item in range(run + 1):  # parents come first, so they hold their final numbers already
