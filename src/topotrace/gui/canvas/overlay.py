@@ -113,10 +113,9 @@ def canvases_among(widgets: Iterable[QWidget]) -> list[QWidget]:
 def keeping_selection(viewer: ViewerModel) -> Iterator[None]:
     """Keep the user's choice of layer while layers are added."""
     selected = list(viewer.layers.selection)
-    yield
-    if len(selected) == 1:  # this way napari changes its controls once, and not twice
-        viewer.layers.selection.active = selected[0]
-    else:
+    # napari selects each new layer, and changing its controls takes as long as the adding.
+    with viewer.layers.selection.events.blocker_all():
+        yield
         viewer.layers.selection = selected
 
 

@@ -43,7 +43,6 @@ class OpenImages:
         self._runners = runners
         self._paused = False
         self._shows_marks = False
-        self._made_out_of_sight: Layer | None = None  # our newest layer on an image not in use
         self._focus = ImageFocus(viewer)
         self._groups = GroupMemory(workspace)
         workspace.group_changed.connect(self._note_group)
@@ -211,7 +210,6 @@ class OpenImages:
         if view and event.value is view.image:
             self._focus.share_units(view, self.views)
         elif view and view is not self.in_use and event.value not in view.source.layers:
-            self._made_out_of_sight = event.value
             self._hiding.request()
         self.use(self.in_use or view)
 
@@ -244,8 +242,7 @@ class OpenImages:
 
     def _on_active_layer(self, _: Any = None) -> None:
         layer = self.viewer.layers.selection.active
-        # napari selects each new layer, which is no choice of the user's.
-        if layer is not self._made_out_of_sight and (view := self.view_of(layer)):
+        if view := self.view_of(layer):
             self.use(view)
             for group, shapes in list(view.groups.items()):
                 if shapes.layer is layer:
@@ -289,7 +286,6 @@ class OpenImages:
             self._fitting.request()
 
     def _hide_others(self) -> None:
-        self._made_out_of_sight = None
         if self.in_use:
             self.show(self.in_use)
 
