@@ -48,6 +48,7 @@ class MeasureTool:
         self._runner = session.runners.add(quiet=True)
         self._due = session.runners.debounce(self._measure, _DEBOUNCE_MS)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
+        self._classed: dict[GroupName, tuple[ClassSettings, dict[Region, Row]]] = {}
         self._left_out: list[Region] = []  # by a filter; one region of each
         self.sampling = Sampling()  # that of the image when the rows were measured
         self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
@@ -59,7 +60,7 @@ class MeasureTool:
         session.rested.connect(self.update)
         session.images.pixels_changed.connect(self._forget)
         session.images.closing.connect(self._forget)
-        self._doubts.assessed.connect(self.measured)
+        self._doubts.assessed.connect(self._announce)
 
     @property
     def has_linked_objects(self) -> bool:
@@ -84,7 +85,17 @@ class MeasureTool:
         return self.rows_of(self.session.workspace.group)
 
     def rows_of(self, group: GroupName) -> dict[Region, Row]:
+        rows, view = self._classed_rows(group), self.session.view
+        holds_regions = view and view.document.job.get(group, Group()).holds_regions
+        if view and rows and holds_regions and not self.is_whole:
+            return self._with_contents(view, rows)
+        return rows
+
+    def _classed_rows(self, group: GroupName) -> dict[Region, Row]:
+        """The rows are kept until the next measuring, since each part of the dock asks for them."""
         classes = self.classes_of(group)
+        if (known := self._classed.get(group)) and known[0] == classes:
+            return known[1]
         rows = {
             region: row | {"doubt": self._doubts.value(region)}
             for region, row in self._rows.items()
@@ -94,10 +105,7 @@ class MeasureTool:
             row["class"] = region.category
             with suppress(TopoTraceError):  # `rule_fault` says why
                 row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
-        view = self.session.view
-        holds_regions = view and view.document.job.get(group, Group()).holds_regions
-        if view and rows and holds_regions and not self.is_whole:
-            return self._with_contents(view, rows)
+        self._classed[group] = classes, rows
         return rows
 
     def _with_contents(self, view: ImageView, rows: dict[Region, Row]) -> dict[Region, Row]:
@@ -126,6 +134,8 @@ class MeasureTool:
     def rule_fault(self) -> str:
         """Say why the rule of the group in use cannot class this image, if it cannot."""
         classes = self.classes_of(self.session.workspace.group)
+        if not classes.rule:
+            return ""
         try:
             for region, row in self.rows().items():
                 class_of(self._row_for_rule(region, row), classes, self.sampling)
@@ -274,12 +284,16 @@ class MeasureTool:
         self._wholes = wholes or {}
         if self.session.view:
             self.sampling = Sampling.of(self.session.view.source)
+        self._announce()
+
+    def _announce(self) -> None:
+        self._classed = {}
         self.measured.emit()
 
     def _forget(self, _: ImageView) -> None:
         self._measurer, self._state, self._rows = None, None, {}
         self._analysis = self._white = None
-        self._left_out = []
+        self._left_out, self._classed = [], {}
         self._due.request()
 
     def description(self, view: ImageView) -> object:
