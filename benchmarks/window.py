@@ -68,11 +68,13 @@ def sliders(app, name):
 
 
 def until_previewed(app, by):
+    """Seconds until a preview shows, or the answer itself where that needs none."""
     app.wait()
+    before = app.document.proposed
     start = time.perf_counter()
     slider = app.dock.scales.rows["sigma_value"].slider
     slider.setValue(slider.value() + by / 200)
-    app.until(lambda: app.session.view.preview.showing)
+    app.until(lambda: app.session.view.preview.showing or app.document.proposed is not before)
     return time.perf_counter() - start
 
 

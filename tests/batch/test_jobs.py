@@ -259,7 +259,7 @@ def test_a_correction_gets_classes_and_parents_anew_but_keeps_a_persons_class(tm
 def test_a_job_is_described_in_plain_words():
     assert describe_job(job("mean_GFP", 40, distance=None)) == [
         "cells: grown round nuclei as far as GFP shows; positive if mean GFP is above 40",
-        "nuclei: outlined on dapi without a model",
+        "nuclei: outlined on dapi by the shipped network",
     ]
 
 

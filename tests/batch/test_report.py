@@ -174,7 +174,7 @@ def test_the_report_of_a_job_has_its_words_counts_and_threshold(tmp_path):
     )
     job = Job(Results(out := tmp_path / "out"), {"nuclei": Group(nuclei), "cells": Group(cells)})
     list(run_batch([tmp_path / "a.tif"], job, InProcess()))
-    assert "nuclei: outlined on DAPI without a model" in words(out)
+    assert "nuclei: outlined on DAPI by the shipped network" in words(out)
     assert "cells all 30 negative 18 60.0% positive 12 40.0%" in words(out)
     assert "mean marker n = 30, threshold at 900" in words(out)
 

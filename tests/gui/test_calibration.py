@@ -260,7 +260,7 @@ def test_the_chosen_nuclei_follow_their_group_s_name(start_model):
     for name in ("spots", "bodies"):
         groups.add(name)
     app.wait()
-    app.pick(app.dock.classes.nuclei, "Nuclei: objects")
+    app.pick(app.dock.classes.nuclei, "Cytoplasm leaves out: objects")
     workspace.use_group(None)
     groups.rename("DAPI")
     assert workspace.settings_of("bodies").recipe.classes.nuclei == "DAPI"

@@ -153,7 +153,7 @@ def test_what_the_user_outlined_is_never_in_doubt(start, choose_file, tmp_path):
     edit.split(np.add(CENTRES[1], [(-40, 0), (40, 0)]))
     app.press("Next doubtful")
     assert [region.label for region in app.document.selection] == [1]
-    assert "0 still to see" in app.status
+    assert "The rest are probably right" in app.status
     app.key("Escape")
     choose_file(tmp_path / "out.geojson")
     app.press("Export")

@@ -3,7 +3,7 @@
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from scenes import CENTRES, circle, discs, plate
+from scenes import CENTRES, circle, disc_labels, discs, plate
 
 import topotrace as tt
 from topotrace.gui.tools.grouping import GroupTool
@@ -123,3 +123,28 @@ def test_open_asks_only_before_it_replaces_unsaved_work(
     answer("Yes")
     app.press("Open")
     assert len(app.accepted) == 1
+
+
+@pytest.mark.parametrize("group", ["nuclei", "spots"])
+def test_a_project_opens_on_the_group_that_was_in_use(app, choose_file, answer, tmp_path, group):
+    app.session.workspace.use_group(group)
+    choose_file(tmp_path / "p.topotrace")
+    app.press("Save")
+    answer("Yes")
+    app.press("New job")
+    app.viewer.layers.clear()
+    app.press("Open")
+    assert app.session.workspace.group == group and len(app.accepted) == 2
+
+
+def test_a_model_in_a_file_is_not_unsaved_work(start_model, choose_file, answer, tmp_path):
+    tt.save_model(
+        tmp_path / "m.topomodel", tt.train([discs()], [disc_labels()], learner="densities")
+    )
+    app, asked = start_model(dock="Train"), answer("No")
+    choose_file(tmp_path / "m.topomodel")
+    app.press("Load")
+    assert app.session.workspace.model is not None
+    app.open("Trace")
+    app.press("New job")
+    assert not asked and app.session.workspace.model is None

@@ -75,7 +75,7 @@ def test_the_window_fits_leads_and_keeps_its_buttons_in_place(make_napari_viewer
 def test_the_green_button_follows_the_work(start_model):
     app = start_model(discs())
     app.press("Segment")
-    assert app.status == "4 objects refined." and green(app) == "Export"
+    assert app.status == "4 objects outlined." and green(app) == "Export"
     assert app.dock.table.rows.columns == ["id", "area", "doubt"]
     app.press("Undo")
     assert green(app) == "Refine"

@@ -61,7 +61,8 @@ def _job_sentences(groups: Groups) -> Iterator[str]:
         noun = group_title(name)
         how, *clauses = line.removeprefix(f"{noun}: ").split("; ")
         subject = f"The group {noun} held" if group.holds_regions else f"The {noun} were"
-        yield f"{subject} {how.replace('without a model', 'with no training on our images')}."
+        how = how.replace("by the shipped network", "with no training on our images")
+        yield f"{subject} {how}."
         if group.recipe.masks.repair_masks:
             yield _GRAPH_CUTS
         if group.is_outlined:

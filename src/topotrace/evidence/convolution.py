@@ -88,10 +88,10 @@ def halved(values: np.ndarray, weight: float) -> np.ndarray:
 
 
 def add_doubled(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    """Return the sum of an array and of one of half its size, whose pixels are repeated."""
-    pictures, height, width, channels = coarse.shape
-    row_pairs = fine.reshape(pictures, height, 2, 2 * width, channels)
-    return (row_pairs + coarse.repeat(2, axis=2)[:, :, None]).reshape(fine.shape)
+    """Add an array of half the size to each 2 × 2 block of `fine`, in place, and return that."""
+    for row, column in np.ndindex(2, 2):
+        fine[:, row::2, column::2] += coarse
+    return fine
 
 
 def _patch_buffer(values: np.ndarray) -> np.ndarray:

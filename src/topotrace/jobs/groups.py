@@ -182,9 +182,9 @@ def _how_found(group: Group) -> str:
         return f"taken from label images{repaired}"
     if not expand.enabled:
         unrefined = ", and not refined" if group.recipe.refine.skip_refine else ""
-        how = "with a model" if group.model else "without a model"
+        how = "with a model" if group.model else "by the shipped network"
         if not (group.model or group.recipe.propose.uses_network):
-            how += ", from the pixels alone"
+            how = "from the pixels alone"
         return f"outlined{where} {how}{unrefined}"
     grown = f"grown round {group_title(expand.around)}"
     if expand.distance is not None:

@@ -123,7 +123,7 @@ def draw_comparison(figure: "Figure", comparison: Comparison, measurement: Measu
     axes.set(xlim=(-0.6, len(labels) - 0.4), xlabel=", ".join(comparison.by))
     axes.set_ylabel(measurement.heading(comparison))
     axes.spines[["top", "right"]].set_visible(False)
-    key = f"Bold: each {comparison.replicate[-1]}. Bars: their mean ± SD."
+    key = f"Large dots: each {comparison.replicate[-1]}. Bars: their mean ± SD."
     axes.set_title(key + (f"\nDots beyond the axis: {beyond}." if beyond else ""), size=8)
 
 

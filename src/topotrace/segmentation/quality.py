@@ -9,7 +9,7 @@ from topotrace.models.model import Model
 from topotrace.parameters import ProposeSettings
 
 MIN_MEAN_SCORE = 70  # few training images that were outlined well score less
-_MIN_JUDGED_WIDTH = 8  # pixels; in narrower objects, half a pixel of doubt costs that much
+MIN_JUDGED_WIDTH = 8  # pixels; in narrower objects, half a pixel of doubt costs that much
 PROBABLY_POOR = "The outlines are probably poor: the network is unsure of these objects."
 
 
@@ -21,15 +21,11 @@ def is_probably_poor(
     Only the shipped network's scores predict quality, so no other result is called poor.
     Nor is an empty one, or one of spots that were asked for by their width.
     """
-    if model or not settings.uses_network or asks_for_spots(settings):
+    asks_for_spots = settings.diameter and settings.diameter < MIN_JUDGED_WIDTH
+    if model or not settings.uses_network or asks_for_spots:
         return False
     scored = [region for region in regions if region.score is not None]
     return bool(scored) and mean_score(scored) < MIN_MEAN_SCORE
-
-
-def asks_for_spots(settings: ProposeSettings) -> bool:
-    """Say whether the objects that are wanted are too narrow for their outlines to be judged."""
-    return bool(settings.diameter and settings.diameter < _MIN_JUDGED_WIDTH)
 
 
 def mean_score(regions: Sequence[Region]) -> float:

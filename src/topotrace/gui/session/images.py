@@ -276,10 +276,7 @@ class OpenImages:
             if self.view_of(selection.active) not in (None, self.in_use):
                 selection.active = self.in_use.image
             if not self._groups.enter(self.in_use):
-                self.said.emit(
-                    "This image lacks the channels that the job is outlined on. "
-                    "If it belongs to another experiment, press New job."
-                )
+                self.said.emit("This image lacks the job's channels. New job starts afresh.")
             for view in self.views:
                 view.set_in_use(view is self.in_use)
             self._focus.bring_forward(self.in_use, self.views)

@@ -5,12 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from weakref import WeakSet
 
 from topotrace.gui.canvas.image_view import ImageView
 from topotrace.gui.projects import records
 from topotrace.gui.session.session import Session
 from topotrace.gui.tools import project_contents
 from topotrace.gui.tools.training import TrainTool
+from topotrace.models.model import Model
 from topotrace.words import group_title
 from topotrace.workspace import recovery
 from topotrace.workspace.objects import GroupName
@@ -38,6 +40,7 @@ class Autosave:
         self._checked = records.CheckedOrigins()
         self._unsaved: set[ImageView] = set()
         self._setup_unsaved = False
+        self.models_in_files: WeakSet[Model] = WeakSet()
         self._closed: list[ImageRecord] = []  # unsaved work on images that were removed
         self._recovered: list[Path] = []  # deleted once their work is in our own autosave
         session.images.added.connect(self._watch)
@@ -64,9 +67,10 @@ class Autosave:
         return [f"the outlines on {view.source.name}" for view in unsaved]
 
     def unsaved_models(self, groups: list[GroupName]) -> list[str]:
-        """Name the models of these groups, unless a project holds the settings as they are."""
-        with_model = [name for name in groups if self.session.workspace.settings_of(name).model]
-        names = [f"the model of {group_title(name)}" for name in with_model]
+        """Name the models of these groups, unless each is in a file or a project holds them all."""
+        models = {name: self.session.workspace.settings_of(name).model for name in groups}
+        unsaved = [name for name, x in models.items() if x and x not in self.models_in_files]
+        names = [f"the model of {group_title(name)}" for name in unsaved]
         return names if self._setup_unsaved else []
 
     def replaced_by(self, project: Project) -> list[str]:

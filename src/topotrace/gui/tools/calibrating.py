@@ -145,9 +145,7 @@ class CalibrateTool:
         shown = opened[0] if in_use is view or in_use is None else in_use
         self.session.viewer.layers.selection.active = shown.image
         contents = f"{counted(len(files), 'image')}, {counted(len(files[0].channels), 'channel')}"
-        self.session.said.emit(
-            f"Opened {files[0].name} again as its file describes it: {contents}."
-        )
+        self.session.said.emit(f"Opened {files[0].name}: {contents}.")
 
 
 def typed_settings(source: LayerSource) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """How doubtful each accepted outline and link is, and the walk from the worst to the best."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.metrics.link_doubts import LinkDoubt, link_doubts
 from topotrace.metrics.stacks import is_linked
 from topotrace.segmentation.doubt import Doubt, Doubter
+from topotrace.segmentation.quality import MIN_JUDGED_WIDTH
 from topotrace.words import counted
 from topotrace.workspace.work import Work
 from topotrace.workspace.workspace import Group
@@ -141,9 +143,14 @@ class DoubtTool:
             for start in range(0, len(wanted), _BATCH_SIZE):
                 self._assess(view, window, settings, wanted[start : start + _BATCH_SIZE], among)
                 yield
-            self._likely_wrong = [r for r in accepted if (self.value(r) or 0) > _LIKELY_WRONG]
+            self._likely_wrong = list(filter(self._is_likely_wrong, accepted))
 
         return work
+
+    def _is_likely_wrong(self, region: Region) -> bool:
+        """Spots are not judged, since half a pixel makes even a good one doubtful."""
+        is_spot = region.area < math.pi * (MIN_JUDGED_WIDTH / 2) ** 2
+        return (self.value(region) or 0) > _LIKELY_WRONG and not is_spot
 
     def _assess(
         self,
@@ -221,9 +228,9 @@ class DoubtTool:
         worst = max(waiting, key=doubts.__getitem__)
         seen.add(worst.label)
         self._review.inspect(worst)
-        self.session.said.emit(
-            f"Object {worst.label}: doubt {doubts[worst]:.2f}. {len(waiting) - 1} still to see."
-        )
+        left = sum(self._is_likely_wrong(region) for region in waiting if region is not worst)
+        rest = f"{left} more likely to be wrong." if left else "The rest are probably right."
+        self.session.said.emit(f"Object {worst.label}: doubt {doubts[worst]:.2f}. {rest}")
 
     def _forget(self, view: ImageView) -> None:
         for region in view.document.work.accepted:

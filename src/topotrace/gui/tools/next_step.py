@@ -13,7 +13,6 @@ from topotrace.gui.tools.expanding import ExpandTool
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.regions import RegionTool
 from topotrace.metrics.stacks import is_linked
-from topotrace.segmentation.quality import asks_for_spots
 
 TEACH = "Find more like these"
 _SAMPLE = 50  # objects that stand for all, since this is asked after every edit
@@ -54,7 +53,7 @@ def next_step(session: Session) -> str:
         return "Propose"
     if workspace.recipe.refine.skip_refine and not workspace.recipe.expand.enabled:
         return "Refine"
-    if session.tool(DoubtTool).has_unseen_doubts() and not asks_for_spots(workspace.recipe.propose):
+    if session.tool(DoubtTool).has_unseen_doubts():
         return "Next doubtful"
     return "Measure" if _has_more_to_measure(session, view, accepted) else "Export"
 

@@ -42,6 +42,7 @@ def restore(session: Session, project: Project, name: str) -> list[ImageView]:
     workspace.use_group(project.group)
     had_work = [view for view in session.images.views if view.has_work]
     views = [_open_image(session, record) for record in project.images]
+    workspace.use_group(project.group)  # opening an image chooses one that suits it
     session.tool(TrainTool).restore(project.training, views)
     session.batch = session.batch.model_copy(update=project.batch.model_dump(exclude_none=True))
     missing = [view for view in views if view.source.is_stand_in]

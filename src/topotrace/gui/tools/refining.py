@@ -42,7 +42,8 @@ class RefineTool:
         self.session.runners.require_no_edit()
         return require_targets(self.session)
 
-    def refine(self, targets: Targets | None = None) -> None:
+    def refine(self, targets: Targets | None = None, verb: str = "refined") -> None:
+        """Refine the targets. The status then counts them, with this `verb`."""
         session, workspace = self.session, self.session.workspace
         targets = targets or self.require_targets()
         view, plane = targets.view, targets.plane
@@ -109,7 +110,7 @@ class RefineTool:
                 view.document.select([region for region in accepted if region.label in ruined])
             self.energies_changed.emit(progress.energies)
             dropped = f" Rejected {len(beyond)} that ended beyond your limits." if beyond else ""
-            session.said.emit(_report(progress, group) + dropped)
+            session.said.emit(_report(progress, group, verb) + dropped)
 
         def stopped() -> None:
             if on_screen is None:
@@ -145,7 +146,7 @@ def _large_enough(regions: list[Region], step: int) -> list[Region]:
     raise TopoTraceError("Zoom in: these objects are too small to refine from here.")
 
 
-def _report(progress: _Progress, group: GroupName) -> str:
+def _report(progress: _Progress, group: GroupName, verb: str) -> str:
     """Count the objects that were refined, and say which went wrong."""
     pairs = list(zip(progress.inputs, progress.state.outcomes, strict=True))
     moved = [region for region, outcome in pairs if outcome not in (*_FAILED, Outcome.NO_ROOM)]
@@ -160,4 +161,4 @@ def _report(progress: _Progress, group: GroupName) -> str:
             more = ["…"] if len(ids) > _MAX_NAMED else []
             words += f" (id {', '.join(ids[:_MAX_NAMED] + more)})"
         parts.append(words)
-    return "; ".join([f"{counted_objects(count, group)} refined", *parts]) + "."
+    return "; ".join([f"{counted_objects(count, group)} {verb}", *parts]) + "."

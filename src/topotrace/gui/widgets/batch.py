@@ -160,7 +160,11 @@ class BatchDock(Dock):
         self.pages.open(_CHECK)
 
     def _open_report(self) -> None:
-        self.tool.with_report(lambda path: QDesktopServices.openUrl(QUrl.fromLocalFile(str(path))))
+        def show(path: Path) -> None:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+            self.session.said.emit(f"The report is {path.name}, in the folder of results.")
+
+        self.tool.with_report(show)
 
     def _open_comparison(self) -> None:
         from topotrace.gui.widgets.comparison import ComparisonDialog  # it is slow to import

@@ -29,7 +29,6 @@ from topotrace.parameters import Threshold
 from topotrace.words import group_title
 
 _NO_COLUMN = "Threshold on…"
-_NO_NUCLEI = "Nuclei: automatic"
 _TWO_CLASSES, _GRADED = "into two classes", "into grades, 1+ to 3+"
 _GREYS = "#777777", "#bbbbbb"
 _SWATCH_WIDTH, _VALUE_WIDTH = 24, 70
@@ -42,7 +41,7 @@ class ClassRow(QWidget):
         super().__init__()
         self._tool, self._name = tool, ""
         self.swatch, self.name, self.count = QPushButton(), QLineEdit(), note()
-        self.give = QPushButton(f"Key {place + 1}")
+        self.give = QPushButton(f"Assign ({place + 1})")
         self.give.setToolTip("Put the selected objects in this class. The key 0 takes that back.")
         self.swatch.setToolTip("Choose the class's colour.")
         self.swatch.setFixedWidth(_SWATCH_WIDTH)
@@ -168,7 +167,9 @@ class ClassPanel(QWidget):
         workspace, chosen = self.tool.session.workspace, self.tool.settings.nuclei
         others = [group_title(name) for name in workspace.group_names if name != workspace.group]
         self._nuclei = list(dict.fromkeys([None, *others, chosen]))
-        set_choices(self.nuclei, [f"Nuclei: {x}" if x else _NO_NUCLEI for x in self._nuclei])
+        set_choices(
+            self.nuclei, [f"Cytoplasm leaves out: {x or 'automatic'}" for x in self._nuclei]
+        )
         self.nuclei.setCurrentIndex(self._nuclei.index(chosen))
         is_open = len(others) > 1 and not workspace.recipe.expand.enabled
         self.nuclei.setVisible(is_open or chosen is not None)

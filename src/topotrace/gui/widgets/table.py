@@ -98,12 +98,8 @@ class ReviewedRows(Rows):
 
     def data(self, index: Any, role: Any = _ROLE.DisplayRole) -> Any:
         region, column = self.regions[index.row()], self.columns[index.column()]
-        if role == _ROLE.ForegroundRole and column == "id":
-            return QColor(
-                self.session.images.colour_of(region.group)
-                if self._is_accepted(region)
-                else CANDIDATE
-            ).darker(115)
+        if role == _ROLE.ForegroundRole and column == "id" and not self._is_accepted(region):
+            return QColor(CANDIDATE).darker(115)
         if role != _ROLE.DisplayRole:
             return None
         value = self.value(region, column)

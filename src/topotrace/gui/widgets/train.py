@@ -7,6 +7,7 @@ from napari.layers import Image, Labels, Layer, Shapes
 from napari.viewer import Viewer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QListWidget
 
+from topotrace.gui.tools.autosave import Autosave
 from topotrace.gui.tools.evaluating import EvaluateTool
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.training import FilePair, OutlinedPlane, TrainTool
@@ -102,6 +103,7 @@ class TrainDock(Dock):
         )
         self.body.addStretch(1)
         self.session.workspace.settings_changed.connect(self._show_model)
+        self.session.tool(ProposeTool).proposed.connect(self._on_proposed)
         self.evaluate_tool.evaluated.connect(self._show_scores)
         self.session.images.switched.connect(self._forget_scores)
         self._show_model("model")
@@ -141,9 +143,11 @@ class TrainDock(Dock):
         self.session.require_plane()
 
     def _propose(self) -> None:
-        self._did("Propose")
         self.session.tool(ProposeTool).propose()
         self.show_dock("Trace")
+
+    def _on_proposed(self) -> None:
+        self._did("Propose")
 
     def _did(self, text: str) -> None:
         self._to_do = [each for each in self._to_do if each != text]
@@ -171,13 +175,15 @@ class TrainDock(Dock):
 
     def _save(self) -> None:
         if path := ask_path(self, "Save the model", f"model{SUFFIX}", _FILES, SUFFIX):
-            save_model(path, self.tool.require_model())
+            save_model(path, model := self.tool.require_model())
+            self.session.tool(Autosave).models_in_files.add(model)
             self._did("Save")
             self.session.said.emit(f"Saved {path.name}.")
 
     def _load(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Load a model", "", _FILES)[0]:
             model, group = load_model(name), self.session.workspace.group
+            self.session.tool(Autosave).models_in_files.add(model)
             with_weights(self, model.encoder, lambda: self.tool.use_model(model, group))
 
     def _forget(self) -> None:
