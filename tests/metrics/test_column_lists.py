@@ -2,7 +2,7 @@ import numpy as np
 from scenes import circle
 
 import topotrace as tt
-from topotrace.metrics.column_lists import by_section, listed_columns, table_columns, usual_columns
+from topotrace.metrics.column_lists import ColumnLists, by_section
 from topotrace.metrics.columns import headings
 
 IMAGE = np.random.default_rng(0).random((60, 120, 2))
@@ -21,13 +21,20 @@ def rows_of(group, **radii):
 def test_a_nucleus_with_foci_shows_their_count_first_and_has_no_cytoplasm():
     for others in ({}, {"cells": 25}):
         rows = rows_of("nuclei", nuclei=12, foci=2, **others)
-        assert table_columns(rows) == ["id", "ratio", "count_foci", "area", "mean_DAPI", "mean_GFP"]
-        assert not [name for name in listed_columns(rows) if name.startswith(("cyto", "box"))]
+        assert ColumnLists(rows).in_table == [
+            "id",
+            "ratio",
+            "count_foci",
+            "area",
+            "mean_DAPI",
+            "mean_GFP",
+        ]
+        assert not [name for name in ColumnLists(rows).listed if name.startswith(("cyto", "box"))]
 
 
 def test_a_cells_list_is_short_and_grouped_and_does_not_count_its_one_nucleus():
     rows = rows_of("cells", objects=12, cells=25)
-    assert by_section(usual_columns(rows)) == {
+    assert by_section(ColumnLists(rows).usual) == {
         "Formulas": ["ratio"],
         "Brightness": ["mean_DAPI", "mean_GFP"],
         "Cytoplasm": ["cytoplasm_mean_DAPI", "cytoplasm_mean_GFP"],
@@ -46,4 +53,4 @@ def test_a_colour_pictures_stains_come_before_its_colours():
     rows = tt.measure(
         [tt.Region(circle((30, 30), 9))], np.full((60, 60, 3), 90, np.uint8), rgb=True
     )
-    assert table_columns(rows)[:4] == ["id", "area", "mean_haematoxylin", "mean_DAB"]
+    assert ColumnLists(rows).in_table[:4] == ["id", "area", "mean_haematoxylin", "mean_DAB"]

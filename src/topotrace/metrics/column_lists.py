@@ -1,6 +1,7 @@
 """Which columns a list or a table offers, and under which headings it sorts them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from topotrace.metrics.columns import (
     FRAME_COLUMNS,
@@ -32,52 +33,51 @@ def by_section(columns: Iterable[str]) -> dict[str, list[str]]:
     return {section: names for section, names in sections.items() if names}
 
 
-def listed_columns(rows: Sequence[Row]) -> list[str]:
-    """List all that is worth a threshold, a colour or a plot."""
-    return [name for name in numeric_columns(_merged(rows)) if not name.startswith("box_")]
+class ColumnLists:
+    """The columns of some rows, which all have the same keys. The rows are searched only once."""
 
-
-def usual_columns(rows: Sequence[Row]) -> list[str]:
-    """List the few measurements that most jobs need."""
-    shown, listed = table_columns(rows), listed_columns(rows)
-    of_nucleus = [x for x in listed if x.startswith(NUCLEUS) and statistic_of(x) == "mean"]
-    return [name for name in (*shown, *of_nucleus, *_USUAL_SHAPES) if name in listed]
-
-
-def table_columns(rows: Sequence[Row]) -> list[str]:
-    """List the columns that a table shows at first, without those that say nothing."""
-    merged = _merged(rows)
-    main = main_columns(rows[:20]) if "g_ratio" in numeric_columns(merged) else []
-    main = [x for x in dict.fromkeys([*main, *main_columns(merged)]) if _is_telling(x, rows)]
-    formulas = by_section(numeric_columns(merged)).get(_FORMULAS, [])
-    leading = [name for name in main if name in ("id", "class", "mother")]
-    counts = [name for name in main if name.startswith(OF_CONTENTS)]
-    return list(dict.fromkeys([*leading, *formulas, *counts, *main]))
-
-
-def filled_columns(rows: Sequence[Row]) -> list[str]:
-    """List the columns in which any row has a value."""
-    return [name for row in _merged(rows) for name, value in row.items() if value is not None]
-
-
-def _is_telling(column: str, rows: Sequence[Row]) -> bool:
-    if column in ("class", "invented_wall"):
-        return any(row.get(column) for row in rows)
-    if column.startswith(OF_CONTENTS):  # that each cell has its one nucleus is no news
-        return not all(row.get(column) == 1 and row.get(NUCLEUS + "area") for row in rows)
-    return True
-
-
-def _merged(rows: Sequence[Row]) -> list[Row]:
-    """Return one row with the first value of each column. All rows have the same columns."""
-    if not rows:
-        return []
-    return [
-        {
+    def __init__(self, rows: Sequence[Row] = ()) -> None:
+        self.rows = rows
+        first_values = {
             name: next((row[name] for row in rows if row.get(name) not in (None, "")), None)
-            for name in rows[0]
+            for name in (rows[0] if rows else ())
         }
-    ]
+        self._merged: list[Row] = [first_values] if rows else []
+        self._numeric = numeric_columns(self._merged)
+
+    @property
+    def filled(self) -> list[str]:
+        """The columns in which any row has a value."""
+        return [name for row in self._merged for name, value in row.items() if value is not None]
+
+    @property
+    def listed(self) -> list[str]:
+        """All that is worth a threshold, a colour or a plot."""
+        return [name for name in self._numeric if not name.startswith("box_")]
+
+    @property
+    def usual(self) -> list[str]:
+        """The few measurements that most jobs need."""
+        listed = self.listed
+        of_nucleus = [x for x in listed if x.startswith(NUCLEUS) and statistic_of(x) == "mean"]
+        return [name for name in (*self.in_table, *of_nucleus, *_USUAL_SHAPES) if name in listed]
+
+    @cached_property
+    def in_table(self) -> list[str]:
+        """The columns that a table shows at first, without those that say nothing."""
+        main = main_columns(self.rows[:20]) if "g_ratio" in self._numeric else []
+        main = list(filter(self._is_telling, dict.fromkeys([*main, *main_columns(self._merged)])))
+        formulas = by_section(self._numeric).get(_FORMULAS, [])
+        leading = [name for name in main if name in ("id", "class", "mother")]
+        counts = [name for name in main if name.startswith(OF_CONTENTS)]
+        return list(dict.fromkeys([*leading, *formulas, *counts, *main]))
+
+    def _is_telling(self, column: str) -> bool:
+        if column in ("class", "invented_wall"):
+            return any(row.get(column) for row in self.rows)
+        if column.startswith(OF_CONTENTS):  # that each cell has its one nucleus is no news
+            return not all(row.get(column) == 1 and row.get(NUCLEUS + "area") for row in self.rows)
+        return True
 
 
 def _section_of(column: str) -> str:

@@ -228,8 +228,8 @@ class DoubtTool:
         worst = max(waiting, key=doubts.__getitem__)
         seen.add(worst.label)
         self._review.inspect(worst)
-        left = sum(self._is_likely_wrong(region) for region in waiting if region is not worst)
-        rest = f"{left} more likely to be wrong." if left else "The rest are probably right."
+        more = sum(self._is_likely_wrong(region) for region in waiting if region is not worst)
+        rest = f"{more} more likely to be wrong." if more else "The rest are probably right."
         self.session.said.emit(f"Object {worst.label}: doubt {doubts[worst]:.2f}. {rest}")
 
     def _forget(self, view: ImageView) -> None:

@@ -26,6 +26,7 @@ from topotrace.jobs.analysis import (
 from topotrace.jobs.groups import Group, Groups, given_white_of
 from topotrace.jobs.regions import with_region_columns
 from topotrace.metrics.classes import class_of, in_units_of
+from topotrace.metrics.column_lists import ColumnLists
 from topotrace.metrics.measurements import Measurer, Row
 from topotrace.metrics.stacks import StackTables, is_linked, measure_objects
 from topotrace.metrics.units import Sampling
@@ -49,6 +50,7 @@ class MeasureTool:
         self._due = session.runners.debounce(self._measure, _DEBOUNCE_MS)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
         self._classed: dict[GroupName, tuple[ClassSettings, dict[Region, Row]]] = {}
+        self._columns: tuple[object, ColumnLists] = None, ColumnLists()  # and whose they are
         self._left_out: list[Region] = []  # by a filter; one region of each
         self.sampling = Sampling()  # that of the image when the rows were measured
         self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
@@ -84,6 +86,12 @@ class MeasureTool:
         """Return a row for each object of the group in use, with its class and doubt."""
         return self.rows_of(self.session.workspace.group)
 
+    def columns(self) -> ColumnLists:
+        """Return the columns of `rows`."""
+        if (rows := self.rows()) is not self._columns[0]:
+            self._columns = rows, ColumnLists(list(rows.values()))
+        return self._columns[1]
+
     def rows_of(self, group: GroupName) -> dict[Region, Row]:
         rows, view = self._classed_rows(group), self.session.view
         holds_regions = view and view.document.job.get(group, Group()).holds_regions
@@ -97,12 +105,11 @@ class MeasureTool:
         if (known := self._classed.get(group)) and known[0] == classes:
             return known[1]
         rows = {
-            region: row | {"doubt": self._doubts.value(region)}
+            region: row | {"doubt": self._doubts.value(region), "class": region.category or None}
             for region, row in self._rows.items()
             if region.group == group
         }
-        for region, row in rows.items():
-            row["class"] = region.category
+        for region, row in rows.items() if classes.rule else ():
             with suppress(TopoTraceError):  # `rule_fault` says why
                 row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
         self._classed[group] = classes, rows

@@ -23,6 +23,7 @@ from topotrace.gui.widgets.column_choice import ColumnChoice
 from topotrace.gui.widgets.controls import SPACING, choice, note, row, set_choices
 from topotrace.gui.widgets.dock import Dock
 from topotrace.gui.widgets.plots import HistogramPlot
+from topotrace.metrics.column_lists import ColumnLists
 from topotrace.metrics.columns import Row, headings
 from topotrace.metrics.summary import h_score
 from topotrace.parameters import Threshold
@@ -125,20 +126,20 @@ class ClassPanel(QWidget):
         self.fault.setText(self._measuring.rule_fault() if counts[None] else "")
         self.fault.setVisible(bool(self.fault.text()))
         rows, thresholds = list(self._measuring.rows().values()), self.tool.thresholds()
-        self._show_thresholds(rows, thresholds)
+        self._show_thresholds(self._measuring.columns(), thresholds)
         self._show_histogram(rows, thresholds)
         score = h_score(counts)
         self.score.setText("" if score is None else f"H-score: {score:.0f} of 300")
         self.score.setVisible(score is not None)
 
-    def _show_thresholds(self, rows: list[Row], thresholds: dict[str, list[float]]) -> None:
+    def _show_thresholds(self, columns: ColumnLists, thresholds: dict[str, list[float]]) -> None:
         first, second, *_ = *thresholds, None, None
-        self.column.offer(rows, first or _NO_COLUMN, {_NO_COLUMN: _NO_COLUMN})
-        self.column.setEnabled(bool(rows))
+        self.column.offer(columns, first or _NO_COLUMN, {_NO_COLUMN: _NO_COLUMN})
+        self.column.setEnabled(bool(columns.rows))
         is_graded = len(thresholds.get(first or "", ())) > 1
         if first:
             chosen = second or (_GRADED if is_graded else _TWO_CLASSES)
-            self.second.offer(rows, chosen, {x: x for x in (_TWO_CLASSES, _GRADED)}, first)
+            self.second.offer(columns, chosen, {x: x for x in (_TWO_CLASSES, _GRADED)}, first)
         self.second.parentWidget().setVisible(first is not None)
         self.value.setFixedWidth(_VALUE_WIDTH * (2 if is_graded else 1))
         for box, column in ((self.value, first), (self.second_value, second)):
@@ -234,6 +235,7 @@ class ColourRow(QWidget):
         self.setLayout(parts.layout())
 
     def refresh(self) -> None:
-        rows = list(self._measuring.rows().values())
-        self.mode.offer(rows, self._tool.mode, {mode: mode for mode in PLAIN_MODES})
+        self.mode.offer(
+            self._measuring.columns(), self._tool.mode, {mode: mode for mode in PLAIN_MODES}
+        )
         self.ids.setChecked(self._tool.shows_ids)

@@ -1,13 +1,13 @@
 """A list of measurements by their headings: the usual few, and all of them on request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from psygnal import Signal
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QSizePolicy
 
-from topotrace.metrics.column_lists import by_section, listed_columns, usual_columns
-from topotrace.metrics.columns import Row, headings
+from topotrace.metrics.column_lists import ColumnLists, by_section
+from topotrace.metrics.columns import headings
 
 MORE = "More measurements…"
 _MAX_SHOWN = 22  # lines; a longer list scrolls
@@ -26,24 +26,24 @@ class ColumnChoice(QComboBox):
         self.setStyleSheet("QComboBox { combobox-popup: 0; }")  # or the limit is ignored
         self._prefix = prefix
         self._lists_all = False
-        self._rows: Sequence[Row] = ()
+        self._lists = ColumnLists()
         self._first: Mapping[str, str] = {}
         self._current, self._without = "", ""
         self._entries: list[tuple[str, str | None]] = []
         self.activated.connect(self._on_activated)
 
     def offer(
-        self, rows: Sequence[Row], current: str, first: Mapping[str, str], without: str = ""
+        self, lists: ColumnLists, current: str, first: Mapping[str, str], without: str = ""
     ) -> None:
-        """List the entries `first`, which are texts by name, and then the rows' columns."""
-        self._rows, self._current, self._first, self._without = rows, current, first, without
-        columns = (listed_columns if self._lists_all else usual_columns)(rows)
+        """List the entries `first`, which are texts by name, and then the columns."""
+        self._lists, self._current, self._first, self._without = lists, current, first, without
+        columns = lists.listed if self._lists_all else lists.usual
         columns = [x for x in dict.fromkeys([*columns, current]) if x not in (*first, without)]
-        titles = headings(columns, rows)
+        titles = headings(columns, lists.rows)
         entries: list[tuple[str, str | None]] = [(text, name) for name, text in first.items()]
         for section, names in by_section(columns).items():
             entries += [(section, None), *((self._prefix + titles[x], x) for x in names)]
-        if rows and not self._lists_all:
+        if lists.rows and not self._lists_all:
             entries.append((MORE, MORE))
         if entries != self._entries:
             self._fill(entries)
@@ -65,7 +65,7 @@ class ColumnChoice(QComboBox):
     def _on_activated(self) -> None:
         if self.currentData() == MORE:
             self._lists_all = True
-            self.offer(self._rows, self._current, self._first, self._without)
+            self.offer(self._lists, self._current, self._first, self._without)
             self.showPopup()
         else:
             self._lists_all = False

@@ -11,7 +11,6 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.classifying import ClassTool
 from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.widgets.controls import SPACING, note
-from topotrace.metrics.column_lists import listed_columns, usual_columns
 from topotrace.metrics.columns import headings
 from topotrace.words import counted_objects
 
@@ -62,17 +61,17 @@ class FormulaPanel(QWidget):
         layout.addWidget(self.filters)
 
     def refresh(self) -> None:
-        settings, rows = self._tool.settings, list(self._measuring.rows().values())
+        settings, columns = self._tool.settings, self._measuring.columns()
         texts = {self.formulas: settings.formulas, self.filters: self._tool.filter_texts()}
         for box, parts in texts.items():
             if (text := "; ".join(parts)) != self._shown.get(box, ""):
                 self._shown[box] = text
                 box.setText(text)
         if self.isVisible():
-            self._list_columns(headings([*usual_columns(rows), *listed_columns(rows)], rows))
+            self._list_columns(headings([*columns.usual, *columns.listed], columns.rows))
         group = self._tool.session.workspace.group
         dropped = len(self._measuring.left_out(group))
-        words = f"Left out: {dropped} of {counted_objects(dropped + len(rows), group)}."
+        words = f"Left out: {dropped} of {counted_objects(dropped + len(columns.rows), group)}."
         self.left_out.setText(self._measuring.filter_fault(settings) or words)
         self.left_out.setVisible(bool(dropped or settings.filters))
 

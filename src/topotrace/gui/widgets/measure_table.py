@@ -15,7 +15,7 @@ from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.widgets.table import LinkedTable, Rows, as_cell
 from topotrace.io.tables import as_text
-from topotrace.metrics.column_lists import by_section, filled_columns, table_columns
+from topotrace.metrics.column_lists import by_section
 from topotrace.metrics.columns import numeric_columns, time_power
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.units import in_time_unit, readable_time_unit
@@ -41,7 +41,7 @@ class MeasuredRows(Rows):
         if not (rule and any(map(time_power, rule.columns))):
             unit = readable_time_unit(clock.interval, clock.unit)
             self.rows = {region: in_time_unit(row, unit) for region, row in self.rows.items()}
-        usual, available = table_columns(list(self.rows.values())), self.available()
+        usual, available = measuring.columns().in_table, self.available()
         columns = [name for name in available if self.ticked.get(name, name in usual)]
         columns.sort(key=lambda name: usual.index(name) if name in usual else len(usual))
         if isinstance(rule, Threshold | Thresholds) and {*rule.columns} <= {*available}:
@@ -55,8 +55,7 @@ class MeasuredRows(Rows):
 
     def available(self) -> list[str]:
         """List the columns that hold something, without the means that are there twice."""
-        rows = list(self.rows.values())
-        filled = filled_columns(rows)
+        filled = self.session.tool(MeasureTool).columns().filled
         numeric = numeric_columns([dict.fromkeys(filled, 0)])
         return [name for name in filled if name in numeric or not name.startswith("mean")]
 

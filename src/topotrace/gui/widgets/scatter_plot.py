@@ -10,7 +10,7 @@ from topotrace.gui.tools.measuring import MeasureTool
 from topotrace.gui.tools.reviewing import ReviewTool
 from topotrace.gui.widgets.column_choice import ColumnChoice
 from topotrace.gui.widgets.plot_panel import PlotPanel
-from topotrace.metrics.column_lists import listed_columns, usual_columns
+from topotrace.metrics.column_lists import ColumnLists
 from topotrace.metrics.columns import Row
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class ScatterPlot(PlotPanel):
         self.save.setEnabled(bool(rows))
         if (state := (rows, self._colours, dict(self._chosen))) != self._drawn:
             self._drawn, self._selected = state, None
-            self._list_columns(rows)
+            self._list_columns(self._measuring.columns())
             self._draw()
         view = self.session.view
         selected = {x.label or 0 for x in view.document.selection} if view else set()
@@ -70,12 +70,12 @@ class ScatterPlot(PlotPanel):
         if self.scatter:
             self._select(self.scatter.nearest(event.x, event.y, self.click_reach))
 
-    def _list_columns(self, rows: list[Row]) -> None:
-        listed, usual = listed_columns(rows), [*(usual_columns(rows) or ["area"]), _HISTOGRAM]
+    def _list_columns(self, columns: ColumnLists) -> None:
+        listed, usual = columns.listed, [*(columns.usual or ["area"]), _HISTOGRAM]
         for axis, (box, first) in enumerate([(self.across, {}), (self.up, _ONE_COLUMN)]):
             chosen = self._chosen.get(axis, usual[axis])
             self._shown[axis] = chosen if chosen in (*listed, *first) else usual[axis]
-            box.offer(rows, self._shown[axis], first)
+            box.offer(columns, self._shown[axis], first)
 
     def _choose(self, axis: int, column: str) -> None:
         self._chosen[axis] = column

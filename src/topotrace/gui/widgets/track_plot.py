@@ -6,7 +6,7 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.time_courses import TimeCourseTool
 from topotrace.gui.widgets.column_choice import ColumnChoice
 from topotrace.gui.widgets.plot_panel import PlotPanel
-from topotrace.metrics.column_lists import listed_columns
+from topotrace.metrics.column_lists import ColumnLists
 from topotrace.metrics.columns import Row
 
 if TYPE_CHECKING:
@@ -45,8 +45,9 @@ class TrackPlot(PlotPanel):
         self.refresh()
 
     def _draw(self, rows: list[Row]) -> None:
-        column = self._column if self._column in listed_columns(rows) else _LINEAGE
-        self.quantity.offer(rows, column, {_LINEAGE: _LINEAGE}, without="time")
+        columns = ColumnLists(rows)
+        column = self._column if self._column in columns.listed else _LINEAGE
+        self.quantity.offer(columns, column, {_LINEAGE: _LINEAGE}, without="time")
         self.lines = self.redraw()
 
     def draw_on(self, axes: Any) -> "TrackLines":
