@@ -90,6 +90,16 @@ def test_a_new_job_has_nothing_of_the_last_and_can_be_undone(app, answer, tmp_pa
     assert state(app) == before
 
 
+def test_a_new_job_leaves_no_layers_of_the_last(app, answer):
+    first = app.session.workspace.documents[0]
+    first.commit(first.work.accept([plate()], None))
+    app.session.workspace.use_group(None)
+    app.wait()
+    answer("Yes")
+    app.press("New job")
+    assert [layer.name for layer in app.viewer.layers] == ["cells", "second"]
+
+
 def test_a_new_job_leaves_the_files_of_an_open_result_alone(start_model, choose_file, tmp_path):
     iio.imwrite(tmp_path / "a.png", np.clip(200 * discs() + 20, 0, 255).astype(np.uint8))
     app = start_model(dock="Batch")

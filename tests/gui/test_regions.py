@@ -10,6 +10,7 @@ from topotrace.gui.tools.clearing import ClearTool
 from topotrace.gui.tools.editing import EditTool
 from topotrace.gui.tools.grouping import GroupTool
 from topotrace.gui.tools.measuring import MeasureTool
+from topotrace.gui.tools.pointer import MouseTool, Pointer
 
 TOP_THREE_ROWS = np.array([(2, 2), (2, 237), (180, 237), (180, 2), (2, 2)], float)
 
@@ -67,6 +68,18 @@ def test_propose_looks_inside_an_outline_that_was_drawn_round_many_objects(start
     assert workspace.groups["nuclei"].recipe.region.within is None
 
 
+def test_a_region_round_accepted_objects_leads_to_its_counts(start_model):
+    app = start_model(dots())
+    app.press("Segment")
+    app.tick(app.dock.region.menu(), "Draw a region")
+    assert app.dock.next_action() == "Propose"
+    app.session.tool(EditTool).draw(TOP_THREE_ROWS)
+    assert app.status == "Drew region 17." and app.dock.next_action() == "Measure"
+    app.viewer.add_image(dots(), name="next")
+    app.wait()
+    assert app.session.tool(Pointer).tool is MouseTool.OUTLINE
+
+
 def test_regions_are_imported_and_an_image_without_any_says_so(start_model, choose_file, tmp_path):
     app = start_model(dots())
     tt.write_regions(tmp_path / "a.zip", [tt.Region(TOP_THREE_ROWS)])
@@ -77,7 +90,7 @@ def test_regions_are_imported_and_an_image_without_any_says_so(start_model, choo
     app.viewer.add_image(dots(), name="next")
     app.wait()
     app.press("Propose")
-    assert "no outline in the group regions" in app.status
+    assert "This image has no region" in app.status
 
 
 def test_each_image_is_thresholded_for_itself_and_follows_the_settings(start_model):

@@ -115,6 +115,13 @@ def test_a_hidden_image_is_measured_and_saved_in_its_own_units(start_model, tmp_
     assert str(first.image.units[0]) == "micrometer"
 
 
+def test_a_stack_after_a_flat_image_opens_on_its_middle_plane(start_model):
+    app = start_model(np.zeros((30, 30)))
+    app.viewer.add_image(np.zeros((9, 50, 50)), rgb=False)
+    app.wait()
+    assert app.session.view.plane().position == (4,)
+
+
 def test_a_shorter_stack_opens_on_one_of_its_own_planes(start_model):
     app = start_model(np.zeros((20, 30, 30)), rgb=False)
     app.viewer.add_image(np.zeros((3, 50, 50)), rgb=False)

@@ -41,3 +41,4 @@ def test_the_roundest_are_kept(start_model):
     app.wait()
     assert max(region.area for region in app.document.candidates) < 1700
     assert len(app.document.candidates) == 4
+    assert app.dock.finding.text().endswith("(a filter is on)")

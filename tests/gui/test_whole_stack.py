@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from driver import CONTROL, SHIFT
-from qtpy.QtWidgets import QInputDialog
+from qtpy.QtWidgets import QMessageBox
 from scenes import disc
 
 
@@ -17,7 +17,11 @@ def test_solids_are_counted_measured_and_shown_in_3d(start_model, monkeypatch):
     balls = [np.hypot(2 * (z - at), np.hypot(y - 30, x - 3 * at - 15)) < 11 for at in (6, 13)]
     volume = np.any(balls, axis=0) + np.random.default_rng(0).normal(0, 0.05, z.shape)
     app = start_model(volume, scale=(2, 1, 1), units="µm")
-    monkeypatch.setattr(QInputDialog, "getItem", lambda _, __, ___, items, **k: (items[0], True))
+
+    def click_slices(box):
+        next(button for button in box.buttons() if "(Z)" in button.text()).click()
+
+    monkeypatch.setattr(QMessageBox, "exec", click_slices)
     app.press("Whole stack")
     assert app.status == "2 objects found as solids." and app.recipe.stack.link == "Z"
     app.open("Measure")

@@ -18,7 +18,7 @@ def test_the_dock_shows_what_it_chose_and_obeys_another_choice(start_model, evid
     app = start_model(image)
     app.set("propose", evidence=evidence)
     app.press("Propose")
-    rows = app.dock.wanted.rows
+    rows = app.dock.look.rows | app.dock.diameter.rows
     assert rows["look"].box.currentText() == look  # the network chooses no look
     assert 15 < automatic(rows["diameter"]) < 70
     rows["look"].box.setCurrentText("darker")

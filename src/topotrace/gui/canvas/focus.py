@@ -68,7 +68,10 @@ class ImageFocus:
         viewer, shown = self.viewer, list(self.viewer.dims.displayed)
         last = np.subtract(data_shape(image), 1)
         point = np.round(to_data(viewer, image, viewer.dims.point))
-        if (is_outside := (point < 0) | (point > last)).any():
+        is_outside = (point < 0) | (point > last)
+        if self._last:  # napari starts a new axis at its first plane, which is often blank
+            is_outside[: max(len(last) - self._last[1].shape[1], 0)] = True
+        if is_outside.any():
             point[is_outside] = last[is_outside] // 2
             viewer.dims.point = tuple(to_world(viewer, image, point))
         box = np.array([to_world(viewer, image, at)[shown] for at in (0 * last, last)])

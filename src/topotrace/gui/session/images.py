@@ -51,6 +51,7 @@ class OpenImages:
         self._hiding = runners.debounce(self._hide_others)
         self._tidying = runners.debounce(self._drop_layers_of_deleted_groups)
         workspace.group_changed.connect(self._tidying.request)
+        workspace.settings_changed.connect(self._tidying.request)
         workspace.history.replayed.connect(self._tidying.request)
         self._pruning = runners.debounce(self._drop_removed_channels)
         self._fitting = runners.debounce(self._fit_to_view, _CAMERA_DEBOUNCE_MS)
@@ -294,7 +295,8 @@ class OpenImages:
     def _drop_layers_of_deleted_groups(self) -> None:
         names, selection = self._workspace.group_names, self.viewer.layers.selection
         for view in self.views:
-            for shapes in [shapes for name, shapes in view.groups.items() if name not in names]:
+            kept = names if view is self.in_use else view.document.work.groups
+            for shapes in [shapes for name, shapes in view.groups.items() if name not in kept]:
                 if self.in_use and shapes.layer in selection:
                     selection.active = self.in_use.image
                 shapes.remove()

@@ -189,7 +189,9 @@ class EditTool:
         # A selection left behind would be merged or nudged by the next gesture.
         self.document.select([])
         ids = sorted({region.label or 0 for region in edited.regions})
-        noun = "object" if len(ids) == 1 else "objects"
+        workspace = self.session.workspace
+        noun = "region" if workspace.settings_of(workspace.group).holds_regions else "object"
+        noun += "" if len(ids) == 1 else "s"
         self.session.said.emit(f"{verb} {noun} {', '.join(map(str, ids))}{where}.")
 
 

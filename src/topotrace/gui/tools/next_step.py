@@ -26,8 +26,9 @@ def next_step(session: Session) -> str:
         view, plane = session.require_plane()
     except TopoTraceError:
         return ""
-    if session.tool(RegionTool).is_in_regions:
-        return "Propose"
+    if (regions := session.tool(RegionTool)).is_in_regions:
+        is_counted = {regions.searched, view.document.group} <= {*view.document.work.groups}
+        return "Measure" if is_counted else "Propose"
     workspace, proposer, document = session.workspace, session.tool(ProposeTool), view.document
     accepted = document.work.accepted_in(document.group, plane)
     is_stack = math.prod(view.source.shape[:-2]) > 1 and not is_large(view.image, plane)

@@ -278,7 +278,9 @@ def _summary(proposal: Proposal) -> str:
         if proposal.repeated:
             return f"These are the {proposal.repeated} again. Try another size or channel."
         if proposal.is_poor:
-            teach = "Outline five right ones, and press Find more like these."
+            is_unsaid = proposal.settings.look == "auto"
+            first = "Set Objects are, or outline five" if is_unsaid else "Outline five right ones"
+            teach = f"{first} and Find more like these."
             return f"{counted(len(waiting), 'candidate')}, probably poor. {teach}"
         found = counted_objects(len(waiting), proposal.view.document.group)
         return f"{found} found. Click an outline to accept it, or right-click to reject it."

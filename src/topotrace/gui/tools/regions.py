@@ -121,8 +121,7 @@ class RegionTool:
                 return False
             if name == workspace.recipe.region.within:
                 raise TopoTraceError(
-                    f"This image has no outline in the group {name}. Under In {name}, choose "
-                    "Draw a region or Search everywhere."
+                    f"This image has no region. Draw one under In {name}, or press New job."
                 )
         return True
 

@@ -124,6 +124,11 @@ class Fold(QCollapsible):
         self.toggled.connect(self._on_toggled)
         self._on_toggled(False)
 
+    def set_title(self, title: str) -> None:
+        if title != self._title:
+            self._title = title
+            self._on_toggled(self.isExpanded())
+
     def _on_toggled(self, expanded: bool) -> None:
         self.setText(f"{'▾' if expanded else '▸'} {self._title}")
         # superqt only flattens what is folded away, which leaves it within the Tab key's reach.

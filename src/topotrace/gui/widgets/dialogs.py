@@ -22,6 +22,15 @@ def ask_stem(parent: QWidget, title: str, suggestion: str, kinds: str, suffix: s
     return Path(name.removesuffix(suffix)) if name else None
 
 
+def ask_which(parent: QWidget, title: str, question: str, answers: Iterable[str]) -> str | None:
+    """Ask a question with a button for each answer. Cancel gives None."""
+    cancel = QMessageBox.StandardButton.Cancel
+    box = QMessageBox(QMessageBox.Icon.Question, title, question, cancel, parent)
+    buttons = {box.addButton(text, QMessageBox.ButtonRole.ActionRole): text for text in answers}
+    box.exec()
+    return buttons.get(box.clickedButton())
+
+
 def may_replace(parent: QWidget, paths: Iterable[Path]) -> bool:
     """Ask once about all those of the files that exist."""
     names = [path.name for path in paths if path.exists()]

@@ -17,6 +17,8 @@ class RegionButton(MenuButton):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self._tool = session, session.tool(RegionTool)
+        self._was_in_regions = False
+        session.workspace.group_changed.connect(self._end_drawing)
         self.menu().aboutToShow.connect(self._list_choices)
 
     def refresh(self) -> None:
@@ -52,7 +54,14 @@ class RegionButton(MenuButton):
         self.session.require_plane()
         self._tool.begin_drawing()
         self.session.tool(Pointer).use(MouseTool.DRAW)
-        self.session.said.emit("Drag round each region, and then press Propose.")
+        self.session.said.emit("Drag round each region, and then press the green button.")
+
+    def _end_drawing(self) -> None:
+        """Give the mouse its usual tool back, once the regions' group is left."""
+        pointer = self.session.tool(Pointer)
+        if self._was_in_regions and pointer.tool is MouseTool.DRAW:
+            pointer.tool = MouseTool.OUTLINE
+        self._was_in_regions = self._tool.is_in_regions
 
     def _import(self) -> None:
         if name := ask_outlines(self, self.session, "Import regions"):

@@ -2,11 +2,10 @@
 
 from functools import partial
 
-from qtpy.QtWidgets import QInputDialog
-
 from topotrace.gui.tools.carrying import CarryTool
 from topotrace.gui.tools.stacking import StackTool
 from topotrace.gui.widgets.controls import choice, row, set_choices
+from topotrace.gui.widgets.dialogs import ask_which
 from topotrace.gui.widgets.dock import Dock
 
 _MEANINGS = {
@@ -73,10 +72,7 @@ class StackPanel:
         if "Q" in letters:
             meanings = _MEANINGS[len(letters)]
             question = "The file does not say what its planes are."
-            answer, is_given = QInputDialog.getItem(
-                self._dock, "Whole stack", question, list(meanings), editable=False
-            )
-            if not is_given:
+            if not (answer := ask_which(self._dock, "Whole stack", question, meanings)):
                 return
             self.tool.name_axes(meanings[answer])
         self.tool.segment()

@@ -1,6 +1,5 @@
 """The Trace dock: find, correct, teach and export. Each part appears once it can act."""
 
-from collections.abc import Callable
 from functools import partial
 
 from napari.viewer import Viewer
@@ -11,7 +10,6 @@ from topotrace.gui.tools.exporting import ExportTool
 from topotrace.gui.tools.importing import ImportTool
 from topotrace.gui.tools.next_step import TEACH, next_step
 from topotrace.gui.tools.other_size import OtherSizeTool
-from topotrace.gui.tools.pointer import MouseTool, Pointer
 from topotrace.gui.tools.proposing import ProposeTool
 from topotrace.gui.tools.refining import RefineTool
 from topotrace.gui.tools.regions import RegionTool
@@ -37,6 +35,7 @@ from topotrace.parameters.job import PREPROCESSING
 from topotrace.workspace.workspace import Workspace
 
 _IN_REGIONS = "This group holds regions. Press Propose to go back to the objects in them."
+_MORE_ON_FINDING = "More on finding"
 _NO_IMAGE = "Drop an image on the window, or open one from the File menu."
 _HOW_TO_START = "Or outline by hand: click an object, drag a box round it, or draw it."
 
@@ -76,12 +75,9 @@ class TraceDock(Dock):
     def _add_finding(self) -> None:
         session, tool, sizes = self.session, self.propose_tool, self.other_size_tool
         tip = "Find candidate outlines on the plane in view."
-        propose = self.button(
-            "Propose", tip, partial(self._search, tool.search), session.require_plane
-        )
+        propose = self.button("Propose", tip, tool.search, session.require_plane)
         tip, segmenting = "Propose, Accept all and Refine in one press.", session.tool(SegmentTool)
-        search = partial(self._search, segmenting.segment)
-        segment = self.button("Segment", tip, search, segmenting.require_plane)
+        segment = self.button("Segment", tip, segmenting.segment, segmenting.require_plane)
         tip = "Show the other good answer, by setting About this wide. Press again to go back."
         other_size = self.button("Other size", tip, sizes.switch, sizes.require_offer)
         stop = self.stop_button(
@@ -95,16 +91,20 @@ class TraceDock(Dock):
         stop.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.channels, self.region = ChannelButton(session), RegionButton(session)
         self.thresholding = Form(session, "region", ["region_look", "region_level", "region_blur"])
-        self.wanted = Form(session, "propose", ["look", "diameter"])
+        self.look, self.model_note = Form(session, "propose", ["look"]), note()
+        self.diameter = Form(session, "propose", ["diameter"])
         self.scales = Form(session, "propose", ["sigma_value", "sigma_space", "threshold"])
         self.scales.edited.connect(self._on_scales)
+        self.finding = self._more_on_finding()
         self.add(
             section("1  Find", other_size, self.channels, self.region),
             self.thresholding,
-            self.wanted,
+            self.look,
+            self.model_note,
+            self.diameter,
             self.scales,
             row(propose, segment, *self.stack.finding, stop),
-            self._more_on_finding(),
+            self.finding,
         )
 
     def _more_on_finding(self) -> Fold:
@@ -113,13 +113,14 @@ class TraceDock(Dock):
         self.evidence = Form(session, "propose", ["evidence"])
         self.more = Form(session, "propose", ["smoothing", "flat", "paper_units"])
         self.reading = Form(session, "image", PREPROCESSING)
-        self.filters = Form(session, "choose", list(ChoiceSettings.model_fields))
+        names = dict.fromkeys(["count", "like", *ChoiceSettings.model_fields])
+        self.filters = Form(session, "choose", list(names))
         self.counts, self.boundaries = ThresholdPlot(), QCheckBox("Show the boundary map")
         self.boundaries.setToolTip("The edges that were found, as a layer. Brighter is clearer.")
         self.boundaries.toggled.connect(tool.show_boundaries)
         tool.counted.connect(self.counts.show_counts)
         return Fold(
-            "More on finding",
+            _MORE_ON_FINDING,
             self.interior,
             self.evidence,
             Fold("Filter the candidates", self.filters),
@@ -131,12 +132,6 @@ class TraceDock(Dock):
         """A slider that is moved before Propose is pressed shows its effect too."""
         if self.session.view and not (self.propose_tool.last or self.propose_tool.runner.busy):
             self.session.attempt(self.propose_tool.search)
-
-    def _search(self, search: Callable[[], None]) -> None:
-        pointer = self.session.tool(Pointer)
-        if self.region_tool.is_in_regions and pointer.tool is MouseTool.DRAW:
-            pointer.use(MouseTool.OUTLINE)
-        search()
 
     def _layer_row(self) -> QWidget:
         images = self.session.images
@@ -158,7 +153,7 @@ class TraceDock(Dock):
         refining, finder = self.refine_tool, self.find_more_tool
         self.weights = Form(self.session, "refine", ["lambda_image", "lambda_smooth"])
         self.prior = Form(self.session, "refine", ["lambda_prior"])
-        self.hint, self.model_note = note(), note()
+        self.hint = note()
         self._reviewing = row(
             button("Accept all", "Accept all shown.", review.accept_all, review.require_candidates),
             button("Accept", accept, review.accept, review.require_selected_candidates),
@@ -180,7 +175,6 @@ class TraceDock(Dock):
             self.stack.links,
             self._reviewing,
             self._improving,
-            self.model_note,
             self.weights,
             self.prior,
             self._more_on_correcting(),
@@ -238,21 +232,25 @@ class TraceDock(Dock):
         self._show_what_can_act()
         source = self.session.workspace.recipe.region.region_source
         self.thresholding.setVisible(source == "threshold")
-        for form in (self.wanted, self.scales):
+        model, wanted = self.session.workspace.model, (self.look, self.diameter)
+        self.look.setVisible(source != "threshold" and not model)  # a model knows the look
+        for form in (self.diameter, self.scales):
             form.setVisible(source != "threshold")
         proposal = self.propose_tool.last
-        for form in (self.wanted, self.interior, self.scales, self.more, self.filters):
+        for form in (*wanted, self.interior, self.scales, self.more, self.filters):
             form.set_obstacle(_IN_REGIONS if source else None)
         if source == "drawn":
             self.channels.setEnabled(False)
-        for form in (self.wanted, self.interior, self.scales, self.more):
+        for form in (*wanted, self.interior, self.scales, self.more):
             form.show_automatic(proposal.settings if proposal else None)
-        model = self.session.workspace.model
         self.evidence.set_obstacle(_why_evidence_is_fixed(self.session.workspace))
         reading = proposal.pool.image.settings_in_force if proposal else None
         if reading and model and model.channels > 1:
             reading = reading.replace(colour="RGB" if model.rgb else "channels")
         self.reading.show_automatic(reading)
+        is_filtered = self.session.workspace.recipe.choose != ChoiceSettings()
+        self.finding.set_title(_MORE_ON_FINDING + (" (a filter is on)" if is_filtered else ""))
+        self.filters.rows["learnt_count"].native.setVisible(bool(model))
         self.model_note.setText(f"Using a model of {model}." if model else "")
         self.model_note.setVisible(bool(model))
         shapes = model and model.outline_prior
