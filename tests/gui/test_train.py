@@ -42,3 +42,7 @@ def test_the_roundest_are_kept(start_model):
     assert max(region.area for region in app.document.candidates) < 1700
     assert len(app.document.candidates) == 4
     assert app.dock.finding.text().endswith("(a filter is on)")
+    app.press("Segment")
+    assert app.status == "4 objects outlined, as far as the filter allows."
+    app.open("Batch")
+    assert "filtered by count = 4, like = circle" in app.dock.job.text()

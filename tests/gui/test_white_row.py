@@ -20,7 +20,7 @@ def test_the_dock_shows_the_white_of_the_glass_and_measures_with_a_typed_one(sta
         (row,) = app.dock.measure_tool.rows().values()
         return row["mean_DAB"]
 
-    app.until(lambda: box.text() == "3005" and app.dock.measure_tool.rows())
+    app.until(lambda: box.placeholderText() == "auto 3005" and app.dock.measure_tool.rows())
     assert density() == pytest.approx(0.5, abs=0.005)
     box.selectAll()
     QTest.keyClicks(box, "4095")

@@ -90,3 +90,28 @@ def test_a_click_where_no_ring_shows_gives_no_unmarked_ring():
         assert "No ring shows here" in str(error)
     else:
         assert region.invented_wall or not region.holes
+
+
+def arc_on_donut(degrees):
+    """Return a noisy, thick ring, its mask, and a thin stroke along some of its wall."""
+    rows, columns = np.indices((200, 200)) - 100
+    radius, angle = np.hypot(rows, columns), np.degrees(np.arctan2(rows, columns))
+    wall = (radius > 40) & (radius < 80)
+    stroke = (abs(radius - 60) < 1) & (abs(angle) < degrees / 2)
+    return wall + np.random.default_rng(0).normal(0, 0.3, wall.shape), wall, 2 * stroke
+
+
+@pytest.mark.parametrize("degrees", [10, 50, 90, 130, 200])
+def test_an_arc_of_any_length_on_a_thick_wall_gives_the_whole_ring(degrees):
+    image, wall, seeds = arc_on_donut(degrees)
+    found = tt.cut(image, seeds, holes=1, exact=True) > 0
+    assert (found ^ wall).sum() < 0.05 * wall.sum()
+
+
+def test_a_hole_seed_far_from_the_previous_result_gives_the_ring_round_it():
+    image, wall, seeds = arc_on_donut(50)
+    hole = np.zeros(wall.shape, bool)
+    hole[97:103, 97:103] = True
+    previous = ndi.binary_dilation(seeds, iterations=5)
+    found = tt.cut(image, seeds, holes=1, exact=True, hole_seeds=hole, previous=previous) > 0
+    assert (found ^ wall).sum() < 0.05 * wall.sum()

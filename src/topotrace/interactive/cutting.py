@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
+from skimage.morphology import convex_hull_image
 
 from topotrace.curves.raster import to_labels, window_round
 from topotrace.curves.region import Region, numbered
@@ -199,7 +200,7 @@ def iter_cut(
     is_correction = previous is not None or bool(strokes.any() or holes.any())
     for label in marked.labels:
         start = marked.start_of(label)
-        if start is None:
+        if start is None or (previous is not None and _misses_hole(start, marked, label)):
             window, iterations = cutter.from_marks(marked, label, result.labels)
         elif is_correction and _can_correct(start, marked, label, recipe.topology):
             window, iterations = cutter.near_strokes(marked, label, result.labels, start)
@@ -228,6 +229,15 @@ def _can_correct(
         return False
     holes = marked.holes_of(label)
     return not holes.any() or not (holes & ~ndi.binary_fill_holes(start)).any()
+
+
+def _misses_hole(start: np.ndarray, marked: MarkedObjects, label: int) -> bool:
+    """Tell whether a result is nowhere near closing round its hole, and strokes can replace it."""
+    holes = marked.holes_of(label)
+    if not (holes.any() and marked.strokes_of(label).any()):
+        return False
+    window = window_round(start | holes)
+    return bool((holes[window] & ~convex_hull_image(start[window])).any())
 
 
 @dataclass(frozen=True)
@@ -278,6 +288,10 @@ class _Cutter:
         ring = None
         if middle is not None:
             ring = finder.along_stroke(seeds.inside, middle) if may_look else None
+            is_guessed = may_look and not ring and not seeds.holes.any()
+            # A short arc on a thick wall curves round more wall, and not round the hole.
+            if is_guessed and (wider := finder.with_wall_on(seeds.inside | middle)):
+                return self._seen_ring(wider, seeds)
             seeds = replace(seeds, holes=seeds.holes if seeds.holes.any() else middle)
         elif not may_look or ndi.label(seeds.holes, np.ones((3, 3)))[1] > 1:
             return None

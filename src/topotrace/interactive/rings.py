@@ -96,6 +96,14 @@ class RingFinder:
 
         return self._best(rings)
 
+    def with_wall_on(self, pixels: np.ndarray) -> Ring | None:
+        """Return the ring that has most of some pixels on its wall."""
+        points = np.argwhere(pixels)
+        ring = self.at_point(tuple(points[len(points) // 2]))
+        if ring and np.mean(ring.grid.sample(ring.log_odds, points.astype(float)) > 0) > 0.5:
+            return ring
+        return None
+
     def in_box(self, box: Window) -> Ring | None:
         """Return the ring that a box was drawn round."""
         corners = np.array([(span.start, span.stop) for span in box]).T - 0.5

@@ -147,7 +147,10 @@ def describe_job(groups: Groups) -> list[str]:
     """
     sentences = []
     for name, group in groups.items():
-        clauses = [_how_found(group), *_where_sought(group.recipe), *_how_classed(group.recipe)]
+        clauses = [_how_found(group), *_where_sought(group.recipe)]
+        if group.is_outlined and (limits := group.recipe.choose.model_dump(exclude_defaults=True)):
+            clauses.append(f"filtered by {', '.join(f'{x} = {limits[x]}' for x in limits)}")
+        clauses += _how_classed(group.recipe)
         if nuclei := group.recipe.classes.nuclei:
             clauses.append(f"its nuclei are the group {nuclei}")
         sentences.append(f"{group_title(name)}: {'; '.join(clauses)}")

@@ -20,7 +20,7 @@ from topotrace.gui.session.session import Session
 from topotrace.gui.tools.pools import Pools
 from topotrace.gui.tools.regions import RegionTool
 from topotrace.imaging.grid import to_pixels
-from topotrace.parameters import ProposeSettings, Recipe
+from topotrace.parameters import ChoiceSettings, ProposeSettings, Recipe
 from topotrace.segmentation.objects import choose_objects
 from topotrace.segmentation.proposing import CandidatePool
 from topotrace.segmentation.quality import is_probably_poor
@@ -89,6 +89,10 @@ class ProposeTool:
     def repeats_a_group(self) -> bool:
         """Whether the candidates that wait are another group's objects over again."""
         return bool(self.last and self.last.repeated and self._waiting())
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.session.workspace.recipe.choose != ChoiceSettings()
 
     @property
     def found_nothing(self) -> bool:
@@ -243,7 +247,7 @@ class ProposeTool:
         layer = view.candidates.open()
         if not isinstance(selection.active, Shapes):
             selection.active = layer
-        words, self._news = [self._news, _summary(proposal), proposal.warning], ""
+        words, self._news = [self._news, _summary(proposal, self.is_filtered), proposal.warning], ""
         self.session.said.emit(" ".join(filter(None, words)))
         self.session.changed.emit()
         self.proposed.emit(proposal)
@@ -273,7 +277,7 @@ class ProposeTool:
             overlay.remove()
 
 
-def _summary(proposal: Proposal) -> str:
+def _summary(proposal: Proposal, is_filtered: bool) -> str:
     if waiting := on_plane(proposal.view.document.candidates, proposal.window.plane):
         if proposal.repeated:
             return f"These are the {proposal.repeated} again. Try another size or channel."
@@ -283,7 +287,8 @@ def _summary(proposal: Proposal) -> str:
             teach = f"{first} and Find more like these."
             return f"{counted(len(waiting), 'candidate')}, probably poor. {teach}"
         found = counted_objects(len(waiting), proposal.view.document.group)
-        return f"{found} found. Click an outline to accept it, or right-click to reject it."
+        found += " found by the filter" if is_filtered else " found"
+        return f"{found}. Click an outline to accept it, or right-click to reject it."
     if proposal.shown:
         return "Nothing new was found, and the settings leave accepted outlines as they are."
     return "Nothing was found at these settings. A click still outlines what is under it."

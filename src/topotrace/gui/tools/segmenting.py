@@ -31,4 +31,5 @@ class SegmentTool:
         review.accept_all()
         accepted = view.document.work.accepted_in(view.document.group, plane)
         new = [region for region in accepted if region not in before]
-        session.tool(RefineTool).refine(Targets(view, plane, len(new), lambda: new), "outlined")
+        verb = "outlined, as far as the filter allows" if self._proposer.is_filtered else "outlined"
+        session.tool(RefineTool).refine(Targets(view, plane, len(new), lambda: new), verb)

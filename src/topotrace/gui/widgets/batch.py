@@ -131,7 +131,7 @@ class BatchDock(Dock):
         with suppress(TopoTraceError):  # Run says what is wrong with such a job
             job = self.tool.groups()
         self.job.setText("\n".join(f"• {line}" for line in describe_job(job)))
-        places = {"Images": fields.images, "Results": fields.out}
+        places = {"Images": fields.images, "Masks": fields.masks, "Results": fields.out}
         lines = [f"{name}: {_end_of(path)}" for name, path in places.items() if path]
         self.folders.setText("\n".join(lines))
         self.folders.setVisible(bool(lines))

@@ -67,7 +67,7 @@ class BatchInputs:
         def check() -> object:
             tool.require_folders()
             is_given = getattr(tool.session.batch, field)
-            return SimpleNamespace(caption=f"No {title.lower()}") if is_given else None
+            return SimpleNamespace(caption=f"✓ {title}") if is_given else None
 
         def toggle() -> None:
             fields = tool.session.batch
@@ -76,7 +76,7 @@ class BatchInputs:
             elif name := self._ask(title, fields.images, is_table=field == "plate_map"):
                 take(Path(name))
 
-        return self._dock.button(text, tip, toggle, check)
+        return self._dock.button(text, f"{tip} Press again to take it away.", toggle, check)
 
     def _ask(self, title: str, start: Path | None, is_table: bool) -> str:
         if is_table:

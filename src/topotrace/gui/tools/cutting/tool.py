@@ -212,6 +212,8 @@ class CutTool:
         done, workspace = self._done, self.session.workspace
         if done is None or done.job.request is not request or request.prediction:
             return None
+        if any(region.invented_wall for region in done.regions):  # it may be another shape entirely
+            return None
         marks = request.view.document.work.marks
         same = marks.result is done.regions and done.job.settings == workspace.settings_of(
             workspace.group
@@ -248,7 +250,7 @@ class CutTool:
             self._showing.request()
         if any(region.invented_wall for region in result):
             self.session.said.emit(
-                "Cut. Part of the ring is invented, so averages leave it out until you correct it."
+                "Part of the ring is invented, so averages leave it out. Paint its wall or Hole."
             )
         else:
             self.session.said.emit("Cut. Paint to correct it; Next object clears the marks.")
