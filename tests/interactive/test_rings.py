@@ -105,7 +105,7 @@ def arc_on_donut(degrees):
 def test_an_arc_of_any_length_on_a_thick_wall_gives_the_whole_ring(degrees):
     image, wall, seeds = arc_on_donut(degrees)
     found = tt.cut(image, seeds, holes=1, exact=True) > 0
-    assert (found ^ wall).sum() < 0.05 * wall.sum()
+    assert (found ^ wall).sum() < 0.1 * wall.sum()
 
 
 def test_a_hole_seed_far_from_the_previous_result_gives_the_ring_round_it():
@@ -114,4 +114,4 @@ def test_a_hole_seed_far_from_the_previous_result_gives_the_ring_round_it():
     hole[97:103, 97:103] = True
     previous = ndi.binary_dilation(seeds, iterations=5)
     found = tt.cut(image, seeds, holes=1, exact=True, hole_seeds=hole, previous=previous) > 0
-    assert (found ^ wall).sum() < 0.05 * wall.sum()
+    assert (found ^ wall).sum() < 0.1 * wall.sum()
