@@ -291,19 +291,18 @@ def test_results_of_format_2_resume_and_keep_only_a_persons_classes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("outer", "title", "column"),
-    [("cells", "objects", "count_objects"), ("objects", "", "count_main")],
+    ("outer", "column"), [("cells", "count_objects"), ("objects", "count_main")]
 )
 def test_the_unnamed_group_of_format_2_gets_todays_word_if_that_is_free(
-    tmp_path, out, outer, title, column
+    tmp_path, out, outer, column
 ):
     shutil.unpack_archive(FIXTURES / "format-2.results.zip", tmp_path)
     for path in (tmp_path / "job.recipe.json", *out.glob(".topotrace/*.json")):
         text = path.read_text("utf-8").replace("count_nuclei", "count_main")
         path.write_text(text.replace('"nuclei"', "null").replace('"cells"', f'"{outer}"'), "utf-8")
     joining.write_tables(Results(out))
-    assert {(row["group"], row[column]) for row in table(out)} == {(title, ""), (outer, "1")}
-    assert {row["group"] for row in table(out, "summary.csv")} == {title, outer}
+    assert {(row["group"], row[column]) for row in table(out)} == {("", ""), (outer, "1")}
+    assert {row["group"] for row in table(out, "summary.csv")} == {"", outer}
 
     saved = json.loads((tmp_path / "job.recipe.json").read_text("utf-8"))
     saved["further_groups"][0]["recipe"]["classes"]["rule"] = {"column": "count_main", "value": 1}

@@ -50,9 +50,9 @@ def test_a_folder_of_conditions_is_previewed_run_and_shown_alone(
     with (tmp_path / "in/topotrace/summary.csv").open(encoding="utf-8-sig") as file:
         rows = [(x["condition"], x["dose"], x["group"], x["count"]) for x in csv.DictReader(file)]
     assert rows == [
-        ("control", "0", "objects", "1"),
+        ("control", "0", "", "1"),
         ("control", "0", "regions", "1"),
-        ("treated", "5", "objects", "2"),
+        ("treated", "5", "", "2"),
         ("treated", "5", "regions", "1"),
     ]
 

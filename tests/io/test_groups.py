@@ -124,7 +124,7 @@ def test_an_export_has_a_label_image_for_each_group(tmp_path):
         assert np.array_equal(tifffile.imread(tmp_path / name), to_labels([region], (30, 30)))
     with (tmp_path / "a.measurements.csv").open(encoding="utf-8-sig") as file:
         rows = [(row["id"], row["group"], row["parent"]) for row in csv.DictReader(file)]
-    assert rows == [("2", "'=Cells:é", "9"), ("4", "objects", ""), ("9", "'=cells/é", "4")]
+    assert rows == [("2", "'=Cells:é", "9"), ("4", "", ""), ("9", "'=cells/é", "4")]
     (tmp_path / "truth").mkdir()
     tifffile.imwrite(tmp_path / "truth/a.tif", np.zeros((30, 30), np.uint8))
     assert [found.name for found, _ in paired(tmp_path, tmp_path / "truth")] == ["a.labels.tif"]

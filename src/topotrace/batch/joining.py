@@ -36,7 +36,7 @@ from topotrace.batch.shared_files import (
 from topotrace.batch.versions import version_note
 from topotrace.errors import FileError, TopoTraceError
 from topotrace.io.recipes import job_entries
-from topotrace.io.tables import columns_of, with_group_titles, write_table
+from topotrace.io.tables import columns_of, write_table
 from topotrace.jobs.groups import Groups
 from topotrace.metrics.comparison import Comparison, ImageData, image_data
 from topotrace.metrics.measurements import Row
@@ -142,7 +142,7 @@ class _Joined:
 
     def _write(self, name: str, columns: list[str], rows: Iterable[Row]) -> None:
         with rewriting(self._folder, name) as path:
-            write_table(path, columns, with_group_titles(rows, self.findings.counts))
+            write_table(path, columns, rows)
 
     def _write_stack_table(self, name: str) -> None:
         """Write a table of linked objects or, if no result has any now, take ours away."""

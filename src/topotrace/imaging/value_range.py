@@ -16,15 +16,21 @@ def robust_range(
     planes: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each converted channel's ends, which hold small objects but not single pixels."""
-    stride = max(int(np.sqrt(planes.shape[0] * planes.shape[1] / _RANGE_SAMPLES)), 1)
-    sampled = convert(planes[::stride, ::stride].astype(np.float32, order="C"))
-    pixels = sampled.reshape(-1, sampled.shape[2])
-    low, high = (percentile(pixels, level).astype(float) for level in _RANGE_PERCENTILES)
+    low, high = _sampled_ends(planes, convert)
     for k, blocks in enumerate(np.moveaxis(convert(shrink(planes, BLOCK)), 2, 0)):
         # A value counts if two neighbouring blocks reach it, which one hot pixel cannot do.
         low[k] = np.maximum(blocks[1:], blocks[:-1]).min(initial=low[k])
         high[k] = np.minimum(blocks[1:], blocks[:-1]).max(initial=high[k])
     return low, high
+
+
+def _sampled_ends(
+    planes: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
+) -> list[np.ndarray]:
+    stride = max(int(np.sqrt(planes.shape[0] * planes.shape[1] / _RANGE_SAMPLES)), 1)
+    sampled = convert(planes[::stride, ::stride].astype(np.float32, order="C"))
+    pixels = sampled.reshape(-1, sampled.shape[2])
+    return [percentile(pixels, level).astype(float) for level in _RANGE_PERCENTILES]
 
 
 def check_given_range(low: np.ndarray, high: np.ndarray) -> None:

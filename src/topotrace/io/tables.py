@@ -1,14 +1,13 @@
 """Tables as CSV that spreadsheets open rightly."""
 
 import csv
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from topotrace.io.objects import Contents
 from topotrace.metrics.measurements import Row
 from topotrace.metrics.summary import summarise
-from topotrace.words import UNNAMED_GROUP
 
 
 def as_text(value: Any) -> Any:
@@ -27,35 +26,25 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row)) or ["id"]
 
 
-def with_group_titles(rows: Iterable[Row], groups: Collection[str | None]) -> Iterator[Row]:
-    """Call the unnamed group objects, as the window does, unless one of the `groups` is that."""
-    title = None if UNNAMED_GROUP in groups else UNNAMED_GROUP
-    return (row | {"group": row["group"] or title} if "group" in row else row for row in rows)
-
-
-def _write_rows(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    write_table(path, columns, with_group_titles(rows, {row.get("group") for row in rows}))
-
-
 def write_measurements(path: Path, contents: Contents) -> None:
     """Write the rows of an export."""
-    _write_rows(path, columns_of(contents.rows), contents.rows)
+    write_table(path, columns_of(contents.rows), contents.rows)
 
 
 def write_objects(path: Path, contents: Contents) -> None:
     """Write a row for each whole solid or track."""
-    _write_rows(path, columns_of(contents.tables.objects), contents.tables.objects)
+    write_table(path, columns_of(contents.tables.objects), contents.tables.objects)
 
 
 def write_frames(path: Path, contents: Contents) -> None:
     """Write a row for each solid in each frame."""
-    _write_rows(path, columns_of(contents.tables.frames), contents.tables.frames)
+    write_table(path, columns_of(contents.tables.frames), contents.tables.frames)
 
 
 def write_summary(path: Path, contents: Contents) -> None:
     """Write the counts, shares and means of an export's objects, by group and class."""
     rows = summarise(contents.tables.objects or contents.rows)
-    _write_rows(path, columns_of(rows) if rows else ["count"], rows)
+    write_table(path, columns_of(rows) if rows else ["count"], rows)
 
 
 def write_table(
