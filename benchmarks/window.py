@@ -25,6 +25,7 @@ from topotrace.gui.session.jobs import JobRunner
 from topotrace.gui.tools.editing import EditTool
 from topotrace.gui.tools.pointer import MouseTool
 from topotrace.gui.tools.reviewing import ReviewTool
+from topotrace.workspace.work import Work
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from driver import Driver
@@ -204,6 +205,8 @@ def opened(viewer, image):
     tifffile.imwrite(path := Path(tempfile.mkdtemp(), "image.tif"), image)
     viewer.open(path)
     app = Driver(viewer)
+    app.wait()
+    app.document.commit(Work())  # the same pixels get their unsaved work back
     app.session.workspace.replace_groups({None: tt.Group()})
     viewer.reset_view()
     return app
