@@ -282,9 +282,9 @@ def _summary(proposal: Proposal, is_filtered: bool) -> str:
         if proposal.repeated:
             return f"These are the {proposal.repeated} again. Try another size or channel."
         if proposal.is_poor:
-            is_unsaid = proposal.settings.look == "auto"
-            first = "Set Objects are, or outline five" if is_unsaid else "Outline five right ones"
-            teach = f"{first} and Find more like these."
+            teach = "Outline five right ones, and press Find more like these."
+            if proposal.settings.look == "auto":
+                teach = "Set “Objects are”, or outline five right ones."
             return f"{counted(len(waiting), 'candidate')}, probably poor. {teach}"
         found = counted_objects(len(waiting), proposal.view.document.group)
         found += " found by the filter" if is_filtered else " found"

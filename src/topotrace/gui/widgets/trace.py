@@ -248,9 +248,9 @@ class TraceDock(Dock):
         if reading and model and model.channels > 1:
             reading = reading.replace(colour="RGB" if model.rgb else "channels")
         self.reading.show_automatic(reading)
-        is_filtered = self.propose_tool.is_filtered
+        choice, is_filtered = self.session.workspace.recipe.choose, self.propose_tool.is_filtered
         self.finding.set_title(_MORE_ON_FINDING + (" (a filter is on)" if is_filtered else ""))
-        self.filters.rows["learnt_count"].native.setVisible(bool(model))
+        self.filters.rows["learnt_count"].native.setVisible(bool(model) or not choice.learnt_count)
         self.model_note.setText(f"Using a model of {model}." if model else "")
         self.model_note.setVisible(bool(model))
         shapes = model and model.outline_prior
