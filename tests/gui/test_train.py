@@ -45,4 +45,4 @@ def test_the_roundest_are_kept(start_model):
     app.press("Segment")
     assert app.status == "4 objects outlined, as far as the filter allows."
     app.open("Batch")
-    assert "filtered by count = 4, like = circle" in app.dock.job.text()
+    assert "with the filter Objects = 4, Best by = circle" in app.dock.job.text()

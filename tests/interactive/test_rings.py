@@ -101,11 +101,13 @@ def arc_on_donut(degrees):
     return wall + np.random.default_rng(0).normal(0, 0.3, wall.shape), wall, 2 * stroke
 
 
-@pytest.mark.parametrize("degrees", [10, 50, 90, 130, 200])
-def test_an_arc_of_any_length_on_a_thick_wall_gives_the_whole_ring(degrees):
+@pytest.mark.parametrize(
+    ("degrees", "wrong"), [(10, 0.05), (50, 0.05), (90, 0.05), (130, 0.05), (200, 0.07)]
+)
+def test_an_arc_of_any_length_on_a_thick_wall_gives_the_whole_ring(degrees, wrong):
     image, wall, seeds = arc_on_donut(degrees)
     found = tt.cut(image, seeds, holes=1, exact=True) > 0
-    assert (found ^ wall).sum() < 0.1 * wall.sum()
+    assert (found ^ wall).sum() < wrong * wall.sum()
 
 
 def test_a_hole_seed_far_from_the_previous_result_gives_the_ring_round_it():
@@ -114,4 +116,4 @@ def test_a_hole_seed_far_from_the_previous_result_gives_the_ring_round_it():
     hole[97:103, 97:103] = True
     previous = ndi.binary_dilation(seeds, iterations=5)
     found = tt.cut(image, seeds, holes=1, exact=True, hole_seeds=hole, previous=previous) > 0
-    assert (found ^ wall).sum() < 0.1 * wall.sum()
+    assert (found ^ wall).sum() < 0.05 * wall.sum()

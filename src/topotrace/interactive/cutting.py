@@ -102,7 +102,8 @@ def cut(
         Background that the object has to close round.
     previous : array, optional
         The labels that an earlier cut gave, or a mask. They change only near the seeds that
-        disagree with them, which is also faster. Give all the seeds, old and new.
+        disagree with them, which is also faster, unless a hole seed lies outside their convex
+        hull. Give all the seeds, old and new.
     spacing : three floats, optional
         A voxel's size, for a volume.
     rgb : bool, optional
@@ -232,7 +233,7 @@ def _can_correct(
 
 
 def _misses_hole(start: np.ndarray, marked: MarkedObjects, label: int) -> bool:
-    """Tell whether a result is nowhere near closing round its hole, and strokes can replace it."""
+    """Tell whether an object has strokes, and a hole seed outside its start's convex hull."""
     holes = marked.holes_of(label)
     if not (holes.any() and marked.strokes_of(label).any()):
         return False

@@ -96,9 +96,9 @@ class RingFinder:
 
         return self._best(rings)
 
-    def with_wall_on(self, pixels: np.ndarray) -> Ring | None:
-        """Return the ring that has most of some pixels on its wall."""
-        points = np.argwhere(pixels)
+    def with_wall_on(self, mask: np.ndarray) -> Ring | None:
+        """Return the ring whose wall covers most of a mask, if there is one."""
+        points = np.argwhere(mask)
         ring = self.at_point(tuple(points[len(points) // 2]))
         if ring and np.mean(ring.grid.sample(ring.log_odds, points.astype(float)) > 0) > 0.5:
             return ring

@@ -147,9 +147,7 @@ def describe_job(groups: Groups) -> list[str]:
     """
     sentences = []
     for name, group in groups.items():
-        clauses = [_how_found(group), *_where_sought(group.recipe)]
-        if group.is_outlined and (limits := group.recipe.choose.model_dump(exclude_defaults=True)):
-            clauses.append(f"filtered by {', '.join(f'{x} = {limits[x]}' for x in limits)}")
+        clauses = [_how_found(group), *_where_sought(group.recipe), *_how_filtered(group)]
         clauses += _how_classed(group.recipe)
         if nuclei := group.recipe.classes.nuclei:
             clauses.append(f"its nuclei are the group {nuclei}")
@@ -200,6 +198,14 @@ def _how_found(group: Group) -> str:
 def _where_sought(recipe: Recipe) -> list[str]:
     sides = {"inside": recipe.region.within, "outside": recipe.region.without}
     return [f"only {side} {name}" for side, name in sides.items() if name is not None]
+
+
+def _how_filtered(group: Group) -> list[str]:
+    """Name the limits on the candidates by their titles in the dock."""
+    choice = group.recipe.choose
+    changed = choice.model_dump(exclude_defaults=True) if group.is_outlined else {}
+    limits = [f"{type(choice).model_fields[name].title} = {changed[name]}" for name in changed]
+    return [f"with the filter {', '.join(limits)}"] if limits else []
 
 
 def _how_classed(recipe: Recipe) -> list[str]:

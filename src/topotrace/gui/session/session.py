@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from napari.viewer import ViewerModel
-from psygnal import Signal
+from psygnal import EmitLoopError, Signal
 from qtpy.QtCore import QCoreApplication
 
 from topotrace.curves.plane import Plane
@@ -117,7 +117,8 @@ class Session:
 
     def close(self) -> None:
         """End every job but the writes."""
-        with suppress(RuntimeError):  # when Python exits, Qt's timers may go before the window
+        # When Python exits, Qt's timers may go before the window. psygnal wraps that error.
+        with suppress(RuntimeError, EmitLoopError):
             self.runners.close()
             self.closing.emit()
 

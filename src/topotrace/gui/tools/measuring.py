@@ -50,7 +50,7 @@ class MeasureTool:
         self._due = session.runners.debounce(self._measure, _DEBOUNCE_MS)
         self._rows: dict[Region, Row] = {}  # by one of each object's regions
         self._classed: dict[GroupName, tuple[ClassSettings, dict[Region, Row]]] = {}
-        self._columns: tuple[object, ColumnLists] = None, ColumnLists()  # and whose they are
+        self._columns: tuple[object, ColumnLists] = None, ColumnLists()  # with their rows
         self._left_out: list[Region] = []  # by a filter; one region of each
         self.sampling = Sampling()  # that of the image when the rows were measured
         self._wholes: dict[int | None, Row] = {}  # what a rule judges of each solid or track
@@ -109,9 +109,10 @@ class MeasureTool:
             for region, row in self._rows.items()
             if region.group == group
         }
-        for region, row in rows.items() if classes.rule else ():
-            with suppress(TopoTraceError):  # `rule_fault` says why
-                row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
+        if classes.rule:
+            for region, row in rows.items():
+                with suppress(TopoTraceError):  # `rule_fault` says why
+                    row["class"] = class_of(self._row_for_rule(region, row), classes, self.sampling)
         self._classed[group] = classes, rows
         return rows
 
